@@ -1,0 +1,21 @@
+"""Where bundled data and the cache live."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def bundled(*parts: str) -> Path:
+    """A bundled file or folder, by its path in the repository, such as `prompts/mmrc.j2`."""
+    installed = _PACKAGE / "_data"
+    return (installed if installed.is_dir() else _PACKAGE.parent).joinpath(*parts)
+
+
+def cache_dir() -> Path:
+    """The folder for everything that can be fetched or computed again. It may not exist yet."""
+    if chosen := os.environ.get("JUDGEKIT_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("judgekit")

@@ -1,0 +1,26 @@
+"""Rubrics: one Jinja file each, holding a TOML header and the prompt."""
+
+from judgekit.rubrics.abilities import ABILITIES, ability_code
+from judgekit.rubrics.loading import (
+    Criteria,
+    RubricChoice,
+    builtin_names,
+    load_rubric,
+)
+from judgekit.rubrics.rubric import Rubric
+from judgekit.rubrics.scale import Level, Scale
+from judgekit.rubrics.templates import Prompt, role_prompt
+
+__all__ = [
+    "ABILITIES",
+    "Criteria",
+    "Level",
+    "Prompt",
+    "Rubric",
+    "RubricChoice",
+    "Scale",
+    "ability_code",
+    "builtin_names",
+    "load_rubric",
+    "role_prompt",
+]

@@ -1,0 +1,175 @@
+"""Finding a rubric by name, path or criteria, and checking it."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from judgekit.errors import RubricError, excerpt, suggest
+from judgekit.resources import bundled
+from judgekit.rubrics.rubric import CASE_VARIABLES, Rubric
+from judgekit.rubrics.scale import parse_scale
+from judgekit.rubrics.templates import Prompt
+from judgekit.types import Case, Turn
+
+RubricChoice = str | os.PathLike[str] | Rubric
+Criteria = str | Sequence[str] | Mapping[str, str]
+
+FORMAT = 1
+_HEADER = re.compile(r"\s*\{#-?(.*?)-?#\}", re.DOTALL)
+_KEY_TYPES: dict[str, type | tuple[type, ...]] = {
+    "format": int,
+    "version": int,
+    "summary": str,
+    "requires": list,
+    "scale": dict,
+    "criteria": (dict, list),
+    "rule": str,
+    "multi_turn": bool,
+}
+_RULES = ("exact", "exact-normalized")
+_EXAMPLE = """{#
+version = 1
+requires = ["prediction"]
+scale = { kind = "numbers", min = 0, max = 5 }
+#}"""
+
+
+def builtin_names() -> list[str]:
+    return sorted(path.stem for path in bundled("prompts").glob("*.j2"))
+
+
+def load_rubric(
+    rubric: RubricChoice | None = None, criteria: Criteria | None = None, default: str = "semantic"
+) -> Rubric:
+    """A built-in rubric by name, a `.j2` file by path, or a pass/fail check of `criteria`."""
+    if criteria is not None:
+        if rubric is not None:
+            raise RubricError("Both a rubric and criteria were given. Give one of them.")
+        return _from_criteria(criteria)
+    if isinstance(rubric, Rubric):
+        return rubric
+    if not isinstance(rubric, str | os.PathLike | None):
+        raise RubricError(f"A rubric is a name or a path, not {excerpt(rubric)}.")
+    name = default if rubric is None else os.fspath(rubric)
+    if name in builtin_names():
+        return _builtin(name)
+    path = Path(name).expanduser()
+    if path.suffix == ".j2" or os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
+        return _from_file(path)
+    raise RubricError(
+        f"There is no rubric {excerpt(name)}.{suggest(name, builtin_names())} The built-in ones "
+        f"are {', '.join(builtin_names())}. You can also give the path of a .j2 file, or criteria."
+    )
+
+
+@cache
+def _builtin(name: str) -> Rubric:
+    return replace(_from_file(bundled("prompts", f"{name}.j2")), builtin=True)
+
+
+def _from_criteria(criteria: Criteria) -> Rubric:
+    if not isinstance(criteria, str | Mapping) and len(criteria) == 1:
+        criteria = criteria[0]
+    if not (criteria.strip() if isinstance(criteria, str) else criteria):
+        raise RubricError("The criteria are empty. Say in a sentence what an answer must do.")
+    base = _builtin("partials/criteria")
+    if isinstance(criteria, str):
+        return replace(base, summary=criteria, builtin=False, constants={"criterion": criteria})
+    try:
+        named = _named_criteria(criteria)
+    except ValueError as error:
+        raise RubricError(f"The criteria cannot be used: {error}.") from error
+    return replace(base, summary="; ".join(named), builtin=False, criteria=named)
+
+
+def _named_criteria(criteria: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+    pairs = list(criteria.items()) if isinstance(criteria, Mapping) else [(c, "") for c in criteria]
+    if not all(isinstance(text, str) for pair in pairs for text in pair):
+        raise ValueError("each criterion's name and description must be text")
+    names = {name.strip().casefold() for name, _ in pairs}
+    if len(names) < len(pairs) or names & {"", "reason"}:
+        raise ValueError("criteria need distinct names, and none may be empty or 'reason'")
+    return dict(pairs)
+
+
+def _from_file(path: Path) -> Rubric:
+    prompt = Prompt.load(path)
+    if not (match := _HEADER.match(prompt.text)):
+        raise RubricError(f"{path} has no header. Start the file with one like this:\n{_EXAMPLE}")
+    try:
+        rubric = _build(path.stem, tomllib.loads(match[1]), prompt)
+    except ValueError as error:
+        raise RubricError(f"{path} has a faulty header: {error}.") from error
+    _check_template(rubric, path)
+    return rubric
+
+
+def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
+    if header.get("format", FORMAT) != FORMAT:
+        raise ValueError(f"it is in format {header['format']}; upgrade judgekit to read it")
+    for key, value in header.items():
+        if key not in _KEY_TYPES:
+            raise ValueError(f"{key!r} is not one of its keys ({', '.join(_KEY_TYPES)})")
+        if not isinstance(value, _KEY_TYPES[key]):
+            raise ValueError(f"{key} cannot be {excerpt(value)}")
+    scale = parse_scale(header.get("scale"))
+    requires = tuple(header.get("requires", ["prediction"]))
+    if not all(isinstance(field, str) and field.isidentifier() for field in requires):
+        raise ValueError('requires must list field names, as in ["question", "prediction"]')
+    if sides := {"answer_a", "answer_b"}.intersection(requires):
+        worth = {level.label: level.value for level in scale.levels}
+        if len(sides) < 2 or worth not in ({"a": 1, "b": 0}, {"a": 1, "b": 0, "tie": 0.5}):
+            raise ValueError(
+                "a comparison requires both answer_a and answer_b, and the scale "
+                '{ kind = "labels", values = { a = 1, b = 0, tie = 0.5 } }'
+            )
+    if "rule" in header and (header["rule"] not in _RULES or "reference" not in requires):
+        raise ValueError(f"rule must be {' or '.join(_RULES)}, and requires a reference")
+    return Rubric(
+        name=name,
+        version=header.get("version", 1),
+        summary=header.get("summary", ""),
+        requires=requires,
+        scale=scale,
+        prompt=prompt,
+        criteria=_named_criteria(header.get("criteria", {})),
+        rule=header.get("rule"),
+        multi_turn=header.get("multi_turn", False),
+    )
+
+
+def _check_template(rubric: Rubric, path: Path) -> None:
+    used = rubric.prompt.variables
+    known = CASE_VARIABLES.union(rubric.requires, ["criterion"])
+    if unknown := sorted(used - known):
+        raise RubricError(
+            f"{path} uses {unknown[0]!r}, which is not a field.{suggest(unknown[0], known)} "
+            "To read a column of that name, add it to requires in the header."
+        )
+    if rubric.rule:
+        return
+    judged = {"prediction", "answer_a", "answer_b"}.intersection(rubric.requires)
+    if (unseen := sorted(judged - used)) and not rubric.multi_turn:
+        raise RubricError(
+            f"{path} never shows the judge the {unseen[0]}. "
+            f'Add {{{{ {unseen[0]} | tagged("{unseen[0]}") }}}} to it.'
+        )
+    rubric.messages(example_case(rubric))
+
+
+def example_case(rubric: Rubric) -> Case:
+    """A case of placeholders, for trying a rubric out and for showing its prompt."""
+    texts: dict[str, Any] = {name: f"({name})" for name in ("prediction", "answer_a", "answer_b")}
+    turn = Turn(question="(question)", reference="(reference)", **texts)
+    return Case(
+        question=turn.question,
+        references=("(reference)",),
+        turns=(turn,) if rubric.multi_turn else (),
+        extra={column: f"({column})" for column in rubric.columns},
+        **texts,
+    )

@@ -1,0 +1,116 @@
+"""A rubric: what to ask a judge, and the grades that it may give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from judgekit.rubrics.abilities import ability_code
+from judgekit.rubrics.scale import Scale
+from judgekit.rubrics.templates import Prompt, bundled_prompt
+from judgekit.types import Case, Json, Message, digest
+
+CASE_VARIABLES = frozenset(
+    {"question", "prediction", "reference", "references", "answer_a", "answer_b", "ability"}
+    | {"focus_points", "context", "history", "turns", "turn", "findings", "criteria"}
+)
+# A template that does not place these itself gets them appended, so none is ever dropped.
+_APPENDED = ("history", "context", "focus_points", "criteria")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rubric:
+    """One Jinja file: a TOML header (version, inputs, scale) and the prompt."""
+
+    name: str
+    version: int
+    summary: str
+    requires: tuple[str, ...]
+    scale: Scale
+    prompt: Prompt = field(repr=False)
+    criteria: Mapping[str, str] = field(default_factory=dict)
+    """Aspects that are graded in one call and reported separately, each with its description."""
+    rule: str | None = None
+    """The comparison that grades this rubric in place of a judge."""
+    multi_turn: bool = False
+    """Whether a conversation is judged turn by turn and then as a whole."""
+    builtin: bool = False
+    constants: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the prompt that a judge would read changes."""
+        prompts = (
+            self.prompt,
+            bundled_prompt("partials/system"),
+            bundled_prompt("partials/extras"),
+        )
+        return digest(
+            [prompt.fingerprint for prompt in prompts],
+            list(self.criteria.items()),
+            dict(self.constants),
+        )[:16]
+
+    @cached_property
+    def pairwise(self) -> bool:
+        return "answer_a" in self.requires
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The inputs that it requires beyond the standard fields."""
+        return tuple(name for name in self.requires if name not in CASE_VARIABLES)
+
+    def messages(self, case: Case) -> tuple[Message, Message]:
+        """The system message, which is the same for every case, and the case itself."""
+        variables = self._variables(case)
+        text = self.prompt.render(**variables)
+        if any(variables[name] for name in self._appended):
+            extras = {name: name in self._appended and variables[name] for name in _APPENDED}
+            text += "\n\n" + bundled_prompt("partials/extras").render(**extras)
+        return self._system, Message.of("user", text, *case.all_images)
+
+    @cached_property
+    def _appended(self) -> tuple[str, ...]:
+        return tuple(name for name in _APPENDED if name not in self.prompt.variables)
+
+    @cached_property
+    def _system(self) -> Message:
+        choices = self.scale.choices
+        text = bundled_prompt("partials/system").render(
+            keys=list(self.criteria) or [self.scale.field],
+            choices=choices if self.scale.field == "label" or len(choices) <= 11 else None,
+            scale=str(self.scale),
+        )
+        return Message.of("system", text)
+
+    def _variables(self, case: Case) -> Json:
+        # Templates get plain values only: a picture would give them a file to read.
+        return {
+            "question": case.question,
+            "prediction": case.prediction,
+            "reference": case.reference,
+            "references": case.references,
+            "answer_a": case.answer_a,
+            "answer_b": case.answer_b,
+            "ability": case.ability and (ability_code(case.ability) or case.ability),
+            "focus_points": case.focus_points,
+            "context": case.context,
+            "history": _transcript(case.history),
+            "turns": case.turns,
+            "turn": None,
+            "findings": (),
+            "criteria": self.criteria,
+            **self.constants,
+            **case.extra,
+        }
+
+
+def _transcript(history: tuple[Message, ...]) -> list[Json]:
+    """The history as text, with each picture numbered in the order in which it is attached."""
+    transcript, pictures = [], 0
+    for message in history:
+        parts = []
+        for part in message.parts:
+            pictures += not isinstance(part, str)
+            parts.append(part if isinstance(part, str) else f"[attached image {pictures}]")
+        transcript.append({"role": message.role, "content": "\n".join(parts)})
+    return transcript

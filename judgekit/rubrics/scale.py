@@ -1,0 +1,139 @@
+"""The grades that a rubric allows."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+MAX_LEVELS = 1001
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)")
+_PASS_WORDS = frozenset({"yes", "true", "pass", "passed", "correct"})
+_FAIL_WORDS = frozenset({"no", "false", "fail", "failed", "incorrect", "not correct", "wrong"})
+
+
+class Level(NamedTuple):
+    value: float
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A finite set of levels, which a judge names by number (`score`) or by word (`label`)."""
+
+    field: Literal["score", "label"]
+    levels: tuple[Level, ...]
+
+    @cached_property
+    def values(self) -> tuple[float, ...]:
+        """The distinct values, lowest first."""
+        return tuple(sorted({level.value for level in self.levels}))
+
+    @property
+    def low(self) -> float:
+        return self.values[0]
+
+    @property
+    def high(self) -> float:
+        return self.values[-1]
+
+    @property
+    def categorical(self) -> bool:
+        """Whether grades are classes to vote on, not amounts to average."""
+        return self.field == "label" or len(self.levels) == 2
+
+    @property
+    def choices(self) -> list[Any]:
+        """What a judge may write, as JSON values."""
+        return [level.label if self.field == "label" else level.value for level in self.levels]
+
+    def find(self, grade: object) -> Level | None:
+        """The level that `grade` names as a whole, or None. Nothing is rounded or clamped."""
+        if isinstance(grade, bool):
+            grade = str(grade)
+        if isinstance(grade, str):
+            word = _fold(grade)
+            if word in self._by_word:
+                return self._by_word[word]
+            if not _NUMBER.fullmatch(word):
+                return None
+            grade = float(word.replace(",", "."))
+        if self.field == "score" and isinstance(grade, int | float):
+            return self._by_value.get(round(grade, 9))
+        return None
+
+    @cached_property
+    def _by_value(self) -> dict[float, Level]:
+        return {level.value: level for level in self.levels}
+
+    @cached_property
+    def _by_word(self) -> dict[str, Level]:
+        words = {_fold(level.label): level for level in self.levels if level.label}
+        if len(self.levels) != 2:
+            return words
+        fail, passed = sorted(self.levels, key=lambda level: level.value)
+        # "Yes" only means the top level where the levels are themselves a pass and a fail.
+        if not words or _fold(passed.label or "") in _PASS_WORDS:
+            return dict.fromkeys(_PASS_WORDS, passed) | dict.fromkeys(_FAIL_WORDS, fail) | words
+        return words
+
+    def __str__(self) -> str:
+        if self.field == "label":
+            return ", ".join(self.choices)
+        if len(self.values) == 2:
+            return f"{self.low:g} or {self.high:g}"
+        step = self.values[1] - self.low
+        return f"{self.low:g} to {self.high:g}" + ("" if step == 1 else f" in steps of {step:g}")
+
+
+def _fold(word: str) -> str:
+    return " ".join(word.replace("_", " ").casefold().split())
+
+
+def parse_scale(header: object) -> Scale:
+    """Build a scale from a rubric's `scale` table; raise ValueError if it is not a valid one."""
+    if isinstance(header, Mapping) and header.get("kind") == "labels":
+        return _labels(header)
+    if isinstance(header, Mapping) and header.get("kind") == "numbers":
+        return _numbers(header)
+    raise ValueError(
+        'scale must be { kind = "numbers", min = 0, max = 5 } '
+        'or { kind = "labels", values = { bad = 0, good = 1 } }'
+    )
+
+
+def _labels(header: Mapping[str, Any]) -> Scale:
+    _allow_only(header, "kind", "values")
+    values = header.get("values")
+    if not isinstance(values, Mapping) or not all(map(_is_number, values.values())):
+        raise ValueError("scale.values must give each label a number, as in { bad = 0, good = 1 }")
+    if len(set(values.values())) < 2 or len(set(map(_fold, values))) < len(values):
+        raise ValueError("scale.values needs distinct labels and at least two different numbers")
+    return Scale("label", tuple(Level(value, label) for label, value in values.items()))
+
+
+def _numbers(header: Mapping[str, Any]) -> Scale:
+    _allow_only(header, "kind", "min", "max", "step", "names")
+    low, high, step = header.get("min", ""), header.get("max", ""), header.get("step", 1)
+    if not all(map(_is_number, (low, high, step))) or low >= high or step <= 0:
+        raise ValueError("scale needs numbers min and max, with min below max and a positive step")
+    steps = (high - low) / step
+    if steps >= MAX_LEVELS or not math.isclose(steps, round(steps)):
+        raise ValueError(f"scale.step must divide min to max into at most {MAX_LEVELS} levels")
+    values = [round(low + index * step, 9) for index in range(round(steps) + 1)]
+    if "names" not in header:
+        return Scale("score", tuple(map(Level, values)))
+    names = header["names"]
+    if not isinstance(names, list) or [type(name) for name in names] != [str] * len(values):
+        raise ValueError(f"scale.names must list {len(values)} words, lowest level first")
+    return Scale("score", tuple(map(Level, values, names)))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _allow_only(header: Mapping[str, Any], *keys: str) -> None:
+    if unknown := [key for key in header if key not in keys]:
+        raise ValueError(f"scale has no key {unknown[0]!r}; this kind takes {', '.join(keys)}")

@@ -1,0 +1,164 @@
+"""Sandboxed Jinja templates that carry their includes with them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+
+from judgekit.errors import RubricError
+from judgekit.resources import bundled
+from judgekit.types import Json, digest, to_json
+from judgekit.types.encoding import detect_encoding
+
+MAX_TEMPLATE_BYTES = 1_000_000
+MAX_REPEATED_LENGTH = 100_000
+
+
+def tagged(value: object, name: str) -> str:
+    """Fence a text between tags that the text itself cannot close. The text is not altered.
+
+    >>> print(tagged("Oslo", "answer"))
+    <answer>
+    Oslo
+    </answer>
+    """
+    if isinstance(value, jinja2.Undefined):
+        value = str(value)  # Raises, naming the variable.
+    if isinstance(value, list | tuple):
+        value = "\n".join(item if isinstance(item, str) else to_json(item) for item in value)
+    text = value if isinstance(value, str) else "" if value is None else to_json(value)
+    if re.search(r"<\s*/", text):
+        # A text cannot hold its own hash, so it can neither end this fence nor pass for the next.
+        name = f"{name}-{digest(text)[:8]}"
+    return f"<{name}>\n{text}\n</{name}>"
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Also refuses the two operators that can fill memory from a one-line template."""
+
+    intercepted_binops = frozenset({"*", "**"})
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        sizes = [len(side) if hasattr(side, "__len__") else abs(side) for side in (left, right)]
+        if operator == "**" or sizes[0] * sizes[1] > MAX_REPEATED_LENGTH:
+            raise SecurityError(f"this use of {operator} is not allowed in a template")
+        return super().call_binop(context, operator, left, right)
+
+
+def _environment(sources: Mapping[str, str]) -> jinja2.Environment:
+    environment = _Sandbox(
+        loader=jinja2.DictLoader(sources),
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: "" if value is None else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters["tagged"] = tagged
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    del environment.globals["lipsum"]
+    return environment
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A template and all that it includes, so that it renders the same on any machine."""
+
+    name: str
+    sources: Mapping[str, str]
+
+    @classmethod
+    def load(cls, path: Path) -> "Prompt":
+        """Read a template. It may include `.j2` files under its own folder, and bundled ones."""
+        sources: dict[str, str] = {}
+        pending = {path.name: path}
+        while pending:
+            name, file = pending.popitem()
+            sources[name] = _read(file)
+            try:
+                includes = list(meta.find_referenced_templates(_parse(sources[name])))
+            except jinja2.TemplateSyntaxError as error:
+                raise RubricError(f"{file}, line {error.lineno}: {error.message}") from error
+            except RecursionError as error:
+                raise RubricError(f"{file} is nested too deeply to be a template.") from error
+            for include in includes:
+                if include not in sources:
+                    pending[str(include)] = _locate(include, path)
+        return cls(path.name, sources)
+
+    @property
+    def text(self) -> str:
+        return self.sources[self.name]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the text and its includes. The file's own name plays no part."""
+        return digest(self.text, {k: v for k, v in self.sources.items() if k != self.name})
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The names that the template and its includes read."""
+        trees = map(_parse, self.sources.values())
+        return frozenset(name for tree in trees for name in meta.find_undeclared_variables(tree))
+
+    def render(self, **variables: object) -> str:
+        """Fill in the template once. The values are never themselves expanded."""
+        try:
+            return self._template.render(variables).strip()
+        except Exception as error:  # A template can fail in any way that an expression can.
+            raise RubricError(f"The template {self.name} cannot be rendered: {error}.") from error
+
+    @cached_property
+    def _template(self) -> jinja2.Template:
+        return _environment(self.sources).get_template(self.name)
+
+    def __getstate__(self) -> Json:
+        return {"name": self.name, "sources": self.sources}
+
+
+@cache
+def bundled_prompt(path: str) -> Prompt:
+    return Prompt.load(bundled("prompts", f"{path}.j2"))
+
+
+def role_prompt(name: str) -> Prompt:
+    """The prompt `prompts/roles/NAME.j2`, for a model that answers, plays or takes notes."""
+    return bundled_prompt(f"roles/{name}")
+
+
+def _parse(source: str) -> jinja2.nodes.Template:
+    environment = _environment({})
+    tree = environment.parse(source)
+    environment.compile(source)  # Unknown filters only show when compiling.
+    return tree
+
+
+def _locate(include: str | None, template: Path) -> Path:
+    if include is not None and include.endswith(".j2"):
+        for folder in (template.parent.resolve(), bundled("prompts").resolve()):
+            file = (folder / include).resolve()
+            if file.is_relative_to(folder) and file.is_file():
+                return file
+    raise RubricError(
+        f"{template} includes {include or 'a computed name'!r}, which cannot be found. "
+        "Include a .j2 file in the template's own folder, by a name in quotes."
+    )
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEMPLATE_BYTES:
+            raise RubricError(f"{path} is over {MAX_TEMPLATE_BYTES:,} bytes: too big for a prompt.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise RubricError(f"Cannot read {path}: {error.strerror}.") from error
+    text = data.decode(detect_encoding([data], str(path)))
+    # One fingerprint for a file, whichever system saved it.
+    return text.replace("\r\n", "\n").replace("\r", "\n")

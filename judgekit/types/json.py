@@ -1,0 +1,45 @@
+"""JSON as judgekit writes it: real letters, and `null` in place of NaN."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+Json = dict[str, Any]
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values that is the same on every machine and in every release."""
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:32]
+
+
+def to_json(value: object, *, indent: int | None = None) -> str:
+    """Strict JSON that can always be saved as UTF-8.
+
+    >>> to_json({"city": "Київ", "mean": float("nan")})
+    '{"city": "Київ", "mean": null}'
+    """
+    try:
+        text = _compact(value) if indent is None else None
+    except (TypeError, ValueError):
+        text = None
+    if text is None:
+        text = json.dumps(_plain(value), ensure_ascii=False, indent=indent)
+    # Half of a surrogate pair has no UTF-8 form, but JSON can carry it as an escape.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
