@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message says where, what was found and what to do."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class JudgekitError(Exception):
@@ -25,6 +26,9 @@ class RunStopped(JudgekitError):
 
 class ProviderError(RunStopped):
     """The provider turns down every call: a bad key, an unknown model, no quota, no server."""
+
+    results: Any = None
+    """What had finished by then, when the error comes from `score` or `compare`."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

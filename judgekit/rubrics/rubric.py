@@ -1,5 +1,6 @@
 """A rubric: what to ask a judge, and the grades that it may give."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -58,6 +59,12 @@ class Rubric:
     def columns(self) -> tuple[str, ...]:
         """The inputs that it requires beyond the standard fields."""
         return tuple(name for name in self.requires if name not in CASE_VARIABLES)
+
+    @property
+    def unfenced(self) -> list[str]:
+        """The answers that the template prints without the `tagged` filter."""
+        text = "".join(self.prompt.sources.values())
+        return sorted({*re.findall(r"{{-?\s*(prediction|answer_a|answer_b)\s*-?}}", text)})
 
     def messages(self, case: Case) -> tuple[Message, Message]:
         """The system message, which is the same for every case, and the case itself."""

@@ -9,7 +9,7 @@ from judgekit.types.json import Json
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Requests, tokens and dollars. Failed and repeated requests count: they are billed too."""
+    """Replies, tokens and dollars. Unreadable and cut-off replies count: they are billed too."""
 
     calls: int = 0
     cached: int = 0
@@ -45,7 +45,7 @@ class Usage:
 
 
 _NESTED = ("orders", "turns", "votes")
-_DETAILS = ("id", "raw", "confidence", "spread", "weighted", "judge", "rubric")
+_DETAILS = ("id", "raw", "confidence", "spread", "weighted", "escalated", "judge", "rubric")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +66,8 @@ class Verdict:
     """The standard deviation of a jury's votes."""
     weighted: bool | None = field(default=None, kw_only=True, repr=False)
     """Whether token probabilities weighted the value; None if that was not asked for."""
+    escalated: bool | None = field(default=None, kw_only=True, repr=False)
+    """Whether the row went on to the second judge; None if there is none."""
     warnings: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
     """Fixed sentences, free of the row's text, so that a summary can count them."""
 
@@ -78,7 +80,7 @@ class Verdict:
     usage: Usage = field(default=Usage(), kw_only=True, repr=False, compare=False)
     """Everything spent on this verdict, its parts included."""
     judge: str | None = field(default=None, kw_only=True, repr=False)
-    """The judge's fingerprint."""
+    """The judge's fingerprint. On one of a jury's votes, the juror's name."""
     rubric: str | None = field(default=None, kw_only=True, repr=False)
     """The rubric's fingerprint."""
 

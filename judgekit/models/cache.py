@@ -1,0 +1,126 @@
+"""Replies that were already paid for, in one SQLite file that processes share."""
+
+import json
+import logging
+import os
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from judgekit.resources import cache_dir
+from judgekit.types import Json, to_json
+
+_FILE = "replies-v1.sqlite"
+_SCHEMA = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT)"
+_log = logging.getLogger("judgekit")
+
+
+class Cache:
+    """A cache that fails is worth a warning, never a result: no method raises."""
+
+    def __init__(self, folder: bool | str | os.PathLike[str] | None = True) -> None:
+        chosen = cache_dir() if folder is True else Path(folder).expanduser() if folder else None
+        self.path = chosen and chosen / _FILE
+        self._connection: sqlite3.Connection | None = None
+        self._usable = self.path is not None
+        self._warned = self._replaced = False
+
+    def get(self, key: str) -> Json | None:
+        rows = self._execute("SELECT entry FROM replies WHERE key = ?", key)
+        try:
+            entry = json.loads(rows[0][0]) if rows else None
+        except (ValueError, TypeError):
+            return None
+        return entry if isinstance(entry, dict) else None
+
+    def put(self, key: str, model: str, entry: Json) -> None:
+        """Commit at once, so that a killed process loses only the calls in flight."""
+        self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, model, to_json(entry))
+
+    def counts(self) -> dict[str, int]:
+        """The number of entries for each model."""
+        rows = self._execute("SELECT model, count(*) FROM replies GROUP BY model ORDER BY model")
+        return {model: int(count) for model, count in rows}
+
+    def clear(self, model: str | None = None) -> None:
+        self._execute("DELETE FROM replies WHERE ?1 IS NULL OR model = ?1", model)
+        self._execute("VACUUM")
+        self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        if self._connection is not None:
+            with suppress(sqlite3.Error):
+                self._connection.close()
+            self._connection = None
+
+    def _execute(self, statement: str, *parameters: str | None) -> list[tuple[str, ...]]:
+        if not self._usable:
+            return []
+        try:
+            self._connection = self._connection or self._connect()
+            return self._connection.execute(statement, parameters).fetchall()
+        except (sqlite3.Error, OSError) as error:
+            if _is_corrupt(error) and self._set_aside():
+                return self._execute(statement, *parameters)
+            self._usable = self._connection is not None
+            self._warn(error)
+            return []
+
+    def _connect(self) -> sqlite3.Connection:
+        assert self.path is not None
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            return _open_for_writing(self.path)
+        except (sqlite3.Error, OSError) as error:
+            if _is_corrupt(error) or not self.path.is_file():
+                raise
+            self._warn(error)
+            uri = f"{self.path.resolve().as_uri()}?immutable=1"
+            return sqlite3.connect(uri, uri=True, check_same_thread=False)
+
+    def _set_aside(self) -> bool:
+        assert self.path is not None
+        if self._replaced:
+            return False
+        self._replaced = True
+        self.close()
+        try:
+            for suffix in ("-wal", "-shm", ""):
+                with suppress(FileNotFoundError):
+                    Path(f"{self.path}{suffix}").replace(f"{self.path}.damaged{suffix}")
+        except OSError:
+            return False
+        _log.warning("The cache %s was damaged. It is set aside, and a new one begun.", self.path)
+        return True
+
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            self._warned = True
+            _log.warning(
+                "The cache %s cannot be written (%s). The run goes on, but another would pay "
+                "again. Set JUDGEKIT_CACHE_DIR to a folder with room.",
+                self.path,
+                error,
+            )
+
+
+def _open_for_writing(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    # When two processes create the file together, switching to WAL fails instead of waiting.
+    deadline = time.monotonic() + 10
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute(_SCHEMA)
+            return connection
+        except sqlite3.Error as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                connection.close()
+                raise
+            time.sleep(0.02)
+
+
+def _is_corrupt(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))

@@ -1,0 +1,102 @@
+"""Which model to call, where, and how to sample it."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from judgekit.errors import UsageError
+from judgekit.models.settings import require_amount, require_count
+
+ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
+_SELF_HOSTED = ("openai/", "hosted_vllm/")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """Everything that can change a model's reply. It names a key's variable, never a key."""
+
+    model: str
+    api_base: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = None
+    """None asks for 0, and lets a model that refuses it use its own."""
+    max_tokens: int | None = None
+    image_side: int = 2048
+    """Larger pictures are scaled down to this many pixels on the long side."""
+
+    @classmethod
+    def parse(
+        cls,
+        name: str,
+        *,
+        api_base: str | None = None,
+        api_key_env: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        image_side: int = 2048,
+    ) -> "ModelSpec":
+        """Read a litellm model name, or `NAME@URL`. A URL in the name wins over `api_base`.
+
+        >>> ModelSpec.parse("openai/llama@v2@http://127.0.0.1:8080/v1/").name
+        'openai/llama@v2@http://127.0.0.1:8080/v1'
+        """
+        model, *url = re.split(r"@(?=https?://)", name.strip(), maxsplit=1)
+        if not model:
+            raise UsageError("The model's name is empty. Give a litellm name, such as gpt-5.")
+        endpoint = url[0] if url else api_base
+        if endpoint and "/" not in model:
+            model = f"openai/{model}"
+        if temperature is not None:
+            require_amount("temperature", temperature)
+        if max_tokens is not None:
+            require_count("max_tokens", max_tokens)
+        if api_key_env is not None and not api_key_env.isidentifier():
+            raise UsageError("Give the name of the variable that holds the key, not the key.")
+        return cls(
+            model=model,
+            api_base=_endpoint(endpoint) if endpoint else None,
+            api_key_env=api_key_env,
+            temperature=None if temperature is None else float(temperature),
+            max_tokens=max_tokens,
+            image_side=image_side,
+        )
+
+    @property
+    def name(self) -> str:
+        """The model as reports name it. A query string may hold a key, so it is left out."""
+        return f"{self.model}@{self.api_base.partition('?')[0]}" if self.api_base else self.model
+
+    @property
+    def self_hosted(self) -> bool:
+        """Whether it is an OpenAI-style endpoint of the user's, which needs no translation."""
+        return self.api_base is not None and self.model.startswith(_SELF_HOSTED)
+
+    def api_key(self) -> str | None:
+        """The key that the user chose for this model. None leaves a provider to find its own."""
+        variable = self.api_key_env or (ENDPOINT_KEY_VARIABLE if self.api_base else "")
+        key = os.environ.get(variable, "").strip()
+        if self.api_key_env and not key:
+            raise UsageError(
+                f"The variable named for the key of {self.name} is not set. Export it, and give "
+                "its name, not the key itself."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{variable} holds characters that no key has. Set it again.")
+        return key or None
+
+
+def _endpoint(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise UsageError("The endpoint is not a URL. Give one like http://127.0.0.1:8080/v1.")
+    if "@" in parts.netloc:
+        raise UsageError(
+            f"The endpoint's URL holds a password. Put the key in {ENDPOINT_KEY_VARIABLE} instead."
+        )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=path, fragment="").geturl()

@@ -1,0 +1,89 @@
+"""Straight to an OpenAI-style endpoint, where a client's CPU is what limits throughput."""
+
+import io
+import json
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from judgekit.models.faults import Fault, Kind
+from judgekit.models.spec import ModelSpec
+from judgekit.models.transport import MAX_REPLY_BYTES, Route
+from judgekit.types import Json, to_json
+
+
+class DirectTransport:
+    def __init__(self, spec: ModelSpec) -> None:
+        self._model = spec.model.partition("/")[2]
+        base = URL(spec.api_base or "")
+        self._urls = {
+            route: (base / route).with_query(base.query)
+            for route in ("chat/completions", "embeddings")
+        }
+        self._headers = {"Content-Type": "application/json"}
+        if key := spec.api_key():
+            self._headers["Authorization"] = f"Bearer {key}"
+        # aiohttp's own proxy lookup runs again for every request, and also sends .netrc logins.
+        host = base.host or ""
+        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
+        self._proxy = None if direct else getproxies().get(base.scheme)
+        self._client: aiohttp.ClientSession | None = None
+
+    async def send(self, route: Route, payload: Json) -> Json:
+        if self._client is None:
+            self._client = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(),
+            )
+        request = to_json({"model": self._model, **payload}).encode()
+        try:
+            async with self._client.post(
+                self._urls[route],
+                # aiohttp wants a large body as a stream, so that it cannot block the loop.
+                data=request if len(request) < 2**20 else io.BytesIO(request),
+                proxy=self._proxy,
+                allow_redirects=False,
+            ) as response:
+                body = await _read(response)
+        except aiohttp.ClientConnectorError as error:
+            raise Fault(Kind.UNREACHABLE, f"cannot connect: {error.os_error}") from error
+        except (aiohttp.ClientError, OSError) as error:
+            cause = type(error).__name__
+            raise Fault(Kind.TRANSIENT, f"the connection was lost ({cause})") from error
+        if response.status != 200:
+            raise Fault.from_status(response.status, _detail(body), response.headers)
+        try:
+            parsed = json.loads(body)
+        except (ValueError, RecursionError):
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise Fault(Kind.TRANSIENT, f"the response is not a JSON object: {_detail(body)}")
+        parsed.pop("_cost", None)
+        return parsed
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytearray:
+    body = bytearray()
+    while not response.content.at_eof():
+        body += await response.content.readany()
+        if len(body) > MAX_REPLY_BYTES:
+            raise Fault(Kind.TOO_LONG, f"the response is over {MAX_REPLY_BYTES:,} bytes")
+    return body
+
+
+def _detail(body: bytearray) -> str:
+    try:
+        error = json.loads(body)["error"]
+        if isinstance(error, str):
+            return error
+        codes = [str(error[key]) for key in ("code", "type", "param") if error.get(key)]
+        return f"{error['message']} ({', '.join(codes)})" if codes else str(error["message"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return body[:2000].decode(errors="replace")
