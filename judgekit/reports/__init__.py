@@ -1,0 +1,38 @@
+"""Reports: plain data, rendered as text, Markdown, JSON or one self-contained HTML page."""
+
+from judgekit.reports.blocks import (
+    Bars,
+    Block,
+    Cell,
+    Entry,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tile,
+    Tiles,
+    Transcript,
+    Transcripts,
+)
+from judgekit.reports.phrases import counted, describe_usage, dollars, printable
+from judgekit.reports.report import Report
+
+__all__ = [
+    "Bars",
+    "Block",
+    "Cell",
+    "Entry",
+    "Heading",
+    "Note",
+    "Plot",
+    "Report",
+    "Table",
+    "Tile",
+    "Tiles",
+    "Transcript",
+    "Transcripts",
+    "counted",
+    "describe_usage",
+    "dollars",
+    "printable",
+]

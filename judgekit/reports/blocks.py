@@ -1,0 +1,135 @@
+"""The parts that a report is made of. Every string in them is plain text, never markup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from judgekit.types import Figure, Image
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Cell = str | int | float | Figure | None
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    tone: Literal["plain", "muted", "good", "warning", "bad", "verbatim"] = "plain"
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: str
+    detail: str = ""
+
+    @classmethod
+    def of(cls, label: str, figure: Figure, digits: int = 3) -> "Tile":
+        """A headline figure with its interval and its n."""
+        if figure.value is None:
+            return cls(label, "undefined", figure.why or "")
+        interval = figure.why or "no interval"
+        if figure.ci:
+            interval = f"95% interval {figure.ci[0]:.{digits}f} to {figure.ci[1]:.{digits}f}"
+        return cls(label, f"{figure.value:.{digits}f}", f"{interval}, n = {figure.n:,}")
+
+
+@dataclass(frozen=True)
+class Tiles:
+    items: Sequence[Tile]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    title: str = ""
+    digits: int = 3
+    searchable: bool = False
+    """A list of cases, not of figures. A page can search it; a terminal shows the first few."""
+    preview: int = 10
+
+    def texts(self, row: Sequence[Cell]) -> list[str]:
+        return [cell_text(cell, self.digits) for cell in row]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds no text, and so is set to the right."""
+        indexes = range(len(self.columns))
+        return [not any(isinstance(row[i], str) for row in self.rows) for i in indexes]
+
+    @property
+    def shown(self) -> Sequence[Sequence[Cell]]:
+        """The rows that there is room for outside a page."""
+        return self.rows[: self.preview] if self.searchable else self.rows
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A distribution: how many rows fall under each label."""
+
+    title: str
+    counts: Sequence[tuple[str, int]]
+
+    def shares(self) -> list[tuple[str, int, float, float]]:
+        """Each label with its count, its share of all, and its length against the longest bar."""
+        counts = [count for _, count in self.counts]
+        total, most = sum(counts) or 1, max(counts, default=0) or 1
+        return [(label, count, count / total, count / most) for label, count in self.counts]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A picture for the page. Other formats print `summary`, so it should say what is seen."""
+
+    title: str
+    summary: str
+    draw: Callable[["Axes"], object]
+    size: tuple[float, float] = (4.8, 3.3)
+    """In inches. Near this width, its text can still be read on a phone."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    speaker: str
+    text: str
+    images: Sequence[Image] = ()
+
+
+@dataclass(frozen=True)
+class Transcript:
+    title: str
+    outcome: str
+    entries: Sequence[Entry]
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    """Conversations to open and search, on the page only. Each picture is stored once."""
+
+    title: str
+    items: Sequence[Transcript]
+    stepwise: bool = False
+    """Show one entry at a time, with a slider: a replay."""
+    image_side: int = 512
+
+
+Block = Heading | Note | Tiles | Table | Bars | Plot | Transcripts
+
+
+def cell_text(cell: Cell, digits: int) -> str:
+    """
+    >>> [cell_text(cell, 2) for cell in (None, 1200, 0.5, Figure(0.5, (0.25, 0.75)))]
+    ['–', '1,200', '0.50', '0.50 [0.25, 0.75]']
+    """
+    if cell is None or cell != cell:
+        return "–"
+    if isinstance(cell, str):
+        return cell
+    return f"{cell:,}" if isinstance(cell, int) else f"{cell:.{digits}f}"

@@ -1,0 +1,1 @@
+"""Statistics as pure functions: arrays and an explicit `rng` in, numbers out."""
