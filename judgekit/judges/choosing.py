@@ -1,0 +1,146 @@
+"""From what the user named to the judge that will grade a rubric."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from judgekit.errors import UsageError, excerpt
+from judgekit.judges.conveval import TurnByTurn
+from judgekit.judges.jury import Jury
+from judgekit.judges.llm import LLMJudge
+from judgekit.judges.protocol import Judge
+from judgekit.judges.rules import RuleJudge
+from judgekit.judges.swap import BothOrders
+from judgekit.judges.wrappers import Checked, Escalation, Remembered
+from judgekit.models import Model, ModelSpec, Runtime
+from judgekit.models.settings import require_amount, require_count
+from judgekit.rubrics import Rubric
+
+JudgeChoice = str | Judge | Sequence[str | Judge]
+
+ESCALATE_BELOW = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeOptions:
+    """Everything that can change a grade, apart from the rubric and the case."""
+
+    judge: JudgeChoice | None = None
+    api_base: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    repeats: int = 1
+    weighted: bool = False
+    escalate: str | Judge | None = None
+    escalate_below: float = ESCALATE_BELOW
+    swap: bool = True
+    use_focus_points: bool = True
+    use_turn_judgements: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("repeats", self.repeats)
+        require_amount("escalate_below", self.escalate_below)
+        if self.escalate_below > 1:
+            raise UsageError("escalate_below is a confidence, so it must lie between 0 and 1.")
+
+
+def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
+    """The whole judge, checked against the rubric. No key is needed yet, and nothing is loaded."""
+    if rubric.rule:
+        return RuleJudge()
+    named = options.judge
+    if named is None:
+        named = os.environ.get("JUDGEKIT_JUDGE", "").strip() or "local"
+    choices = list(named) if isinstance(named, list | tuple) else [named]
+    if not choices:
+        raise UsageError("The list of judges is empty. Name at least one.")
+    _refuse_unused(options, [*choices, options.escalate])
+
+    judge = _panel(choices, options, rubric, runtime)
+    if options.escalate is not None:
+        if len(choices) > 1 or _is_llm(choices[0]):
+            raise UsageError(
+                "--escalate needs a single first judge that reports its confidence: local or "
+                "lexical. A language model does not."
+            )
+        second = _panel([options.escalate], options, rubric, runtime)
+        judge = Escalation(judge, second, options.escalate_below)
+    if rubric.pairwise and options.swap:
+        judge = BothOrders(judge)
+    judge.check(rubric)
+    return judge
+
+
+def _panel(choices: list[object], options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
+    jurors = list(_jurors(choices, options, runtime))
+    if rubric.multi_turn:
+        jurors = [
+            TurnByTurn(
+                juror,
+                use_focus_points=options.use_focus_points,
+                use_turns=options.use_turn_judgements,
+            )
+            for juror in jurors
+        ]
+    return jurors[0] if len(jurors) == 1 else Jury(jurors)
+
+
+def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> Iterator[Judge]:
+    seats = Counter(choice.strip() for choice in choices if isinstance(choice, str))
+    for name, count in seats.items():
+        if not _is_llm(name):
+            yield from [_offline(name, runtime)] * count
+            continue
+        spec = ModelSpec.parse(
+            name,
+            api_base=options.api_base,
+            api_key_env=options.api_key_env,
+            temperature=options.temperature,
+            max_tokens=options.max_tokens,
+        )
+        samples = count * options.repeats
+        # At temperature 0, every sample would be the same.
+        model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1)
+        yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
+    for choice in choices:
+        if isinstance(choice, Judge) and not isinstance(choice, type):
+            yield from [Checked(choice)] * options.repeats
+        elif not isinstance(choice, str):
+            raise UsageError(
+                f"{excerpt(choice)} is not a judge. Give a name, or an object with fingerprint, "
+                "check(rubric) and async grade(rubric, case)."
+            )
+
+
+def _is_llm(choice: object) -> bool:
+    return isinstance(choice, str) and choice.strip().partition(":")[0] not in ("local", "lexical")
+
+
+def _offline(name: str, runtime: Runtime) -> Judge:
+    from judgekit.judges.local import LexicalJudge, LocalJudge
+
+    kind, _, version = name.partition(":")
+    if version and not (kind == "local" and version.isdecimal()):
+        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:1.")
+    if kind == "lexical":
+        return LexicalJudge()
+    return Remembered(LocalJudge(int(version) if version else None), runtime)
+
+
+def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
+    """A setting for a language model, with none named, means that the wrong judge would grade."""
+    if any(map(_is_llm, choices)):
+        return
+    given = {
+        "api_base": options.api_base is not None,
+        "api_key_env": options.api_key_env is not None,
+        "weighted": options.weighted,
+        "repeats": options.repeats > 1 and not any(isinstance(c, Judge) for c in choices),
+    }
+    if unused := next((name for name, is_given in given.items() if is_given), None):
+        raise UsageError(
+            f"{unused} applies to a language model, and none is named as the judge. "
+            "Name one, as in --judge openai/NAME."
+        )

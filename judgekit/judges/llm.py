@@ -1,0 +1,80 @@
+"""A language model as judge."""
+
+from functools import cache
+from statistics import fmean
+from typing import Any, Literal
+
+from judgekit.judges.reading import Reading, read_reply, weighted_value
+from judgekit.models import CallFailed, Model, Reply
+from judgekit.models.structured import Schema
+from judgekit.rubrics import Level, Rubric, Scale
+from judgekit.types import Case, Verdict, digest
+
+UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
+
+
+class LLMJudge:
+    """`repeat` numbers one of several samples; `weighted` grades by token probabilities."""
+
+    def __init__(self, model: Model, *, repeat: int = 0, weighted: bool = False) -> None:
+        self.model, self._repeat, self._weighted = model, repeat, weighted
+        self.name = model.name
+        self.fingerprint = digest("llm", model.fingerprint, repeat, weighted)[:16]
+
+    @property
+    def sees(self) -> bool:
+        return self.model.sees
+
+    def check(self, rubric: Rubric) -> None:
+        """A language model can apply any rubric that has a prompt."""
+
+    async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        keys = tuple(rubric.criteria) or (rubric.scale.field,)
+        try:
+            reading, reply = await self.model.ask(
+                rubric.messages(case),
+                _schema(keys, rubric.scale),
+                lambda reply: read_reply(reply.text, rubric, case),
+                placeholder=Reading((rubric.scale.levels[0],) * len(keys), None),
+                repeat=self._repeat,
+                logprobs=self._weighted,
+            )
+        except CallFailed as failure:
+            return Verdict(error=str(failure), raw=failure.raw, usage=failure.usage)
+        parts = {
+            key: self._part(key, level, reading, reply, rubric.scale)
+            for key, level in zip(keys, reading.levels, strict=True)
+        }
+        weighted = all(part.weighted for part in parts.values()) if self._weighted else None
+        only = None if rubric.criteria else parts[keys[0]]
+        return Verdict(
+            only.value if only else fmean(part.value or 0 for part in parts.values()),
+            only.label if only else None,
+            reading.reason or (reply.text if self.model.runtime.settings.dry_run else None),
+            criteria={} if only else parts,
+            weighted=weighted,
+            warnings=reply.warnings + ((UNWEIGHTED,) if weighted is False else ()),
+            usage=reply.usage,
+        )
+
+    def _part(
+        self, key: str, level: Level, reading: Reading, reply: Reply, scale: Scale
+    ) -> Verdict:
+        if not self._weighted:
+            return Verdict(level.value, level.label)
+        value = reading.span and weighted_value(reply, reading.span, key, level, scale)
+        if value is None:
+            return Verdict(level.value, level.label, weighted=False)
+        return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
+
+
+@cache
+def _schema(keys: tuple[str, ...], scale: Scale) -> Schema:
+    from pydantic import Field, create_model
+
+    grade: Any = Literal[tuple(scale.choices)]
+    # A criterion can have any name, so each is an alias of a field that Python accepts.
+    fields: dict[str, Any] = {
+        f"grade_{index}": (grade, Field(alias=key)) for index, key in enumerate(keys)
+    }
+    return Schema(create_model("Grade", reason=(str, ...), **fields))
