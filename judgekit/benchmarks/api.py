@@ -1,0 +1,205 @@
+"""`bench`: run a benchmark from end to end."""
+
+import logging
+import os
+import time
+import uuid
+import warnings
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from judgekit.benchmarks.driver import Driver
+from judgekit.benchmarks.recipes import make_options, read_recipe
+from judgekit.benchmarks.registry import find_benchmark
+from judgekit.benchmarks.results import BenchResult
+from judgekit.benchmarks.setup import ModelChoice, Setup, is_import_path, name_of
+from judgekit.errors import DataError, ProviderError, UsageError
+from judgekit.judges import JudgeChoice, JudgeOptions
+from judgekit.models import Runtime, Settings
+from judgekit.models.settings import require_count
+from judgekit.reports import Report, counted, dollars
+from judgekit.resources import bundled
+from judgekit.runs import RunStore, run_sync
+from judgekit.runs.store import FILE
+from judgekit.scoring.estimates import dry_run_report
+from judgekit.types import Json, digest
+
+Location = str | os.PathLike[str]
+_JUDGING = ("api_base", "api_key_env", "temperature", "max_tokens", "repeats", "weighted")
+_log = logging.getLogger("judgekit")
+
+
+def bench(
+    name: str,
+    *,
+    data: Location | None = None,
+    model: ModelChoice | None = None,
+    judge: JudgeChoice | None = None,
+    predictions: Location | None = None,
+    run: Location | None = None,
+    recipe: Location | None = None,
+    limit: int | None = None,
+    model_key_env: str | None = None,
+    **options: Any,
+) -> BenchResult:
+    """Run `mmrc`, `convbench`, `mem-gallery`, `rng-pairs` or `rng-maze`, or resume it.
+
+    `model` is a litellm name, or a function from OpenAI-style messages to text. `options` are the
+    benchmark's own, and those of `score` that concern the judge and the calls.
+    """
+    calls = [each.name for each in fields(Settings) if each.name != "dry_run"]
+    settings = Settings(**{key: options.pop(key) for key in calls if key in options})
+    judging = JudgeOptions(
+        judge=judge, **{key: options.pop(key) for key in _JUDGING if key in options}
+    )
+    request = Request(
+        name,
+        settings,
+        judging,
+        options,
+        data,
+        model,
+        model_key_env,
+        predictions,
+        run,
+        recipe,
+        limit,
+    )
+    planned = PlannedRun(request)
+    result = planned.run()
+    stop = planned.runtime.traffic.stopped
+    if isinstance(stop, ProviderError):
+        stop.results = result
+        raise stop
+    if stop:
+        warnings.warn(f"The run stopped. {stop}", stacklevel=2)
+    return result
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    settings: Settings
+    judging: JudgeOptions
+    options: Json = field(default_factory=dict)
+    data: Location | None = None
+    model: ModelChoice | None = None
+    model_key_env: str | None = None
+    predictions: Location | None = None
+    run: Location | None = None
+    recipe: Location | None = None
+    limit: int | None = None
+
+
+class PlannedRun:
+    """A request that has been checked, with its data. Nothing has been spent or written yet."""
+
+    def __init__(self, request: Request) -> None:
+        listed = find_benchmark(request.name)
+        given = read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
+        request = _completed(replace(request, options=given | request.options))
+        if request.limit is not None:
+            require_count("limit", request.limit)
+        if request.model is not None and request.predictions is not None:
+            raise UsageError(
+                "Give --model to make answers or --predictions to bring them, not both."
+            )
+        if not listed.judged and (request.data or request.predictions or request.judging.judge):
+            raise UsageError(f"{request.name} is a game: it takes no data, predictions or judge.")
+        self._request, self.runtime = request, Runtime(request.settings)
+        setup = Setup(
+            options=make_options(listed.options, request.options),
+            runtime=self.runtime,
+            judging=request.judging,
+            model=request.model,
+            model_key_env=request.model_key_env,
+            data=_data(request) if listed.judged else None,
+            predictions=_existing(request.predictions) if request.predictions else None,
+            limit=request.limit,
+        )
+        self._sources = (setup.data, setup.predictions, request.recipe)
+        tested = name_of(request.model) or f"answers in {Path(request.predictions or '').name}"
+        self._driver = Driver(request.name, listed.runner(setup), setup, tested)
+        self.folder = Path(request.run).expanduser() if request.run else self._new_folder()
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that an output must not replace."""
+        given = [Path(place) for place in self._sources if place]
+        return [self.folder / FILE, *given, *(file for place in given for file in place.rglob("*"))]
+
+    def dry_run(self) -> Report:
+        exists = (self.folder / FILE).is_file()
+        with RunStore(self.folder if exists else None, write=not exists) as store:
+            self._driver.check(store)
+            self.runtime.run_id = store.fact("id")
+            usage = run_sync(self._driver.estimate(store, whole=True))
+        return dry_run_report(self._request.name, self._driver.n, usage, self.runtime)
+
+    def run(self) -> BenchResult:
+        with RunStore(self.folder, write=True) as store:
+            self._driver.check(store)
+            self.runtime.run_id = store.fact("id")
+            if self.runtime.specs and self.runtime.settings.progress:
+                estimate = run_sync(self._driver.estimate(store, whole=False))
+                if estimate.calls:
+                    calls, cost = counted(estimate.calls, "call"), dollars(estimate.cost)
+                    _log.warning("About %s to make. Estimated cost: %s.", calls, cost)
+            store.set_fact("request", self._remembered())
+            usage = run_sync(self._driver.run(store))
+        stop = self.runtime.traffic.stopped
+        return BenchResult(self.folder, usage=usage, stopped=str(stop) if stop else None)
+
+    def _remembered(self) -> Json:
+        request = self._request
+        places = {"data": request.data, "predictions": request.predictions}
+        return {
+            **{
+                k: v if v in (None, "sample") else str(Path(v or "").resolve())
+                for k, v in places.items()
+            },
+            "model": name_of(request.model),
+            "model_key_env": request.model_key_env,
+            "limit": request.limit,
+        }
+
+    def _new_folder(self) -> Path:
+        """The same command finds the same folder, unless its answers may differ this time."""
+        request = self._request
+        chosen = [request.model, *request.options.values()]
+        chosen += [item for value in chosen if isinstance(value, list | tuple) for item in value]
+        own_code = any(is_import_path(c) if isinstance(c, str) else callable(c) for c in chosen)
+        mark = digest(self._driver.spec, self._driver.data_fingerprint)[:8]
+        if own_code or not request.settings.cache:
+            mark = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        return Path("runs", f"{request.name}-{mark}")
+
+
+def _completed(request: Request) -> Request:
+    """With no model named, a stored run supplies whatever else is left out."""
+    folder = Path(request.run).expanduser() if request.run else None
+    if request.model or request.predictions or not (folder and (folder / FILE).is_file()):
+        return request
+    with RunStore(folder, write=False) as store:
+        earlier, spec = store.fact("request") or {}, store.fact("spec") or {}
+        if spec.get("benchmark", request.name) != request.name:
+            raise UsageError(f"The run {folder} is of the benchmark {spec['benchmark']}.")
+        options = (store.fact("options") or {}) | request.options
+    missing = {name: value for name, value in earlier.items() if getattr(request, name) is None}
+    return replace(request, options=options, **missing)
+
+
+def _data(request: Request) -> Path:
+    if request.data is None:
+        raise UsageError("Name the data with --data DIR, or try the invented one: --data sample.")
+    if request.data == "sample":
+        return bundled("benchmarks", "samples", request.name)
+    return _existing(request.data)
+
+
+def _existing(location: Location) -> Path:
+    path = Path(location).expanduser()
+    if not os.path.exists(path):  # noqa: PTH110 (Path raises on a long name)
+        raise DataError(f"{path} does not exist.")
+    return path

@@ -1,0 +1,153 @@
+"""Running a benchmark into a stored run: only what is missing, and nothing that has changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from itertools import islice
+from typing import Any, NamedTuple
+
+from judgekit.benchmarks.protocol import Benchmark, Unit
+from judgekit.benchmarks.setup import Setup, name_of
+from judgekit.errors import DataError, RunStopped, UsageError, excerpt
+from judgekit.judges.together import together
+from judgekit.models import Runtime
+from judgekit.runs import Record, RunStore, execute
+from judgekit.runs.store import ANSWERS
+from judgekit.types import Json, Usage, digest
+
+_UNITS_TO_ESTIMATE_FROM = 6
+
+
+class _Work(NamedTuple):
+    unit: Unit
+    unanswered: list[str]
+    ungraded: list[Record]
+
+
+@dataclass
+class _Done:
+    answers: list[Record] = field(default_factory=list)
+    grades: list[Record] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Job:
+    benchmark: Benchmark[Any]
+    runtime: Runtime
+    judged: bool
+
+    async def run(self, work: _Work) -> _Done:
+        done = _Done()
+
+        async def grade(answer: Record) -> None:
+            done.grades.append(await self.benchmark.grade(work.unit, answer))
+
+        try:
+            if work.unanswered:
+                async for answer in self.benchmark.answer(work.unit, work.unanswered):
+                    done.answers.append(answer)
+            if self.judged:
+                fresh = [answer for answer in done.answers if answer.error is None]
+                await together(map(grade, [*work.ungraded, *fresh]))
+        except RunStopped as stop:  # What this unit finished is still kept.
+            await self.runtime.gate.stop(stop)
+        return done
+
+
+class Driver:
+    def __init__(self, name: str, benchmark: Benchmark[Any], setup: Setup[Any], model: str) -> None:
+        self._benchmark, self._setup = benchmark, setup
+        self._job = _Job(benchmark, setup.runtime, bool(setup.gradings))
+        chosen = setup.options
+        self._options = {f.name: name_of(getattr(chosen, f.name)) for f in fields(chosen)}
+        free = (*chosen.SELECTING, *chosen.GRADING)
+        self.spec: Json = {
+            "benchmark": name,
+            "model": model,
+            **{option: value for option, value in self._options.items() if option not in free},
+            "prompts": digest([prompt.fingerprint for prompt in benchmark.prompts])[:16],
+        }
+        self._grading_options = {option: self._options[option] for option in chosen.GRADING}
+        judges = [[each.judge.fingerprint, each.rubric.fingerprint] for each in setup.gradings]
+        self._stage = digest(judges, self._grading_options)[:16] if judges else None
+        self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
+        self.n = sum(len(items) for _, items, _ in self._units)
+        if not self.n:
+            raise DataError(f"There is nothing to run in {setup.data or name} with these options.")
+        if len({item for _, items, _ in self._units for item in items}) < self.n:
+            raise DataError(f"Two items of {setup.data or name} have the same id.")
+
+    @property
+    def data_fingerprint(self) -> str:
+        return digest(self._units)
+
+    def check(self, store: RunStore) -> None:
+        """Refuse to mix answers that were made in different ways."""
+        stored, known = store.fact("spec") or self.spec, store.fingerprints()
+        advice = "Use the same setting to resume it, or another --run folder."
+        for name, value in self.spec.items():
+            # An option that a later release adds starts at the value that keeps the old behaviour.
+            before = stored.get(name, name_of(getattr(type(self._setup.options), name, None)))
+            if known and before != value:
+                raise UsageError(
+                    f"The run {store.folder} was made with {name} = {excerpt(before, 120)}, "
+                    f"not {excerpt(value, 120)}. {advice}"
+                )
+        for unit, _, fingerprint in self._units:
+            if known.get(unit, fingerprint) != fingerprint:
+                raise UsageError(
+                    f"The run {store.folder} was made with other data or predictions: "
+                    f"{excerpt(unit)} has changed. {advice}"
+                )
+
+    async def estimate(self, store: RunStore, *, whole: bool) -> Usage:
+        """What the remaining work should cost, from a dry run of all of it or of a sample."""
+        pending = self._pending(store)
+        step = 1 if whole else max(1, len(pending) // _UNITS_TO_ESTIMATE_FROM)
+        sample = dict(islice(pending.items(), 0, None, step))
+        with self._setup.runtime.rehearsal():
+            usage = await self._execute(store, sample, save=False)
+        scale = sum(pending.values()) / max(sum(sample.values()), 1)
+        counts = (usage.calls, usage.cached, usage.input_tokens, usage.output_tokens)
+        calls, cached, read, written = (round(count * scale) for count in counts)
+        return Usage(calls, cached, read, written, usage.cost and usage.cost * scale)
+
+    async def run(self, store: RunStore) -> Usage:
+        """Do what is missing, and return what that cost."""
+        store.set_fact("spec", self.spec)
+        store.set_fact("options", self._options)
+        store.set_fact("notes", list(self._benchmark.notes))
+        store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
+        store.set_fact("latest", self._stage)
+        if self._stage:
+            grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
+            store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
+        return await self._execute(store, self._pending(store), save=True)
+
+    def _pending(self, store: RunStore) -> dict[str, int]:
+        """For each unit with work left, how many of its items that concerns."""
+        finished = store.finished(self._stage or ANSWERS)
+        left = {unit: sum(item not in finished for item in items) for unit, items, _ in self._units}
+        return {unit: count for unit, count in left.items() if count}
+
+    async def _execute(self, store: RunStore, pending: dict[str, int], *, save: bool) -> Usage:
+        answered, graded = store.finished(ANSWERS), store.finished(self._stage or ANSWERS)
+        runtime, total = self._setup.runtime, Usage()
+
+        def work() -> Iterator[_Work]:
+            for unit in self._benchmark.units():
+                if unit.id in pending and not runtime.traffic.stopped:
+                    ungraded = [i for i in unit.items if i in answered and i not in graded]
+                    earlier = [answer for i in ungraded if (answer := store.record(ANSWERS, i))]
+                    yield _Work(unit, [i for i in unit.items if i not in answered], earlier)
+
+        def deliver(work: _Work, done: _Done | RunStopped) -> None:
+            nonlocal total
+            if isinstance(done, RunStopped) or not (done.answers or done.grades):
+                return
+            total += Usage.total(record.usage for record in (*done.answers, *done.grades))
+            stages = {self._stage or ANSWERS: done.grades, ANSWERS: done.answers}
+            if save:
+                store.save(work.unit.id, work.unit.fingerprint, stages)
+
+        await execute(self._job, work(), deliver, total=len(pending), label=self.spec["benchmark"])
+        return runtime.traffic.at_least(total)

@@ -1,0 +1,123 @@
+"""What a benchmark provides. The driver does the rest: storing, resuming, estimating, exporting."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from judgekit.benchmarks.setup import Setup
+from judgekit.reports import Block
+from judgekit.rubrics import Prompt, Rubric
+from judgekit.runs import Record, RunStore
+from judgekit.runs.store import ANSWERS
+from judgekit.types import Figure, Image, Json, Verdict
+
+
+class Unit(Protocol):
+    """The smallest piece that shares no state: a conversation, a scenario, an episode."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def items(self) -> Sequence[str]:
+        """The ids of what it counts towards `n`, unique across the benchmark."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything in the data or the predictions that its answers depend on."""
+
+
+U = TypeVar("U", bound=Unit)
+
+
+class Item(NamedTuple):
+    id: str
+    unit: str
+    answer: Record | None
+    grade: Record | None
+    error: str | None
+    """Why it is unscored, wholly or in part: a failed answer or grade, or a run that stopped."""
+
+
+class Run:
+    """A stored run as one judge graded it. Reports are made from this alone."""
+
+    def __init__(self, store: RunStore, stage: str | None = None) -> None:
+        self._store = store
+        self.spec: Json = store.fact("spec")
+        self.stage: str | None = stage or store.fact("latest")
+        grading = (store.fact("gradings") or {}).get(self.stage, {})
+        self.model: str = self.spec["model"]
+        self.judge: str | None = grading.get("judge")
+        self.options: Json = store.fact("options") | grading.get("options", {})
+        self.notes: list[str] = store.fact("notes")
+
+    def items(self) -> Iterator[Item]:
+        """Every item that was planned, in order. They are read as needed, so can be read again."""
+        for unit, ids in self._store.fact("plan"):
+            for item in ids:
+                answer = self._store.record(ANSWERS, item)
+                grade = self._store.record(self.stage, item) if self.stage else None
+                error = "not run yet" if answer is None else answer.error
+                if error is None and self.stage:
+                    error = "not graded yet" if grade is None else grade.error
+                yield Item(item, unit, answer, grade, error)
+
+    def pictures(self, digests: Iterable[str]) -> list[Image]:
+        """Those of these pictures that the run kept."""
+        return [image for digest in digests if (image := self._store.picture(digest))]
+
+
+@dataclass(frozen=True)
+class Findings:
+    metrics: Mapping[str, Figure]
+    blocks: Sequence[Block]
+    details: Json = field(default_factory=dict)
+    """Further keys for the JSON report."""
+
+
+class ExportedRow(NamedTuple):
+    """A row for `--out`. `verdict.id` is its id, and `values` uses the standard field names."""
+
+    values: Json
+    verdict: Verdict
+    group: str | None
+
+
+class Benchmark(ABC, Generic[U]):
+    """Its constructor loads and checks the data, and builds every model and judge that it may call.
+
+    It is pickled for Ray's workers. In a dry run, models answer with placeholders, and it should
+    skip whatever is slow or has effects outside the run.
+    """
+
+    prompts: Sequence[Prompt] = ()
+    """The prompts that shape its answers. A run refuses to resume after one has changed."""
+    notes: Sequence[str] = ()
+    """What a reader must know about this run's data, such as rows that had to be left out."""
+
+    @abstractmethod
+    def __init__(self, setup: Setup[Any]) -> None: ...
+
+    @abstractmethod
+    def units(self) -> Iterable[U]:
+        """The same units each time, within `setup.limit`."""
+
+    @abstractmethod
+    def answer(self, unit: U, wanted: Sequence[str]) -> AsyncIterator[Record]:
+        """Yield a record for each wanted item as it finishes, with all that a report will need."""
+
+    async def grade(self, unit: U, answer: Record) -> Record:
+        """Judge one answer. It is called only if the benchmark asked `setup` for a judge."""
+        raise NotImplementedError
+
+    @classmethod
+    @abstractmethod
+    def findings(cls, run: Run) -> Findings:
+        """The figures and the body of the report. Any item may be unscored, even all of them."""
+
+    @classmethod
+    @abstractmethod
+    def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
+        """The rubric that the rows were graded by, and the rows."""

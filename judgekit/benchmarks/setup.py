@@ -1,0 +1,108 @@
+"""What the user chose for a benchmark, and the models and judges made from it."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from judgekit.benchmarks.registry import Options
+from judgekit.errors import UsageError, excerpt
+from judgekit.judges import JudgeOptions
+from judgekit.models import Chat, ChatFunction, FunctionModel, Model, ModelSpec, Runtime
+from judgekit.models.function import describe, function_name
+from judgekit.rubrics import load_rubric
+from judgekit.scoring import Grading
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+ModelChoice = str | ChatFunction
+
+_IMPORT_PATH = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[^\W\d][\w.]*)")
+
+
+@dataclass(kw_only=True)
+class Setup(Generic[OptionsT]):
+    options: OptionsT
+    runtime: Runtime
+    judging: JudgeOptions
+    model: ModelChoice | None = None
+    model_key_env: str | None = None
+    data: Path | None = None
+    """The data's file or folder. For `--data sample`, the bundled folder."""
+    predictions: Path | None = None
+    limit: int | None = None
+    gradings: list[Grading] = field(default_factory=list)
+
+    def tested_model(self) -> Chat:
+        if self.model is None:
+            raise UsageError(
+                "Name the model to test with --model, or grade answers made elsewhere with "
+                "--predictions."
+            )
+        return self.chat(
+            self.model,
+            api_key_env=self.model_key_env,
+            temperature=self.options.model_temperature,
+            max_tokens=self.options.model_max_tokens,
+        )
+
+    def chat(self, choice: ModelChoice, **spec: Any) -> Chat:
+        """A model for any role: a litellm name, `NAME@URL`, a function, or `module:function`."""
+        side = self.options.image_side
+        if isinstance(choice, str) and not is_import_path(choice):
+            if choice == self.model:
+                spec.setdefault("api_key_env", self.model_key_env)
+            return Model(ModelSpec.parse(choice, image_side=side, **spec), self.runtime)
+        function = load_object(choice) if isinstance(choice, str) else choice
+        if not callable(function):
+            raise UsageError(f"A model is a name or a function, not {excerpt(function)}.")
+        return FunctionModel(function, self.runtime, image_side=side)
+
+    def grading(self, rubric: str, **overrides: Any) -> Grading:
+        """The named judge on a built-in rubric. `overrides` are fields of `JudgeOptions`."""
+        if self.judging.judge is None and not os.environ.get("JUDGEKIT_JUDGE", "").strip():
+            raise UsageError(
+                "A benchmark's figures depend on its judge, so name one: --judge MODEL. "
+                "The judges local and lexical need no key."
+            )
+        grading = Grading.of(load_rubric(rubric), replace(self.judging, **overrides), self.runtime)
+        self.gradings.append(grading)
+        return grading
+
+
+def is_import_path(name: str) -> bool:
+    return _IMPORT_PATH.fullmatch(name) is not None
+
+
+def load_object(path: str) -> Any:
+    """The user's own function or class, from `module:name` or `file.py:name`."""
+    module, _, name = path.rpartition(":")
+    folder = Path(module).parent if module.endswith(".py") else Path()
+    if str(folder.resolve()) not in sys.path:
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        found: Any = import_module(Path(module).stem if module.endswith(".py") else module)
+        for part in name.split("."):
+            found = getattr(found, part)
+    except Exception as error:
+        raise UsageError(
+            f"{describe(error, f'Loading {path}')}. Write it as module:name or file.py:name."
+        ) from error
+    return found
+
+
+def name_of(choice: object) -> Any:
+    """An option's value as JSON. The user's own objects go by their names."""
+    if isinstance(choice, list | tuple):
+        return [name_of(item) for item in choice]
+    if isinstance(choice, dict):
+        return {str(key): name_of(item) for key, item in choice.items()}
+    if isinstance(choice, str) and re.search("@https?://", choice):
+        return ModelSpec.parse(choice).name
+    if choice is None or isinstance(choice, str | int | float):
+        return choice
+    if isinstance(choice, os.PathLike):
+        return os.fspath(choice)
+    return function_name(choice)

@@ -1,0 +1,152 @@
+"""`judgekit bench` and `judgekit report`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+
+from typer import Argument, Option, Typer
+
+from judgekit.benchmarks.registry import BENCHMARKS, Listed, Options
+from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.flags import CallFlags, JudgeFlags, OutFlag, ReportFlags
+from judgekit.errors import UsageError
+
+if TYPE_CHECKING:
+    from judgekit.benchmarks.results import BenchResult
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A litellm model, openai/NAME@URL, or your module:function."),
+    ] = None
+    model_key_env: Annotated[
+        str | None, Option(metavar="VARIABLE", help="The variable that holds that model's key.")
+    ] = None
+    run: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the run is stored and resumed from.")
+    ] = None
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="Options from a TOML file; paper is bundled.")
+    ] = None
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Run only the first N.")] = None
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    data: Annotated[
+        str | None, Option(metavar="DIR", help="The benchmark's data; sample is bundled.")
+    ] = None
+    predictions: Annotated[
+        Path | None, Option(metavar="PATH", help="Grade answers that were made elsewhere.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class NoFlags:
+    pass
+
+
+def register(app: Typer) -> None:
+    bench = Typer(help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True)
+    for name, listed in BENCHMARKS.items():
+        try:
+            listed.options  # noqa: B018
+        except ModuleNotFoundError:
+            continue
+        bench.command(name, help=listed.summary)(_bench_command(name, listed))
+    app.add_typer(bench, name="bench")
+    app.command("report")(report)
+
+
+def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
+    def bench(
+        *,
+        source: Any,
+        place: RunFlags,
+        own: Any,
+        judging: Any,
+        out: OutFlag = None,
+        output: ReportFlags,
+        calls: CallFlags,
+    ) -> int:
+        from judgekit.benchmarks.api import PlannedRun, Request
+        from judgekit.datasets import check_outputs
+
+        given = {key: value for key, value in asdict(own).items() if value not in (None, [])}
+        judges = (judging if listed.judged else JudgeFlags()).options()
+        request = Request(name, calls.settings(), judges, given, **asdict(source), **asdict(place))
+        planned = PlannedRun(request)
+        check_outputs([out, output.report], planned.inputs)
+        if calls.dry_run:
+            output.show(planned.dry_run())
+            return 0
+        result = planned.run()
+        say(f"The run is in {result.run}")
+        return _deliver(result, out, output)
+
+    bench.__annotations__ |= {
+        "source": DataFlags if listed.judged else NoFlags,
+        "own": _flags_for(listed.options),
+        "judging": JudgeFlags if listed.judged else NoFlags,
+    }
+    return command(bench)
+
+
+def _flags_for(options: type[Options]) -> type:
+    """A flag for each option. All default to None, so that a recipe shows through."""
+    flags: list[Any] = []
+    for option in fields(options):
+        hint, text = get_args(option.type)
+        several = get_origin(hint) is tuple
+        hint = get_args(hint)[0] if several else hint
+        if get_origin(hint) in (Union, UnionType):
+            hint = next(member for member in get_args(hint) if member is not NoneType)
+        metavar = "|".join(map(str, get_args(hint))) if get_origin(hint) is Literal else None
+        kind: Any = hint if hint in (bool, int, float, Path) else str
+        default = option.default
+        shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
+        text += " Repeatable." * several + (f"  [default: {shown}]" if shown else "")
+        typed = (list[kind] if several else kind) | None
+        flags.append(
+            (option.name, Annotated[typed, Option(help=text, metavar=metavar)], field(default=None))
+        )
+    return make_dataclass("OwnFlags", flags, repr=False, eq=False)
+
+
+@command
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that bench wrote.")],
+    *,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="Whose grades to show, if not the latest judge's.")
+    ] = None,
+    out: OutFlag = None,
+    output: ReportFlags,
+) -> int:
+    """Rebuild a run's report, or set several runs side by side."""
+    from judgekit.benchmarks.results import BenchResult, side_by_side
+    from judgekit.datasets import check_outputs
+    from judgekit.runs.store import FILE
+
+    if out and len(runs) > 1:
+        raise UsageError("--out writes the rows of one run. Name only one.")
+    folders = [run.parent if run.name == FILE else run for run in runs]
+    results = [BenchResult(folder, judge=judge) for folder in folders]
+    check_outputs([out, output.report], [folder / FILE for folder in folders])
+    if len(results) == 1:
+        return _deliver(results[0], out, output)
+    output.deliver(side_by_side(results))
+    return INCOMPLETE if any(result.failed for result in results) else 0
+
+
+def _deliver(result: "BenchResult", out: Path | None, output: ReportFlags) -> int:
+    output.deliver(result.report)
+    if out is not None:
+        say(f"Wrote {result.export(out)}")
+    if result.stopped:
+        say(f"Error: the run stopped. {result.stopped}")
+    return INCOMPLETE if result.failed else 0

@@ -1,0 +1,130 @@
+"""Running a job's units, here or on a Ray cluster."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Generic, Protocol, TypeVar
+
+from judgekit.errors import RunStopped
+from judgekit.models import Runtime
+from judgekit.runs.progress import progress
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+_Unit_contra = TypeVar("_Unit_contra", contravariant=True)
+_Result_co = TypeVar("_Result_co", covariant=True)
+
+# How far the run may get ahead of one slow unit while results are kept in order.
+_LOOKAHEAD = 20_000
+
+
+class Job(Protocol[_Unit_contra, _Result_co]):
+    """Work in units that share no state. A job, its units and its results can all be pickled.
+
+    A unit that was cut short starts again and replays from the cache, so none needs checkpoints.
+    """
+
+    @property
+    def runtime(self) -> Runtime: ...
+
+    async def run(self, unit: _Unit_contra, /) -> _Result_co:
+        """Trouble with this unit alone goes in the result. `RunStopped` is left to propagate."""
+
+
+async def execute(
+    job: Job[Unit, Result],
+    units: Iterable[Unit],
+    deliver: Callable[[Unit, Result | RunStopped], None],
+    *,
+    total: int,
+    label: str,
+    ordered: bool = False,
+) -> None:
+    """Run every unit, and hand each result to `deliver` exactly once, in this process.
+
+    Once the run has stopped, units still run as far as the cache takes them, and the rest are
+    delivered with the reason. However the run ends, whatever finished is delivered.
+    """
+    settings = job.runtime.settings
+    queue = enumerate(units)
+    delivery = _Delivery(deliver, ordered)
+    failures: list[Exception] = []
+
+    async def work(run: Callable[[Unit], Awaitable[Result]], advance: Callable[[], None]) -> None:
+        try:
+            while not failures and (item := next(queue, None)) is not None:
+                await delivery.room_for(item[0])
+                result: Result | RunStopped
+                try:
+                    result = await run(item[1])
+                except RunStopped as stop:
+                    await job.runtime.gate.stop(stop)
+                    result = stop.with_traceback(None)
+                delivery.add(*item, result)
+                advance()
+                if item[0] % 64 == 0:
+                    await asyncio.sleep(0)  # Cached units never wait, and Ctrl-C has to get in.
+        except Exception as error:
+            # The other workers finish the calls that are already paid for, and start no more.
+            failures.append(error)
+            delivery.abandon_order()
+            await job.runtime.gate.stop(RunStopped("The run ended early."))
+
+    try:
+        async with job.runtime, _executor(job) as (run, workers):
+            with progress(label, total, enabled=settings.progress) as advance:
+                async with asyncio.TaskGroup() as group:
+                    for _ in range(min(workers, total)):
+                        group.create_task(work(run, advance))
+    finally:
+        delivery.flush()
+    if failures:
+        raise failures[0]
+
+
+@asynccontextmanager
+async def _executor(
+    job: Job[Unit, Result],
+) -> AsyncIterator[tuple[Callable[[Unit], Awaitable[Result]], int]]:
+    """The function that runs one unit, and how many calls to it to keep going."""
+    settings = job.runtime.settings
+    if settings.executor == "local" or settings.dry_run:
+        yield job.run, settings.concurrency
+        return
+    from judgekit.runs.cluster import on_cluster
+
+    async with on_cluster(job) as (run, workers):
+        yield run, workers
+
+
+class _Delivery(Generic[Unit, Result]):
+    def __init__(self, deliver: Callable[[Unit, Result], None], ordered: bool) -> None:
+        self._deliver, self._ordered = deliver, ordered
+        self._early: dict[int, tuple[Unit, Result]] = {}
+        self._next = 0
+        self._limit = float(_LOOKAHEAD if ordered else "inf")
+        self._moved = asyncio.Event()
+
+    async def room_for(self, index: int) -> None:
+        while index - self._next > self._limit:
+            self._moved.clear()
+            await self._moved.wait()
+
+    def add(self, index: int, unit: Unit, result: Result) -> None:
+        if not self._ordered:
+            self._deliver(unit, result)
+            return
+        self._early[index] = (unit, result)
+        while self._next in self._early:
+            self._deliver(*self._early.pop(self._next))
+            self._next += 1
+            self._moved.set()
+
+    def abandon_order(self) -> None:
+        self._limit = float("inf")
+        self._moved.set()
+
+    def flush(self) -> None:
+        """Deliver what finished behind a unit that never did."""
+        for index in sorted(self._early):
+            self._deliver(*self._early.pop(index))
