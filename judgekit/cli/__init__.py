@@ -39,7 +39,16 @@ def _root(
     """
 
 
-for _name in ("grading", "calibration", "diff", "probe", "benchmarks", "rubrics", "cache"):
+for _name in (
+    "grading",
+    "calibration",
+    "diff",
+    "probe",
+    "benchmarks",
+    "rollouts",
+    "rubrics",
+    "cache",
+):
     if find_spec(f"judgekit.cli.{_name}"):
         import_module(f"judgekit.cli.{_name}").register(app)
 
