@@ -38,13 +38,13 @@ class Remembered(Wrapper):
         if self._runtime.settings.dry_run:
             return Verdict(*rubric.scale.levels[0], confidence=0)
         key = digest(self.fingerprint, rubric.fingerprint, case.fingerprint)
-        entry = self._runtime.cache.get(key)
-        if entry and entry.get("value") is not None:
-            return replace(Verdict.from_dict(entry), usage=Usage(cached=1))
-        verdict = await self._judge.grade(rubric, case)
-        if verdict.error is None:
-            self._runtime.cache.put(key, self.name, verdict.to_dict(usage=False))
-        return verdict
+        async with self._runtime.slot(key, self.name) as slot:
+            if slot.entry and slot.entry.get("value") is not None:
+                return replace(Verdict.from_dict(slot.entry), usage=Usage(cached=1))
+            verdict = await self._judge.grade(rubric, case)
+            if verdict.error is None:
+                slot.keep(verdict.to_dict(usage=False))
+            return verdict
 
 
 class Checked(Wrapper):

@@ -26,11 +26,19 @@ class FunctionModel:
         self.name = self.fingerprint = function_name(function)
 
     async def complete(self, messages: Sequence[Message], *, repeat: int = 0) -> Reply:
+        runtime = self._runtime
+        key = digest(runtime.run_id, self.fingerprint, [m.identity for m in messages], repeat)
+        async with runtime.slot(key, self.name) as slot:
+            if slot.entry:
+                return Reply.from_cache(slot.entry)
+            reply = await self._call(messages)
+            if runtime.run_id and not runtime.settings.dry_run:
+                slot.keep(reply.to_cache())
+            return reply
+
+    async def _call(self, messages: Sequence[Message]) -> Reply:
         # What the function spends is its own affair, and unknown to us.
         usage, runtime = Usage(calls=1, cost=None), self._runtime
-        key = digest(runtime.run_id, self.fingerprint, [m.identity for m in messages], repeat)
-        if runtime.run_id and (entry := runtime.cache.get(key)):
-            return Reply.from_cache(entry)
         if runtime.settings.dry_run:
             runtime.first_prompt = runtime.first_prompt or tuple(messages)
             return Reply("(not yet written)", usage)
@@ -46,10 +54,7 @@ class FunctionModel:
             raise CallFailed(describe(error, self.name), usage) from error
         if not isinstance(text, str):
             raise CallFailed(f"{self.name} returned {excerpt(text)}, not text", usage)
-        reply = Reply(text, usage)
-        if runtime.run_id:
-            runtime.cache.put(key, self.name, reply.to_cache())
-        return reply
+        return Reply(text, usage)
 
 
 def function_name(function: Any) -> str:

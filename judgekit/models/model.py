@@ -131,10 +131,10 @@ class Model:
         runtime = self.runtime
         if runtime.settings.dry_run:
             runtime.first_prompt = runtime.first_prompt or tuple(messages)
-        async with runtime.exclusive(key):
-            if entry := runtime.cache.get(key):
+        async with runtime.slot(key, self.name) as slot:
+            if slot.entry:
                 try:
-                    reply = Reply.from_cache(entry)
+                    reply = Reply.from_cache(slot.entry)
                     reading = read(reply)
                 except (ValueError, LookupError, TypeError):
                     pass  # Damaged, or no longer readable: as good as missing.
@@ -145,7 +145,7 @@ class Model:
                 return placeholder, Reply(_PLACEHOLDER, self._estimate(messages))
             capped = runtime.settings.max_cost is not None
             reading, reply = await buy(Bill(self._estimate(messages).cost or 0 if capped else 0))
-            runtime.cache.put(key, self.name, reply.to_cache())
+            slot.keep(reply.to_cache())
             return reading, reply
 
     def _estimate(self, messages: Sequence[Message]) -> Usage:

@@ -1,14 +1,14 @@
 """The cache, connections and limits that the models of one run share."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
 from judgekit.errors import UsageError
 from judgekit.models.cache import Cache
 from judgekit.models.catalog import listing
+from judgekit.models.ledger import Claims, Ledger, Slot
 from judgekit.models.settings import Price, Settings
 from judgekit.models.spec import ModelSpec
 from judgekit.models.traffic import Gate, Traffic
@@ -27,6 +27,7 @@ class Runtime:
         self.specs = specs or []
         """Every model that the run may call."""
         self.cache = Cache(self.settings.cache)
+        self.claims: Claims = Ledger(self.cache)
         self.traffic: Traffic = Traffic(self.settings)
         self.gate: Gate = self.traffic
         self.run_id: str | None = None
@@ -34,7 +35,6 @@ class Runtime:
         self.first_prompt: tuple[Message, ...] = ()
         """In a dry run, the first prompt that came up."""
         self._transports: dict[ModelSpec, Transport] = {}
-        self._in_flight: dict[str, asyncio.Event] = {}
 
     def price(self, spec: ModelSpec) -> Price | None:
         return self.given_price(spec) or listing(spec.model).price
@@ -56,19 +56,8 @@ class Runtime:
                 self._transports[each] = open_transport(each, self.settings)
         return self._transports[spec]
 
-    @asynccontextmanager
-    async def exclusive(self, key: str) -> AsyncIterator[None]:
-        """Hold back a request while its twin is in flight, so that it is not paid for twice."""
-        while key in self._in_flight:
-            await self._in_flight[key].wait()
-        if self.cache.path is None:
-            yield
-            return
-        self._in_flight[key] = asyncio.Event()
-        try:
-            yield
-        finally:
-            self._in_flight.pop(key).set()
+    def slot(self, key: str, model: str) -> Slot:
+        return Slot(self.claims, key, model)
 
     @contextmanager
     def rehearsal(self) -> Iterator[None]:

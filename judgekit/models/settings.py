@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ class Settings:
             require_amount("max_cost", self.max_cost)
         _require_choice("transport", self.transport, "auto", "litellm")
         _require_choice("executor", self.executor, "local", "ray")
+        if self.executor == "ray" and not find_spec("ray"):
+            raise UsageError("The Ray executor needs Ray: pip install ray")
         if self.ray_address and self.executor != "ray":
             raise UsageError("A Ray address was given for the local executor. Add --executor ray.")
         if not isinstance(self.cache, bool | str | os.PathLike | None):

@@ -21,6 +21,8 @@ class Outcome:
     limited: bool = False
     wait: float | None = None
     stop: RunStopped | None = None
+    lost: bool = False
+    """Its worker died, so it may have been billed."""
 
 
 class Gate(Protocol):
@@ -73,6 +75,8 @@ class Traffic:
             self._spent += reserved if outcome.usage.cost is None else outcome.usage.cost
             self._dearest[model] = max(self._dearest[model], outcome.usage.cost or 0)
             limiter.succeeded()
+        if outcome.lost:
+            self._spent += reserved
         if outcome.limited and not self.stopped:
             waited = limiter.limited(outcome.wait)
             if waited > self._settings.patience:

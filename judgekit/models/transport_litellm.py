@@ -57,14 +57,18 @@ class LitellmTransport:
         """litellm pools its connections itself, for the life of the event loop."""
 
 
-def _check(spec: ModelSpec, *, has_key: bool) -> None:
+def provider_of(spec: ModelSpec) -> str:
     try:
-        provider = _litellm().get_llm_provider(spec.model)[1]
+        return str(_litellm().get_llm_provider(spec.model)[1])
     except Exception as error:
         raise UsageError(
             f"litellm knows no model {spec.model!r}. Put its provider first, as in "
             "anthropic/claude-sonnet-4-5, or name your own server as openai/NAME@URL."
         ) from error
+
+
+def _check(spec: ModelSpec, *, has_key: bool) -> None:
+    provider = provider_of(spec)
     if has_key or provider.startswith(_OWN_CREDENTIALS):
         return
     found = _litellm().validate_environment(spec.model)

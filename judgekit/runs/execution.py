@@ -71,10 +71,10 @@ async def execute(
             await job.runtime.gate.stop(RunStopped("The run ended early."))
 
     try:
-        async with job.runtime, _executor(job) as (run, workers):
+        async with job.runtime, _executor(job, total) as run:
             with progress(label, total, enabled=settings.progress) as advance:
                 async with asyncio.TaskGroup() as group:
-                    for _ in range(min(workers, total)):
+                    for _ in range(min(settings.concurrency, total)):
                         group.create_task(work(run, advance))
     finally:
         delivery.flush()
@@ -84,17 +84,17 @@ async def execute(
 
 @asynccontextmanager
 async def _executor(
-    job: Job[Unit, Result],
-) -> AsyncIterator[tuple[Callable[[Unit], Awaitable[Result]], int]]:
-    """The function that runs one unit, and how many calls to it to keep going."""
+    job: Job[Unit, Result], total: int
+) -> AsyncIterator[Callable[[Unit], Awaitable[Result]]]:
+    """The function that runs one unit."""
     settings = job.runtime.settings
-    if settings.executor == "local" or settings.dry_run:
-        yield job.run, settings.concurrency
+    if settings.executor == "local" or settings.dry_run or not total:
+        yield job.run
         return
     from judgekit.runs.cluster import on_cluster
 
-    async with on_cluster(job) as (run, workers):
-        yield run, workers
+    async with on_cluster(job, job.runtime, min(total, settings.concurrency)) as run:
+        yield run
 
 
 class _Delivery(Generic[Unit, Result]):
