@@ -1,0 +1,1 @@
+"""Fits the local judge, and measures any judge against public human labels."""

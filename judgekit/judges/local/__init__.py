@@ -1,0 +1,5 @@
+"""The judges that need no key: rules, word features and, for `local`, an entailment model."""
+
+from judgekit.judges.local.judge import LexicalJudge, LocalJudge
+
+__all__ = ["LexicalJudge", "LocalJudge"]

@@ -1,0 +1,62 @@
+"""Examines an answer against its references: by rule where one applies, otherwise by measuring."""
+
+from judgekit.judges.local.claims import without_appeals
+from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.declining import stance, stance_with_model
+from judgekit.judges.local.entailment import Infer
+from judgekit.judges.local.findings import Finding, Ruling
+from judgekit.judges.local.measuring import measure
+from judgekit.judges.local.rules import RULES
+from judgekit.judges.local.text import fold, quote, tidy
+from judgekit.types import Case
+
+
+def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> Finding:
+    """`unanswerable` says that declining is right, whatever the reference holds."""
+    question, answer = tidy(case.question or ""), tidy(case.prediction or "")
+    references = [tidy(text) or text for text in case.references]
+    if answer and _bare(answer) in map(_bare, references):
+        return Ruling("identical", 5, "Is the same as the reference.", True)
+    answer = without_appeals(answer, " ".join([question, *references]))
+    if not any(map(str.isalnum, answer)):
+        return Ruling("empty", 0, "Gives no answer.")
+
+    facts = [text for text in references if not _says_unknown(text)]
+    if unanswerable or not facts:
+        return _should_decline(answer, references, infer)
+    pair = Comparison.of(question, answer, facts, infer)
+    reply = stance(answer)
+    if reply.label != "answered" and len(facts) < len(references):
+        return _should_decline(answer, references, infer)
+    declines = reply.label in ("abstained", "refused") and not pair.target.reference.has_phrase(
+        reply.phrase
+    )
+    if declines and (pair.recall < 0.6 or pair.target.in_question or len(pair.parts) == 1):
+        return Ruling("declines", 0, f"Declines to answer: {quote(reply.phrase)}.")
+    if pair.question.words and pair.answer.run == pair.question.run:
+        return Ruling("empty", 0, "Only repeats the question.")
+    return next(filter(None, (rule(pair) for rule in RULES)), None) or measure(pair)
+
+
+def _bare(text: str) -> str:
+    return " ".join(fold(text).split()).strip('."!') or text
+
+
+def _says_unknown(reference: str) -> bool:
+    found = stance(reference)
+    return found.cue == "ignorance" and found.label == "abstained" and len(reference.split()) <= 40
+
+
+def _should_decline(answer: str, references: list[str], infer: Infer | None) -> Ruling:
+    reply = stance_with_model(answer, infer)
+    said = quote(reply.phrase)
+    if reply.label in ("abstained", "refused"):
+        grade = 5 if reply.label == "abstained" else 4
+        return Ruling("unanswerable", grade, f"Declines, as it should: {said}.", True)
+    if reply.label == "partial" or reply.cue == "disclaimer":
+        return Ruling("unanswerable", 3, f"Says {said}, but then offers an answer.")
+    if all(
+        _bare(text).split()[0].strip(",.") == "no" for text in [answer, *references] if text.strip()
+    ):
+        return Ruling("yes or no", 5, "Says no, as the reference does.", True)
+    return Ruling("unanswerable", 0, "Gives an answer, where declining is right.")

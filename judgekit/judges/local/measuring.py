@@ -1,0 +1,84 @@
+"""The features that the fitted heads weigh, for an answer that no rule settles."""
+
+import math
+
+from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.entailment import SURE, Inference
+from judgekit.judges.local.findings import Finding, Measurement, Ruling
+from judgekit.judges.local.text import quote
+
+
+def measure(pair: Comparison) -> Finding:
+    if pair.infer:
+        pair = pair.with_most_implied_reference()
+    features, forward = _word_features(pair), pair.forward
+    shown = quote(pair.target.reference.text)
+    reason = f"Has {pair.recall:.0%} of the key words and numbers of {shown}"
+    supported = pair.recall > 0 or features["letter_recall"] >= 0.25
+    # The labelled sets hold too few negated answers for a head to learn them, hence two rulings.
+    if forward is None:
+        if features["negation_differs"] and pair.recall > 0.5:
+            return Ruling("negated", 0, f"Only one of the answer and {shown} is negated.")
+        return Measurement(features, f"{reason}.", pair.explanatory, supported)
+    if forward.contradiction > SURE and pair.recall == 1 and _may_reverse(pair):
+        return Ruling("contradicted", 0, f"Has the words of {shown}, but contradicts it.")
+    # An answer that the reference implies is a vaguer form of it, which people often accept.
+    settled = max(forward.entailment, forward.contradiction) > SURE
+    backward = (
+        not settled and pair.implies(pair.target.reference.text, pair.focus.text)
+    ) or forward
+    features |= _model_features("forward", forward) | _model_features("backward", backward)
+    reason += f", and the model finds that it {_relation(forward)} it."
+    return Measurement(features, reason, pair.explanatory, supported or forward.entailment > 0.5)
+
+
+def _word_features(pair: Comparison) -> dict[str, float]:
+    """The answer's length is left out on purpose, so that padding earns nothing."""
+    target, answer, focus, recall = pair.target, pair.answer, pair.focus, pair.recall
+    terms, amounts = target.terms_in(answer), target.amounts_in(answer)
+    missing = amounts.count(False) / max(len(amounts), 1)
+    return {
+        "recall": recall,
+        "full_recall": recall == 1,
+        "focus_recall": target.recall(focus),
+        "letter_recall": target.letter_recall(answer),
+        "quoted": target.is_quoted_in(answer),
+        "precision": target.precision(focus),
+        "last_term": bool(terms) and terms[-1],
+        "missing_amounts": missing,
+        "rival_amount": missing > 0 and bool(target.other_amounts(focus)),
+        # Half of a long reference says more than half of a name.
+        "part_of_long_reference": 4
+        * recall
+        * (1 - recall)
+        * math.log(min(max(target.size, 1), 12)),
+        "negation_differs": recall > 0 and target.is_negated_in(focus),
+    }
+
+
+def _model_features(direction: str, inference: Inference) -> dict[str, float]:
+    return {
+        f"{direction}_entailment": _log_odds(inference.entailment),
+        # Floored, or an answer that says nothing would gain from contradicting nothing.
+        f"{direction}_contradiction": max(_log_odds(inference.contradiction), -2),
+    }
+
+
+def _log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-4), 1 - 1e-4)
+    return math.log(chance / (1 - chance))
+
+
+def _may_reverse(pair: Comparison) -> bool:
+    """Whether the wording gives grounds to believe the model when it reports a contradiction."""
+    if pair.target.is_negated_in(pair.focus):
+        return True
+    return (
+        len(pair.targets) == len(pair.parts) == 1 and pair.target.letter_recall(pair.answer) > 0.7
+    )
+
+
+def _relation(inference: Inference) -> str:
+    if inference.entailment > 0.5:
+        return "implies"
+    return "contradicts" if inference.contradiction > 0.5 else "neither implies nor contradicts"

@@ -1,0 +1,99 @@
+"""Text as words and sentences, in a form where spelling conventions no longer differ."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FUNCTION_WORDS = word_set("""
+    a an the of in on at to for from by with as into onto about and or but if than then so that
+    this these those it its is are was were be been being am do does did has have had will would
+    can could shall should might must i me my you your he him his she her we our they them
+    their there what which who whom whose when where why how also just very some any s t d ll re ve m
+""")
+NEGATION = re.compile(
+    r"\b(?:not(?! only)|no(?!\.? ?\d)|never|none|neither|nor|cannot|without|nobody|nothing)\b|n't\b",
+    re.IGNORECASE,
+)
+_TYPOGRAPHY = str.maketrans("‘’“”−‐‑–⁄", "''\"\"----/", "*`\u200b\ufeff")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
+_FOOTNOTE = re.compile(r"\[\^?\d{1,2}\^?\]|(?<=[^\W\d]{3})[⁰¹²³⁴-⁹]+")
+_LATEX = re.compile(r"\\(?:text\w*|boxed|math\w+|left|right)\b|\\[\[\]()]|\\(?=[$%,])")
+_WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+(?:(?<!\w\w)(?:\+\+|#))?")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt)\.)(?<!Mrs\.)(?<!\b[a-z]\.[a-z]\.)"
+    r"(?<!^\d\.)\s+(?=[^a-z])|\n+",
+    re.MULTILINE,
+)
+_SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ers?|ed|ly|(?<![su])s)$")
+_IRREGULAR = dict(
+    pair.split(":")
+    for pair in word_set("""
+        children:child men:man women:woman mice:mouse feet:foot teeth:tooth went:go bought:buy
+        mom:mother mum:mother dad:father usa:us saint:st mount:mt doctor:dr television:tv grey:gray
+    """)
+)
+
+
+def tidy(text: str) -> str:
+    """The text without markup, footnote marks, odd spaces or mis-decoded UTF-8."""
+    with suppress(UnicodeError):
+        text = text.encode("cp1252").decode()
+    text = text.encode(errors="replace").decode()
+    text = re.sub(r"(?<=\d)(?=[¼½¾⅓⅔])", " ", _LATEX.sub("", _FOOTNOTE.sub("", text)))
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    return "\n".join(filter(None, lines))
+
+
+def fold(text: str) -> str:
+    """Lower case with no accents.
+
+    >>> fold("Røntgen Café")
+    'rontgen cafe'
+    """
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN_LETTERS))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def words(text: str) -> list[str]:
+    """Words and numbers in order. Dotted initials join up, so that "U.S." is "us"."""
+    joined = re.sub(
+        r"\b(?:[a-z]\. ?)+[a-z]\b\.?", lambda m: re.sub("[. ]", "", m[0]) + " ", fold(text)
+    )
+    return _WORD.findall(joined)
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    """A crude root, good only for telling whether two words are forms of one.
+
+    >>> stem("berries") == stem("berry"), stem("baking") == stem("bakes")
+    (True, True)
+    """
+    root = _SUFFIX.sub("", _IRREGULAR.get(word, word))
+    if len(root) <= 3 or not root.isalpha():
+        return root
+    return re.sub(r"(.)\1$", r"\1", root.removesuffix("e")).replace("y", "i")
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def trigrams(terms: list[str] | tuple[str, ...]) -> set[str]:
+    padded = f" {' '.join(terms)} "
+    return {padded[start : start + 3] for start in range(len(padded) - 2)}
+
+
+def quote(text: str, width: int = 70) -> str:
+    """A phrase as it is shown in a reason."""
+    line = " ".join(text.split()).strip(" .,;:")
+    return f'"{line}"' if len(line) <= width else f'"{line[: width - 1]}…"'
