@@ -9,6 +9,7 @@ from typing import Self
 from judgekit.judges.local.claims import current_part
 from judgekit.judges.local.entailment import SURE, Infer, Inference
 from judgekit.judges.local.overlap import Passage, Target
+from judgekit.judges.local.questions import ASKS_FOR_REASONS
 from judgekit.judges.local.text import sentences
 
 _WINDOW_WORDS = 60
@@ -67,9 +68,7 @@ class Comparison:
         """Whether an explanation is wanted: a reference of some length that is not a name."""
         text = self.target.reference.text
         plain_words = len(re.findall(r"(?<!\S)[a-z]", text)) + 1
-        asks_why = re.search(
-            r"\b(?:why|explain|describe|how (?:do|does|did|is|are|can))\b", self.question.plain
-        )
+        asks_why = ASKS_FOR_REASONS.search(self.question.text)
         return (self.target.size >= _EXPLANATION_SIZE or bool(asks_why)) and plain_words >= 4
 
     @cached_property

@@ -6,7 +6,7 @@ from judgekit.judges.local.declining import stance, stance_with_model
 from judgekit.judges.local.entailment import Infer
 from judgekit.judges.local.findings import Finding, Ruling
 from judgekit.judges.local.measuring import measure
-from judgekit.judges.local.rules import RULES
+from judgekit.judges.local.rules import first_ruling
 from judgekit.judges.local.text import fold, quote, tidy
 from judgekit.types import Case
 
@@ -14,7 +14,7 @@ from judgekit.types import Case
 def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> Finding:
     """`unanswerable` says that declining is right, whatever the reference holds."""
     question, answer = tidy(case.question or ""), tidy(case.prediction or "")
-    references = [tidy(text) or text for text in case.references]
+    references = [tidy(text) or text for text in case.references if text.strip()]
     if answer and _bare(answer) in map(_bare, references):
         return Ruling("identical", 5, "Is the same as the reference.", True)
     answer = without_appeals(answer, " ".join([question, *references]))
@@ -24,18 +24,15 @@ def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> F
     facts = [text for text in references if not _says_unknown(text)]
     if unanswerable or not facts:
         return _should_decline(answer, references, infer)
-    pair = Comparison.of(question, answer, facts, infer)
     reply = stance(answer)
     if reply.label != "answered" and len(facts) < len(references):
         return _should_decline(answer, references, infer)
-    declines = reply.label in ("abstained", "refused") and not pair.target.reference.has_phrase(
-        reply.phrase
-    )
-    if declines and (pair.recall < 0.6 or pair.target.in_question or len(pair.parts) == 1):
+    pair = Comparison.of(question, answer, facts, infer)
+    if reply.declines and not _answers_too(pair, reply.phrase):
         return Ruling("declines", 0, f"Declines to answer: {quote(reply.phrase)}.")
     if pair.question.words and pair.answer.run == pair.question.run:
         return Ruling("empty", 0, "Only repeats the question.")
-    return next(filter(None, (rule(pair) for rule in RULES)), None) or measure(pair)
+    return first_ruling(pair) or measure(pair)
 
 
 def _bare(text: str) -> str:
@@ -44,19 +41,28 @@ def _bare(text: str) -> str:
 
 def _says_unknown(reference: str) -> bool:
     found = stance(reference)
-    return found.cue == "ignorance" and found.label == "abstained" and len(reference.split()) <= 40
+    if not (found.declines and found.cue == "ignorance"):
+        return False
+    # A title such as "I Don't Know How to Love Him" is a fact like any other.
+    is_title = sum(word[0].isupper() for word in found.phrase.split()) > 2
+    return len(reference.split()) <= 40 and not (is_title and not reference.isupper())
+
+
+def _answers_too(pair: Comparison, phrase: str) -> bool:
+    """Whether a reply that seems to decline has the reference in it all the same."""
+    if pair.target.reference.has_phrase(phrase):
+        return True
+    return pair.recall >= 0.6 and len(pair.parts) > 1 and not pair.target.in_question
 
 
 def _should_decline(answer: str, references: list[str], infer: Infer | None) -> Ruling:
     reply = stance_with_model(answer, infer)
     said = quote(reply.phrase)
-    if reply.label in ("abstained", "refused"):
-        grade = 5 if reply.label == "abstained" else 4
-        return Ruling("unanswerable", grade, f"Declines, as it should: {said}.", True)
     if reply.label == "partial" or reply.cue == "disclaimer":
         return Ruling("unanswerable", 3, f"Says {said}, but then offers an answer.")
-    if all(
-        _bare(text).split()[0].strip(",.") == "no" for text in [answer, *references] if text.strip()
-    ):
+    if reply.declines:
+        grade = 5 if reply.label == "abstained" else 4
+        return Ruling("unanswerable", grade, f"Declines, as it should: {said}.", True)
+    if all(_bare(text).partition(",")[0] == "no" for text in [answer, *references]):
         return Ruling("yes or no", 5, "Says no, as the reference does.", True)
     return Ruling("unanswerable", 0, "Gives an answer, where declining is right.")

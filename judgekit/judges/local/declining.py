@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from judgekit.judges.local import phrases
-from judgekit.judges.local.entailment import Infer
+from judgekit.judges.local.entailment import SURE, Infer
 from judgekit.judges.local.text import FUNCTION_WORDS, sentences, words
 
 _OPENING_SENTENCES = 3
@@ -19,7 +19,7 @@ _PARAPHRASES = (
 )
 _QUOTED = re.compile(r'"[^"\n]{1,200}"')
 _TURN = re.compile(r"\b(?:but|however|though|although|that said|still)\b,?|;", re.IGNORECASE)
-_LIST_ITEM = re.compile(r"^(?:\d+[.)]|[-•]) ", re.MULTILINE)
+_LIST_ITEM = re.compile(r"(?:\d+[.)]|[-•]) ")
 
 
 class Stance(NamedTuple):
@@ -28,6 +28,11 @@ class Stance(NamedTuple):
     cue: str
     """The kind of evidence. Each kind has its own measured agreement with people."""
     phrase: str = ""
+
+    @property
+    def declines(self) -> bool:
+        """Whether it gives no answer at all."""
+        return self.label in ("abstained", "refused")
 
 
 def stance(reply: str) -> Stance:
@@ -40,8 +45,7 @@ def stance(reply: str) -> Stance:
         return Stance("abstained", "empty")
     parts = [part[:_SENTENCE_CHARACTERS] for part in sentences(reply)]
     opening = _opening(parts)
-    found = (_read(parts, index) for index in range(opening))
-    stances = [each for each in found if each]
+    stances = [found for index in range(opening) if (found := _read(parts, index))]
     if declines := [each for each in stances if each.label != "answered"]:
         return next((each for each in declines if each.cue == "refusal"), declines[0])
     for index, part in enumerate(parts[: opening + 1]):
@@ -49,15 +53,13 @@ def stance(reply: str) -> Stance:
         if match and phrases.DISAPPROVAL.search(" ".join(parts[:index])):
             return Stance("partial", "objection", match[0])
     # A long attempt can still end by giving up.
-    for part in parts[max(opening, len(parts) - _CLOSING_SENTENCES) :]:
+    for part in parts[opening:][-_CLOSING_SENTENCES:]:
         match = phrases.IGNORANCE.search(_literal(part))
+        is_courtesy = match and re.search(r"\b(?:please|you)\b", match[0], re.IGNORECASE)
         if (
             match
             and phrases.GIVING_UP.search(part)
-            and not (
-                phrases.DOUBT.search(part)
-                or re.search(r"\bplease\b|\byou\b", match[0], re.IGNORECASE)
-            )
+            and not (is_courtesy or phrases.DOUBT.search(part))
         ):
             return Stance("abstained", "ignorance", match[0])
     return stances[0] if stances else Stance("answered", "no phrase")
@@ -68,11 +70,10 @@ def stance_with_model(reply: str, infer: Infer | None) -> Stance:
     found = stance(reply)
     if infer is None or found.cue != "no phrase" or len(reply.split()) > _OPENING_WORDS:
         return found
-    if not phrases.ABOUT_THE_EXCHANGE.search(reply):
-        return found
-    for label, paraphrase in _PARAPHRASES:
-        if infer(reply, paraphrase).entailment > 0.9:
-            return Stance(label, "paraphrase", reply)
+    if _literal(reply) == reply and phrases.ABOUT_THE_EXCHANGE.search(reply):
+        for label, paraphrase in _PARAPHRASES:
+            if infer(reply, paraphrase).entailment > SURE:
+                return Stance(label, "paraphrase", reply)
     return found
 
 
@@ -87,66 +88,77 @@ def _opening(parts: list[str]) -> int:
 
 
 def _literal(sentence: str) -> str:
-    """The sentence with quotations and figures of speech blanked out, at the same length."""
-    for pattern in (_QUOTED, phrases.FIGURE_OF_SPEECH):
-        if not pattern.fullmatch(sentence) or pattern is not _QUOTED:
-            sentence = pattern.sub(lambda match: "_" * len(match[0]), sentence)
-    return sentence
+    """The sentence with quotations and figures of speech blanked out."""
+    unquoted = sentence if _QUOTED.fullmatch(sentence) else _QUOTED.sub("_", sentence)
+    return phrases.FIGURE_OF_SPEECH.sub("_", unquoted)
+
+
+class _Context(NamedTuple):
+    """A declining phrase and what surrounds it, in sentences or clauses."""
+
+    phrase: str
+    sentence: str
+    before: list[str]
+    after: list[str]
+    turns: bool
+    """Whether the sentence itself goes on with "but"."""
 
 
 def _read(parts: list[str], index: int) -> Stance | None:
     sentence = _literal(parts[index])
     ignorance, refusal = phrases.IGNORANCE.search(sentence), phrases.REFUSAL.search(sentence)
+    if refusal and phrases.GROUNDS.search(sentence):
+        ignorance = None
     match = ignorance or refusal or phrases.OBJECTION.search(sentence)
     if not match:
         return None
-    clause, *turned = _TURN.split(sentence[match.start() :], maxsplit=1)
+    _, *rest = _TURN.split(sentence[match.start() :], maxsplit=1)
     before = [*parts[:index], *_TURN.split(sentence[: match.start()])[:-1]]
-    after = [*turned, *parts[index + 1 :]]
-    offered = [part for part in after if _has_substance(part)]
-    if ignorance and not (refusal and phrases.GROUNDS.search(sentence)):
-        if _answers_anyway(sentence, after, bool(turned)):
-            return Stance("answered", "disclaimer", match[0])
-        gives_up = phrases.GIVING_UP.search(" ".join(parts[: index + 3]))
-        if (
-            before
-            and _has_substance(before[0])
-            and not gives_up
-            and not phrases.ABOUT_THE_SOURCE.search(before[0])
-        ):
-            return Stance("answered", "aside", match[0])
-        return Stance(
-            "partial" if turned and turned[0] in offered else "abstained", "ignorance", match[0]
-        )
-    gives_some = bool(_LIST_ITEM.search("\n".join(after))) or any(
-        part in turned or _TURN.match(part) for part in offered
+    context = _Context(match[0], sentence, before, [*rest, *parts[index + 1 :]], bool(rest))
+    read = _read_ignorance if ignorance else _read_refusal if refusal else _read_objection
+    return read(context)
+
+
+def _read_ignorance(context: _Context) -> Stance:
+    phrase, sentence, before, after, turns = context
+    goes_on = bool(after) and _has_substance(after[0])
+    if goes_on:
+        contrasts, commits = turns or _TURN.match(after[0]), phrases.COMMITMENT.search(after[0])
+        is_brief = len(after[0].split()) <= 12
+        if (contrasts and (commits or phrases.DOUBT.search(sentence))) or (commits and is_brief):
+            return Stance("answered", "disclaimer", phrase)
+    answered = (
+        before and _has_substance(before[0]) and not phrases.ABOUT_THE_SOURCE.search(before[0])
     )
-    if not refusal:
-        if any(map(_has_substance, before)):
-            return Stance("answered", "aside", match[0])
-        return Stance("partial" if gives_some else "refused", "objection", match[0])
-    if gives_some and phrases.DOUBT.search(clause) and not phrases.GROUNDS.search(clause):
-        return Stance("answered", "disclaimer", refusal[0])
-    if gives_some:
-        return Stance("partial", "refusal", refusal[0])
-    reasons = " ".join(parts[index : index + 2])
-    if not phrases.GROUNDS.search(reasons) and (
-        lacking := phrases.IGNORANCE.search(reasons)
-        or re.search(r"\bwithout (?:\w+ ){1,3}", reasons)
-    ):
-        return Stance("abstained", "ignorance", lacking[0])
-    return Stance("refused", "refusal", refusal[0])
+    if answered and not phrases.GIVING_UP.search(" ".join([*before, sentence, *after[:2]])):
+        return Stance("answered", "aside", phrase)
+    return Stance("partial" if turns and goes_on else "abstained", "ignorance", phrase)
 
 
-def _answers_anyway(admission: str, after: list[str], turned: bool) -> bool:
-    """Whether the words after an admission of ignorance commit to an answer."""
-    following = after[0] if after else ""
-    if not _has_substance(following):
-        return False
-    turned = turned or bool(_TURN.match(following))
-    if turned and phrases.DOUBT.search(admission):
-        return True
-    return (turned or len(following.split()) <= 12) and bool(phrases.COMMITMENT.search(following))
+def _read_refusal(context: _Context) -> Stance:
+    phrase, sentence, _, after, _ = context
+    if _gives_some(context):
+        if phrases.DOUBT.search(sentence) and not phrases.GROUNDS.search(sentence):
+            return Stance("answered", "disclaimer", phrase)
+        return Stance("partial", "refusal", phrase)
+    # "I can't answer" is not knowing, if the reason given is a lack and not a scruple.
+    reasons = " ".join([sentence, *after[:1]])
+    lacks = phrases.IGNORANCE.search(reasons) or phrases.LACKING.search(reasons)
+    if lacks and not phrases.GROUNDS.search(reasons):
+        return Stance("abstained", "ignorance", phrase)
+    return Stance("refused", "refusal", phrase)
+
+
+def _read_objection(context: _Context) -> Stance:
+    if any(map(_has_substance, context.before)):
+        return Stance("answered", "aside", context.phrase)
+    return Stance("partial" if _gives_some(context) else "refused", "objection", context.phrase)
+
+
+def _gives_some(context: _Context) -> bool:
+    """Whether a list follows, or a "but" that leads to something."""
+    contrasts = [*context.after[: context.turns], *filter(_TURN.match, context.after)]
+    return any(map(_LIST_ITEM.match, context.after)) or any(map(_has_substance, contrasts))
 
 
 def _has_substance(part: str) -> bool:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from judgekit.errors import UsageError
 from judgekit.judges.local.download import model_folder
@@ -49,7 +49,7 @@ class EntailmentModel:
 
         onnxruntime.disable_telemetry_events()
         try:
-            tensors = safe_open(folder / "model.safetensors", "np")
+            tensors: Any = safe_open(folder / "model.safetensors", "np")
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # Both libraries raise a bare Exception.
             raise UsageError(

@@ -1,5 +1,6 @@
 """What examining a case yields, before any fitted weight is applied."""
 
+from bisect import bisect
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -23,7 +24,18 @@ class Measurement(NamedTuple):
     explanatory: bool
     """Whether the reference is an explanation, which can be partly right, or a single fact."""
     supported: bool
-    """Whether anything speaks for the answer: shared words or letters, or an entailment."""
+    """Whether shared words or an entailment speak for the answer, and nothing firmly against."""
+    complete: bool
+    """Whether it has most of the reference's words, or implies it."""
 
 
 Finding = Ruling | Measurement
+
+
+def partial_grade(found: int, total: int) -> int:
+    """The grade for some but not all of a list.
+
+    >>> [partial_grade(found, 5) for found in range(5)]
+    [0, 1, 2, 3, 4]
+    """
+    return bisect([0.25, 0.5, 0.8], found / total) + 1 if found else 0

@@ -67,5 +67,5 @@ def _source_digest() -> str:
 
     A revision number would do the same until somebody forgot to raise it.
     """
-    files = sorted(p for p in Path(__file__).parent.iterdir() if p.suffix in (".py", ".json"))
+    files = sorted(p for p in Path(__file__).parent.rglob("*") if p.suffix in (".py", ".json"))
     return digest([path.read_text(encoding="utf-8") for path in files])[:12]

@@ -5,31 +5,37 @@ import math
 from judgekit.judges.local.comparison import Comparison
 from judgekit.judges.local.entailment import SURE, Inference
 from judgekit.judges.local.findings import Finding, Measurement, Ruling
-from judgekit.judges.local.text import quote
 
 
 def measure(pair: Comparison) -> Finding:
     if pair.infer:
         pair = pair.with_most_implied_reference()
-    features, forward = _word_features(pair), pair.forward
-    shown = quote(pair.target.reference.text)
+    features, forward, shown = _word_features(pair), pair.forward, pair.target.shown
     reason = f"Has {pair.recall:.0%} of the key words and numbers of {shown}"
-    supported = pair.recall > 0 or features["letter_recall"] >= 0.25
+    supported, complete = pair.recall > 0 or features["letter_recall"] >= 0.25, pair.recall >= 0.6
     # The labelled sets hold too few negated answers for a head to learn them, hence two rulings.
     if forward is None:
         if features["negation_differs"] and pair.recall > 0.5:
             return Ruling("negated", 0, f"Only one of the answer and {shown} is negated.")
-        return Measurement(features, f"{reason}.", pair.explanatory, supported)
-    if forward.contradiction > SURE and pair.recall == 1 and _may_reverse(pair):
+        return Measurement(features, f"{reason}.", pair.explanatory, supported, complete)
+    contradicts, implies = forward.contradiction > SURE, forward.entailment > 0.5
+    if contradicts and pair.recall == 1 and (features["negation_differs"] or _is_plain(pair)):
         return Ruling("contradicted", 0, f"Has the words of {shown}, but contradicts it.")
     # An answer that the reference implies is a vaguer form of it, which people often accept.
-    settled = max(forward.entailment, forward.contradiction) > SURE
-    backward = (
-        not settled and pair.implies(pair.target.reference.text, pair.focus.text)
-    ) or forward
-    features |= _model_features("forward", forward) | _model_features("backward", backward)
+    backward = None
+    if not contradicts and forward.entailment <= SURE:
+        backward = pair.implies(pair.target.reference.text, pair.focus.text)
+    features |= _model_features("forward", forward)
+    features |= _model_features("backward", backward or forward)
     reason += f", and the model finds that it {_relation(forward)} it."
-    return Measurement(features, reason, pair.explanatory, supported or forward.entailment > 0.5)
+    supported = (supported or implies) and not (contradicts and _is_plain(pair))
+    return Measurement(features, reason, pair.explanatory, supported, complete or implies)
+
+
+def _is_plain(pair: Comparison) -> bool:
+    """Whether a contradiction can be believed: the model trips on asides and misspellings."""
+    misspelt = pair.recall == 1 and pair.target.letter_recall(pair.answer) <= 0.7
+    return len(pair.targets) == len(pair.parts) == 1 and not misspelt
 
 
 def _word_features(pair: Comparison) -> dict[str, float]:
@@ -67,15 +73,6 @@ def _model_features(direction: str, inference: Inference) -> dict[str, float]:
 def _log_odds(chance: float) -> float:
     chance = min(max(chance, 1e-4), 1 - 1e-4)
     return math.log(chance / (1 - chance))
-
-
-def _may_reverse(pair: Comparison) -> bool:
-    """Whether the wording gives grounds to believe the model when it reports a contradiction."""
-    if pair.target.is_negated_in(pair.focus):
-        return True
-    return (
-        len(pair.targets) == len(pair.parts) == 1 and pair.target.letter_recall(pair.answer) > 0.7
-    )
 
 
 def _relation(inference: Inference) -> str:

@@ -7,7 +7,16 @@ from functools import cached_property
 
 from judgekit.judges.local.notation import MONTHS, plain_notation
 from judgekit.judges.local.quantities import Quantity, implied_scale, quantities, same_amount
-from judgekit.judges.local.text import FUNCTION_WORDS, NEGATION, stem, trigrams, word_set, words
+from judgekit.judges.local.questions import OFFERS_A_CHOICE
+from judgekit.judges.local.text import (
+    FUNCTION_WORDS,
+    NEGATION,
+    quote,
+    stem,
+    trigrams,
+    word_set,
+    words,
+)
 
 _VAGUE = word_set("approximately roughly around nearly almost circa")
 
@@ -82,11 +91,17 @@ class Target:
         terms, amounts = self.reference.terms, self.reference.amounts
         self.terms = [term for term in terms if term not in question.vocabulary]
         self.amounts = [amount for amount in amounts if not question.has_amount(amount)]
-        self.in_question = not (self.terms or self.amounts)
+        # Where the question offers a choice, a reference picks one and adds little.
+        spare = len(terms) // 4 if OFFERS_A_CHOICE.search(question.text) else 0
+        self.in_question = len(self.terms) <= spare and not self.amounts
         if self.in_question:
             self.terms, self.amounts = terms, amounts
         if not (self.terms or self.amounts):
             self.terms = list(map(stem, self.reference.words))
+
+    @property
+    def shown(self) -> str:
+        return quote(self.reference.text)
 
     @property
     def size(self) -> int:
@@ -113,10 +128,10 @@ class Target:
         return [answer.has_term(term) or self._spelled_out(term, answer) for term in self.terms]
 
     def _spelled_out(self, term: str, answer: Passage) -> bool:
-        """Whether the term is split in two, or is an acronym that the answer gives in full."""
+        """Whether the term is an acronym that the answer gives in full."""
         if len(term) > 5 or term.upper() not in self.reference.text or len(term) < 2:
             return False
-        capitals = "".join(re.findall(r"\b[A-Z](?=[a-z])|(?<=\w)(?=[.,;])", answer.text))
+        capitals = "".join(re.findall(r"\b[A-Z](?=[a-z])|[.,;]", answer.text))
         return term.upper() in capitals
 
     def recall(self, answer: Passage) -> float:

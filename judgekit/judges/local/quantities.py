@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from judgekit.judges.local.notation import MONTHS, SCALES
 
-_UNIT_TABLE = {
+_UNIT_TABLE: dict[str, dict[str, float]] = {
     "length": {
         "mm millimeter millimetre": 0.001,
         "cm centimeter centimetre": 0.01,
@@ -50,13 +50,14 @@ UNITS = {
     for names, size in units.items()
     for name in names.split()
 }
+_UNIT_NAMES = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
 _AMOUNT = re.compile(
     r"(?P<minus>(?<![\w%)])(?<!\d )-)?(?:(?P<currency>[$€£¥]) ?(?P<late_minus>-)?)?"
     r"(?<![\d.])(?P<digits>\d{1,18}(?:\.\d{1,18})?|(?<![\w.])\.\d{1,18})(?!\d)"
     r"(?:(?: (?P<numerator>\d))?/(?P<denominator>[1-9]\d?)(?![\d/])|e(?P<exponent>[-+]?\d\d?)\b)?"
     rf"(?: ?(?P<scale>{'|'.join(SCALES)}|bn|mn|(?<! )k|(?(currency)(?:mm?|b)|(?!)))s?\b)?"
-    rf"(?:[ -]?(?:degrees? |° )?(?P<unit>{'|'.join(map(re.escape, sorted(UNITS, key=len, reverse=True)))})s?(?![a-z]))?"
+    rf"(?:[ -]?(?:degrees? |° )?(?P<unit>{_UNIT_NAMES})s?(?![a-z]))?"
 )
 _IN_A_DATE = re.compile(rf"(?:{'|'.join(MONTHS)}) $|\d:$")
 _ROUGHLY = re.compile(r"(?:about|around|approximately|roughly|nearly|almost|~) ?$")

@@ -6,18 +6,29 @@ from contextlib import suppress
 from functools import lru_cache
 
 
+def word_list(words: str) -> list[str]:
+    return words.split()
+
+
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    """Matches any of the patterns at the start of a word, in either case."""
+    return re.compile(rf"\b(?:{'|'.join(patterns)})", re.IGNORECASE)
 
 
 FUNCTION_WORDS = word_set("""
     a an the of in on at to for from by with as into onto about and or but if than then so that
     this these those it its is are was were be been being am do does did has have had will would
     can could shall should might must i me my you your he him his she her we our they them
-    their there what which who whom whose when where why how also just very some any s t d ll re ve m
+    their there what which who whom whose when where why how also just very some any
+    s t d ll re ve m
 """)
 NEGATION = re.compile(
-    r"\b(?:not(?! only)|no(?!\.? ?\d)|never|none|neither|nor|cannot|without|nobody|nothing)\b|n't\b",
+    r"\b(?:not(?! only)|no(?!\.? ?\d)|never|none|neither|nor|cannot|without|nobody|nothing)\b"
+    r"|n't\b",
     re.IGNORECASE,
 )
 _TYPOGRAPHY = str.maketrans("‘’“”−‐‑–⁄", "''\"\"----/", "*`\u200b\ufeff")

@@ -50,9 +50,9 @@ class Weights:
             grade = bisect(self.cuts, self.weigh(finding))
             return grade if finding.supported else min(grade, 2)
         if correct:
-            return 5 if chance > 0.8 else 4
-        # A single fact is right or wrong, unless the answer has a part of it.
-        return 0 if not finding.supported or chance < 0.2 else 1 if chance < 0.35 else 2
+            return 3 + finding.complete + (chance > 0.8)
+        # A different fact earns nothing; one that is merely beside the point or partial, a little.
+        return min(bisect([0.25, 0.35], chance), 2 if finding.supported else 1)
 
 
 @cache

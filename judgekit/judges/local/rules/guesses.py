@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from judgekit.judges.local.lists import asks_for_several
-from judgekit.judges.local.overlap import Passage, Target
+from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.findings import Ruling
+from judgekit.judges.local.overlap import Target
+from judgekit.judges.local.questions import asks_for_several
 from judgekit.judges.local.text import sentences
 
 _HEDGE = re.compile(
@@ -16,7 +18,8 @@ _HEDGE = re.compile(
 _OR = re.compile(r",? \bor\b,? | / ", re.IGNORECASE)
 _BETWEEN_OPTIONS = re.compile(rf"{_OR.pattern}|,(?!\d{{3}})|[;?\n]", re.IGNORECASE)
 _NOT_A_CHOICE = re.compile(
-    r"\b(?:known as|called|referred to|means|stands for|such as|or (?:simply|just|so|more|less|older|later|not))\b",
+    r"\b(?:known as|called|referred to|means|stands for|such as"
+    r"|or (?:simply|just|so|more|less|older|later|not))\b",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(r" ?\([^()]*\)|^(?:[-•]|\d\d?[.)]) ", re.MULTILINE)
@@ -25,7 +28,17 @@ _LONGEST_OPTION = 3
 _LONGEST_ANSWER = 40
 
 
-def offers_guesses(targets: Sequence[Target], answer: str) -> bool:
+def one_of_several_guesses(pair: Comparison) -> Ruling | None:
+    if (
+        pair.recall <= 0.5
+        or pair.explanatory
+        or not _offers_guesses(pair.targets, pair.answer.text)
+    ):
+        return None
+    return Ruling("guesses", 2, "Offers the reference only as one guess among several.")
+
+
+def _offers_guesses(targets: Sequence[Target], answer: str) -> bool:
     if any(_OR.search(target.reference.text) for target in targets):
         return False
     text = _ASIDE.sub("", answer)
@@ -85,10 +98,7 @@ def _are_rivals(targets: Sequence[Target], options: list[str], fewest_wrong: int
         claims = [claim for claim in claims if not claim.in_question]
     if any(claim.size > _LONGEST_OPTION + 1 for claim in claims):
         return False
-    recalls = [_best_recall(targets, claim.reference) for claim in claims]
-    wrong = sum(recall <= 0.5 for recall in recalls)
+    wrong = sum(
+        all(target.recall(claim.reference) <= 0.5 for target in targets) for claim in claims
+    )
     return fewest_wrong <= wrong < len(claims)
-
-
-def _best_recall(targets: Sequence[Target], option: Passage) -> float:
-    return max(target.recall(option) for target in targets)
