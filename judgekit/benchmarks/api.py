@@ -96,31 +96,13 @@ class PlannedRun:
     """A request that has been checked, with its data. Nothing has been spent or written yet."""
 
     def __init__(self, request: Request) -> None:
-        listed = find_benchmark(request.name)
-        given = read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
-        request = _completed(replace(request, options=given | request.options))
-        if request.limit is not None:
-            require_count("limit", request.limit)
-        if request.model is not None and request.predictions is not None:
-            raise UsageError(
-                "Give --model to make answers or --predictions to bring them, not both."
-            )
-        if not listed.judged and (request.data or request.predictions or request.judging.judge):
-            raise UsageError(f"{request.name} is a game: it takes no data, predictions or judge.")
-        self._request, self.runtime = request, Runtime(request.settings)
-        setup = Setup(
-            options=make_options(listed.options, request.options),
-            runtime=self.runtime,
-            judging=request.judging,
-            model=request.model,
-            model_key_env=request.model_key_env,
-            data=_data(request) if listed.judged else None,
-            predictions=_existing(request.predictions) if request.predictions else None,
-            limit=request.limit,
-        )
+        request, setup = _prepared(request)
+        self._request, self.runtime = request, setup.runtime
         self._sources = (setup.data, setup.predictions, request.recipe)
+        benchmark = find_benchmark(request.name).runner(setup)
+        self._notes = list(benchmark.notes)
         tested = name_of(request.model) or f"answers in {Path(request.predictions or '').name}"
-        self._driver = Driver(request.name, listed.runner(setup), setup, tested)
+        self._driver = Driver(request.name, benchmark, setup, tested)
         self.folder = Path(request.run).expanduser() if request.run else self._new_folder()
 
     @property
@@ -135,12 +117,14 @@ class PlannedRun:
             self._driver.check(store)
             self.runtime.run_id = store.fact("id")
             usage = run_sync(self._driver.estimate(store, whole=True))
-        return dry_run_report(self._request.name, self._driver.n, usage, self.runtime)
+        return dry_run_report(self._request.name, self._driver.n, usage, self.runtime, self._notes)
 
     def run(self) -> BenchResult:
         with RunStore(self.folder, write=True) as store:
             self._driver.check(store)
             self.runtime.run_id = store.fact("id")
+            for note in self._notes:
+                _log.warning("%s", note)
             if self.runtime.specs and self.runtime.settings.progress:
                 estimate = run_sync(self._driver.estimate(store, whole=False))
                 if estimate.calls:
@@ -174,6 +158,32 @@ class PlannedRun:
         if own_code or not request.settings.cache:
             mark = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         return Path("runs", f"{request.name}-{mark}")
+
+
+def preview(request: Request) -> Report:
+    return find_benchmark(request.name).runner.preview(_prepared(request)[1])
+
+
+def _prepared(request: Request) -> tuple[Request, Setup[Any]]:
+    listed = find_benchmark(request.name)
+    given = read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
+    request = _completed(replace(request, options=given | request.options))
+    if request.limit is not None:
+        require_count("limit", request.limit)
+    if request.model is not None and request.predictions is not None:
+        raise UsageError("Give --model to make answers or --predictions to bring them, not both.")
+    if not listed.judged and (request.data or request.predictions or request.judging.judge):
+        raise UsageError(f"{request.name} is a game: it takes no data, predictions or judge.")
+    return request, Setup(
+        options=make_options(listed.options, request.options),
+        runtime=Runtime(request.settings),
+        judging=request.judging,
+        model=request.model,
+        model_key_env=request.model_key_env,
+        data=_data(request) if listed.judged else None,
+        predictions=_existing(request.predictions) if request.predictions else None,
+        limit=request.limit,
+    )
 
 
 def _completed(request: Request) -> Request:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from judgekit.benchmarks.setup import Setup
-from judgekit.reports import Block
+from judgekit.reports import Block, Report
 from judgekit.rubrics import Prompt, Rubric
 from judgekit.runs import Record, RunStore
 from judgekit.runs.store import ANSWERS
@@ -110,6 +110,12 @@ class Benchmark(ABC, Generic[U]):
 
     async def grade(self, unit: U, answer: Record) -> Record:
         """Judge one answer. It is called only if the benchmark asked `setup` for a judge."""
+        raise NotImplementedError
+
+    @classmethod
+    def preview(cls, setup: Setup[Any]) -> Report:
+        """How the data is read, for one that is listed with `previews`. `data["problem"]` is
+        the reason if it cannot be."""
         raise NotImplementedError
 
     @classmethod

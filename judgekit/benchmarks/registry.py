@@ -34,6 +34,8 @@ class Listed(NamedTuple):
     summary: str
     judged: bool = True
     """False for a game, which has neither data nor a judge."""
+    previews: bool = False
+    """Whether it reads layouts that the user maps, and so offers --preview."""
 
     @property
     def options(self) -> type[Options]:
@@ -50,7 +52,9 @@ class Listed(NamedTuple):
 
 
 BENCHMARKS = {
-    "mmrc": Listed("mmrc", "MMRC", "MMRC-style memory and reasoning in long conversations."),
+    "mmrc": Listed(
+        "mmrc", "MMRC", "MMRC-style memory and reasoning in long conversations.", previews=True
+    ),
     "convbench": Listed("convbench", "ConvBench", "Perception, reasoning and creation, in turn."),
     "mem-gallery": Listed("memgallery", "MemGallery", "Long-term memory over dated chats."),
     "rng-pairs": Listed("rng", "Pairs", "RNG-Bench: Matching Pairs.", judged=False),

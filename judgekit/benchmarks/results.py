@@ -95,7 +95,7 @@ class BenchResult:
         blocks: list[Block] = [Note(note, "warning") for note in run.notes]
         if self.failed:
             scored = f"{self.n - self.failed:,} of {self.n:,} scored."
-            rest = "The rest are left out of the figures. Run the same command to retry them."
+            rest = "What failed is left out of the figures. Run the same command to retry it."
             blocks.append(Note(f"{scored} {rest}", "warning"))
         if self.failed < self.n or any(
             figure.value is not None for figure in self.metrics.values()
@@ -163,9 +163,13 @@ def side_by_side(results: Sequence[BenchResult]) -> Report:
         [label, r.model, r.judge, r.n - r.failed, r.failed, dollars(r.to_dict()["run_cost"])]
         for label, r in zip(labels, results, strict=True)
     ]
+    options = [result.to_dict()["options"] for result in results]
+    settings = ([name, *(to_json(each.get(name)) for each in options)] for name in options[0])
+    differences = [row for row in settings if len(set(row[1:])) > 1]
     figures = [[name, *(result.metrics.get(name) for result in results)] for name in metrics]
     blocks: list[Block] = [
         Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
+        Table(["Option", *labels], differences, "Settings that differ"),
         Table(["Metric", *labels], figures),
         Note("Intervals that overlap are no test. To pair the rows, use judgekit diff.", "muted"),
     ]

@@ -64,8 +64,8 @@ class Setup(Generic[OptionsT]):
         """The named judge on a built-in rubric. `overrides` are fields of `JudgeOptions`."""
         if self.judging.judge is None and not os.environ.get("JUDGEKIT_JUDGE", "").strip():
             raise UsageError(
-                "A benchmark's figures depend on its judge, so name one: --judge MODEL. "
-                "The judges local and lexical need no key."
+                "A benchmark's figures depend on its judge, so name one with --judge, as in "
+                "--judge anthropic/claude-sonnet-4-5 or --judge openai/NAME@URL."
             )
         grading = Grading.of(load_rubric(rubric), replace(self.judging, **overrides), self.runtime)
         self.gradings.append(grading)

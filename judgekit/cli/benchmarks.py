@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 from typer import Argument, Option, Typer
 
 from judgekit.benchmarks.registry import BENCHMARKS, Listed, Options
-from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.command import BAD_INPUT, INCOMPLETE, command, say
 from judgekit.cli.flags import CallFlags, JudgeFlags, OutFlag, ReportFlags
 from judgekit.errors import UsageError
 
@@ -46,6 +46,13 @@ class DataFlags:
 
 
 @dataclass(frozen=True)
+class PreviewFlags:
+    preview: Annotated[
+        bool, Option("--preview", help="Show the file's keys and how they are read. Call nothing.")
+    ] = False
+
+
+@dataclass(frozen=True)
 class NoFlags:
     pass
 
@@ -66,6 +73,7 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
     def bench(
         *,
         source: Any,
+        look: Any,
         place: RunFlags,
         own: Any,
         judging: Any,
@@ -73,12 +81,15 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
         output: ReportFlags,
         calls: CallFlags,
     ) -> int:
-        from judgekit.benchmarks.api import PlannedRun, Request
+        from judgekit.benchmarks.api import PlannedRun, Request, preview
         from judgekit.datasets import check_outputs
 
         given = {key: value for key, value in asdict(own).items() if value not in (None, [])}
         judges = (judging if listed.judged else JudgeFlags()).options()
         request = Request(name, calls.settings(), judges, given, **asdict(source), **asdict(place))
+        if listed.previews and look.preview:
+            output.show(shown := preview(request))
+            return BAD_INPUT if shown.data["problem"] else 0
         planned = PlannedRun(request)
         check_outputs([out, output.report], planned.inputs)
         if calls.dry_run:
@@ -90,6 +101,7 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
 
     bench.__annotations__ |= {
         "source": DataFlags if listed.judged else NoFlags,
+        "look": PreviewFlags if listed.previews else NoFlags,
         "own": _flags_for(listed.options),
         "judging": JudgeFlags if listed.judged else NoFlags,
     }

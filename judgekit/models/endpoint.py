@@ -17,6 +17,7 @@ from judgekit.models.transport import Route
 from judgekit.types import Json, Usage
 
 ATTEMPTS = 5
+FIRST_BACKOFF = 0.25
 _FAILURES_BEFORE_ANY_SUCCESS = 12
 
 
@@ -76,7 +77,7 @@ class Endpoint:
         bill.attempts -= 2 if fault.kind is Kind.TIMEOUT else 1
         if bill.attempts <= 0:
             raise await self._give_up(fault, bill)
-        backoff = 0.25 * 2**tried * random.uniform(0.5, 1)
+        backoff = FIRST_BACKOFF * 2**tried * random.uniform(0.5, 1)
         await asyncio.sleep(max(backoff, min(fault.wait or 0, self._runtime.settings.patience)))
 
     async def _send(

@@ -1,11 +1,15 @@
 """What a dry run shows."""
 
+from collections.abc import Sequence
+
 from judgekit.models import Runtime
 from judgekit.reports import Block, Heading, Note, Report, Tile, Tiles, dollars
 from judgekit.types import Usage
 
 
-def dry_run_report(title: str, n: int, usage: Usage, runtime: Runtime) -> Report:
+def dry_run_report(
+    title: str, n: int, usage: Usage, runtime: Runtime, notes: Sequence[str] = ()
+) -> Report:
     """`usage` is the sum over a run whose runtime had `dry_run` set."""
     prompt = [
         {"role": message.role, "content": message.text, "images": len(message.images)}
@@ -21,6 +25,7 @@ def dry_run_report(title: str, n: int, usage: Usage, runtime: Runtime) -> Report
     priced = "before retries" if usage.cost is not None else "give it with --price IN,OUT"
     blocks += [
         Heading("Estimate"),
+        *(Note(note, "warning") for note in notes),
         Tiles(
             [
                 Tile("Rows", f"{n:,}", "all checked"),
@@ -29,5 +34,5 @@ def dry_run_report(title: str, n: int, usage: Usage, runtime: Runtime) -> Report
             ]
         ),
     ]
-    data = {"dry_run": True, "n": n, **usage.to_dict(), "prompt": prompt}
+    data = {"dry_run": True, "n": n, **usage.to_dict(), "notes": list(notes), "prompt": prompt}
     return Report(f"Dry run of {title}: nothing was sent", blocks, data)

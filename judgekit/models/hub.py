@@ -1,0 +1,36 @@
+"""Finding a pretrained model's files on disk, or downloading them once."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from judgekit.errors import UsageError
+
+
+def hub_files(
+    model: str, revision: str, files: Sequence[str], *, user: str, megabytes: int, instead: str
+) -> list[Path]:
+    """The files in the Hugging Face cache. If they are there, no request is made.
+
+    For the messages, `user` says who needs the model, and `instead` what works without it.
+    """
+    # The library reads this as it is imported.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub
+
+    cached = [hub.try_to_load_from_cache(model, name, revision=revision) for name in files]
+    if all(isinstance(path, str) for path in cached):
+        return [Path(str(path)) for path in cached]
+    try:
+        # One request with no retries, so that a machine with no network hears of it at once.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, files[0], revision=revision), timeout=10)
+        print(f"{user} downloads its model once ({megabytes} MB): {model}", file=sys.stderr)
+        return [Path(hub.hf_hub_download(model, name, revision=revision)) for name in files]
+    except Exception as error:  # The types differ between the hub's HTTP libraries.
+        cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise UsageError(
+            f"{user} needs the model {model} ({megabytes} MB), which is not on this machine and "
+            f"could not be downloaded: {cause}. Check the network and the disk, or use "
+            f"{instead}, which needs no download."
+        ) from error
