@@ -55,8 +55,12 @@ _DOUBT = re.compile(
 )
 _IN_ONE_RESPECT = re.compile(
     r"(?: than [\w ()]{1,14}?)? (?:on|at|in|for|with|regarding|\w+ed|only|when|if)\b"
-    r"(?! (?:this|the given|the) (?:case|instruction|task|question|request))",
+    r"(?! (?:this|the given|the) (?:case|instruction|task|question|request)"
+    r"| (?:\w+ ){1,2}reasons?\b| every\b)",
     re.I,
+)
+_RESPECT_FIRST = re.compile(
+    r"\b(?:in terms of|when it comes to|as for|regarding) (?!overall)[\w ]+, $", re.I
 )
 _COMPARISON = re.compile(r"([ab])\s*(>+|<+|=|~=)\s*([ab])", re.I)
 
@@ -145,6 +149,7 @@ def _preferences(text: str) -> list[Claim]:
                 r"[^.!\n]{0,60}\?| or\b", text[match.end() : match.end() + 61]
             ):
                 continue
-            if not _IN_ONE_RESPECT.match(text, match.end()):
+            framed = _RESPECT_FIRST.search(text, max(0, match.start() - 120), match.start())
+            if not (framed or _IN_ONE_RESPECT.match(text, match.end())):
                 claims.append(Claim(*match.span(), (match["bracketed"] or match["bare"]).lower()))
     return claims

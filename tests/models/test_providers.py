@@ -1,0 +1,95 @@
+"""litellm's own routes, each pointed at a loopback endpoint, and a real llama.cpp server."""
+
+import pytest
+from PIL import Image
+
+import judgekit
+from tests.support.provider import Choice, grade
+
+
+@pytest.mark.parametrize(
+    ("model", "variable"),
+    [("gpt-5", "OPENAI_API_KEY"), ("anthropic/claude-sonnet-4-5", "ANTHROPIC_API_KEY")],
+)
+def test_missing_key_is_named_before_any_juror_is_paid(provider, cli, jsonl, model, variable):
+    server = provider(grade(1))
+
+    result = cli(
+        "score",
+        jsonl([{"prediction": "a", "reference": "b"}]),
+        "--judge",
+        server.model,
+        "--judge",
+        model,
+    )
+
+    assert (result.status, server.calls) == (2, [])
+    assert variable in result.stderr
+
+
+def test_unknown_model_says_how_to_name_one():
+    with pytest.raises(judgekit.UsageError, match="openai/NAME@URL"):
+        judgekit.score(["a"], ["b"], judge="no-such-model")
+
+
+def test_anthropic_route_translates_and_keeps_its_key_from_an_endpoint(provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-provider")
+    reply = {"type": "message", "role": "assistant", "stop_reason": "end_turn"}
+    reply |= {
+        "content": [{"type": "text", "text": grade(4)}],
+        "usage": {"input_tokens": 1000, "output_tokens": 100},
+    }
+    server = provider(Choice(body=reply))
+
+    scores = judgekit.score(
+        ["a"],
+        ["b"],
+        "mmrc",
+        judge="anthropic/claude-sonnet-4-5",
+        api_base=server.url.removesuffix("/v1"),
+    )
+
+    assert (scores.values, scores.cost) == ([4], pytest.approx(0.0045))
+    assert server.calls[0].path == "/v1/messages"
+    assert "sk-ant-provider" not in str(server.calls[0].headers)
+
+
+@pytest.mark.filterwarnings("ignore:gpt-5 refuses temperature")
+def test_reasoning_model_works_with_the_providers_own_key(provider, monkeypatch):
+    server = provider(grade(4))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-provider-123")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+
+    scores = judgekit.score(["a"], ["b"], "mmrc", judge="gpt-5")
+
+    assert (scores.values, len(server.calls)) == ([4], 1)
+    assert server.calls[0].headers["Authorization"] == "Bearer sk-provider-123"
+    assert "temperature" not in server.calls[0].body
+
+
+@pytest.mark.server
+def test_real_server_grades_and_weights_on_both_transports(llama_chat, transport):
+    scores = judgekit.score(
+        ["Paris", "A banana"],
+        ["Paris"] * 2,
+        "mmrc",
+        questions=["What is the capital of France?"] * 2,
+        judge=llama_chat,
+        transport=transport,
+        weighted=True,
+        timeout=900,
+        max_tokens=150,
+    )
+
+    assert scores.failed == 0
+    assert all(verdict.weighted and 0 < verdict.value < 5 and verdict.reason for verdict in scores)
+    assert scores.usage.input_tokens > 500
+
+
+@pytest.mark.server
+def test_real_server_fails_a_prompt_past_its_context_and_refuses_pictures(llama_chat, transport):
+    options = {"judge": llama_chat, "transport": transport}
+
+    assert "context" in judgekit.score(["word " * 9000], ["x"], **options)[0].error
+    with pytest.raises(judgekit.ProviderError, match="image input is not supported"):
+        judgekit.score(["x"], ["x"], images=[Image.new("RGB", (8, 8))], **options)
