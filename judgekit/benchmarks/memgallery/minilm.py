@@ -1,0 +1,69 @@
+"""Sentence embeddings from all-MiniLM-L6-v2, on ONNX Runtime."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from judgekit.errors import UsageError
+from judgekit.models import Runtime
+from judgekit.types import Usage
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_FILES = ("tokenizer.json", "onnx/model.onnx")
+_MAX_TOKENS = 256  # As sentence-transformers runs it.
+_loading = threading.Lock()
+
+
+class MiniLM:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        if not runtime.settings.dry_run:
+            _load()  # A download that fails should do so before anything is spent.
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        if self._runtime.settings.dry_run:
+            return [[1.0] for _ in texts], Usage()
+        # Each text alone: padding costs a CPU more than batching saves, and shifts the last digits.
+        return [await asyncio.to_thread(_embed, text) for text in texts], Usage()
+
+
+def _embed(text: str) -> list[float]:
+    with _loading:
+        tokenizer, session = _load()
+    ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+    inputs = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    states = session.run(None, {"input_ids": ids, **inputs})[0]
+    return list(states[0].mean(axis=0).tolist())
+
+
+@cache
+def _load() -> tuple[Any, Any]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    from judgekit.models.hub import hub_files
+
+    onnxruntime.disable_telemetry_events()
+    vocabulary, graph = hub_files(
+        MODEL, REVISION, _FILES, user="The dense memory", megabytes=91, instead="--memory bm25"
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Scenarios run side by side instead.
+    try:
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+        session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
+    except Exception as error:  # Both libraries raise a bare Exception.
+        raise UsageError(
+            f"The model {MODEL} cannot be read ({error}). "
+            f"Delete {vocabulary.parents[2]} to download it again."
+        ) from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer, session

@@ -1,0 +1,43 @@
+"""Mem-Gallery's settings."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from judgekit.benchmarks.registry import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemGalleryOptions(Options):
+    SELECTING = ("scenario", "subtask")
+    GRADING = ("judge_refusals",)
+
+    memory: Annotated[
+        str | object, "full, fifo, bm25, dense, notes, or your own class as module:Name."
+    ] = "full"
+    images: Annotated[
+        Literal["captions", "pixels", "captions-only"],
+        "How recalled pictures are shown. captions-only also captions the question's picture.",
+    ] = "captions"
+    top_k: Annotated[int, "Rounds to recall, and the k of recall@k."] = 10
+    context_tokens: Annotated[
+        int | None, "Drop the lowest-ranked or oldest recalled rounds beyond about this size."
+    ] = None
+    max_images: Annotated[int, "Recalled pictures to send as pixels; the rest go as captions."] = 20
+    embedder: Annotated[
+        str | None, "A litellm embedding model for the dense memory, in place of MiniLM."
+    ] = None
+    note_model: Annotated[
+        str | object | None, "Who writes the notes memory, if not the tested model."
+    ] = None
+    captioner: Annotated[
+        str | object | None, "Who captions a picture that has no caption, if not the tested model."
+    ] = None
+    refusal_hint: Annotated[
+        Literal["unanswerable", "all", "none"],
+        "Which questions are told that they may be answered 'Not mentioned.'",
+    ] = "unanswerable"
+    judge_refusals: Annotated[
+        bool, "Have the judge tell which answers abstain, at one more call each."
+    ] = False
+    scenario: Annotated[tuple[str, ...], "Run only this scenario, named as its file is."] = ()
+    subtask: Annotated[tuple[str, ...], "Run only this subtask, such as VS."] = ()

@@ -1,0 +1,160 @@
+"""Answers that were made elsewhere, matched to the questions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from judgekit.benchmarks.memgallery.scenarios import Question, Scenario, json_files
+from judgekit.datasets import ALIASES, Table, as_text, fold, read_table
+from judgekit.errors import DataError, excerpt, suggest
+
+_SUFFIX = "_results"
+# A field's own name wins over its aliases. Upstream's `sample_id` is a person's name, not an id.
+_COLUMNS = {
+    "id": (),
+    "scenario": ("dataset_name",),
+    "question": ALIASES["question"],
+    "prediction": ALIASES["prediction"],
+    "reference": ALIASES["reference"],
+    "retrieved_ids": (),
+    "error": (),
+}
+
+
+class Prediction(NamedTuple):
+    text: str | None
+    retrieved: tuple[str, ...] | None
+    """None if the file does not say what was retrieved."""
+
+
+class _Row(NamedTuple):
+    where: str
+    id: str
+    scenario: str
+    question: str
+    reference: str
+    prediction: Prediction
+
+
+def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str, Prediction]:
+    """Each answer by its question's id, from upstream's files or from a plain table."""
+    ids = {question.id for scenario in scenarios.values() for question in scenario.questions}
+    found: dict[str, Prediction] = {}
+    for file in _files(path, scenarios):
+        rows = list(_rows(read_table(file, expect=_COLUMNS)))
+        if not rows:
+            raise DataError(f"{file} holds no answers.")
+        by_id = any(row.id in ids for row in rows) or not any(row.question for row in rows)
+        matches = ((row.id, row) for row in rows) if by_id else _by_text(rows, scenarios)
+        for question, row in matches:
+            if question not in ids:
+                raise DataError(
+                    f"{row.where}: no question of the data has the id {excerpt(question, 99)}. "
+                    f"An id is SCENARIO/INDEX, counting from 0, as in {min(ids, default='A/0')}."
+                )
+            if question in found:
+                raise DataError(f"{row.where} is a second answer to {question}. Keep one.")
+            found[question] = row.prediction
+    return found
+
+
+def _files(path: Path, scenarios: Mapping[str, Scenario]) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = json_files(path, f"*{_SUFFIX}.json") or json_files(path, f"**/*{_SUFFIX}.json")
+    if len(folders := dict.fromkeys(str(file.parent) for file in files)) > 1:
+        raise DataError(f"{path} holds the answers of several runs. Name one: {', '.join(folders)}")
+    if not (files := [file for file in files if file.stem.removesuffix(_SUFFIX) in scenarios]):
+        raise DataError(
+            f"{path} holds no SCENARIO{_SUFFIX}.json for this data, such as "
+            f"{min(scenarios)}{_SUFFIX}.json. Name a folder of those, or one table of answers."
+        )
+    return files
+
+
+def _rows(table: Table) -> Iterator[_Row]:
+    columns = {field: _column(table, field) for field in _COLUMNS}
+    if table.columns and not (columns["prediction"] and (columns["id"] or columns["question"])):
+        raise DataError(
+            f"{table.path} needs a column prediction, and a column id or question. "
+            f"Its columns are {', '.join(table.columns)}."
+        )
+    stem = table.path.stem
+    upstream = stem.endswith(_SUFFIX) and "system_answer" in table.columns
+    for where, values in table:
+        texts = {field: as_text(values.get(column or "")) for field, column in columns.items()}
+        # A sheet has no null: there, a failed answer is a blank beside an error.
+        answer = None if texts["error"] and not texts["prediction"] else texts["prediction"]
+        listed = texts["retrieved_ids"]
+        retrieved = tuple(re.findall(r"""[^\s,;\[\]"']+""", listed)) if listed else None
+        yield _Row(
+            where,
+            (texts["id"] or "").strip(),
+            (texts["scenario"] or (stem.removesuffix(_SUFFIX) if upstream else "")).strip(),
+            _squeezed(texts["question"]),
+            _squeezed(texts["reference"]),
+            Prediction(answer, retrieved),
+        )
+
+
+def _column(table: Table, field: str) -> str | None:
+    for names in ([field], _COLUMNS[field]):
+        found = [column for column in table.columns if fold(column) in map(fold, names)]
+        if len(found) > 1:
+            raise DataError(
+                f"{table.path} has more than one column that could be the {field}: "
+                f"{' and '.join(map(repr, found))}. Rename the right one to {field}."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _by_text(rows: list[_Row], scenarios: Mapping[str, Scenario]) -> Iterator[tuple[str, _Row]]:
+    """Many questions differ only in their picture, so those of one text are matched in order."""
+    groups: dict[str, list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.scenario and row.scenario not in scenarios:
+            raise DataError(
+                f"{row.where}: the data has no scenario {excerpt(row.scenario, 99)}."
+                f"{suggest(row.scenario, scenarios)}"
+            )
+        groups[row.scenario].append(row)
+    for name, group in groups.items():
+        chosen = [scenarios[name]] if name else scenarios.values()
+        questions = [question for scenario in chosen for question in scenario.questions]
+        if len(group) <= len(questions) and all(map(_agrees, group, questions)):
+            yield from ((question.id, row) for question, row in zip(questions, group, strict=False))
+        else:
+            yield from _out_of_order(group, questions)
+
+
+def _agrees(row: _Row, question: Question) -> bool:
+    same_reference = row.reference in ("", _squeezed(question.reference))
+    return same_reference and row.question == _squeezed(question.text)
+
+
+def _out_of_order(rows: list[_Row], questions: Sequence[Question]) -> Iterator[tuple[str, _Row]]:
+    by_text: dict[str, list[Question]] = defaultdict(list)
+    for question in questions:
+        by_text[_squeezed(question.text)].append(question)
+    claims: dict[tuple[str, ...], list[_Row]] = defaultdict(list)
+    for row in rows:
+        if not (alike := by_text.get(row.question)):
+            raise DataError(f"{row.where}: the data has no question {excerpt(row.question, 99)}.")
+        narrowed = [question for question in alike if _agrees(row, question)] or alike
+        claims[tuple(question.id for question in narrowed)].append(row)
+    for ids, claimants in claims.items():
+        if len(claimants) != len(ids):
+            raise DataError(
+                f"{claimants[-1].where}: {excerpt(claimants[-1].question)} has {len(claimants)} "
+                f"answer(s) here and is asked {len(ids)} time(s) in the data. Give each row an id, "
+                f"such as {ids[0]}."
+            )
+        yield from zip(ids, claimants, strict=True)
+
+
+def _squeezed(text: str | None) -> str:
+    return " ".join((text or "").split())

@@ -1,0 +1,180 @@
+"""The body of a Mem-Gallery report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from judgekit.benchmarks.memgallery.figures import METRICS, UPSTREAM, Row, all_figures, read_rows
+from judgekit.benchmarks.memgallery.subtasks import SUBTASKS
+from judgekit.benchmarks.memgallery.transcripts import transcripts
+from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.types import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Figures = Mapping[str, Figure]
+
+_LABELS = {"f1": "F1", "judge": "Judge", "em": "EM", "exact": "Exact", "bleu1": "BLEU-1"}
+_BY_SUBTASK = (*_LABELS, "f1_corrected", "judge_upstream", "recall", "context_recall")
+_PUBLISHED: list[list[Cell]] = [
+    ["MuRAG", 0.6966, 0.8229],
+    ["UniversalRAG", 0.6827, 0.8016],
+    ["A-Mem", 0.6228, 0.7431],
+    ["Full memory, text", 0.3625, None],
+    ["Full memory, multimodal", 0.3354, None],
+]
+
+
+def findings(run: Run) -> Findings:
+    rows = read_rows(run)
+    metrics, k = all_figures(rows), run.options["top_k"]
+    present = dict.fromkeys(row.subtask for row in rows if row.answered)
+    subtasks = {
+        code: all_figures([row for row in rows if row.subtask == code])
+        for code in dict.fromkeys([*SUBTASKS, *present])
+        if code in present
+    }
+    known = {name: figure for name, figure in metrics.items() if figure.value is not None}
+    labels = _LABELS | {"recall": f"Recall@{k}"}
+    others = [name for name in METRICS if name in known and name not in _LABELS]
+    blocks: list[Block] = [
+        Note(_setting(run, rows)),
+        *(Note(text, "warning") for text in _cautions(run, rows)),
+        Tiles([Tile.of(label, known[name]) for name, label in labels.items() if name in known]),
+        Heading("By subtask"),
+        _subtask_table(subtasks, metrics),
+        _plot("Answers", subtasks, {name: labels[name] for name in ("f1", "judge")}),
+        _plot("Retrieval", subtasks, {"recall": labels["recall"], "context_recall": "Sent"}),
+        Heading("Retrieval, refusal and stricter measures"),
+        Table(
+            ["Metric", "Value", "n", "Meaning"],
+            [[name, known[name], known[name].n, METRICS[name].format(k=k)] for name in others],
+        ),
+        Note(_about_refusals(run, rows), "muted"),
+        Heading("Against the paper"),
+        Table(
+            ["Metric", "Ours", "By upstream's rule", "Under which"],
+            [[n, known[n], metrics[f"{n}_upstream"], r] for n, r in UPSTREAM.items() if n in known],
+        ),
+        Table(["Memory", "F1", "Judge"], _PUBLISHED, "Published, with Qwen2.5-VL-7B answering"),
+        Note(
+            "These rows are a third party's transcription of Bei et al. (arXiv 2601.03515), not "
+            "checked against the paper. Its prompts and judge differ from ours, so they are "
+            "context only.",
+            "muted",
+        ),
+        transcripts(run, rows),
+    ]
+    details = {
+        code: {name: figures[name].to_dict() for name in _BY_SUBTASK}
+        for code, figures in subtasks.items()
+    }
+    return Findings(metrics, [block for block in blocks if block], {"subtasks": details})
+
+
+def _made_here(rows: Sequence[Row]) -> bool:
+    return any("sent" in row.data for row in rows)
+
+
+def _setting(run: Run, rows: Sequence[Row]) -> str:
+    scenarios = counted(len({row.scenario for row in rows}), "scenario")
+    size = f"{counted(len(rows), 'question')} in {scenarios}. Intervals are clustered by scenario."
+    if not _made_here(rows):
+        return f"Answers made elsewhere, to {size}"
+    shown = "pixels" if run.options["images"] == "pixels" else "captions"
+    return f"Memory: {run.options['memory']}, with pictures as {shown}. {size}"
+
+
+def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
+    answered, options = [row for row in rows if row.answered], run.options
+
+    def having(key: str) -> int:
+        return sum(bool(row.data.get(key)) for row in answered)
+
+    note_failures = {row.scenario: row.data.get("note_failures", 0) for row in answered}
+    counts = [
+        (
+            sum(bool(row.error) for row in answered),
+            "The rule-based figures still count {} that the judge has not graded.",
+            "answer",
+        ),
+        (
+            sum(not row.data["prediction"].strip() for row in answered),
+            "Scored as wrong, and left out of the refusal rates: {}.",
+            "empty answer",
+        ),
+        (having("truncated"), "Cut off at model_max_tokens: {}.", "answer"),
+        (
+            having("cut"),
+            f"For {{}}, the budget of {options['context_tokens']} tokens cut what was recalled.",
+            "question",
+        ),
+        (
+            having("captioned"),
+            f"For {{}}, the pictures past the limit of {options['max_images']} went as captions.",
+            "question",
+        ),
+        (
+            sum(note_failures.values()),
+            "The note-taker wrote no valid note for {}, and so missed what was said there.",
+            "round",
+        ),
+    ]
+    return (sentence.format(counted(count, noun)) for count, sentence, noun in counts if count)
+
+
+def _about_refusals(run: Run, rows: Sequence[Row]) -> str:
+    reader = "the judge" if run.options["judge_refusals"] else "their wording, with no model"
+    text = f"Refusals are recognised by {reader}."
+    if _made_here(rows) and run.options["refusal_hint"] == "unanswerable":
+        text += (
+            " As upstream, only the unanswerable questions were told that they may be declined, "
+            "which flatters both rates. For a fair test, use --refusal-hint all."
+        )
+    return text
+
+
+def _subtask_table(subtasks: Mapping[str, Figures], overall: Figures) -> Table:
+    names = [name for name in ("f1", "bleu1", "em", "judge") if overall[name].value is not None]
+    rows: list[list[Cell]] = [
+        [code, figures["f1"].n, *(_cell(figures[name]) for name in names)]
+        for code, figures in (*subtasks.items(), ("Overall", overall))
+    ]
+    return Table(["Subtask", "n", *(_LABELS[name] for name in names)], rows)
+
+
+def _cell(figure: Figure) -> Cell:
+    return None if figure.value is None else figure
+
+
+def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -> Plot | None:
+    series = {
+        label: {code: found[name] for code, found in subtasks.items() if found[name].ci}
+        for name, label in labels.items()
+    }
+    series = {label: figures for label, figures in series.items() if figures}
+    if len(series) == 2 and len({str(figures) for figures in series.values()}) == 1:
+        series.popitem()
+    if not series:
+        return None
+    places = {code: place for place, code in enumerate(subtasks)}
+
+    def draw(axes: "Axes") -> None:
+        for number, (label, figures) in enumerate(series.items()):
+            shift, colour = 0.26 * (number - (len(series) - 1) / 2), f"C{number}"
+            heights = [places[code] + shift for code in figures]
+            lows, highs = zip(*(figure.ci or () for figure in figures.values()), strict=True)
+            axes.hlines(heights, lows, highs, color=colour)
+            values = [figure.value or 0 for figure in figures.values()]
+            axes.plot(values, heights, "os"[number], color=colour, label=label, markersize=4.5)
+        names = [f"{SUBTASKS.get(code, '')} ({code[:12]})".strip() for code in places]
+        axes.set_yticks(range(len(places)), names)
+        axes.set(xlim=(-0.03, 1.03), ylim=(len(places) - 0.5, -0.5))
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+
+    label, first = next(iter(series.items()))
+    order = sorted(first, key=lambda code: first[code].value or 0)
+    lowest, highest = (f"{first[code].value:.2f} on {code}" for code in (order[0], order[-1]))
+    summary = f"{label} runs from {lowest} to {highest}."
+    return Plot(f"{title} by subtask", summary, draw, (4.8, 0.9 + 0.32 * len(places)))

@@ -1,0 +1,111 @@
+"""Mem-Gallery as a benchmark for the driver."""
+
+import os
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+from judgekit.benchmarks.memgallery.answering import Answerer
+from judgekit.benchmarks.memgallery.figures import read_rows
+from judgekit.benchmarks.memgallery.options import MemGalleryOptions
+from judgekit.benchmarks.memgallery.records import Recorder, case_of
+from judgekit.benchmarks.memgallery.report import findings
+from judgekit.benchmarks.memgallery.selection import Part, select
+from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.setup import Setup
+from judgekit.errors import UsageError
+from judgekit.judges.together import together
+from judgekit.models.settings import require_count
+from judgekit.rubrics import Rubric, load_rubric
+from judgekit.runs import Record
+from judgekit.scoring import Grading
+from judgekit.types import Json, Usage, Verdict
+
+_NO_JUDGE = ("none", ["none"], ("none",))
+
+
+class MemGallery(Benchmark[Part]):
+    def __init__(self, setup: Setup[MemGalleryOptions]) -> None:
+        _check(setup)
+        self._runtime, self._recorder = setup.runtime, Recorder()
+        self._gradings = _gradings(setup)
+        self._parts, self.notes = select(setup)
+        self._answerer = None
+        if not setup.predictions:
+            self._answerer = Answerer(setup, [part.scenario for part in self._parts])
+            self.prompts = self._answerer.prompts
+
+    def __getstate__(self) -> Json:
+        return vars(self) | {"_parts": []}  # A worker is sent each part as it needs it.
+
+    def units(self) -> Iterable[Part]:
+        return self._parts
+
+    async def answer(self, unit: Part, wanted: Sequence[str]) -> AsyncIterator[Record]:
+        questions = [unit.questions[item] for item in wanted]
+        answerer, scoring = self._answerer, not self._runtime.settings.dry_run
+        records = answerer.play(unit.scenario, questions) if answerer else _brought(unit, wanted)
+        async for record in records:
+            question = unit.questions[record.id]
+            yield await self._recorder.complete(record, question, unit.scenario, scored=scoring)
+
+    async def grade(self, unit: Part, answer: Record) -> Record:
+        case = case_of(answer.data, answer.id)
+        verdicts = await together(grading.run(case) for grading in self._gradings)
+        data = {
+            grading.rubric.name: verdict.to_dict(usage=False)
+            for grading, verdict in zip(self._gradings, verdicts, strict=True)
+        }
+        error = next((f"judging: {each.error}" for each in verdicts if each.error), None)
+        return Record(answer.id, data, error, Usage.total(each.usage for each in verdicts))
+
+    @classmethod
+    def findings(cls, run: Run) -> Findings:
+        return findings(run)
+
+    @classmethod
+    def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
+        rows = []
+        for row in read_rows(run):
+            names = ("subtask", "question", "prediction", "reference")
+            values = {"scenario": row.scenario, **{name: row.data.get(name) for name in names}}
+            values |= {"retrieved_ids": row.data.get("retrieved"), "clues": row.data.get("clues")}
+            values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
+            verdict = row.verdict or Verdict(error=row.error, id=row.id)
+            if not run.stage and not row.error:
+                equal = row.scores["em"]
+                verdict = Verdict(equal, "correct" if equal else "incorrect", id=row.id)
+            rows.append(ExportedRow(values, verdict, row.scenario))
+        return load_rubric("memgallery" if run.stage else "exact-normalized"), rows
+
+
+async def _brought(part: Part, wanted: Sequence[str]) -> AsyncIterator[Record]:
+    for item in wanted:
+        if (given := part.predictions.get(item)) is None:
+            yield Record(item, {"absent": True}, "the predictions have no row for it")
+        else:
+            error = "the predictions hold no answer for it" if given.text is None else None
+            yield Record(item, {"prediction": given.text, "retrieved": given.retrieved}, error)
+
+
+def _check(setup: Setup[MemGalleryOptions]) -> None:
+    options = setup.options
+    for name in ("top_k", "max_images", "context_tokens"):
+        if (value := getattr(options, name)) is not None:
+            require_count(name, value)
+    for name in ("memory", "embedder", "note_model", "captioner") if setup.predictions else ():
+        if getattr(options, name) != getattr(MemGalleryOptions, name):
+            raise UsageError(f"{name} shapes new answers, so it cannot go with --predictions.")
+
+
+def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
+    judge = setup.judging.judge
+    if judge in _NO_JUDGE:
+        if setup.options.judge_refusals:
+            raise UsageError("judge_refusals needs a judge. Name one in place of none.")
+        return []
+    rubrics = ["memgallery", "refusal"] if setup.options.judge_refusals else ["memgallery"]
+    try:
+        return [setup.grading(rubric) for rubric in rubrics]
+    except UsageError as error:
+        if judge is None and not os.environ.get("JUDGEKIT_JUDGE"):
+            raise UsageError(f"{error} For the rule-based metrics alone: --judge none.") from error
+        raise

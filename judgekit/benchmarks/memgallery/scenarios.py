@@ -1,0 +1,146 @@
+"""Finding and reading Mem-Gallery's scenario files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from judgekit.benchmarks.memgallery.memory import Round
+from judgekit.datasets import as_text, read_json
+from judgekit.errors import DataError, excerpt
+from judgekit.types import Image, Json, digest
+
+_PLACES = ("data/dialog", "benchmark/data/dialog", "dialog", ".")
+_CHATS, _QUESTIONS = "multi_session_dialogues", "human-annotated QAs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    id: str
+    """`SCENARIO/INDEX`, counting from 0. The files give questions no id, and their texts repeat."""
+    subtask: str
+    text: str
+    reference: str
+    clues: tuple[str, ...]
+    """The ids of the rounds that hold the answer."""
+    caption: str | None = None
+    image: Image | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    name: str
+    file: Path
+    rounds: tuple[Round, ...]
+    questions: tuple[Question, ...]
+    image_paths: dict[str, str]
+    """For each round or question with a picture, its path as the file gives it."""
+    fingerprint: str
+
+
+def find_scenarios(data: Path) -> dict[str, Path]:
+    """Each scenario's file, from one such file or from any folder on the way down to them."""
+    if data.is_file():
+        return {data.stem: data}
+    for place in _PLACES:
+        if files := json_files(data / place, "*.json"):
+            return {file.stem: file for file in files}
+    raise DataError(
+        f"{data} holds no Mem-Gallery scenario. Name the folder that holds data/dialog/*.json, "
+        "from the Hugging Face dataset Ethan-Bei/Mem-Gallery."
+    )
+
+
+def json_files(folder: Path, pattern: str) -> list[Path]:
+    """In one order on every system, and without the hidden twins that macOS puts in archives."""
+    files = (file for file in folder.glob(pattern) if not file.name.startswith("."))
+    return sorted((file for file in files if file.is_file()), key=Path.as_posix)
+
+
+def read_scenario(file: Path) -> Scenario:
+    """The text of a scenario, checked. No picture is opened."""
+    document = read_json(file)
+    if not isinstance(document, dict) or _CHATS not in document:
+        raise DataError(f"{file} is not a Mem-Gallery scenario: it has no {_CHATS!r}.")
+    top = _Fields(document, str(file))
+    profile = _Fields(document.get("character_profile") or {}, f"{file}, character_profile")
+    name, paths = profile.optional("name") or "", {}
+    rounds: dict[str, Round] = {}
+    for chat in top.objects(_CHATS):
+        for each in chat.objects("dialogues"):
+            path, caption = each.optional("input_image"), each.optional("image_caption")
+            round_ = Round(
+                id=each.text("round").strip(),
+                date=chat.text("date"),
+                name=name,
+                user=each.text("user"),
+                assistant=each.text("assistant"),
+                image_id=each.text("image_id") if path or caption else None,
+                caption=caption,
+            )
+            if rounds.setdefault(round_.id, round_) is not round_:
+                raise DataError(f"{each.where}: another round has the id {excerpt(round_.id)}.")
+            paths[round_.id] = path
+    if not rounds:
+        raise DataError(f"{file} has no rounds to remember.")
+    questions = []
+    for index, each in enumerate(top.objects(_QUESTIONS)):
+        questions.append(
+            Question(
+                id=f"{file.stem}/{index}",
+                subtask=each.text("point").strip().upper(),
+                text=each.text("question"),
+                reference=each.text("answer"),
+                clues=each.texts("clue"),
+                caption=each.optional("image_caption"),
+            )
+        )
+        paths[questions[-1].id] = each.optional("question_image")
+    return Scenario(
+        name=file.stem,
+        file=file,
+        rounds=tuple(rounds.values()),
+        questions=tuple(questions),
+        image_paths={owner: path for owner, path in paths.items() if path},
+        fingerprint=digest(document),
+    )
+
+
+class _Fields:
+    """A JSON object that knows its place, for messages."""
+
+    def __init__(self, values: Any, where: str) -> None:
+        if not isinstance(values, dict):
+            raise DataError(f"{where} holds {excerpt(values)}. It must be a JSON object.")
+        self._values: Json = values
+        self.where = where
+
+    def objects(self, key: str) -> Iterator["_Fields"]:
+        values = self._values.get(key)
+        if not isinstance(values, list):
+            raise self._wrong(key, "a list of objects")
+        return (_Fields(each, f"{self.where}, {key}[{n}]") for n, each in enumerate(values))
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        value = self._values.get(key)
+        values = value if isinstance(value, list) else [] if value is None else [value]
+        texts = [None if isinstance(each, dict | list) else as_text(each) for each in values]
+        if None in texts:
+            raise self._wrong(key, "text")
+        return tuple(text for text in texts if text is not None)
+
+    def text(self, key: str) -> str:
+        """The files wrap some single values in a list."""
+        if len(texts := self.texts(key)) != 1:
+            raise self._wrong(key, "one text")
+        return texts[0]
+
+    def optional(self, key: str) -> str | None:
+        if self._values.get(key) in (None, [], [None]):
+            return None
+        return self.text(key).strip() or None
+
+    def _wrong(self, key: str, needed: str) -> DataError:
+        if key not in self._values:
+            return DataError(f"{self.where} has no {key!r}. It needs {needed} there.")
+        return DataError(f"{self.where}: {key!r} is {excerpt(self._values[key])}, not {needed}.")
