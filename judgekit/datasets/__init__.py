@@ -7,7 +7,7 @@ from judgekit.datasets.output import atomic_write, check_outputs, write_text
 from judgekit.datasets.sheets import write_sheet
 from judgekit.datasets.table import Row, Table
 from judgekit.datasets.tables import read_table
-from judgekit.datasets.values import as_list, as_text, is_missing
+from judgekit.datasets.values import as_list, as_text, data_frame, is_missing
 
 __all__ = [
     "ALIASES",
@@ -17,6 +17,7 @@ __all__ = [
     "as_text",
     "atomic_write",
     "check_outputs",
+    "data_frame",
     "fold",
     "is_missing",
     "load_image",

@@ -3,10 +3,13 @@
 import datetime
 from collections.abc import Iterable, Mapping, Set
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from judgekit.errors import DataError, excerpt
-from judgekit.types import to_json
+from judgekit.errors import DataError, UsageError, excerpt
+from judgekit.types import Json, to_json
+
+if TYPE_CHECKING:
+    import pandas
 
 
 def is_missing(value: object) -> bool:
@@ -52,3 +55,11 @@ def as_list(values: Any, name: str) -> list[Any]:
         if hasattr(values, method):
             return list(getattr(values, method)())
     return list(values)
+
+
+def data_frame(records: Iterable[Json]) -> "pandas.DataFrame":
+    try:
+        import pandas
+    except ImportError as error:
+        raise UsageError("to_pandas() needs pandas: pip install pandas") from error
+    return pandas.DataFrame(records)

@@ -60,7 +60,7 @@ def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judg
 
     judge = _panel(choices, options, rubric, runtime)
     if options.escalate is not None:
-        if len(choices) > 1 or _is_llm(choices[0]):
+        if len(choices) > 1 or is_llm(choices[0]):
             raise UsageError(
                 "--escalate needs a single first judge that reports its confidence: local or "
                 "lexical. A language model does not."
@@ -90,7 +90,7 @@ def _panel(choices: list[object], options: JudgeOptions, rubric: Rubric, runtime
 def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> Iterator[Judge]:
     seats = Counter(choice.strip() for choice in choices if isinstance(choice, str))
     for name, count in seats.items():
-        if not _is_llm(name):
+        if not is_llm(name):
             yield from [_offline(name, runtime)] * count
             continue
         spec = ModelSpec.parse(
@@ -114,7 +114,7 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
             )
 
 
-def _is_llm(choice: object) -> bool:
+def is_llm(choice: object) -> bool:
     return isinstance(choice, str) and choice.strip().partition(":")[0] not in ("local", "lexical")
 
 
@@ -131,7 +131,7 @@ def _offline(name: str, runtime: Runtime) -> Judge:
 
 def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
     """A setting for a language model, with none named, means that the wrong judge would grade."""
-    if any(map(_is_llm, choices)):
+    if any(map(is_llm, choices)):
         return
     given = {
         "api_base": options.api_base is not None,

@@ -40,7 +40,7 @@ def _draw(console: Console, title: str, blocks: Sequence[Block]) -> None:
         if parts:
             console.print()
         for part in parts:
-            console.print(part)
+            console.print(part, crop=False)
 
 
 def _parts(block: Block, bar: str) -> Iterator[RenderableType]:

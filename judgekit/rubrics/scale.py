@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 MAX_LEVELS = 1001
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)")
-_PASS_WORDS = frozenset({"yes", "true", "pass", "passed", "correct"})
-_FAIL_WORDS = frozenset({"no", "false", "fail", "failed", "incorrect", "not correct", "wrong"})
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)")
+PASS_WORDS = frozenset({"yes", "true", "pass", "passed", "correct"})
+FAIL_WORDS = frozenset({"no", "false", "fail", "failed", "incorrect", "not correct", "wrong"})
 
 
 class Level(NamedTuple):
@@ -53,10 +53,10 @@ class Scale:
         if isinstance(grade, bool):
             grade = str(grade)
         if isinstance(grade, str):
-            word = _fold(grade)
+            word = fold_label(grade)
             if word in self._by_word:
                 return self._by_word[word]
-            if not _NUMBER.fullmatch(word):
+            if not NUMBER.fullmatch(word):
                 return None
             grade = float(word.replace(",", "."))
         if self.field == "score" and isinstance(grade, int | float):
@@ -69,13 +69,13 @@ class Scale:
 
     @cached_property
     def _by_word(self) -> dict[str, Level]:
-        words = {_fold(level.label): level for level in self.levels if level.label}
+        words = {fold_label(level.label): level for level in self.levels if level.label}
         if len(self.levels) != 2:
             return words
         fail, passed = sorted(self.levels, key=lambda level: level.value)
         # "Yes" only means the top level where the levels are themselves a pass and a fail.
-        if not words or _fold(passed.label or "") in _PASS_WORDS:
-            return dict.fromkeys(_PASS_WORDS, passed) | dict.fromkeys(_FAIL_WORDS, fail) | words
+        if not words or fold_label(passed.label or "") in PASS_WORDS:
+            return dict.fromkeys(PASS_WORDS, passed) | dict.fromkeys(FAIL_WORDS, fail) | words
         return words
 
     def __str__(self) -> str:
@@ -87,7 +87,7 @@ class Scale:
         return f"{self.low:g} to {self.high:g}" + ("" if step == 1 else f" in steps of {step:g}")
 
 
-def _fold(word: str) -> str:
+def fold_label(word: str) -> str:
     return " ".join(word.replace("_", " ").casefold().split())
 
 
@@ -108,7 +108,7 @@ def _labels(header: Mapping[str, Any]) -> Scale:
     values = header.get("values")
     if not isinstance(values, Mapping) or not all(map(_is_number, values.values())):
         raise ValueError("scale.values must give each label a number, as in { bad = 0, good = 1 }")
-    if len(set(values.values())) < 2 or len(set(map(_fold, values))) < len(values):
+    if len(set(values.values())) < 2 or len(set(map(fold_label, values))) < len(values):
         raise ValueError("scale.values needs distinct labels and at least two different numbers")
     return Scale("label", tuple(Level(value, label) for label, value in values.items()))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
-from judgekit.errors import UsageError
+from judgekit.datasets import data_frame
 from judgekit.reports import Report
 from judgekit.rubrics import Scale
 from judgekit.scoring.grading import Grading
@@ -104,11 +104,7 @@ class _Results(Sequence[Verdict]):
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each case, with its texts and its verdict."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise UsageError("to_pandas() needs pandas: pip install pandas") from error
-        return pandas.DataFrame(
+        return data_frame(
             {"id": verdict.id, **row}
             | {name: getattr(verdict, name) for name in ("value", "label", "reason", "error")}
             | {f"{name}_value": part.value for name, part in verdict.criteria.items()}

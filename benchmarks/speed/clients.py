@@ -1,0 +1,161 @@
+"""One client's run against the fake provider: `clients.py NAME URL ROWS CONCURRENCY`.
+
+Each peer runs this file in its own environment, with its own prompt. After a warm-up that pays
+for imports and connections, it prints the CPU seconds and wall seconds of the rows, as JSON.
+"""
+
+import asyncio
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+Row = tuple[str, str, str]
+Client = Callable[[list[Row]], Awaitable[object]]
+NAME, URL, ROWS, CONCURRENCY = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def rows(count: int, mark: str) -> list[Row]:
+    return [
+        (f"Which city did I move to in {mark} {n}?", f"You moved to Lisbon ({n}).", "Lisbon")
+        for n in range(count)
+    ]
+
+
+def pooled(call: Callable[[Row], Awaitable[object]]) -> Client:
+    async def client(batch: list[Row]) -> None:
+        queue = iter(batch)
+
+        async def work() -> None:
+            for row in queue:
+                await call(row)
+
+        await asyncio.gather(*(work() for _ in range(CONCURRENCY)))
+
+    return client
+
+
+def bare_request(row: Row) -> dict[str, Any]:
+    """A request of the size and shape that judgekit sends."""
+    fields = {"reason": {"type": "string"}, "score": {"type": "integer", "enum": [*range(6)]}}
+    schema = {"name": "Grade", "strict": True, "schema": {"type": "object", "properties": fields}}
+    messages = [
+        {"role": "system", "content": "Grade with care. " * 37},
+        {"role": "user", "content": "Weigh the answer. " * 60 + "\n".join(row)},
+    ]
+    response_format = {"type": "json_schema", "json_schema": schema}
+    return {"messages": messages, "response_format": response_format, "temperature": 0}
+
+
+def aiohttp() -> Client:
+    from aiohttp import ClientSession, TCPConnector
+
+    connections = ClientSession(connector=TCPConnector(limit=0))
+    closing.append(connections.close)
+
+    async def call(row: Row) -> object:
+        request = {"model": "judge", **bare_request(row)}
+        async with connections.post(f"{URL}/chat/completions", json=request) as response:
+            return json.loads((await response.json())["choices"][0]["message"]["content"])
+
+    return pooled(call)
+
+
+def litellm() -> Client:
+    from litellm import acompletion
+
+    async def call(row: Row) -> object:
+        reply = await acompletion("openai/judge", api_base=URL, api_key="none", **bare_request(row))
+        return json.loads(reply.choices[0].message.content)
+
+    return pooled(call)
+
+
+def judgekit(transport: str = "auto") -> Client:
+    from judgekit import ascore
+
+    async def client(batch: list[Row]) -> None:
+        questions, answers, references = zip(*batch, strict=True)
+        scores = await ascore(
+            answers,
+            references,
+            "mmrc",
+            questions=questions,
+            judge=f"openai/judge@{URL}",
+            concurrency=CONCURRENCY,
+            cache=SCRATCH.name,
+            transport=transport,
+            progress=False,
+        )
+        assert scores.failed == 0
+
+    return client
+
+
+def autoevals() -> Client:
+    from autoevals import Factuality
+    from openai import AsyncOpenAI
+
+    judge = Factuality(model="judge", client=AsyncOpenAI(base_url=URL, api_key="none"))
+
+    async def call(row: Row) -> None:
+        result = await judge.eval_async(input=row[0], output=row[1], expected=row[2])
+        assert result.score is not None
+
+    return pooled(call)
+
+
+def inspect_ai() -> Client:
+    from inspect_ai import Task, eval_async
+    from inspect_ai.dataset import Sample
+    from inspect_ai.model import ModelOutput, get_model
+    from inspect_ai.scorer import model_graded_qa
+    from inspect_ai.solver import solver
+
+    @solver
+    def recorded() -> Any:
+        async def solve(state: Any, generate: Any) -> Any:
+            state.output = ModelOutput.from_content("recorded", state.metadata["answer"])
+            return state
+
+        return solve
+
+    async def client(batch: list[Row]) -> None:
+        samples = [Sample(input=q, target=ref, metadata={"answer": a}) for q, a, ref in batch]
+        model = get_model("openai-api/fake/judge", base_url=URL, api_key="none", memoize=False)
+        task = Task(samples, solver=recorded(), scorer=model_graded_qa())
+        logs = await eval_async(task, model, max_connections=CONCURRENCY, log_dir=SCRATCH.name)
+        assert logs[0].status == "success", logs[0].error
+
+    return client
+
+
+CLIENTS: dict[str, Callable[[], Client]] = {
+    "aiohttp": aiohttp,
+    "judgekit": judgekit,
+    "autoevals": autoevals,
+    "litellm": litellm,
+    "judgekit via litellm": lambda: judgekit("litellm"),
+    "inspect-ai": inspect_ai,
+}
+closing: list[Callable[[], Awaitable[None]]] = []
+
+
+async def main() -> None:
+    client = CLIENTS[NAME]()
+    await client(rows(20, "warm-up"))
+    batch = rows(ROWS, "year")
+    cpu, wall = time.process_time(), time.perf_counter()
+    await client(batch)
+    # Work that a client leaves to background tasks is part of its cost.
+    wall = time.perf_counter() - wall
+    await asyncio.sleep(0.5)
+    print(json.dumps({"cpu": time.process_time() - cpu, "wall": wall}))
+    for close in closing:
+        await close()
+
+
+asyncio.run(main())
