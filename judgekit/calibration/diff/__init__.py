@@ -1,0 +1,1 @@
+"""Does the new system beat the old one? Two results files, joined by id."""
