@@ -1,0 +1,146 @@
+"""What is played: one episode for each combination of the options that can be swept."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
+
+from judgekit.benchmarks.rng.options import GameOptions
+from judgekit.errors import UsageError, excerpt, suggest
+from judgekit.types import Json, digest
+
+FORMAT = 1
+"""Of an episode's record. It also stands for the rules and the pictures: raise it with them."""
+FIRST_TRAINING_SEED = 1_000_000
+FULL, NO_ACTION = "full", "no-action"
+_MAX_EPISODES = 200_000
+
+
+class Setting(NamedTuple):
+    size: str
+    view: str
+    """`text`, a card theme, a 2D view, or `3d-` and a wall style."""
+    history: str
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.size.split("x")
+        return int(rows), int(columns)
+
+    @property
+    def window(self) -> int | None:
+        """How many past rounds or steps the model keeps, if not all."""
+        return int(self.history) if self.history.isdigit() else None
+
+    @property
+    def variant(self) -> str:
+        """All but the size, in words."""
+        kept = self.history if self.window is None else f"last {self.window}"
+        return self.view if kept == FULL else f"{self.view}, {kept}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.size} {self.variant}"
+
+
+@dataclass(frozen=True)
+class Episode:
+    setting: Setting
+    seed: int
+    aid: bool = False
+    duel: tuple[str, ...] = ()
+    """The two players of a duel, in their order of play."""
+
+    @property
+    def id(self) -> str:
+        extras = ["aid"] * self.aid + [" vs ".join(self.duel)] * bool(self.duel)
+        return "/".join([*self.setting, f"seed-{self.seed}", *extras])
+
+    @property
+    def items(self) -> Sequence[str]:
+        return [self.id]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(FORMAT, self.id)
+
+    @property
+    def layout(self) -> str:
+        """Episodes that share it are played on one board or maze, so are not independent."""
+        return f"{self.setting.size}/seed-{self.seed}"
+
+    def to_dict(self) -> Json:
+        duel = {"duel": list(self.duel)} if self.duel else {}
+        return {**self.setting._asdict(), "seed": self.seed, "aid": self.aid, **duel}
+
+    @classmethod
+    def from_dict(cls, data: Json) -> "Episode":
+        setting = Setting(data["size"], data["view"], data["history"])
+        return cls(setting, data["seed"], data["aid"], tuple(data.get("duel", ())))
+
+
+def plan(options: GameOptions, settings: list[Setting], duellists: Sequence[str]) -> list[Episode]:
+    """Episodes that are compared with each other come next to each other."""
+    seeds = _seeds(options.seeds)
+    duels = [order for pair in combinations(duellists, 2) for order in (pair, pair[::-1])]
+    aids = [False, True] if options.memory_gap else [False]
+    _require_few(len(settings) * len(seeds) * len(aids) * (len(duels) or 1))
+    return [
+        Episode(setting, seed, aid, duel)
+        for seed, setting, aid, duel in product(seeds, settings, aids, duels or [()])
+    ]
+
+
+def listed(option: str, values: Iterable[str]) -> list[str]:
+    """The distinct values of a repeatable option, each of which may hold several with commas."""
+    parts = (part.strip().lower() for value in values for part in value.split(","))
+    if not (found := list(dict.fromkeys(filter(None, parts)))):
+        raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
+    return found
+
+
+def chosen(option: str, values: Iterable[str], known: Sequence[str]) -> list[str]:
+    names = listed(option, values)
+    for name in names:
+        if name not in (*known, "all"):
+            raise UsageError(
+                f"{option} cannot be {excerpt(name)}.{suggest(name, known)} "
+                f"Choose from {', '.join(known)}, or all."
+            )
+    return list(known) if "all" in names else names
+
+
+def histories(values: Iterable[str], words: Sequence[str]) -> list[str]:
+    def read(value: str) -> str:
+        if value not in words and not re.fullmatch("[0-9]{1,6}", value):
+            raise UsageError(
+                f"history cannot be {excerpt(value)}. Give {', '.join(words)}, or the number of "
+                "past turns to keep."
+            )
+        return value if value in words else str(int(value))
+
+    return list(dict.fromkeys(map(read, listed("history", values))))
+
+
+def _seeds(values: Iterable[str]) -> list[int]:
+    seeds: dict[int, None] = {}
+    for text in listed("seeds", values):
+        match = re.fullmatch(r"([0-9]{1,15})(?:\s*-\s*([0-9]{1,15}))?", text)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+        if not span:
+            raise UsageError(
+                f"seeds cannot be {excerpt(text)}. Give whole numbers from 0, or rising ranges of "
+                "them, as in 0-4,9."
+            )
+        _require_few(len(seeds) + len(span))
+        seeds |= dict.fromkeys(span)
+    return list(seeds)
+
+
+def _require_few(episodes: int) -> None:
+    if episodes > _MAX_EPISODES:
+        raise UsageError(
+            f"That makes {episodes:,} episodes or more, and a run holds {_MAX_EPISODES:,}. "
+            "Choose fewer seeds."
+        )

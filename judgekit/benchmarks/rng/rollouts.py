@@ -1,0 +1,126 @@
+"""Fine-tuning data: the solved episodes of stored runs, each as one whole chat."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from judgekit.benchmarks.protocol import Run
+from judgekit.benchmarks.registry import find_benchmark
+from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL
+from judgekit.benchmarks.rng.game import Game
+from judgekit.benchmarks.rng.narration import PICTURE
+from judgekit.benchmarks.rng.records import Played, read_record
+from judgekit.datasets import atomic_write
+from judgekit.errors import DataError, UsageError, excerpt
+from judgekit.models.wire import chat_messages
+from judgekit.runs import RunStore
+from judgekit.types import Image, Json, Message, digest, to_json
+from judgekit.types.pictures import portable
+
+FORMATS = ("sharegpt", "openai")
+_SPEAKERS = {"user": "human", "assistant": "gpt"}
+
+
+@dataclass
+class Exported:
+    written: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def reasons(self) -> str:
+        return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.most_common())
+
+
+def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> Exported:
+    """Write JSON Lines. ShareGPT's pictures go in the folder `images` beside the file."""
+    if layout not in FORMATS:
+        raise UsageError(f"The format must be {' or '.join(FORMATS)}, not {excerpt(layout)}.")
+    for folder in runs:
+        with RunStore(folder, write=False) as store:
+            _game_of(store)
+    tally, known = Exported(), set[str]()
+    with atomic_write(out) as file:
+        for chat, side in _chats(runs, tally.left_out):
+            if (mark := digest([message.identity for message in chat])) in known:
+                tally.left_out["duplicated"] += 1
+                continue
+            known.add(mark)
+            if layout == "openai":
+                row = {"messages": chat_messages(chat, side)}
+            else:
+                row = _sharegpt(chat, _saver(out.parent, side))
+            file.write(f"{to_json(row)}\n".encode())
+            tally.written += 1
+        if not tally.written:
+            raise DataError(
+                f"No episode can be exported: {tally.reasons}. Training data is made of solved "
+                f"games on seeds of its own, as in --seeds {FIRST_TRAINING_SEED}-"
+                f"{FIRST_TRAINING_SEED + 99}."
+            )
+    return tally
+
+
+def _game_of(store: RunStore) -> type[Game]:
+    if store.fact("plan") is None:
+        raise DataError(f"The run {store.folder} has not started. Run its command again.")
+    name = store.fact("spec")["benchmark"]
+    if not issubclass(runner := find_benchmark(name).runner, Game):
+        raise UsageError(f"The run {store.folder} is of {name}, not of rng-pairs or rng-maze.")
+    return runner
+
+
+def _chats(runs: Sequence[Path], left_out: Counter[str]) -> Iterator[tuple[list[Message], int]]:
+    for folder in runs:
+        with RunStore(folder, write=False) as store:
+            game, run = _game_of(store), Run(store)
+            for played in map(read_record, run.items()):
+                if played is None:
+                    left_out["unscored"] += 1
+                elif reason := _unfit(played):
+                    left_out[reason] += 1
+                else:
+                    play = game.replay(run, played)
+                    chat = game.narrator_type(play, played.views[0], played.gallery(run)).chat()
+                    # The last message is the result, to which there is no reply to learn.
+                    yield chat[:-1], run.options["image_side"]
+
+
+def _unfit(played: Played) -> str | None:
+    episode = played.episode
+    if episode.seed < FIRST_TRAINING_SEED:
+        return "on evaluation seeds"
+    if episode.duel or episode.aid or episode.setting.history != FULL:
+        return "in a duel, with the memory aid or with part of the history"
+    if not played.outcome["solved"]:
+        return "unsolved"
+    return "solved with the help of fallback steps" if played.outcome.get("fallbacks") else None
+
+
+def _sharegpt(chat: list[Message], save: Callable[[Image], str]) -> Json:
+    def text(message: Message) -> str:
+        # Trainers count the placeholders, so a reply must not be able to add one.
+        return "".join(
+            part.replace(PICTURE, "(image)") if isinstance(part, str) else PICTURE
+            for part in message.parts
+        )
+
+    system, *turns = chat
+    return {
+        "system": text(system),
+        "conversations": [{"from": _SPEAKERS[turn.role], "value": text(turn)} for turn in turns],
+        "images": [save(image) for turn in turns for image in turn.images],
+    }
+
+
+def _saver(folder: Path, side: int) -> Callable[[Image], str]:
+    """Pictures are saved at the size that a model is shown, once each."""
+
+    def save(image: Image) -> str:
+        name = f"images/{image.digest[:2]}/{image.digest[2:]}-{side}.jpg"
+        if not (folder / name).is_file():
+            with atomic_write(folder / name) as file:
+                file.write(portable(image, side)[1])
+        return name
+
+    return save

@@ -1,0 +1,185 @@
+"""The two games as benchmarks."""
+
+import random
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.benchmarks.rng.episodes import FULL, NO_ACTION, Setting, chosen, histories, listed
+from judgekit.benchmarks.rng.game import Entrant, Game, player_of
+from judgekit.benchmarks.rng.maze import scoring as maze_scoring
+from judgekit.benchmarks.rng.maze.narration import MazeNarrator
+from judgekit.benchmarks.rng.maze.play import MazePlay
+from judgekit.benchmarks.rng.maze.players import Explorer, Navigator
+from judgekit.benchmarks.rng.options import (
+    MAZE_MODALITIES,
+    PAIRS_MODALITIES,
+    THEMES,
+    WALL_STYLES,
+    MazeOptions,
+    PairsOptions,
+)
+from judgekit.benchmarks.rng.pairs import scoring as pairs_scoring
+from judgekit.benchmarks.rng.pairs.duels import standings
+from judgekit.benchmarks.rng.pairs.faces import face_count
+from judgekit.benchmarks.rng.pairs.narration import PairsNarrator
+from judgekit.benchmarks.rng.pairs.play import PairsPlay
+from judgekit.benchmarks.rng.pairs.players import Scanner
+from judgekit.benchmarks.rng.pairs.rules import MAX_SIDE
+from judgekit.benchmarks.rng.play import Simulated
+from judgekit.benchmarks.rng.records import Played, outcomes
+from judgekit.benchmarks.rng.replays import replays
+from judgekit.benchmarks.rng.seats import BuiltIn
+from judgekit.benchmarks.rng.tables import summarise
+from judgekit.benchmarks.setup import Setup, name_of
+from judgekit.errors import UsageError, excerpt
+from judgekit.models.settings import require_count
+from judgekit.reports import Note, counted
+from judgekit.types import Json
+
+_MAX_MAZE_SIDE = 41
+_SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")
+
+
+class Pairs(Game):
+    options_type, play_type, narrator_type = PairsOptions, PairsPlay, PairsNarrator
+
+    @classmethod
+    def settings(cls, options: PairsOptions) -> list[Setting]:
+        require_count("budget", options.budget)
+        if options.faces is not None:
+            require_count("faces", options.faces)
+        modalities = chosen("modality", options.modality, PAIRS_MODALITIES)
+        themes = chosen("theme", options.theme, THEMES)
+        pictured = "image" in (*modalities, options.rival_modality)
+        if not pictured and themes != list(PairsOptions.theme):
+            raise UsageError("A theme needs pictures. Add --modality image, or leave it out.")
+        if options.rival and options.memory_gap:
+            raise UsageError("The memory aid is for one player. Leave out --memory-gap or --rival.")
+        if options.rival_modality and not options.rival:
+            raise UsageError("--rival-modality needs a duel. Name the opponent with --rival.")
+        if options.rival_modality == "image" and len(themes) > 1:
+            raise UsageError("With --rival-modality image, choose one theme.")
+        views = [view for each in modalities for view in (themes if each == "image" else [each])]
+        sizes = [
+            _board_size(text, options.faces, themes if pictured else [])
+            for text in listed("size", options.size)
+        ]
+        kept = histories(options.history, [FULL, NO_ACTION])
+        return [Setting(*each) for each in product(dict.fromkeys(sizes), views, kept)]
+
+    @classmethod
+    def rivals(cls, setup: Setup[Any]) -> Iterable[tuple[str, Entrant]]:
+        options: PairsOptions = setup.options
+        view: str | None = options.rival_modality
+        if view == "image":
+            view = chosen("theme", options.theme, THEMES)[0]
+        for given in options.rival:
+            split = isinstance(given, str) and "@http" not in given
+            for choice in [part.strip() for part in str(given).split(",")] if split else [given]:
+                entrant = Entrant(player_of(choice, setup, options.rival_key_env), view)
+                yield name_of(choice) + (f" ({view})" if view else ""), entrant
+
+    @classmethod
+    def simulate(cls, player: BuiltIn, play: PairsPlay, rng: random.Random) -> Simulated:
+        return Scanner(play, rng, forgets=player.forgets, slips=player.slips)
+
+    @classmethod
+    def row(cls, played: Played) -> tuple[float, str, Json]:
+        pairs, (first, *others) = played.outcome["pairs"], played.outcome["seats"]
+        words = f"{first['matched']} of {pairs} pairs in {counted(first['responses'], 'response')}"
+        counts = {"solved": played.outcome["solved"], "pairs": pairs, **first}
+        for second in others:
+            words = f"{first['matched']} to {second['matched']}"
+            counts |= {f"second_{name}": count for name, count in second.items()}
+        return 100 * first["matched"] / pairs, words, counts
+
+    @classmethod
+    def findings(cls, run: Run) -> Findings:
+        games = outcomes(run)
+        if run.options["rival"]:
+            found = standings(games, run.model)
+        else:
+            found = summarise(games, pairs_scoring.CARD, gap=run.options["memory_gap"])
+        return replace(found, blocks=[*found.blocks, replays(cls, run, len(games))])
+
+
+class Maze(Game):
+    options_type, play_type, narrator_type = MazeOptions, MazePlay, MazeNarrator
+
+    @classmethod
+    def settings(cls, options: MazeOptions) -> list[Setting]:
+        modalities = chosen("modality", options.modality, MAZE_MODALITIES)
+        styles = chosen("wall_style", options.wall_style, WALL_STYLES)
+        if "3d" not in modalities and styles != list(MazeOptions.wall_style):
+            raise UsageError("A wall style needs the 3D view. Add --modality 3d, or leave it out.")
+        scenes = [f"3d-{style}" for style in styles]
+        views = [view for each in modalities for view in (scenes if each == "3d" else [each])]
+        sizes = dict.fromkeys(map(_maze_size, listed("size", options.size)))
+        return [
+            Setting(*each) for each in product(sizes, views, histories(options.history, [FULL]))
+        ]
+
+    @classmethod
+    def simulate(cls, player: BuiltIn, play: MazePlay, rng: random.Random) -> Simulated:
+        if player.optimal:
+            return Navigator(play)
+        return Explorer(play, rng, forgets=player.forgets, slips=player.slips)
+
+    @classmethod
+    def row(cls, played: Played) -> tuple[float, str, Json]:
+        outcome = played.outcome
+        ending = "reached the goal in" if outcome["solved"] else "still lost after"
+        words = f"{ending} {counted(outcome['steps'], 'step')} (L* = {outcome['shortest_path']})"
+        return 100.0 * outcome["solved"], words, outcome
+
+    @classmethod
+    def findings(cls, run: Run) -> Findings:
+        games = outcomes(run)
+        found = summarise(games, maze_scoring.CARD, gap=run.options["memory_gap"])
+        blocks = [*found.blocks, replays(cls, run, len(games))]
+        at_random = 0 if run.options["strict"] else sum(g.outcome["fallbacks"] for g in games)
+        if at_random:
+            steps = counted(sum(game.outcome["steps"] for game in games), "step")
+            text = (
+                f"Played at random, because no reply could be read: {at_random:,} of {steps}. "
+                "They count in these figures, as in the paper's. --strict plays none."
+            )
+            blocks.insert(0, Note(text, "warning"))
+        return replace(found, blocks=blocks)
+
+
+def _board_size(text: str, faces: int | None, themes: list[str]) -> str:
+    match = _SIZE.fullmatch(text)
+    rows, columns = (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+    pairs, odd = divmod(rows * columns, 2)
+    if odd or not pairs or max(rows, columns) > MAX_SIDE:
+        raise UsageError(
+            f"size cannot be {excerpt(text)}. Give ROWSxCOLUMNS, as in 8x10, with an even number "
+            f"of cards and at most {MAX_SIDE} to a side."
+        )
+    if faces and pairs % faces:
+        raise UsageError(
+            f"faces must divide the {pairs} pairs of a {text} board. {faces} does not."
+        )
+    for theme in themes:
+        if (faces or pairs) > (count := face_count(theme) or pairs):
+            raise UsageError(
+                f"The theme {theme} has {count} faces, and a {text} board needs {faces or pairs}. "
+                "Choose a smaller board, another theme, or fewer --faces."
+            )
+    return f"{rows}x{columns}"
+
+
+def _maze_size(text: str) -> str:
+    match = _SIZE.fullmatch(text)
+    side = int(match[1]) if match and match[2] in (None, match[1]) else 0
+    if not (side % 2 and 3 <= side <= _MAX_MAZE_SIDE):
+        raise UsageError(
+            f"size cannot be {excerpt(text)}. A maze is square, and its side is an odd number "
+            f"from 3 to {_MAX_MAZE_SIDE}, as in 13."
+        )
+    return f"{side}x{side}"
