@@ -12,6 +12,7 @@ from judgekit.benchmarks.memgallery.memories import Backend
 from judgekit.benchmarks.memgallery.memory import Round
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.memgallery.scenarios import Question, Scenario
+from judgekit.benchmarks.memgallery.selection import Part
 from judgekit.benchmarks.memgallery.subtasks import UNANSWERABLE
 from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.setup import Setup
@@ -33,17 +34,15 @@ _turns: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
 class Answerer:
     """The models and the memory of a run. It refuses a model that cannot see what it would get."""
 
-    def __init__(self, setup: Setup[MemGalleryOptions], scenarios: Sequence[Scenario]) -> None:
+    def __init__(self, setup: Setup[MemGalleryOptions], parts: Sequence[Part]) -> None:
         self.options, self.runtime = setup.options, setup.runtime
         self.model = setup.tested_model()
         self.memories = MemoryMaker(setup)
         note_model, mode = self.memories.note_model, self.options.images
         self.prompts = [_SYSTEM, _QUESTION, _CAPTION, *([NoteTaker.prompt] if note_model else [])]
         self.system = _SYSTEM.render(instruction=self.options.system_prompt)
-        rounds = [round_ for each in scenarios for round_ in each.rounds if round_.image]
-        questions = [
-            question for each in scenarios for question in each.questions if question.image
-        ]
+        rounds = [round_ for part in parts for round_ in part.scenario.rounds if round_.image]
+        questions = [each for part in parts for each in part.questions.values() if each.image]
         if questions and mode != "captions-only":
             _must_see(self.model, "the questions' pictures", "use --images captions-only")
         if rounds and mode == "pixels":

@@ -1,5 +1,6 @@
 """From the options to the memory that each scenario gets."""
 
+import logging
 from typing import Any
 
 from judgekit.benchmarks.memgallery.hosting import Hosted, check_memory
@@ -20,6 +21,7 @@ from judgekit.models import Chat, Model
 
 _PLAIN: dict[str, type[Backend]] = {"full": FullContext, "fifo": Fifo, "bm25": Bm25}
 _NAMES = (*_PLAIN, "dense", "notes")
+_log = logging.getLogger("judgekit")
 
 
 class MemoryMaker:
@@ -38,6 +40,10 @@ class MemoryMaker:
             self._embedder = _embedder(setup)
         elif self._choice == "notes":
             self.note_model = helper_model(setup, options.note_model)
+            _log.warning(
+                "Each round costs one call that reads and rewrites the whole note. The estimate "
+                "cannot know how long that grows, so it is a floor: consider --max-cost."
+            )
         elif self._choice in _NAMES:
             self.make().close()
         elif isinstance(self._choice, str) and not is_import_path(self._choice):
@@ -63,7 +69,7 @@ class MemoryMaker:
 
 def helper_model(setup: Setup[MemGalleryOptions], choice: Any) -> Chat:
     """By default the tested model, but free of the limit on the length of its answers."""
-    return setup.chat(setup.model if choice is None else choice)
+    return setup.chat(choice or setup.model)
 
 
 def _embedder(setup: Setup[MemGalleryOptions]) -> Embedder:

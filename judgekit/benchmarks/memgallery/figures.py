@@ -79,7 +79,7 @@ def _row(item: Item, run: Run, exposed: set[str]) -> Row:
         scores |= {"judge": verdict.value, "judge_upstream": three_levels(verdict.value)}
     if scores:
         scores |= {f"{name}_upstream": scores[name] for name in ("f1", "em", "bleu1")}
-        judged = run.options["judge_refusals"]
+        judged = run.options["refusal_judge"]
         declined = grades.get("refusal", {}).get("value") if judged else data["declined"]
         # Upstream records a failed call as an empty answer, so that does not count as declining.
         if declined is not None and data["prediction"].strip():

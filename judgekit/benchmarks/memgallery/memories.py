@@ -18,6 +18,12 @@ from judgekit.types import Image, Message, Usage, to_json
 
 Recalled = Sequence[Round | str]
 _BATCH = 32
+# Questions are full of these and chats are not, so their rarity would pass for relevance.
+_STOP_WORDS = re.compile(
+    r"an?|the|and|or|of|in|on|at|to|for|with|by|from|as|about|is|are|was|were|be|been|do|does|did"
+    r"|has|have|had|it|its|this|that|these|those|s|he|she|they|his|her|their"
+    r"|what|which|who|whom|whose|when|where|why|how"
+)
 
 
 class Backend(ABC):
@@ -80,8 +86,9 @@ class Bm25(Backend):
         await super().store(round_)
 
     async def recall(self, question: str, k: int, image: Image | None) -> Recalled:
+        asked = dict.fromkeys(re.findall(r"[^\W_]+", question.lower()))
         # Quoted, so that no word of a question is read as an operator.
-        words = dict.fromkeys(f'"{word}"' for word in re.findall(r"[^\W_]+", question.lower()))
+        words = [f'"{word}"' for word in asked if not _STOP_WORDS.fullmatch(word)]
         query = "SELECT rowid FROM rounds WHERE rounds MATCH ? ORDER BY rank, rowid DESC"
         rows = self._index.execute(query, [" OR ".join(words)]).fetchall() if words else []
         return [self.rounds[place] for (place,) in rows[:k]]

@@ -23,6 +23,7 @@ _DATES = [
         rf"{_DAY} (?:of )?{_MONTH},? {_YEAR}",
     )
 ]
+_VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no(?! (?!it |there |conflict|contradict)\w))\b")
 _BLEU_SMOOTHING = 0.1
 
 
@@ -69,10 +70,10 @@ def three_levels(grade: float) -> float:
 
 def yes_or_no(text: str) -> str | None:
     """
-    >>> yes_or_no("**Yes**, it conflicts."), yes_or_no("Not mentioned.")
+    >>> yes_or_no("**Yes**, it conflicts."), yes_or_no("No information was found.")
     ('yes', None)
     """
-    opening = re.match(r"\W*(?:answer\W+)?(yes|no)\b", text.lower())
+    opening = _VERDICT.match(text.lower())
     return opening[1] if opening else None
 
 

@@ -9,7 +9,7 @@ from judgekit.benchmarks.registry import Options
 @dataclass(frozen=True, kw_only=True)
 class MemGalleryOptions(Options):
     SELECTING = ("scenario", "subtask")
-    GRADING = ("judge_refusals",)
+    GRADING = ("refusal_judge",)
 
     memory: Annotated[
         str | object, "full, fifo, bm25, dense, notes, or your own class as module:Name."
@@ -36,8 +36,8 @@ class MemGalleryOptions(Options):
         Literal["unanswerable", "all", "none"],
         "Which questions are told that they may be answered 'Not mentioned.'",
     ] = "unanswerable"
-    judge_refusals: Annotated[
-        bool, "Have the judge tell which answers abstain, at one more call each."
-    ] = False
+    refusal_judge: Annotated[
+        str | None, "Who tells refusals from answers, if not the free lexical judge."
+    ] = None
     scenario: Annotated[tuple[str, ...], "Run only this scenario, named as its file is."] = ()
     subtask: Annotated[tuple[str, ...], "Run only this subtask, such as VS."] = ()

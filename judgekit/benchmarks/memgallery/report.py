@@ -38,14 +38,19 @@ def findings(run: Run) -> Findings:
     known = {name: figure for name, figure in metrics.items() if figure.value is not None}
     labels = _LABELS | {"recall": f"Recall@{k}"}
     others = [name for name in METRICS if name in known and name not in _LABELS]
-    blocks: list[Block] = [
+    blocks: list[Block | None] = [
         Note(_setting(run, rows)),
         *(Note(text, "warning") for text in _cautions(run, rows)),
         Tiles([Tile.of(label, known[name]) for name, label in labels.items() if name in known]),
         Heading("By subtask"),
         _subtask_table(subtasks, metrics),
+        Note("; ".join(f"{c}: {SUBTASKS[c].lower()}" for c in subtasks if c in SUBTASKS), "muted"),
         _plot("Answers", subtasks, {name: labels[name] for name in ("f1", "judge")}),
-        _plot("Retrieval", subtasks, {"recall": labels["recall"], "context_recall": "Sent"}),
+        _plot(
+            "Retrieval",
+            subtasks,
+            {"recall": labels["recall"], "context_recall": "Reached the model"},
+        ),
         Heading("Retrieval, refusal and stricter measures"),
         Table(
             ["Metric", "Value", "n", "Meaning"],
@@ -54,16 +59,23 @@ def findings(run: Run) -> Findings:
         Note(_about_refusals(run, rows), "muted"),
         Heading("Against the paper"),
         Table(
-            ["Metric", "Ours", "By upstream's rule", "Under which"],
+            ["Metric", "Ours", "By upstream's rule", "How it differs"],
             [[n, known[n], metrics[f"{n}_upstream"], r] for n, r in UPSTREAM.items() if n in known],
         ),
-        Table(["Memory", "F1", "Judge"], _PUBLISHED, "Published, with Qwen2.5-VL-7B answering"),
+        Table(
+            ["Memory", "F1", "Judge"],
+            _PUBLISHED,
+            "Published, with Qwen2.5-VL-7B answering",
+            digits=4,
+        ),
         Note(
             "These rows are a third party's transcription of Bei et al. (arXiv 2601.03515), not "
             "checked against the paper. Its prompts and judge differ from ours, so they are "
             "context only.",
             "muted",
         ),
+        Heading("Answers"),
+        Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
         transcripts(run, rows),
     ]
     details = {
@@ -125,7 +137,7 @@ def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _about_refusals(run: Run, rows: Sequence[Row]) -> str:
-    reader = "the judge" if run.options["judge_refusals"] else "their wording, with no model"
+    reader = run.options["refusal_judge"] or "their wording, with no model"
     text = f"Refusals are recognised by {reader}."
     if _made_here(rows) and run.options["refusal_hint"] == "unanswerable":
         text += (
@@ -171,7 +183,9 @@ def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -
         names = [f"{SUBTASKS.get(code, '')} ({code[:12]})".strip() for code in places]
         axes.set_yticks(range(len(places)), names)
         axes.set(xlim=(-0.03, 1.03), ylim=(len(places) - 0.5, -0.5))
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        axes.legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, handletextpad=0, columnspacing=0.5
+        )
 
     label, first = next(iter(series.items()))
     order = sorted(first, key=lambda code: first[code].value or 0)

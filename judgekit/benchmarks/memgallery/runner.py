@@ -12,6 +12,7 @@ from judgekit.benchmarks.memgallery.selection import Part, select
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
+from judgekit.judges import JudgeOptions
 from judgekit.judges.together import together
 from judgekit.models.settings import require_count
 from judgekit.rubrics import Rubric, load_rubric
@@ -30,7 +31,7 @@ class MemGallery(Benchmark[Part]):
         self._parts, self.notes = select(setup)
         self._answerer = None
         if not setup.predictions:
-            self._answerer = Answerer(setup, [part.scenario for part in self._parts])
+            self._answerer = Answerer(setup, self._parts)
             self.prompts = self._answerer.prompts
 
     def __getstate__(self) -> Json:
@@ -97,15 +98,20 @@ def _check(setup: Setup[MemGalleryOptions]) -> None:
 
 
 def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
-    judge = setup.judging.judge
+    judge, refusal_judge = setup.judging.judge, setup.options.refusal_judge
     if judge in _NO_JUDGE:
-        if setup.options.judge_refusals:
-            raise UsageError("judge_refusals needs a judge. Name one in place of none.")
+        if refusal_judge:
+            raise UsageError("refusal_judge cannot go with --judge none. Try --judge lexical.")
         return []
-    rubrics = ["memgallery", "refusal"] if setup.options.judge_refusals else ["memgallery"]
     try:
-        return [setup.grading(rubric) for rubric in rubrics]
+        gradings = [setup.grading("memgallery")]
     except UsageError as error:
         if judge is None and not os.environ.get("JUDGEKIT_JUDGE"):
             raise UsageError(f"{error} For the rule-based metrics alone: --judge none.") from error
         raise
+    if refusal_judge:
+        # The judge's endpoint and key are not for any other model.
+        same = judge in (refusal_judge, [refusal_judge])
+        own = {} if same else vars(JudgeOptions(judge=refusal_judge))
+        gradings.append(setup.grading("refusal", **own))
+    return gradings

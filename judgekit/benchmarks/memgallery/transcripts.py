@@ -18,7 +18,7 @@ def transcripts(run: Run, rows: Sequence[Row]) -> Transcripts:
     shown = ordered[:_QUESTIONS]
     digests = list(dict.fromkeys(row.data["picture"] for row in shown if row.data["picture"]))
     pictures = {digest: run.pictures([digest]) for digest in digests[:_PICTURES]}
-    title = "Answers, worst first"
+    title = "Worst first"
     if len(shown) < len(ordered):
         title += f" ({len(shown):,} of {len(ordered):,}; --out writes them all)"
     items = [_transcript(row, pictures.get(row.data["picture"], [])) for row in shown]

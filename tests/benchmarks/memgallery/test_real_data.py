@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from tests.support.provider import grade
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def data(public_data):
+    return public_data("mem-gallery")
+
+
+@pytest.fixture
+def questions(data):
+    return {
+        f"{file.stem}/{index}": question
+        for file in (data / "data" / "dialog").glob("*.json")
+        for index, question in enumerate(json.loads(file.read_bytes())["human-annotated QAs"])
+    }
+
+
+def assert_figures(result, **expected):
+    found = {name: result.metrics[name].value for name in expected}
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_recorded_answers_score_as_upstream_scored_them(bench, data, rows):
+    folder = data / "results" / "qwen2-5-vl-7b" / "MGMemory"
+
+    result = bench(predictions=folder)
+
+    assert (result.n, result.failed) == (1711, 0)
+    assert_figures(result, f1=0.517942, em=0.330801, bleu1=0.468708, bleu2=0.378023, bleu4=0.183135)
+    ours, compared = rows(result), 0
+    for theirs in json.loads((folder / "ALL_evaluate_result.json").read_bytes())[
+        "individual_results"
+    ]:
+        columns = (theirs[f"overall_{name}"] for name in ("f1", "em", "bleu_1"))
+        for index, expected in enumerate(zip(*columns, strict=True)):
+            row = ours[f"{theirs['dataset_name']}/{index}"]
+            assert (row["f1"], row["em"], row["bleu1"]) == pytest.approx(expected)
+            compared += 1
+    assert compared == 1711
+    assert result.save("page.html").stat().st_size < 3_500_000
+
+
+def test_recorded_retrieval_and_our_own_fifo_agree(bench, data, rows):
+    recorded = bench(predictions=data / "results" / "qwen2-5-vl-7b" / "STMemory")
+    ours = bench(model=lambda _: "?", memory="fifo", scenario="AI_Robotics_Automation_Future_Tech")
+
+    assert_figures(recorded, f1=0.335742, precision_upstream=0.001754, recall_upstream=0.017544)
+    assert_figures(recorded, hit_upstream=0.017544)
+    theirs, mine = ([r["retrieved_ids"] for r in rows(each).values()] for each in (recorded, ours))
+    assert theirs == mine
+
+
+def test_perfect_answers_and_retrieval(bench, jsonl, questions):
+    table = [
+        {"id": name, "prediction": each["answer"], "retrieved_ids": each["clue"]}
+        for name, each in questions.items()
+    ]
+
+    result = bench(predictions=jsonl(table))
+
+    assert_figures(result, f1=1, bleu1=1, bleu4=0.549132, recall_upstream=0.891805)
+    assert_figures(result, f1_corrected=1, abstention=1, conflict_accuracy=1)
+
+
+@pytest.mark.parametrize(
+    ("memory", "recall", "calls"),
+    [
+        ("full", None, 1711),
+        ("fifo", 0.038, 1711),
+        ("bm25", 0.781, 1711),
+        ("notes", None, 1711 + 3962),
+        pytest.param("dense", 0.797, 1711, marks=pytest.mark.model),
+    ],
+)
+def test_every_scenario_runs_with_each_memory(bench, provider, memory, recall, calls):
+    model = provider({"Bring the note": '{"topic": "chat"}', "": "Not mentioned."})
+    judge = provider(grade(0.25))
+
+    result = bench(model=model.model, judge=judge.model, memory=memory, cache=False)
+
+    assert (result.n, result.failed, len(model.calls)) == (1711, 0, calls)
+    assert_figures(result, f1=0.110392, em=0.107539, abstention=1, false_refusal=1)
+    assert_figures(result, judge=0.25, judge_upstream=0.5)
+    assert result.metrics["recall"].value == pytest.approx(recall, abs=2e-3)
+    assert "for 487 questions" in result.to_dict()["notes"][0]
