@@ -1,0 +1,80 @@
+"""What a data file holds, and how it is read: the help needed to write a field mapping."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from judgekit.benchmarks.mmrc.conversation import Conversation
+from judgekit.benchmarks.mmrc.data import read_conversations, read_rows
+from judgekit.benchmarks.mmrc.layout import Layout
+from judgekit.benchmarks.mmrc.replay import as_message
+from judgekit.errors import DataError, excerpt
+from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
+from judgekit.rubrics import ABILITIES
+
+_ROWS_READ, _KEYS_SHOWN, _ENTRIES_SHOWN = 200, 60, 8
+
+
+def preview(file: Path, columns: Sequence[str]) -> Report:
+    layout = Layout(columns)
+    examples: dict[str, object] = {}
+    for row in islice(read_rows(file, layout), _ROWS_READ):
+        for key, value in _leaves(row.values, ""):
+            if examples.get(key) in (None, "", []):
+                examples[key] = value
+    keys: list[list[Cell]] = [[key, excerpt(value)] for key, value in examples.items()]
+    blocks: list[Block] = [Table(["Key", "Example"], keys[:_KEYS_SHOWN], "The file's keys")]
+    if len(keys) > _KEYS_SHOWN:
+        blocks.append(Note(f"… and {counted(len(keys) - _KEYS_SHOWN, 'more key')}", "muted"))
+    conversations, problem = [], None
+    try:
+        conversations = read_conversations(file, layout)
+    except DataError as error:
+        problem = str(error).removesuffix(" --preview shows the file's layout.")
+        blocks.append(Note(f"It cannot be read yet. {problem}", "bad"))
+    abilities = Counter(q.ability for each in conversations for q in each.questions)
+    pictures = sum(len(each.pictures) for each in conversations)
+    if conversations:
+        counts = ", ".join(f"{code} {abilities[code]:,}" for code in ABILITIES)
+        summary = (
+            f"It is read as {counted(len(conversations), 'conversation')}, "
+            f"{counted(pictures, 'picture')} and {counted(abilities.total(), 'question')} "
+            f"({counts})."
+        )
+        blocks += [Note(summary, "good"), *_first(conversations[0])]
+    data = {
+        "keys": list(examples),
+        "conversations": len(conversations),
+        "pictures": pictures,
+        "n": abilities.total(),
+        "problem": problem,
+    }
+    return Report(f"Preview of {file}", blocks, data)
+
+
+def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
+    """Each value with the way to it, as in `turns[].images[].path`."""
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _leaves(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for item in value:
+            yield from _leaves(item, f"{path}[]")
+    elif value != []:
+        yield path, value
+
+
+def _first(conversation: Conversation) -> list[Block]:
+    history = [[said.role, as_message(said, {}).text] for said in conversation.history]
+    questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
+    return [
+        Heading(f"The first conversation, {conversation.id}"),
+        Table(["Role", "Message"], history, searchable=True, preview=_ENTRIES_SHOWN),
+        Table(
+            ["Id", "Ability", "Question", "Reference"],
+            questions,
+            searchable=True,
+            preview=_ENTRIES_SHOWN,
+        ),
+    ]

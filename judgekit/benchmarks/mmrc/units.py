@@ -1,0 +1,124 @@
+"""Choosing what to run, and checking its pictures before anything is spent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from judgekit.benchmarks.mmrc.conversation import Conversation, Picture, Question
+from judgekit.benchmarks.mmrc.options import MMRCOptions
+from judgekit.datasets import load_image
+from judgekit.datasets.images import inside
+from judgekit.errors import DataError, UsageError, excerpt
+from judgekit.reports import counted
+from judgekit.rubrics import ABILITIES, ability_code
+from judgekit.types import Image, digest
+
+TRANSCRIPTS = 40
+"""The conversations that a run keeps in full, with their pictures, for its page."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    conversation: Conversation
+    questions: Mapping[str, Question]
+    """Those that were chosen."""
+    images: Mapping[str, Image]
+    """By picture id. Empty unless pixels are sent."""
+    predictions: Mapping[str, str]
+    fingerprint: str
+    shown: bool
+
+    @property
+    def id(self) -> str:
+        return self.conversation.id
+
+    @property
+    def items(self) -> Sequence[str]:
+        return list(self.questions)
+
+
+class Selection:
+    def __init__(
+        self, folder: Path, options: MMRCOptions, predictions: Mapping[str, str] | None
+    ) -> None:
+        self._folder, self._options, self._predictions = folder, options, predictions
+        self._loaded: dict[str, Image] = {}
+        self._problems: list[str] = []
+        self._incomplete = 0
+        self.notes: list[str] = []
+
+    def units(self, conversations: Sequence[Conversation], limit: int | None) -> list[Unit]:
+        units = list(self._choose(conversations, limit))
+        if self._problems:
+            self._report_problems(can_go_on=bool(units))
+        chosen = sum(len(unit.questions) for unit in units)
+        if chosen < (total := sum(len(each.questions) for each in conversations)):
+            self.notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
+        return units
+
+    def _choose(self, conversations: Sequence[Conversation], limit: int | None) -> Iterator[Unit]:
+        abilities = set(map(_ability, self._options.ability or ABILITIES))
+        made, given = 0, self._predictions or {}
+        for conversation in conversations:
+            questions = [q for q in conversation.questions if q.ability in abilities][:limit]
+            if not questions or (images := self._images(conversation)) is None:
+                continue
+            limit = None if limit is None else limit - len(questions)
+            # All of its questions count, so that choosing others later does not change it.
+            answers = {q.id: given[q.id] for q in conversation.questions if q.id in given}
+            content = (conversation.category, conversation.history, conversation.questions)
+            fingerprint = digest(content, [image.digest for image in images.values()], answers)
+            chosen = {question.id: question for question in questions}
+            yield Unit(conversation, chosen, images, answers, fingerprint, made < TRANSCRIPTS)
+            made += 1
+
+    def _images(self, conversation: Conversation) -> dict[str, Image] | None:
+        """The pictures to send; None if the model could not be shown one of them."""
+        if self._predictions is not None:
+            return {}
+        before = len(self._problems)
+        images = {
+            p.id: image for p in conversation.pictures if (image := self._load(p, conversation))
+        }
+        self._incomplete += len(self._problems) > before
+        return images if len(self._problems) == before else None
+
+    def _load(self, picture: Picture, conversation: Conversation) -> Image | None:
+        pixels, source = self._options.images == "pixels", picture.source
+        if not pixels or source is None:
+            if pixels or picture.caption is None:
+                self._problems.append(
+                    f"Picture {excerpt(picture.id)} of {excerpt(conversation.id)} has no "
+                    f"{'path' if pixels else 'caption'}."
+                )
+            return None
+        if source not in self._loaded:
+            if not source.startswith("data:"):
+                inside(self._folder, source)  # A path that leaves the folder is never skipped.
+            try:
+                self._loaded[source] = load_image(source, self._folder)
+            except DataError as error:
+                self._problems.append(str(error))
+        return self._loaded.get(source)
+
+    def _report_problems(self, *, can_go_on: bool) -> None:
+        other = "captions" if self._options.images == "pixels" else "pixels"
+        found = (
+            f"{counted(len(self._problems), 'picture')} in "
+            f"{counted(self._incomplete, 'conversation')} cannot be sent. "
+            f"The first: {self._problems[0]}"
+        )
+        if not can_go_on:
+            raise DataError(f"{found} Mend the data, or try --images {other}.")
+        if not self._options.skip_missing_images:
+            raise DataError(
+                f"{found} Leave those conversations out with --skip-missing-images, or try "
+                f"--images {other}."
+            )
+        self.notes.append(f"{found} Those conversations are left out.")
+
+
+def _ability(name: str) -> str:
+    if (code := ability_code(name)) is None:
+        raise UsageError(f"{excerpt(name)} is not an ability. Use {', '.join(ABILITIES)}.")
+    return code
