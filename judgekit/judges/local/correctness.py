@@ -6,6 +6,7 @@ from judgekit.judges.local.declining import stance, stance_with_model
 from judgekit.judges.local.entailment import Infer
 from judgekit.judges.local.findings import Finding, Ruling
 from judgekit.judges.local.measuring import measure
+from judgekit.judges.local.questions import OFFERS_A_CHOICE
 from judgekit.judges.local.rules import first_ruling
 from judgekit.judges.local.text import fold, quote, tidy
 from judgekit.types import Case
@@ -30,7 +31,7 @@ def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> F
     pair = Comparison.of(question, answer, facts, infer)
     if reply.declines and not _answers_too(pair, reply.phrase):
         return Ruling("declines", 0, f"Declines to answer: {quote(reply.phrase)}.")
-    if pair.question.words and pair.answer.run == pair.question.run:
+    if _echoes_the_question(pair):
         return Ruling("empty", 0, "Only repeats the question.")
     return first_ruling(pair) or measure(pair)
 
@@ -46,6 +47,17 @@ def _says_unknown(reference: str) -> bool:
     # A title such as "I Don't Know How to Love Him" is a fact like any other.
     is_title = sum(word[0].isupper() for word in found.phrase.split()) > 2
     return len(reference.split()) <= 40 and not (is_title and not reference.isupper())
+
+
+def _echoes_the_question(pair: Comparison) -> bool:
+    """Whether the answer is the question, or a piece of it that is no choice and no reference."""
+    if not pair.question.words:
+        return False
+    if pair.answer.run == pair.question.run:
+        return True
+    is_piece = pair.answer.run in pair.question.run and len(pair.answer.words) <= 3
+    is_wanted = pair.recall > 0 or pair.answer.run in pair.target.reference.run
+    return is_piece and not is_wanted and not OFFERS_A_CHOICE.search(pair.question.text)
 
 
 def _answers_too(pair: Comparison, phrase: str) -> bool:

@@ -28,7 +28,8 @@ def measure(pair: Comparison) -> Finding:
     features |= _model_features("forward", forward)
     features |= _model_features("backward", backward or forward)
     reason += f", and the model finds that it {_relation(forward)} it."
-    supported = (supported or implies) and not (contradicts and _is_plain(pair))
+    swaps_a_fact = contradicts and _is_plain(pair) and features["precision"] < 1
+    supported = (supported or implies) and not swaps_a_fact
     return Measurement(features, reason, pair.explanatory, supported, complete or implies)
 
 

@@ -52,6 +52,7 @@ _IDIOMS = [
         (r"\b(?:a|1)[ -]half\b|^half\W*$", "1/2"),
         (r"\b([13])[ -]quarters?\b", r"\1/4"),
         (r"\b(\d+) point (\d)\b", r"\1.\2"),
+        (r"\b(?:early|mid|late)[ -](?=\d{4}\b)", ""),
         (r"\bonce(?=[.,;]|$| (?:a|per|every) )", "1 time"),
         (r"\btwice\b", "2 times"),
         (r"\b(?:minus|negative) (?=[$€£]?\d)", "-"),

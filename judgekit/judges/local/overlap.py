@@ -125,7 +125,12 @@ class Target:
             rf"\b{re.escape(initials.upper())}\b", answer.text.replace(".", "")
         ):
             return [True] * len(self.terms)
-        return [answer.has_term(term) or self._spelled_out(term, answer) for term in self.terms]
+        hits = [answer.has_term(term) or self._spelled_out(term, answer) for term in self.terms]
+        if hits and hits[-1]:
+            # Given names may be cut to initials, as in "J. S. Bach".
+            given = [letter.lower() for letter in re.findall(r"\b([A-Z])\.", answer.text)]
+            return [hit or term[0] in given for term, hit in zip(self.terms, hits, strict=True)]
+        return hits
 
     def _spelled_out(self, term: str, answer: Passage) -> bool:
         """Whether the term is an acronym that the answer gives in full."""

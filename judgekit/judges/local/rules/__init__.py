@@ -8,6 +8,7 @@ from judgekit.judges.local.rules.literal import (
     quotes_the_reference,
     same_amount,
     same_date,
+    same_era,
     same_identifiers,
 )
 from judgekit.judges.local.rules.polarity import same_yes_or_no
@@ -20,6 +21,7 @@ _RULES = (
     whole_list,
     same_amount,
     same_date,
+    same_era,
     quotes_the_reference,
 )
 

@@ -41,6 +41,8 @@ def one_of_several_guesses(pair: Comparison) -> Ruling | None:
 def _offers_guesses(targets: Sequence[Target], answer: str) -> bool:
     if any(_OR.search(target.reference.text) for target in targets):
         return False
+    if _OR.search(targets[0].question.text) and not targets[0].in_question:
+        return False
     text = _ASIDE.sub("", answer)
     parts = sentences(text)
     if not parts:

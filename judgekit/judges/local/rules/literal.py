@@ -12,7 +12,11 @@ _IDENTIFIER = re.compile(
     r"\b(?=[\w:-]{0,40}\d)[A-Za-z][A-Za-z\d]*(?:[:_][A-Za-z\d]+)+\b|\b[A-Z]{2,}-\d{3,}\b"
 )
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|(?:the )?(?:final )?answer)\b")
-_ERA = re.compile(r"century|\d0s\b")
+_SHARES = {None: (0, 1), "early": (0, 0.5), "mid": (0.25, 0.75), "late": (0.5, 1)}
+_ERA = re.compile(
+    r"\b(?:(?P<part>early|mid|late)[ -])?(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b"
+)
+_YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _CONTRAST = any_of(
     r"(?:but|however|although|though|while|whereas|actually|unlike|except)\b",
     r"wrong|false|myth|mistaken",
@@ -67,7 +71,8 @@ def same_amount(pair: Comparison) -> Ruling | None:
 
 def same_date(pair: Comparison) -> Ruling | None:
     """A date that differs by one digit shares nearly all its words, and is wrong all the same."""
-    if not pair.target.is_date or len(pair.target.terms) > 2:
+    is_one_date = pair.target.amounts and len(pair.answer.amounts) <= 2
+    if not (pair.target.is_date or is_one_date) or len(pair.target.terms) > 2:
         return None
     wanted = [date for target in pair.targets for date in dates(target.reference.plain)]
     given = set(dates(pair.answer.plain)) - set(dates(pair.question.plain))
@@ -78,6 +83,20 @@ def same_date(pair: Comparison) -> Ruling | None:
     if not merged or any(len(dict(parts)) == len(parts) for parts in merged):
         return None
     return Ruling("other date", 0, f"Gives a different date from {pair.target.shown}.")
+
+
+def same_era(pair: Comparison) -> Ruling | None:
+    """People mostly accept the decade or century for a year, if it is the right one."""
+    years = [int(year) for target in pair.targets for year in _YEAR.findall(target.reference.plain)]
+    era = _ERA.search(pair.parts[0].plain)
+    if not (years and era) or pair.recall > 0 or _YEAR.search(pair.parts[0].plain):
+        return None
+    start = 100 * (int(era["century"]) - 1) if era["century"] else int(era["decade"])
+    length = 10 if start % 100 else 100
+    first, last = _SHARES[era["part"]]
+    if any(first <= (year - start) / length < last for year in years):
+        return Ruling("right era", 3, f"Gives only the period of {pair.target.shown}.", True)
+    return Ruling("other date", 0, f"Gives a different period from {pair.target.shown}.")
 
 
 def quotes_the_reference(pair: Comparison) -> Ruling | None:

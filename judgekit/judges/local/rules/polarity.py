@@ -9,13 +9,15 @@ from judgekit.judges.local.overlap import Passage
 from judgekit.judges.local.text import NEGATION, sentences
 
 _YES_OR_NO = re.compile(
-    r"\W*(?:(?:the )?answer(?: is|:) )?(?:(yes|yeah|yep|true|correct)|no|nope|false|incorrect)"
+    r"\W*(?:(?:the )?answer(?: is|:) |\w+ly,? )?"
+    r"(?:(yes|yeah|yep|true|correct)|no|nope|false|incorrect)"
     r"(?:\W*$|[,.!;:\n—]| -| (?:he|she|it|they|you|I) )",
     re.IGNORECASE,
 )
 _BOTH = re.compile(r"\W*(?:yes|no),? ?(?:or|and|/) ?(?:yes|no)\b")
 _QUESTION = re.compile(
-    r"(?:^|, )(?:is|are|was|were|am|do|does|did|has|have|had|can|will|should) ((?:(?! or ).)+)\?",
+    r"(?:^|, )(?:is|are|was|were|am|do|does|did|has|have|had|can|will|should) "
+    r"((?:(?! or )[^?.])+)(?:\?|$)",
     re.IGNORECASE,
 )
 _LIKELY = 0.6
