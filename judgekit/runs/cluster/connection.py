@@ -4,8 +4,9 @@ import logging
 import os
 import site
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -29,7 +30,8 @@ def connected(address: str | None) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    with TemporaryDirectory() as home:
+    # Ray announces a dead worker on standard output, which is for results.
+    with TemporaryDirectory() as home, redirect_stdout(sys.stderr):
         try:
             if address:
                 _require_listening(address)
@@ -53,6 +55,9 @@ def unreported(home: Path) -> Iterator[None]:
     running, unless the home folder holds a cluster file, and may report that statistics are off.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with suppress(OSError):  # Ray keeps its authentication token here.
+        (Path.home() / ".ray").mkdir(exist_ok=True)
+        (home / ".ray").symlink_to(Path.home() / ".ray", target_is_directory=True)
     settings = {
         "HOME": str(home),
         "USERPROFILE": str(home),

@@ -8,9 +8,10 @@ from typing import Any
 from judgekit.errors import RunStopped, UsageError
 from judgekit.models import Runtime
 from judgekit.models.traffic import Outcome
+from judgekit.runs.cluster.channel import Channel, WorkerLost
 from judgekit.runs.cluster.connection import connected
 from judgekit.runs.cluster.shipping import keys_in_use, package_archive, pickled_job
-from judgekit.runs.cluster.worker import actor_class, attempt
+from judgekit.runs.cluster.worker import actor_class
 
 _TRIES = 4
 _SECONDS_WITHOUT_WORKERS = 300
@@ -37,10 +38,7 @@ async def on_cluster(
 class _Pool:
     def __init__(self, ray: Any, runtime: Runtime, parcel: list[Any]) -> None:
         self._ray, self._runtime, self._parcel = ray, runtime, parcel
-        # Polling and answering need a free slot while every unit is waiting.
-        self._actors = ray.remote(
-            num_cpus=1, max_concurrency=100_000, scheduling_strategy="SPREAD"
-        )(actor_class())
+        self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(actor_class())
         self._links: list[_Link] = []
         self._changed = asyncio.Event()
         self._broken: Exception | None = None
@@ -48,17 +46,8 @@ class _Pool:
     async def run(self, unit: object) -> Any:
         for _ in range(_TRIES):
             link = await self._least_busy()
-            link.load += 1
-            try:
-                result, error = await link.call("run", unit)
-            except self._ray.exceptions.RayError:
-                self._retire(link)
-                continue
-            finally:
-                link.load -= 1
-            if error is not None:
-                raise error
-            return result
+            with suppress(WorkerLost):
+                return await link.channel.call("run", unit)
         raise RunStopped(f"{_TRIES} Ray workers in a row died. They may be short of memory.")
 
     async def keep_a_worker(self) -> None:
@@ -69,23 +58,21 @@ class _Pool:
                 self._links.append(link)
                 self._changed.set()
                 await link.serve()
-            except self._ray.exceptions.RayError as error:
-                if isinstance(error, self._ray.exceptions.RayTaskError):
+            except Exception as error:
+                # A worker that died is replaced. Any other fault would only happen again.
+                if not isinstance(error, self._ray.exceptions.RayActorError):
                     self._broken = UsageError(
-                        f"A Ray worker could not start: {error.cause!r}. Every node needs this "
-                        "version of Python and judgekit's dependencies."
+                        f"A Ray worker cannot run the job: {getattr(error, 'cause', error)!r}. "
+                        "Every node needs this version of Python and judgekit's dependencies."
                     )
                     self._changed.set()
             finally:
-                self._retire(link)
+                if link in self._links:
+                    self._links.remove(link)
                 await link.give_back()
                 with suppress(self._ray.exceptions.RayError, TimeoutError):
                     await asyncio.wait_for(link.actor.close.remote(), 2)
                 self._ray.kill(link.actor)
-
-    def _retire(self, link: "_Link") -> None:
-        if link in self._links:
-            self._links.remove(link)
 
     async def _least_busy(self) -> "_Link":
         while not self._links:
@@ -97,7 +84,7 @@ class _Pool:
                 await asyncio.wait_for(self._changed.wait(), _SECONDS_WITHOUT_WORKERS)
             except TimeoutError:
                 raise RunStopped("No Ray worker could be started: no CPU is free.") from None
-        return min(self._links, key=lambda link: link.load)
+        return min(self._links, key=lambda link: len(link.channel.waiting))
 
 
 class _Link:
@@ -105,38 +92,40 @@ class _Link:
 
     def __init__(self, actor: Any, runtime: Runtime) -> None:
         self.actor, self._runtime = actor, runtime
-        self.load = 0
+        self.channel = Channel(self._handle)
         self._turns: list[tuple[str, float]] = []
         self._keys: list[str] = []
 
-    async def call(self, method: str, *arguments: object) -> Any:
-        return await self.actor.call.remote(method, *arguments)
-
     async def serve(self) -> None:
-        """Answer the worker's questions until it dies."""
-        answering: set[asyncio.Task[None]] = set()
-        try:
+        """Carry messages both ways until the worker dies."""
+
+        async def send() -> None:
             while True:
-                for question in await self.call("questions"):
-                    answering.add(task := asyncio.create_task(self._answer(*question)))
-                    task.add_done_callback(answering.discard)
-                await asyncio.sleep(0)  # Paid replies reach the cache before anything else.
+                await self.actor.receive.remote(await self.channel.outgoing())
+
+        async def fetch() -> None:
+            while True:
+                await self.channel.receive(await self.actor.outgoing.remote())
+
+        carriers = [asyncio.create_task(send()), asyncio.create_task(fetch())]
+        try:
+            await asyncio.gather(*carriers)
         finally:
-            for task in answering:
-                task.cancel()
+            for carrier in carriers:
+                carrier.cancel()
 
     async def give_back(self) -> None:
+        self.channel.close()
         while self._turns:
             await self._runtime.gate.settle(*self._turns.pop(), Outcome(lost=True))
         while self._keys:
             await self._runtime.claims.release(self._keys.pop(), "", None)
 
-    async def _answer(self, number: int, method: str, arguments: tuple[Any, ...]) -> None:
+    async def _handle(self, method: str, arguments: tuple[Any, ...]) -> object:
         owner = self._runtime.claims if method in ("claim", "release") else self._runtime.gate
-        value: Any
-        value, error = await attempt(getattr(owner, method)(*arguments))
+        value = await getattr(owner, method)(*arguments)
         match method:
-            case "admit" if error is None:
+            case "admit":
                 self._turns.append((arguments[0], value))
             case "settle":
                 self._turns.remove(arguments[:2])
@@ -144,4 +133,4 @@ class _Link:
                 self._keys.append(arguments[0])
             case "release":
                 self._keys.remove(arguments[0])
-        self.actor.call.remote("answer", number, value, error)
+        return value
