@@ -158,7 +158,8 @@ def side_by_side(results: Sequence[BenchResult]) -> Report:
     labels = [result.run.resolve().name for result in results]
     if len(set(labels)) < len(labels):
         labels = [str(result.run) for result in results]
-    metrics = list(dict.fromkeys(name for result in results for name in result.metrics))
+    defined = [{k: f for k, f in r.metrics.items() if f.value is not None} for r in results]
+    metrics = list(dict.fromkeys(name for each in defined for name in each))
     about: list[list[Cell]] = [
         [label, r.model, r.judge, r.n - r.failed, r.failed, dollars(r.to_dict()["run_cost"])]
         for label, r in zip(labels, results, strict=True)
@@ -166,7 +167,7 @@ def side_by_side(results: Sequence[BenchResult]) -> Report:
     options = [result.to_dict()["options"] for result in results]
     settings = ([name, *(to_json(each.get(name)) for each in options)] for name in options[0])
     differences = [row for row in settings if len(set(row[1:])) > 1]
-    figures = [[name, *(result.metrics.get(name) for result in results)] for name in metrics]
+    figures = [[name, *(each.get(name) for each in defined)] for name in metrics]
     blocks: list[Block] = [
         Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
         Table(["Option", *labels], differences, "Settings that differ"),

@@ -156,9 +156,9 @@ def report(
 
 
 def _deliver(result: "BenchResult", out: Path | None, output: ReportFlags) -> int:
-    output.deliver(result.report)
     if out is not None:
         say(f"Wrote {result.export(out)}")
+    output.deliver(result.report)
     if result.stopped:
         say(f"Error: the run stopped. {result.stopped}")
     return INCOMPLETE if result.failed else 0

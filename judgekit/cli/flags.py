@@ -159,6 +159,8 @@ class ReportFlags:
 
     def deliver(self, report: "Report", page: "Report | None" = None) -> None:
         """Print the report, and save it (or a fuller `page`) if a file was named."""
-        self.show(report)
-        if self.report is not None:
-            say(f"Wrote {(page or report).save(self.report)}")
+        try:
+            self.show(report)
+        finally:  # A closed pipe must not cost the file.
+            if self.report is not None:
+                say(f"Wrote {(page or report).save(self.report)}")

@@ -42,8 +42,9 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold() or name.strip()
 
 
+# A single letter is as likely to be a label in a row as a name in the header.
 KNOWN_HEADERS = frozenset(
-    fold(name) for field, names in ALIASES.items() for name in (field, *names)
+    fold(name) for field, names in ALIASES.items() for name in (field, *names) if len(name) > 1
 )
 
 

@@ -64,6 +64,8 @@ def find_header(rows: Sequence[Sequence[object]], expected: Collection[str]) -> 
     # A title is narrower than the table below it, and does not name the table's fields.
     usual = Counter(width for width in widths if width).most_common(1)[0][0]
     first_full = next(index for index, width in enumerate(widths) if width >= usual)
+    if ranks[first_full] and widths[first_full] == max(widths):
+        return first_full
     best = max(range(len(rows)), key=lambda index: (ranks[index], -index))
     if ranks[best] >= 2 or (ranks[best] and (best <= first_full or widths[best] > usual)):
         return best

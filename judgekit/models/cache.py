@@ -12,7 +12,9 @@ from judgekit.resources import cache_dir
 from judgekit.types import Json, to_json
 
 _FILE = "replies-v1.sqlite"
-_SCHEMA = "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT)"
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT) WITHOUT ROWID
+"""
 _log = logging.getLogger("judgekit")
 
 
@@ -113,6 +115,7 @@ def _open_for_writing(path: Path) -> sqlite3.Connection:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA wal_autocheckpoint = 4000")  # Each one waits for the disk.
             connection.execute(_SCHEMA)
             return connection
         except sqlite3.Error as error:

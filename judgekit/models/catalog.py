@@ -16,6 +16,7 @@ class Listing(NamedTuple):
     max_output_tokens: int | None = None
 
 
+@cache
 def listing(model: str) -> Listing:
     """The table's entry for a model; every fact is unknown for one that it lacks."""
     provider, _, name = model.partition("/")

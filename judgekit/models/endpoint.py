@@ -10,6 +10,7 @@ from judgekit.models.dialect import Dialect, Request
 from judgekit.models.faults import Fault, Kind, known_secrets, redact
 from judgekit.models.replies import CallFailed
 from judgekit.models.runtime import Runtime
+from judgekit.models.settings import Price
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
 from judgekit.models.structured import MODES
 from judgekit.models.traffic import Outcome
@@ -43,6 +44,10 @@ class Endpoint:
     @cached_property
     def secrets(self) -> list[str]:
         return known_secrets(self._spec.api_key())
+
+    @cached_property
+    def price(self) -> Price | None:
+        return self._runtime.price(self._spec)
 
     async def chat(self, request: Request, bill: Bill) -> Json:
         mode, sent = 0, {}
@@ -151,8 +156,7 @@ class Endpoint:
         read, written = counts.get("prompt_tokens"), counts.get("completion_tokens") or 0
         if not (isinstance(read, int) and isinstance(written, int)):
             return Usage(calls=1, cost=None)
-        price = self._runtime.price(self._spec)
-        cost = price and price.of(read, written)
+        cost = self.price and self.price.of(read, written)
         # litellm's own sum knows about discounts, such as for a prompt that the provider cached.
         if response.get("_cost") and not self._runtime.given_price(self._spec):
             cost = response["_cost"]

@@ -149,9 +149,9 @@ class Model:
             return reading, reply
 
     def _estimate(self, messages: Sequence[Message]) -> Usage:
-        read = estimate_tokens(messages)
+        read = estimate_tokens(messages, self.spec.image_side)
         written = min(_TYPICAL_OUTPUT_TOKENS, self.spec.max_tokens or _ROOM)
-        price = self.runtime.price(self.spec)
+        price = self._endpoint.price
         cost = price and price.of(read, written)
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
@@ -170,9 +170,12 @@ class Model:
                 )
             if reply is not None and reply.truncated and not (free_text and self.spec.max_tokens):
                 if grown == _ROOM_RETRIES:
-                    cause = f"truncated at {request.max_tokens} tokens: raise max_tokens"
+                    advice = (
+                        "set --model-max-tokens" if free_text else "raise max_tokens (--max-tokens)"
+                    )
+                    cause = f"truncated at {request.max_tokens} tokens: {advice}"
                     raw = redact(reply.text, self._endpoint.secrets)
-                    raise CallFailed(f"{cause} (--max-tokens)", bill.usage, raw)
+                    raise CallFailed(cause, bill.usage, raw)
                 room = request.max_tokens * _ROOM_GROWTH
                 room = min(room, listing(self.spec.model).max_output_tokens or room)
                 request, grown = replace(request, max_tokens=room), grown + 1

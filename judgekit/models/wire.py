@@ -6,6 +6,7 @@ from judgekit.types import Json, Message
 from judgekit.types.pictures import data_url
 
 _TOKENS_PER_IMAGE = 800
+_PIXELS_PER_TOKEN = 750
 
 
 def chat_messages(messages: Sequence[Message], image_side: int) -> list[Json]:
@@ -14,10 +15,11 @@ def chat_messages(messages: Sequence[Message], image_side: int) -> list[Json]:
     ]
 
 
-def estimate_tokens(messages: Sequence[Message]) -> int:
+def estimate_tokens(messages: Sequence[Message], image_side: int) -> int:
     """A rough count that needs no tokenizer: four bytes to a token, and a flat rate a picture."""
+    picture = min(_TOKENS_PER_IMAGE, image_side**2 // _PIXELS_PER_TOKEN)
     return sum(
-        len(part.encode(errors="replace")) // 4 + 4 if isinstance(part, str) else _TOKENS_PER_IMAGE
+        len(part.encode(errors="replace")) // 4 + 4 if isinstance(part, str) else picture
         for message in messages
         for part in message.parts
     )

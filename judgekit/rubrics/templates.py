@@ -118,7 +118,10 @@ class Prompt:
 
     @cached_property
     def _template(self) -> jinja2.Template:
-        return _environment(self.sources).get_template(self.name)
+        environment = _environment(self.sources)
+        for template in map(environment.get_template, self.sources):
+            template.globals = dict(template.globals)  # Its ChainMap is half of a render's time.
+        return environment.get_template(self.name)
 
     def __getstate__(self) -> Json:
         return {"name": self.name, "sources": self.sources}

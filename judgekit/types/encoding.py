@@ -28,7 +28,7 @@ def detect_encoding(chunks: Iterable[bytes], name: str) -> str:
     try:
         for chunk in chain([head], rest, [None]):
             text = decoder.decode(chunk or b"", final=chunk is None)
-            if "\0" in text:
+            if text.count("\0") > max(8, len(text) / 100):
                 raise DataError(f"{name} holds binary data, not text. Save it as UTF-8 text.")
             if not text.isascii():
                 try:

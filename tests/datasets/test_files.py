@@ -89,6 +89,11 @@ def test_quotes_are_text_in_a_tsv_that_does_not_quote():
     assert [list(row.values()) for row in rows] == [['"Hi," she said', '5" nail'], ['"open', "x"]]
 
 
+def test_row_that_reads_like_field_names_is_not_taken_for_the_header():
+    assert len(read("a.csv", "ann,bo\na,a\na,b\n")) == 2
+    assert len(read("a.csv", "id,kind,part\n1,question,answer\n")) == 1
+
+
 def test_very_long_cell_is_read_whole():
     assert (
         len(read("a.csv", f"prediction,reference\n{'x' * 3_000_000},y\n")[0]["prediction"])

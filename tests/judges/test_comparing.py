@@ -29,7 +29,7 @@ def test_both_orders_are_asked_and_kept(provider):
         ["good", "bad", "so-so", "good!"],
         ["bad", "good", "meh", "bad"],
         judge=server.model,
-        questions="q r s t".split(),
+        questions=["q", "r", "s", "t"],
     )
 
     assert [verdict.label for verdict in wins] == ["a", "b", "tie", "a"]

@@ -14,7 +14,7 @@ from judgekit.types import Case, Turn
 
 _GRADE_KEYS = frozenset({"score", "label", "rating", "grade", "verdict", "winner"})
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
-_DECORATION = re.compile(r"""[\s"'“”‘’\\*_`{}]+""")
+_DECORATION = str.maketrans("", "", "\"'“”‘’\\*_`{}")
 _FENCE = re.compile(r"```(?:json)?", re.I)
 
 
@@ -161,7 +161,7 @@ class _Material:
 
     @cached_property
     def _bare(self) -> str:
-        return "\0".join(map(_undecorated, self._texts))
+        return _undecorated("\0".join(self._texts))
 
     def holds(self, quotation: str) -> bool:
         """Whether the text is there, however a judge might have re-spaced or re-quoted it."""
@@ -199,4 +199,4 @@ class _Material:
 
 
 def _undecorated(text: str) -> str:
-    return _DECORATION.sub("", text.replace("\\n", "")).casefold()
+    return "".join(text.replace("\\n", "").translate(_DECORATION).split()).casefold()
