@@ -1,0 +1,230 @@
+"""The opening of the report: what was found, in plain words, and what to do next."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from judgekit.calibration.findings import Findings
+from judgekit.calibration.study import Study
+from judgekit.calibration.trust import FAIR, LOW, MIN_LABELS, Status, trust
+from judgekit.calibration.wording import (
+    is_pass_or_fail,
+    mean_format,
+    measure_name,
+    percent,
+    price,
+    quantity,
+    ranged,
+)
+from judgekit.reports import counted
+from judgekit.types import Figure
+
+
+class Advice(NamedTuple):
+    status: Status
+    """That of the best judge."""
+    summary: Sequence[str]
+    """Paragraphs: the verdict first, then the true score and the choice of judge."""
+    next_steps: Sequence[str]
+    statuses: Mapping[str, Status]
+
+
+def advise(study: Study, findings: Findings) -> Advice:
+    best = findings.best
+    if best is None:
+        return _raters_alone(findings)
+    trusts = {name: trust(study, findings, name) for name in findings.judges}
+    statuses = {name: outcome.status for name, outcome in trusts.items()}
+    status, lead, step = trusts[best]
+    usable = status not in ("poor", "unknown")
+    summary = [
+        " ".join([lead, *_evidence(study, findings, best)]),
+        " ".join(_true_score(study, findings, best)),
+        " ".join(_choice(study, findings, statuses)),
+    ]
+    steps = [step] if step else []
+    steps += _spending(study, findings, statuses) if usable else ()
+    steps += _weak_spots(study, findings, best) if status != "unknown" else ()
+    steps += _housekeeping(study, findings, status)
+    return Advice(status, [text for text in summary if text], steps, statuses)
+
+
+def _raters_alone(findings: Findings) -> Advice:
+    alpha, accuracy = findings.humans["alpha"], findings.humans["accuracy"]
+    text = "No judge was named, so this shows the raters alone."
+    steps = ["Name a judge to check, with --judge MODEL or --judge-column COLUMN."]
+    if accuracy.value is not None:
+        text += (
+            f" On the {counted(accuracy.n, 'row')} that they share, they give the same label "
+            f"{percent(accuracy.value)} of the time, and their alpha is {ranged(alpha)}."
+        )
+    if alpha.value is not None and alpha.value < LOW:
+        steps.insert(0, "The raters agree too little to check a judge by. Tighten their guide.")
+    return Advice("unknown", [text], steps, {})
+
+
+def _evidence(study: Study, findings: Findings, name: str) -> Iterator[str]:
+    found, constant = findings.judges[name], findings.constant
+    figure, accuracy = found.figures[findings.measure], found.figures["accuracy"]
+    if not figure.n or constant is None:
+        return
+    rows, always = counted(figure.n, "labelled row"), f"always saying {constant.label} would"
+    if study.coding.level == "nominal" and accuracy.value is not None:
+        yield (
+            f"On {rows} it matches {percent(accuracy.value)} of the labels; {always} match "
+            f"{percent(constant.accuracy.value or 0)}."
+        )
+    elif (error := found.figures["mae"].value) is not None:
+        yield (
+            f"On {rows} it is off by {error:.2f} on average; {always} be off by "
+            f"{constant.mae.value:.2f}."
+        )
+    if figure.value is None:
+        return
+    judge, humans, gap = found.human_gap
+    own = f"Its {measure_name(findings.measure)} is {ranged(figure)}"
+    if gap.value is None:
+        yield f"{own}, where 0 is chance and 1 is perfect."
+    elif gap.n == figure.n:
+        yield f"{own}, against {humans.value:.2f} between raters: a gap of {ranged(gap, '+.2f')}."
+    else:
+        yield (
+            f"{own}. On the {counted(gap.n, 'row')} with two labels it is {judge.value:.2f}, "
+            f"against {humans.value:.2f} between raters: a gap of {ranged(gap, '+.2f')}."
+        )
+
+
+def _true_score(study: Study, findings: Findings, name: str) -> Iterator[str]:
+    figures, spec = findings.judges[name].figures, mean_format(study.coding)
+    truth, said, alone = figures["estimate"], figures["mean"], findings.humans["mean"]
+    if truth.value is None:
+        if said.value is not None:
+            yield f"Uncorrected, the {quantity(study.coding)} is {ranged(said, spec)}."
+        return
+    what = quantity(study.coding)
+    yield f"The true {what}, as the raters would give it, is {ranged(truth, spec)}."
+    if said.value is not None and study.judges[name].same_scale:
+        yield f"Uncorrected, {name} says {said.value:{spec}}."
+    if (worth := labels_worth(truth, alone)) and worth > 1.1 * truth.n:
+        worth = min(round(worth, -1), study.rows.size)
+        yield f"With its grades, the {truth.n:,} labelled rows are worth about {worth:,.0f}."
+
+
+def labels_worth(corrected: Figure, alone: Figure) -> float | None:
+    """The labelled rows that it would take to match the corrected interval without a judge."""
+    if not corrected.ci or not alone.ci or corrected.ci[0] == corrected.ci[1]:
+        return None
+    return alone.n * ((alone.ci[1] - alone.ci[0]) / (corrected.ci[1] - corrected.ci[0])) ** 2
+
+
+def _choice(study: Study, findings: Findings, statuses: Mapping[str, Status]) -> Iterator[str]:
+    best, *others = findings.ranking
+    if not others or best.agreement.value is None:
+        return
+    margin = f"within {study.options.margin:g} of its {measure_name(findings.measure)}"
+    rivals = [s.judge for s in others if s.gap and s.gap.ci and s.gap.ci[1] >= 0]
+    unclear = f", though its lead over {_some(rivals)} may be chance" if rivals else ""
+    yield f"Of {len(others) + 1} judges, {best.judge} agrees best{unclear}."
+    if statuses[best.judge] in ("poor", "unknown"):
+        return
+    chosen = next((s for s in findings.ranking if s.judge == findings.best_value), None)
+    if chosen is best:
+        yield (
+            f"For now it is also the best for the money ({price(best.cost_per_1000)}): no judge "
+            f"that is known to cost less is shown to be {margin}."
+        )
+    elif chosen:
+        yield (
+            f"The best for the money is {chosen.judge} ({price(chosen.cost_per_1000)}, against "
+            f"{price(best.cost_per_1000)}): the cheapest that is shown to be {margin}."
+        )
+        if (status := statuses[chosen.judge]) != statuses[best.judge]:
+            yield f"Its own verdict is {status}."
+
+
+def _spending(study: Study, findings: Findings, statuses: Mapping[str, Status]) -> Iterator[str]:
+    ranking, chosen = findings.ranking, findings.best_value or findings.ranking[0].judge
+    if statuses[chosen] == "good":
+        yield f"Use {chosen}, and calibrate again when the rubric, the judge or the data changes."
+    paid = findings.judges[chosen].cost_per_1000
+    maybe = [
+        s.judge
+        for s in ranking
+        if s.within_margin is None and s.gap and (s.gap.value or 0) >= -study.options.margin
+        if paid is not None and s.cost_per_1000 is not None and s.cost_per_1000 < paid
+    ]
+    if maybe:
+        yield f"More labels could show that a cheaper judge will do: {_some(maybe)}."
+    for curve in findings.escalation[:1]:
+        if (point := curve.enough) and 0 < point.share <= 0.5:
+            yield (
+                f"To pay for fewer calls, grade with {curve.first} and escalate below "
+                f"{point.below:g} (--escalate-below): that sent {point.share:.0%} of these rows "
+                f"to {curve.second}, and agreed as well as it does alone."
+            )
+    unpriced = [
+        s.judge for s in ranking if s.cost_per_1000 is None and s.within_margin is not False
+    ]
+    if unpriced and len(ranking) > 1:
+        yield (
+            f"To find the best for the money, give the cost of {_some(unpriced)}: --cost "
+            "NAME=DOLLARS, per 1,000 rows. An unknown cost never counts as free."
+        )
+
+
+def _weak_spots(study: Study, findings: Findings, name: str) -> Iterator[str]:
+    found, coding = findings.judges[name], study.coding
+    lean = found.figures["leniency"]
+    if lean.value is not None and lean.ci and not lean.ci[0] <= 0 <= lean.ci[1]:
+        quote = f"Quote the corrected {quantity(coding)}, not the judge's own."
+        if is_pass_or_fail(coding):
+            kind, does, do = ("lenient", "passes", "fail") if lean.value > 0 else (
+                "strict", "fails", "pass"
+            )  # fmt: skip
+            caught = found.classes[coding.name(float(lean.value < 0))]["recall"].value or 0
+            yield f"{name} is {kind}: it {does} {1 - caught:.0%} of what the raters {do}. {quote}"
+        else:
+            way = "higher" if lean.value > 0 else "lower"
+            yield f"{name} runs {abs(lean.value):.2f} {way} than the raters. {quote}"
+    bands = [part.figure(name, "leniency") for part in findings.by_length.values()]
+    if bands and (way := _apart(bands[-1], bands[0])):
+        longer = "longer" if way == "above" else "shorter"
+        yield f"It favours {longer} answers more than the raters do. Say in the rubric what counts."
+    measure, worse = ("accuracy", "below") if coding.level == "nominal" else ("mae", "above")
+    for column, parts in findings.by.items():
+        weak = [
+            value
+            for value, part in parts.items()
+            if _apart(part.figure(name, measure), found.figures[measure]) == worse
+        ]
+        if weak:
+            yield f"It errs more where {column} is {_some(weak, 'or')}. Check those rows yourself."
+
+
+def _housekeeping(study: Study, findings: Findings, status: Status) -> Iterator[str]:
+    humans = findings.humans[findings.measure]
+    if status in ("promising", "weak", "poor") and findings.disagreements:
+        yield (
+            "Read the worst disagreements below. If you then change the rubric, check it on fresh "
+            "labels: these ones will flatter it."
+        )
+    if status != "unknown" and humans.n < MIN_LABELS:
+        yield (
+            "Have a second person label 50 of the same rows. How well people agree is a fairer "
+            f"bar than the fixed {FAIR:g} used here."
+        )
+    elif status in ("good", "promising") and (humans.value or 1) < FAIR:
+        yield "The raters agree only moderately, which sets a low bar. Tighten their guide."
+
+
+def _apart(first: Figure, second: Figure) -> str | None:
+    """Where the first interval lies, if it is clear of the second: a cautious test."""
+    if not first.ci or not second.ci or min(first.n, second.n) < 10:
+        return None
+    return (
+        "above" if first.ci[0] > second.ci[1] else "below" if first.ci[1] < second.ci[0] else None
+    )
+
+
+def _some(names: Sequence[str], word: str = "and") -> str:
+    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} {word} {shown[-1]}"

@@ -1,0 +1,170 @@
+"""`calibrate` and `estimate`."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from judgekit.calibration.cautions import sampling_cautions
+from judgekit.calibration.encoding import encode, map_by_keyword
+from judgekit.calibration.meter import Means
+from judgekit.calibration.results import Calibration, Estimate
+from judgekit.calibration.study import EPSILON, MARGIN, Grades, Options, Rows, Study
+from judgekit.calibration.typed import read_probability
+from judgekit.datasets import as_list
+from judgekit.errors import DataError
+from judgekit.scoring import Comparison, Scores
+from judgekit.scoring.casefiles import group_name
+from judgekit.scoring.report import case_texts
+from judgekit.stats.intervals import group_codes
+from judgekit.types import Case, Verdict
+
+Column = Iterable[Any]
+Columns = Column | Mapping[str, Column]
+
+
+def calibrate(
+    judges: Columns,
+    humans: Columns,
+    *,
+    groups: Column | None = None,
+    probabilities: Column | None = None,
+    by: Mapping[str, Column] | None = None,
+    level: str | None = None,
+    epsilon: float = EPSILON,
+    margin: float = MARGIN,
+    costs: Mapping[str, float] | None = None,
+    mapping: Mapping[Any, object] | None = None,
+    seed: int = 0,
+) -> Calibration:
+    """Compare one judge, or a dict of them, with one rater, or a dict of them.
+
+    A judge is the result of `score` or `compare`, or a grade for each row with None for a failure.
+    A rater is a label for each row, with None or a blank where they gave none. `costs` are dollars
+    per 1,000 rows, and `mapping` renames labels. docs/calibration.md has the rest.
+
+    >>> calibrate([1, 1, 0, 0], ["Yes", "no", "FAIL", None]).judges["judge"]["kappa"].value
+    0.4
+    """
+    options = Options(level, epsilon, margin, mapping or {}, costs or {}, seed)
+    return Calibration(_study(judges, humans, groups, probabilities, by or {}, options))
+
+
+def estimate(
+    values: Column,
+    labels: Columns,
+    *,
+    groups: Column | None = None,
+    probabilities: Column | None = None,
+    mapping: Mapping[Any, object] | None = None,
+    seed: int = 0,
+) -> Estimate:
+    """The mean that people would give, from a judge's `values` and their `labels` on some rows.
+
+    The labelled rows must be a random sample, or `probabilities` must give each one's chance of
+    having been chosen. Where raters differ on a row, their mean stands for it.
+
+    >>> estimate([1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 0, None, None, None, 0, None]).value
+    0.5
+    """
+    options = Options(mapping=mapping or {}, seed=seed)
+    judges = {"the judge": values if _is_graded(values) else as_list(values, "values")}
+    study = _study(judges, labels, groups, probabilities, {}, options, ranks_will_do=True)
+    if not study.coding.bounds:
+        example = map_by_keyword(next(iter(study.coding.names.values())))
+        raise DataError(f"The labels are words, with no mean. Give each a number: {example}.")
+    (judge,), means = study.judges.values(), Means(study, np.ones(study.rows.size, bool))
+    truth, cautions = means.corrected(judge), (*study.warnings, *sampling_cautions(study))
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=2)
+    alone = means.by_judge(judge), means.by_labels()
+    return Estimate(truth.value, truth.ci, study.rows.size, truth.n, judge.failed, *alone, cautions)
+
+
+def _is_graded(column: object) -> bool:
+    return isinstance(column, Scores | Comparison)
+
+
+def _named(columns: Any, default: str) -> dict[str, Any]:
+    if hasattr(columns, "columns"):  # A data frame.
+        return {str(name): columns[name] for name in columns.columns}
+    if isinstance(columns, Mapping):
+        return {str(name): column for name, column in columns.items()}
+    if isinstance(columns, list | tuple) and columns and all(map(_is_graded, columns)):
+        if len(named := {results.judge: results for results in columns}) < len(columns):
+            raise DataError("Two of the judges have the same name. Give them as a dict.")
+        return named
+    return {columns.judge if _is_graded(columns) else default: columns}
+
+
+def _study(
+    judges: Columns,
+    humans: Columns,
+    groups: Column | None,
+    probabilities: Column | None,
+    by: Mapping[str, Column],
+    options: Options,
+    *,
+    ranks_will_do: bool = False,
+) -> Study:
+    sizes: dict[str, int] = {}
+
+    def listed(values: Any, name: str) -> list[Any]:
+        sizes[name] = len(cells := as_list(values, name))
+        first, size = next(iter(sizes.items()))
+        if len(cells) != size:
+            raise DataError(
+                f"{first} has length {size}, but {name} has length {len(cells)}. Give one of each "
+                "for every row, with None where a row has no label or no grade."
+            )
+        return cells
+
+    given = _named(judges, "judge")
+    grades = {name: _grades(listed(c, name), c) for name, c in given.items()}
+    raters = {n: dict(enumerate(listed(c, n))) for n, c in _named(humans, "human").items()}
+    if not (size := max(sizes.values(), default=0)):
+        raise DataError("There are no rows, so there is nothing to compare.")
+    graded = next(filter(_is_graded, given.values()), None)
+    groups = graded.groups if groups is None and graded else groups
+    chances = None
+    if probabilities is not None:
+        cells = enumerate(listed(probabilities, "probabilities"))
+        chances = np.array([read_probability(cell, f"Index {row}") for row, cell in cells])
+    rows = Rows(
+        size,
+        np.arange(size)
+        if groups is None
+        else group_codes(map(group_name, listed(groups, "groups"))),
+        chances,
+        {n: [group_name(v) or "(blank)" for v in listed(c, n)] for n, c in by.items()},
+        np.array([_length(case) for case in graded.cases], float) if graded else None,
+        partial(_describe, graded.cases if graded else ()),
+    )
+    study = encode(rows, raters, grades, options, map_by_keyword, ranks_will_do=ranks_will_do)
+    if not study.labelled.any():
+        raise DataError("No row has a label. Label some: `judgekit label` chooses which.")
+    return study
+
+
+def _grades(cells: list[Any], column: object) -> Grades:
+    grades = Grades(scale=column.scale if isinstance(column, Scores | Comparison) else None)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, Verdict):
+            grades.add(row, cell)
+        else:
+            grades.cells[row] = cell
+    return grades
+
+
+def _length(case: Case) -> int:
+    texts = case_texts(case)
+    return len(texts["Answer"]) + len(texts["Answer a"]) - len(texts["Answer b"])
+
+
+def _describe(cases: Sequence[Case], rows: Sequence[int]) -> dict[int, dict[str, str]]:
+    if not cases:
+        return {row: {"Index": str(row)} for row in rows}
+    texts = {row: {"Id": cases[row].id} | case_texts(cases[row]) for row in rows}
+    return {row: {k: text for k, text in found.items() if text} for row, found in texts.items()}

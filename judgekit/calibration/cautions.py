@@ -1,0 +1,98 @@
+"""Reasons to doubt the figures themselves."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from judgekit.calibration.findings import Constant, JudgeFindings
+from judgekit.calibration.meter import Meter
+from judgekit.calibration.study import Study
+from judgekit.reports import counted
+from judgekit.stats.alt_test import MIN_ROWS
+
+_FEW_GROUPS = 15
+_SURPRISE = 3.5
+
+
+def cautions(
+    meter: Meter, judges: Mapping[str, JudgeFindings], constant: Constant | None
+) -> Iterator[str]:
+    study = meter.study
+    for name, found in judges.items():
+        if found.failed:
+            yield (
+                f"{name} has no grade for {found.failed:,} of "
+                f"{counted(found.failed + found.scored, 'row')}. They are left out of its "
+                "agreement, and never count as a grade."
+            )
+    if constant and constant.alt_test.passed and judges:
+        yield (
+            f"A judge that always says {constant.label} also passes the alt-test at epsilon "
+            f"{study.options.epsilon:g}, so passing it shows nothing here."
+        )
+    if meter.crowd:
+        yield (
+            f"The {len(study.raters):,} raters are treated as one crowd: a judge's figures are "
+            "over all their labels together."
+        )
+    elif judges:
+        yield from _odd_raters(study)
+    groups = len(np.unique(study.rows.groups[study.labelled]))
+    if groups < min(_FEW_GROUPS, study.labelled.sum()):
+        yield (
+            f"The labelled rows come from {counted(groups, 'group')}, so the intervals are rough. "
+            "Label rows from more groups."
+        )
+    yield from sampling_cautions(study)
+
+
+def _odd_raters(study: Study) -> Iterator[str]:
+    """Every rater counts equally in a judge's figures, however few or hard their rows are."""
+    panel = study.panel
+    most = max(map(len, panel.by_rater.values()), default=0)
+    for rater, name in enumerate(study.raters):
+        rows = panel.rows[panel.raters == rater]
+        if not len(rows):
+            yield f"{name} has no labels."
+        elif len(rows) < min(MIN_ROWS, most / 2):
+            yield (
+                f"{name} labelled only {counted(len(rows), 'row')}, yet counts as much as any "
+                "rater in a judge's figures. Consider leaving this rater out."
+            )
+        elif len(rows) < most / 2 and _breaks_ties(study, rater):
+            yield (
+                f"{name} mostly labelled rows on which the others differ. Such hard rows lower "
+                "every figure: leave a tie-breaker out, or use the final label alone."
+            )
+
+
+def _breaks_ties(study: Study, rater: int) -> bool:
+    panel = study.panel
+    first, second = panel.pairs()
+    others = (panel.raters[first] != rater) & (panel.raters[second] != rater)
+    theirs = np.isin(panel.rows[first], panel.rows[panel.raters == rater])
+    differ = panel.values[first] != panel.values[second]
+    here, elsewhere = differ[others & theirs], differ[others & ~theirs]
+    return min(len(here), len(elsewhere)) >= 10 and bool(here.mean() > elsewhere.mean() + 0.5)
+
+
+def sampling_cautions(study: Study) -> Iterator[str]:
+    """A judge should grade a random sample much as it grades the rest."""
+    if study.rows.probabilities is not None:
+        return
+    for name, judge in study.judges.items():
+        rows = np.flatnonzero(judge.scored)
+        chosen, grades = study.labelled[rows], judge.values[rows]
+        if min(chosen.sum(), (~chosen).sum()) < 10:
+            continue
+        terms = (chosen - chosen.mean()) * (grades - grades.mean())
+        sums = np.bincount(study.rows.groups[rows], terms)
+        # Under random labelling the terms sum to about 0. The larger variance is the safer one.
+        variance = max(float(sums @ sums), len(rows) * float(chosen.var() * grades.var()))
+        if variance > 0 and terms.sum() ** 2 > _SURPRISE**2 * variance:
+            yield (
+                f"The labelled rows do not look like a random sample: {name} grades them "
+                "differently from the rest. The figures may be biased. Give each row's chance of "
+                "having been labelled, or choose rows with `judgekit label`."
+            )
+            return

@@ -1,0 +1,196 @@
+"""Measuring agreement on one study, with the same resamples for every figure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+import numpy as np
+
+from judgekit.calibration.study import Judged, Study
+from judgekit.stats.agreement import Agreement
+from judgekit.stats.alt_test import AltTest, alt_test
+from judgekit.stats.corrected import corrected_mean, labelled_mean
+from judgekit.stats.intervals import Codes, Floats, mean_interval
+from judgekit.stats.panel import Panel, split_by
+from judgekit.stats.resampling import UNBOUNDED, Draws, Mask, Resampler, mean_of
+from judgekit.types import Figure, Interval
+
+CORRELATIONS = ("spearman", "kendall", "pearson")
+COEFFICIENTS = ("kappa", "weighted_kappa", "alpha", *CORRELATIONS)
+ERRORS = ("mae", "rmse", "leniency")
+MEASURES = ("accuracy", "within_one", *COEFFICIENTS, *ERRORS)
+CROWD = 20
+_FOR_NAMES = ("accuracy", "kappa", "alpha")
+
+
+@dataclass(frozen=True)
+class Match:
+    """A figure's parts, such as a judge against each rater. The figure is their mean."""
+
+    parts: Sequence[Agreement]
+    rows: Codes
+    why_empty: str
+    weights: list[float] | None = None
+    same_scale: bool = True
+
+    def draws(self, measure: str | Callable[[Agreement], Draws]) -> Draws:
+        read = attrgetter(measure) if isinstance(measure, str) else measure
+        return mean_of([read(part) for part in self.parts], self.weights)
+
+
+class Meter:
+    def __init__(self, study: Study) -> None:
+        self.study, self._level = study, study.coding.level
+        rng = np.random.default_rng(study.options.seed)
+        self.resampler = Resampler(study.rows.groups, study.weights, study.labelled, rng)
+        sizes = [len(labels) for labels in study.panel.by_rater.values()]
+        self.crowd = len(sizes) > CROWD and (np.median(sizes) < 30 or len(sizes) > 10 * CROWD)
+        """Too many raters, or too few labels from each, for a figure against each of them."""
+
+    def judge(self, judge: Judged, within: Mask | None = None) -> Match:
+        """The judge against each rater."""
+        panel = self.study.panel.within(judge.scored if within is None else judge.scored & within)
+        everyone = [np.arange(len(panel.rows))] if len(panel.rows) else []
+        shares = everyone if self.crowd else list(panel.by_rater.values())
+        parts = [self._against(judge, panel.rows[s], panel.values[s]) for s in shares]
+        why = "no row is both labelled and scored"
+        return Match(parts, np.flatnonzero(panel.counts), why, same_scale=judge.same_scale)
+
+    def consensus(self, judge: Judged, within: Mask) -> Match:
+        """The judge against the mean of the raters."""
+        rows = np.flatnonzero(judge.scored & within & self.study.labelled)
+        # Rounded, so that means which are equal on paper tie in rank.
+        means = self.study.panel.means[rows].round(9)
+        parts = [self._against(judge, rows, means)] if len(rows) else []
+        return Match(parts, rows, "no row is both labelled and scored", None, judge.same_scale)
+
+    def raters(self, within: Mask) -> Match:
+        """Each pair of raters, counting as much as the rows that they share."""
+        panel = self.study.panel.within(within)
+        if len(self.study.raters) > CROWD:
+            return self._pooled(panel)
+        first, second = panel.pairs()
+        parts = []
+        for _, pair in split_by(panel.raters[first] * CROWD + panel.raters[second]):
+            x, y = panel.values[first[pair]], panel.values[second[pair]]
+            parts.append(Agreement(self.resampler, self._level, panel.rows[first[pair]], x, y))
+        weights = [float(len(part.rows)) for part in parts]
+        return Match(parts, np.flatnonzero(panel.counts > 1), "no row has two labels", weights)
+
+    def raters_alpha(self, within: Mask) -> Figure:
+        """Krippendorff's alpha of all the raters at once."""
+        panel = self.study.panel.within(within)
+        figure = self.figure(self._pooled(panel), "alpha")
+        if self.study.rows.probabilities is not None or figure.value is None:
+            return figure
+        value = panel.reference_alpha(self._level)
+        return figure if value is None else replace(figure, value=round(value, 12) + 0.0)
+
+    def figure(self, match: Match, measure: str) -> Figure:
+        if not self.study.coding.bounds and measure not in _FOR_NAMES:
+            return Figure(None, n=len(match.rows), why="the labels have no order")
+        if not match.same_scale and measure not in CORRELATIONS:
+            return Figure(None, n=len(match.rows), why="the judge uses another scale")
+        if not match.parts:
+            return Figure(None, why=match.why_empty)
+        draws = match.draws(measure)
+        if measure in ("accuracy", "within_one"):
+            return self.resampler.share(draws, match.rows, match.why_empty)
+        if measure in ERRORS:
+            bounds = UNBOUNDED if measure == "leniency" else (0, np.inf)
+            return self._doubted(
+                match, measure, self.resampler.figure(draws, match.rows, "", bounds)
+            )
+        why = "one side never varies" if measure in CORRELATIONS else "only one label was used"
+        if measure == "kappa" and not self.study.coding.names and self._level != "nominal":
+            why = "the labels are not classes"
+        return self._doubted(match, measure, self.resampler.figure(draws, match.rows, why, (-1, 1)))
+
+    def difference(self, first: Match, second: Match, measure: str) -> Figure:
+        """Paired, so the two should be over the same rows."""
+        why = "one of the two figures is undefined" if second.parts else second.why_empty
+        draws = first.draws(measure) - second.draws(measure)
+        return self.resampler.figure(draws, first.rows, why, (-2, 2))
+
+    def alt_test(self, judge: Judged) -> AltTest:
+        if not judge.same_scale:
+            return AltTest(None, Figure(None, why="the judge uses another scale"))
+        nominal, study = self._level == "nominal", self.study
+        judged = judge.rounded if nominal else judge.values
+        return alt_test(judged, study.panel, self.resampler, study.options.epsilon, nominal=nominal)
+
+    def _against(self, judge: Judged, rows: Codes, labels: Floats) -> Agreement:
+        x, rounded = judge.values[rows], judge.rounded[rows]
+        return Agreement(self.resampler, self._level, rows, x, labels, rounded=rounded)
+
+    def _pooled(self, panel: Panel) -> Match:
+        """Krippendorff's coincidences: every ordered pair in a row, sharing out its labels."""
+        first, second = panel.pairs()
+        x, y = np.concatenate([first, second]), np.concatenate([second, first])
+        rows = panel.rows[x]
+        parts = []
+        if len(rows):
+            sides, amounts = (panel.values[x], panel.values[y]), 0.5 / (panel.counts[rows] - 1)
+            parts = [Agreement(self.resampler, self._level, rows, *sides, amounts=amounts)]
+        return Match(parts, np.flatnonzero(panel.counts > 1), "no row has two labels")
+
+    def _doubted(self, match: Match, measure: str, figure: Figure) -> Figure:
+        """Widen an interval that reaches perfect agreement.
+
+        Resampling cannot draw a disagreement that the sample lacks, so Wilson's bound on the share
+        of disagreements says how far below perfect the figure may be.
+        """
+        if figure.value is None or figure.ci is None or not match.same_scale:
+            return figure
+        low, high = figure.ci
+        if not (high >= 1 if measure in COEFFICIENTS else low == high == 0):
+            return figure
+        agreed = self.resampler.share(match.draws("accuracy"), match.rows, "")
+        if agreed.value is None or agreed.ci is None or agreed.value < 0.5:
+            return figure
+        unseen = agreed.value - agreed.ci[0]
+        if measure in COEFFICIENTS:
+            room = max(1 - float(np.nan_to_num(match.draws("chance")[0])), 1e-9)
+            return replace(figure, ci=(max(min(low, figure.value - unseen / room), -1), high))
+        step = min(np.diff(list(self.study.coding.names)).tolist(), default=0)
+        most = step * (unseen**0.5 if measure == "rmse" else unseen)
+        return replace(figure, ci=(-most if measure == "leniency" else 0, most))
+
+
+class Means:
+    """The mean of some rows, or the share of one class among them, three ways."""
+
+    def __init__(self, study: Study, within: Mask, share_of: float | None = None) -> None:
+        self._study, self._within, self._class = study, within, share_of
+        panel, self._groups = study.panel, study.rows.groups[within]
+        labels = panel.means if share_of is None else panel.mean_by_row(panel.values == share_of)
+        bounds: Interval | None = study.coding.bounds if share_of is None else (0.0, 1.0)
+        self._bounds = bounds
+        self._labels, self._weights = labels[within], study.weights[within]
+
+    def by_labels(self) -> Figure:
+        if not self._bounds:
+            return Figure(None, why="the labels are classes, which have no mean")
+        return labelled_mean(self._labels, self._bounds, self._groups, self._weights, self._rng())
+
+    def by_judge(self, judge: Judged) -> Figure:
+        grades, bounds = self._grades(judge), self._bounds
+        if not bounds:
+            return self.by_labels()
+        if not judge.same_scale:
+            bounds = float(np.nanmin(judge.values)), float(np.nanmax(judge.values))
+        return mean_interval(grades, bounds, self._groups)
+
+    def corrected(self, judge: Judged) -> Figure:
+        if not self._bounds:
+            return self.by_labels()
+        design = self._bounds, self._groups, self._weights, self._rng()
+        return corrected_mean(self._grades(judge), self._labels, *design)
+
+    def _grades(self, judge: Judged) -> Floats:
+        if self._class is None:
+            return judge.values[self._within]
+        return np.where(judge.scored, judge.rounded == self._class, np.nan)[self._within]
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._study.options.seed)

@@ -1,0 +1,214 @@
+"""`judgekit calibrate` and `judgekit label`."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.flags import (
+    CallFlags,
+    CriteriaFlag,
+    EscalationFlags,
+    FileFlags,
+    JudgeFlags,
+    OutFlag,
+    ReportFlags,
+    RubricFlag,
+)
+from judgekit.errors import UsageError
+
+if TYPE_CHECKING:
+    from judgekit.calibration.study import Options
+
+SeedFlag = Annotated[int, Option(min=0, metavar="N", help="Seeds the random draws.")]
+
+
+@dataclass(frozen=True)
+class LabelFlags:
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Cases, results, labels or filled sheets, to be joined."),
+    ]
+    human: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A rater's labels, or a pattern as rater_*. Repeatable."),
+    ] = None
+    judge_column: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A judge's recorded grades. Repeatable.")
+    ] = None
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Break the figures down. Repeatable.")
+    ] = None
+    labelled_only: Annotated[
+        bool, Option("--labelled-only", help="Run each --judge on the labelled rows alone.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class MethodFlags:
+    level: Annotated[
+        str | None,
+        Option(metavar="nominal|ordinal|interval", help="The kind of scale, if not the obvious."),
+    ] = None
+    mapping: Annotated[
+        list[str] | None,
+        Option("--map", metavar="LABEL=LABEL", help="Read one label as another. Repeatable."),
+    ] = None
+    epsilon: Annotated[
+        float,
+        Option(metavar="E", help="The alt-test's head start: 0.1 for a crowd, 0.2 for experts."),
+    ] = 0.1
+    margin: Annotated[
+        float, Option(metavar="M", help="The loss of agreement that you would accept.")
+    ] = 0.1
+    cost: Annotated[
+        list[str] | None,
+        Option(metavar="JUDGE=DOLLARS", help="What a judge costs per 1,000 rows. Repeatable."),
+    ] = None
+    seed: SeedFlag = 0
+
+    def options(self) -> "Options":
+        from judgekit.calibration.study import Options
+
+        costs = {}
+        for name, amount in _pairs("--cost", self.cost, "judge_gpt4=2.50").items():
+            try:
+                costs[name] = float(amount.removeprefix("$"))
+            except ValueError:
+                raise UsageError(f"--cost takes dollars, as in 2.50, not {amount!r}.") from None
+        mapping = _pairs("--map", self.mapping, "good=1")
+        return Options(self.level, self.epsilon, self.margin, mapping, costs, self.seed)
+
+
+def _pairs(flag: str, given: list[str] | None, example: str) -> dict[str, str]:
+    parts = [pair.rpartition("=") for pair in given or ()]
+    for name, equals, rest in parts:
+        if not name.strip():
+            raise UsageError(f"{flag} takes a pair, as in {example}, not {name + equals + rest!r}.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def register(app: Typer) -> None:
+    app.command("calibrate")(calibrate)
+    app.command("label")(label)
+
+
+@command
+def calibrate(
+    labels: LabelFlags,
+    *,
+    method: MethodFlags,
+    rubric: RubricFlag = None,
+    criteria: CriteriaFlag = None,
+    out: OutFlag = None,
+    output: ReportFlags,
+    source: FileFlags,
+    judging: JudgeFlags,
+    escalation: EscalationFlags,
+    calls: CallFlags,
+) -> int:
+    """Check judges against human labels, and correct the score.
+
+    Each --judge is run now, on its own; each --judge-column is read from the file. A results file
+    brings its own judge. For a table with a row for each label, give --column rater=NAME.
+    """
+    from judgekit.calibration.advice import advise
+    from judgekit.calibration.analysis import analyse
+    from judgekit.calibration.filejob import FileCalibration, Request
+    from judgekit.calibration.report import calibration_report
+    from judgekit.calibration.rowfile import write_rows
+    from judgekit.datasets import check_outputs
+    from judgekit.models import Runtime
+    from judgekit.reports import describe_usage, dollars
+    from judgekit.rubrics import load_rubric
+    from judgekit.scoring.estimates import dry_run_report
+
+    request = Request(
+        files=labels.files,
+        humans=labels.human or (),
+        columns=labels.judge_column or (),
+        judges=judging.judge or (),
+        judging=judging.options(judge=None, **escalation.given()),
+        rubric=load_rubric(rubric, criteria or None) if rubric or criteria else None,
+        chosen=source.chosen,
+        by=labels.by or (),
+        sheet=source.sheet,
+        limit=source.limit,
+        labelled_only=labels.labelled_only,
+        options=method.options(),
+    )
+    runtime = Runtime(calls.settings())
+    job = FileCalibration(request, runtime)
+    check_outputs([out, output.report], [*(s.path for s in job.sources), Path(rubric or "")])
+    study = job.run()
+    if calls.dry_run:
+        output.show(dry_run_report("the calibration", job.total, job.usage, runtime))
+        return 0
+
+    findings, stopped = analyse(study), runtime.traffic.stopped
+    report = calibration_report(study, findings, advise(study, findings))
+    spent = {"cost": job.usage.cost, "stopped": stopped and str(stopped)}
+    output.deliver(replace(report, data=report.data | spent))
+    if out:
+        write_rows(out, job, study)
+        say(f"Wrote {out}")
+    if job.usage.calls:
+        say(f"Cost: {dollars(job.usage.cost)} ({describe_usage(job.usage)}).")
+    for warning in [*job.notices(), *(findings.warnings if output.as_json else ())]:
+        say(f"Warning: {warning}")
+    if stopped:
+        say(f"Error: the run stopped. {stopped}")
+    return INCOMPLETE if any(study.judges[name].failed for name in job.verdicts) else 0
+
+
+@command
+def label(
+    results: Annotated[Path, Argument(help="A results file, from --out.")],
+    *,
+    out: Annotated[
+        Path, Option(metavar="SHEET.xlsx", help="The sheet to write: .csv, .tsv or .xlsx.")
+    ] = Path("to-label.csv"),
+    limit: Annotated[
+        int, Option("--limit", "-n", min=1, metavar="N", help="The number of rows to choose.")
+    ] = 100,
+    human: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A blank column for a rater. Repeatable.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Show raters this too. Repeatable.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="The column that holds a field. Repeatable."),
+    ] = None,
+    seed: SeedFlag = 0,
+    as_json: Annotated[bool, Option("--json", help="Print the outcome as JSON.")] = False,
+) -> None:
+    """Write a blind sheet of the rows most worth labelling.
+
+    The sheet keeps each row's chance of being chosen, so that `judgekit calibrate SHEET` is fair.
+    """
+    from judgekit.calibration.labelling import write_labelling_sheet
+    from judgekit.calibration.sources import Source
+    from judgekit.datasets import check_outputs, map_columns
+    from judgekit.reports import Note, Report
+
+    chosen, raters = FileFlags(column).chosen, human or ["human"]
+    source = Source(results, chosen)
+    map_columns(source.table, (), chosen)
+    check_outputs([out], [results])
+    sheet = write_labelling_sheet(
+        source, out, size=limit, raters=raters, show=show or (), seed=seed
+    )
+    levels = source.scale.levels if source.scale else ()
+    words = ", ".join(level.label for level in levels if level.label) or str(source.scale or "")
+    steps = (
+        f"Fill in {' and '.join(raters)}{f' ({words})' if words else ''}, from the top down. Then "
+        f"run: judgekit calibrate {shlex.quote(str(out))}"
+    )
+    data = {"sheet": str(out), "n": sheet.of, "chosen": sheet.rows, "columns": sheet.columns}
+    title = f"Wrote {sheet.rows:,} of {sheet.of:,} rows to {out}"
+    ReportFlags(as_json=as_json).show(Report(title, [Note(steps)], data))
