@@ -40,7 +40,7 @@ def test_recorded_answers_score_as_upstream_scored_them(bench, data, rows):
         columns = (theirs[f"overall_{name}"] for name in ("f1", "em", "bleu_1"))
         for index, expected in enumerate(zip(*columns, strict=True)):
             row = ours[f"{theirs['dataset_name']}/{index}"]
-            assert (row["f1"], row["em"], row["bleu1"]) == pytest.approx(expected)
+            assert [row["f1"], row["em"], row["bleu1"]] == pytest.approx([*map(float, expected)])
             compared += 1
     assert compared == 1711
     assert result.save("page.html").stat().st_size < 3_500_000
