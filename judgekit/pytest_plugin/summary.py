@@ -1,0 +1,98 @@
+"""A whole run's assertions: a few lines for the terminal, and a page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from judgekit.pytest_plugin import option
+from judgekit.reports import Block, Cell, Note, Report, Table, Tile, Tiles, counted, dollars
+from judgekit.types import Json
+
+FORMAT = 1
+_DOUBTS_SHOWN = 10
+_ROWS_SHOWN = 20_000
+_HEADINGS = ("id", "grade", "question", "answer", "answer_a", "answer_b", "reference", "reason")
+_PUBLIC = ("test", "assertion", "passed", "finding", "value", "ci", "rubric", "judge", "message")
+
+
+def report_path(config: pytest.Config) -> Path | None:
+    """A flag's path starts where pytest was run, and an ini file's where that file is."""
+    if not (name := option(config, "report")):
+        return None
+    from_ini = config.inipath and config.getoption("judge_report") is None
+    folder = config.inipath.parent if config.inipath and from_ini else config.invocation_params.dir
+    return folder / Path(name).expanduser()
+
+
+def summary_lines(assertions: Sequence[Json]) -> list[str]:
+    totals = _totals(assertions)
+    free = f", {totals['free']:,} free" if totals["free"] else ""
+    lines = [
+        f"{counted(len(assertions), 'assertion')}; verdicts: {totals['replayed']:,} replayed, "
+        f"{totals['paid']:,} paid{free}; cost {dollars(totals['cost'])}"
+    ]
+    if any(each["finding"] != "passed" for each in assertions):
+        lines.append(f"Findings: {_findings(assertions)}")
+    # A failure is explained above. These would otherwise pass without a word.
+    doubts = [
+        f"{each['test']}: {each['message']}"
+        for each in assertions
+        if each["passed"] and (each["finding"] != "passed" or each["unscored"])
+    ]
+    lines += doubts[:_DOUBTS_SHOWN]
+    if len(doubts) > _DOUBTS_SHOWN:
+        lines.append(f"… and {len(doubts) - _DOUBTS_SHOWN:,} more, which --judge-report lists.")
+    return lines + [f"Warning: {text}" for text in _warnings(assertions)]
+
+
+def session_report(assertions: Sequence[Json]) -> Report:
+    totals = _totals(assertions)
+    ordered = sorted(assertions, key=lambda each: (each["passed"], each["finding"] == "passed"))
+    failed = sum(not each["passed"] for each in assertions)
+    verdict = Note(f"{failed:,} of {counted(len(assertions), 'assertion')} did not pass.", "bad")
+    tiles = [
+        Tile("Assertions", f"{len(assertions):,}", _findings(assertions)),
+        Tile("Verdicts replayed", f"{totals['replayed']:,}", f"{totals['free']:,} more were free"),
+        Tile("Cost", dollars(totals["cost"]), f"{counted(totals['paid'], 'verdict')} paid for"),
+    ]
+    checks: list[list[Cell]] = [
+        [each["test"], _result(each), each["message"], f"{each['judge']}, on {each['rubric']}"]
+        for each in ordered
+    ]
+    blocks: list[Block] = [
+        verdict if failed else Note("Every assertion passed.", "good"),
+        *(Note(text, "warning") for text in _warnings(assertions)),
+        Tiles(tiles),
+        Table(["Test", "Result", "Detail", "Judge"], checks, "Assertions", searchable=True),
+    ]
+    if rows := [(each["test"], row) for each in ordered for row in each["rows"]][:_ROWS_SHOWN]:
+        names = [name for name in _HEADINGS if any(row.get(name) for _, row in rows)]
+        cells = [[test, *(row.get(name, "") for name in names)] for test, row in rows]
+        headings = ["Test", *(name.replace("_", " ").capitalize() for name in names)]
+        blocks.append(Table(headings, cells, "Verdicts", searchable=True))
+    listed = [{name: each[name] for name in _PUBLIC} for each in assertions]
+    return Report("Judged assertions", blocks, {"format": FORMAT, **totals, "assertions": listed})
+
+
+def _totals(assertions: Sequence[Json]) -> Json:
+    costs = [each["cost"] for each in assertions]
+    counts = {name: sum(each[name] for each in assertions) for name in ("replayed", "paid", "free")}
+    return counts | {"cost": None if None in costs else sum(costs)}
+
+
+def _result(assertion: Json) -> str:
+    finding: str = assertion["finding"]
+    if finding == "inconclusive":
+        return f"inconclusive, and {'passed' if assertion['passed'] else 'failed'}"
+    return finding
+
+
+def _findings(assertions: Sequence[Json]) -> str:
+    counts = Counter(each["finding"] for each in assertions)
+    return ", ".join(f"{count:,} {finding}" for finding, count in counts.most_common())
+
+
+def _warnings(assertions: Sequence[Json]) -> list[str]:
+    return sorted({text for each in assertions for text in each["warnings"]})

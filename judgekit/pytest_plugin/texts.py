@@ -1,0 +1,96 @@
+"""Cases and verdicts in words, for failure messages, recordings and the report."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from judgekit.models.faults import known_secrets, redact
+from judgekit.reports import printable
+from judgekit.scoring.report import case_texts
+from judgekit.types import Case, Verdict
+
+T = TypeVar("T")
+
+_TEXT_SHOWN = 2000
+_MARKER_SETTING = re.compile(r"--(timeout|patience|max-tokens|max-cost)\b")
+
+
+def in_pytest_terms(message: str) -> str:
+    """Advice that names the command line's flags, with pytest's own in their place.
+
+    >>> in_pytest_terms("Name one with --judge, or raise --max-cost.")
+    "Name one with --judge-model, or raise the judge marker's max_cost."
+    """
+    message = re.sub(r"--judge(?![-\w])", "--judge-model", message)
+    return _MARKER_SETTING.sub(lambda m: f"the judge marker's {m[1].replace('-', '_')}", message)
+
+
+def without_secrets(data: T) -> T:
+    """JSON data with no key from the environment in it. An answer may well leak one."""
+    secrets = known_secrets()
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: clean(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(clean, value))
+        return redact(value, secrets) if isinstance(value, str) else value
+
+    cleaned: T = clean(data)
+    return cleaned
+
+
+def brief_texts(case: Case, length: int = _TEXT_SHOWN) -> dict[str, str]:
+    """The case's texts by name. An answer is there even if it is empty."""
+    part = case.turns[0] if case.turns else case
+    answers = ("Answer",) if part.answer_a is None else ("Answer a", "Answer b")
+    # Keys go first: half of one would no longer be recognised.
+    return {
+        name.lower().replace(" ", "_"): _clipped(text, length)
+        for name, text in without_secrets(case_texts(case)).items()
+        if text or name in answers
+    }
+
+
+def grade_of(verdict: Verdict) -> str:
+    if verdict.value is None:
+        return "unscored"
+    if verdict.flipped:
+        return "no winner: the verdict flips with the order"
+    return f"{verdict.value:.4g} ({verdict.label})" if verdict.label else f"{verdict.value:.4g}"
+
+
+def reason_of(verdict: Verdict) -> str:
+    parts = [
+        (f"turn {n}", turn) for n, turn in enumerate(verdict.turns, 1) if len(verdict.turns) > 1
+    ]
+    cause = in_pytest_terms(verdict.error or "")
+    lines = [cause or verdict.reason, verdict.raw and f"Its reply: {verdict.raw}"]
+    for name, part in [*parts, *verdict.criteria.items()]:
+        lines.append(f"{name}: {grade_of(part)}. {part.error or part.reason or ''}".strip())
+    return _clipped(without_secrets("\n".join(filter(None, lines))), _TEXT_SHOWN)
+
+
+def describe(case: Case, verdict: Verdict, length: int = _TEXT_SHOWN, **more: str) -> str:
+    found = {"cause" if verdict.value is None else "reason": reason_of(verdict) or "none given"}
+    return aligned(brief_texts(case, length) | {"grade": grade_of(verdict)} | found | more)
+
+
+def aligned(texts: Mapping[str, str]) -> str:
+    """
+    >>> print(aligned({"answer": "Two\\nlines", "reference": ""}))
+      answer:    Two
+                 lines
+      reference: (empty)
+    """
+    return "\n".join(
+        f"  {name + ':':<11}" + textwrap.indent(printable(text), " " * 13).lstrip(" ")
+        if text.strip()
+        else f"  {name + ':':<11}(empty)"
+        for name, text in texts.items()
+    )
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
