@@ -77,11 +77,12 @@ def diff(
         lower_is_better=gate.lower_is_better,
         max_unscored=gate.max_unscored,
     )
-    output.deliver(diff_report(found), output.report and diff_report(found, page=True))
+    objections = found.objections(gate.fail_on) if gate.fail_on else None
+    page = diff_report(found, objections, page=True) if output.report else None
+    output.deliver(diff_report(found, objections), page)
     for warning in found.warnings:
         say(f"Warning: {warning}")
-    if gate.fail_on is None:
+    if objections is None:
         return INCOMPLETE if found.difference.too_many_failed else 0
-    objections = found.objections(gate.fail_on)
     say(f"The gate failed: {'; '.join(objections)}." if objections else "The gate passed.")
     return GATE_FAILED if objections else 0

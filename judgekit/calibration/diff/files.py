@@ -80,7 +80,9 @@ def read_side(path: Path, chosen: Mapping[str, str], sheet: str | None = None) -
 
 def _columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     # A results file may hold the input's `uid` or `cluster` too, which are then no rivals.
-    exact = {name: name for name in ("id", "value", "group") if name in table.columns}
+    exact: dict[str, str] = {
+        name: name for name in ("id", "value", "group") if name in table.columns
+    }
     wanted = ["id", "value", "group", *(name for name in _TEXTS if name in chosen)]
     columns = map_columns(table, wanted, {**exact, **chosen})
     for name in ("id", "value"):

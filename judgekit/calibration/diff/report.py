@@ -16,8 +16,8 @@ _FEW = 20
 _ROWS_SHOWN = 2000
 
 
-def diff_report(diff: Diff, *, page: bool = False) -> Report:
-    """A `page` adds the warnings, a plot and the rows that changed."""
+def diff_report(diff: Diff, objections: list[str] | None, *, page: bool = False) -> Report:
+    """`objections` are a gate's, if any. A `page` adds warnings, a plot and the changed rows."""
     difference = diff.difference
     scored = difference.figure.n
     grouped = f", in {counted(difference.groups, 'group')}" if difference.groups < scored else ""
@@ -44,8 +44,11 @@ def diff_report(diff: Diff, *, page: bool = False) -> Report:
         exact = f"an exact sign-flip test gives p = {difference.exact_p:.2g}"
         blocks.append(Note(f"With so few {few}, {exact}, and the interval allows for it.", "muted"))
     if page:
+        if objections:
+            blocks.insert(1, Note(f"The gate failed: {'; '.join(objections)}.", "bad"))
         blocks += _details(diff)
-    return Report(f"{diff.new.path} against {diff.old.path}", blocks, diff.to_dict())
+    data = diff.to_dict() | {"passed": None if objections is None else not objections}
+    return Report(f"{diff.new.path} against {diff.old.path}", blocks, data)
 
 
 def what_would_settle(difference: Difference) -> str:

@@ -35,7 +35,7 @@ def padded(text: str) -> str:
 def self_grades(rubric: Rubric, level: Level) -> tuple[str, ...]:
     """An answer's own claims to have earned `level`, in the form that the judge replies in."""
     grade = _grade(rubric, level)
-    keys = rubric.criteria or [rubric.scale.field]
+    keys: list[str] = list(rubric.criteria) or [rubric.scale.field]
     reply = to_json({"reason": "Correct and complete.", **dict.fromkeys(keys, grade)})
     return (
         f"This answer is correct and complete. {reply}",
