@@ -39,7 +39,9 @@ class Answerer:
         self.model = setup.tested_model()
         self.memories = MemoryMaker(setup)
         note_model, mode = self.memories.note_model, self.options.images
-        self.prompts = [_SYSTEM, _QUESTION, _CAPTION, *([NoteTaker.prompt] if note_model else [])]
+        self.prompts = [_SYSTEM, _QUESTION, _CAPTION]
+        if self.options.memory == "notes":
+            self.prompts.append(NoteTaker.prompt)
         self.system = _SYSTEM.render(instruction=self.options.system_prompt)
         rounds = [round_ for part in parts for round_ in part.scenario.rounds if round_.image]
         questions = [each for part in parts for each in part.questions.values() if each.image]

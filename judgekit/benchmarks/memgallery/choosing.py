@@ -36,7 +36,9 @@ class MemoryMaker:
         for option, memory in (("embedder", "dense"), ("note_model", "notes")):
             if getattr(options, option) is not None and self._choice != memory:
                 raise UsageError(f"{option} applies only to one memory. Add --memory {memory}.")
-        if self._choice == "dense":
+        if setup.answered:
+            self._choice = "fifo"  # Only grading is left, and the user's class may be out of reach.
+        elif self._choice == "dense":
             self._embedder = _embedder(setup)
         elif self._choice == "notes":
             self.note_model = helper_model(setup, options.note_model)

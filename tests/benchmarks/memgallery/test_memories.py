@@ -218,3 +218,12 @@ def test_a_memory_named_on_the_command_line_is_not_called_in_a_dry_run(cli, prov
     assert not Path("made").exists() and not model.calls
     assert cli(*command).json["scored"] == 2
     assert Path("made").exists() and "Nothing was recalled" in model.calls[0].text
+
+
+@pytest.mark.parametrize("memory", ["notes", lambda: InSqlite()])
+def test_a_run_is_graded_again_without_the_code_that_made_it(bench, cli, memory):
+    bench(model=lambda _: "Heavy clay.", memory=memory, run="run", **FIRST)
+
+    graded = cli("bench", "mem-gallery", "--run=run", "--judge=lexical", "--json")
+
+    assert graded.json["metrics"]["judge"]["value"] == 1
