@@ -21,7 +21,7 @@ from judgekit.models.settings import require_count
 from judgekit.reports import Report, counted, dollars
 from judgekit.resources import bundled
 from judgekit.runs import RunStore, run_sync
-from judgekit.runs.store import FILE
+from judgekit.runs.store import ANSWERS, FILE
 from judgekit.scoring.estimates import dry_run_report
 from judgekit.types import Json, digest
 
@@ -167,7 +167,7 @@ def preview(request: Request) -> Report:
 def _prepared(request: Request) -> tuple[Request, Setup[Any]]:
     listed = find_benchmark(request.name)
     given = read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
-    request = _completed(replace(request, options=given | request.options))
+    request, answered = _completed(replace(request, options=given | request.options))
     if request.limit is not None:
         require_count("limit", request.limit)
     if request.model is not None and request.predictions is not None:
@@ -183,21 +183,29 @@ def _prepared(request: Request) -> tuple[Request, Setup[Any]]:
         data=_data(request) if listed.judged else None,
         predictions=_existing(request.predictions) if request.predictions else None,
         limit=request.limit,
+        answered=answered,
     )
 
 
-def _completed(request: Request) -> Request:
-    """With no model named, a stored run supplies whatever else is left out."""
+def _completed(request: Request) -> tuple[Request, bool]:
+    """With no model named, a stored run supplies whatever else is left out.
+
+    Also says whether that run already holds every answer that is asked for.
+    """
     folder = Path(request.run).expanduser() if request.run else None
     if request.model or request.predictions or not (folder and (folder / FILE).is_file()):
-        return request
+        return request, False
     with RunStore(folder, write=False) as store:
         earlier, spec = store.fact("request") or {}, store.fact("spec") or {}
         if spec.get("benchmark", request.name) != request.name:
             raise UsageError(f"The run {folder} is of the benchmark {spec['benchmark']}.")
         options = (store.fact("options") or {}) | request.options
+        planned = {item for _, items in store.fact("plan") or () for item in items}
+        answered = bool(planned) and planned <= store.finished(ANSWERS)
+    reselected = request.options.keys() & find_benchmark(request.name).options.SELECTING
+    answered &= not reselected and request.limit in (None, earlier.get("limit"))
     missing = {name: value for name, value in earlier.items() if getattr(request, name) is None}
-    return replace(request, options=options, **missing)
+    return replace(request, options=options, **missing), answered
 
 
 def _data(request: Request) -> Path:

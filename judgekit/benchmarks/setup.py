@@ -33,6 +33,8 @@ class Setup(Generic[OptionsT]):
     """The data's file or folder. For `--data sample`, the bundled folder."""
     predictions: Path | None = None
     limit: int | None = None
+    answered: bool = False
+    """The stored run holds every answer, so nothing that makes answers need be loaded."""
     gradings: list[Grading] = field(default_factory=list)
 
     def tested_model(self) -> Chat:
@@ -50,6 +52,8 @@ class Setup(Generic[OptionsT]):
 
     def chat(self, choice: ModelChoice, **spec: Any) -> Chat:
         """A model for any role: a litellm name, `NAME@URL`, a function, or `module:function`."""
+        if self.answered:
+            return FunctionModel(_no_new_answers, self.runtime)
         side = self.options.image_side
         if isinstance(choice, str) and not is_import_path(choice):
             if choice == self.model:
@@ -70,6 +74,10 @@ class Setup(Generic[OptionsT]):
         grading = Grading.of(load_rubric(rubric), replace(self.judging, **overrides), self.runtime)
         self.gradings.append(grading)
         return grading
+
+
+def _no_new_answers(_: object) -> str:
+    raise UsageError("The data holds items that the run has not answered. Name the --model.")
 
 
 def is_import_path(name: str) -> bool:

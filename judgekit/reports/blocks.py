@@ -36,8 +36,8 @@ class Tile:
             return cls(label, "undefined", figure.why or "")
         interval = figure.why or "no interval"
         if figure.ci:
-            interval = f"95% interval {figure.ci[0]:.{digits}f} to {figure.ci[1]:.{digits}f}"
-        return cls(label, f"{figure.value:.{digits}f}", f"{interval}, n = {figure.n:,}")
+            interval = f"95% interval {figure.ci[0]:z.{digits}f} to {figure.ci[1]:z.{digits}f}"
+        return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}")
 
 
 @dataclass(frozen=True)
@@ -132,4 +132,4 @@ def cell_text(cell: Cell, digits: int) -> str:
         return "–"
     if isinstance(cell, str):
         return cell
-    return f"{cell:,}" if isinstance(cell, int) else f"{cell:.{digits}f}"
+    return f"{cell:,}" if isinstance(cell, int) else f"{cell:z.{digits}f}"

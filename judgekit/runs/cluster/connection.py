@@ -2,11 +2,13 @@
 
 import logging
 import os
+import shutil
 import site
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -31,13 +33,13 @@ def connected(address: str | None) -> Iterator[Any]:
         yield ray
         return
     # Ray announces a dead worker on standard output, which is for results.
-    with TemporaryDirectory() as home, redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr):
         try:
             if address:
                 _require_listening(address)
                 ray.init(address, **_QUIET)
             else:
-                with unreported(Path(home)):
+                with unreported(Path(_stand_in_home().name)):
                     ray.init("local", include_dashboard=False, **_QUIET)
         except (OSError, ValueError, RuntimeError) as error:
             raise UsageError(f"Cannot use Ray at {address or 'this machine'}: {error}") from error
@@ -55,9 +57,9 @@ def unreported(home: Path) -> Iterator[None]:
     running, unless the home folder holds a cluster file, and may report that statistics are off.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with suppress(OSError):  # Ray keeps its authentication token here.
-        (Path.home() / ".ray").mkdir(exist_ok=True)
-        (home / ".ray").symlink_to(Path.home() / ".ray", target_is_directory=True)
+    with suppress(OSError):  # The user's own token, if there is one, stays in force.
+        (home / ".ray").mkdir(mode=0o700, exist_ok=True)
+        shutil.copy(Path.home() / ".ray" / "auth_token", home / ".ray")
     settings = {
         "HOME": str(home),
         "USERPROFILE": str(home),
@@ -75,6 +77,12 @@ def unreported(home: Path) -> Iterator[None]:
                 del os.environ[name]
             else:
                 os.environ[name] = value
+
+
+@cache
+def _stand_in_home() -> TemporaryDirectory[str]:
+    """One for the life of the process: Ray remembers the token that it made there."""
+    return TemporaryDirectory(prefix="judgekit-ray-")
 
 
 def _require_listening(address: str) -> None:

@@ -1,0 +1,90 @@
+"""What every benchmark shares: storing, resuming and grading again."""
+
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import judgekit
+from judgekit.runs import RunStore
+from tests.support.provider import HANG, Status
+
+SAMPLE = {"data": "sample", "judge": "lexical", "run": "run"}
+FLAGS = ["bench", "mmrc", "--data", "sample", "--judge", "lexical", "--run", "run", "--json"]
+
+
+def test_run_of_a_function_is_graded_again_from_its_folder_alone(provider, cli):
+    first = judgekit.bench("mmrc", model=lambda messages: "Never mentioned.", **SAMPLE)
+
+    def top_grade(call):
+        key, field = list(call.schema["properties"].items())[-1]
+        return f'{{"reason": "Scripted.", "{key}": "{field["enum"][-1]}"}}'
+
+    again = cli("bench", "mmrc", "--run", "run", "--judge", provider(top_grade).model, "--json")
+    earlier = cli("report", "run", "--judge", "lexical", "--json")
+
+    assert (again.json["failed"], again.json["metrics"]["overall"]["value"]) == (
+        0,
+        pytest.approx(5),
+    )
+    assert earlier.json["metrics"]["overall"]["value"] == first.metrics["overall"].value < 5
+
+
+def test_refused_key_keeps_the_answers_so_far_even_without_a_cache(provider, cli):
+    server = provider(["Yes."] * 3 + [Status(401)])
+    command = [*FLAGS, "--model", server.model, "--no-cache", "--concurrency", 1]
+
+    stopped = cli(*command)
+    server.script = "Yes."
+    resumed = cli(*command)
+
+    assert (stopped.status, resumed.status) == (3, 0)
+    assert len(server.calls) == resumed.json["n"] + 1
+
+
+@pytest.mark.slow
+def test_killed_run_resumes(provider, cli):
+    server = provider(["Yes."] * 7 + [HANG])
+    command = [*FLAGS, "--model", server.model, "--concurrency", "1"]
+    with subprocess.Popen([sys.executable, "-m", "judgekit", *command]) as process:
+        while len(server.calls) < 8 and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    server.script = "Yes."
+
+    resumed = cli(*command).json
+
+    assert (resumed["failed"], len(server.calls)) == (0, resumed["n"] + 1)
+
+
+def test_run_has_one_writer(cli):
+    with RunStore(Path("run"), write=True):
+        result = cli("bench", "rng-pairs", "--model", "optimal", "--run", "run")
+
+    assert (result.status, "Another process" in result.stderr) == (2, True)
+
+
+def test_what_is_not_a_readable_run_is_named(cli):
+    assert "is not a run" in cli("report", ".").stderr
+
+    sqlite3.connect("run.sqlite").execute("PRAGMA user_version = 2").connection.close()
+    assert "Upgrade judgekit" in cli("report", ".").stderr
+
+    Path("run.sqlite").write_text("not a database, by any measure")
+    assert "cannot be opened" in cli("report", ".").stderr
+
+
+def test_function_gets_a_new_run_each_time_unless_one_is_named():
+    replies = iter(["First."] * 999)
+    runs = [
+        judgekit.bench(
+            "mmrc", data="sample", judge="lexical", limit=1, model=lambda _: next(replies)
+        )
+        for _ in range(2)
+    ]
+
+    assert runs[0].run != runs[1].run
+    assert runs[1].usage.calls == runs[0].usage.calls > 0
