@@ -1,6 +1,6 @@
 """ConvBench's report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from judgekit.benchmarks.convbench import published
 from judgekit.benchmarks.convbench.rows import PARTS, read_rows
@@ -8,9 +8,9 @@ from judgekit.benchmarks.convbench.scores import NAMES, Scores, judged_parts
 from judgekit.benchmarks.convbench.settings import SETTINGS, Setting
 from judgekit.benchmarks.convbench.transcripts import transcripts
 from judgekit.benchmarks.convbench.units import PARTIAL
-from judgekit.benchmarks.mmrc.plots import interval_plot
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports.charts import interval_plot
 from judgekit.types import Figure, Json
 
 _TITLES = {
@@ -21,6 +21,7 @@ _TITLES = {
     "S3": "S3 creation",
     "S0": "S0 overall",
 }
+_CATEGORIES_SHOWN = 4
 Metrics = Mapping[str, Figure]
 
 
@@ -30,6 +31,7 @@ def findings(run: Run) -> Findings:
     metrics = scores.ours() | scores.upstream() | scores.position_figures()
     first = next(iter(scores.rows))
     categories = scores.by_category(first)
+    largest, every = _categories(first, categories)
     partial = any(note.startswith(PARTIAL) for note in run.notes)
     truncated = sum(row.facts.get("truncated", 0) for row in rows)
     blocks: list[Block] = [
@@ -37,9 +39,10 @@ def findings(run: Run) -> Findings:
         *(_table(scores, setting, metrics) for setting in scores.rows),
         *_rules(scores, run.options, truncated),
         _plot(scores, metrics),
-        *_categories(first, categories),
+        largest,
         *(_published(metrics, partial) if scores.pairwise else ()),
         *transcripts(run, rows),
+        every,
     ]
     details = {
         "conversations": len(scores.rows[first]),
@@ -92,7 +95,7 @@ def _rules(scores: Scores, options: Json, truncated: int) -> list[Block]:
     if scores.pairwise:
         orders = "Each pair is judged once, in the paper's position. A tie is half a win."
         if options["positions"] == "both":
-            orders = "Each pair is judged in both orders. A tie, or a flip, is half a win."
+            orders = "Each pair is judged in both orders. A flip is a tie, and half a win."
         upstream = (
             "Upstream's rule takes the paper's position, and counts ties and failures as losses."
         )
@@ -128,20 +131,26 @@ def _plot(scores: Scores, metrics: Metrics) -> Plot:
     return interval_plot("By turn", PARTS, series, axis_titles=(axis, unit), top=scores.top)
 
 
-def _categories(setting: Setting, categories: Mapping[str, Metrics]) -> list[Block]:
-    found = [(part, name, f) for part, figures in categories.items() for name, f in figures.items()]
-    found.sort(key=lambda row: -row[2].n)
-    cells = [[_TITLES[part], name, figure, figure.n] for part, name, figure in found]
-    title = f"By category, largest first ({setting.title.lower()})"
-    return [Table(["Part", "Category", "Score", "n"], cells, title, 1, searchable=True, preview=8)]
+def _categories(setting: Setting, categories: Mapping[str, Metrics]) -> tuple[Table, Table]:
+    """The largest few of each part, and a list of all that only a page has room for."""
+    largest: list[Sequence[Cell]] = []
+    every: list[Sequence[Cell]] = []
+    for part, figures in categories.items():
+        rows = [(part, " ".join(name.split()), f, f.n) for name, f in figures.items()]
+        largest += rows[:_CATEGORIES_SHOWN]
+        every += rows
+    columns, where = ["Part", "Category", "Score", "n"], setting.title.lower()
+    rest = every if len(every) > len(largest) else []
+    return (
+        Table(columns, largest, f"The largest categories ({where})", 1),
+        Table(columns, rest, f"Every category ({where})", 1, searchable=True, preview=0),
+    )
 
 
 def _published(metrics: Metrics, partial: bool) -> list[Block]:
     ours = [metrics.get(f"{name}_upstream", Figure(None)) for name in published.COLUMNS.values()]
-    rows: list[list[Cell]] = [
-        [f"This run{' (partial)' * partial}", *(figure.value for figure in ours)],
-        *([model, *values] for model, values in published.ROWS.items()),
-    ]
+    rows: list[Sequence[Cell]] = [(f"This run{' (partial)' * partial}", *(f.value for f in ours))]
+    rows += [(model, *values) for model, values in published.ROWS.items()]
     caution = (
         "From Liu et al. (2024), on 577 conversations, by upstream's rule. P is perfect "
         "perception, and PR adds perfect reasoning. Their judge was gpt-3.5-turbo, and our prompts "

@@ -94,7 +94,7 @@ class Scores:
             }
             for setting, rows in self.rows.items()
         }
-        found = {}
+        found: dict[str, Figure] = {}
         for setting in self.rows:
             own = columns[setting.name]
             means = {part: mean_interval(column, (0, self.top)) for part, column in own.items()}

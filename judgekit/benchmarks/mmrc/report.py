@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from judgekit.benchmarks.mmrc import published, scores
-from judgekit.benchmarks.mmrc.plots import interval_plot
 from judgekit.benchmarks.mmrc.rows import ARMS, PASS, PATTERNS, Row, read_rows
 from judgekit.benchmarks.mmrc.transcripts import transcripts, wrong_answers
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports.charts import interval_plot
 from judgekit.rubrics import ABILITIES
 from judgekit.types import Figure, Json
 
@@ -44,7 +44,7 @@ def findings(run: Run) -> Findings:
         with_notes = noted | scores.objective_scores(arms[1])
         metrics |= {f"{name}_notes": figure for name, figure in with_notes.items()}
         metrics |= {f"{name}_gain": figure for name, figure in gains.items()}
-        paired = [[_NAMES[c], abilities[c], noted[c], gains[c]] for c in _NAMES]
+        paired = [(_NAMES[c], abilities[c], noted[c], gains[c]) for c in _NAMES]
         columns = ["Ability", "Without notes", "With notes", "Paired gain"]
         blocks += [
             Table(columns, paired, "NOTE-TAKING", 2),
@@ -131,10 +131,11 @@ def _breakdowns(
     blocks: list[Block] = [
         Heading("Where it is strong and weak"),
         *plots,
-        Table(["Questions", "Mean", "n"], [[k, f, f.n] for k, f in kinds.items()], digits=2),
+        Table(["Questions", "Mean", "n"], [(k, f, f.n) for k, f in kinds.items()], "By kind", 2),
         Table(
             ["Topic", "Mean", "n"],
             [[topic, figure, figure.n] for topic, figure in by_size],
+            "By topic",
             digits=2,
             searchable=len(topics) > 20,
         ),
@@ -172,7 +173,7 @@ def _plain(figures: Mapping[str, Figure]) -> Json:
 def _patterns(rows: Sequence[Row], patterns: Mapping[str, tuple[int, Figure]]) -> list[Block]:
     if not any(count for count, _ in patterns.values()):
         return []
-    cells = [[PATTERNS[name], count, share] for name, (count, share) in patterns.items()]
+    cells = [(PATTERNS[name], count, share) for name, (count, share) in patterns.items()]
     rule = (
         f"A wrong answer is one graded under {PASS}. It is sorted by rule, from what its question "
         "tests and from whether it says that it does not know."
@@ -186,8 +187,8 @@ def _patterns(rows: Sequence[Row], patterns: Mapping[str, tuple[int, Figure]]) -
 
 
 def _published(figures: Mapping[str, Figure]) -> list[Block]:
-    ours: list[Cell] = ["This run", *(figures[name].value for name in published.COLUMNS)]
-    rows = [ours, *([model, *values] for model, values in published.ROWS.items())]
+    rows: list[Sequence[Cell]] = [("This run", *(figures[c].value for c in published.COLUMNS))]
+    rows += [(model, *values) for model, values in published.ROWS.items()]
     caution = (
         "From Xue et al. (2025), for context only. This runner is MMRC-style: the paper's judge, "
         "prompts and replay are unconfirmed, so these scores and yours are not comparable."

@@ -1,6 +1,6 @@
 """MMRC: replay a conversation, ask each question on a fresh copy of it, and judge the answers."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from judgekit.benchmarks.mmrc.conversation import Conversation, Question, Said
@@ -47,12 +47,14 @@ class MMRC(Benchmark[Unit]):
         assert setup.data is not None
         file = find_file(setup.data)
         conversations = read_conversations(file, Layout(options.column))
-        given, strays = None, []
+        given, strays = None, list[str]()
         if setup.predictions:
             given, strays = read_predictions(setup.predictions, conversations)
         selection = Selection(file.parent, options, given)
         self._units = selection.units(conversations, setup.limit)
-        self.notes = [*selection.notes, *_about_strays(strays), *_about_pictures(conversations)]
+        self.notes = [*selection.notes, *_about_strays(strays)]
+        if given is None:
+            self.notes += _about_unread_keys(conversations, options.replay)
         for model in (self._model, self._note_model):
             if model and not model.sees and any(unit.images for unit in self._units):
                 raise UsageError(
@@ -144,18 +146,20 @@ def _about_strays(ids: Sequence[str]) -> list[str]:
     return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
-def _about_pictures(conversations: Sequence[Conversation]) -> list[str]:
-    asked = sum(
-        question.ability == "IM"
-        for conversation in conversations
-        if not conversation.pictures
-        for question in conversation.questions
-    )
-    note = (
-        f"No picture was found in the conversations of {counted(asked, 'IM question')}. "
-        "If the data has them, name their key with --column images=KEY."
-    )
-    return [note] if asked else []
+def _about_unread_keys(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:
+    """Optional fields under unknown keys would be dropped in silence, so their lack is told."""
+    bare = (conversation for conversation in conversations if not conversation.pictures)
+    if asked := sum(question.ability == "IM" for each in bare for question in each.questions):
+        yield (
+            f"No picture was found in the conversations of {counted(asked, 'IM question')}. "
+            "If the data has them, name their key with --column images=KEY."
+        )
+    roles = {said.role for conversation in conversations for said in conversation.history}
+    if replay == "recorded" and "assistant" not in roles:
+        yield (
+            "No assistant turn was found. Name their key with --column assistant=KEY, or have "
+            "the model write them: --replay generated."
+        )
 
 
 def _facts(unit: Unit, question: Question) -> Json:

@@ -36,7 +36,7 @@ def wrong_answers(rows: Sequence[Row]) -> list[Block]:
 
 
 def transcripts(run: Run, rows: Sequence[Row]) -> list[Block]:
-    items, conversations = [], 0
+    items, conversations = list[Transcript](), 0
     for unit, grouped in groupby(rows, lambda row: row.unit):
         conversations += 1
         asked = list(grouped)

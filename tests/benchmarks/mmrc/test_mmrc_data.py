@@ -95,6 +95,16 @@ def test_pictures_go_in_user_messages_and_sides_alternate(asked, jsonl, sample):
     assert [message["content"] for message in chat[1:]] == ["And this.", "Thanks.\nWhich fruit?"]
 
 
+def test_optional_fields_under_unknown_keys_are_not_dropped_in_silence(echo_run, conversation):
+    row = conversation("c", ("IM", "5")) | {
+        "turns": [{"user": "See.", "bot": "Yes.", "pic": "a.png"}]
+    }
+
+    pictures, replies = echo_run([row]).to_dict()["notes"]
+
+    assert "--column images=KEY" in pictures and "--column assistant=KEY" in replies
+
+
 def with_question(**changes):
     return [PLAIN | {"questions": [QUESTION | changes]}]
 

@@ -205,19 +205,15 @@ def test_the_runner_and_its_units_can_be_sent_to_a_worker():
 
 
 @pytest.mark.server
-def test_a_real_model_sees_the_pictures(llama_vision, exported):
-    options = {
-        "limit": 2,
-        "ability": "IM",
-        "model_max_tokens": 24,
-        "timeout": 900,
-        "concurrency": 1,
-    }
+def test_a_real_model_sees_the_picture(llama_vision, sample, jsonl, exported):
+    # One picture, because each takes this server long. No text says what it shows.
+    turn = {"user": "I drew this.", "assistant": "Nice.", "images": ["sample/images/boat.png"]}
+    asked = {"What does the picture show?": "A boat", "What colour is the sail?": "White"}
+    questions = [{"ability": "IM", "question": q, "answer": a} for q, a in asked.items()]
+    questions.append({"ability": "AR", "question": "What is my name?", "answer": "Never said"})
+    data = jsonl([{"id": "c", "turns": [turn], "questions": questions}])
 
-    seeing = run(llama_vision, image_side=128, **options)
-    reading = run(llama_vision, images="captions", **options)
+    result = run(llama_vision, data, model_max_tokens=24, timeout=900)
 
-    assert (seeing.n, seeing.failed, reading.failed) == (2, 0, 0)
-    assert all(row["prediction"].strip() for row in exported(seeing).values())
-    # Five pictures take more tokens than their captions, so the server was given pixels.
-    assert seeing.usage.input_tokens > reading.usage.input_tokens + 5 * 40
+    assert (result.n, result.failed) == (3, 0)
+    assert "boat" in exported(result)["c/1"]["prediction"].lower()

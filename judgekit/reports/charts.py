@@ -1,9 +1,9 @@
-"""Mean grades with their intervals, as plots."""
+"""Figures with their intervals, as plots."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from judgekit.reports import Plot
+from judgekit.reports.blocks import Plot
 from judgekit.types import Figure
 
 if TYPE_CHECKING:
