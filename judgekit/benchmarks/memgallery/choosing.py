@@ -71,7 +71,8 @@ class MemoryMaker:
 
 def helper_model(setup: Setup[MemGalleryOptions], choice: Any) -> Chat:
     """By default the tested model, but free of the limit on the length of its answers."""
-    return setup.chat(choice or setup.model)
+    chosen: Any = setup.model if choice is None else choice
+    return setup.chat(chosen)
 
 
 def _embedder(setup: Setup[MemGalleryOptions]) -> Embedder:
