@@ -106,7 +106,7 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
         yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
     for choice in choices:
         if isinstance(choice, Judge) and not isinstance(choice, type):
-            yield from [Checked(choice)] * options.repeats
+            yield from [Checked(choice, runtime)] * options.repeats
         elif not isinstance(choice, str):
             raise UsageError(
                 f"{excerpt(choice)} is not a judge. Give a name, or an object with fingerprint, "

@@ -50,9 +50,16 @@ class Remembered(Wrapper):
 class Checked(Wrapper):
     """Holds the user's own judge to the rule that a failure is never a grade."""
 
+    def __init__(self, judge: Judge, runtime: Runtime) -> None:
+        super().__init__(judge)
+        self._runtime = runtime
+
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        if self._runtime.settings.dry_run:
+            return Verdict(*rubric.scale.levels[0], confidence=0)
         try:
-            verdict: object = await self._judge.grade(rubric, case)
+            async with self._runtime.own_code:
+                verdict: object = await self._judge.grade(rubric, case)
         except JudgekitError:
             raise
         except Exception as error:

@@ -31,7 +31,8 @@ class FunctionModel:
         async with runtime.slot(key, self.name) as slot:
             if slot.entry:
                 return Reply.from_cache(slot.entry)
-            reply = await self._call(messages)
+            async with runtime.own_code:
+                reply = await self._call(messages)
             if runtime.run_id and not runtime.settings.dry_run:
                 slot.keep(reply.to_cache())
             return reply
@@ -45,7 +46,8 @@ class FunctionModel:
         await runtime.gate.check()
         chat = chat_messages(messages, self._image_side)
         try:
-            text: object = await asyncio.to_thread(self._function, chat)
+            loop = asyncio.get_running_loop()
+            text: object = await loop.run_in_executor(runtime.threads, self._function, chat)
             if inspect.isawaitable(text):
                 text = await text
         except JudgekitError:

@@ -1,6 +1,8 @@
 """The cache, connections and limits that the models of one run share."""
 
+import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
@@ -30,6 +32,9 @@ class Runtime:
         self.claims: Claims = Ledger(self.cache)
         self.traffic: Traffic = Traffic(self.settings)
         self.gate: Gate = self.traffic
+        self.own_code = asyncio.Semaphore(self.settings.concurrency)
+        """Held around calls to the user's functions and judges, which no limiter sees."""
+        self.threads = ThreadPoolExecutor(self.settings.concurrency)
         self.run_id: str | None = None
         """Set for a stored run. Replies of the user's own functions are cached under it."""
         self.first_prompt: tuple[Message, ...] = ()

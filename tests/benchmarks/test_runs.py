@@ -1,5 +1,6 @@
 """What every benchmark shares: storing, resuming and grading again."""
 
+import asyncio
 import sqlite3
 import subprocess
 import sys
@@ -88,3 +89,30 @@ def test_function_gets_a_new_run_each_time_unless_one_is_named():
 
     assert runs[0].run != runs[1].run
     assert runs[1].usage.calls == runs[0].usage.calls > 0
+
+
+def test_users_code_is_called_no_more_than_concurrency_allows(provider):
+    inside, most, graded = [], [], []
+
+    async def model(messages):
+        inside.append(messages)
+        most.append(len(inside))
+        await asyncio.sleep(0.001)
+        return str(len(inside.pop()))
+
+    class Judge:
+        fingerprint = "own"
+
+        def check(self, rubric):
+            pass
+
+        async def grade(self, rubric, case):
+            graded.append(await model([]))
+            return judgekit.Verdict(1)
+
+    note_model = provider("{}").model  # A paid model, so that the cost is estimated first.
+    options = {"memory": "notes", "note_model": note_model, "concurrency": 2}
+
+    result = judgekit.bench("mem-gallery", data="sample", model=model, judge=Judge(), **options)
+
+    assert (max(most), len(graded)) == (2, result.n)
