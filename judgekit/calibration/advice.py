@@ -37,7 +37,7 @@ def advise(study: Study, findings: Findings) -> Advice:
     status, lead, step = trusts[best]
     usable = status not in ("poor", "unknown")
     summary = [
-        " ".join([lead, *_evidence(study, findings, best)]),
+        f"{lead}\n{' '.join(_evidence(study, findings, best))}".strip(),
         " ".join(_true_score(study, findings, best)),
         " ".join(_choice(study, findings, statuses)),
     ]
@@ -127,7 +127,10 @@ def _choice(study: Study, findings: Findings, statuses: Mapping[str, Status]) ->
     if statuses[best.judge] in ("poor", "unknown"):
         return
     chosen = next((s for s in findings.ranking if s.judge == findings.best_value), None)
-    if chosen is best:
+    costs = [s.cost_per_1000 for s in others if s.cost_per_1000 is not None]
+    if chosen is best and min(costs, default=0) >= (best.cost_per_1000 or 0):
+        yield f"No judge is known to cost less ({price(best.cost_per_1000)})."
+    elif chosen is best:
         yield (
             f"For now it is also the best for the money ({price(best.cost_per_1000)}): no judge "
             f"that is known to cost less is shown to be {margin}."

@@ -25,7 +25,7 @@ def cautions(
                 f"{counted(found.failed + found.scored, 'row')}. They are left out of its "
                 "agreement, and never count as a grade."
             )
-    if constant and constant.alt_test.passed and judges:
+    if constant and constant.alt_test.passed and any(j.alt_test.raters for j in judges.values()):
         yield (
             f"A judge that always says {constant.label} also passes the alt-test at epsilon "
             f"{study.options.epsilon:g}, so passing it shows nothing here."

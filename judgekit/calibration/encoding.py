@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from judgekit.calibration.study import Coding, Grades, Judged, Labels, Options, Rows, Study
-from judgekit.calibration.typed import NO_VERDICT, LabelReader, Token
+from judgekit.calibration.typed import NO_VERDICT, LabelReader, Token, opening_word
 from judgekit.calibration.vocabulary import MAX_NAMED, Vocabulary, from_labels, from_scale
 from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.reports import counted
@@ -21,11 +21,11 @@ HowToMap = Callable[[str], str]
 
 
 def map_by_flag(label: str) -> str:
-    return f"--map {shlex.quote(f'{label}=1')} (repeatable; nothing after = means unlabelled)"
+    return f"--map {shlex.quote(f'{label}=GRADE')} (repeatable; with no GRADE, it is left out)"
 
 
 def map_by_keyword(label: str) -> str:
-    return f"mapping={{{label!r}: 1}} (None means unlabelled)"
+    return f"mapping={{{label!r}: GRADE}} (with None, it is left out)"
 
 
 def encode(
@@ -148,6 +148,8 @@ class _Encoder:
             worth |= {
                 t: t for t in counts if not isinstance(t, str) and bounds[0] <= t <= bounds[1]
             }
+        if judge and self._vocabulary.coding.binary:
+            worth |= {t: self._vocabulary.value(word) for t in counts if (word := opening_word(t))}
         values = np.array([worth[token] for token in tokens.values()], np.float64)
         unread = Counter({token: n for token, n in counts.items() if worth[token] is None})
         return np.fromiter(tokens, np.intp, len(tokens)), values, unread
@@ -157,8 +159,11 @@ class _Encoder:
         given = values[~np.isnan(values)]
         words = Counter({token: n for token, n in odd.items() if token not in NO_VERDICT})
         named = not self._vocabulary.coding.bounds
-        if words.total() > len(given) or (named and _disjoint(given, panel.values)):
-            words = words or Counter(self._recorded[name].values())
+        said = Counter(token for token in self._recorded[name].values() if token not in NO_VERDICT)
+        # A judge that always says one thing has no vocabulary to be at odds with the raters'.
+        foreign = named and len(said) > 1 and not np.isin(given, panel.values).any()
+        if words.total() > len(given) or (foreign and len(panel.values)):
+            words = said if foreign else words
             raise DataError(
                 f"The labels of the judge {name} do not fit the others "
                 f"({self._vocabulary.allowed}): {self._listed(words)}. Say what each means, as in "
@@ -169,6 +174,7 @@ class _Encoder:
                 if not self.ranks_will_do:
                     self._allow_ranks_only(name, given, panel.values)
                 return False
+            self._refuse_slips(given, panel.values)
             # Such as the -1 with which other tools record an error.
             strays = (values < 0) & (panel.values.min() >= 0) & ((given < 0).mean() < 0.5)
             strays |= (values > 1) & (set(np.unique(panel.values)) == {0, 1})
@@ -181,6 +187,17 @@ class _Encoder:
                 f"{self._how(self._reader.show(odd.most_common(1)[0][0]))}."
             )
         return True
+
+    def _refuse_slips(self, given: Floats, human: Floats) -> None:
+        """A few labels outside a pass-or-fail scale are slips of the hand, not a third class."""
+        outside = human[(human < 0) | (human > 1)]
+        binary = set(np.unique(given)) == {0, 1} and self._options.level is None
+        if binary and 0 < len(outside) < len(human) / 10:
+            raise DataError(
+                "Some labels do not fit the judge's scale (0 or 1): "
+                f"{self._listed(Counter(outside.tolist()))}. Say what each means, as in "
+                f"{self._how(f'human:{outside[0]:g}')}."
+            )
 
     def _allow_ranks_only(self, name: str, given: Floats, human: Floats) -> None:
         found = (
@@ -221,16 +238,11 @@ class _Encoder:
         return ", ".join(shown) + (f" and {len(tokens) - 8:,} more" if len(tokens) > 8 else "")
 
 
-def _disjoint(given: Floats, human: Floats) -> bool:
-    """Whether two vocabularies share no word. A judge that says one thing has no vocabulary."""
-    return len(human) > 0 and len(np.unique(given)) > 1 and not np.isin(given, human).any()
-
-
 def _in_other_units(given: Floats, human: Floats) -> bool:
     """A harsh or a lenient judge is not enough: one range must dwarf the other."""
     if given.max() <= 1:
         return bool(human.max() >= 3 and 0 <= given.min() < given.max())
     beyond = float((given > human.max()).mean())
     if human.max() <= 1:
-        return bool(human.min() < 1 and given.max() >= 3 and beyond > 0.2)
+        return bool(human.min() < 1 and given.max() >= 3 and beyond > max(0.2, 1 / len(given)))
     return bool(given.max() > 5 and given.max() >= 1.8 * human.max() and beyond > 0.3)

@@ -14,7 +14,7 @@ from judgekit.calibration.keys import KEY_COLUMN, Key, RowNames
 from judgekit.calibration.layouts import REASON_NAMES, named_like, parts_of
 from judgekit.calibration.sources import ANSWERS, OTHER_JUDGES, Source
 from judgekit.calibration.study import Grades, Labels, Rows
-from judgekit.calibration.typed import read_probability
+from judgekit.calibration.typed import read_label, read_probability
 from judgekit.datasets import Row, as_text
 from judgekit.errors import DataError, excerpt
 from judgekit.reports import counted
@@ -70,6 +70,7 @@ class _Reader:
         self._lengths: list[int] = []
         self._answers: list[int] = []
         self._names: dict[str, int] = {}
+        self._draws: dict[Source, str] = {}
         self._chances: dict[int, dict[str, float]] = defaultdict(dict)
 
     def read_first(self, limit: int | None, *, joined: bool) -> None:
@@ -99,6 +100,7 @@ class _Reader:
                     "or a copy of the sheet."
                 )
             seen.add(key.row)
+            self._draws[sheet] = key.draw
             if key.row in self._names:
                 self._chances[self._names[key.row]][key.draw] = key.chance
                 yield self._names[key.row], row
@@ -191,10 +193,25 @@ class _Reader:
         judged = {(pick.source, pick.column, pick.key) for pick in self._grades}
         labels = {
             pick: cells
-            for pick, cells in self._labels.items()
+            for pick, cells in self._across_rounds().items()
             if (pick.source, pick.column, pick.key) not in judged
         }
         return Gathered(rows, _by_name(labels), _by_name(self._grades), self._groups)
+
+    def _across_rounds(self) -> dict[Pick, Labels]:
+        """Copies of one sheet are different raters. A sheet from another draw continues theirs."""
+        copies, firsts = Counter[tuple[str, str]](), dict[tuple[str, int], Pick]()
+        merged: dict[Pick, Labels] = {}
+        for pick, labels in self._labels.items():
+            first = pick
+            if draw := self._draws.get(pick.source):
+                copies[pick.name, draw] += 1
+                first = firsts.setdefault((pick.name, copies[pick.name, draw]), pick)
+            filled = labels.items() if first is not pick else ()
+            merged.setdefault(first, labels).update(
+                {row: cell for row, cell in filled if read_label(cell) is not None}
+            )
+        return merged
 
     def _describe(self, rows: Sequence[int]) -> dict[int, dict[str, str]]:
         found = {row: {"Id": self._ids[row]} for row in rows}

@@ -32,11 +32,13 @@ def parts_of(cell: object) -> Iterator[tuple[str | None, object, str | None]]:
     if isinstance(cell, str) and cell[:1] in ("{", "["):  # A sheet holds them as JSON text.
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell)
-    if isinstance(cell, list):
+    if not isinstance(cell, list | dict):
+        yield None, cell, None
+    elif isinstance(cell, list):
         for number, item in enumerate(cell, 1):
             who = isinstance(item, dict) and named_like(item, (*RATER_NAMES, "judge", "name"))
             yield (as_text(item[who]) if who else f"#{number}"), *_with_reason(item)
-    elif isinstance(cell, dict) and not named_like(cell, GRADE_NAMES):
+    elif not named_like(cell, GRADE_NAMES):
         yield from ((name, *_with_reason(item)) for name, item in cell.items())
     else:
         yield None, *_with_reason(cell)

@@ -178,7 +178,8 @@ class Means:
         if not bounds:
             return self.by_labels()
         if not judge.same_scale:
-            bounds = float(np.nanmin(judge.values)), float(np.nanmax(judge.values))
+            low, high = float(np.nanmin(judge.values)), float(np.nanmax(judge.values))
+            bounds = min(low, high - 1), high
         return mean_interval(grades, bounds, self._groups)
 
     def corrected(self, judge: Judged) -> Figure:

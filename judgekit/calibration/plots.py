@@ -72,7 +72,7 @@ def _dots(axes: "Axes", figures: Mapping[str, Figure]) -> None:
     for place, figure in enumerate(figures.values()):
         if figure.ci:
             axes.plot(figure.ci, [place, place], color="C0")
-        axes.plot([figure.value or 0], [place], "o", color="C0")
+        axes.plot([figure.value or 0], [place], "o", color="C0", clip_on=False, zorder=3)
     axes.set_yticks(range(len(figures)), [short(name) for name in figures])
     axes.set_ylim(len(figures) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.25)
@@ -112,7 +112,12 @@ def _against_cost(findings: Findings, priced: Sequence[Standing], margin: float)
             (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=12 if marker == "*" else 6)
             dot.set_label(label.lstrip("_"))
             axes.plot([cost, cost], figure.ci or [figure.value or 0] * 2, color=dot.get_color())
-        axes.axhline((findings.ranking[0].agreement.value or 0) - margin, color="grey", ls=":")
+        axes.axhline(
+            (findings.ranking[0].agreement.value or 0) - margin,
+            color="grey",
+            ls=":",
+            label=f"The best less {margin:g}",
+        )
         costs = sorted({s.cost_per_1000 for s in priced if s.cost_per_1000})
         if len(costs) > 1 and costs[-1] > 10 * costs[0]:
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(costs[0])), linscale=0.6)

@@ -76,7 +76,7 @@ class Estimate:
     warnings: tuple[str, ...]
 
     def to_dict(self) -> Json:
-        return dict(plain(self))
+        return dict(plain(vars(self)))
 
     def to_pandas(self) -> "pandas.DataFrame":
         return data_frame({"figure": name, **_record(f)} for name, f in self._figures().items())

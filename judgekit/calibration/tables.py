@@ -7,7 +7,7 @@ from judgekit.calibration.findings import Figures, Findings, Part
 from judgekit.calibration.meter import CORRELATIONS, ERRORS
 from judgekit.calibration.study import Study
 from judgekit.calibration.trust import Status
-from judgekit.calibration.wording import TITLES, measure_name, quantity
+from judgekit.calibration.wording import TITLES, measure_name, percent, quantity
 from judgekit.reports import Block, Cell, Heading, Note, Table, dollars
 from judgekit.types import Figure
 
@@ -117,7 +117,7 @@ def choice_tables(
     for curve in findings.useful_escalation:
         rows = [
             [
-                f"{p.share:.0%}",
+                percent(p.share),
                 p.agreement,
                 p.accuracy,
                 p.gap,

@@ -35,6 +35,8 @@ def read_label(cell: object) -> Token | None:
     >>> [read_label(cell) for cell in (" PASS ", True, "4,5", "4/5", "2 - poor", "", "N/A")]
     ['pass', 'true', 4.5, 4.0, 2.0, None, None]
     """
+    if (type(cell) is int or type(cell) is float) and abs(cell) < 1e100:  # The usual case.
+        return float(cell)
     if is_missing(cell):
         return None
     if isinstance(cell, Real) and not isinstance(cell, bool) and abs(cell) < 1e100:
@@ -46,6 +48,16 @@ def read_label(cell: object) -> Token | None:
         number = float(grade[1].replace(",", "."))
         return number if math.fabs(number) < 1e100 else word
     return word
+
+
+def opening_word(token: Token) -> str | None:
+    """The yes or no with which a judge's recorded reply begins.
+
+    >>> opening_word("no, the date is wrong"), opening_word("no idea")
+    ('no', None)
+    """
+    found = re.match(r"(yes|no)[,.:;!] ", token) if isinstance(token, str) else None
+    return found[1] if found else None
 
 
 def read_probability(cell: object, where: str) -> float:

@@ -12,8 +12,8 @@ from judgekit.stats.resampling import Draws, Resampler, ratio
 Measurement = Literal["nominal", "ordinal", "interval"]
 
 MAX_CLASSES = 1001
-_MAX_CELLS = 900
-_BINS = 30
+_MAX_CELLS = 400
+_BINS = 20
 
 
 class Agreement:
