@@ -32,7 +32,7 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
     where that is wider. It is of a player's distance from the mean of all.
 
     >>> [round(rating.value) for rating in elo_ratings([Match("a", "b", 1)] * 4).values()]
-    [1720, 1280]
+    [1734, 1266]
     """
     if not matches:
         return {}

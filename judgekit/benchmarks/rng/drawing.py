@@ -35,13 +35,24 @@ def lettering(text: str, name: str, size: int) -> Canvas:
     return mask
 
 
-def jpeg(canvas: Canvas, quality: int) -> bytes:
+def jpeg(canvas: Canvas, quality: int, side: int | None) -> bytes:
+    """Scaled here, once, because every later call of the episode sends the picture again."""
+    if side:
+        canvas.thumbnail((side, side))
     canvas.save(buffer := io.BytesIO(), "JPEG", quality=quality)
     return buffer.getvalue()
 
 
 def png(canvas: Canvas) -> bytes:
     canvas.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def shrunk(picture: Image, side: int) -> bytes:
+    """A small copy, for a page that holds hundreds."""
+    with Pillow.open(io.BytesIO(picture.read())) as canvas:
+        canvas.thumbnail((side, side), Pillow.Resampling.HAMMING)
+        canvas.save(buffer := io.BytesIO(), "WEBP", quality=45, method=2)
     return buffer.getvalue()
 
 

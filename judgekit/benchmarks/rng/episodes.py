@@ -83,7 +83,8 @@ class Episode:
 def plan(options: GameOptions, settings: list[Setting], duellists: Sequence[str]) -> list[Episode]:
     """Episodes that are compared with each other come next to each other."""
     seeds = _seeds(options.seeds)
-    duels = [order for pair in combinations(duellists, 2) for order in (pair, pair[::-1])]
+    pairings = combinations(duellists, 2)
+    duels: list[tuple[str, ...]] = [order for pair in pairings for order in (pair, pair[::-1])]
     aids = [False, True] if options.memory_gap else [False]
     _require_few(len(settings) * len(seeds) * len(aids) * (len(duels) or 1))
     return [

@@ -11,7 +11,8 @@ from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval, 
 from judgekit.types import Figure
 
 PERCENT = (0, 100)
-_ONE_LAYOUT = "an interval needs two or more seeds"
+_UNSEEN = 0.5
+"""Without it, five mazes' Memory Gap interval held the true gap only three times in four."""
 
 
 def layouts(games: Sequence[Played]) -> Codes:
@@ -25,11 +26,14 @@ def share_of_responses(counts: ArrayLike, responses: ArrayLike, groups: Codes) -
     return mean_interval(values, PERCENT, np.repeat(np.tile(groups, 2), times))
 
 
-def ratio(top: ArrayLike, bottom: ArrayLike, groups: Codes, *, undefined: str) -> Figure:
+def ratio(
+    top: ArrayLike, bottom: ArrayLike, groups: Codes, *, undefined: str, unseen: float = 0
+) -> Figure:
     """sum(top) / sum(bottom), for values of 0 or more, with Fieller's interval over the groups.
 
-    That interval has no width if every group gives the same ratio. It then allows instead for the
-    share of unlike groups that so small a sample could have missed.
+    A few groups can miss rare ones that are unlike the rest. The variance allows for one more
+    group whose ratio is off by `unseen`. If all give the same ratio, the interval is at least as
+    wide as the share of unlike groups that such a sample could have missed.
     """
     from scipy.special import stdtrit
 
@@ -39,18 +43,18 @@ def ratio(top: ArrayLike, bottom: ArrayLike, groups: Codes, *, undefined: str) -
         return Figure(None, n=n, why=undefined)
     value = float(x.sum() / y.sum())
     if count < 2:
-        return Figure(value, None, n, _ONE_LAYOUT)
-    if not value:
+        return Figure(value, None, n, "an interval needs two or more seeds")
+    if not (value or unseen):
         return Figure(value, None, n, "every episode gave 0")
-    (xx, xy), (_, yy) = np.cov(x, y) * stdtrit(count - 1, 0.975) ** 2 / count
+    spread = np.cov(x, y)
+    spread[0, 0] += (unseen * y.mean()) ** 2 / (count - 1)
+    (xx, xy), (_, yy) = spread * stdtrit(count - 1, 0.975) ** 2 / count
     a, b, c = y.mean() ** 2 - yy, x.mean() * y.mean() - xy, x.mean() ** 2 - xx
     if a <= 0:
         return Figure(value, None, n, "too few seeds to bound it")
-    if np.allclose(x, value * y):
-        alike = wilson(1, count)[0]
-        return Figure(value, (value * alike, value / alike), n)
-    half = math.sqrt(max(b * b - a * c, 0))
-    return Figure(value, (max(0.0, float(b - half) / float(a)), float(b + half) / float(a)), n)
+    low, high = (float((b + sign * math.sqrt(max(b * b - a * c, 0))) / a) for sign in (-1, 1))
+    least = value * wilson(0, count)[1] if np.allclose(x, value * y) else 0
+    return Figure(value, (max(0.0, min(low, value - least)), max(high, value + least)), n)
 
 
 def mean_count(counts: ArrayLike, groups: Codes) -> Figure:
@@ -66,7 +70,7 @@ def memory_gap(plain: ArrayLike, aided: ArrayLike, groups: Codes) -> Figure:
     """
     if not len(groups):
         return Figure(None, why="no episode was finished both with and without the aid")
-    kept = ratio(plain, aided, groups, undefined="the score is 0 even with the aid")
+    kept = ratio(plain, aided, groups, undefined="the score is 0 even with the aid", unseen=_UNSEEN)
     if kept.value is None:
         return kept
     ci = kept.ci and (100 * (1 - kept.ci[1]), 100 * (1 - kept.ci[0]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.benchmarks.rng.drawing import Gallery
@@ -22,9 +23,10 @@ class Played:
     """The digest of each picture that a model was shown, by its key in the gallery."""
     usage: Usage
 
-    def gallery(self, run: Run) -> Gallery:
+    def gallery(self, run: Run, first: int | None = None) -> Gallery:
         """The stored pictures. Any others, such as a built-in player's, are drawn on demand."""
-        stored = ((key, run.pictures([digest])) for key, digest in self.pictures.items())
+        wanted = islice(self.pictures.items(), first)
+        stored = ((key, run.pictures([digest])) for key, digest in wanted)
         return Gallery({key: found[0] for key, found in stored if found})
 
 

@@ -1,7 +1,7 @@
 """Fine-tuning data: the solved episodes of stored runs, each as one whole chat."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.models.wire import chat_messages
 from judgekit.runs import RunStore
 from judgekit.types import Image, Json, Message, digest, to_json
-from judgekit.types.pictures import portable
 
 FORMATS = ("sharegpt", "openai")
 _SPEAKERS = {"user": "human", "assistant": "gpt"}
@@ -49,7 +48,7 @@ def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> Exported:
             if layout == "openai":
                 row = {"messages": chat_messages(chat, side)}
             else:
-                row = _sharegpt(chat, _saver(out.parent, side))
+                row = _sharegpt(chat, out.parent)
             file.write(f"{to_json(row)}\n".encode())
             tally.written += 1
         if not tally.written:
@@ -97,7 +96,7 @@ def _unfit(played: Played) -> str | None:
     return "solved with the help of fallback steps" if played.outcome.get("fallbacks") else None
 
 
-def _sharegpt(chat: list[Message], save: Callable[[Image], str]) -> Json:
+def _sharegpt(chat: list[Message], folder: Path) -> Json:
     def text(message: Message) -> str:
         # Trainers count the placeholders, so a reply must not be able to add one.
         return "".join(
@@ -109,18 +108,13 @@ def _sharegpt(chat: list[Message], save: Callable[[Image], str]) -> Json:
     return {
         "system": text(system),
         "conversations": [{"from": _SPEAKERS[turn.role], "value": text(turn)} for turn in turns],
-        "images": [save(image) for turn in turns for image in turn.images],
+        "images": [_save(image, folder) for turn in turns for image in turn.images],
     }
 
 
-def _saver(folder: Path, side: int) -> Callable[[Image], str]:
-    """Pictures are saved at the size that a model is shown, once each."""
-
-    def save(image: Image) -> str:
-        name = f"images/{image.digest[:2]}/{image.digest[2:]}-{side}.jpg"
-        if not (folder / name).is_file():
-            with atomic_write(folder / name) as file:
-                file.write(portable(image, side)[1])
-        return name
-
-    return save
+def _save(image: Image, folder: Path) -> str:
+    name = f"images/{image.digest[:2]}/{image.digest[2:]}.jpg"
+    if not (folder / name).is_file():
+        with atomic_write(folder / name) as file:
+            file.write(image.read())
+    return name

@@ -51,7 +51,7 @@ def summarise(games: Games, card: Scorecard, *, gap: bool) -> Findings:
         *cautions(games),
     ]
     if len(settings) > 1:
-        rows = [[s.label, *(figures[s][name] for name in card.titles)] for s in settings]
+        rows = [[s.label, *(_cell(name, figures[s]) for name in card.titles)] for s in settings]
         blocks += [
             Note("The figures above pool every setting, and leave out the memory aid.", "muted"),
             Table(["Setting", *card.titles.values()], rows, "By setting", digits=1),
@@ -120,6 +120,10 @@ def against_size(
 
 def _digits(metric: str) -> int:
     return 2 if metric == "responses_per_pair" else 1
+
+
+def _cell(metric: str, figures: Mapping[str, Figure]) -> Cell:
+    return figures[metric] if _digits(metric) == 1 else f"{figures[metric]:.{_digits(metric)}f}"
 
 
 def _twins(games: Games, twin_of: Callable[[Episode], Episode]) -> tuple[Games, Games]:

@@ -58,7 +58,7 @@ class MazeNarrator(Narrator[MazePlay]):
 
     @cached_property
     def _painter(self) -> Painter:
-        return Painter(self.play.maze, self.view, self.play.budget)
+        return Painter(self.play.maze, self.view, self.play.budget, self.play.options.image_side)
 
     def _views(self, moment: MazeMoment) -> Parts:
         aid, picture = self.play.episode.aid, self.gallery.picture

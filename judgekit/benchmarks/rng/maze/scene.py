@@ -134,16 +134,17 @@ class Scene:
 
 def _paint(style: str, squares: int, seed: int) -> NDArray[np.float64]:
     """Colours by square, orientation and horizontal band."""
-    base = np.broadcast_to(np.array(_PLAIN, np.float64), (squares, 2, 3))
-    if style in ("plain", "repetitive"):
-        return base[:, :, None] * np.array(_STRIPES if style == "repetitive" else [1])[:, None]
     rng = random.Random(f"walls {seed}")
-    hues = [colorsys.hsv_to_rgb(_wall_hue(rng), 0.6, 1) for _ in range(2 * squares)]
-    tinted = np.reshape(hues, (squares, 2, 1, 3)) * np.array([175.0, 230.0])[:, None, None]
-    if style == "color_tag":
-        return tinted
-    bands = [rng.uniform(0.35, 1) for _ in range(2 * squares * _POSTER_BANDS)]
-    return tinted * np.reshape(bands, (squares, 2, _POSTER_BANDS, 1))
+    colours = np.broadcast_to(np.array(_PLAIN, np.float64), (squares, 2, 3))
+    if style in ("color_tag", "unique_poster"):
+        hues = [colorsys.hsv_to_rgb(_wall_hue(rng), 0.6, 1) for _ in range(2 * squares)]
+        colours = np.reshape(hues, (squares, 2, 3)) * np.array([[175.0], [230.0]])
+    bands = np.array(_STRIPES if style == "repetitive" else [1.0])
+    if style == "unique_poster":
+        levels = [rng.uniform(0.35, 1) for _ in range(2 * squares * _POSTER_BANDS)]
+        bands = np.reshape(levels, (squares, 2, _POSTER_BANDS))
+    painted: NDArray[np.float64] = colours[:, :, None] * bands[..., None]
+    return painted
 
 
 def _wall_hue(rng: random.Random) -> float:

@@ -69,7 +69,8 @@ class PairsNarrator(Narrator[PairsPlay]):
 
     @cached_property
     def _painter(self) -> Painter:
-        return Painter(self.play.board, self.view, self.play.episode.seed)
+        play = self.play
+        return Painter(play.board, self.view, play.episode.seed, play.options.image_side)
 
     def _to_choose_from(self, moment: PairsMoment) -> list[Cards]:
         # The aid is a picture of its own. Joined to the board, both would be scaled to half size.

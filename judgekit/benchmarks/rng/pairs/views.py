@@ -31,8 +31,8 @@ def board_text(board: Board, cards: Cards) -> str:
 class Painter:
     """Draws one board in one theme."""
 
-    def __init__(self, board: Board, theme: str, seed: int) -> None:
-        self._board, self._theme = board, theme
+    def __init__(self, board: Board, theme: str, seed: int, side: int | None = None) -> None:
+        self._board, self._theme, self._side = board, theme, side
         self._numbers: dict[str, int] = {}
         if count := face_count(theme):
             drawn = random.Random(seed).sample(range(count), len(board.symbols))
@@ -40,13 +40,13 @@ class Painter:
 
     def draw(self, cards: Cards) -> bytes:
         if self._theme == "ascii":
-            return jpeg(_typeset(board_text(self._board, cards)), _QUALITY)
+            return jpeg(_typeset(board_text(self._board, cards)), _QUALITY, self._side)
         canvas = self._face_down.copy()
         for place, card in enumerate(cards):
             if card != DOWN:
                 tile = _gap() if card == GONE else face(self._theme, self._numbers[card])
                 canvas.paste(tile, self._corner(place))
-        return jpeg(canvas, _QUALITY)
+        return jpeg(canvas, _QUALITY, self._side)
 
     def _corner(self, place: int) -> tuple[int, int]:
         row, column = divmod(place, self._board.columns)
