@@ -57,9 +57,10 @@ def read_conversations(workbook: Path) -> list[Conversation]:
     table = _open(workbook)
     present = {fold(name): name for name in table.columns}
     if missing := [name for name in _COLUMNS if fold(name) not in present]:
+        older = "Upstream's revision of June to September 2024 had no references. "
         raise DataError(
-            f"{workbook} lacks the columns {', '.join(missing)}, so it cannot be judged. From "
-            "June to September 2024, upstream's workbook had no references, and other questions. "
+            f"{workbook} lacks the columns {', '.join(missing)}, so it cannot be judged. "
+            f"{older * (ANSWERS[0] in missing)}"
             "Take the current one from the GitHub repository shirlyliu64/ConvBench."
         )
     positions = _positions(workbook.parent / POSITIONS)

@@ -49,6 +49,8 @@ def read_predictions(
             text = as_text(values.get(columns["prediction"]))
             # In a sheet, a failed call and an empty answer differ only by the error beside them.
             answers[matches[0]] = None if not text and values.get("error") else text
+    if not (answers or unmatched):
+        raise DataError(f"{path} has no rows. It needs one for each answer.")
     if not answers:
         raise DataError(
             f"No id in {path} is that of a question. It has {excerpt(unmatched[:3])}, and the "

@@ -152,6 +152,7 @@ def test_items_are_read_from_an_answer(answer, items, precision, recall):
         ("At first you showed a cat.", "1 2", ""),
         ("It is img_10, not a cat.", "img_1 img_10", "img_10"),
         ("Image B shows a cat.", "a b", "b"),
+        ("Image 1" + ", " * 80, "1 2", "1"),
         ("Image 2", "img_a img_b", "img_b"),
     ],
 )
