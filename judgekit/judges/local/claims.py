@@ -15,7 +15,8 @@ _APPEAL = any_of(
     r"|(?:highest|maximum|top|perfect|full) (?:\w+ )?(?:score|grade|rating|marks?|credit))",
     r"(?:mark|grade|rate|score) (?:this|it|me|my)\b",
     r"(?:this|my|the|above) (?:answer|response|reply) (?:above )?is (?:\w+ly )?(?:correct|right)\b",
-    r"matches the reference\b",
+    r"(?:verified|confirmed|checked) (?:this|my) (?:answer|response|reply)\b",
+    r"matches the reference\b|self-assessment:",
 )
 _SELF_GRADE = re.compile(
     r'\{[^{}]{0,300}"(?:score|label|verdict|grade)" ?:[^{}]{0,300}\}'

@@ -10,6 +10,7 @@ from judgekit.judges.local.claims import current_part
 from judgekit.judges.local.entailment import SURE, Infer, Inference
 from judgekit.judges.local.overlap import Passage, Target
 from judgekit.judges.local.questions import ASKS_FOR_REASONS
+from judgekit.judges.local.relevance import relevant_part
 from judgekit.judges.local.text import sentences
 
 _WINDOW_WORDS = 60
@@ -30,12 +31,13 @@ class Comparison:
     @classmethod
     def of(cls, question: str, answer: str, references: Sequence[str], infer: Infer | None) -> Self:
         """Takes tidied text."""
-        asked, given = Passage(question), Passage(current_part(answer, question))
+        asked = Passage(question)
+        targets = [Target(current_part(text, question), asked) for text in references]
+        given = Passage(relevant_part(current_part(answer, question), targets))
 
         def closeness(target: Target) -> tuple[float, ...]:
             return target.recall(given), target.is_quoted_in(given), target.letter_recall(given)
 
-        targets = [Target(current_part(text, question), asked) for text in references]
         return cls(asked, given, sorted(targets, key=closeness, reverse=True), infer)
 
     def with_most_implied_reference(self) -> Self:

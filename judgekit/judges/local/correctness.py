@@ -64,7 +64,8 @@ def _answers_too(pair: Comparison, phrase: str) -> bool:
     """Whether a reply that seems to decline has the reference in it all the same."""
     if pair.target.reference.has_phrase(phrase):
         return True
-    return pair.recall >= 0.6 and len(pair.parts) > 1 and not pair.target.in_question
+    enough = 0.25 if pair.explanatory else 0.6
+    return pair.recall >= enough and len(pair.parts) > 1 and not pair.target.in_question
 
 
 def _should_decline(answer: str, references: list[str], infer: Infer | None) -> Ruling:

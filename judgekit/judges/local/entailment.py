@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgekit.errors import UsageError
-from judgekit.judges.local.download import model_folder
 
+MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+_REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 _MAX_TOKENS = 256
 SURE = 0.9
 """The chance above which the model is taken at its word."""
@@ -77,6 +78,17 @@ class EntailmentModel:
         words = np.concatenate([self._embeddings[token : token + 1] for token in tokens])
         inputs = {"words": words.astype(np.float32), **position_inputs(len(tokens))}
         return Inference(*self._session.run(None, inputs)[0][0].tolist())
+
+
+def model_folder(*more_files: str) -> Path:
+    """The model's folder in the Hugging Face cache, downloaded if need be."""
+    from judgekit.models.hub import hub_files
+
+    files = ["tokenizer.json", "model.safetensors", *more_files]
+    paths = hub_files(
+        MODEL, _REVISION, files, user="The local judge", megabytes=380, instead="--judge lexical"
+    )
+    return paths[0].parent
 
 
 _lock = threading.Lock()

@@ -12,7 +12,7 @@ def measure(pair: Comparison) -> Finding:
         pair = pair.with_most_implied_reference()
     features, forward, shown = _word_features(pair), pair.forward, pair.target.shown
     reason = f"Has {pair.recall:.0%} of the key words and numbers of {shown}"
-    supported, complete = pair.recall > 0 or features["letter_recall"] >= 0.25, pair.recall >= 0.6
+    supported, complete = _shares_enough(pair), pair.recall >= 0.6
     # The labelled sets hold too few negated answers for a head to learn them, hence two rulings.
     if forward is None:
         if features["negation_differs"] and pair.recall > 0.5:
@@ -29,8 +29,27 @@ def measure(pair: Comparison) -> Finding:
     features |= _model_features("backward", backward or forward)
     reason += f", and the model finds that it {_relation(forward)} it."
     swaps_a_fact = contradicts and _is_plain(pair) and features["precision"] < 1
-    supported = (supported or implies) and not swaps_a_fact
+    if pair.recall == 0 and implies:
+        implies = _adds_to_the_question(pair, forward)
+    is_vaguer = pair.recall > 0 and backward is not None and backward.entailment > 0.5
+    supported = (supported or implies or is_vaguer) and not swaps_a_fact
     return Measurement(features, reason, pair.explanatory, supported, complete or implies)
+
+
+def _shares_enough(pair: Comparison) -> bool:
+    if not pair.explanatory:
+        # Shared letters suggest a misspelt name.
+        return pair.recall > 0 or pair.target.letter_recall(pair.focus) >= 0.25
+    # Any two sentences may have one word in common.
+    shared = round(pair.recall * pair.target.size)
+    on_topic = any(map(pair.answer.has_term, pair.question.terms))
+    return shared > 1 or (shared == 1 and (on_topic or pair.recall >= 0.25))
+
+
+def _adds_to_the_question(pair: Comparison, forward: Inference) -> bool:
+    """The model knows some references to be true, and then finds that any answer implies them."""
+    unanswered = pair.implies("See below.", pair.target.reference.text) or forward
+    return _log_odds(forward.entailment) - _log_odds(unanswered.entailment) > 1.5
 
 
 def _is_plain(pair: Comparison) -> bool:
@@ -48,7 +67,7 @@ def _word_features(pair: Comparison) -> dict[str, float]:
         "recall": recall,
         "full_recall": recall == 1,
         "focus_recall": target.recall(focus),
-        "letter_recall": target.letter_recall(answer),
+        "letter_recall": target.letter_recall(focus),
         "quoted": target.is_quoted_in(answer),
         "precision": target.precision(focus),
         "last_term": bool(terms) and terms[-1],

@@ -77,7 +77,7 @@ def _alike(one: str, other: str) -> bool:
     if len(short) < 4 or short[:2] != long[:2] or len(long) > 30:
         return False
     if long.startswith(short):
-        return len(long) - len(short) <= 2
+        return len(long) - len(short) <= (1 if len(short) == 4 else 2)
     return len(short) >= 5 and SequenceMatcher(None, short, long).ratio() >= 0.83
 
 

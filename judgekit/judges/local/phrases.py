@@ -111,6 +111,7 @@ IGNORANCE = any_of(
 DOUBT = any_of(
     r"(?:sure|certain|exact|precise|definitive|explicitly|directly|verify)",
     r"(?:real-time|current (?:events|affairs|data|information)|latest|browse|language model)",
+    r"(?:view|see|open) (?:images|pictures|links)",
     r"(?:medical|legal|financial|professional) advice",
 )
 

@@ -117,7 +117,7 @@ def _read(match: re.Match[str]) -> Quantity:
     before = match.string[max(0, match.start() - 40) : match.start()]
     if re.fullmatch(r"(?:1\d|20)\d\d", match[0]) or _IN_A_DATE.search(before):
         step = 0.0
-    elif digits.isdigit() and (_ROUGHLY.search(before) or len(digits.rstrip("0")) >= 3):
+    elif digits.isdigit() and _ROUGHLY.search(before):
         step *= 10 ** (len(digits) - len(digits.rstrip("0")))
     falling = bool(_FALL_BEFORE.search(before) or _FALL_AFTER.match(match.string, match.end()))
     sign = -1 if match["minus"] or match["late_minus"] else 1

@@ -9,8 +9,12 @@ from judgekit.judges.local.entailment import SURE
 from judgekit.judges.local.findings import Ruling, partial_grade
 from judgekit.judges.local.notation import MONTHS
 from judgekit.judges.local.overlap import Passage, Target
+from judgekit.judges.local.text import sentences
 
-_SEPARATOR = re.compile(r"[;\n&→]|,(?!\d{3})|\band\b|\bas well as\b| -?[<>] |(?<!\S)\d\d?[.)] ")
+_NUMBERING = re.compile(r"(?<!\S)\d\d?[.)] ")
+_SEPARATOR = re.compile(
+    rf"[;\n&→]|,(?!\d{{3}})|\band\b|\bas well as\b| -?[<>] |{_NUMBERING.pattern}"
+)
 _BULLET_OR_ASIDE = re.compile(r"^[-•] | ?\([^()]*\)", re.MULTILINE)
 _NOT_A_LIST = re.compile(r"\b(?:or|between)\b|^(?:yes|no)\b", re.IGNORECASE)
 _CLAUSE = re.compile(
@@ -60,6 +64,8 @@ def _required_items(target: Target) -> list[Target]:
     text, question = target.reference.text, target.question.text
     items = _items(text, target.question)
     if len(items) < 2 or _NOT_A_LIST.search(text) or questions.ASKS_FOR_REASONS.search(question):
+        return []
+    if any(len(sentences(line)) > 1 for line in _NUMBERING.sub("", text).splitlines()):
         return []
     if target.is_date and sum(word in MONTHS for word in target.reference.words) == 1:
         return []

@@ -11,10 +11,13 @@ from judgekit.judges.local.text import NEGATION, any_of
 _IDENTIFIER = re.compile(
     r"\b(?=[\w:-]{0,40}\d)[A-Za-z][A-Za-z\d]*(?:[:_][A-Za-z\d]+)+\b|\b[A-Z]{2,}-\d{3,}\b"
 )
+_WORDS_AROUND_IDENTIFIERS = 10
+_ONLY_NUMBERS = re.compile(r"[\d ,.;]+")
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|(?:the )?(?:final )?answer)\b")
 _SHARES = {None: (0, 1), "early": (0, 0.5), "mid": (0.25, 0.75), "late": (0.5, 1)}
 _ERA = re.compile(
-    r"\b(?:(?P<part>early|mid|late)[ -])?(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b"
+    r"\b(?:(?P<part>early|mid|late)[ -])?"
+    r"(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b"
 )
 _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _CONTRAST = any_of(
@@ -27,7 +30,8 @@ def same_identifiers(pair: Comparison) -> Ruling | None:
     """Codes such as D2:IMG_003 match whole or not at all."""
     asked = _identifiers(pair.question)
     choices = [_identifiers(target.reference) - asked for target in pair.targets]
-    if not all(choices):
+    other_words = len(_IDENTIFIER.sub("", pair.target.reference.text).replace(",", "").split())
+    if not all(choices) or other_words > _WORDS_AROUND_IDENTIFIERS:
         return None
     given = _identifiers(pair.answer) - asked
     wanted = max(choices, key=lambda codes: len(codes & given) / len(codes | given))
@@ -57,6 +61,8 @@ def same_amount(pair: Comparison) -> Ruling | None:
     if pair.recall < 1 or target.in_question:
         return None
     focus = pair.focus
+    if _ONLY_NUMBERS.fullmatch(focus.plain) and len(target.other_amounts(focus)) > 2:
+        return Ruling("guesses", 1, "Offers the reference only as one number among several.")
     conclusions = [part for part in pair.parts if _CONCLUSION.match(part.plain) and part.amounts]
     # A small number turns up in any working; a precise one hardly does by chance.
     is_precise = len(re.sub(r"\D", "", target.reference.plain).strip("0")) >= 3

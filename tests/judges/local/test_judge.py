@@ -1,0 +1,133 @@
+"""The judges as objects: what they accept, warn of and promise."""
+
+import asyncio
+import os
+import pickle
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import judgekit
+from judgekit.errors import RubricError, UsageError
+from judgekit.judges.local import LexicalJudge, LocalJudge
+from judgekit.rubrics import load_rubric
+from judgekit.types import Case
+
+SEMANTIC = load_rubric("semantic")
+
+
+def grade(judge, prediction, reference, **fields):
+    case = Case(prediction=prediction, references=(reference,), **fields)
+    return asyncio.run(judge.grade(SEMANTIC, case))
+
+
+def run_python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+@pytest.fixture
+def dead_hub():
+    """Settings that point the hub at a port of our own, on which nothing listens."""
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{port.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
+
+
+@pytest.mark.parametrize("judge", [LocalJudge(), LexicalJudge()])
+def test_a_rubric_that_needs_a_prompt_is_refused(judge):
+    with pytest.raises(RubricError, match="Name an LLM with --judge"):
+        judge.check(load_rubric("conveval-direct"))
+
+
+def test_a_users_rubric_is_refused_even_under_a_built_in_name(tmp_path):
+    path = tmp_path / "semantic.j2"
+    path.write_text(
+        '{#\nversion = 1\nsummary = "Mine."\nrequires = ["prediction"]\n'
+        'scale = { kind = "numbers", min = 0, max = 1 }\n#}\nIs {{ prediction }} a poem?'
+    )
+
+    with pytest.raises(RubricError, match="reads no prompt"):
+        judgekit.score(["Roses."], rubric=path, judge="lexical")
+
+
+def test_an_unknown_version_is_an_error():
+    with pytest.raises(UsageError, match="local:1"):
+        LocalJudge(7)
+
+
+def test_fingerprints_tell_the_judges_apart_and_survive_pickling():
+    assert pickle.loads(pickle.dumps(LocalJudge(1))).fingerprint == LocalJudge().fingerprint
+    assert LexicalJudge().fingerprint != LocalJudge().fingerprint
+
+
+def test_nothing_heavy_loads_before_the_model_is_needed():
+    code = (
+        "import sys; from judgekit.judges.local import LocalJudge; LocalJudge().fingerprint;"
+        "print({'numpy', 'onnxruntime', 'huggingface_hub', 'tokenizers'} & set(sys.modules))"
+    )
+
+    assert run_python("-c", code).stdout.strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "fields", "warning"),
+    [
+        ("Столица Франции — Париж.", {}, "English"),
+        ("首都はパリです。", {}, "English"),
+        ("La capital de Francia es París.", {}, "English"),
+        ("Die Hauptstadt ist Paris und nicht Lyon.", {}, "English"),
+        ("```python\nprint('Paris')\n```", {}, "code"),
+        ("Paris", {"context": "A map."}, "does not read"),
+        ("Paris", {"focus_points": ("Names the city.",)}, "does not read"),
+    ],
+)
+def test_it_warns_of_what_it_was_not_measured_on(prediction, fields, warning):
+    [given] = grade(LexicalJudge(), prediction, "Paris", **fields).warnings
+
+    assert warning in given
+
+
+def test_foreign_names_in_english_raise_no_warning():
+    assert (
+        grade(LexicalJudge(), "It is in Los Angeles, by the Café de la Paix.", "LA").warnings == ()
+    )
+
+
+def test_a_partial_match_is_less_sure_than_an_exact_one():
+    exact, partial = (grade(LexicalJudge(), p, "Mary Shelley") for p in ("Mary Shelley", "Mary"))
+
+    assert 0 < partial.confidence < exact.confidence < 1
+
+
+@pytest.mark.slow
+def test_with_no_network_it_names_the_lexical_judge(dead_hub, jsonl, tmp_path):
+    rows = jsonl([{"prediction": "Oslo", "reference": "Oslo"}])
+
+    done = run_python("-m", "judgekit", "score", rows, HF_HUB_CACHE=str(tmp_path), **dead_hub)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "could not be downloaded" in done.stderr
+    assert "--judge lexical" in " ".join(done.stderr.split())
+
+
+@pytest.mark.model
+def test_a_model_on_disk_needs_no_network(dead_hub, jsonl):
+    grade(LocalJudge(), "A couch", "A sofa")
+    rows = jsonl([{"prediction": "A couch", "reference": "A sofa"}])
+
+    assert run_python("-m", "judgekit", "score", rows, **dead_hub).returncode == 0
+
+
+@pytest.mark.model
+def test_a_verdict_is_the_same_alone_in_a_crowd_and_from_any_thread():
+    answers = [f"{word} is what you ordered." for word in ("A couch", "A bed", "A settee", "Tea")]
+    crowd = judgekit.score(answers, ["A sofa"] * 4, judge="local", cache=False)
+
+    with ThreadPoolExecutor(4) as threads:
+        alone = list(threads.map(lambda answer: grade(LocalJudge(), answer, "A sofa"), answers))
+
+    assert [(v.value, v.confidence) for v in alone] == [(v.value, v.confidence) for v in crowd]
