@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -256,3 +257,12 @@ def test_a_real_model_sees_the_pictures(llama_vision, provider):
     rows = map(json.loads, result.save("rows.jsonl").read_text(encoding="utf-8").splitlines())
     # It was asked only to describe the picture.
     assert "boat" in next(rows)["answer_a"][0].lower()
+
+
+def test_a_run_stored_in_format_1_still_opens(cli):
+    stored = Path(__file__).with_name("run-format-1")
+
+    outcome = cli("report", stored, "--json", "--report", "page.html", "--out", "rows.jsonl")
+
+    names = ("S1", "S1_upstream", "S3_perfect_perception_gain")
+    assert [outcome.json["metrics"][name]["value"] for name in names] == [50, 100, 0]

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -217,3 +218,12 @@ def test_a_real_model_sees_the_picture(llama_vision, sample, jsonl, exported):
 
     assert (result.n, result.failed) == (3, 0)
     assert "boat" in exported(result)["c/1"]["prediction"].lower()
+
+
+def test_a_run_stored_in_format_1_still_opens(cli):
+    stored = Path(__file__).with_name("run-format-1")
+
+    outcome = cli("report", stored, "--json", "--report", "page.html", "--out", "rows.jsonl")
+
+    figures = [outcome.json["metrics"][name]["value"] for name in ("IU", "IU_gain", "item_f1")]
+    assert (outcome.status, figures) == (0, [5, 0, 0.5])
