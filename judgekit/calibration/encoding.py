@@ -178,8 +178,9 @@ class _Encoder:
             # Such as the -1 with which other tools record an error.
             strays = (values < 0) & (panel.values.min() >= 0) & ((given < 0).mean() < 0.5)
             strays |= (values > 1) & (set(np.unique(panel.values)) == {0, 1})
-            odd.update(values[strays].tolist())
-            values[strays] = np.nan
+            if len(np.unique(values[strays])) <= 3 and not (values[strays] % 1).any():
+                odd.update(values[strays].tolist())
+                values[strays] = np.nan
         if odd:
             self.warnings.append(
                 f"{name} has {counted(odd.total(), 'row')} with no grade on the scale: "
@@ -222,9 +223,10 @@ class _Encoder:
         elif coding.bounds and len(scored) and set(scored[scored % 1 != 0]) - {0.5}:
             levels = np.unique([np.floor(scored), np.ceil(scored)])
             levels = np.union1d(levels, panel.values.round())
+            levels = np.array([0.0, 1.0]) if set(np.unique(panel.values)) == {0, 1} else levels
         else:
             return values
-        if not np.isin(panel.values, levels).all():
+        if not (len(panel.values) and np.isin(panel.values, levels).all()):
             return values
         nudged = values + np.where(values >= (levels[0] + levels[-1]) / 2, 1e-9, -1e-9)
         nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, nudged)]

@@ -79,11 +79,14 @@ def repeats(table: Table, columns: Sequence[str]) -> bool:
     return False
 
 
-def widened(table: Table, item: Sequence[str], owners: Mapping[str, str]) -> Table:
+def widened(
+    table: Table, item: Sequence[str], owners: Mapping[str, str], fixed: Sequence[str]
+) -> Table:
     """A long table with one row for each item.
 
     `owners` maps a column of labels to the column that says whose they are. Each such cell becomes
-    an object of labels by name. Any other column keeps the item's first value.
+    an object of labels by name. Any other column keeps the item's first value, and
+    those in `fixed` may have no other.
     """
     items: dict[tuple[str, ...], Row] = {}
     for row in table:
@@ -93,6 +96,13 @@ def widened(table: Table, item: Sequence[str], owners: Mapping[str, str]) -> Tab
             items[key] = Row(row.where, row.values | {column: {} for column in owners})
         merged = items[key].values
         merged |= {c: v for c, v in row.values.items() if merged.get(c) in (None, "")}
+        for column in (column for column in fixed if column not in owners):
+            if read_label(row.values.get(column)) not in (None, read_label(merged.get(column))):
+                raise DataError(
+                    f"{row.where} has another {column} than the first row for {excerpt(key[0])}. "
+                    "Name the column that tells the items apart with --column id=NAME, or give "
+                    "--column rater= if each row is an item of its own."
+                )
         for column, owner in owners.items():
             (who,), label = identity(row, [owner]), row.values.get(column)
             if read_label(label) is None:

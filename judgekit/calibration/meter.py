@@ -12,7 +12,7 @@ from judgekit.stats.alt_test import AltTest, alt_test
 from judgekit.stats.corrected import corrected_mean, labelled_mean
 from judgekit.stats.intervals import Codes, Floats, mean_interval
 from judgekit.stats.panel import Panel, split_by
-from judgekit.stats.resampling import UNBOUNDED, Draws, Mask, Resampler, mean_of
+from judgekit.stats.resampling import Draws, Mask, Resampler, mean_of
 from judgekit.types import Figure, Interval
 
 CORRELATIONS = ("spearman", "kendall", "pearson")
@@ -97,7 +97,9 @@ class Meter:
         if measure in ("accuracy", "within_one"):
             return self.resampler.share(draws, match.rows, match.why_empty)
         if measure in ERRORS:
-            bounds = UNBOUNDED if measure == "leniency" else (0, np.inf)
+            span = float(np.ptp(self.study.coding.bounds or ()))
+            span = max(span, abs(float(draws[0])))
+            bounds = (-span if measure == "leniency" else 0, span)
             return self._doubted(
                 match, measure, self.resampler.figure(draws, match.rows, "", bounds)
             )
@@ -177,10 +179,8 @@ class Means:
         grades, bounds = self._grades(judge), self._bounds
         if not bounds:
             return self.by_labels()
-        if not judge.same_scale:
-            low, high = float(np.nanmin(judge.values)), float(np.nanmax(judge.values))
-            bounds = min(low, high - 1), high
-        return mean_interval(grades, bounds, self._groups)
+        seen = np.concatenate([bounds, grades])  # A recorded judge may stray past the raters' ends.
+        return mean_interval(grades, (float(np.nanmin(seen)), float(np.nanmax(seen))), self._groups)
 
     def corrected(self, judge: Judged) -> Figure:
         if not self._bounds:

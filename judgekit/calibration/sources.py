@@ -146,7 +146,8 @@ class Source:
                 raise DataError(advice)
             _log.warning("%s Each row is read as an item of its own.", advice)
         elif asked or layouts.repeats(self.table, item):
-            self.table = layouts.widened(self.table, item, owners)
+            fixed = [*named_judges, *(self.fields[f] for f in ANSWERS if f in self.fields)]
+            self.table = layouts.widened(self.table, item, owners, fixed)
             self.long_labels = label if label in owners else None
             self.fields |= {"id": id_} if id_ else {}
 

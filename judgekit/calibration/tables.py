@@ -40,7 +40,7 @@ def agreement_tables(study: Study, findings: Findings) -> Iterator[Block]:
     tables = {"Labels": ["accuracy", "kappa", *(["weighted_kappa"] if graded else []), "alpha"]}
     if graded:
         tables["Distance"] = ["within_one", *ERRORS]
-    elif study.coding.bounds and findings.judges:
+    elif study.coding.bounds:
         tables["Labels"].append("leniency")
     if graded or findings.measure == "spearman":
         tables["Correlation"] = list(CORRELATIONS)
@@ -51,7 +51,8 @@ def agreement_tables(study: Study, findings: Findings) -> Iterator[Block]:
         "Leniency is its grade less theirs.",
         "muted",
     )
-    for title, measures in tables.items():
+    for title, wanted in tables.items():
+        measures = [m for m in wanted if any(m in figures for figures in lines.values())]
         rows: list[list[Cell]] = [
             [name, figures["accuracy"].n, *(figures.get(measure) for measure in measures)]
             for name, figures in lines.items()
@@ -133,6 +134,10 @@ def choice_tables(
 def truth_tables(study: Study, findings: Findings) -> Iterator[Block]:
     if not (study.coding.bounds and findings.judges):
         return
+    if not study.labelled.any():
+        own = [(n, j.scored, j.failed, j.figures["mean"]) for n, j in findings.judges.items()]
+        yield Table(["", "Rows", "Failed", "Judge's own"], own)
+        return
     yield Heading(f"The true {quantity(study.coding)}")
     rows: list[list[Cell]] = [
         [name, found.scored, found.failed, found.figures["mean"], found.figures["estimate"]]
@@ -170,10 +175,10 @@ def _slices(study: Study, found: Findings, by: str, parts: Mapping[str, Part]) -
     if first.humans and found.humans["accuracy"].n:
         columns["Raters' alpha"] = [part.humans["alpha"] for part in parts.values()]
     rows: list[list[Cell]] = [
-        [name, part.labelled, *(figures[place] for figures in columns.values())]
+        [name, part.n, part.labelled, *(figures[place] for figures in columns.values())]
         for place, (name, part) in enumerate(parts.items())
     ]
-    table = _table("", [by, "Labelled", *columns], rows)
+    table = _table("", [by, "Rows", "Labelled", *columns], rows)
     yield from table if study.labelled.any() else _precise(table)
 
 

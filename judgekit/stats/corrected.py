@@ -14,7 +14,6 @@ from judgekit.stats.intervals import Codes, Floats, Z, mean_interval
 from judgekit.stats.resampling import critical_value, deal, ratio
 from judgekit.types import Figure, Interval
 
-_DRAWS = 4000
 _LABELS_PER_STRATUM = 10
 _MAX_STRATA = 20
 # Jeffreys' prior gives each of two strata half a row at each end. Leaning it towards the end of the
@@ -89,13 +88,14 @@ def _stratified(
 
     # Units that are alike share one draw, which makes the usual case a handful of them.
     kinds, repeats = np.unique(by_unit, axis=0, return_counts=True)
-    drawn = np.split(rng.standard_gamma(repeats, (_DRAWS, len(kinds))) @ kinds, 3, axis=1)
+    draws = 12_000 if len(kinds) <= 20 else 4000
+    drawn = np.split(rng.standard_gamma(repeats, (draws, len(kinds))) @ kinds, 3, axis=1)
     groups = np.unique(groups[known], return_inverse=True)[1]
     shares = (labels[known] - low) / (high - low)
     unseen = _unseen_weight(shares, np.nan_to_num(worth), strata[known], groups, weights[known])
     rows_in_prior = np.where(unseen > 0, min(1, 2 / count), 1)
     towards, away = (
-        rng.standard_gamma(share * rows_in_prior, (_DRAWS, count)) * np.where(unseen > 0, unseen, 1)
+        rng.standard_gamma(share * rows_in_prior, (draws, count)) * np.where(unseen > 0, unseen, 1)
         for share in (_TOWARDS, _AWAY)
     )
     parts = drawn[0] / drawn[0].sum(axis=1, keepdims=True)

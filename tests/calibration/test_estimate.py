@@ -80,7 +80,7 @@ def test_coverage_and_width(name):
 
 
 def test_coverage_where_the_normal_interval_fails():
-    coverage, width, alone, _ = study("98%", 200)
+    coverage, width, alone, _ = study("98%", 100)
     assert coverage >= 0.93 and width < alone
 
 
@@ -115,6 +115,16 @@ def test_a_judge_with_nothing_to_add_leaves_the_labels_alone(values, labels):
 
 def test_the_judge_may_use_another_scale():
     assert judgekit.estimate([1, 1, 1, 0], [5, None, None, 1]).value == 4
+
+
+def test_a_judges_raw_scores_may_overshoot_the_labels():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=400) * 1.0
+
+    found = judgekit.estimate(rng.normal(truth, 0.2), [*truth[:100], *[None] * 300])
+
+    assert (found.failed, found.warnings) == (0, ())
+    assert np.ptp(found.ci) < 0.8 * np.ptp(found.labels_alone.ci)
 
 
 def test_words_have_no_mean():

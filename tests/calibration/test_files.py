@@ -226,6 +226,7 @@ def test_bad_flags_are_explained(cli, jsonl, flags, message):
         ([{"human": 1}], "no id to join it by"),
         ([{"id": 1, "human": 1, "prediction": "Rome"}], "another answer"),
         ([{"id": 1, "rater": "ann", "label": v} for v in (0, 1)], "ann labels '1' twice"),
+        ([{"id": 1, "rater": n, "label": 1, "answer": n} for n in "ab"], "has another answer than"),
     ],
 )
 def test_labels_are_never_joined_to_the_wrong_rows(cli, jsonl, labels, message):

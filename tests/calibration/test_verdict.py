@@ -149,7 +149,8 @@ def test_hand_picked_labels_are_noticed():
     world = World()
     judge = world.noisy(0.1)
     labels = [
-        y if f == 0 or row < 40 else None for row, (f, y) in enumerate(zip(judge, world.truth))
+        y if f == 0 or row < 40 else None
+        for row, (f, y) in enumerate(zip(judge, world.truth, strict=True))
     ]
 
     assert "not look like a random sample" in said(judgekit.calibrate(judge, labels), "warnings")
