@@ -26,10 +26,11 @@ def mean_of_means(
         return Figure(None, why=missing[0].why)
     data = np.array(columns, dtype=np.float64)
     known = ~np.isnan(data)
-    shares = np.array(weights or [1] * len(figures), dtype=np.float64)
-    shares /= shares.sum()
+    weighting = np.array(weights or [1] * len(figures), dtype=np.float64)
+    shares = weighting / weighting.sum()
     means = np.array([figure.value for figure in figures], dtype=np.float64)
-    mean, n = float(shares @ means), int(known.any(axis=0).sum())
+    # Divided last, so that the mean of three 50s is exactly 50.
+    mean, n = math.fsum(weighting * means) / math.fsum(weighting), int(known.any(axis=0).sum())
     if bare := [figure for figure in figures if figure.ci is None]:
         return Figure(mean, None, n, bare[0].why)
 

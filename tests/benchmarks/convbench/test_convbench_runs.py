@@ -91,7 +91,7 @@ def test_a_judge_that_always_picks_the_first(model, provider):
     both = run(model, judge, limit=3)
     once = run(model, judge, limit=3, positions="paper")
 
-    assert values(both, NAMES) == pytest.approx([50] * 6)
+    assert values(both, NAMES) == [50] * 6
     assert values(both, ["position_consistency", "first_position_rate"]) == [0, 1]
     third = pytest.approx([100 / 3] * 6)
     assert values(both, NAMES, "_upstream") == third and values(once, NAMES) == third
