@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from judgekit.calibration.cautions import sampling_cautions
+from judgekit.calibration.cautions import label_cautions
 from judgekit.calibration.encoding import encode, map_by_keyword
 from judgekit.calibration.meter import Means
 from judgekit.calibration.results import Calibration, Estimate
@@ -76,7 +76,7 @@ def estimate(
         example = map_by_keyword(next(iter(study.coding.names.values())))
         raise DataError(f"The labels are words, with no mean. Give each a number: {example}.")
     (judge,), means = study.judges.values(), Means(study, np.ones(study.rows.size, bool))
-    truth, cautions = means.corrected(judge), (*study.warnings, *sampling_cautions(study))
+    truth, cautions = means.corrected(judge), (*study.warnings, *label_cautions(study))
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
     alone = means.by_judge(judge), means.by_labels()

@@ -43,7 +43,30 @@ def cautions(
             f"The labelled rows come from {counted(groups, 'group')}, so the intervals are rough. "
             "Label rows from more groups."
         )
-    yield from sampling_cautions(study)
+    yield from label_cautions(study)
+
+
+def label_cautions(study: Study) -> Iterator[str]:
+    """Those that bear on the corrected mean too."""
+    yield from _outliers(study)
+    yield from _not_random(study)
+
+
+def _outliers(study: Study) -> Iterator[str]:
+    """Without a rubric, nothing else catches 45 for 4.5, or a spreadsheet's row of totals."""
+    columns = {"label": (study.panel.rows, study.panel.values)}
+    for name, judge in study.judges.items():
+        if not judge.given.scale:
+            columns[f"grade of {name}"] = np.flatnonzero(judge.scored), judge.values[judge.scored]
+    for what, (rows, values) in columns.items():
+        if not study.coding.bounds or len(values) < 10:
+            continue
+        top, worst = np.sort(values)[-3 - len(values) // 500], values.argmax()
+        if top >= 1 and values[worst] > 2 * top:
+            yield (
+                f"A {what} is {values[worst]:g}, in {study.rows.place(int(rows[worst]))}, where "
+                f"nearly all are {top:g} or less. If it is a slip or a total, remove it."
+            )
 
 
 def _odd_raters(study: Study) -> Iterator[str]:
@@ -76,7 +99,7 @@ def _breaks_ties(study: Study, rater: int) -> bool:
     return min(len(here), len(elsewhere)) >= 10 and bool(here.mean() > elsewhere.mean() + 0.5)
 
 
-def sampling_cautions(study: Study) -> Iterator[str]:
+def _not_random(study: Study) -> Iterator[str]:
     """A judge should grade a random sample much as it grades the rest."""
     if study.rows.probabilities is not None:
         return

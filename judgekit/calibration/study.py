@@ -130,6 +130,10 @@ class Rows:
     """The answer's length in characters; for a pair, a's less b's."""
     describe: Describe
 
+    def place(self, row: int) -> str:
+        heading, name = next(iter(self.describe([row])[row].items()))
+        return f"the row with {heading.lower()} {name}"
+
 
 @dataclass(frozen=True)
 class Study:
@@ -152,11 +156,9 @@ class Study:
         if chances is None:
             return np.ones(self.rows.size)
         if len(wrong := np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))):
-            where = self.rows.describe([int(wrong[0])])[int(wrong[0])]
-            heading, row = next(iter(where.items()))
             found = "missing" if np.isnan(chances[wrong[0]]) else f"{chances[wrong[0]]:g}"
             raise DataError(
-                f"The row with {heading.lower()} {row} is labelled, but its probability is "
+                f"There is a label on {self.rows.place(int(wrong[0]))}, but its probability is "
                 f"{found}. Give each labelled row its chance of having been chosen: above 0, and "
                 "at most 1."
             )

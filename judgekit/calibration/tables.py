@@ -54,12 +54,12 @@ def agreement_tables(study: Study, findings: Findings) -> Iterator[Block]:
     for title, wanted in tables.items():
         measures = [m for m in wanted if any(m in figures for figures in lines.values())]
         rows: list[list[Cell]] = [
-            [name, figures["accuracy"].n, *(figures.get(measure) for measure in measures)]
+            [name, *(figures.get(measure) for measure in measures), figures["accuracy"].n]
             for name, figures in lines.items()
             if any(measure in figures for measure in measures)
         ]
         titles = [TITLES[measure] for measure in measures]
-        yield from _table(title if len(tables) > 1 else "", ["", "Rows", *titles], rows)
+        yield from _table(title if len(tables) > 1 else "", ["", *titles, "Rows"], rows)
     if graded and findings.humans["accuracy"].n:
         measures = [*CORRELATIONS, "mae"]
         rows = [[n, *(j.consensus[m] for m in measures)] for n, j in findings.judges.items()]
@@ -90,12 +90,12 @@ def replacement_tables(study: Study, findings: Findings) -> Iterator[Block]:
     rows: list[list[Cell]] = []
     for name in (standing.judge for standing in findings.ranking):
         gap, test = findings.judges[name].human_gap.difference, findings.judges[name].alt_test
-        rows.append([name, gap.n, gap, test.winning_rate, test.advantage])
+        rows.append([name, gap, test.winning_rate, test.advantage, gap.n])
     test = findings.constant.alt_test
     rows.append(
-        [f"Always {findings.constant.label}", None, None, test.winning_rate, test.advantage]
+        [f"Always {findings.constant.label}", None, test.winning_rate, test.advantage, None]
     )
-    yield from _table("", ["", "Rows", "Gap", "Winning rate", "Advantage"], rows)
+    yield from _table("", ["", "Gap", "Winning rate", "Advantage", "Rows"], rows)
 
 
 def choice_tables(
@@ -140,12 +140,12 @@ def truth_tables(study: Study, findings: Findings) -> Iterator[Block]:
         return
     yield Heading(f"The true {quantity(study.coding)}")
     rows: list[list[Cell]] = [
-        [name, found.scored, found.failed, found.figures["mean"], found.figures["estimate"]]
+        [name, found.figures["estimate"], found.figures["mean"], found.scored, found.failed]
         for name, found in ((s.judge, findings.judges[s.judge]) for s in findings.ranking)
     ]
     alone = findings.humans["mean"]
-    rows.append(["The labels alone", alone.n, None, None, alone])
-    yield from _precise(_table("", ["", "Rows", "Failed", "Judge's own", "Corrected"], rows))
+    rows.append(["The labels alone", alone, None, alone.n, None])
+    yield from _precise(_table("", ["", "Corrected", "Judge's own", "Rows", "Failed"], rows))
 
 
 def _precise(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -175,10 +175,12 @@ def _slices(study: Study, found: Findings, by: str, parts: Mapping[str, Part]) -
     if first.humans and found.humans["accuracy"].n:
         columns["Raters' alpha"] = [part.humans["alpha"] for part in parts.values()]
     rows: list[list[Cell]] = [
-        [name, part.n, part.labelled, *(figures[place] for figures in columns.values())]
+        [name, *(figures[place] for figures in columns.values()), part.labelled, part.n]
         for place, (name, part) in enumerate(parts.items())
     ]
-    table = _table("", [by, "Rows", "Labelled", *columns], rows)
+    table = _table(
+        f"By {by if first.humans else 'length'}", [by, *columns, "Labelled", "Rows"], rows
+    )
     yield from table if study.labelled.any() else _precise(table)
 
 

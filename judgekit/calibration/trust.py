@@ -113,7 +113,7 @@ def _by_agreement(study: Study, findings: Findings, name: str) -> Trust:
         )
     short = "less well than a second rater would" if compared else "only moderately well"
     hedge = "agrees" if above[2] < 0 else "seems to agree"
-    return Trust("weak", f"For averages, not for single rows: {name} {hedge} {short}.", mend)
+    return Trust("weak", f"Only for averages, once corrected: {name} {hedge} {short}.", mend)
 
 
 def _shifted(figure: Figure, by: float) -> tuple[float, float, float]:

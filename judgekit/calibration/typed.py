@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from numbers import Real
 
@@ -41,7 +42,8 @@ def read_label(cell: object) -> Token | None:
         return None
     if isinstance(cell, Real) and not isinstance(cell, bool) and abs(cell) < 1e100:
         return float(cell)
-    word = fold_label((as_text(cell) or "").replace("−", "-")).lstrip("'").rstrip(".!\ufe0f")
+    text = unicodedata.normalize("NFKC", as_text(cell) or "").replace("−", "-")
+    word = fold_label(text).lstrip("'").rstrip(".!\ufe0f")
     if word in _BLANKS:
         return None
     if grade := _GRADE.fullmatch(word):

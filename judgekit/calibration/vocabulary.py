@@ -10,6 +10,7 @@ from judgekit.rubrics import Scale
 
 MAX_NAMED = 25
 _PAIR_NAMES = {0.0: "b", 0.5: "tie", 1.0: "a"}
+_WORD_PAIRS = (("0", "1"), ("no", "yes"), ("false", "true"), ("incorrect", "correct"))
 Show = Callable[[Token], str]
 
 
@@ -71,7 +72,7 @@ def from_labels(
         return Vocabulary(_preference, coding, "a, b, tie")
     words = {token for token in human if _amount(token) is None} - {"none"}
     if not words and human:
-        return _amounts(human, judges, show)
+        return _amounts(human, judges)
     if judges:
         worded = all(any(_amount(token) is None for token in judge) for judge in judges)
         worded &= not any(_is_mostly_numbers(judge) for judge in judges)
@@ -80,7 +81,7 @@ def from_labels(
     # Under --level nominal, a word that the judge never uses is simply one more class.
     if worded or (nominal and words):
         return _names(human, judges, show)
-    return _amounts(human, judges, show)
+    return _amounts(human, judges)
 
 
 def _preference(token: Token) -> float | None:
@@ -95,16 +96,15 @@ def _is_mostly_numbers(tokens: Counter[Token]) -> bool:
     return 2 * sum(n for token, n in tokens.items() if not isinstance(token, str)) > tokens.total()
 
 
-def _amounts(human: Counter[Token], judges: Sequence[Counter[Token]], show: Show) -> Vocabulary:
+def _amounts(human: Counter[Token], judges: Sequence[Counter[Token]]) -> Vocabulary:
     judged = sum(judges, Counter[Token]())
     used = {v for token in human if (v := _amount(token)) is not None} or {
         v for token in judged if (v := _amount(token)) is not None
     }
     if used <= {0, 1}:
-        names = {0.0: "0", 1.0: "1"}
-        for token, _ in reversed((human + judged).most_common()):
-            if isinstance(token, str) and token in PASS_OR_FAIL:
-                names[PASS_OR_FAIL[token]] = show(token)
+        words = {token for token in human + judged if token in PASS_OR_FAIL}
+        pair = next((pair for pair in _WORD_PAIRS if words <= {*pair}), ("fail", "pass"))
+        names = dict(zip((0.0, 1.0), pair, strict=True))
         return Vocabulary(_amount, Coding("nominal", names, (0.0, 1.0)), "0 or 1, or yes or no")
 
     def number(token: Token) -> float | None:

@@ -22,7 +22,7 @@ def accuracy(judge, human, **options):
         ([0] * 7, ["No", "FAIL", "false", np.False_, "n", "0,0", "not correct"]),
         (["pass", "fail"], ["✓", "✗"]),
         (["Yes, that is right.", "No. Yes would be wrong."], [1, 0]),
-        ([4.5, 4, 4, 2, -1], ["4,5", "4/5", "4 stars", "2 - poor", "−1"]),
+        ([4.5, 4, 4, 2, -1], ["4,5", "4/5", "4 stars", "2 - poor", "−１"]),
         (["Partial_Refusal", "refusal"], ["partial refusal", "REFUSAL"]),
         ([1, 0, 0.5, 0.75], ["model_a", "B", "Tie", "a"]),
         ([0.93, 0.2, 0.6], [1, 0, 1]),
@@ -74,6 +74,11 @@ def test_a_mapping_applies_to_everyone_or_to_one_side():
     mapping = {"Good": 1, "bad": "no", "unsure": None}
     assert accuracy([1, "bad", 1], ["good", "BAD", "unsure"], mapping=mapping) == (1, 2)
     assert accuracy([1, 0], [5, 1], mapping={"human:5": 1, "human:1": 0}) == (1, 2)
+
+
+def test_a_label_far_beyond_the_rest_is_pointed_out():
+    found = judgekit.calibrate([3, 4, 5] * 4, [3, 4, 5] * 3 + [3, 45, 5]).to_dict()
+    assert "A label is 45, in the row with index 10" in found["warnings"][0]
 
 
 def test_words_need_numbers_to_have_an_order():

@@ -31,7 +31,7 @@ def said(calibration, key="summary"):
     ("error", "status", "opening"),
     [
         (0.02, "good", "Yes: judge can stand in"),
-        (0.17, "weak", "For averages, not for single rows"),
+        (0.17, "weak", "Only for averages, once corrected"),
         (0.35, "poor", "No: judge agrees too little"),
         (0.5, "poor", "No: judge has not shown"),
         (0.95, "poor", "No: judge tends to say the opposite"),
@@ -213,7 +213,7 @@ def test_many_raters_with_a_few_labels_each_are_a_crowd():
         (([1, 0], [1, 0]), {"level": "ratio"}, "nominal, ordinal or interval"),
         (([1, 0], [1, 0]), {"epsilon": 2}, "between 0 and 1"),
         (([1, 0], [1, 0]), {"costs": {"jugde": 1}}, "Did you mean 'judge'"),
-        (([1, 0], [1, 0]), {"probabilities": [0.5, 0]}, "index 1 is labelled, but its probability"),
+        (([1, 0], [1, 0]), {"probabilities": [0.5, 0]}, "index 1, but its probability"),
         (([1, 0], [1, 0]), {"probabilities": [0.5, "1/2"]}, "not a probability"),
     ],
 )
