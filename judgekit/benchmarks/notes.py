@@ -4,12 +4,14 @@ import json
 import re
 from typing import ClassVar
 
-from judgekit.judges.reading.objects import after_thinking
-from judgekit.models import CallFailed, Chat, Unreadable
+from judgekit.models import CallFailed, Chat
 from judgekit.rubrics import Prompt, role_prompt
 from judgekit.types import Json, Message, Usage
 
 _OPENING = re.compile(r'\{\s*["}]')
+# Reasoning before the note. Some servers send only its closing tag, and it may never end.
+_TAG = "(?:think|thinking|reasoning)>"
+_THINKING = re.compile(rf"\s*+(?:(?![{{`]).*?</{_TAG}|<{_TAG}.*)", re.I | re.S)
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -50,11 +52,11 @@ class NoteTaker:
 
 def _read_note(reply: str) -> Json | None:
     """The reply's last object. The inner objects of a broken one must not pass for the note."""
-    note = None
+    thinking = _THINKING.match(reply)
+    note, position = None, thinking.end() if thinking else 0
     try:
-        position = after_thinking(reply)[0]
         while opening := _OPENING.search(reply, position):
             note, position = _decode(reply, opening.start())
-    except (Unreadable, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         return None
     return note

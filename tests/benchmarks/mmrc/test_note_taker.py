@@ -41,7 +41,13 @@ def test_each_update_is_given_the_previous_note():
 
 
 @pytest.mark.parametrize(
-    "wrapping", ["Here:\n```json\n%s\n```", '<think>Perhaps {"a": 1 or so</think>%s', "%s Done."]
+    "wrapping",
+    [
+        "Here:\n```json\n%s\n```",
+        '<think>Perhaps {"a": 1 or so</think>%s',
+        'So {"a": </think>%s',
+        "%s Done.",
+    ],
 )
 def test_the_note_is_found_in_its_wrapping(wrapping):
     assert take_notes(wrapping % json.dumps(FIGS))[0].note == FIGS
