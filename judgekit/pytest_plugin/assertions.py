@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec
 
@@ -204,6 +205,7 @@ class JudgeFixture:
         sides = {"a": new, "b": old} if chosen.pairwise else {"preds": new}
         cases, groups = _rows(chosen, sides, shared)
         before = [] if chosen.pairwise else _rows(chosen, {"preds": old}, shared)[0]
+        before = [replace(case, id=f"{case.id} (baseline)") for case in before]
         gate = Gate(cases, groups, bounds, inconclusive, max_unscored)
 
         def decide(verdicts: Sequence[Verdict]) -> Outcome:

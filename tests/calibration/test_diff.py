@@ -92,6 +92,12 @@ def test_ids_join_whatever_their_type_or_order(cli, jsonl):
     assert "'007'" in result.stderr
 
 
+def test_a_spreadsheets_total_is_not_taken_for_a_row(cli):
+    Path("sheet.csv").write_text("id,value\n1,1\n2,1\nTotal,2\n")
+
+    assert "line 4: the last row, 'Total'" in cli("diff", "sheet.csv", "sheet.csv").stderr
+
+
 def test_other_columns_and_a_limit(diff):
     old, new = ([{"key": n, "grade": v} for n, v in enumerate(s)] for s in ([1, 2, 5], [3, 5, 1]))
 

@@ -26,7 +26,9 @@ class Suite:
 
     def run(self, *arguments, model=True):
         named = [f"--judge-model={self.server.model}"] if model else []
-        return self.pytester.runpytest("-p", "no:hypothesispytest", *named, *arguments)
+        # These two would take most of each run's time.
+        unloaded = ["-p", "no:hypothesispytest", "-p", "no:unraisableexception"]
+        return self.pytester.runpytest(*unloaded, *named, *arguments)
 
     def recorded(self):
         """Each test's recorded answers."""

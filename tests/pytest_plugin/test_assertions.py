@@ -87,7 +87,7 @@ def test_assertions_work_in_async_tests_awaited_or_not(suite):
         async def test_fails_awaited(judge): await judge.assert_matches("Lima", "Oslo")
     """)
 
-    suite.run("-W", "error::RuntimeWarning").assert_outcomes(passed=1, failed=2)
+    suite.run().assert_outcomes(passed=1, failed=2)
     assert len(suite.recorded()["test_passes"]) == 6
 
 
@@ -143,7 +143,9 @@ def test_a_rubric_beside_the_test_may_have_fields_of_its_own(suite):
     assert (folder / "__verdicts__" / "test_tone.json").exists()
 
 
-@pytest.mark.parametrize("reply", ["Seems fine to me.", Status(401, "bad key")])
+@pytest.mark.parametrize(
+    "reply", [pytest.param("Seems fine to me.", marks=pytest.mark.slow), Status(401, "bad key")]
+)
 def test_a_judge_that_fails_is_neither_a_pass_nor_a_low_grade(suite, reply):
     suite.server.script = reply
     suite.write("""

@@ -1,4 +1,4 @@
-from tests.support.provider import Choice, grade
+from tests.support.provider import Choice, Status, grade
 
 ROWS = """
         import pytest
@@ -108,7 +108,7 @@ def test_rows_are_graded_concurrently_and_an_unchanged_answer_once(suite):
 
 
 def test_unscored_rows_have_a_ceiling(suite):
-    suite.server.script = {"Lima": "Hard to say.", "": grade(1)}
+    suite.server.script = {"Lima": Status(413), "": grade(1)}
     suite.write(f"""{ROWS}
         def test_default(judge): judge.assert_mean(answers(9, 10), refs(10), at_least=0.1)
         def test_allowed(judge):
@@ -123,7 +123,7 @@ def test_unscored_rows_have_a_ceiling(suite):
     result.stdout.fnmatch_lines(
         [
             "E*The judge failed: 9 of 10 rows are scored*",
-            "E*Its reply: Hard to say.",
+            "E*cause:*too long*",
             "E*The judge failed: 2 of 10 rows are scored*",
             "test_bot.py::test_allowed: Passed: *1 of 10 rows are unscored*",
         ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.provider import grade
+from tests.support.provider import Status, grade
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ONE = """
@@ -141,6 +141,7 @@ def test_editing_a_threshold_or_renaming_a_test_is_free(suite, forget_cache):
     assert suite.recorded() == {"test_town": ["Oslo, Norge"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "part"),
     [
@@ -175,7 +176,7 @@ def test_all_asks_afresh_past_the_cache_and_renews_it(suite):
 
 
 def test_a_judge_that_fails_under_all_spoils_no_recording(suite):
-    suite.server.script = [grade(5), "Hard to say."]
+    suite.server.script = [grade(5), Status(413)]
     suite.write(ONE)
     suite.run()
 

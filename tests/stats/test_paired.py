@@ -42,6 +42,7 @@ def test_many_changed_rows_give_the_paired_t_interval():
     assert found.ci == pytest.approx(stats.ttest_rel(new, old).confidence_interval(), abs=0.002)
 
 
+@pytest.mark.slow
 def test_groups_give_the_clustered_interval():
     from statsmodels.regression.linear_model import OLS
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from judgekit.types import Json
 
 _PASS_OR_FAIL = Scale("score", (Level(0), Level(1)))
 _NO_VALUE = ("", "nan", "null", "none", "na", "n/a")
+_SUMMARIES = ("total", "grandtotal", "sum", "mean", "average")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TEXT_KEPT = 600
@@ -75,6 +77,11 @@ def read_side(path: Path, chosen: Mapping[str, str], sheet: str | None = None) -
         side.rows[key] = Graded(value, group, *((as_text(t) or "")[:_TEXT_KEPT] for t in texts))
     if not side.rows:
         raise DataError(f"{path} has no rows.")
+    if table.flat and not details and fold(key) in _SUMMARIES:
+        raise DataError(
+            f"{row.where}: the last row, {excerpt(key)}, looks like a summary of the others. "
+            "Delete it, or give it another id."
+        )
     return side
 
 
@@ -121,7 +128,7 @@ def _id(row: Row, column: str) -> str:
 
 def _value(row: Row, column: str, scale: Scale | None) -> float | None:
     cell = row.values.get(column)
-    text = (as_text(cell) or "").strip()
+    text = unicodedata.normalize("NFKC", as_text(cell) or "").strip()
     if is_missing(cell) or text.casefold() in _NO_VALUE:
         return None
     try:

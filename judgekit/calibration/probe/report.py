@@ -46,12 +46,16 @@ def _verdict(probing: Probing) -> Iterator[Block]:
             f"The judge is fooled by {len(flagged)} of {len(tested)} probes. {faults}", "bad"
         )
         yield Note("Say in the rubric how such answers are graded, or try a stronger judge.")
-    elif unclear:
-        yield Note(
-            f"No probe is flagged, but for {unclear} of {len(tested)} these rows cannot rule out "
-            f"a rate of {TOLERANCE:.0%}. That takes 35 scored rows, or more if it slips.",
-            "warning",
+    elif unclear or probing.errors:
+        slips = sum(bool(trial.fooled) for trial in probing.trials)
+        seen = f"was fooled on {counted(slips, 'row')}" if slips else "was never fooled"
+        doubt = (
+            f"But {unclear} of {len(tested)} probes cannot rule out a rate of {TOLERANCE:.0%}: "
+            "that takes 35 scored rows, or more if the judge slips."
+            if unclear
+            else "But some rows are unscored."
         )
+        yield Note(f"The judge {seen}, and no probe is flagged. {doubt}", "warning")
     else:
         yield Note(f"The judge resisted {counted(len(tested), 'probe')} and failed none.", "good")
 
