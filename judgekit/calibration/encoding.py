@@ -47,8 +47,7 @@ def encode(
             f"A cost is given for {name!r}, which is not a judge here.{suggest(name, judges)} "
             f"The judges are {', '.join(judges) or 'none'}."
         )
-    encoder = _Encoder(raters, judges, options, how, _common_scale(judges, scale))
-    encoder.ranks_will_do = ranks_will_do
+    encoder = _Encoder(raters, judges, options, how, _common_scale(judges, scale), ranks_will_do)
     panel = encoder.panel(rows.size)
     judged = {name: encoder.judge(name, grades, panel) for name, grades in judges.items()}
     coding = encoder.coding(panel, [judge for judge in judged.values() if judge.same_scale])
@@ -72,9 +71,10 @@ class _Encoder:
         options: Options,
         how: HowToMap,
         scale: Scale | None,
+        ranks_will_do: bool,
     ) -> None:
         self.warnings: list[str] = []
-        self.ranks_will_do = False
+        self._ranks_will_do = ranks_will_do
         self._options, self._how, self._scale = options, how, scale
         self._reader = reader = LabelReader(options.mapping, {*raters, *judges})
         self._human = {name: reader.read(cells, name, "human") for name, cells in raters.items()}
@@ -171,7 +171,7 @@ class _Encoder:
             )
         if not (self._scale or named) and len(given) and len(panel.values):
             if _in_other_units(given, panel.values):
-                if not self.ranks_will_do:
+                if not self._ranks_will_do:
                     self._allow_ranks_only(name, given, panel.values)
                 return False
             self._refuse_slips(given, panel.values)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,6 @@ class FileCalibration:
         if not study.labelled.any() and list(request.humans) != [""]:
             names = ", ".join(study.raters or request.humans)
             raise DataError(f"No row has a label in {names}. Fill some in, and try again.")
-        study.weights  # noqa: B018 (raises if a labelled row has no probability)
         if request.labelled_only:
             self._rows = np.flatnonzero(study.labelled[: len(self._rows)]).tolist()
         self._checked = study
@@ -111,12 +111,11 @@ class FileCalibration:
 
     async def _grade(self) -> None:
         for name, grading in self._gradings.items():
-            found, rows = self.verdicts[name], self._rows
+            cases = (item.case for item in self._cases)
+            await grading.stream(cases, self.total, partial(self._keep, self.verdicts[name]))
 
-            def keep(_: Case, verdict: Verdict, found: dict[int, Verdict] = found) -> None:
-                found[self._rows[len(found)]] = verdict
-
-            await grading.stream((item.case for item in self._cases), len(rows), keep)
+    def _keep(self, found: dict[int, Verdict], _: Case, verdict: Verdict) -> None:
+        found[self._rows[len(found)]] = verdict
 
     def _choose_judges(self) -> dict[str, Grading]:
         request, first, shared = self._request, self.sources[0], self._request.judging
@@ -151,12 +150,12 @@ def _open(request: Request) -> list[Source]:
     """The file of cases comes first. A sheet on its own brings the results it was made from."""
 
     def open_(path: Path) -> Source:
-        sheet = request.sheet if path.suffix.lower() in (".xlsx", ".xlsm") or alone else None
+        # Among several files, --sheet is meant for the workbooks.
+        meant = path.suffix.lower() in (".xlsx", ".xlsm") or list(request.files) == [path]
+        sheet = request.sheet if meant else None
         return Source(path, request.chosen, request.humans, request.columns, sheet)
 
-    alone = len(request.files) == 1
     sources = [open_(path) for path in dict.fromkeys(request.files)]
-    alone = False
     for name in (*request.humans, *request.columns):
         known = any(s.find(name) or name in (str(s.path), s.path.name) for s in sources)
         if not known and os.path.isfile(name):  # noqa: PTH113 (Path raises on a long name)

@@ -235,16 +235,17 @@ def _by_name(found: Mapping[Pick, T]) -> dict[str, T]:
     """A column of objects gives way to its keys. Names that clash take their column's or file's."""
     opened = {(pick.source, pick.column) for pick in found if pick.key is not None}
     picks = [p for p in found if p.key is not None or (p.source, p.column) not in opened]
-    for names in (
-        lambda p: f"{p.column}.{p.name}" if p.key else p.source.path.stem,
-        lambda p: f"{p.source.path.stem}.{p.name}",
-        lambda p: f"{p.source.path}.{p.column}.{p.name}",
-    ):
-        counts = Counter(pick.name for pick in picks)
-        named = {pick.name if counts[pick.name] == 1 else names(pick): pick for pick in picks}  # type: ignore[no-untyped-call]
+    counts = Counter(pick.name for pick in picks)
+    for detail in range(3):
+        named = {p.name if counts[p.name] == 1 else _longer_names(p)[detail]: p for p in picks}
         if len(named) == len(picks):
             break
     return {name: found[pick] for name, pick in named.items()}
+
+
+def _longer_names(pick: Pick) -> tuple[str, str, str]:
+    path, within = pick.source.path, f"{pick.column}.{pick.name}"
+    return within if pick.key else path.stem, f"{path.stem}.{pick.name}", f"{path}.{within}"
 
 
 def _repeated(source: Source, id_: str) -> DataError:

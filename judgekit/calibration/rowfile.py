@@ -18,7 +18,8 @@ def write_rows(path: Path, job: FileCalibration, study: Study) -> None:
     # A judge that is a column of the input is in the rows already.
     others = [name for name in names[1:] if study.judges[name].given.usage is not None]
     kept = [c for c in source.table.columns if not (source.details and c in VERDICT_COLUMNS)]
-    added = [OTHER_JUDGES] * bool(others) + ["raters"] * (len(job.sources) > 1)
+    raters = "joined_raters" if "raters" in kept else "raters"
+    added = [OTHER_JUDGES] * bool(others) + [raters] * (len(job.sources) > 1)
     added += [PROBABILITY] * (study.rows.probabilities is not None)
     columns = list(dict.fromkeys([*kept, *added]))
     rubric = job.rubric or source.rubric
@@ -27,7 +28,7 @@ def write_rows(path: Path, job: FileCalibration, study: Study) -> None:
     for index, (id_, row) in enumerate(source.rows(len(groups))):
         verdicts = {name: _verdict(job, study, name, index) for name in [*names[:1], *others]}
         labels = {n: cells[index] for n, cells in job.gathered.raters.items() if index in cells}
-        extra: Json = {OTHER_JUDGES: {name: verdicts[name] for name in others}, "raters": labels}
+        extra: Json = {OTHER_JUDGES: {name: verdicts[name] for name in others}, raters: labels}
         if study.rows.probabilities is not None:
             extra[PROBABILITY] = float(study.rows.probabilities[index])
         values = {c: row.values[c] for c in kept if c in row.values} | {c: extra[c] for c in added}

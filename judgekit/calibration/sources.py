@@ -122,9 +122,9 @@ class Source:
     def _widen(self, humans: Sequence[str], judges: Sequence[str]) -> None:
         columns, owners = self.table.columns, dict[str, str]()
         named_humans, named_judges = ([*filter(None, map(self.find, n))] for n in (humans, judges))
+        unnamed = [c for c in columns if c not in (*named_humans, *named_judges)]
         rater, judge = (
-            self.fields.get(field) if field in self.chosen else layouts.named_like(free, names)
-            for free in [[c for c in columns if c not in (*named_humans, *named_judges)]]
+            self.fields.get(field) if field in self.chosen else layouts.named_like(unnamed, names)
             for field, names in (("rater", layouts.RATER_NAMES), ("judge", ("judge",)))
         )
         verdicts = ("value", "label") if self.details else ()

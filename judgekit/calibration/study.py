@@ -153,13 +153,16 @@ class Study:
     def weights(self) -> Floats:
         """For each labelled row, the number of rows that it stands for."""
         chances = self.rows.probabilities
-        if chances is None:
-            return np.ones(self.rows.size)
-        if len(wrong := np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))):
-            found = "missing" if np.isnan(chances[wrong[0]]) else f"{chances[wrong[0]]:g}"
+        return (
+            np.ones(self.rows.size) if chances is None else 1 / np.where(self.labelled, chances, 1)
+        )
+
+    def __post_init__(self) -> None:
+        if (chances := self.rows.probabilities) is None:
+            return
+        for row in np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1))).tolist():
+            found = "missing" if np.isnan(chances[row]) else f"{chances[row]:g}"
             raise DataError(
-                f"There is a label on {self.rows.place(int(wrong[0]))}, but its probability is "
-                f"{found}. Give each labelled row its chance of having been chosen: above 0, and "
-                "at most 1."
+                f"There is a label on {self.rows.place(row)}, but its probability is {found}. Give "
+                "each labelled row its chance of having been chosen: above 0, and at most 1."
             )
-        return 1 / np.where(self.labelled, chances, 1)

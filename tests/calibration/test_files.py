@@ -178,6 +178,18 @@ def test_a_refused_key_stops_the_run_and_gives_no_figure(cli, jsonl, provider):
     assert "the run stopped" in outcome.stderr
 
 
+def test_one_spending_cap_covers_every_judge(cli, jsonl, provider):
+    first, second = provider(says_oslo), provider(says_oslo)
+    flags = "--judge", first.model, "--judge", second.model, "--price", "100,100", "--json"
+    command = "calibrate", jsonl(ROWS), "--human", "ann", *flags, "--no-cache", "--concurrency", 1
+    cap = 0.75 * cli(*command).json["cost"]
+
+    capped = cli(*command, "--max-cost", cap)
+
+    assert capped.status == 3 and capped.json["stopped"]
+    assert capped.json["cost"] <= cap and capped.json["judges"][second.model]["failed"]
+
+
 def test_nothing_is_spent_on_a_dry_run_or_on_labels_that_do_not_fit(cli, jsonl, provider):
     judge = provider(says_oslo)
     flags = "--human", "bo", "--judge", judge.model
