@@ -15,7 +15,12 @@ def bundled(*parts: str) -> Path:
 def cache_dir() -> Path:
     """The folder for everything that can be fetched or computed again. It may not exist yet."""
     if chosen := os.environ.get("JUDGEKIT_CACHE_DIR"):
-        return Path(chosen).expanduser()
+        return user_path(chosen)
     import platformdirs
 
     return platformdirs.user_cache_path("judgekit")
+
+
+def user_path(location: str | os.PathLike[str]) -> Path:
+    """A path with `~` expanded. Unlike `Path.expanduser`, it leaves an unknown user's as it is."""
+    return Path(os.path.expanduser(location))  # noqa: PTH111

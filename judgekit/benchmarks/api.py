@@ -19,7 +19,7 @@ from judgekit.judges import JudgeChoice, JudgeOptions
 from judgekit.models import Runtime, Settings
 from judgekit.models.settings import require_count
 from judgekit.reports import Report, counted, dollars
-from judgekit.resources import bundled
+from judgekit.resources import bundled, user_path
 from judgekit.runs import RunStore, run_sync
 from judgekit.runs.store import ANSWERS, FILE
 from judgekit.scoring.estimates import dry_run_report
@@ -103,7 +103,7 @@ class PlannedRun:
         self._notes = list(benchmark.notes)
         tested = name_of(request.model) or f"answers in {Path(request.predictions or '').name}"
         self._driver = Driver(request.name, benchmark, setup, tested)
-        self.folder = Path(request.run).expanduser() if request.run else self._new_folder()
+        self.folder = user_path(request.run) if request.run else self._new_folder()
 
     @property
     def inputs(self) -> list[Path]:
@@ -192,7 +192,7 @@ def _completed(request: Request) -> tuple[Request, bool]:
 
     Also says whether that run already holds every answer that is asked for.
     """
-    folder = Path(request.run).expanduser() if request.run else None
+    folder = user_path(request.run) if request.run else None
     if request.model or request.predictions or not (folder and (folder / FILE).is_file()):
         return request, False
     with RunStore(folder, write=False) as store:
@@ -217,7 +217,7 @@ def _data(request: Request) -> Path:
 
 
 def _existing(location: Location) -> Path:
-    path = Path(location).expanduser()
+    path = user_path(location)
     if not os.path.exists(path):  # noqa: PTH110 (Path raises on a long name)
         raise DataError(f"{path} does not exist.")
     return path

@@ -57,8 +57,18 @@ BENCHMARKS = {
     ),
     "convbench": Listed("convbench", "ConvBench", "Perception, reasoning and creation, in turn."),
     "mem-gallery": Listed("memgallery", "MemGallery", "Long-term memory over dated chats."),
-    "rng-pairs": Listed("rng", "Pairs", "RNG-Bench: Matching Pairs.", judged=False),
-    "rng-maze": Listed("rng", "Maze", "RNG-Bench: 3D Maze.", judged=False),
+    "rng-pairs": Listed(
+        "rng",
+        "Pairs",
+        "RNG-Bench: Matching Pairs. --model may also be optimal, random or forgetful:RATE.",
+        judged=False,
+    ),
+    "rng-maze": Listed(
+        "rng",
+        "Maze",
+        "RNG-Bench: 3D Maze. --model may also be optimal, random or forgetful:RATE.",
+        judged=False,
+    ),
 }
 
 

@@ -96,7 +96,8 @@ def load_object(path: str) -> Any:
             found = getattr(found, part)
     except Exception as error:
         raise UsageError(
-            f"{describe(error, f'Loading {path}')}. Write it as module:name or file.py:name."
+            f"{describe(error, f'Loading {path}')}. Write it as module:name or file.py:name, "
+            "or put a model's provider first, as in ollama/llama3:latest."
         ) from error
     return found
 

@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -49,8 +48,7 @@ for _name in (
     "rubrics",
     "cache",
 ):
-    if find_spec(f"judgekit.cli.{_name}"):
-        import_module(f"judgekit.cli.{_name}").register(app)
+    import_module(f"judgekit.cli.{_name}").register(app)
 
 
 def main() -> None:

@@ -60,10 +60,6 @@ class NoFlags:
 def register(app: Typer) -> None:
     bench = Typer(help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True)
     for name, listed in BENCHMARKS.items():
-        try:
-            listed.options  # noqa: B018
-        except ModuleNotFoundError:
-            continue
         bench.command(name, help=listed.summary)(_bench_command(name, listed))
     app.add_typer(bench, name="bench")
     app.command("report")(report)

@@ -64,7 +64,7 @@ def _status_of(work: Callable[[], int | None]) -> int:
         say(f"Error: {error}")
         return INCOMPLETE if isinstance(error, RunStopped) else BAD_INPUT
     except KeyboardInterrupt:
-        say("Interrupted. The same command carries on from the cache.")
+        say("Interrupted. Run again to carry on: nothing in the cache is paid for twice.")
         return INTERRUPTED
     finally:
         log.removeHandler(handler)

@@ -100,7 +100,7 @@ class EscalationFlags:
 
 @dataclass(frozen=True)
 class CallFlags:
-    concurrency: Annotated[int, Option(metavar="N", help="Calls in flight, at most.")] = 16
+    concurrency: Annotated[int, Option(metavar="N", help="Calls in flight to each model.")] = 16
     no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor fill the cache.")] = False
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show a prompt and the estimated cost. Call nothing.")

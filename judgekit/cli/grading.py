@@ -137,8 +137,11 @@ def _grade(
             say(f"Error: {job.unsaved}")
         elif job.partial:
             say(f"The rows that finished are in {job.partial}.")
-    output.deliver(grading_report(summary, warnings=False), job.page(summary))
-    if rows.out and not job.unsaved:
+    if summary.stopped and not summary.mean.n:  # There is nothing worth an earlier page.
+        output.show(grading_report(summary, warnings=False))
+    else:
+        output.deliver(grading_report(summary, warnings=False), job.page(summary))
+    if job.saved:
         say(f"Wrote {rows.out}")
     for warning in summary.warnings:
         say(f"Warning: {warning}")

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from judgekit.datasets import limits
+from judgekit.datasets.sheets import unguarded
 from judgekit.datasets.table import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -16,6 +17,7 @@ from judgekit.datasets.table import (
     find_header,
     header_rank,
     name_columns,
+    note_skipped,
 )
 from judgekit.datasets.textfiles import TextFile
 from judgekit.errors import DataError
@@ -42,21 +44,30 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
     header = sample[start][1]
     columns = name_columns(header, str(path))
 
+    is_ours = "judgekit" in columns
+    note_skipped([cells for _, cells in sample[:start]], columns, str(path))
+
     def rows() -> Iterator[Row]:
-        for line, cells in islice(_records(file, delimiter, skip, quoted), start + 1, None):
+        # With one column, a quoted empty cell is an empty answer and not an empty row.
+        records = _records(file, delimiter, skip, quoted, keep_empty=len(columns) == 1)
+        for line, cells in dropwhile(lambda record: record[0] <= sample[start][0], records):
             where = f"{path}, line {line}"
             if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
                 raise DataError(
                     f"{where} has {len(cells)} cells, but the header has {len(columns)}. Give "
                     f"every row all its cells, and put quotes around any that holds {delimiter!r}."
                 )
+            if is_ours:
+                cells = list(map(unguarded, cells))
             if cells != header:  # Files that were joined end to end repeat it.
                 yield Row(where, dict(zip(columns, cells, strict=False)))
 
     return Table(path, columns, rows, flat=True)
 
 
-def _records(file: TextFile, delimiter: str, skip: int, quoted: bool = True) -> Iterator[Record]:
+def _records(
+    file: TextFile, delimiter: str, skip: int, quoted: bool = True, *, keep_empty: bool = False
+) -> Iterator[Record]:
     """Each record that is not blank, with the line on which it starts."""
     reader = csv.reader(
         islice(file.lines(), skip, None),
@@ -68,7 +79,7 @@ def _records(file: TextFile, delimiter: str, skip: int, quoted: bool = True) -> 
     line = skip + 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) or (keep_empty and cells == [""]):
                 yield line, cells
             line = skip + reader.line_num + 1
     except csv.Error as error:
@@ -107,9 +118,11 @@ def _fit(sample: list[Record], expected: Collection[str]) -> tuple[int, bool, fl
 def _quotes_are_sound(file: TextFile, skip: int) -> bool:
     """Whether a tab-separated file quotes its cells. Many do not, and then a quote is just text."""
     lines = (line for line in islice(file.lines(), skip, None) if line.strip())
-    if len({line.count("\t") for line in lines}) > 1:
+    widths = Counter(line.count("\t") + 1 for line in lines)
+    if len(widths) > 1:
         return True
     try:
-        return len({len(cells) for _, cells in _records(file, "\t", skip)}) == 1
+        as_quoted = Counter(len(cells) for _, cells in _records(file, "\t", skip))
     except DataError:
         return False
+    return widths.keys() == {1} or widths == as_quoted

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.datasets import limits
+from judgekit.datasets.fields import KNOWN_HEADERS, fold
 from judgekit.datasets.table import Row, Table
 from judgekit.datasets.textfiles import TextFile
 from judgekit.errors import DataError, excerpt
@@ -67,19 +68,24 @@ def read_json_table(path: Path) -> Table:
 
 
 def _records(document: object, path: Path) -> list[Any]:
-    """The rows of a JSON document: a list, a list under one key, or lists by column."""
+    """The rows of a JSON document: a list, a list under one key, rows by id, or columns."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         raise DataError(f"{path} holds {excerpt(document)}. It needs a list of objects.")
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
-    if len(tables) == 1 and not any("role" in row for row in lists[tables[0]][:1]):
+    if len(tables) == 1 and not {"role", "content"} <= lists[tables[0]][0].keys():
         return lists[tables[0]]
     if len(tables) > 1:
         raise DataError(f"{path} holds several lists of rows ({', '.join(tables)}). Keep one.")
     if len(lists) == len(document) and len({len(value) for value in lists.values()}) == 1:
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    indexes = [list(value) if isinstance(value, dict) else [] for value in document.values()]
+    if indexes and all(indexes) and KNOWN_HEADERS.isdisjoint(map(fold, document)):
+        return [{"id": key} | row for key, row in document.items()]
+    if indexes and indexes[0] and all(index == indexes[0] for index in indexes):
+        return [{name: cells[key] for name, cells in document.items()} for key in indexes[0]]
     return [document]
 
 

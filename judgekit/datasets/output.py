@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from judgekit.errors import UsageError
 
+_NOT_WRITTEN = (".docx", ".gz", ".ods", ".parquet", ".pdf", ".pkl", ".png", ".xls", ".yaml")
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse, before anything is spent, an output that is an input or cannot be written."""
@@ -17,6 +19,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
     for path in filter(None, outputs):
         if any(_same(path, other) for other in taken):
             raise UsageError(f"{path} is already an input or an output here. Choose another name.")
+        if path.suffix.lower() in _NOT_WRITTEN:
+            raise UsageError(
+                f"judgekit writes no {path.suffix} files. Rows go in .jsonl, .csv or .xlsx, and "
+                "reports in .html, .md or .json."
+            )
         if os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
             raise UsageError(f"{path} is a folder. Name a file to write.")
         try:

@@ -37,6 +37,11 @@ def write_sheet(
         text.detach()
 
 
+def unguarded(cell: str) -> str:
+    """A cell of a CSV or TSV that `write_sheet` wrote, as it was before."""
+    return cell[1:] if cell.startswith("'") and _guarded(cell[1:]) == cell else cell
+
+
 def _guarded(value: object) -> str:
     text = as_text(value) or ""
     risky = isinstance(value, str) and _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text)

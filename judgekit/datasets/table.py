@@ -1,5 +1,6 @@
 """Rows with named columns, streamed from a file as often as they are needed."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -83,3 +84,12 @@ def name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise DataError(f"{where} has two columns named {repeated[0]!r}. Rename one of them.")
     return columns
+
+
+def note_skipped(above: Sequence[Sequence[object]], columns: Sequence[str], where: str) -> None:
+    """Rows above the header that are as wide as the table might be data, so the user is told."""
+    if any(sum(not is_blank(cell) for cell in row) >= len(columns) for row in above):
+        logging.getLogger("judgekit").warning(
+            "%s: the header is taken to be %s, so the %d rows above it are skipped.",
+            *(where, ", ".join(columns), len(above)),
+        )

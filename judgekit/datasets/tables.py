@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from judgekit.datasets.delimited import read_delimited
 from judgekit.datasets.fields import KNOWN_HEADERS, fold
@@ -10,6 +9,7 @@ from judgekit.datasets.jsonfiles import read_json_table
 from judgekit.datasets.table import Table
 from judgekit.datasets.workbooks import read_workbook
 from judgekit.errors import DataError
+from judgekit.resources import user_path
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
@@ -24,7 +24,7 @@ def read_table(
     `expect` names columns beyond the standard fields. They help to tell the header from titles
     above it, and the sheet of data from the others.
     """
-    file = Path(path).expanduser()
+    file = user_path(path)
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
         found = "is not a regular file" if os.path.exists(file) else "does not exist"  # noqa: PTH110
         raise DataError(f"{file} {found}. Give a CSV, TSV, JSON, JSON Lines or xlsx file.")

@@ -20,6 +20,7 @@ from judgekit.datasets.table import (
     header_rank,
     is_blank,
     name_columns,
+    note_skipped,
 )
 from judgekit.errors import DataError
 
@@ -45,6 +46,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> T
     title = _choose(path, sheet, {t: header_rank(cells, expected) for t, cells in headers.items()})
     place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
     columns = name_columns(headers[title], place)
+    note_skipped([cells for _, cells in samples[title][: starts[title]]], columns, place)
 
     def rows() -> Iterator[Row]:
         with _opened(path) as book, _opened(path, formulas=True) as source:

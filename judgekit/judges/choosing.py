@@ -42,6 +42,8 @@ class JudgeOptions:
     def __post_init__(self) -> None:
         require_count("repeats", self.repeats)
         require_amount("escalate_below", self.escalate_below)
+        if self.escalate is None and self.escalate_below != ESCALATE_BELOW:
+            raise UsageError("escalate_below needs a second judge. Name it with --escalate.")
         if self.escalate_below > 1:
             raise UsageError("escalate_below is a confidence, so it must lie between 0 and 1.")
 
@@ -88,6 +90,7 @@ def _panel(choices: list[object], options: JudgeOptions, rubric: Rubric, runtime
 
 
 def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> Iterator[Judge]:
+    hosts = set()
     seats = Counter(choice.strip() for choice in choices if isinstance(choice, str))
     for name, count in seats.items():
         if not is_llm(name):
@@ -100,6 +103,12 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
             temperature=options.temperature,
             max_tokens=options.max_tokens,
         )
+        hosts.add(spec.host)
+        if len(hosts) > 1 and "=" not in (options.api_key_env or "="):
+            raise UsageError(
+                "The jurors are at different hosts, and one key must not go to all of them. "
+                "Say whose it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."
+            )
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
         model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1)

@@ -1,5 +1,6 @@
 """Judges that add one thing to another judge."""
 
+import asyncio
 from dataclasses import replace
 from numbers import Real
 
@@ -62,7 +63,9 @@ class Checked(Wrapper):
                 verdict: object = await self._judge.grade(rubric, case)
         except JudgekitError:
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             return Verdict(error=describe(error, self.name))
         if not isinstance(verdict, Verdict):
             raise UsageError(f"{self.name}.grade returned {excerpt(verdict)}, not a Verdict.")

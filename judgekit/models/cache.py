@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from judgekit.resources import cache_dir
+from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
 
 _FILE = "replies-v1.sqlite"
@@ -22,7 +22,7 @@ class Cache:
     """A cache that fails is worth a warning, never a result: no method raises."""
 
     def __init__(self, folder: bool | str | os.PathLike[str] | None = True) -> None:
-        chosen = cache_dir() if folder is True else Path(folder).expanduser() if folder else None
+        chosen = cache_dir() if folder is True else user_path(folder) if folder else None
         self.path = chosen and chosen / _FILE
         self._connection: sqlite3.Connection | None = None
         self._usable = self.path is not None

@@ -29,6 +29,8 @@ class Dialect:
     mode: int = 0
     """An index into `MODES`: how a schema is asked for."""
     dropped: set[str] = field(default_factory=set)
+    accepted: set[str] = field(default_factory=set)
+    """Fields of requests that were answered. A later complaint about one is that row's alone."""
 
     def payload(self, request: Request, mode: int) -> Json:
         payload: Json = {"messages": request.messages}
@@ -47,16 +49,17 @@ class Dialect:
 
     def learn(self, payload: Json, mode: int, complaint: str) -> bool:
         """Stop sending what the endpoint complains of. False if it names nothing that was sent."""
-        if "temperature" in payload and "temperature" in complaint:
+        untried = payload.keys() - self.accepted
+        if "temperature" in untried and "temperature" in complaint:
             return self._drop("temperature", self.spec.temperature, complaint)
-        if "logprobs" in payload and "logprobs" in complaint:
+        if "logprobs" in untried and "logprobs" in complaint:
             return self._drop("logprobs", None, complaint)
-        if "max_tokens" in payload and "max_tokens" in complaint:
+        if "max_tokens" in untried and "max_tokens" in complaint:
             return self._drop("max_tokens", None, complaint)
-        if "max_completion_tokens" in payload and re.search("max_(completion_)?tokens", complaint):
+        if "max_completion_tokens" in untried and re.search("max_(completion_)?tokens", complaint):
             return self._drop("max_completion_tokens", self.spec.max_tokens, complaint)
-        if ("response_format" in payload and _ABOUT_SCHEMAS.search(complaint)) or (
-            "tools" in payload and _ABOUT_TOOLS.search(complaint)
+        if ("response_format" in untried and _ABOUT_SCHEMAS.search(complaint)) or (
+            "tools" in untried and _ABOUT_TOOLS.search(complaint)
         ):
             self.mode = max(self.mode, mode + 1)
             return True

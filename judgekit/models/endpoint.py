@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Callable
 from functools import cached_property
+from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.errors import ProviderError, RunStopped
 from judgekit.models.dialect import Dialect, Request
@@ -37,13 +38,14 @@ class Endpoint:
         self._name = spec.name
         self.dialect = Dialect(spec, default_temperature)
         self.has_worked = False
-        """Whether any reply has come, in this run or through the cache."""
-        self._answered = False
+        """Whether any usable reply has come, in this run or through the cache."""
         self._failures = 0
 
     @cached_property
     def secrets(self) -> list[str]:
-        return known_secrets(self._spec.api_key())
+        query = parse_qsl(urlsplit(self._spec.api_base or "").query)
+        in_url = [value for name, value in query if "version" not in name]
+        return known_secrets(self._spec.api_key(), *in_url)
 
     @cached_property
     def price(self) -> Price | None:
@@ -63,7 +65,7 @@ class Endpoint:
             if self.dialect.learn(sent, mode, complaint):
                 return True
             # Some servers do not say what they dislike. Until one has answered, try plainer forms.
-            if request.schema is None or self._answered or mode + 1 == len(MODES):
+            if request.schema is None or self.dialect.accepted or mode + 1 == len(MODES):
                 return False
             mode += 1
             return True
@@ -116,7 +118,7 @@ class Endpoint:
                 raise Fault(Kind.TIMEOUT, message) from None
             outcome = Outcome(usage := self._usage(response))
             bill.usage += usage
-            self._answered = self.has_worked = True
+            self.dialect.accepted.update(body)
             return response
         except Fault as fault:
             fault.args = (" ".join(redact(str(fault), self.secrets).split())[:400],)

@@ -34,6 +34,7 @@ _BLIND = re.compile(
     r"|image_url is only supported",
     re.I,
 )
+_MODERATED = re.compile(r"moderation|flagged|content[_ ](policy|filter)", re.I)
 _UNSUPPORTED = re.compile(r"not supported|unsupported|does not support|requires --jinja", re.I)
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
@@ -56,14 +57,16 @@ class Fault(Exception):
 
 
 def _kind(status: int, detail: str) -> Kind:
+    if status == 403 and _MODERATED.search(detail):
+        return Kind.REJECTED
     if status in (401, 402, 403, 404, 405) or 300 <= status < 400:
         return Kind.FATAL
     if _QUOTA.search(detail) or _BAD_KEY.search(detail) or _BLIND.search(detail):
         return Kind.FATAL
+    if status == 429 and "request too large" not in detail.lower():
+        return Kind.RATE_LIMIT
     if status == 413 or _TOO_LONG.search(detail):
         return Kind.TOO_LONG
-    if status == 429:
-        return Kind.RATE_LIMIT
     if status in (408, 409, 425) or (status >= 500 and not _UNSUPPORTED.search(detail)):
         return Kind.TRANSIENT
     return Kind.REJECTED
@@ -87,8 +90,12 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 def known_secrets(*keys: str | None) -> list[str]:
     """The keys in use and in the environment, since a provider may echo one in a message."""
-    found = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    # Placeholders such as "none" are common, and blanking them would garble ordinary text.
+    # Placeholders such as "none", and settings such as SORT_KEY, also stand in ordinary text.
+    found = [
+        value.strip()
+        for name, value in os.environ.items()
+        if name.endswith("API_KEY") or (_SECRET_NAME.search(name) and len(value) >= 20)
+    ]
     return [key for key in (*keys, *found) if key and len(key) >= (16 if key.isalpha() else 6)]
 
 

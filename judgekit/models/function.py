@@ -66,6 +66,6 @@ def function_name(function: Any) -> str:
     return name if isinstance(name, str) else f"{owner.__module__}:{owner.__qualname__}"
 
 
-def describe(error: Exception, source: str) -> str:
+def describe(error: BaseException, source: str) -> str:
     """An error from the user's own code, as a row's cause. It may quote a key, so none is left."""
     return redact(f"{source} raised {type(error).__name__}: {error}", known_secrets())[:400]

@@ -1,10 +1,13 @@
 """How many requests one model is sent at once."""
 
 import asyncio
+import math
 import time
 from collections import deque
 
 _FIRST_ROUND = 32
+_SECONDS_TO_DOUBLE = 0.05
+_CLEAN_RUN = 12
 _LONGEST_GUESS = 16.0
 
 
@@ -17,7 +20,8 @@ class Limiter:
         self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._proved = self._was_limited = False
-        self._successes = 0
+        self._successes = self._since_pause = 0
+        self._doubles_at = math.inf
         self._resume_at = 0.0
         self._limited_since: float | None = None
         self._guess = 1.0
@@ -43,23 +47,25 @@ class Limiter:
     def succeeded(self) -> None:
         self._limited_since, self._guess = None, 1.0
         self._successes += 1
-        if not self._proved:
-            self._proved = True
-            self._set_limit(2 if self._was_limited else _FIRST_ROUND)
-        elif self._successes >= max(self._limit, 8):
-            # Each clean round earns a bigger one: by far, until a limit has been met.
-            grown = self._limit + max(1, self._limit // 4)
-            self._set_limit(grown if self._was_limited else self._limit * 8)
+        self._since_pause += 1
+        if not (self._proved or self._was_limited):
+            # Refusals come back quickly, so a short stagger keeps a first burst of them small.
+            self._set_limit(_FIRST_ROUND)
+            self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
+        elif self._was_limited and self._successes >= max(self._limit, _CLEAN_RUN):
+            self._set_limit(self._limit + max(1, self._limit // 4))
+        self._proved = True
 
     def limited(self, wait: float | None) -> float:
         """Pause every caller. Returns how long it will then have been since the first refusal."""
-        now = time.monotonic()
+        now, pause = time.monotonic(), wait or 0
         if now >= self._resume_at:  # Refusals that arrive during a pause belong to one burst.
-            self._was_limited = True
-            self._set_limit(self._limit // 2)
-            if wait is None:
-                wait, self._guess = self._guess, min(self._guess * 2, _LONGEST_GUESS)
-        self._resume_at = max(self._resume_at, now + max(wait or 0, 0.05))
+            self._set_limit(min(self._limit // 2, max(self._since_pause, 4)))
+            self._was_limited, self._doubles_at, self._since_pause = True, math.inf, 0
+            # A provider that keeps saying "try again now" is still given a growing rest.
+            pause = self._guess if wait is None else max(wait, self._guess / 32)
+            self._guess = min(self._guess * 2, _LONGEST_GUESS)
+        self._resume_at = max(self._resume_at, now + pause)
         self._limited_since = self._limited_since or now
         self._wake()
         return self._resume_at - self._limited_since
@@ -77,6 +83,11 @@ class Limiter:
         return self._in_flight < self._limit and time.monotonic() >= self._resume_at
 
     def _wake(self) -> None:
+        now = time.monotonic()
+        if now >= self._doubles_at:
+            self._set_limit(self._limit * 2)
+            full = self._limit == self._ceiling
+            self._doubles_at = math.inf if full else now + _SECONDS_TO_DOUBLE
         while self._waiting and self._has_room():
             if not (turn := self._waiting.popleft()).done():
                 self._in_flight += 1
@@ -84,7 +95,6 @@ class Limiter:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
-        if (pause := self._resume_at - time.monotonic()) > 0:
-            self._timer = asyncio.get_running_loop().call_later(pause, self._wake)
-        elif self._waiting and self._has_room():  # The pause ended between the two readings.
-            self._wake()
+        due = self._resume_at if now < self._resume_at else self._doubles_at
+        if due < math.inf:
+            self._timer = asyncio.get_running_loop().call_later(due - now, self._wake)

@@ -21,6 +21,7 @@ T = TypeVar("T")
 REASKS = 2
 MAX_REPLY_CHARACTERS = 1_000_000
 _ROOM, _ROOM_TO_REASON, _ROOM_GROWTH, _ROOM_RETRIES = 1024, 8192, 4, 2
+_LEAST_ROOM = 256
 _TYPICAL_OUTPUT_TOKENS = 150
 _PLACEHOLDER = "(not yet written) " * (_TYPICAL_OUTPUT_TOKENS // 5)
 
@@ -51,6 +52,8 @@ class Model:
         self.sampling = [temperature, spec.max_tokens, spec.image_side]
         self.fingerprint = digest(spec.model, spec.api_base, self.sampling)[:16]
         self._endpoint = Endpoint(spec, runtime, default_temperature)
+        # Not in the fingerprint, so that recordings replay where the variable is not set.
+        self._place = spec.endpoint_variables()
         runtime.specs.append(spec)
 
     @property
@@ -131,7 +134,9 @@ class Model:
         runtime = self.runtime
         if runtime.settings.dry_run:
             runtime.first_prompt = runtime.first_prompt or tuple(messages)
-        async with runtime.slot(key, self.name) as slot:
+        async with runtime.slot(
+            digest(key, self._place) if self._place else key, self.name
+        ) as slot:
             if slot.entry:
                 try:
                     reply = Reply.from_cache(slot.entry)
@@ -163,7 +168,16 @@ class Model:
         """One whole reply. Null, empty and cut-off ones are retried like a server error."""
         free_text, grown = request.schema is None, 0
         while True:
-            reply = read_completion(await self._endpoint.chat(request, bill))
+            try:
+                reply = read_completion(await self._endpoint.chat(request, bill))
+            except CallFailed as failure:
+                # A server with a small context may count our own default room against it.
+                crowded = "too long" in str(failure) and str(_ROOM) in str(failure)
+                if not crowded or request.max_tokens != _ROOM or self.spec.max_tokens:
+                    failure.usage = bill.usage
+                    raise
+                request, grown = replace(request, max_tokens=_LEAST_ROOM), _ROOM_RETRIES
+                continue
             if reply is not None and len(reply.text) > MAX_REPLY_CHARACTERS:
                 raise CallFailed(
                     f"the reply is over {MAX_REPLY_CHARACTERS:,} characters", bill.usage
@@ -182,6 +196,7 @@ class Model:
             elif reply is None or not (free_text or reply.text.strip()):
                 await self._endpoint.retry(Fault(Kind.TRANSIENT, "the reply was empty"), bill)
             else:
+                self._endpoint.has_worked = True
                 text = redact(reply.text, self._endpoint.secrets)
                 tokens = reply.tokens if text == reply.text else ()
                 warnings = self._endpoint.dialect.warnings

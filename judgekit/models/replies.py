@@ -59,6 +59,8 @@ def read_completion(response: Json) -> Reply | None:
         text = calls[0]["function"]["arguments"] if calls else message.get("content")
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
+        if choice.get("finish_reason") in ("content_filter", "error"):
+            raise CallFailed(f"the provider cut the reply off ({choice['finish_reason']})")
         truncated = choice.get("finish_reason") == "length"
         if not isinstance(text, str):
             text = "" if truncated else message.get("refusal")

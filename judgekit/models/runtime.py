@@ -1,6 +1,7 @@
 """The cache, connections and limits that the models of one run share."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from judgekit.models.spec import ModelSpec
 from judgekit.models.traffic import Gate, Traffic
 from judgekit.models.transport import Transport, open_transport
 from judgekit.types import Message
+
+_log = logging.getLogger("judgekit")
 
 
 class Runtime:
@@ -45,12 +48,16 @@ class Runtime:
         return self.given_price(spec) or listing(spec.model).price
 
     def given_price(self, spec: ModelSpec) -> Price | None:
-        names = (spec.name, spec.model, spec.model.removeprefix("openai/"), "*")
+        names = (*_names(spec), "*")
         given = self.settings.prices
         return next((Price(*given[name]) for name in names if name in given), None)
 
     def transport(self, spec: ModelSpec) -> Transport:
         """The model's transport. All are opened together, so a missing key costs nothing."""
+        if not self._transports:
+            known = {"*"}.union(*map(_names, self.specs))
+            for name in self.settings.prices.keys() - known:
+                _log.warning("A price is given for %s, which is not a model of this run.", name)
         for each in (spec, *self.specs):
             if each not in self._transports:
                 if self.settings.max_cost is not None and self.price(each) is None:
@@ -83,3 +90,7 @@ class Runtime:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, (self.settings, self.specs), {"run_id": self.run_id}
+
+
+def _names(spec: ModelSpec) -> tuple[str, ...]:
+    return spec.name, spec.model, spec.model.removeprefix("openai/")

@@ -41,6 +41,8 @@ class ModelSpec:
         >>> ModelSpec.parse("openai/llama@v2@http://127.0.0.1:8080/v1/").name
         'openai/llama@v2@http://127.0.0.1:8080/v1'
         """
+        if not isinstance(api_base, str | None) or not isinstance(api_key_env, str | None):
+            raise UsageError("api_base and api_key_env must be text.")
         model, *url = re.split(r"@(?=https?://)", name.strip(), maxsplit=1)
         if not model:
             raise UsageError("The model's name is empty. Give a litellm name, such as gpt-5.")
@@ -51,6 +53,9 @@ class ModelSpec:
             require_amount("temperature", temperature)
         if max_tokens is not None:
             require_count("max_tokens", max_tokens)
+        if api_key_env is not None and "=" in api_key_env.strip("="):
+            pairs = dict(pair.strip().rpartition("=")[::2] for pair in api_key_env.split(","))
+            api_key_env = next((pairs[n] for n in (name.strip(), model) if n in pairs), None)
         if api_key_env is not None and not api_key_env.isidentifier():
             raise UsageError("Give the name of the variable that holds the key, not the key.")
         return cls(
@@ -68,9 +73,26 @@ class ModelSpec:
         return f"{self.model}@{self.api_base.partition('?')[0]}" if self.api_base else self.model
 
     @property
+    def host(self) -> str:
+        """Who is sent its key: the endpoint, or else the provider if the name gives one."""
+        provider = self.model.partition("/")[0] if "/" in self.model else ""
+        return urlsplit(self.api_base).netloc if self.api_base else provider
+
+    @property
     def self_hosted(self) -> bool:
         """Whether it is an OpenAI-style endpoint of the user's, which needs no translation."""
         return self.api_base is not None and self.model.startswith(_SELF_HOSTED)
+
+    def endpoint_variables(self) -> dict[str, str]:
+        """The variables with which the user has pointed litellm at another server for it."""
+        prefix = self.host.partition("_")[0].upper() or ("OPENAI", "ANTHROPIC")
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if not self.api_base
+            and name.startswith(prefix)
+            and name.endswith(("_API_BASE", "_BASE_URL"))
+        }
 
     def api_key(self) -> str | None:
         """The key that the user chose for this model. None leaves a provider to find its own."""

@@ -61,6 +61,10 @@ class DirectTransport:
             parsed = None
         if not isinstance(parsed, dict):
             raise Fault(Kind.TRANSIENT, f"the response is not a JSON object: {_detail(body)}")
+        if parsed.get("error") and not parsed.get("choices"):  # Some proxies send errors as 200.
+            code = isinstance(parsed["error"], dict) and parsed["error"].get("code")
+            status = code if isinstance(code, int) and 400 <= code < 600 else 502
+            raise Fault.from_status(status, _detail(body), response.headers)
         parsed.pop("_cost", None)
         return parsed
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.errors import RubricError, excerpt, suggest
-from judgekit.resources import bundled
+from judgekit.resources import bundled, user_path
 from judgekit.rubrics.rubric import CASE_VARIABLES, Rubric
 from judgekit.rubrics.scale import parse_scale
 from judgekit.rubrics.templates import Prompt
@@ -58,7 +58,7 @@ def load_rubric(
     name = default if rubric is None else os.fspath(rubric)
     if name in builtin_names():
         return _builtin(name)
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.suffix == ".j2" or os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
         return _from_file(path)
     raise RubricError(
@@ -73,8 +73,10 @@ def _builtin(name: str) -> Rubric:
 
 
 def _from_criteria(criteria: Criteria) -> Rubric:
+    if not isinstance(criteria, Sequence | Mapping):
+        raise RubricError(f"criteria is a sentence, a list or a mapping, not {excerpt(criteria)}.")
     if not isinstance(criteria, str | Mapping) and len(criteria) == 1:
-        criteria = criteria[0]
+        criteria = str(criteria[0])
     if not (criteria.strip() if isinstance(criteria, str) else criteria):
         raise RubricError("The criteria are empty. Say in a sentence what an answer must do.")
     base = _builtin("partials/criteria")

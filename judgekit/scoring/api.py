@@ -195,6 +195,8 @@ def cases_from_columns(
     rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, Column]
 ) -> tuple[list[Case], list[str | None]]:
     """Checked cases and their groups, from per-row arguments such as `preds` and `questions`."""
+    if not isinstance(extra, Mapping):
+        raise DataError("columns must map each of the rubric's own inputs to its values.")
     named = {name: arguments[name] for name in _FIELD_OF if arguments.get(name) is not None}
     columns = {name: as_list(values, name) for name, values in {**named, **extra}.items()}
     for field in rubric.requires:

@@ -63,7 +63,9 @@ class CaseMaker:
         else:
             fields |= {name: self._answer(name, values.get(name)) for name in self._answers}
             fields["question"] = _filled(values.get("question"))
-            fields["references"] = self._texts(values.get("reference"))
+            fields["references"] = listed = self._texts(given := values.get("reference"))
+            if self._rubric.rule and isinstance(given, str) and listed not in ((), (given,)):
+                fields["references"] += (given,)  # The list itself may be the answer.
         if "ability" in values:
             fields["ability"] = self._ability(_filled(values["ability"]))
         if "focus_points" in values:

@@ -1,9 +1,11 @@
 """Grading a file from end to end, holding only the rows in flight."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
-from judgekit.errors import RunStopped
+from judgekit.datasets import read_table
+from judgekit.errors import DataError, RunStopped
 from judgekit.reports import Report
 from judgekit.runs import run_sync
 from judgekit.scoring.casefiles import CaseFile, CaseRow, group_name
@@ -28,10 +30,11 @@ class FileGrading:
         self._by = [cases.table.column(name, "--by") for name in by]
         self._rows_to_keep = PAGE_ROWS if keep_rows else 0
         self.total = cases.check(grading)
+        self.saved = False
         self.unsaved: RunStopped | None = None
         """Set if the results file could not be written."""
         self.partial: Path | None = None
-        """Where the finished rows went, if the run was interrupted."""
+        """Where the finished rows went, if the run ended early and left the results file alone."""
         self._kept: list[tuple[Case, Verdict]] = []
 
     def run(self, out: Path | None = None) -> Summary:
@@ -58,16 +61,26 @@ class FileGrading:
         try:
             run_sync(grading.stream(feed(), self.total, deliver))
         except BaseException:
-            # An earlier, complete results file is worth more than this part of one.
-            if out and writer and writer.count:
-                self.partial = out.with_stem(f"{out.stem}.partial")
-                self._finish(writer, self.partial)
-            elif writer:
-                writer.discard()
+            if out and writer:
+                self._set_aside(writer, out, finished=writer.count)
             raise
-        if writer:
+        summary = tally.summary()
+        if out and writer and summary.stopped and summary.mean.n < _grades_in(out):
+            self._set_aside(writer, out, finished=summary.mean.n)
+        elif writer:
             self._finish(writer)
-        return tally.summary()
+            self.saved = self.unsaved is None
+        return summary
+
+    def _set_aside(self, writer: ResultWriter, out: Path, *, finished: int) -> None:
+        """An earlier results file may be worth more than this part of one, so it is left whole."""
+        if not finished:
+            writer.discard()
+            return
+        marks = (f"partial-{number}" if number > 1 else "partial" for number in count(1))
+        names = (out.with_stem(f"{out.stem}.{mark}") for mark in marks)
+        self.partial = next(name for name in names if not name.exists())
+        self._finish(writer, self.partial)
 
     def page(self, summary: Summary) -> Report:
         return grading_report(summary, self._kept)
@@ -77,3 +90,11 @@ class FileGrading:
             writer.finish(path)
         except RunStopped as error:
             self.unsaved = error
+
+
+def _grades_in(path: Path) -> int:
+    """How many grades would be lost by replacing a file. One that cannot be read counts as 1."""
+    try:
+        return sum(row.values.get("value") not in (None, "") for row in read_table(path))
+    except DataError:
+        return int(path.is_file())

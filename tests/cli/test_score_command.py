@@ -5,7 +5,7 @@ import pytest
 
 from judgekit.datasets import read_table
 from judgekit.scoring.resultfiles import read_details, recorded_scale
-from tests.support.provider import grade
+from tests.support.provider import Status, grade
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ROWS = [
@@ -187,3 +187,26 @@ def test_bad_input_gets_one_message_and_costs_nothing(provider, cli, jsonl, chan
     assert (result.status, result.stdout, server.calls) == (2, "", [])
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_stopped_run_leaves_fuller_results_alone(provider, cli, jsonl):
+    server = provider([*[grade(1)] * 4, Status(401)])
+    command = ["score", jsonl(ROWS), "--judge", server.model, "--no-cache", "--out", "out.jsonl"]
+
+    statuses = [cli(*command, "--concurrency", 1).status for _ in range(3)]
+
+    assert (statuses, [row["value"] for row in written()]) == ([0, 3, 3], [1, 1, 1])
+    assert [row["value"] for row in written("out.partial.jsonl")] == [1, None, None]
+
+
+def test_results_sheet_reads_back_without_its_formula_guards(cli, jsonl):
+    cli(
+        "score",
+        jsonl([{"prediction": "- figs", "reference": "x"}]),
+        "--rubric",
+        "exact",
+        "--out",
+        "o.csv",
+    )
+
+    assert next(iter(read_table("o.csv"))).values["prediction"] == "- figs"

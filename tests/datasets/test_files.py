@@ -74,6 +74,10 @@ SAVED = {
     "array.jsonl": json.dumps(RECORDS),
     "wrapped.json": json.dumps({"version": 2, "rows": RECORDS}),
     "columns.json": json.dumps({name: [row[name] for row in RECORDS] for name in ROWS[0]}),
+    "pandas.json": json.dumps({n: {i: row[n] for i, row in enumerate(RECORDS)} for n in ROWS[0]}),
+    "by-id.json": json.dumps(
+        {row[0]: dict(zip(ROWS[0][1:], row[1:], strict=True)) for row in ROWS[1:]}
+    ),
     "book.XLSX": workbook(Notes=[["Read me"]], Data=[["Title"], [], *ROWS, []], Empty=[]),
 }
 
@@ -92,6 +96,11 @@ def test_quotes_are_text_in_a_tsv_that_does_not_quote():
 def test_row_that_reads_like_field_names_is_not_taken_for_the_header():
     assert len(read("a.csv", "ann,bo\na,a\na,b\n")) == 2
     assert len(read("a.csv", "id,kind,part\n1,question,answer\n")) == 1
+
+
+def test_no_row_is_swallowed_or_dropped():
+    assert len(read("a.tsv", 'prediction\treference\n"open\ta\nmid\tb\nclose"\tc\n')) == 3
+    assert len(read("a.csv", 'prediction\nhello\n""\n\nworld\n')) == 3
 
 
 def test_very_long_cell_is_read_whole():

@@ -78,7 +78,7 @@ def test_endless_rate_limit_reports_what_was_scored_and_the_possible_range(
     )
     rows = jsonl([{"prediction": f"row-{n}", "reference": "x"} for n in range(10)])
 
-    result = cli("score", rows, "--judge", server.model, "--patience", 3, "--transport", transport)
+    result = cli("score", rows, "--judge", server.model, "--patience", 6, "--transport", transport)
 
     assert result.status == 3
     assert "2 of 10 scored" in result.stdout
@@ -114,8 +114,9 @@ def test_server_that_is_not_running_stops_the_run(score):
             score(f"openai/m@http://127.0.0.1:{unused.getsockname()[1]}/v1", 50)
 
 
-def test_server_that_fails_every_call_stops_the_run(provider, score):
-    server = provider(Status(500))
+@pytest.mark.parametrize("reply", [Status(500), Choice(None)], ids=["500", "null"])
+def test_server_that_fails_every_call_stops_the_run(provider, score, reply):
+    server = provider(reply)
 
     with pytest.raises(judgekit.ProviderError, match="failed every call"):
         score(server, 500, concurrency=4)
@@ -128,9 +129,10 @@ def test_server_that_fails_every_call_stops_the_run(provider, score):
         (Status(400, "This model's maximum context length is 4096 tokens"), "context", 1),
         (Choice(None), "empty", 5),
         (Status(500, "boom"), "boom", 5),
+        (Choice("Score: 1", "content_filter"), "content_filter", 1),
         (Choice("x" * 1_000_001), "over 1,000,000 characters", 1),
     ],
-    ids=["too long", "null", "500", "huge"],
+    ids=["too long", "null", "500", "filtered", "huge"],
 )
 def test_lasting_fault_fails_its_row_alone(provider, score, reply, cause, requests):
     server = provider({"row-0.": reply, "": grade(4)})
@@ -269,3 +271,45 @@ def test_cost_limit_needs_a_price(provider, score):
     with pytest.raises(judgekit.UsageError, match="--price"):
         score(server, max_cost=1)
     assert not server.calls
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Status(400, "max_tokens is too large for this temperature"),
+        Status(403, "Flagged by moderation"),
+    ],
+)
+def test_one_rows_refusal_changes_nothing_for_the_others(provider, score, refusal):
+    server = provider({"row-1.": refusal, "": grade(4)})
+
+    assert score(server, 3, concurrency=1, max_tokens=2000).values == [4, None, 4]
+    assert (server.calls[-1].body["temperature"], server.calls[-1].body["max_tokens"]) == (0, 2000)
+
+
+def test_default_room_shrinks_to_fit_a_small_context(provider, score):
+    crowded = Status(
+        400, "maximum context length is 1300, but you asked for 1024 in the completion"
+    )
+
+    assert score(
+        provider(lambda call: crowded if call.body["max_tokens"] > 500 else grade(4))
+    ).values == [4]
+
+
+def test_jury_at_two_hosts_keeps_each_key_to_its_own(provider, score, monkeypatch):
+    monkeypatch.setenv("FIRST", "first-key-1")
+    first, second = provider(grade(4)), provider(grade(4))
+    jury = [first.named("one"), second.named("two")]
+
+    with pytest.raises(judgekit.UsageError, match="different hosts"):
+        score(jury, api_key_env="FIRST")
+    score(jury, api_key_env="openai/one=FIRST")
+
+    assert ["first-key" in str(each.calls[0].headers) for each in (first, second)] == [True, False]
+
+
+def test_ordinary_variables_are_not_blanked_out_of_replies(provider, score, monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "user_id")
+
+    assert score(provider(grade(4, "ORDER BY user_id")))[0].reason == "ORDER BY user_id"

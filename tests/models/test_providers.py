@@ -93,3 +93,12 @@ def test_real_server_fails_a_prompt_past_its_context_and_refuses_pictures(llama_
     assert "context" in judgekit.score(["word " * 9000], ["x"], **options)[0].error
     with pytest.raises(judgekit.ProviderError, match="image input is not supported"):
         judgekit.score(["x"], ["x"], images=[Image.new("RGB", (8, 8))], **options)
+
+
+def test_endpoint_named_by_a_variable_has_its_own_cache_entries(provider, monkeypatch):
+    means = []
+    for value in (5, 0):
+        monkeypatch.setenv("HOSTED_VLLM_API_BASE", provider(grade(value)).url)
+        means.append(judgekit.score(["a"], ["b"], "mmrc", judge="hosted_vllm/judge").mean)
+
+    assert means == [5, 0]

@@ -17,7 +17,7 @@ from judgekit.benchmarks.memgallery.subtasks import UNANSWERABLE
 from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
-from judgekit.judges.reading.objects import after_thinking
+from judgekit.judges.reading.objects import split_reply
 from judgekit.judges.together import together
 from judgekit.models import CallFailed, Chat, Runtime, Unreadable
 from judgekit.rubrics import role_prompt
@@ -165,7 +165,7 @@ def _about(context: Context) -> Json:
 def _without_thinking(reply: str) -> str:
     """Self-hosted reasoning models think aloud, which would swamp any overlap of words."""
     try:
-        return reply[after_thinking(reply)[0] :].strip()
+        return split_reply(reply)[2]
     except Unreadable:
         return reply
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from judgekit.judges.reading.sides import preferences, side, sides_named
 from judgekit.rubrics import Scale
 
 
@@ -17,139 +18,132 @@ class Claim(NamedTuple):
 
 
 _NUMBER = r"[-+−]?\d+(?:[.,]\d+)?"
+_OUT_OF = r"(?:/|(?:points? )?\(?out of|\(?on a scale (?:of|from) \d+ ?(?:[-–]|to))"
 # A range, a list of options or a percentage is captured whole, so that it fits no level.
 _GRADE = (
-    rf"(?P<grade>{_NUMBER})(?:[*_\]}}]*\s*(?:/|out of)\s*(?P<top>{_NUMBER}))?"
-    r"(?P<rest>[ \t]*(?:[-–—~]|or\b|to\b)[ \t]*\d[\d.]*|,\s\d+\b(?!\s*\w)|\s?%|\w+|\?)?"
-)
-_FIELD = r"(?:score|rating|grade|label|verdict|judge?ment|result|winner|decision|final answer)"
-_LEAD = rf"(?<![a-z]){_FIELD}[\"'*_]*[ \t]*(?:[:=]|\bis\b:?)[\s\"'*_`(\[{{]*"
-_BRACKETED = re.compile(r"\[\[\s*([^\[\]\n]{1,40}?)\s*\]\]")
-_XML = re.compile(rf"<({_FIELD})>\s*([^<>\n]{{1,40}}?)\s*</\1>", re.I)
-_NAMED_NUMBER = re.compile(rf"(?:{_LEAD}|\[RESULT\][\s:(*]*){_GRADE}", re.I)
-_NAMED_WORD = re.compile(
-    rf"(?:{_LEAD}|\[RESULT\][\s:(*]*)(?P<grade>[^\W\d][\w ()-]{{0,40}}?)"
-    rf"[ \t]*(?=[\"'*`\]}}.,;!\n]|$)",
-    re.I,
+    rf"(?P<grade>{_NUMBER})(?:[*_\]}}]*+ ?{_OUT_OF} ?(?P<top>{_NUMBER}))?"
+    r"(?P<rest> ?(?:[-–—~]|or\b|to\b) ?\d[\d.]*|,\s\d+\b(?!\s*\w)|\s?%|\w+|\?)?"
 )
 _WHOLE_NUMBER = re.compile(_GRADE)
-_OPENER = re.compile(r"[\s*_#`]*(?P<grade>[^\n.,:;!*`]{1,40}?)[*_`]*(?:[.,:;!\n]|\s[-–—(]|\s*$)")
+_RUNS_ON = re.compile(r" +(?!because|since|as\b|points?\b)[a-z]")
+_LIST_ITEM = re.compile(r"[.)] +\S")
 
-_NOUN = r"(?:output|response|answer|assistant|option|model)"
-_SIDE = rf"{_NOUN}[ _]?[*_]*(?:\((?P<bracketed>[ab])\)|(?P<bare>(?-i:[AB])|(?<=[ _])[ab])\b)[*_]*"
-_ONLY_SIDE = re.compile(rf"{_SIDE}|\(?(?P<letter>[ab])\)?", re.I)
-_DEGREE = r"(?:(?:slightly|much|clearly|definitely|far|significantly|still|overall|marginally) )*"
-_BEST = r"(?:better|best|preferred|superior|winner)"
-_PREFERENCES = [
-    re.compile(pattern, re.I)
-    for pattern in (
-        rf"{_SIDE} (?:is|would be|was) (?:considered )?{_DEGREE}(?:the |a )?{_DEGREE}{_BEST}\b",
-        rf"\b{_BEST} (?:{_NOUN}|one|choice)(?: [\w ]{{1,40}}?)? (?:is|would be):?\s+[*_]*{_SIDE}",
-        rf"\bI (?:would )?(?:choose|prefer|select|pick) [*_]*{_SIDE}",
-    )
+_GRADING = r"score|rating|grade|label|verdict|judge?ment|overall"
+_FIELD = rf"(?:{_GRADING}|result|winner|decision|final answer)"
+_PADDING = r"[\s\"'*_`(\[{]*+"
+_LEAD = rf"(?<![a-z]){_FIELD}[\"'*_]*+[ \t]*+(?:[:=]|\n|(?P<verb>\bis\b:?)){_PADDING}"
+_RESULT = r"\[RESULT\][\s:(*]*+"
+_TAGS = [
+    re.compile(r"(?<![\w\])])\[\[ ?(?P<grade>[^\[\]\n]{1,40}?) ?\]\]"),
+    re.compile(rf"<({_FIELD})>\s*+(?P<grade>[^<>\n]{{1,40}}?)\s*</\1>", re.I),
+    re.compile(r"\\boxed\{(?P<grade>[^{}\n]{1,40})\}"),
 ]
-_DOUBT = re.compile(
-    r"\b(?:if|whether|unless|doubt\w*|not|never|neither|nor|cannot|might|could|may|unclear|unsure"
-    r"|claims?|says?|hardly|or)\b|n['’]t\b",
+_NAMED_NUMBER = re.compile(rf"(?:{_LEAD}|{_RESULT}){_GRADE}", re.I)
+_NAMED_WORD = re.compile(
+    rf"(?:{_LEAD}|{_RESULT})(?P<grade>[^\W\d][\w ()-]{{0,40}}?) ?(?=[\"'*`\]}}.,;!\n]|$)", re.I
+)
+_OWN_GRADE = re.compile(r"(?:the|my|final|overall|total|so|therefore|thus|hence)", re.I)
+_WORD_BEFORE = re.compile(r"([^\W\d_]+)[ _*]+$")
+
+_OPENER = re.compile(
+    r"[\s*_#`]*+(?P<grade>[^\n.,:;!*`]{1,40}?)[*_`]*+(?P<mark>[.,:;!\n]|\s[-–—(]|\s*+$)"
+)
+_AFTER_KEY = re.compile(r"[\s*_`]*+(\w+)[*_`]*+ ?(?:[.,;!\n(]|$)")
+_SAYS_WHETHER_RIGHT = re.compile(
+    r"\b(?:answer|candidate|response|it)(?: is (?:(?P<denied>not correct|incorrect|wrong)|correct)"
+    r"| (?:(?P<unmatched>does not match)|matches))\b",
     re.I,
 )
-_IN_ONE_RESPECT = re.compile(
-    r"(?: than [\w ()]{1,14}?)? (?:on|at|in|for|with|regarding|\w+ed|only|when|if)\b"
-    r"(?! (?:this|the given|the) (?:case|instruction|task|question|request)"
-    r"| (?:\w+ ){1,2}reasons?\b| every\b)",
-    re.I,
-)
-_RESPECT_FIRST = re.compile(
-    r"\b(?:in terms of|when it comes to|as for|regarding) (?!overall)[\w ]+, $", re.I
-)
-_COMPARISON = re.compile(r"([ab])\s*(>+|<+|=|~=)\s*([ab])", re.I)
 
 
 def find_claims(text: str, scale: Scale, *, pairwise: bool) -> list[Claim]:
-    """Every statement of a grade. The caller decides what to do when they disagree."""
-    claims = list(_tags(text, scale))
+    """Every marked statement of a grade. The caller decides what to do when they disagree."""
+    claims = list(_marked(text, scale))
     if not pairwise:
         return claims
     claims = [claim._replace(grade=side(claim.grade)) for claim in claims]
-    return claims or _preferences(text)
+    return claims or [Claim(*found) for found in preferences(text)]
+
+
+def bare_grade(text: str, scale: Scale, *, pairwise: bool) -> str | None:
+    """The grade, if the text is one and nothing else: `4/5`, `**Yes**` or `Output (b)`."""
+    bare = text.strip(" \t\r\n*_`.\"'")
+    if len(bare) > 60:
+        return None
+    if number := _WHOLE_NUMBER.fullmatch(bare):
+        return _number(number, scale)
+    grade = side(bare) if pairwise else bare
+    return grade if scale.find(grade) else None
 
 
 def opening_claim(text: str, scale: Scale, *, pairwise: bool) -> Claim | None:
     """A grade that stands alone at the start, as in `Yes, because…`, `4` or `Output (b)`."""
-    bare = text.strip(" \t\r\n*_`.\"'")
-    if number := _WHOLE_NUMBER.fullmatch(bare):
-        return Claim(0, len(text), _number(number, scale))
-    if pairwise and scale.find(side(bare)):
-        return Claim(0, len(text), side(bare))
+    if (whole := bare_grade(text, scale, pairwise=pairwise)) is not None:
+        return Claim(0, len(text), whole)
     if not (opener := _OPENER.match(text)):
         return None
-    grade = side(opener["grade"]) if pairwise else opener["grade"]
-    mark = opener[0].rstrip(" ")[-1]
-    # `1. The answer…` starts a list, and `Output (a):` heads a discussion of that output.
-    if (grade[0].isdigit() and mark not in "\n(-–—") or (pairwise and mark in ":(-–—"):
+    grade, mark = side(opener["grade"]) if pairwise else opener["grade"], opener["mark"][-1:]
+    level = scale.find(grade)
+    # `1. The answer…` starts a list.
+    if level is None or (grade[0].isdigit() and mark not in "\n(-–—"):
         return None
-    if (
-        pairwise
-        and opener[0].endswith("\n")
-        and re.search(rf"(?im)^\W*{_SIDE}\W*$", text[opener.end() :])
-    ):
+    # An answer's name may head a discussion of it.
+    if pairwise and (mark not in ".\n" or sides_named(text) - {grade}):
         return None
-    return Claim(0, opener.end(), grade) if scale.find(grade) else None
+    if mark == ":" and len(scale.levels) == 2 and grade.lower() not in ("yes", "no"):
+        # `Correct:` is as often a heading or a key as a verdict.
+        following = _AFTER_KEY.match(text, opener.end())
+        if following and scale.find(following[1]):
+            return Claim(0, following.end(), following[1]) if level.value == scale.high else None
+        return None if level.value == scale.high else Claim(0, opener.end(), grade)
+    return Claim(0, opener.end(), grade)
 
 
-def side(grade: str) -> str:
-    """`a`, `b` or `tie` for a way of naming one; anything else unchanged.
+def afterthoughts(text: str, scale: Scale) -> list[Claim]:
+    """On a pass/fail scale, plain words that bear out or go against an opening `Yes` or `No`."""
+    if scale.find("yes") is None:
+        return []
+    claims = []
+    if said := _SAYS_WHETHER_RIGHT.search(text, 0, len(text) - len(text.lstrip()) + 60):
+        claims.append(Claim(*said.span(), "no" if said["denied"] or said["unmatched"] else "yes"))
+    ending = re.split(r"[.!?\n]", text.rstrip(" \n.!*")[-40:])
+    if len(ending) > 1 and (word := ending[-1].strip(" *")).isalpha() and scale.find(word):
+        claims.append(Claim(len(text), len(text), word))
+    return claims
 
-    >>> [side(grade) for grade in ("Output (b)", "B>>A", "A<B", "A=B", "C")]
-    ['b', 'b', 'b', 'tie', 'tie']
-    """
-    word = grade.strip().lower()
-    if named := _ONLY_SIDE.fullmatch(word):
-        return named["bracketed"] or named["bare"] or named["letter"]
-    if (compared := _COMPARISON.fullmatch(word)) and compared[1] != compared[3]:
-        return {">": compared[1], "<": compared[3]}.get(compared[2][0], "tie")
-    return "tie" if word in ("c", "draw", "equal", "a tie") else grade
 
-
-def _tags(text: str, scale: Scale) -> Iterator[Claim]:
-    for pattern, group in ((_BRACKETED, 1), (_XML, 2)):
-        for tag in pattern.finditer(text):
-            number = _WHOLE_NUMBER.fullmatch(tag[group])
-            yield Claim(*tag.span(), _number(number, scale) if number else tag[group])
+def _marked(text: str, scale: Scale) -> Iterator[Claim]:
+    for tag in (tag for pattern in _TAGS for tag in pattern.finditer(text)):
+        number = _WHOLE_NUMBER.fullmatch(tag["grade"])
+        yield Claim(*tag.span(), _number(number, scale) if number else tag["grade"])
     for named in _NAMED_NUMBER.finditer(text):
-        if not re.match(r"(?i)(?:result|decision|final answer|winner)", named[0]):
+        starts_list = "\n" in named[0] and _LIST_ITEM.match(text, named.end())
+        if (
+            re.match(rf"{_GRADING}|\[", named[0], re.I)
+            and _is_own(named)
+            and not (starts_list or _RUNS_ON.match(text, named.end()))
+        ):
             yield Claim(*named.span(), _number(named, scale))
     for named in _NAMED_WORD.finditer(text):
         # Prose also says "the result is correct", so a word needs a colon, and must be a level.
-        if not re.match(r"(?i)[\w ]+ is\b", named[0]) and (
-            scale.find(named["grade"]) or scale.find(side(named["grade"]))
+        if (
+            not named["verb"]
+            and _is_own(named)
+            and (scale.find(named["grade"]) or scale.find(side(named["grade"])))
         ):
             yield Claim(*named.span(), named["grade"])
 
 
+def _is_own(named: re.Match[str]) -> bool:
+    """Whether this is the grade, and not `the maximum score` or an `accuracy score`."""
+    before = _WORD_BEFORE.search(named.string[max(0, named.start() - 30) : named.start()])
+    if before is None or named[0].startswith("[") or _OWN_GRADE.fullmatch(before[1]):
+        return True
+    return before[1].islower() and named[0][0].isupper() and not named["verb"]
+
+
 def _number(match: re.Match[str], scale: Scale) -> str:
     """The grade, unless it is out of another maximum or is more than a single number."""
-    other_scale = (
-        match["top"] and float(match["top"].replace(",", ".").replace("−", "-")) != scale.high
-    )
-    return (
-        match.string[match.start("grade") : match.end()]
-        if other_scale or match["rest"]
-        else match["grade"]
-    )
-
-
-def _preferences(text: str) -> list[Claim]:
-    """Sentences such as `Response A is better`, unless they are doubted or only partial."""
-    claims = []
-    for pattern in _PREFERENCES:
-        for match in pattern.finditer(text):
-            clause = re.split(r"[.!?\n,;:]", text[max(0, match.start() - 200) : match.start()])[-1]
-            if _DOUBT.search(clause) or re.match(
-                r"[^.!\n]{0,60}\?| or\b", text[match.end() : match.end() + 61]
-            ):
-                continue
-            framed = _RESPECT_FIRST.search(text, max(0, match.start() - 120), match.start())
-            if not (framed or _IN_ONE_RESPECT.match(text, match.end())):
-                claims.append(Claim(*match.span(), (match["bracketed"] or match["bare"]).lower()))
-    return claims
+    top = match["top"] and float(match["top"].replace(",", ".").replace("−", "-"))
+    plain = not match["rest"] and top in (None, scale.high)
+    return match["grade"] if plain else match.string[match.start("grade") : match.end()]

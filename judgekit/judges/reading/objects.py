@@ -50,13 +50,34 @@ def find_objects(text: str) -> list[Found]:
     raise Unreadable("it holds too many JSON objects to tell which is the verdict")
 
 
-def after_thinking(text: str) -> tuple[int, list[Found]]:
-    """Where the answer starts, past any reasoning block, and the objects from there on."""
-    objects, start, is_open = find_objects(text), 0, False
+def split_reply(text: str) -> tuple[list[Found], str, str]:
+    """The objects outside any reasoning block, the prose around them, and both together.
+
+    The prose keeps the reply's positions. Some servers send only a block's closing tag.
+    """
+    objects = find_objects(text)
+    blocks: list[tuple[int, int]] = []
+    opened: int | None = None
     for tag in _THINKING.finditer(text):
-        if not any(found.start < tag.start() < found.end for found in objects):
-            is_open = not tag[1]
-            start = start if is_open else tag.end()
-    if is_open:
+        if any(found.start < tag.start() < found.end for found in objects):
+            continue
+        if not tag[1]:
+            opened = tag.start() if opened is None else opened
+        else:
+            blocks = [(0, tag.end())] if opened is None else [*blocks, (opened, tag.end())]
+            opened = None
+    if opened is not None:
+        blocks.append((opened, len(text)))
+    spoken = _blank_out(text, blocks)
+    if opened is not None and not spoken.strip():
         raise Unreadable("its reasoning block never ends, so it gives no verdict")
-    return start, [found for found in objects if found.start >= start]
+    objects = [found for found in objects if spoken[found.start] == "{"]
+    return objects, _blank_out(spoken, [found[:2] for found in objects]), spoken.strip()
+
+
+def _blank_out(text: str, spans: list[tuple[int, int]]) -> str:
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces += [text[position:start], " " * (end - start)]
+        position = end
+    return "".join([*pieces, text[position:]])
