@@ -1,13 +1,15 @@
 """Other shapes of label files, turned into one row for each item."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from pathlib import Path
 
 from judgekit.calibration.typed import read_label
-from judgekit.datasets import Row, Table, as_text, fold
+from judgekit.datasets import Row, Table, as_text, fold, read_json
+from judgekit.datasets.fields import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
 from judgekit.types import Json
 
@@ -50,20 +52,23 @@ def _with_reason(item: object) -> tuple[object, str | None]:
     return item[grade], as_text(item.get(named_like(item, REASON_NAMES)))
 
 
-def unkeyed(table: Table) -> Table | None:
-    """The rows of one JSON object that maps raters to items to labels, or items to raters."""
-    rows = list(islice(table, 2)) if not table.flat else []
-    if len(rows) != 1 or not all(isinstance(v, dict) and v for v in rows[0].values.values()):
+def read_keyed(path: Path) -> Table | None:
+    """The rows of a JSON object that maps raters to items to labels; None for any other file."""
+    document = None
+    if path.suffix.lower() == ".json" and os.path.isfile(path):  # noqa: PTH113 (a long name)
+        with suppress(DataError):  # Perhaps JSON Lines. If not, `read_table` reports the fault.
+            document = read_json(path)
+    if not isinstance(document, dict) or not all(isinstance(v, dict) for v in document.values()):
         return None
     items: dict[str, Json] = {}
-    for name, labels in rows[0].values.items():
+    for name, labels in document.items():
         for item, label in labels.items():
             items.setdefault(item, {})[name] = label
-    # There are more items than raters.
-    items = items if len(items) >= len(table.columns) else rows[0].values
-    columns = dict.fromkeys(["id", *(name for labels in items.values() for name in labels)])
-    made = [Row(f"{table.path}, item {id_}", {"id": id_, **row}) for id_, row in items.items()]
-    return Table(table.path, tuple(columns), lambda: iter(made))
+    # There are more items than raters, and neither is named as a case's field is.
+    if len(items) <= len(document) or KNOWN_HEADERS & {*map(fold, [*document, *items])}:
+        return None
+    made = [Row(f"{path}, item {id_}", {"id": id_, **row}) for id_, row in items.items()]
+    return Table(path, ("id", *document), lambda: iter(made))
 
 
 def identity(row: Row, columns: Sequence[str]) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ def _blocks(study: Study, findings: Findings, advice: Advice) -> Iterator[Block]
     yield Tiles(list(_tiles(study, findings)))
     if advice.next_steps:
         yield Heading("What to do next")
-        yield Note("\n".join(f"{n}. {step}" for n, step in enumerate(advice.next_steps, 1)))
+        yield from (Note(f"{n}. {step}") for n, step in enumerate(advice.next_steps, 1))
     yield from (Note(warning, "warning") for warning in findings.warnings)
     if pictures := list(plots(study, findings)):
         yield Heading("At a glance")

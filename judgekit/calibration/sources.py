@@ -41,9 +41,9 @@ class Source:
         sheet: str | None = None,
     ) -> None:
         expected = [*chosen.values(), *humans, *judges, "human", KEY_COLUMN]
-        table = read_table(path, sheet=sheet, expect=expected)
-        keyed = layouts.unkeyed(table)
-        self.path, self.table, self.keyed = table.path, keyed or table, keyed is not None
+        keyed = layouts.read_keyed(path.expanduser()) if sheet is None else None
+        table = keyed or read_table(path, sheet=sheet, expect=expected)
+        self.path, self.table, self.keyed = table.path, table, keyed is not None
         if (first := next(iter(self.table), None)) is None:
             raise DataError(f"{path} has no rows.")
         self.details = read_details(first.values, first.where)

@@ -97,12 +97,12 @@ def _is_mostly_numbers(tokens: Counter[Token]) -> bool:
 
 
 def _amounts(human: Counter[Token], judges: Sequence[Counter[Token]]) -> Vocabulary:
-    judged = sum(judges, Counter[Token]())
+    judged = set[Token]().union(*judges)
     used = {v for token in human if (v := _amount(token)) is not None} or {
         v for token in judged if (v := _amount(token)) is not None
     }
     if used <= {0, 1}:
-        words = {token for token in human + judged if token in PASS_OR_FAIL}
+        words = {token for token in (*human, *judged) if token in PASS_OR_FAIL}
         pair = next((pair for pair in _WORD_PAIRS if words <= {*pair}), ("fail", "pass"))
         names = dict(zip((0.0, 1.0), pair, strict=True))
         return Vocabulary(_amount, Coding("nominal", names, (0.0, 1.0)), "0 or 1, or yes or no")

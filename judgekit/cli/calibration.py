@@ -30,7 +30,7 @@ SeedFlag = Annotated[int, Option(min=0, metavar="N", help="Seeds the random draw
 class LabelFlags:
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="Cases, results, labels or filled sheets, to be joined."),
+        Argument(help="Cases, results, labels or filled sheets, to be joined."),
     ]
     human: Annotated[
         list[str] | None,

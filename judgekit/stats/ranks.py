@@ -67,11 +67,14 @@ def _centred_ranks(values: Floats, shares: Floats) -> Floats:
 def _inversions(codes: Codes, shares: Floats) -> Draws:
     """The weight of pairs out of order. Each is counted at the highest bit where it differs."""
     total = np.zeros(shares.shape[1])
-    for bit in range(int(codes.max()).bit_length()):
-        order = np.argsort(codes >> (bit + 1), kind="stable")
-        prefix, is_set = codes[order] >> (bit + 1), (codes[order] >> bit & 1).astype(bool)
-        high = shares[order] * is_set[:, None]
-        before = high.cumsum(axis=0) - high
-        in_run = before[~is_set] - before[np.searchsorted(prefix, prefix[~is_set])]
-        total += (shares[order[~is_set]] * in_run).sum(axis=0)
+    for bit in reversed(range(int(codes.max()).bit_length())):
+        # Codes that share their higher bits lie in one run, in their first order.
+        prefix, is_set = codes >> (bit + 1), (codes >> bit & 1).astype(bool)
+        starts = np.flatnonzero(np.diff(prefix, prepend=-1))
+        high = shares * is_set[:, None]
+        low, before = shares - high, high.cumsum(axis=0) - high
+        total += (low * before).sum(axis=0)
+        total -= (np.add.reduceat(low, starts, axis=0) * before[starts]).sum(axis=0)
+        order = np.concatenate([np.flatnonzero(~is_set), np.flatnonzero(is_set)])
+        codes, shares = codes[order], shares[order]
     return total

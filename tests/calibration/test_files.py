@@ -76,6 +76,10 @@ LAYOUTS = {
         *(sheet(f"{n}.csv", [{"id": r["id"], "label": r[n]} for r in ROWS]) for n in ("ann", "bo")),
         *("--judge-column", "gpt"),
     ],
+    "keyed by item": lambda: [
+        document("a.json", {r["id"]: {n: r[n] for n in ("ann", "bo", "gpt")} for r in ROWS}),
+        *(*RATERS, "--judge-column", "gpt"),
+    ],
     "keyed": lambda: [
         *(document("a.json", keyed(["gpt"])), "--human", document("b.json", keyed(["ann", "bo"])))
     ],
