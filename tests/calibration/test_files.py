@@ -164,6 +164,7 @@ def test_results_of_compare_and_of_two_judges_are_joined(cli, jsonl, provider):
     assert [judge["accuracy"]["value"] for judge in found["judges"].values()] == [1, 0]
 
 
+@pytest.mark.slow
 def test_rows_that_a_judge_fails_on_are_counted(cli, jsonl, provider):
     judge = provider(lambda call: "Hmm." if "Lima" in call.text else grade(1)).model
 
@@ -182,6 +183,7 @@ def test_a_refused_key_stops_the_run_and_gives_no_figure(cli, jsonl, provider):
     assert "the run stopped" in outcome.stderr
 
 
+@pytest.mark.slow
 def test_one_spending_cap_covers_every_judge(cli, jsonl, provider):
     first, second = provider(says_oslo), provider(says_oslo)
     flags = "--judge", first.model, "--judge", second.model, "--price", "100,100", "--json"
