@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from judgekit.judges.local.claims import current_part
-from judgekit.judges.local.entailment import SURE, Infer, Inference
+from judgekit.judges.local.entailment import Infer, Inference
 from judgekit.judges.local.overlap import Passage, Target
 from judgekit.judges.local.questions import ASKS_FOR_REASONS
 from judgekit.judges.local.relevance import relevant_part
@@ -42,20 +42,20 @@ class Comparison:
 
     def with_most_implied_reference(self) -> Self:
         """Where words do not show which reference the answer means, let the model choose."""
-        best = self
-        for target in self.targets[1:_REFERENCES_TRIED] if self.recall <= 0.5 else ():
-            if best._entailment > SURE:
-                break
-            if target.recall(self.target.reference) < 1:
-                other = replace(
-                    self, targets=[target, *(t for t in self.targets if t is not target)]
-                )
-                best = other if other._entailment > max(best._entailment, 0.5) else best
-        return best
+        if self.recall > 0 or self._is_implied:
+            return self
+        for target in self.targets[1:_REFERENCES_TRIED]:
+            # Names and numbers are not paraphrased, so asking about them would only cost time.
+            is_wording = not target.amounts and target.reference.text.rpartition(" ")[2].islower()
+            if is_wording and target.recall(self.target.reference) == 0:
+                rest = [other for other in self.targets if other is not target]
+                if (candidate := replace(self, targets=[target, *rest]))._is_implied:
+                    return candidate
+        return self
 
     @property
-    def _entailment(self) -> float:
-        return self.forward.entailment if self.forward else 0.0
+    def _is_implied(self) -> bool:
+        return self.forward is not None and self.forward.entailment > 0.5
 
     @property
     def target(self) -> Target:
