@@ -4,14 +4,12 @@ import json
 import re
 from typing import ClassVar
 
+from judgekit.benchmarks.replies import without_thinking
 from judgekit.models import CallFailed, Chat
 from judgekit.rubrics import Prompt, role_prompt
 from judgekit.types import Json, Message, Usage
 
 _OPENING = re.compile(r'\{\s*["}]')
-# Reasoning before the note. Some servers send only its closing tag, and it may never end.
-_TAG = "(?:think|thinking|reasoning)>"
-_THINKING = re.compile(rf"\s*+(?:(?![{{`]).*?</{_TAG}|<{_TAG}.*)", re.I | re.S)
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -45,15 +43,14 @@ class NoteTaker:
             self.failures += 1  # It did reply, and never stopped.
             return
         self.usage += reply.usage
-        note = _read_note(reply.text)
+        note = _read_note(without_thinking(reply.text))
         self.failures += note is None
         self.note = note or self.note  # Models write {} for "nothing new".
 
 
 def _read_note(reply: str) -> Json | None:
     """The reply's last object. The inner objects of a broken one must not pass for the note."""
-    thinking = _THINKING.match(reply)
-    note, position = None, thinking.end() if thinking else 0
+    note, position = None, 0
     try:
         while opening := _OPENING.search(reply, position):
             note, position = _decode(reply, opening.start())

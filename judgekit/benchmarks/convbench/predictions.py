@@ -5,6 +5,7 @@ from pathlib import Path
 
 from judgekit.benchmarks.convbench.settings import SETTINGS, Setting
 from judgekit.benchmarks.convbench.workbook import ANSWERS, read_id
+from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import as_text, fold, read_table
 from judgekit.datasets.images import inside
 from judgekit.datasets.jsonfiles import parse_json
@@ -15,6 +16,8 @@ from judgekit.types import Json
 Answers = tuple[str | None, ...]
 """One for each turn; None where there is none."""
 _LARGEST_FILE = 5_000_000
+# What VLMEvalKit, which upstream runs its models with, stores when a call has failed.
+_FAILED_CALL = "Failed to obtain answer via API"
 
 
 def read_predictions(path: Path) -> dict[tuple[int, str], Answers]:
@@ -23,7 +26,9 @@ def read_predictions(path: Path) -> dict[tuple[int, str], Answers]:
     for where, number, setting, answers in (_folders if path.is_dir() else _table)(path):
         if (number, setting.name) in found:
             raise DataError(f"{where} answers conversation {number} a second time. Keep one.")
-        found[number, setting.name] = answers
+        found[number, setting.name] = tuple(
+            None if text and text.strip().startswith(_FAILED_CALL) else text for text in answers
+        )
     if not found:
         raise DataError(
             f"{path} holds no answers. Give one model's folder, with 0/ID.yaml in it as upstream "
@@ -93,7 +98,8 @@ def _setting(name: str) -> Setting:
 
 def _answers(values: Json, path: Path) -> Answers:
     if any(fold(name) in values for name in ANSWERS):
-        return tuple(as_text(values.get(fold(name))) for name in ANSWERS)
+        texts = (as_text(values.get(fold(name))) for name in ANSWERS)
+        return tuple(brought_answer(text, values.get("error")) for text in texts)
     listed = values.get("prediction", values.get("answera")) or [None] * len(ANSWERS)
     if isinstance(listed, str) and listed.lstrip().startswith("["):
         listed = parse_json(listed, path)  # A sheet holds a list as JSON text.

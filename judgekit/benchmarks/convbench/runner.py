@@ -9,8 +9,9 @@ from judgekit.benchmarks.convbench.settings import SETTINGS, Setting, setting_of
 from judgekit.benchmarks.convbench.units import Selection, Unit
 from judgekit.benchmarks.convbench.workbook import ANSWERS, find_workbook
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.replies import answer_in
+from judgekit.benchmarks.roles import require_sight
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError
 from judgekit.judges.swap import mirrored
 from judgekit.models import CallFailed, Chat
 from judgekit.rubrics import Rubric, load_rubric
@@ -28,11 +29,8 @@ class ConvBench(Benchmark[Unit]):
             use_turn_judgements=options.turn_judgements,
         )
         self._model = None if setup.predictions else setup.tested_model()
-        if self._model and not self._model.sees:
-            raise UsageError(
-                f"{self._model.name} cannot see, and every ConvBench question is about a picture. "
-                "Name a model that can."
-            )
+        if self._model:
+            require_sight(self._model, "a picture in every conversation")
         assert setup.data is not None
         settings = [setting for name, setting in SETTINGS.items() if name in options.setting]
         selection = Selection(find_workbook(setup.data), settings, setup.predictions)
@@ -73,7 +71,7 @@ class ConvBench(Benchmark[Unit]):
                 except CallFailed as failure:
                     error = f"answering turn {turn + 1}: {failure}"
                     return Record(unit.id, {"answers": answers}, error, usage + failure.usage)
-                answers.append(reply.text)
+                answers.append(answer_in(reply.text))
                 usage, truncated = usage + reply.usage, truncated + reply.truncated
             chat.append(Message.of("assistant", answers[turn]))
         return Record(unit.id, {"answers": answers, "truncated": truncated}, usage=usage)

@@ -15,11 +15,11 @@ from judgekit.benchmarks.memgallery.scenarios import Question, Scenario
 from judgekit.benchmarks.memgallery.selection import Part
 from judgekit.benchmarks.memgallery.subtasks import UNANSWERABLE
 from judgekit.benchmarks.notes import NoteTaker
+from judgekit.benchmarks.replies import answer_in
+from judgekit.benchmarks.roles import require_sight
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError
-from judgekit.judges.reading.objects import split_reply
 from judgekit.judges.together import together
-from judgekit.models import CallFailed, Chat, Runtime, Unreadable
+from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import role_prompt
 from judgekit.runs import Record
 from judgekit.types import Image, Json, Message, Usage
@@ -46,13 +46,17 @@ class Answerer:
         rounds = [round_ for part in parts for round_ in part.scenario.rounds if round_.image]
         questions = [each for part in parts for each in part.questions.values() if each.image]
         if questions and mode != "captions-only":
-            _must_see(self.model, "the questions' pictures", "use --images captions-only")
+            require_sight(self.model, "the questions' pictures", "use --images captions-only")
         if rounds and mode == "pixels":
-            _must_see(note_model or self.model, "the chats' pictures", "use --images captions-only")
+            require_sight(
+                note_model or self.model, "the chats' pictures", "use --images captions-only"
+            )
         self.captioner: Chat | None = None
         if not all(each.caption for each in rounds) or not all(q.caption for q in questions):
             self.captioner = helper_model(setup, self.options.captioner)
-            _must_see(self.captioner, "the pictures that lack a caption", "give --captioner MODEL")
+            require_sight(
+                self.captioner, "the pictures that lack a caption", "give --captioner MODEL"
+            )
 
     @property
     def turn(self) -> asyncio.Semaphore:
@@ -119,7 +123,7 @@ class _Sitting:
                 reply = await self._answerer.model.complete(self._messages(question, context))
         except CallFailed as failure:
             return Record(question.id, data, str(failure), failure.usage)
-        data |= {"prediction": _without_thinking(reply.text), "truncated": reply.truncated}
+        data |= {"prediction": answer_in(reply.text), "truncated": reply.truncated}
         return Record(question.id, data, usage=reply.usage)
 
     def _messages(self, question: Question, context: Context) -> list[Message]:
@@ -148,7 +152,7 @@ class _Sitting:
             self.captioning += failure.usage
             raise CallFailed(f"captioning: {failure}") from failure
         self.captioning += reply.usage
-        return replace(owner, caption=" ".join(_without_thinking(reply.text).split()))
+        return replace(owner, caption=" ".join(answer_in(reply.text).split()))
 
 
 def _about(context: Context) -> Json:
@@ -160,18 +164,3 @@ def _about(context: Context) -> Json:
         "cut": context.cut,
         "captioned": context.captioned,
     }
-
-
-def _without_thinking(reply: str) -> str:
-    """Self-hosted reasoning models think aloud, which would swamp any overlap of words."""
-    try:
-        return split_reply(reply)[2]
-    except Unreadable:
-        return reply
-
-
-def _must_see(model: Chat, what: str, remedy: str) -> None:
-    if not model.sees:
-        raise UsageError(
-            f"{model.name} cannot see, and would be sent {what}. Name one that can, or {remedy}."
-        )

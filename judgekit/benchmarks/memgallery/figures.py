@@ -22,7 +22,7 @@ METRICS = {
     "precision": "The first {k} recalled that are clue rounds",
     "hit": "Questions with a clue among the first {k}",
     "context_recall": "Clue rounds that reached the model",
-    "abstention": "Unanswerable questions that were declined",
+    "refusal": "Unanswerable questions that were declined",
     "false_refusal": "Answerable questions that were declined",
     "bleu2": "BLEU-2",
     "bleu4": "BLEU-4",
@@ -83,7 +83,7 @@ def _row(item: Item, run: Run, exposed: set[str]) -> Row:
         declined = grades.get("refusal", {}).get("value") if judged else data["declined"]
         # Upstream records a failed call as an empty answer, so that does not count as declining.
         if declined is not None and data["prediction"].strip():
-            scores["abstention" if data["subtask"] == UNANSWERABLE else "false_refusal"] = declined
+            scores["refusal" if data["subtask"] == UNANSWERABLE else "false_refusal"] = declined
         if data["subtask"] == CONFLICT and (truth := yes_or_no(data["reference"])):
             scores[f"conflict_{truth}"] = float(yes_or_no(data["prediction"]) == truth)
     elif data and not data.get("absent"):

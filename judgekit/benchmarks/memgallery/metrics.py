@@ -4,11 +4,11 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 from statistics import geometric_mean
-from typing import NamedTuple
 
+from judgekit.benchmarks.overlap import Overlap
 from judgekit.judges.rules import normalize
 
 _IMAGE_ID = re.compile(r"(?<![^\W_])D(\d{1,9})\s?[:_]\s?IMG\\?_?(\d{1,9})(?!\d)", re.IGNORECASE)
@@ -25,21 +25,6 @@ _DATES = [
 ]
 _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no(?! (?!it |there |conflict|contradict)\w))\b")
 _BLEU_SMOOTHING = 0.1
-
-
-class Overlap(NamedTuple):
-    precision: float
-    recall: float
-
-    @classmethod
-    def of(cls, given: Iterable[Hashable], wanted: Iterable[Hashable]) -> "Overlap":
-        ours, theirs = Counter(given), Counter(wanted)
-        shared = (ours & theirs).total()
-        return cls(shared / ours.total(), shared / theirs.total()) if shared else cls(0.0, 0.0)
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
 
 def answer_scores(prediction: str, reference: str) -> dict[str, float]:
@@ -59,8 +44,8 @@ def retrieval_scores(retrieved: Sequence[str], clues: Collection[str], k: int) -
     >>> retrieval_scores(["D1:2", "D1:2", "D1:3"], ["D1:2"], k=3)
     {'precision': 0.5, 'recall': 1.0, 'hit': 1.0}
     """
-    overlap = Overlap.of(set(retrieved[:k]), set(clues))
-    return overlap._asdict() | {"hit": float(overlap.recall > 0)}
+    precision, recall, _ = Overlap.of(set(retrieved[:k]), set(clues))
+    return {"precision": precision, "recall": recall, "hit": float(recall > 0)}
 
 
 def three_levels(grade: float) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from judgekit.benchmarks.memgallery.scenarios import Question, Scenario, json_files
+from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import ALIASES, Table, as_text, fold, read_table
 from judgekit.errors import DataError, excerpt, suggest
 
@@ -40,7 +41,8 @@ class _Row(NamedTuple):
 
 def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str, Prediction]:
     """Each answer by its question's id, from upstream's files or from a plain table."""
-    ids = {question.id for scenario in scenarios.values() for question in scenario.questions}
+    ids = {q.id: _squeezed(q.text) for scenario in scenarios.values() for q in scenario.questions}
+    texts = set(ids.values())
     found: dict[str, Prediction] = {}
     for file in _files(path, scenarios):
         rows = list(_rows(read_table(file, expect=_COLUMNS)))
@@ -53,6 +55,11 @@ def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str,
                 raise DataError(
                     f"{row.where}: no question of the data has the id {excerpt(question, 99)}. "
                     f"An id is SCENARIO/INDEX, counting from 0, as in {min(ids, default='A/0')}."
+                )
+            if row.question in texts and row.question != ids[question]:
+                raise DataError(
+                    f"{row.where}: in the data, {question} is {excerpt(ids[question])}, not "
+                    f"{excerpt(row.question)}. An id is SCENARIO/INDEX, counting from 0."
                 )
             if question in found:
                 raise DataError(f"{row.where} is a second answer to {question}. Keep one.")
@@ -85,8 +92,6 @@ def _rows(table: Table) -> Iterator[_Row]:
     upstream = stem.endswith(_SUFFIX) and "system_answer" in table.columns
     for where, values in table:
         texts = {field: as_text(values.get(column or "")) for field, column in columns.items()}
-        # A sheet has no null: there, a failed answer is a blank beside an error.
-        answer = None if texts["error"] and not texts["prediction"] else texts["prediction"]
         listed = texts["retrieved_ids"]
         retrieved = tuple(re.findall(r"""[^\s,;\[\]"']+""", listed)) if listed else None
         yield _Row(
@@ -95,7 +100,7 @@ def _rows(table: Table) -> Iterator[_Row]:
             (texts["scenario"] or (stem.removesuffix(_SUFFIX) if upstream else "")).strip(),
             _squeezed(texts["question"]),
             _squeezed(texts["reference"]),
-            Prediction(answer, retrieved),
+            Prediction(brought_answer(texts["prediction"], texts["error"]), retrieved),
         )
 
 

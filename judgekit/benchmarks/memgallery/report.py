@@ -1,17 +1,14 @@
 """The body of a Mem-Gallery report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from judgekit.benchmarks.memgallery.figures import METRICS, UPSTREAM, Row, all_figures, read_rows
 from judgekit.benchmarks.memgallery.subtasks import SUBTASKS
 from judgekit.benchmarks.memgallery.transcripts import transcripts
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports.charts import interval_plot
 from judgekit.types import Figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Figures = Mapping[str, Figure]
 
@@ -79,10 +76,18 @@ def findings(run: Run) -> Findings:
         transcripts(run, rows),
     ]
     details = {
-        code: {name: figures[name].to_dict() for name in _BY_SUBTASK}
-        for code, figures in subtasks.items()
+        "by_subtask": {
+            code: {name: figures[name].to_dict() for name in _BY_SUBTASK}
+            for code, figures in subtasks.items()
+        },
+        "note_failures": _note_failures(rows),
+        "truncated": sum(bool(row.data.get("truncated")) for row in rows),
     }
-    return Findings(metrics, [block for block in blocks if block], {"subtasks": details})
+    return Findings(metrics, [block for block in blocks if block], details)
+
+
+def _note_failures(rows: Sequence[Row]) -> int:
+    return sum({r.scenario: r.data.get("note_failures", 0) for r in rows if r.answered}.values())
 
 
 def _made_here(rows: Sequence[Row]) -> bool:
@@ -104,7 +109,6 @@ def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
     def having(key: str) -> int:
         return sum(bool(row.data.get(key)) for row in answered)
 
-    note_failures = {row.scenario: row.data.get("note_failures", 0) for row in answered}
     counts = [
         (
             sum(bool(row.error) for row in answered),
@@ -116,7 +120,7 @@ def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
             "Scored as wrong, and left out of the refusal rates: {}.",
             "empty answer",
         ),
-        (having("truncated"), "Cut off at model_max_tokens: {}.", "answer"),
+        (having("truncated"), "Cut off by --model-max-tokens: {}.", "answer"),
         (
             having("cut"),
             f"For {{}}, the budget of {options['context_tokens']} tokens cut what was recalled.",
@@ -128,7 +132,7 @@ def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
             "question",
         ),
         (
-            sum(note_failures.values()),
+            _note_failures(rows),
             "The note-taker wrote no valid note for {}, and so missed what was said there.",
             "round",
         ),
@@ -170,25 +174,7 @@ def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -
         series.popitem()
     if not series:
         return None
-    places = {code: place for place, code in enumerate(subtasks)}
-
-    def draw(axes: "Axes") -> None:
-        for number, (label, figures) in enumerate(series.items()):
-            shift, colour = 0.26 * (number - (len(series) - 1) / 2), f"C{number}"
-            heights = [places[code] + shift for code in figures]
-            lows, highs = zip(*(figure.ci or () for figure in figures.values()), strict=True)
-            axes.hlines(heights, lows, highs, color=colour)
-            values = [figure.value or 0 for figure in figures.values()]
-            axes.plot(values, heights, "os"[number], color=colour, label=label, markersize=4.5)
-        names = [f"{SUBTASKS.get(code, '')} ({code[:12]})".strip() for code in places]
-        axes.set_yticks(range(len(places)), names)
-        axes.set(xlim=(-0.03, 1.03), ylim=(len(places) - 0.5, -0.5))
-        axes.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, handletextpad=0, columnspacing=0.5
-        )
-
-    label, first = next(iter(series.items()))
-    order = sorted(first, key=lambda code: first[code].value or 0)
-    lowest, highest = (f"{first[code].value:.2f} on {code}" for code in (order[0], order[-1]))
-    summary = f"{label} runs from {lowest} to {highest}."
-    return Plot(f"{title} by subtask", summary, draw, (4.8, 0.9 + 0.32 * len(places)))
+    axis_titles = ("Subtask", next(iter(series)) if len(series) == 1 else "Mean")
+    return interval_plot(
+        f"{title} by subtask", list(subtasks), series, axis_titles=axis_titles, top=1
+    )

@@ -10,9 +10,9 @@ from judgekit.benchmarks.memgallery.records import Recorder, case_of
 from judgekit.benchmarks.memgallery.report import findings
 from judgekit.benchmarks.memgallery.selection import Part, select
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.roles import refusal_grading
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
-from judgekit.judges import JudgeOptions
 from judgekit.judges.together import together
 from judgekit.models.settings import require_count
 from judgekit.rubrics import Rubric, load_rubric
@@ -110,8 +110,5 @@ def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
             raise UsageError(f"{error} For the rule-based metrics alone: --judge none.") from error
         raise
     if refusal_judge:
-        # The judge's endpoint and key are not for any other model.
-        same = judge in (refusal_judge, [refusal_judge])
-        own = {} if same else vars(JudgeOptions(judge=refusal_judge))
-        gradings.append(setup.grading("refusal", **own))
+        gradings.append(refusal_grading(setup, refusal_judge))
     return gradings

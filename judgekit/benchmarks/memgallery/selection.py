@@ -66,6 +66,10 @@ def select(setup: Setup[MemGalleryOptions]) -> tuple[list[Part], list[str]]:
             questions = {question.id: question for question in loaded.questions}
             parts.append(Part(loaded, {item: questions[item] for item in ids}, brought))
     notes = [*_oddities(parts), *(() if setup.predictions else _departures(parts, options.images))]
+    chosen = sum(len(part.questions) for part in parts)
+    total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
+    if chosen < total:
+        notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
     if unanswered:
         notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")
     return parts, notes

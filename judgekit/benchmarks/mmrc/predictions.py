@@ -6,6 +6,7 @@ from pathlib import Path
 
 from judgekit.benchmarks.mmrc.conversation import Conversation
 from judgekit.benchmarks.mmrc.turns import filled
+from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import as_text, fold, map_columns, read_table
 from judgekit.errors import DataError, excerpt
 
@@ -15,7 +16,8 @@ def read_predictions(
 ) -> tuple[dict[str, str], list[str]]:
     """Each question's answer, and the file's ids that match no question."""
     table = read_table(path, expect=["question_id"])
-    own_id = next((name for name in table.columns if fold(name) == "questionid"), None)
+    named = {fold(name): name for name in table.columns}
+    own_id, error = named.get("questionid"), named.get("error", "")
     columns = map_columns(table, ["id", "group", "prediction"], {"id": own_id} if own_id else {})
     if not {"id", "prediction"} <= columns.keys():
         raise DataError(
@@ -47,8 +49,7 @@ def read_predictions(
             raise DataError(f"{where} is a second answer to {excerpt(matches[0])}. Keep one.")
         else:
             text = as_text(values.get(columns["prediction"]))
-            # In a sheet, a failed call and an empty answer differ only by the error beside them.
-            answers[matches[0]] = None if not text and values.get("error") else text
+            answers[matches[0]] = brought_answer(text, values.get(error))
     if not (answers or unmatched):
         raise DataError(f"{path} has no rows. It needs one for each answer.")
     if not answers:

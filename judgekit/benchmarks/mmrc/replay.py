@@ -1,11 +1,13 @@
 """Putting a conversation to the model under test."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from judgekit.benchmarks.mmrc.conversation import Said
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.units import Unit
 from judgekit.benchmarks.notes import NoteTaker
+from judgekit.benchmarks.replies import answer_in
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.rubrics import role_prompt
 from judgekit.types import Image, Message, Usage
@@ -63,7 +65,7 @@ class Replay:
             self._usage += failure.usage
             raise
         self._usage += reply.usage
-        return reply
+        return replace(reply, text=answer_in(reply.text))
 
 
 def as_message(said: Said, images: Mapping[str, Image]) -> Message:

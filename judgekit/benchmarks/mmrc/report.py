@@ -106,7 +106,10 @@ def _sets(figures: Mapping[str, Figure]) -> Table:
 
 def _about_rules(run: Run) -> str:
     reader = run.options["refusal_judge"] or "their English wording (--refusal-judge names a model)"
-    return f"Sets are read from the answers by rule. Refusals are recognised by {reader}."
+    return (
+        f"Sets are read from the answers by rule. Refusals are recognised by {reader}. Both count "
+        "an answer even if the judge could not grade it."
+    )
 
 
 def _breakdowns(

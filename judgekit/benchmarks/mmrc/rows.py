@@ -59,8 +59,10 @@ def read_rows(run: Run) -> Iterator[Row]:
             grades = item.grade.data.get(arm) if item.grade else None
             verdict = Verdict.from_dict(grades["score"]) if grades else Verdict(error=item.error)
             refusal = grades["refusal"] if grades else {"label": None, "value": None}
-            refused = None if refusal["value"] is None else refusal["value"] >= 0.5
             text = facts.get("answers", {}).get(arm, {}).get("text")
+            # An empty answer may be a call that failed elsewhere, so it is no sign of declining.
+            declined = refusal["value"] if (text or "").strip() else None
+            refused = None if declined is None else declined >= 0.5
             yield Row(item.id, item.unit, arm, facts, text, verdict, refusal["label"], refused)
 
 

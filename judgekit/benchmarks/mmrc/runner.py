@@ -15,9 +15,9 @@ from judgekit.benchmarks.mmrc.rows import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.units import Selection, Unit
 from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.roles import refusal_grading, require_sight
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError, excerpt
-from judgekit.judges import JudgeOptions
 from judgekit.judges.together import together
 from judgekit.models import CallFailed, Chat
 from judgekit.reports import Report, counted
@@ -31,12 +31,7 @@ class MMRC(Benchmark[Unit]):
         self._options = options = setup.options
         _check(options, brought=setup.predictions is not None)
         self._scoring = setup.grading("mmrc")
-        reader = options.refusal_judge or "lexical"
-        # The judge's endpoint and key are not for any other model.
-        same = setup.judging.judge in (reader, [reader])
-        self._refusals = setup.grading(
-            "refusal", **{} if same else vars(JudgeOptions(judge=reader))
-        )
+        self._refusals = refusal_grading(setup, options.refusal_judge or "lexical")
         self._model = None if setup.predictions else setup.tested_model()
         self._note_model: Chat | None = None
         if options.notes != "off" and (choice := options.note_model or setup.model):
@@ -56,11 +51,8 @@ class MMRC(Benchmark[Unit]):
         if given is None:
             self.notes += _about_unread_keys(conversations, options.replay)
         for model in (self._model, self._note_model):
-            if model and not model.sees and any(unit.images for unit in self._units):
-                raise UsageError(
-                    f"{model.name} cannot see, and the data has pictures. Name a model that can, "
-                    "or send their captions: --images captions."
-                )
+            if model and any(unit.images for unit in self._units):
+                require_sight(model, "the conversations' pictures", "use --images captions")
 
     def __getstate__(self) -> Json:
         return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.

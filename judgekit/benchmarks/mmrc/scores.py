@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from judgekit.benchmarks.mmrc.rows import PATTERNS, Row
-from judgekit.benchmarks.mmrc.sets import SetScores, image_scores, item_scores
+from judgekit.benchmarks.mmrc.sets import image_scores, item_scores
+from judgekit.benchmarks.overlap import Overlap
 from judgekit.rubrics import ABILITIES
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, group_codes, mean_interval
@@ -61,7 +62,7 @@ def objective_scores(rows: Sequence[Row]) -> dict[str, Figure]:
         ("item", items, "no IE question with items was answered"),
         ("image", images, "no IM question with image_ids was answered"),
     ):
-        for index, measure in enumerate(SetScores._fields):
+        for index, measure in enumerate(Overlap._fields):
             figure = _mean([r for r, _ in scored], [scores[index] for _, scores in scored], (0, 1))
             figures[f"{name}_{measure}"] = figure if scored else Figure(None, why=why)
     for name, unanswerable in (("refusal", True), ("false_refusal", False)):

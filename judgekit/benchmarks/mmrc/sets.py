@@ -7,7 +7,8 @@ the answer's text by rule, so they cost nothing and do not depend on the judge.
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from judgekit.benchmarks.overlap import Overlap
 
 _FOUND = "\0"
 _LONGEST = 20_000
@@ -42,21 +43,7 @@ _NEW_CLAUSE = re.compile(r"[a-z]*[^s\W] #?\d+, \d+ (?!and |or )[a-z]")  # "In im
 _BY_PLACE = re.compile(rf"({_ORDINAL_LIST}) (?:{_NOUN}|ones?)\b|^(?:the )?({_ORDINAL_LIST})\.?$")
 
 
-class SetScores(NamedTuple):
-    precision: float
-    recall: float
-    f1: float
-
-
-def set_scores(right: int, named: int, wanted: int) -> SetScores:
-    """
-    >>> [round(score, 6) for score in set_scores(right=2, named=3, wanted=4)]
-    [0.666667, 0.5, 0.571429]
-    """
-    return SetScores(right / named if named else 0.0, right / wanted, 2 * right / (named + wanted))
-
-
-def item_scores(answer: str, items: Sequence[str]) -> SetScores:
+def item_scores(answer: str, items: Sequence[str]) -> Overlap:
     """A wanted item counts wherever it stands. Any other entry of the answer's list is an extra."""
     text, right = _plain(answer), 0
     wanted = sorted({" ".join(_plain(item).split()) for item in items}, key=lambda i: (-len(i), i))
@@ -69,13 +56,12 @@ def item_scores(answer: str, items: Sequence[str]) -> SetScores:
         for entry in _SEPARATOR.split(stretch)
         if _FOUND not in entry
     }
-    return set_scores(right, right + len(entries - {()}), len(wanted))
+    return Overlap.from_counts(right, right + len(entries - {()}), len(wanted))
 
 
-def image_scores(answer: str, wanted: Sequence[str], pictures: Sequence[str]) -> SetScores:
+def image_scores(answer: str, wanted: Sequence[str], pictures: Sequence[str]) -> Overlap:
     """`pictures` are the conversation's ids, in order."""
-    named = named_images(answer, pictures)
-    return set_scores(len(named & set(wanted)), len(named), len(set(wanted)))
+    return Overlap.of(named_images(answer, pictures), set(wanted))
 
 
 def named_images(answer: str, pictures: Sequence[str]) -> set[str]:

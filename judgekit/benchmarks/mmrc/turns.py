@@ -18,7 +18,8 @@ _ROLES = {
 
 
 def filled(value: object) -> str | None:
-    return (as_text(value) or "").strip() or None
+    # JSON can spell half a surrogate pair, which a run could not store in an id.
+    return (as_text(value) or "").strip().encode(errors="replace").decode() or None
 
 
 def listed(value: object) -> list[Any]:

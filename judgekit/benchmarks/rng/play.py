@@ -5,13 +5,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.rng.episodes import Episode
 from judgekit.benchmarks.rng.options import GameOptions
 from judgekit.types import Json
 
 RETRIES = 2
-_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.I | re.S)
-_END_OF_THINKING = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +73,6 @@ class Simulated(Protocol):
     """A built-in player. It reads the moments themselves, so needs no words and no pictures."""
 
     def move(self) -> Move: ...
-
-
-def without_thinking(reply: str) -> str:
-    """The reply less its reasoning blocks, of which one may lack its first or its last tag."""
-    return _END_OF_THINKING.split(_THINKING.sub(" ", reply))[-1]
 
 
 def last_action(reply: str) -> str:

@@ -192,3 +192,15 @@ def test_the_real_pictures_run_in_all_three_settings(public_data, model, provide
         picture = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
         assert url.startswith(f"data:image/{picture.format.lower()};")
         assert max(picture.size) <= 768 and picture.mode != "CMYK"
+
+
+def test_a_call_that_failed_elsewhere_is_not_judged(bench, jsonl):
+    rows = [
+        {"ID": 1, **MINE},
+        {"ID": 2, **MINE, "second_turn_answer": "Failed to obtain answer via API. "},
+        {"ID": 3, **MINE, "first_turn_answer": "", "Error": "timeout"},
+    ]
+
+    found = bench("--predictions", jsonl(rows), "--limit", 3).json
+
+    assert (found["failed"], found["metrics"]["S1"]["n"]) == (2, 1)

@@ -266,3 +266,13 @@ def test_a_run_stored_in_format_1_still_opens(cli):
 
     names = ("S1", "S1_upstream", "S3_perfect_perception_gain")
     assert [outcome.json["metrics"][name]["value"] for name in names] == [50, 100, 0]
+
+
+def test_thinking_aloud_reaches_neither_the_judge_nor_the_history(provider, steady_judge):
+    model = provider(lambda call: "<think>Musing.</think>\nMINE, with a <reasoning> tag.")
+    judge = steady_judge()
+
+    assert run(model, judge, limit=1).failed == 0
+
+    assert not any("Musing" in call.text for call in (*model.calls, *judge.calls))
+    assert "MINE, with a <reasoning> tag." in model.calls[-1].text

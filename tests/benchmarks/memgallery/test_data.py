@@ -62,7 +62,7 @@ def test_oddities_are_reported_and_do_not_stop_the_run(bench, edit, rows):
 
     assert (result.n, result.failed) == (8, 0)
     assert rows(result)["Allotment/1"]["reference"] == "3"
-    assert "NEW" in result.to_dict()["subtasks"]
+    assert "NEW" in result.to_dict()["by_subtask"]
     assert "no subtask" in repr(result) and "A clue names no round" in repr(result)
 
 

@@ -20,7 +20,7 @@ def test_upstreams_folder_is_graded_with_no_pictures(bench, data):
     assert (result.n, result.failed, result.to_dict()["notes"]) == (27, 0, [])
     assert metrics["exact"].value == pytest.approx(10 / 27)
     assert metrics["em"].value == pytest.approx(11 / 27)
-    assert (metrics["abstention"].value, metrics["false_refusal"].value) == (2 / 3, 1 / 24)
+    assert (metrics["refusal"].value, metrics["false_refusal"].value) == (2 / 3, 1 / 24)
     assert metrics["conflict_accuracy"].value == 0.75
     assert metrics["image_f1"].value == 0.5
     assert metrics["recall"].value is metrics["judge"].value is None
@@ -50,7 +50,7 @@ def test_a_missing_answer_is_unscored_and_an_empty_one_is_wrong(bench, jsonl):
 
     assert (result.n, result.failed) == (9, 7)
     assert (result.metrics["em"].value, result.metrics["em_upstream"].value) == (1 / 2, 1 / 3)
-    assert result.metrics["abstention"].value is None
+    assert result.metrics["refusal"].value is None
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -115,3 +115,11 @@ def test_changed_predictions_do_not_pass_for_the_stored_ones(bench, jsonl):
 
     with pytest.raises(ValueError, match="'Pottery' has changed"):
         bench(predictions=jsonl([{"id": "Pottery/0", "prediction": "b"}]), run="run")
+
+
+def test_ids_that_count_from_one_are_refused(bench, data, jsonl):
+    first = upstream(data)[0]
+    row = {"id": "Allotment/1", "question": first["question"], "prediction": "Heavy clay."}
+
+    with pytest.raises(DataError, match="counting from 0"):
+        bench(predictions=jsonl([row]))

@@ -65,7 +65,7 @@ def test_perfect_answers_and_retrieval(bench, jsonl, questions):
     result = bench(predictions=jsonl(table))
 
     assert_figures(result, f1=1, bleu1=1, bleu4=0.549132, recall_upstream=0.891805)
-    assert_figures(result, f1_corrected=1, abstention=1, conflict_accuracy=1)
+    assert_figures(result, f1_corrected=1, refusal=1, conflict_accuracy=1)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_every_scenario_runs_with_each_memory(bench, provider, memory, recall, c
     result = bench(model=model.model, judge=judge.model, memory=memory, cache=False)
 
     assert (result.n, result.failed, len(model.calls)) == (1711, 0, calls)
-    assert_figures(result, f1=0.110392, em=0.107539, abstention=1, false_refusal=1)
+    assert_figures(result, f1=0.110392, em=0.107539, refusal=1, false_refusal=1)
     assert_figures(result, judge=0.25, judge_upstream=0.5)
     assert result.metrics["recall"].value == pytest.approx(recall, abs=2e-3)
     assert "for 487 questions" in result.to_dict()["notes"][0]

@@ -52,7 +52,7 @@ def test_without_the_files_captions_stand_in_and_pixels_are_refused(bench, data,
 
     result = bench(model=model.model, **WITH_PICTURE)
 
-    assert ITS_CAPTION in model.calls[0].text and "departure" in result.to_dict()["notes"][0]
+    assert ITS_CAPTION in model.calls[0].text and "departure" in result.to_dict()["notes"][1]
     with pytest.raises(UsageError, match=r"does not exist.*--images captions"):
         bench(model=model.model, images="pixels")
 
@@ -161,7 +161,7 @@ def test_a_named_judge_can_tell_the_refusals(bench, provider):
         model=lambda _: "Search me.", judge="lexical", refusal_judge=judge.model, limit=9
     ).metrics
 
-    assert (metrics["abstention"].value, metrics["false_refusal"].value) == (1, 0)
+    assert (metrics["refusal"].value, metrics["false_refusal"].value) == (1, 0)
 
 
 def test_a_run_grows_is_graded_again_and_refuses_another_memory(bench, provider):
@@ -271,3 +271,16 @@ def test_a_real_vision_model_sees_the_pictures(bench, edit, llama_vision, rows):
     # The two requests differ in their pixels alone.
     purple, yellow = (row["prediction"].lower() for row in rows(result).values())
     assert "purple" in purple and "yellow" in yellow
+
+
+def test_only_a_run_of_some_questions_is_partial(bench):
+    some, every = (bench(model=lambda _: "Clay.", limit=n).to_dict() for n in (2, None))
+
+    assert some["notes"][0] == f"Partial: 2 of the data's {every['n']} questions."
+    assert not any("Partial" in note for note in every["notes"])
+
+
+def test_tags_within_an_answer_are_kept(bench, rows):
+    answer = "Under the <reasoning> tag: heavy clay."
+
+    assert rows(bench(model=lambda _: answer, limit=1))["Allotment/0"]["prediction"] == answer

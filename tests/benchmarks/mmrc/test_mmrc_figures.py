@@ -171,3 +171,33 @@ def test_set_scores_are_shares_whatever_the_text(answer, wanted):
     ):
         assert 0 <= min(precision, recall) <= f1 + 1e-9
         assert f1 - 1e-9 <= max(precision, recall) <= 1
+
+
+def test_thinking_aloud_is_not_part_of_the_answer(echo_run, conversation):
+    thought = "<think>Figs or pears? I don't know.</think>\n5: plums"
+
+    result = echo_run([conversation("c", ("IE", thought, {"items": ["figs", "plums"]}))])
+
+    assert [result.metrics[name].value for name in ("IE", "item_recall")] == [5, 0.5]
+
+
+def test_an_empty_answer_is_left_out_of_the_refusal_rates(echo_run, conversation):
+    chat = conversation("c", ("AR", "Cost?"), ("MR", "Name?"))
+
+    result = echo_run([chat], model=lambda _: " ", judge="lexical")
+
+    assert (result.metrics["refusal"].n, result.metrics["false_refusal"].n) == (0, 0)
+
+
+def test_a_blank_prediction_beside_an_error_is_not_graded(echo_run, conversation, tmp_path):
+    sheet = tmp_path / "answers.csv"
+    sheet.write_text("ID,Prediction,Error\nc/1,,timeout\nc/2,The reference,\n")
+    chat = conversation("c", ("MR", "Name?"), ("MR", "Age?"))
+
+    result = echo_run([chat], model=None, predictions=sheet, judge="lexical")
+
+    assert (result.failed, result.metrics["MR"].value) == (1, 5)
+
+
+def test_half_a_surrogate_pair_in_an_id_does_not_lose_the_run(echo_run, conversation):
+    assert echo_run([conversation("c\ud800", ("MR", "4"))]).metrics["MR"].value == 4

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.rng.episodes import Episode
 from judgekit.benchmarks.rng.maze.rules import ACTIONS, START, Cell, Maze, Pose
 from judgekit.benchmarks.rng.options import MazeOptions
-from judgekit.benchmarks.rng.play import Moment, Play, last_action, without_thinking
+from judgekit.benchmarks.rng.play import Moment, Play, last_action
 from judgekit.types import Json
 
 _COUNTS = ("walls", "parse_failures", "fallbacks")
