@@ -103,7 +103,8 @@ def _stratified(
     lowest = np.percentile((parts * (drawn[2] + away) / total).sum(axis=1), 2.5)
     highest = np.percentile((parts * (drawn[2] + towards) / total).sum(axis=1), 97.5)
 
-    stretch = _stretch(int(groups.max()) + 1, int(known.sum()), count)
+    binomial = bool(np.isin(shares, (0, 1)).all() and np.ptp(weights[known]) == 0)
+    stretch = _stretch(int(groups.max()) + 1, int(known.sum()), count, binomial=binomial)
     ends = np.clip(value + stretch * (np.array([lowest, highest]) - value), 0, 1)
     below, value, above = (low + (high - low) * float(end) for end in (ends[0], value, ends[1]))
     return Figure(value, (min(below, value), max(above, value)), int(known.sum()))
@@ -148,9 +149,12 @@ def _filled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
     return np.where(known, worth, np.where((graded >= 0) & (graded <= 1), graded, others))
 
 
-def _stretch(groups: int, labelled: int, strata: int) -> float:
+def _stretch(groups: int, labelled: int, strata: int, *, binomial: bool) -> float:
     """A bootstrap understates the spread of few groups, and more so with a mean fitted to each."""
     if groups < 2:
         return 1.0
     lost = (groups + 1) / (groups - 1) * labelled / max(labelled - strata + 1, 1)
-    return critical_value(groups) / Z * math.sqrt(lost)
+    # Student's t pays for an estimated variance. That of independent passes and failures follows
+    # from their mean, and the draws already allow for it.
+    student = 1.0 if binomial and groups == labelled else critical_value(groups) / Z
+    return student * math.sqrt(lost)

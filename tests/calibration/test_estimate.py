@@ -43,7 +43,7 @@ SETTINGS = {
     "70%, a good judge": (pass_or_fail(0.7, 0.99, 0.99), 0.65),
     "95%": (pass_or_fail(0.95, 0.98, 0.7), 0.9),
     "98%": (pass_or_fail(0.98, 0.99, 0.7), 0.9),
-    "50%, a coin for a judge": (pass_or_fail(0.5, 0.5, 0.5), 1.06),
+    "50%, a coin for a judge": (pass_or_fail(0.5, 0.5, 0.5), 1.05),
     "80%, groups of 5": (pass_or_fail(0.8, 0.95, 0.8, group=5, alike=0.7), 0.95),
     "96%, groups of 5": (pass_or_fail(0.96, 0.98, 0.7, group=5, alike=0.9), 1),
     "70%, groups that do not matter": (pass_or_fail(0.7, 0.95, 0.95, group=10), 0.8),
