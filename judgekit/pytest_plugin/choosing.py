@@ -30,9 +30,10 @@ class Choice:
         if judge is not None and "model" in given:
             given = _among(given, _SETTINGS)
         own = given.get("model") if judge is None else judge
-        named = own
-        if named is None:
-            named = option(item.config, "model") or os.environ.get("JUDGEKIT_JUDGE", "").strip()
+        suites = option(item.config, "model") or os.environ.get("JUDGEKIT_JUDGE", "").strip()
+        named = suites if own is None else own
+        if judge is not None and suites and "=" not in (given.get("api_key_env") or "="):
+            del given["api_key_env"]  # It is the key of the suite's judge, not of this one.
         options = JudgeOptions(judge=named or own, **_among(given, _OPTIONS))
         settings = Settings(progress=False, **_among(given, _SETTINGS))
 

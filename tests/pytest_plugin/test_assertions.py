@@ -222,3 +222,21 @@ def test_a_mistake_is_explained_before_anything_is_spent(suite):
     result.assert_outcomes(passed=len(MISTAKES), failed=1)
     result.stdout.fnmatch_lines(["E*Did you mean 'temperature'?*", "test_bot.py:*: UsageError"])
     assert not suite.server.calls
+
+
+def test_the_suites_key_does_not_go_to_an_assertions_own_judge(suite, provider, monkeypatch):
+    monkeypatch.setenv("SUITE_KEY", "invented-key")
+    other = provider('{"reason": "Same city.", "score": 1}')
+    suite.write(f"""
+        import pytest
+
+        @pytest.mark.judge(api_key_env="SUITE_KEY")
+        def test_both(judge):
+            judge.assert_matches("Oslo", "Oslo")
+            judge.assert_matches("Oslo!", "Oslo", judge="{other.model}")
+    """)
+
+    suite.run().assert_outcomes(passed=1)
+
+    assert "invented-key" in str(suite.server.calls[0].headers)
+    assert "invented-key" not in str(other.calls[0].headers)
