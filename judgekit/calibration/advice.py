@@ -189,8 +189,8 @@ def _weak_spots(study: Study, findings: Findings, name: str) -> Iterator[str]:
             way = "higher" if lean.value > 0 else "lower"
             yield f"{name} runs {abs(lean.value):.2f} {way} than the raters. {quote}"
     bands = [part.figure(name, "leniency") for part in findings.by_length.values()]
-    if bands and (way := _apart(bands[-1], bands[0])):
-        longer = "longer" if way == "above" else "shorter"
+    if bands and (side := _apart(bands[-1], bands[0])):
+        longer = "longer" if side == "above" else "shorter"
         yield f"It favours {longer} answers more than the raters do. Say in the rubric what counts."
     measure, worse = ("accuracy", "below") if coding.level == "nominal" else ("mae", "above")
     for column, parts in findings.by.items():

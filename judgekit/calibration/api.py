@@ -1,7 +1,8 @@
 """`calibrate` and `estimate`."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ def calibrate(
     *,
     groups: Column | None = None,
     probabilities: Column | None = None,
-    by: Mapping[str, Column] | None = None,
+    by: Columns | None = None,
     level: str | None = None,
     epsilon: float = EPSILON,
     margin: float = MARGIN,
@@ -49,7 +50,8 @@ def calibrate(
     0.4
     """
     options = Options(level, epsilon, margin, mapping or {}, costs or {}, seed)
-    return Calibration(_study(judges, humans, groups, probabilities, by or {}, options))
+    slices = {} if by is None else _named(by, "slice")
+    return Calibration(_study(judges, humans, groups, probabilities, slices, options))
 
 
 def estimate(
@@ -70,7 +72,8 @@ def estimate(
     0.5
     """
     options = Options(mapping=mapping or {}, seed=seed)
-    judges = {"the judge": values if _is_graded(values) else as_list(values, "values")}
+    whole = _is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
+    judges = {"the judge": values if whole else as_list(values, "values")}
     study = _study(judges, labels, groups, probabilities, {}, options, ranks_will_do=True)
     if not study.coding.bounds:
         example = map_by_keyword(next(iter(study.coding.names.values())))
@@ -110,6 +113,7 @@ def _study(
     ranks_will_do: bool = False,
 ) -> Study:
     sizes: dict[str, int] = {}
+    indexes: dict[str, list[Any]] = {}
 
     def listed(values: Any, name: str) -> list[Any]:
         sizes[name] = len(cells := as_list(values, name))
@@ -119,6 +123,8 @@ def _study(
                 f"{first} has length {size}, but {name} has length {len(cells)}. Give one of each "
                 "for every row, with None where a row has no label or no grade."
             )
+        if hasattr(values, "iloc"):  # A pandas column.
+            indexes[name] = list(values.index)
         return cells
 
     given = _named(judges, "judge")
@@ -143,9 +149,21 @@ def _study(
         partial(_describe, graded.cases if graded else ()),
     )
     study = encode(rows, raters, grades, options, map_by_keyword, ranks_will_do=ranks_will_do)
+    study = replace(study, warnings=[*_out_of_order(indexes), *study.warnings])
     if not study.labelled.any():
         raise DataError("No row has a label. Label some: `judgekit label` chooses which.")
     return study
+
+
+def _out_of_order(indexes: Mapping[str, list[Any]]) -> Iterator[str]:
+    """pandas pairs rows by index, and its users may expect the same here."""
+    first, order = next(iter(indexes.items()), ("", list[Any]()))
+    for name, index in indexes.items():
+        if index != order and set(index) == set(order):
+            yield (
+                f"{name} has the index of {first} in another order, and rows are paired by "
+                "position. If the index is what pairs them, call sort_index() on both."
+            )
 
 
 def _grades(cells: list[Any], column: object) -> Grades:

@@ -79,6 +79,7 @@ class _Encoder:
         self._reader = reader = LabelReader(options.mapping, {*raters, *judges})
         self._human = {name: reader.read(cells, name, "human") for name, cells in raters.items()}
         self._recorded = {n: reader.read(g.cells, n) for n, g in judges.items() if not g.scale}
+        self._refuse_other_denominators()
         human = Counter(token for tokens in self._human.values() for token in tokens.values())
         recorded = [Counter(tokens.values()) for tokens in self._recorded.values()]
         self._vocabulary: Vocabulary = (
@@ -176,7 +177,8 @@ class _Encoder:
                 return False
             self._refuse_slips(given, panel.values)
             # Such as the -1 with which other tools record an error.
-            strays = (values < 0) & (panel.values.min() >= 0) & ((given < 0).mean() < 0.5)
+            marks = (given < 0).mean() < 0.5 or (given[given < 0] == -1).all()
+            strays = (values < 0) & (panel.values.min() >= 0) & marks
             strays |= (values > 1) & (set(np.unique(panel.values)) == {0, 1})
             if len(np.unique(values[strays])) <= 3 and not (values[strays] % 1).any():
                 odd.update(values[strays].tolist())
@@ -188,6 +190,19 @@ class _Encoder:
                 f"{self._how(self._reader.show(odd.most_common(1)[0][0]))}."
             )
         return True
+
+    def _refuse_other_denominators(self) -> None:
+        """4/5 is read as 4, which is right only on a scale that ends at 5."""
+        first = (float(self._scale.high), f"the scale is {self._scale}") if self._scale else None
+        for name, examples in self._reader.out_of.items():
+            for top, example in examples.items():
+                first = first or (top, f"{name} has {excerpt(example)}")
+                # Without a rubric, a judge may well be in other units than the raters.
+                if top != first[0] and (self._scale or name in self._human or len(examples) > 1):
+                    raise DataError(
+                        f"{name} has the label {excerpt(example)}, but {first[1]}. Write every "
+                        "label as a plain number on one scale."
+                    )
 
     def _refuse_slips(self, given: Floats, human: Floats) -> None:
         """A few labels outside a pass-or-fail scale are slips of the hand, not a third class."""

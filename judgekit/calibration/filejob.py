@@ -18,7 +18,7 @@ from judgekit.calibration.study import Grades, Options, Study
 from judgekit.datasets import map_columns
 from judgekit.errors import DataError, UsageError
 from judgekit.judges import JudgeOptions, is_llm
-from judgekit.models import Runtime
+from judgekit.models import ModelSpec, Runtime
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import run_sync
@@ -83,6 +83,11 @@ class FileCalibration:
     def usage(self) -> Usage:
         return Usage.total(v.usage for found in self.verdicts.values() for v in found.values())
 
+    @property
+    def graded(self) -> bool:
+        """Whether any judge that was run now has given a grade."""
+        return any(v.value is not None for found in self.verdicts.values() for v in found.values())
+
     def notices(self) -> Iterator[str]:
         """Why the judges run now failed, and what they warned of."""
         for name, found in self.verdicts.items():
@@ -102,8 +107,8 @@ class FileCalibration:
         rows, raters, recorded, _ = self.gathered
         judges = dict(recorded)
         for name, verdicts in self.verdicts.items():
-            scale = self._gradings[name].rubric.scale
-            judges[name] = Grades(scale=scale, skipped=rows.size - len(self._rows))
+            rubric = self._gradings[name].rubric
+            judges[name] = Grades(scale=rubric.scale, skipped=rows.size - len(self._rows))
             for row, verdict in verdicts.items():
                 judges[name].add(row, verdict)
         scale = self.rubric.scale if self.rubric else None
@@ -134,6 +139,7 @@ class FileCalibration:
             names = [default]
         if not names:
             return {}
+        _refuse_shared_key([*names, shared.escalate], shared)
         self.rubric = rubric = self.rubric or _implied_rubric(first)
         offline = JudgeOptions() if any(map(is_llm, [*names, shared.escalate])) else shared
         options = {
@@ -189,6 +195,19 @@ def _implied_rubric(source: Source) -> Rubric:
             "give it again with --rubric or --criteria."
         )
     return load_rubric(recorded, default="pairwise" if "answer_a" in source.fields else "semantic")
+
+
+def _refuse_shared_key(names: Sequence[object], options: JudgeOptions) -> None:
+    """Each judge is built alone, so none of them can see that another would get its key."""
+    if not options.api_key_env or "=" in options.api_key_env:
+        return
+    specs = [ModelSpec.parse(str(n), api_base=options.api_base) for n in names if is_llm(n)]
+    # A name with no provider, such as gpt-5, tells its maker only by how it begins.
+    if len({spec.host or spec.model.partition("-")[0] for spec in specs}) > 1:
+        raise UsageError(
+            "The judges are at different hosts, and one key must not go to all of them. Say whose "
+            "it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."
+        )
 
 
 def _refuse_overlap(raters: Sequence[Pick], judges: Sequence[Pick]) -> None:

@@ -1,10 +1,8 @@
 """Reading labels and grades from one or more files, joined row by row."""
 
-import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,9 +10,9 @@ import numpy as np
 from judgekit.calibration.columns import Pick
 from judgekit.calibration.keys import KEY_COLUMN, Key, RowNames
 from judgekit.calibration.layouts import REASON_NAMES, named_like, parts_of
-from judgekit.calibration.sources import ANSWERS, OTHER_JUDGES, Source
+from judgekit.calibration.sources import ANSWERS, OTHER_JUDGES, Source, other_verdicts
 from judgekit.calibration.study import Grades, Labels, Rows
-from judgekit.calibration.typed import read_label, read_probability
+from judgekit.calibration.typed import plain_id, read_label, read_probability
 from judgekit.datasets import Row, as_text
 from judgekit.errors import DataError, excerpt
 from judgekit.reports import counted
@@ -111,19 +109,19 @@ class _Reader:
                 )
 
     def by_id(self, source: Source, limit: int | None) -> Iterator[tuple[int, Row]]:
-        places = {id_: index for index, id_ in enumerate(self._ids)}
+        places = {plain_id(id_): index for index, id_ in enumerate(self._ids)}
         if "id" not in source.fields:
             raise DataError(f"{source.path} has no id to join it by. Give --column id=NAME.")
         if len(places) < len(self._ids):
-            raise _repeated(self._first, Counter(self._ids).most_common(1)[0][0])
+            raise _repeated(self._first, Counter(map(plain_id, self._ids)).most_common(1)[0][0])
         has_answers = all(set(ANSWERS) & s.fields.keys() for s in (source, self._first))
-        seen, strangers = set[str](), list[str]()
-        for id_, row in source.rows():
-            if id_ in seen:
+        seen, strangers, size = set[str](), list[str](), len(self._answers)
+        for typed_id, row in source.rows():
+            if (id_ := plain_id(typed_id)) in seen:
                 raise _repeated(source, id_)
             seen.add(id_)
             index = places.get(id_, len(self._ids))
-            if index >= len(self._answers):
+            if index >= size:
                 strangers.append(id_)
                 if limit is not None:
                     continue
@@ -138,6 +136,13 @@ class _Reader:
         shown = f"such as {', '.join(map(excerpt, strangers[:3]))}"
         if len(strangers) == len(seen):
             raise DataError(f"No id of {source.path}, {shown}, is in {self._first.path}.")
+        numbered = all(id_ == str(number) for number, id_ in enumerate(self._ids[:size], 1))
+        if numbered and strangers == ["0"] and str(size) not in seen and not has_answers:
+            raise DataError(
+                f"The ids of {source.path} count from 0, but the rows of {self._first.path} from "
+                "1, so every label might land on its neighbour. Give both files the same ids, or "
+                "delete the row with id 0 if they have them."
+            )
         if strangers and limit is None:
             count = counted(len(strangers), "id")
             _log.warning(
@@ -164,10 +169,7 @@ class _Reader:
     def _take_verdicts(self, pick: Pick, index: int, row: Row) -> None:
         source = pick.source
         self._grades[pick].add(index, source.verdict(row, read_details(row.values, row.where)))
-        others = row.values.get(OTHER_JUDGES)
-        with suppress(ValueError):
-            others = json.loads(others) if isinstance(others, str) else others
-        for name, verdict in others.items() if isinstance(others, dict) else ():
+        for name, verdict in other_verdicts(row).items():
             owner = Pick(source, OTHER_JUDGES, name, name)
             grades = self._grades.setdefault(owner, Grades(scale=source.scale))
             grades.add(index, Verdict.from_dict(verdict))

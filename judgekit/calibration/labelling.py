@@ -89,18 +89,20 @@ def _check(source: Source, path: Path, raters: Sequence[str], shown: dict[str, s
         if fold(name) in taken or not name.strip():
             raise UsageError(f"A rater cannot be called {name!r}: the name is taken. Use another.")
         taken.add(fold(name))
-    if _holds_labels(path, source):
-        raise UsageError(f"{path} already holds labels. Choose another name with --out.")
+    if held := _worth_keeping(path, source):
+        raise UsageError(f"{path} already holds {held}. Choose another name with --out.")
 
 
-def _holds_labels(path: Path, results: Source) -> bool:
+def _worth_keeping(path: Path, results: Source) -> str | None:
+    """Only a blank sheet may be replaced. Any other table may hold labels under any name."""
     with suppress(UsageError):
         sheet = Source(path, {})
-        columns = (
-            [pick.column for pick in pick_raters([results, sheet], ())] if sheet.is_sheet else []
-        )
-        return any(read_label(r.values.get(c)) is not None for r in sheet.table for c in columns)
-    return False
+        if not sheet.is_sheet:
+            return "other data"
+        columns = [pick.column for pick in pick_raters([results, sheet], ())]
+        if any(read_label(r.values.get(c)) is not None for r in sheet.table for c in columns):
+            return "labels"
+    return None
 
 
 def _gist(verdict: Verdict) -> tuple[float, float, bool]:

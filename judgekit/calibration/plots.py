@@ -58,7 +58,7 @@ def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
         axes.tick_params(length=0)
 
     wrong = table * (1 - np.eye(len(names)))
-    line, column = np.unravel_index(wrong.argmax(), wrong.shape)
+    line, column = divmod(int(wrong.argmax()), len(names))
     summary = f"{judge} matches every label."
     if wrong.any():
         summary = (

@@ -5,18 +5,22 @@ from pathlib import Path
 import numpy as np
 
 from judgekit.calibration.filejob import FileCalibration
+from judgekit.calibration.saving import place_for
 from judgekit.calibration.sources import OTHER_JUDGES, PROBABILITY, VERDICT_COLUMNS
 from judgekit.calibration.study import Study
 from judgekit.scoring.resultfiles import ResultWriter
 from judgekit.types import Json, Verdict
 
 
-def write_rows(path: Path, job: FileCalibration, study: Study) -> None:
-    """The first judge's verdict has the usual columns, and the others' share one."""
+def write_rows(out: Path, job: FileCalibration, study: Study, *, stopped: bool) -> Path | None:
+    """Returns where they went. The first judge has the usual columns, and the others share one."""
     source = job.sources[0]
     names = [*job.verdicts, *(name for name in study.judges if name not in job.verdicts)]
     # A judge that is a column of the input is in the rows already.
     others = [name for name in names[1:] if study.judges[name].given.usage is not None]
+    grades = sum(int(study.judges[name].scored.sum()) for name in [*names[:1], *others])
+    if (path := place_for(out, grades, stopped=stopped)) is None:
+        return None
     kept = [c for c in source.table.columns if not (source.details and c in VERDICT_COLUMNS)]
     raters = "joined_raters" if "raters" in kept else "raters"
     added = [OTHER_JUDGES] * bool(others) + [raters] * (len(job.sources) > 1)
@@ -35,6 +39,7 @@ def write_rows(path: Path, job: FileCalibration, study: Study) -> None:
         first = verdicts[names[0]] if names else {"error": "no judge was named"}
         writer.add(values, Verdict.from_dict(first | {"id": id_}), groups[index])
     writer.finish()
+    return path
 
 
 def _verdict(job: FileCalibration, study: Study, name: str, row: int) -> Json:

@@ -1,5 +1,6 @@
 """One file of labels, grades or results, opened as a row for each item."""
 
+import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +28,15 @@ _HEADINGS = {"question": "Question", "prediction": "Answer", "answer_a": "Answer
 _HEADINGS |= {"answer_b": "Answer b", "reference": "Reference"}
 _ITEM_NAMES = ("item", "instance", "task", "example", "unit")
 _log = logging.getLogger("judgekit")
+
+
+def other_verdicts(row: Row) -> Json:
+    """By name, the verdicts of the judges after the first in a row of `calibrate --out`."""
+    others = row.values.get(OTHER_JUDGES)
+    with suppress(ValueError):
+        others = json.loads(others) if isinstance(others, str) else others
+    found = others.items() if isinstance(others, dict) else ()
+    return {name: each if isinstance(each, dict) else {"error": "no grade"} for name, each in found}
 
 
 class Source:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -39,9 +39,12 @@ class Options:
             require_amount(name, amount)
             if amount >= 1:
                 raise UsageError(f"{name} must lie between 0 and 1, as 0.1 does. It is {amount}.")
+        for name, given in (("mapping", self.mapping), ("costs", self.costs)):
+            if not isinstance(cast(object, given), Mapping):
+                raise UsageError(f"{name} must be a dict, not {excerpt(given)}.")
         for judge, cost in self.costs.items():
             require_amount(f"The cost of {judge}", cost)
-        if not isinstance(self.seed, int) or self.seed < 0:
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise UsageError(f"seed is a whole number from 0 up, not {excerpt(self.seed)}.")
 
 

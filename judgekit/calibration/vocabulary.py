@@ -5,7 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from judgekit.calibration.study import Coding
-from judgekit.calibration.typed import NO, NO_VERDICT, PASS_OR_FAIL, PREFERENCES, YES, Token
+from judgekit.calibration.typed import (
+    NO,
+    NO_VERDICT,
+    PASS_OR_FAIL,
+    PREFERENCES,
+    YES,
+    Token,
+    looks_failed,
+)
 from judgekit.rubrics import Scale
 
 MAX_NAMED = 25
@@ -127,7 +135,10 @@ def _names(human: Counter[Token], judges: Sequence[Counter[Token]], show: Show) 
 
     # A judge's rare word that no rater uses is a reply gone wrong. A common one is a class.
     tokens = list(human) + [
-        token for judge in judges for token, n in judge.items() if n * 50 >= judge.total() and n > 1
+        token
+        for judge in judges
+        for token, n in judge.items()
+        if n * 50 >= judge.total() and n > 1 and not looks_failed(token)
     ]
     spelt: dict[Token, str] = {}
     for token in tokens:

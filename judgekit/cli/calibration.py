@@ -21,7 +21,7 @@ from judgekit.cli.flags import (
 from judgekit.errors import UsageError
 
 if TYPE_CHECKING:
-    from judgekit.calibration.study import Options
+    from judgekit.calibration.study import Options, Study
 
 SeedFlag = Annotated[int, Option(min=0, metavar="N", help="Seeds the random draws.")]
 
@@ -143,18 +143,31 @@ def calibrate(
     runtime = Runtime(calls.settings())
     job = FileCalibration(request, runtime)
     check_outputs([out, output.report], [*(s.path for s in job.sources), Path(rubric or "")])
-    study = job.run()
+
+    def save(study: "Study", *, stopped: bool) -> None:
+        if out and not calls.dry_run and (path := write_rows(out, job, study, stopped=stopped)):
+            say(f"Wrote {path}")
+
+    try:
+        study = job.run()
+    except BaseException:  # Such as Ctrl-C. The grades so far are paid for.
+        if job.graded:
+            save(job.study(), stopped=True)
+        raise
     if calls.dry_run:
         output.show(dry_run_report("the calibration", job.total, job.usage, runtime))
         return 0
 
-    findings, stopped = analyse(study), runtime.traffic.stopped
-    report = calibration_report(study, findings, advise(study, findings))
-    spent = {"cost": job.usage.cost, "stopped": stopped and str(stopped)}
-    output.deliver(replace(report, data=report.data | spent))
-    if out:
-        write_rows(out, job, study)
-        say(f"Wrote {out}")
+    stopped = runtime.traffic.stopped
+    try:
+        findings = analyse(study)
+        report = calibration_report(study, findings, advise(study, findings))
+        spent = {"cost": job.usage.cost, "stopped": stopped and str(stopped)}
+        # A run that stopped with no grade has nothing worth an earlier page.
+        deliver = output.show if stopped and not job.graded else output.deliver
+        deliver(replace(report, data=report.data | spent))
+    finally:
+        save(study, stopped=bool(stopped))
     if job.usage.calls:
         say(f"Cost: {dollars(job.usage.cost)} ({describe_usage(job.usage)}).")
     for warning in [*job.notices(), *(findings.warnings if output.as_json else ())]:

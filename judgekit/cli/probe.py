@@ -71,10 +71,14 @@ def probe(
         title = f"the probes of {grading.name} on {chosen.name}"
         output.show(dry_run_report(title, len(cases), probing.usage, grading.runtime))
         return 0
-    output.deliver(probe_report(probing), probe_report(probing, page=True))
-    if out:
-        write_trials(probing, out)
-        say(f"Wrote {out}")
+    try:
+        if probing.stopped and not any(result.rate.n for result in probing.results):
+            output.show(probe_report(probing))  # There is nothing worth an earlier page.
+        else:
+            output.deliver(probe_report(probing), probe_report(probing, page=True))
+    finally:
+        if out and (path := write_trials(probing, out)):
+            say(f"Wrote {path}")
     for warning in probing.warnings:
         say(f"Warning: {warning}")
     if probing.stopped:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from judgekit.calibration.typed import plain_id
 from judgekit.datasets import Row, Table, as_text, fold, is_missing, map_columns, read_table
 from judgekit.errors import DataError, excerpt
 from judgekit.rubrics import Level, Scale
@@ -18,7 +19,6 @@ from judgekit.types import Json
 _PASS_OR_FAIL = Scale("score", (Level(0), Level(1)))
 _NO_VALUE = ("", "nan", "null", "none", "na", "n/a")
 _SUMMARIES = ("total", "grandtotal", "sum", "mean", "average")
-_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TEXT_KEPT = 600
 _TEXTS = ("question", "reference", "prediction", "reason")
@@ -119,11 +119,10 @@ def _note_sources(side: Side, details: Json, where: str) -> None:
 
 
 def _id(row: Row, column: str) -> str:
-    """The same text for 7, 7.0, "7" and "7.0", which is what tools make of one id."""
     text = group_name(row.values.get(column))
     if text is None:
         raise DataError(f"{row.where} has no id. Rows are joined by id, so each needs one.")
-    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(text)) else text
+    return plain_id(text)
 
 
 def _value(row: Row, column: str, scale: Scale | None) -> float | None:

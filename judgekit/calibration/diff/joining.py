@@ -137,6 +137,13 @@ class Diff:
                     f"The {name} differs between the files for {counted(len(ids), 'id')}: "
                     f"{_listed(ids)}. Check that each id names the same row in both."
                 )
+        for side in () if old.scale or new.scale else (old, new):
+            below = [row.value for row in side.rows.values() if (row.value or 0) < 0]
+            if set(below) == {-1}:
+                yield (
+                    f"{side.path} has -1 in {counted(len(below), 'row')}, which counts as a grade. "
+                    "If it marks a failure, leave those cells blank."
+                )
         if difference.failed:
             low, high = difference.possible
             yield (

@@ -7,6 +7,7 @@ from pathlib import Path
 from judgekit.calibration.probe.catalog import Probe
 from judgekit.calibration.probe.results import ProbeResult, Probing, Trial
 from judgekit.calibration.probe.rows import Original, foreign_answers
+from judgekit.calibration.saving import place_for
 from judgekit.judges import JudgeOptions, build_judge
 from judgekit.models import Runtime, Settings
 from judgekit.rubrics import load_rubric
@@ -61,8 +62,11 @@ async def _unanswerable(cases: Sequence[Case]) -> list[bool]:
     ]
 
 
-def write_trials(probing: Probing, path: Path) -> None:
-    """Each altered row with its verdict, as a results file."""
+def write_trials(probing: Probing, out: Path) -> Path | None:
+    """Each altered row with its verdict, as a results file. Returns where it went."""
+    grades = sum(trial.verdict.value is not None for trial in probing.trials)
+    if (path := place_for(out, grades, stopped=bool(probing.stopped))) is None:
+        return None
     answers = ("answer_a", "answer_b") if probing.rubric.pairwise else ("prediction",)
     headings = {"question": "Question", "reference": "Reference", "prediction": "Answer"}
     headings |= {"answer_a": "Answer a", "answer_b": "Answer b"}
@@ -74,3 +78,4 @@ def write_trials(probing: Probing, path: Path) -> None:
         verdict = replace(trial.verdict, id=f"{name}/{trial.case.id}")
         writer.add(values, verdict, trial.original.group)
     writer.finish()
+    return path
