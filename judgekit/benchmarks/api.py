@@ -14,7 +14,7 @@ from judgekit.benchmarks.recipes import make_options, read_recipe
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult
 from judgekit.benchmarks.setup import ModelChoice, Setup, is_import_path, name_of
-from judgekit.errors import DataError, ProviderError, UsageError
+from judgekit.errors import DataError, UsageError
 from judgekit.judges import JudgeChoice, JudgeOptions
 from judgekit.models import Runtime, Settings
 from judgekit.models.settings import require_count
@@ -22,6 +22,7 @@ from judgekit.reports import Report, counted, dollars
 from judgekit.resources import bundled, user_path
 from judgekit.runs import RunStore, run_sync
 from judgekit.runs.store import ANSWERS, FILE
+from judgekit.scoring.api import raise_if_refused
 from judgekit.scoring.estimates import dry_run_report
 from judgekit.types import Json, digest
 
@@ -68,12 +69,9 @@ def bench(
     )
     planned = PlannedRun(request)
     result = planned.run()
-    stop = planned.runtime.traffic.stopped
-    if isinstance(stop, ProviderError):
-        stop.results = result
-        raise stop
-    if stop:
-        warnings.warn(f"The run stopped. {stop}", stacklevel=2)
+    raise_if_refused(planned.runtime, result)
+    if result.stopped:
+        warnings.warn(f"The run stopped. {result.stopped}", stacklevel=2)
     return result
 
 

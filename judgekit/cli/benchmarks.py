@@ -7,6 +7,8 @@ from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
 
 from typer import Argument, Option, Typer
+from typer.core import TyperGroup
+from typer.main import get_command
 
 from judgekit.benchmarks.registry import BENCHMARKS, Listed, Options
 from judgekit.cli.command import BAD_INPUT, INCOMPLETE, command, say
@@ -57,10 +59,24 @@ class NoFlags:
     pass
 
 
+class _Benchmarks(TyperGroup):
+    """Builds a benchmark's flags only when it is asked for: all five would slow every command."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(BENCHMARKS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if (listed := BENCHMARKS.get(cmd_name)) is None:
+            return None
+        one = Typer(add_completion=False, rich_markup_mode=None)
+        one.command(cmd_name, help=listed.summary)(_bench_command(cmd_name, listed))
+        return get_command(one)
+
+
 def register(app: Typer) -> None:
-    bench = Typer(help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True)
-    for name, listed in BENCHMARKS.items():
-        bench.command(name, help=listed.summary)(_bench_command(name, listed))
+    bench = Typer(
+        cls=_Benchmarks, help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True
+    )
     app.add_typer(bench, name="bench")
     app.command("report")(report)
 

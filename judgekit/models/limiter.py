@@ -85,7 +85,9 @@ class Limiter:
     def _wake(self) -> None:
         now = time.monotonic()
         if now >= self._doubles_at:
-            self._set_limit(self._limit * 2)
+            # A late timer means that the CPU is the limit, and refusals may be waiting unread.
+            if now - self._doubles_at < _SECONDS_TO_DOUBLE / 4:
+                self._set_limit(self._limit * 2)
             full = self._limit == self._ceiling
             self._doubles_at = math.inf if full else now + _SECONDS_TO_DOUBLE
         while self._waiting and self._has_room():

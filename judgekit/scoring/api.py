@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from judgekit.datasets import as_list
-from judgekit.errors import DataError, ProviderError, RubricError, RunStopped, UsageError, suggest
+from judgekit.errors import DataError, ProviderError, RubricError, UsageError, suggest
 from judgekit.judges import Judge, JudgeChoice, JudgeOptions
 from judgekit.models import Runtime, Settings
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
@@ -184,11 +184,16 @@ async def _grade(
     grading = Grading.of(rubric, JudgeOptions(**_those_of(JudgeOptions, given), **judging), runtime)
     cases, groups = cases_from_columns(rubric, {**inputs, **given}, given.get("columns", {}))
     results = kind(grading, cases, await grading.collect(cases), groups)
-    stop: RunStopped | None = runtime.traffic.stopped
+    raise_if_refused(runtime, results)
+    return results
+
+
+def raise_if_refused(runtime: Runtime, results: object) -> None:
+    """In Python, a provider's refusal is an error. Any other stop returns what finished."""
+    stop = runtime.traffic.stopped
     if isinstance(stop, ProviderError):
         stop.results = results
         raise stop
-    return results
 
 
 def cases_from_columns(
@@ -224,7 +229,7 @@ def _those_of(record: type[Settings | JudgeOptions], given: Mapping[str, Any]) -
 
 
 def _warned(results: Results) -> Results:
-    stop = [f"The run stopped. {results.stopped}"] if results.stopped else []
-    for warning in (*stop, *results.warnings):
+    stop: list[str] = [f"The run stopped. {results.stopped}"] if results.stopped else []
+    for warning in stop + results.warnings:
         warnings.warn(warning, stacklevel=3)
     return results

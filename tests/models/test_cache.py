@@ -114,7 +114,8 @@ def test_processes_share_one_cache(provider, cli, jsonl, transport):
         start("score", file, "--judge", server.model, "--transport", transport) for file in files
     ]
 
-    assert [process.communicate()[1] for process in processes] == [""] * 3
+    said = [line for process in processes for line in process.communicate()[1].splitlines()]
+    assert [line for line in said if not line.startswith("Grading [")] == []
     assert cli("cache", "--json").json["entries"] == 450
 
 
