@@ -42,7 +42,7 @@ class Comparison:
 
     def with_most_implied_reference(self) -> Self:
         """Where words do not show which reference the answer means, let the model choose."""
-        if self.recall > 0 or self._is_implied:
+        if self.recall > 0.5 or self._is_implied:
             return self
         for target in self.targets[1:_REFERENCES_TRIED]:
             # Names and numbers are not paraphrased, so asking about them would only cost time.

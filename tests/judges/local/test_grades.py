@@ -136,8 +136,8 @@ def test_any_of_the_references_may_be_paraphrased():
 
 
 @pytest.mark.model
-def test_hard_cases(public_data, cli):
-    rows = public_data("hard-cases/data.jsonl")
+def test_hard_cases(cli):
+    rows = Path(__file__).with_name("hard-cases.jsonl")
 
     scored = cli(
         "calibrate",
