@@ -203,7 +203,7 @@ def _refuse_shared_key(names: Sequence[object], options: JudgeOptions) -> None:
         return
     specs = [ModelSpec.parse(str(n), api_base=options.api_base) for n in names if is_llm(n)]
     # A name with no provider, such as gpt-5, tells its maker only by how it begins.
-    if len({spec.host or spec.model.partition("-")[0] for spec in specs}) > 1:
+    if len({spec.host for spec in specs}) > 1:
         raise UsageError(
             "The judges are at different hosts, and one key must not go to all of them. Say whose "
             "it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."

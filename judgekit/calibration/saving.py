@@ -1,10 +1,10 @@
 """Saving the rows of a run that may have ended early, without losing an earlier run's."""
 
-from itertools import count
 from pathlib import Path
 
 from judgekit.calibration.sources import other_verdicts
 from judgekit.datasets import Row, read_table
+from judgekit.datasets.output import partial_name
 from judgekit.errors import DataError
 
 
@@ -12,9 +12,7 @@ def place_for(out: Path, grades: int, *, stopped: bool) -> Path | None:
     """`out`, unless a stopped run would replace more grades than it has. None if it has none."""
     if not (stopped and out.is_file()) or grades >= _grades_in(out):
         return out
-    marks = ("partial" if number == 1 else f"partial-{number}" for number in count(1))
-    beside = (out.with_stem(f"{out.stem}.{mark}") for mark in marks)
-    return next(path for path in beside if not path.exists()) if grades else None
+    return partial_name(out) if grades else None
 
 
 def _grades_in(path: Path) -> float:

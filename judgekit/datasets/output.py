@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -69,6 +70,13 @@ def scratch_file(path: Path) -> Path:
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+
+
+def partial_name(path: Path) -> Path:
+    """An unused name beside `path`, for the rows of a run that ended early."""
+    marks = ("partial" if number == 1 else f"partial-{number}" for number in count(1))
+    names = (path.with_stem(f"{path.stem}.{mark}") for mark in marks)
+    return next(name for name in names if not name.exists())
 
 
 def put_in_place(scratch: Path, path: Path) -> None:

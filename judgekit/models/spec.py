@@ -74,9 +74,10 @@ class ModelSpec:
 
     @property
     def host(self) -> str:
-        """Who is sent its key: the endpoint, or else the provider if the name gives one."""
-        provider = self.model.partition("/")[0] if "/" in self.model else ""
-        return urlsplit(self.api_base).netloc if self.api_base else provider
+        """Who is sent its key: the endpoint, or else the provider or the family that the name gives."""
+        if self.api_base:
+            return urlsplit(self.api_base).netloc
+        return self.model.partition("/" if "/" in self.model else "-")[0]
 
     @property
     def self_hosted(self) -> bool:
@@ -85,7 +86,9 @@ class ModelSpec:
 
     def endpoint_variables(self) -> dict[str, str]:
         """The variables with which the user has pointed litellm at another server for it."""
-        prefix = self.host.partition("_")[0].upper() or ("OPENAI", "ANTHROPIC")
+        prefix = (
+            self.host.partition("_")[0].upper() if "/" in self.model else ("OPENAI", "ANTHROPIC")
+        )
         return {
             name: value
             for name, value in os.environ.items()

@@ -1,5 +1,6 @@
 """Straight to an OpenAI-style endpoint, where a client's CPU is what limits throughput."""
 
+import asyncio
 import io
 import json
 from urllib.request import getproxies, proxy_bypass
@@ -28,6 +29,7 @@ class DirectTransport:
         host = base.host or ""
         direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
         self._proxy = None if direct else getproxies().get(base.scheme)
+        self._few_at_a_time = asyncio.Semaphore(2)
         self._client: aiohttp.ClientSession | None = None
 
     async def send(self, route: Route, payload: Json) -> Json:
@@ -55,6 +57,10 @@ class DirectTransport:
             raise Fault(Kind.TRANSIENT, f"the connection was lost ({cause})") from error
         if response.status != 200:
             raise Fault.from_status(response.status, _detail(body), response.headers)
+        # Replies that are all handled in one turn of the loop hold back all of the next requests,
+        # which then return together again. A few at a time lets requests leave in between.
+        async with self._few_at_a_time:
+            await asyncio.sleep(0)
         try:
             parsed = json.loads(body)
         except (ValueError, RecursionError):

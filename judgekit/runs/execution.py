@@ -1,8 +1,9 @@
 """Running a job's units, here or on a Ray cluster."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+import gc
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Generic, Protocol, TypeVar
 
 from judgekit.errors import RunStopped
@@ -16,6 +17,7 @@ _Result_co = TypeVar("_Result_co", covariant=True)
 
 # How far the run may get ahead of one slow unit while results are kept in order.
 _LOOKAHEAD = 20_000
+_MANY_WORKERS, _OBJECTS_PER_WORKER = 64, 200
 
 
 class Job(Protocol[_Unit_contra, _Result_co]):
@@ -72,9 +74,13 @@ async def execute(
 
     try:
         async with job.runtime, _executor(job, total) as run:
-            with progress(label, total, enabled=settings.progress) as advance:
+            workers = min(settings.concurrency, total)
+            with (
+                progress(label, total, enabled=settings.progress) as advance,
+                _fewer_collections(workers),
+            ):
                 async with asyncio.TaskGroup() as group:
-                    for _ in range(min(settings.concurrency, total)):
+                    for _ in range(workers):
                         group.create_task(work(run, advance))
     finally:
         delivery.flush()
@@ -95,6 +101,20 @@ async def _executor(
 
     async with on_cluster(job, job.runtime, min(total, settings.concurrency)) as run:
         yield run
+
+
+@contextmanager
+def _fewer_collections(workers: int) -> Iterator[None]:
+    """Many calls in flight keep setting off the collector, which finds nothing and stalls them."""
+    before, needed = gc.get_threshold(), workers * _OBJECTS_PER_WORKER
+    if workers < _MANY_WORKERS or not 0 < before[0] <= 2000:  # Tuned already, here or by the user.
+        yield
+        return
+    gc.set_threshold(needed, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class _Delivery(Generic[Unit, Result]):

@@ -1,10 +1,10 @@
 """Grading a file from end to end, holding only the rows in flight."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 
 from judgekit.datasets import read_table
+from judgekit.datasets.output import partial_name
 from judgekit.errors import DataError, RunStopped
 from judgekit.reports import Report
 from judgekit.runs import run_sync
@@ -77,9 +77,7 @@ class FileGrading:
         if not finished:
             writer.discard()
             return
-        marks = (f"partial-{number}" if number > 1 else "partial" for number in count(1))
-        names = (out.with_stem(f"{out.stem}.{mark}") for mark in marks)
-        self.partial = next(name for name in names if not name.exists())
+        self.partial = partial_name(out)
         self._finish(writer, self.partial)
 
     def page(self, summary: Summary) -> Report:

@@ -19,6 +19,8 @@ from judgekit.types import Case, Interval, Json, Usage, Verdict
 if TYPE_CHECKING:
     import pandas
 
+_ROWS_PRINTED = 10
+
 
 class _Results(Sequence[Verdict]):
     def __init__(
@@ -136,14 +138,14 @@ class _Results(Sequence[Verdict]):
             rows.append({name: value for name, value in row.items() if value is not None})
         return rows
 
-    def _report(self) -> Report:
-        return grading_report(self._summary, list(zip(self.cases, self._verdicts, strict=True)))
+    def _report(self, rows: int | None = None) -> Report:
+        return grading_report(self._summary, list(zip(self.cases[:rows], self, strict=False)))
 
     def __repr__(self) -> str:
-        return self._report().text()
+        return self._report(_ROWS_PRINTED).text()
 
     def _repr_html_(self) -> str:
-        return self._report()._repr_html_()
+        return self._report(_ROWS_PRINTED)._repr_html_()
 
 
 class Scores(_Results):
