@@ -74,7 +74,7 @@ class ModelSpec:
 
     @property
     def host(self) -> str:
-        """Who is sent its key: the endpoint, or else the provider or the family that the name gives."""
+        """Who is sent its key: the endpoint, or else the provider or family in its name."""
         if self.api_base:
             return urlsplit(self.api_base).netloc
         return self.model.partition("/" if "/" in self.model else "-")[0]

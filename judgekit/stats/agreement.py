@@ -48,7 +48,7 @@ class Agreement:
 
     @property
     def within_one(self) -> Draws:
-        return self._mean(np.abs(self._x - self._y) <= 1 + 1e-9)
+        return self._mean((np.abs(self._x - self._y) <= 1 + 1e-9).astype(float))
 
     @property
     def mae(self) -> Draws:

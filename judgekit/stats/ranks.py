@@ -61,7 +61,8 @@ def _margin(values: Floats, shares: Floats) -> tuple[Floats, Codes]:
 
 def _centred_ranks(values: Floats, shares: Floats) -> Floats:
     margin, index = _margin(values, shares)
-    return (margin.cumsum(axis=0) - margin / 2 - 0.5)[index]
+    ranks: Floats = (margin.cumsum(axis=0) - margin / 2 - 0.5)[index]
+    return ranks
 
 
 def _inversions(codes: Codes, shares: Floats) -> Draws:
