@@ -25,7 +25,7 @@ def open_transport(spec: ModelSpec, settings: Settings) -> Transport:
     if spec.self_hosted and settings.transport == "auto":
         from judgekit.models.transport_direct import DirectTransport
 
-        return DirectTransport(spec)
+        return DirectTransport(spec, settings.concurrency)
     from judgekit.models.transport_litellm import LitellmTransport
 
     return LitellmTransport(spec, settings.timeout)

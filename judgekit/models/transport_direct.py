@@ -15,7 +15,7 @@ from judgekit.types import Json, to_json
 
 
 class DirectTransport:
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, concurrency: int) -> None:
         self._model = spec.model.partition("/")[2]
         base = URL(spec.api_base or "")
         self._urls = {
@@ -29,7 +29,8 @@ class DirectTransport:
         host = base.host or ""
         direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
         self._proxy = None if direct else getproxies().get(base.scheme)
-        self._few_at_a_time = asyncio.Semaphore(2)
+        # Spacing costs turns of the loop, and matters only as bursts grow.
+        self._few_at_a_time = asyncio.Semaphore(max(2, 2**17 // concurrency**2))
         self._client: aiohttp.ClientSession | None = None
 
     async def send(self, route: Route, payload: Json) -> Json:
