@@ -44,6 +44,7 @@ class EntailmentModel:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from safetensors import safe_open
+        from threadpoolctl import threadpool_limits
         from tokenizers import Tokenizer
 
         from judgekit.judges.local.graph import build_graph
@@ -66,7 +67,9 @@ class EntailmentModel:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        graph = build_graph(lambda name: tensors.get_tensor(name).astype("float32"))
+        # BLAS rounds differently with each number of threads, and int8 magnifies that into grades.
+        with threadpool_limits(1, "blas"):
+            graph = build_graph(lambda name: tensors.get_tensor(name).astype("float32"))
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, premise: str, hypothesis: str) -> Inference:
