@@ -10,6 +10,7 @@ from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import DataError, RunStopped, UsageError, excerpt
 from judgekit.judges.together import together
 from judgekit.models import Runtime
+from judgekit.reports import counted
 from judgekit.runs import Record, RunStore, execute
 from judgekit.runs.store import ANSWERS
 from judgekit.types import Json, Usage, digest
@@ -64,10 +65,10 @@ class Driver:
             "benchmark": name,
             "model": model,
             **{option: value for option, value in self._options.items() if option not in free},
-            "prompts": digest([prompt.fingerprint for prompt in benchmark.prompts])[:16],
+            "prompts": digest([prompt.identity for prompt in benchmark.prompts])[:16],
         }
         self._grading_options = {option: self._options[option] for option in chosen.GRADING}
-        judges = [[each.judge.fingerprint, each.rubric.fingerprint] for each in setup.gradings]
+        judges = [[each.judge.fingerprint, each.rubric.identity] for each in setup.gradings]
         self._stage = digest(judges, self._grading_options)[:16] if judges else None
         self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
         self.n = sum(len(items) for _, items, _ in self._units)
@@ -115,13 +116,35 @@ class Driver:
         """Do what is missing, and return what that cost."""
         store.set_fact("spec", self.spec)
         store.set_fact("options", self._options)
-        store.set_fact("notes", list(self._benchmark.notes))
+        store.set_fact("notes", [*self._benchmark.notes, *self._older_records(store)])
         store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
         store.set_fact("latest", self._stage)
         if self._stage:
             grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
             store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
         return await self._execute(store, self._pending(store), save=True)
+
+    def _older_records(self, store: RunStore) -> Iterator[str]:
+        """Notes on finished records that were made before judgekit revised its own side of them."""
+        prompts = self._benchmark.prompts
+        revisions: dict[str, object] = {
+            ANSWERS: [each.fingerprint for each in prompts if each.fingerprint != each.identity]
+        }
+        if self._stage:
+            revisions[self._stage] = list(filter(None, (g.revisions for g in self._setup.gradings)))
+        stored = store.fact("revisions") or {}
+        for stage, revision in revisions.items():
+            before, older = stored.get(stage, ([], 0))
+            # A finished record is never replaced, so the count holds until the next revision.
+            older = older if before == revision else len(store.finished(stage))
+            stored[stage] = (revision, older)
+            if older:
+                records = counted(older, "answer" if stage == ANSWERS else "grade")
+                yield (
+                    f"The run keeps {records} older than this judgekit's local judge or prompts. "
+                    "To renew them, use a new --run folder: cached replies are not paid for again."
+                )
+        store.set_fact("revisions", stored)
 
     def _pending(self, store: RunStore) -> dict[str, int]:
         """For each unit with work left, how many of its items that concerns."""

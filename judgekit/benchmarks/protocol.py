@@ -93,7 +93,7 @@ class Benchmark(ABC, Generic[U]):
     """
 
     prompts: Sequence[Prompt] = ()
-    """The prompts that shape its answers. A run refuses to resume after one has changed."""
+    """The prompts that shape its answers. A resumed run says if judgekit has since revised one."""
     notes: Sequence[str] = ()
     """What a reader must know about this run's data, such as rows that had to be left out."""
 

@@ -1,7 +1,7 @@
 """Judges: language models, the local classifier, rules, and judges that wrap judges."""
 
 from judgekit.judges.choosing import ESCALATE_BELOW, JudgeChoice, JudgeOptions, build_judge, is_llm
-from judgekit.judges.protocol import Judge, judge_name, sees
+from judgekit.judges.protocol import Judge, judge_name, revision, sees
 
 __all__ = [
     "ESCALATE_BELOW",
@@ -11,5 +11,6 @@ __all__ = [
     "build_judge",
     "is_llm",
     "judge_name",
+    "revision",
     "sees",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, pstdev
 
-from judgekit.judges.protocol import Judge, judge_name, sees
+from judgekit.judges.protocol import Judge, judge_name, revision, sees
 from judgekit.judges.together import all_warnings, together
 from judgekit.rubrics import Rubric, Scale
 from judgekit.types import Case, Usage, Verdict, digest
@@ -24,6 +24,7 @@ class Jury:
         names = (name if count == 1 else f"{count} × {name}" for name, count in seats.items())
         self.name = f"jury of {', '.join(names)}"
         self.fingerprint = digest("jury", [juror.fingerprint for juror in self._jurors])[:16]
+        self.revision = max(map(revision, jurors))
 
     @property
     def sees(self) -> bool:

@@ -31,3 +31,8 @@ def judge_name(judge: Judge) -> str:
 
 def sees(judge: Judge) -> bool:
     return bool(getattr(judge, "sees", True))
+
+
+def revision(judge: Judge) -> int:
+    """How often judgekit has revised its own part of this judge, counting from 1."""
+    return int(getattr(judge, "revision", 1))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from numbers import Real
 
 from judgekit.errors import JudgekitError, UsageError, excerpt
-from judgekit.judges.protocol import Judge, judge_name, sees
+from judgekit.judges.protocol import Judge, judge_name, revision, sees
 from judgekit.models import Runtime
 from judgekit.models.function import describe
 from judgekit.rubrics import Rubric, Scale
-from judgekit.types import Case, Usage, Verdict, digest
+from judgekit.types import Case, Usage, Verdict, digest, revised
 
 
 class Wrapper:
@@ -19,6 +19,7 @@ class Wrapper:
         self._judge = judge
         self.name = judge_name(judge)
         self.fingerprint = str(judge.fingerprint)
+        self.revision = revision(judge)
 
     @property
     def sees(self) -> bool:
@@ -38,7 +39,7 @@ class Remembered(Wrapper):
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         if self._runtime.settings.dry_run:
             return Verdict(*rubric.scale.levels[0], confidence=0)
-        key = digest(self.fingerprint, rubric.fingerprint, case.fingerprint)
+        key = digest(revised(self.fingerprint, self.revision), rubric.fingerprint, case.fingerprint)
         async with self._runtime.slot(key, self.name) as slot:
             if slot.entry and slot.entry.get("value") is not None:
                 return replace(Verdict.from_dict(slot.entry), usage=Usage(cached=1))
@@ -94,6 +95,7 @@ class Escalation:
         self._first, self._second, self._below = first, second, below
         self.name = f"{judge_name(first)}, escalating to {judge_name(second)}"
         self.fingerprint = digest("escalation", first.fingerprint, second.fingerprint, below)[:16]
+        self.revision = max(revision(first), revision(second))
 
     @property
     def sees(self) -> bool:

@@ -33,6 +33,8 @@ def summary_lines(assertions: Sequence[Json]) -> list[str]:
         f"{counted(len(assertions), 'assertion')}; verdicts: {totals['replayed']:,} replayed, "
         f"{totals['paid']:,} paid{free}; cost {dollars(totals['cost'])}"
     ]
+    if totals["older"]:
+        lines.append(_older(assertions, totals["older"]))
     if any(each["finding"] != "passed" for each in assertions):
         lines.append(f"Findings: {_findings(assertions)}")
     # A failure is explained above. These would otherwise pass without a word.
@@ -78,8 +80,18 @@ def session_report(assertions: Sequence[Json]) -> Report:
 
 def _totals(assertions: Sequence[Json]) -> Json:
     costs = [each["cost"] for each in assertions]
-    counts = {name: sum(each[name] for each in assertions) for name in ("replayed", "paid", "free")}
+    names = ("replayed", "older", "paid", "free")
+    counts = {name: sum(each[name] for each in assertions) for name in names}
     return counts | {"cost": None if None in costs else sum(costs)}
+
+
+def _older(assertions: Sequence[Json], count: int) -> str:
+    modules = sorted({each["test"].partition("::")[0] for each in assertions if each["older"]})
+    return (
+        f"{counted(count, 'replayed verdict is', 'replayed verdicts are')} older than this "
+        "judgekit's local judge or prompts. To renew them, run pytest --judge-record=all on "
+        f"{', '.join(modules)}."
+    )
 
 
 def _result(assertion: Json) -> str:

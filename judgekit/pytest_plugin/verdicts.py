@@ -28,6 +28,8 @@ class Graded:
     """Empty if any is missing."""
     missing: list[Key] = field(default_factory=list)
     replayed: int = 0
+    older: int = 0
+    """Replayed, and made before judgekit last revised this judge or this rubric."""
     paid: int = 0
     free: int = 0
     """Graded now at no cost: by a rule, a judge on this machine, or the reply cache."""
@@ -65,13 +67,15 @@ class Verdicts:
             graded.free = len(cases)
             return graded
 
-        keys = [Key.of(c, rubric.fingerprint, choice.as_recorded.fingerprint) for c in cases]
+        keys = [Key.of(c, rubric.identity, choice.as_recorded.fingerprint) for c in cases]
         known: dict[Key, Verdict] = {}
         for key in keys:
             if entry := self._recorded(str(key), rubric):
                 self.used[str(key)] = entry
                 known[key] = Verdict.from_dict(entry["verdict"])
                 graded.replayed += 1
+                recorded = entry.get("revisions", {})
+                graded.older += any(recorded.get(k, 1) < n for k, n in grading.revisions.items())
         wanted = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
         if wanted and self._mode == "none":
             return replace(graded, missing=list(wanted))
@@ -82,7 +86,8 @@ class Verdicts:
             graded.paid += bool(verdict.usage.calls)
             if verdict.value is not None:
                 graded.free += not verdict.usage.calls
-                names = {"judge": graded.judge, "rubric": rubric.name}
+                names: Json = {"judge": graded.judge, "rubric": rubric.name}
+                names |= {"revisions": grading.revisions} if grading.revisions else {}
                 texts = brief_texts(case, _TEXT_RECORDED)
                 self.used[str(key)] = without_secrets(names | texts | {"verdict": _kept(verdict)})
         graded.usage = grading.runtime.traffic.at_least(graded.usage)

@@ -157,6 +157,7 @@ class JudgedTest:
         self._assertions.append(
             facts
             | {"passed": outcome.passed, "message": outcome.message, "free": graded.free}
+            | {"older": graded.older}
             | {"unscored": sum(verdict.value is None for verdict in verdicts), "rows": rows}
             | {"warnings": sorted({text for verdict in verdicts for text in verdict.warnings})}
         )

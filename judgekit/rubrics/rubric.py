@@ -8,7 +8,10 @@ from functools import cached_property
 from judgekit.rubrics.abilities import ability_code
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
-from judgekit.types import Case, Json, Message, digest
+from judgekit.types import Case, Json, Message, digest, revised
+
+PARTIALS_REVISION = 1
+"""Raise it when a change under `prompts/partials` alters the prompt of a user's own rubric."""
 
 CASE_VARIABLES = frozenset(
     {"question", "prediction", "reference", "references", "answer_a", "answer_b", "ability"}
@@ -38,18 +41,24 @@ class Rubric:
     constants: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Changes whenever the prompt that a judge would read changes."""
-        prompts = (
-            self.prompt,
-            bundled_prompt("partials/system"),
-            bundled_prompt("partials/extras"),
-        )
+    def identity(self) -> str:
+        """A hash of the user's side alone: their own text, or which built-in rubric they chose."""
+        shared = map(bundled_prompt, ("partials/system", "partials/extras"))
         return digest(
-            [prompt.fingerprint for prompt in prompts],
+            [prompt.identity for prompt in (self.prompt, *shared)],
             list(self.criteria.items()),
             dict(self.constants),
         )[:16]
+
+    @property
+    def revision(self) -> int:
+        """Counts the changes that judgekit has made to what a judge reads for this rubric."""
+        return self.version if self.builtin else PARTIALS_REVISION
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the prompt that a judge would read changes."""
+        return revised(self.identity, self.revision)
 
     @cached_property
     def pairwise(self) -> bool:

@@ -1,9 +1,10 @@
 """Sandboxed Jinja templates that carry their includes with them."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -74,25 +75,14 @@ class Prompt:
 
     name: str
     sources: Mapping[str, str]
+    identity: str
+    """The fingerprint as it would be if judgekit had never revised a bundled file."""
 
     @classmethod
     def load(cls, path: Path) -> "Prompt":
         """Read a template. It may include `.j2` files under its own folder, and bundled ones."""
-        sources: dict[str, str] = {}
-        pending = {path.name: path}
-        while pending:
-            name, file = pending.popitem()
-            sources[name] = _read(file)
-            try:
-                includes = list(meta.find_referenced_templates(_parse(sources[name])))
-            except jinja2.TemplateSyntaxError as error:
-                raise RubricError(f"{file}, line {error.lineno}: {error.message}") from error
-            except RecursionError as error:
-                raise RubricError(f"{file} is nested too deeply to be a template.") from error
-            for include in includes:
-                if include not in sources:
-                    pending[str(include)] = _locate(include, path)
-        return cls(path.name, sources)
+        identity = _fingerprint(path.name, _sources(path, _first_revision))
+        return cls(path.name, _sources(path, _read), identity)
 
     @property
     def text(self) -> str:
@@ -101,7 +91,7 @@ class Prompt:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the text and its includes. The file's own name plays no part."""
-        return digest(self.text, {k: v for k, v in self.sources.items() if k != self.name})
+        return _fingerprint(self.name, self.sources)
 
     @cached_property
     def variables(self) -> frozenset[str]:
@@ -124,7 +114,7 @@ class Prompt:
         return environment.get_template(self.name)
 
     def __getstate__(self) -> Json:
-        return {"name": self.name, "sources": self.sources}
+        return {"name": self.name, "sources": self.sources, "identity": self.identity}
 
 
 @cache
@@ -137,6 +127,48 @@ def role_prompt(name: str) -> Prompt:
     return bundled_prompt(f"roles/{name}")
 
 
+def _fingerprint(name: str, sources: Mapping[str, str]) -> str:
+    return digest(sources[name], {key: text for key, text in sources.items() if key != name})
+
+
+def _sources(path: Path, read: Callable[[Path], str]) -> dict[str, str]:
+    """The text of a template and of all that it includes, by name."""
+    sources: dict[str, str] = {}
+    pending = {path.name: path}
+    while pending:
+        name, file = pending.popitem()
+        sources[name] = read(file)
+        try:
+            includes = list(meta.find_referenced_templates(_parse(sources[name])))
+        except jinja2.TemplateSyntaxError as error:
+            raise RubricError(f"{file}, line {error.lineno}: {error.message}") from error
+        except RecursionError as error:
+            raise RubricError(f"{file} is nested too deeply to be a template.") from error
+        for include in includes:
+            if include not in sources:
+                pending[str(include)] = _locate(include, path)
+    return sources
+
+
+def _first_revision(path: Path) -> str:
+    """The user's file as it is, or what stands for a bundled file in every release.
+
+    The first release keyed recordings and runs by the text of its prompts, so that text is kept.
+    A file that was added later is known by its name.
+    """
+    folder, file = bundled("prompts").resolve(), path.resolve()
+    if not file.is_relative_to(folder):
+        return _read(path)
+    name = file.relative_to(folder).as_posix()
+    return _first_revisions().get(name, name)
+
+
+@cache
+def _first_revisions() -> dict[str, str]:
+    return dict(json.loads(bundled("prompts", "first-revisions.json").read_bytes()))
+
+
+@lru_cache(maxsize=64)
 def _parse(source: str) -> jinja2.nodes.Template:
     environment = _environment({})
     tree = environment.parse(source)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from judgekit.errors import DataError, RunStopped
-from judgekit.judges import Judge, JudgeOptions, build_judge, judge_name, sees
+from judgekit.judges import Judge, JudgeOptions, build_judge, judge_name, revision, sees
 from judgekit.models import Runtime
 from judgekit.rubrics import Rubric
 from judgekit.runs import execute
-from judgekit.types import Case, Verdict
+from judgekit.types import Case, Verdict, revised
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,16 @@ class Grading:
     @property
     def name(self) -> str:
         return judge_name(self.judge)
+
+    @property
+    def judge_fingerprint(self) -> str:
+        return revised(self.judge.fingerprint, revision(self.judge))
+
+    @property
+    def revisions(self) -> dict[str, int]:
+        """judgekit's own side of a verdict. A first revision is left out."""
+        found = {"judge": revision(self.judge), "rubric": self.rubric.revision}
+        return {name: number for name, number in found.items() if number > 1}
 
     def check(self, case: Case, where: str) -> None:
         """Refuse, before anything is spent, a case that this judge cannot take in."""
@@ -60,5 +70,5 @@ class Grading:
 
     def _sign(self, verdict: Verdict, case: Case) -> Verdict:
         return replace(
-            verdict, id=case.id, judge=self.judge.fingerprint, rubric=self.rubric.fingerprint
+            verdict, id=case.id, judge=self.judge_fingerprint, rubric=self.rubric.fingerprint
         )

@@ -114,7 +114,7 @@ class Tally:
         return Summary(
             rubric=self._rubric,
             judge=self._grading.name,
-            judge_fingerprint=self._grading.judge.fingerprint,
+            judge_fingerprint=self._grading.judge_fingerprint,
             n=len(values),
             mean=mean_interval(values, self._bounds, groups),
             groups=len(self._groups.names),

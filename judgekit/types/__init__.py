@@ -3,7 +3,7 @@
 from judgekit.types.case import Case, Message, Turn
 from judgekit.types.figure import Figure, Interval
 from judgekit.types.image import Image
-from judgekit.types.json import Json, digest, to_json
+from judgekit.types.json import Json, digest, revised, to_json
 from judgekit.types.verdict import Usage, Verdict
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "Usage",
     "Verdict",
     "digest",
+    "revised",
     "to_json",
 ]

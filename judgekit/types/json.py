@@ -17,6 +17,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:32]
 
 
+def revised(identity: str, revision: int) -> str:
+    """The fingerprint of one revision of a rubric or a judge. The first keeps the plain one."""
+    return identity if revision == 1 else f"{identity}.{revision}"
+
+
 def to_json(value: object, *, indent: int | None = None) -> str:
     """Strict JSON that can always be saved as UTF-8.
 

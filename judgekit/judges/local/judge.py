@@ -1,17 +1,20 @@
 """The two judges that need no key."""
 
 import asyncio
-from functools import cache
-from pathlib import Path
+from dataclasses import replace
 
 from judgekit.errors import RubricError, UsageError
 from judgekit.judges.local.entailment import Infer, shared_model
 from judgekit.judges.local.verdicts import RUBRICS, verdict_for
 from judgekit.judges.local.weights import shipped_weights
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Verdict, digest
+from judgekit.types import Case, Verdict
 
-VERSION = 1
+REVISION = 1
+"""Raise it when a change to this package alters a grade. A test of golden verdicts says when."""
+
+# Recordings and runs of the first release are keyed by this suffix, so it never changes.
+_IDENTITY = "1:f0a1f8ed051c"
 
 
 class _Classifier:
@@ -20,7 +23,11 @@ class _Classifier:
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.name}:{VERSION}:{_source_digest()}"
+        return f"{self.name}:{_IDENTITY}"
+
+    @property
+    def revision(self) -> int:
+        return REVISION
 
     def check(self, rubric: Rubric) -> None:
         if not (rubric.builtin and rubric.name in RUBRICS):
@@ -50,22 +57,20 @@ class LocalJudge(_Classifier):
 
     name = "local"
 
-    def __init__(self, version: int | None = None) -> None:
-        if version not in (None, VERSION):
+    def __init__(self, revision: int | None = None) -> None:
+        if revision is not None and not 1 <= revision <= REVISION:
             raise UsageError(
-                f"This judgekit has no version {version} of the local judge. "
-                f"Use --judge local:{VERSION}, or --judge local for the newest."
+                f"This judgekit has no revision {revision} of the local judge. "
+                f"Use --judge local:{REVISION}, or --judge local for the newest."
             )
+        self._superseded = revision not in (None, REVISION)
+
+    async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        verdict = await super().grade(rubric, case)
+        if not self._superseded:
+            return verdict
+        warning = f"The revision that you named is no longer shipped, so local:{REVISION} graded."
+        return replace(verdict, warnings=(*verdict.warnings, warning))
 
     async def _model(self) -> Infer:
         return await asyncio.wrap_future(shared_model())
-
-
-@cache
-def _source_digest() -> str:
-    """A hash of this package, which holds the rules, the weights and the model's revision.
-
-    A revision number would do the same until somebody forgot to raise it.
-    """
-    files = sorted(p for p in Path(__file__).parent.rglob("*") if p.suffix in (".py", ".json"))
-    return digest([path.read_text(encoding="utf-8") for path in files])[:12]

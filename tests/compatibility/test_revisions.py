@@ -1,0 +1,85 @@
+"""A change to a prompt or to a grade must come with a new revision number.
+
+`golden.json` holds a hash for each revision. When one of these tests fails, raise the revision
+and add the hash that it prints. Never edit a hash that has been released.
+"""
+
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import judgekit
+from judgekit.judges.local.judge import REVISION
+from judgekit.resources import bundled
+from judgekit.rubrics import builtin_names, load_rubric
+from judgekit.rubrics.rubric import PARTIALS_REVISION
+from judgekit.types import Case, Message, Turn, digest
+from tests.compatibility.interface import PROJECT
+
+HERE = Path(__file__).parent
+GOLDEN = json.loads((HERE / "golden.json").read_text(encoding="utf-8"))
+ANSWERS = {"prediction": "Oslo", "answer_a": "Oslo", "answer_b": "Lima"}
+TURN = Turn(question="Where?", reference="Oslo", **ANSWERS)
+BARE = Case(references=("Oslo",), turns=(TURN,), **ANSWERS)
+FULL = replace(
+    BARE,
+    question="Where?",
+    references=("Oslo", "Christiania"),
+    focus_points=("Names a city.",),
+    context="Norway",
+    history=(Message.of("user", "Hello."),),
+    turns=(TURN, replace(TURN, supplied=True, supplied_winner="a")),
+)
+CASES = [
+    BARE,
+    *(replace(FULL, ability=code) for code in (None, "IE", "CR", "IU", "IM", "MR", "AR")),
+    *(replace(FULL, extra=extra) for extra in ({"turn": 1}, {"findings": ["Good.", "Bad."]})),
+]
+
+
+def check(name, revision, outputs):
+    found = digest(outputs)
+    assert GOLDEN.get(name, {}).get(str(revision)) == found, (
+        f"{name} has changed since revision {revision}. Raise it, and add {found} to golden.json."
+    )
+
+
+def prompts(rubric):
+    return [rubric.scale.levels, [[m.text for m in rubric.messages(case)] for case in CASES]]
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_a_built_in_prompt_is_that_of_its_revision(name):
+    rubric = load_rubric(name)
+
+    check(name, rubric.revision, prompts(rubric))
+
+
+def test_the_partials_are_those_of_their_revision():
+    own = [load_rubric(PROJECT / "own.j2"), *(load_rubric(None, c) for c in ("a", ["a", "b"]))]
+
+    check("partials", PARTIALS_REVISION, list(map(prompts, own)))
+
+
+@pytest.mark.parametrize("judge", ["lexical", pytest.param("local", marks=pytest.mark.model)])
+def test_the_offline_judges_grade_as_their_revision_did(judge):
+    with bundled("benchmarks", "samples", "answers.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    hard = (HERE.parent / "judges" / "local" / "hard-cases.jsonl").read_text(encoding="utf-8")
+    rows += map(json.loads, hard.splitlines())
+    preds, refs, questions = (
+        [row[k] for row in rows] for k in ("prediction", "reference", "question")
+    )
+
+    # The model's confidence varies a little with the processor, so only its decisions are held.
+    rubrics = ["semantic", "refusal"] + ["mmrc", "memgallery"] * (judge == "lexical")
+    verdicts = [
+        [verdict.value, verdict.label, judge == "lexical" and round(verdict.confidence, 4)]
+        for rubric in rubrics
+        for verdict in judgekit.score(preds, refs, rubric, questions=questions, judge=judge)
+    ]
+
+    check(judge, REVISION, verdicts)
