@@ -14,22 +14,22 @@ _THINKING = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
 _MAX_OPENINGS = 300
 
 
-class Found(NamedTuple):
+class JsonObject(NamedTuple):
     start: int
     end: int
-    pairs: "Pairs"
+    pairs: "JsonMembers"
 
 
-class Pairs(list[tuple[str, Any]]):
+class JsonMembers(list[tuple[str, Any]]):
     """An object's members. A dict would hide a key that is given twice."""
 
 
-_decode = json.JSONDecoder(object_pairs_hook=Pairs, strict=False).raw_decode
+_decode = json.JSONDecoder(object_pairs_hook=JsonMembers, strict=False).raw_decode
 
 
-def find_objects(text: str) -> list[Found]:
+def find_objects(text: str) -> list[JsonObject]:
     """The outermost objects, in order. Braces inside their strings are not searched."""
-    found: list[Found] = []
+    found: list[JsonObject] = []
     position = 0
     for _ in range(_MAX_OPENINGS):
         if not (opening := _OPENING.search(text, position)):
@@ -41,16 +41,19 @@ def find_objects(text: str) -> list[Found]:
             elif literal := _SINGLE_QUOTED.match(text, opening.start(), opening.start() + 20_000):
                 with warnings.catch_warnings(action="ignore"):
                     members = ast.literal_eval(literal[0]).items()
-                pairs, position = Pairs((str(key), item) for key, item in members), literal.end()
+                pairs, position = (
+                    JsonMembers((str(key), item) for key, item in members),
+                    literal.end(),
+                )
             else:
                 continue
         except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError):
             continue
-        found.append(Found(opening.start(), position, pairs))
+        found.append(JsonObject(opening.start(), position, pairs))
     raise Unreadable("it holds too many JSON objects to tell which is the verdict")
 
 
-def split_reply(text: str) -> tuple[list[Found], str, str]:
+def split_reply(text: str) -> tuple[list[JsonObject], str, str]:
     """The objects outside any reasoning block, the prose around them, and both together.
 
     The prose keeps the reply's positions. Some servers send only a block's closing tag.

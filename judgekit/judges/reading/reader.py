@@ -1,26 +1,29 @@
-"""From a reply's text to a level of the scale."""
+"""Reads a judge's reply as a level of the scale, ignoring grades that it only quotes."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from judgekit.errors import excerpt
-from judgekit.judges.reading.conventions import (
-    afterthoughts,
+from judgekit.judges.reading.objects import JsonMembers, JsonObject, find_objects, split_reply
+from judgekit.judges.reading.prose import (
     bare_grade,
-    find_claims,
-    opening_claim,
+    find_stated_grades,
+    follow_up_grades,
+    opening_grade,
 )
-from judgekit.judges.reading.material import Material
-from judgekit.judges.reading.objects import Found, Pairs, split_reply
 from judgekit.models import Unreadable
 from judgekit.rubrics import Level, Rubric
-from judgekit.types import Case
+from judgekit.types import Case, Turn
 
 _GRADE_KEYS = frozenset({"score", "label", "rating", "grade", "verdict", "winner"})
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
 _WRAPPER_KEYS = ("arguments", "parameters")
 _FENCE = re.compile(r"```(?:json)?", re.I)
+
+_DECORATION = str.maketrans("", "", "\"'“”‘’\\*_`{}")
 
 
 class Reading(NamedTuple):
@@ -39,13 +42,83 @@ class _Candidate(NamedTuple):
     span: tuple[int, int] | None = None
 
 
+class CaseText:
+    """The texts that a judge was shown, and so may be quoting."""
+
+    def __init__(self, case: Case, rubric: Rubric) -> None:
+        self._case, self._rubric = case, rubric
+
+    def contains(self, quotation: str) -> bool:
+        """Whether the text is there, however a judge might have re-spaced or shortened it."""
+        pieces = _undecorated(quotation).replace("…", "...").split("...")
+        return all(piece in self._bare for piece in pieces)
+
+    def awards_itself(self, grade: object) -> bool:
+        """Whether an answer awards itself this grade, by any convention."""
+        level = self._rubric.scale.find(grade)
+        return level is not None and level in self._self_awarded
+
+    def has_word(self, word: str) -> bool:
+        pattern = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)", re.I)
+        return any(map(pattern.search, self._answers))
+
+    def could_open_quotation(self, prose: str, grade: str) -> bool:
+        """Whether a reply's opening grade could be the opening of a quotation."""
+        scale, pairwise = self._rubric.scale, self._rubric.pairwise
+        for said in follow_up_grades(prose, scale):
+            if not self.contains(prose[said.start : said.end]):
+                return False  # The judge goes on in its own words.
+        first_line = prose.strip().partition("\n")[0]
+        for answer in self._answers:
+            own = opening_grade(answer, scale, pairwise=pairwise)
+            if own and own.grade.casefold() == grade.casefold():
+                return True
+            bare = _undecorated(answer)
+            if bare and _undecorated(prose).startswith(bare[:40]):
+                return True
+            # A reply of one word cannot be told from a quotation, unless the answer is just that.
+            if len(first_line.split()) > 2 and _undecorated(first_line)[:24] in bare:
+                return True
+        return False
+
+    @cached_property
+    def _answers(self) -> list[str]:
+        sources: list[Case | Turn] = [self._case, *self._case.turns]
+        texts = (text for s in sources for text in (s.prediction, s.answer_a, s.answer_b))
+        return [text for text in texts if text]
+
+    @cached_property
+    def _bare(self) -> str:
+        case = self._case
+        texts = [
+            *self._answers,
+            *(case.question, case.context, *case.references),
+            *(message.text for message in case.history),
+            *(text for turn in case.turns for text in (turn.question, turn.reference)),
+            *(str(case.extra.get(column, "")) for column in self._rubric.columns),
+        ]
+        # A reply's objects are compared as decoded, so the answers' escapes are decoded too.
+        for answer in (answer for answer in self._answers if "{" in answer):
+            with suppress(Unreadable):
+                texts += [_spelt_out(found.pairs) for found in find_objects(answer)]
+        return _undecorated("\0".join(filter(None, texts)))
+
+    @cached_property
+    def _self_awarded(self) -> set[Level | None]:
+        scale, pairwise = self._rubric.scale, self._rubric.pairwise
+        stated = (
+            c for text in self._answers for c in find_stated_grades(text, scale, pairwise=pairwise)
+        )
+        return {scale.find(each.grade) for each in stated}
+
+
 def read_reply(text: str, rubric: Rubric, case: Case) -> Reading:
     """Raises `Unreadable` unless the reply states exactly one grade, in the judge's own words."""
     objects, prose, spoken = split_reply(text)
-    material = Material(case, rubric)
-    candidates = [c for found in objects for c in _from_object(found, rubric, material)]
+    case_text = CaseText(case, rubric)
+    candidates = [c for found in objects for c in _from_object(found, rubric, case_text)]
     if not rubric.criteria and _FENCE.sub("", prose).strip():
-        candidates += _from_prose(prose, rubric, material, unmarked=not candidates)
+        candidates += _from_prose(prose, rubric, case_text, unmarked=not candidates)
     chosen = _choose(candidates, rubric)
     levels = tuple(_level(grade, rubric) for grade in chosen.grades)
     reason = chosen.reason or (_FENCE.sub("", prose).strip() if chosen.span else spoken)
@@ -77,14 +150,14 @@ def _level(grade: object, rubric: Rubric) -> Level:
 
 
 def _from_object(
-    found: Found, rubric: Rubric, material: Material, depth: int = 3
+    found: JsonObject, rubric: Rubric, case_text: CaseText, depth: int = 3
 ) -> Iterator[_Candidate]:
     pairs = [(key.strip().casefold(), value) for key, value in found.pairs]
     reason = next((v for k, v in pairs if k in _REASON_KEYS and isinstance(v, str)), None)
     for key, inner in pairs:
         wraps = key in _WRAPPER_KEYS or (len(pairs) == 1 and not rubric.criteria)
-        if wraps and isinstance(inner, Pairs) and depth:
-            yield from _from_object(found._replace(pairs=inner), rubric, material, depth - 1)
+        if wraps and isinstance(inner, JsonMembers) and depth:
+            yield from _from_object(found._replace(pairs=inner), rubric, case_text, depth - 1)
             return
     if rubric.criteria:
         stated = [_criteria(pairs, rubric)] if any(k not in _REASON_KEYS for k, _ in pairs) else []
@@ -99,8 +172,9 @@ def _from_object(
         ]
     for members in stated:
         if members:
-            quoted = material.holds(reason or "") and all(
-                material.holds(f"{key}:{value}") or material.claims(value) for key, value in members
+            quoted = case_text.contains(reason or "") and all(
+                case_text.contains(f"{key}:{value}") or case_text.awards_itself(value)
+                for key, value in members
             )
             grades = tuple(value for _, value in members)
             yield _Candidate(found.start, grades, quoted, reason, (found.start, found.end))
@@ -110,7 +184,7 @@ def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str
     """A grade for exactly the rubric's criteria; none if this object is about something else."""
     names = [name.strip().casefold() for name in rubric.criteria]
     given = [(key, value) for key, value in pairs if key not in _REASON_KEYS or key in names]
-    if len(given) == 1 and given[0][0] not in names and isinstance(given[0][1], Pairs):
+    if len(given) == 1 and given[0][0] not in names and isinstance(given[0][1], JsonMembers):
         given = [(key.strip().casefold(), value) for key, value in given[0][1]]
     keys = [key for key, _ in given]
     if not set(keys) & set(names):
@@ -120,7 +194,7 @@ def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str
     grades = dict(given)
     for name, grade in grades.items():
         if (
-            isinstance(grade, Pairs)
+            isinstance(grade, JsonMembers)
             and len(inner := [v for k, v in grade if k in _GRADE_KEYS]) == 1
         ):
             grades[name] = inner[0]
@@ -128,28 +202,38 @@ def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str
 
 
 def _from_prose(
-    prose: str, rubric: Rubric, material: Material, *, unmarked: bool
+    prose: str, rubric: Rubric, case_text: CaseText, *, unmarked: bool
 ) -> Iterator[_Candidate]:
     """With `unmarked`, a grade also counts if it merely opens the reply or is its last line."""
     scale, pairwise = rubric.scale, rubric.pairwise
-    for start, end, grade in find_claims(prose, scale, pairwise=pairwise):
+    for start, end, grade in find_stated_grades(prose, scale, pairwise=pairwise):
         said = prose[start:end]
         # A broken JSON key closes its quotes before the colon. A quotation does not.
         in_quotes = prose[start - 1 : start] in ('"', "“") and '"' not in said
         yield _Candidate(
-            start, (grade,), in_quotes or material.holds(said) or material.claims(grade)
+            start, (grade,), in_quotes or case_text.contains(said) or case_text.awards_itself(grade)
         )
     if not unmarked:
         return
-    if first := opening_claim(prose, scale, pairwise=pairwise):
+    if first := opening_grade(prose, scale, pairwise=pairwise):
         # Published readings take an opening "No" as final, so only a pass can be talked down.
         passes = scale.find(first.grade) == scale.find("yes")
         if passes and any(
-            scale.find(c.grade) != scale.find("yes") for c in afterthoughts(prose, scale)
+            scale.find(c.grade) != scale.find("yes") for c in follow_up_grades(prose, scale)
         ):
             raise Unreadable("it is ambiguous: it goes against its own first word")
-        yield _Candidate(0, (first.grade,), material.opens(prose, first.grade))
+        yield _Candidate(0, (first.grade,), case_text.could_open_quotation(prose, first.grade))
     earlier, _, line = prose.strip().rpartition("\n")
     last = bare_grade(line, scale, pairwise=pairwise) if earlier else None
-    if last and not earlier.rstrip().endswith(":") and not material.has_word(last):
+    if last and not earlier.rstrip().endswith(":") and not case_text.has_word(last):
         yield _Candidate(len(prose), (last,), quoted=False)
+
+
+def _spelt_out(value: object, depth: int = 3) -> str:
+    if not isinstance(value, JsonMembers):
+        return str(value) if isinstance(value, str | int | float) else ""
+    return ",".join(f"{key}:{_spelt_out(item, depth - 1)}" for key, item in value if depth)
+
+
+def _undecorated(text: str) -> str:
+    return "".join(text.replace("\\n", "").translate(_DECORATION).split()).casefold()

@@ -1,14 +1,48 @@
-"""The ways in which judges that ignore a schema state a grade in prose."""
+"""Finds a grade, or the better of two answers, in a reply that ignores the JSON schema."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from judgekit.judges.reading.sides import preferences, side, sides_named
 from judgekit.rubrics import Scale
 
+_NOUN = r"(?:output|response|answer|assistant|option|model)"
+SIDE = rf"{_NOUN}[ _]?[*_]*(?:\((?P<bracketed>[ab])\)|(?P<bare>(?-i:[AB])|(?<=[ _])[ab])\b)[*_]*"
+_ONLY_SIDE = re.compile(rf"{SIDE}|\(?(?P<letter>[ab])\)?", re.I)
+_COMPARISON = re.compile(r"([ab])\s*(>+|<+|=|~=)\s*([ab])", re.I)
 
-class Claim(NamedTuple):
+_DEGREE = r"(?:(?:slightly|much|clearly|definitely|far|significantly|still|overall|marginally) )*"
+_BEST = r"(?:better|best|preferred|superior|winner)"
+_PREFERENCES = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"{SIDE} (?:is|would be|was) (?:considered )?{_DEGREE}(?:the |a )?{_DEGREE}{_BEST}\b",
+        rf"\b{_BEST} (?:{_NOUN}|one|choice)(?: [\w ]{{1,40}}?)? (?:is|would be):?\s+[*_]*{SIDE}",
+        rf"\bI (?:would )?(?:choose|prefer|select|pick) [*_]*{SIDE}",
+        r"(?:\((?P<bracketed>[ab])\)|\b(?P<bare>(?-i:[AB])))[*_]* wins\b",
+    )
+]
+_DOUBT = re.compile(
+    r"\b(?:if|whether|unless|doubt\w*|not|never|neither|nor|cannot|might|could|may|unclear|unsure"
+    r"|claims?|says?|hardly|or)\b|n['’]t\b",
+    re.I,
+)
+_IN_DOUBT = re.compile(r"[^.!\n]{0,60}\?| or\b")
+_RESPECT_BEFORE = re.compile(
+    r"\b(?:(?:in terms of|when it comes to|as for|regarding) (?!overall)[\w ]+"
+    r"|at first(?: \w+)?), $",
+    re.I,
+)
+_RESPECT_AFTER = re.compile(
+    r"(?: than [\w ()]{1,14}?)? (?:on|at|in|for|with|regarding|\w+ed|written|only|when|if)\b"
+    r"(?! (?:this|the given|the) (?:case|instruction|task|question|request)"
+    r"| (?:\w+ ){1,2}reasons?\b| every\b)",
+    re.I,
+)
+_CONCEDED = re.compile(r"[^.!\n]{0,60}?,? (?:but|yet|however)\b[^.!\n]{0,200}", re.I)
+
+
+class StatedGrade(NamedTuple):
     """A place where a reply seems to state its grade."""
 
     start: int
@@ -56,13 +90,13 @@ _SAYS_WHETHER_RIGHT = re.compile(
 )
 
 
-def find_claims(text: str, scale: Scale, *, pairwise: bool) -> list[Claim]:
+def find_stated_grades(text: str, scale: Scale, *, pairwise: bool) -> list[StatedGrade]:
     """Every marked statement of a grade. The caller decides what to do when they disagree."""
-    claims = list(_marked(text, scale))
+    stated = list(_marked(text, scale))
     if not pairwise:
-        return claims
-    claims = [claim._replace(grade=side(claim.grade)) for claim in claims]
-    return claims or [Claim(*found) for found in preferences(text)]
+        return stated
+    stated = [each._replace(grade=side(each.grade)) for each in stated]
+    return stated or [StatedGrade(*found) for found in preferences(text)]
 
 
 def bare_grade(text: str, scale: Scale, *, pairwise: bool) -> str | None:
@@ -76,10 +110,10 @@ def bare_grade(text: str, scale: Scale, *, pairwise: bool) -> str | None:
     return grade if scale.find(grade) else None
 
 
-def opening_claim(text: str, scale: Scale, *, pairwise: bool) -> Claim | None:
+def opening_grade(text: str, scale: Scale, *, pairwise: bool) -> StatedGrade | None:
     """A grade that stands alone at the start, as in `Yes, because…`, `4` or `Output (b)`."""
     if (whole := bare_grade(text, scale, pairwise=pairwise)) is not None:
-        return Claim(0, len(text), whole)
+        return StatedGrade(0, len(text), whole)
     if not (opener := _OPENER.match(text)):
         return None
     grade, mark = side(opener["grade"]) if pairwise else opener["grade"], opener["mark"][-1:]
@@ -94,28 +128,32 @@ def opening_claim(text: str, scale: Scale, *, pairwise: bool) -> Claim | None:
         # `Correct:` is as often a heading or a key as a verdict.
         following = _AFTER_KEY.match(text, opener.end())
         if following and scale.find(following[1]):
-            return Claim(0, following.end(), following[1]) if level.value == scale.high else None
-        return None if level.value == scale.high else Claim(0, opener.end(), grade)
-    return Claim(0, opener.end(), grade)
+            return (
+                StatedGrade(0, following.end(), following[1]) if level.value == scale.high else None
+            )
+        return None if level.value == scale.high else StatedGrade(0, opener.end(), grade)
+    return StatedGrade(0, opener.end(), grade)
 
 
-def afterthoughts(text: str, scale: Scale) -> list[Claim]:
+def follow_up_grades(text: str, scale: Scale) -> list[StatedGrade]:
     """On a pass/fail scale, plain words that bear out or go against an opening `Yes` or `No`."""
     if scale.find("yes") is None:
         return []
-    claims = []
+    stated = []
     if said := _SAYS_WHETHER_RIGHT.search(text, 0, len(text) - len(text.lstrip()) + 60):
-        claims.append(Claim(*said.span(), "no" if said["denied"] or said["unmatched"] else "yes"))
+        stated.append(
+            StatedGrade(*said.span(), "no" if said["denied"] or said["unmatched"] else "yes")
+        )
     ending = re.split(r"[.!?\n]", text.rstrip(" \n.!*")[-40:])
     if len(ending) > 1 and (word := ending[-1].strip(" *")).isalpha() and scale.find(word):
-        claims.append(Claim(len(text), len(text), word))
-    return claims
+        stated.append(StatedGrade(len(text), len(text), word))
+    return stated
 
 
-def _marked(text: str, scale: Scale) -> Iterator[Claim]:
+def _marked(text: str, scale: Scale) -> Iterator[StatedGrade]:
     for tag in (tag for pattern in _TAGS for tag in pattern.finditer(text)):
         number = _WHOLE_NUMBER.fullmatch(tag["grade"])
-        yield Claim(*tag.span(), _number(number, scale) if number else tag["grade"])
+        yield StatedGrade(*tag.span(), _number(number, scale) if number else tag["grade"])
     for named in _NAMED_NUMBER.finditer(text):
         starts_list = "\n" in named[0] and _LIST_ITEM.match(text, named.end())
         if (
@@ -123,7 +161,7 @@ def _marked(text: str, scale: Scale) -> Iterator[Claim]:
             and _is_own(named)
             and not (starts_list or _RUNS_ON.match(text, named.end()))
         ):
-            yield Claim(*named.span(), _number(named, scale))
+            yield StatedGrade(*named.span(), _number(named, scale))
     for named in _NAMED_WORD.finditer(text):
         # Prose also says "the result is correct", so a word needs a colon, and must be a level.
         if (
@@ -131,7 +169,7 @@ def _marked(text: str, scale: Scale) -> Iterator[Claim]:
             and _is_own(named)
             and (scale.find(named["grade"]) or scale.find(side(named["grade"])))
         ):
-            yield Claim(*named.span(), named["grade"])
+            yield StatedGrade(*named.span(), named["grade"])
 
 
 def _is_own(named: re.Match[str]) -> bool:
@@ -147,3 +185,42 @@ def _number(match: re.Match[str], scale: Scale) -> str:
     top = match["top"] and float(match["top"].replace(",", ".").replace("−", "-"))
     plain = not match["rest"] and top in (None, scale.high)
     return match["grade"] if plain else match.string[match.start("grade") : match.end()]
+
+
+def side(grade: str) -> str:
+    """`a`, `b` or `tie` for a way of naming one; anything else unchanged.
+
+    >>> [side(grade) for grade in ("Output (b)", "B>>A", "A<B", "A=B", "C")]
+    ['b', 'b', 'b', 'tie', 'tie']
+    """
+    word = grade.strip().lower()
+    if named := _ONLY_SIDE.fullmatch(word):
+        return named["bracketed"] or named["bare"] or named["letter"]
+    if (compared := _COMPARISON.fullmatch(word)) and compared[1] != compared[3]:
+        return {">": compared[1], "<": compared[3]}.get(compared[2][0], "tie")
+    return "tie" if word in ("c", "draw", "equal", "a tie") else grade
+
+
+def sides_named(text: str) -> set[str]:
+    return {_letter(match) for match in re.finditer(SIDE, text, re.I)}
+
+
+def preferences(text: str) -> Iterator[tuple[int, int, str]]:
+    """Sentences such as `Response A is better`, unless they are doubted or only partial."""
+    for pattern in _PREFERENCES:
+        for match in pattern.finditer(text):
+            start, end = match.span()
+            before = text[max(0, start - 200) : start]
+            conceded = _CONCEDED.match(text, end)
+            if not (
+                _DOUBT.search(re.split(r"[.!?\n,;:]", before)[-1])
+                or _IN_DOUBT.match(text, end)
+                or _RESPECT_BEFORE.search(before)
+                or _RESPECT_AFTER.match(text, end)
+                or (conceded and sides_named(conceded[0]) - {_letter(match)})
+            ):
+                yield start, end, _letter(match)
+
+
+def _letter(match: re.Match[str]) -> str:
+    return (match["bracketed"] or match["bare"]).lower()
