@@ -8,9 +8,9 @@ from judgekit.benchmarks.convbench.rows import exported_rows
 from judgekit.benchmarks.convbench.settings import SETTINGS, Setting, setting_of
 from judgekit.benchmarks.convbench.units import Selection, Unit
 from judgekit.benchmarks.convbench.workbook import ANSWERS, find_workbook
+from judgekit.benchmarks.conversational import require_vision
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
-from judgekit.benchmarks.roles import require_sight
 from judgekit.benchmarks.setup import Setup
 from judgekit.judges.swap import mirrored
 from judgekit.models import CallFailed, Chat
@@ -30,7 +30,7 @@ class ConvBench(Benchmark[Unit]):
         )
         self._model = None if setup.predictions else setup.tested_model()
         if self._model:
-            require_sight(self._model, "a picture in every conversation")
+            require_vision(self._model, "a picture in every conversation")
         assert setup.data is not None
         settings = [setting for name, setting in SETTINGS.items() if name in options.setting]
         selection = Selection(find_workbook(setup.data), settings, setup.predictions)

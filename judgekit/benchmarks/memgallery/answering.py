@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from judgekit.benchmarks.conversational import NoteTaker, require_vision
 from judgekit.benchmarks.memgallery.choosing import MemoryMaker, helper_model
 from judgekit.benchmarks.memgallery.context import Context, fit
 from judgekit.benchmarks.memgallery.memories import Backend
@@ -14,9 +15,7 @@ from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.memgallery.scenarios import Question, Scenario
 from judgekit.benchmarks.memgallery.selection import Part
 from judgekit.benchmarks.memgallery.subtasks import UNANSWERABLE
-from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.replies import answer_in
-from judgekit.benchmarks.roles import require_sight
 from judgekit.benchmarks.setup import Setup
 from judgekit.judges.together import together
 from judgekit.models import CallFailed, Chat, Runtime
@@ -46,15 +45,15 @@ class Answerer:
         rounds = [round_ for part in parts for round_ in part.scenario.rounds if round_.image]
         questions = [each for part in parts for each in part.questions.values() if each.image]
         if questions and mode != "captions-only":
-            require_sight(self.model, "the questions' pictures", "use --images captions-only")
+            require_vision(self.model, "the questions' pictures", "use --images captions-only")
         if rounds and mode == "pixels":
-            require_sight(
+            require_vision(
                 note_model or self.model, "the chats' pictures", "use --images captions-only"
             )
         self.captioner: Chat | None = None
         if not all(each.caption for each in rounds) or not all(q.caption for q in questions):
             self.captioner = helper_model(setup, self.options.captioner)
-            require_sight(
+            require_vision(
                 self.captioner, "the pictures that lack a caption", "give --captioner MODEL"
             )
 

@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.benchmarks.conversational import NoteTaker
 from judgekit.benchmarks.memgallery.memory import Round
-from judgekit.benchmarks.notes import NoteTaker
 from judgekit.errors import UsageError
 from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.types import Image, Message, Usage, to_json

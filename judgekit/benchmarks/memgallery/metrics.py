@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 from statistics import geometric_mean
 
-from judgekit.benchmarks.overlap import Overlap
+from judgekit.benchmarks.conversational import Overlap
 from judgekit.judges.rules import normalize
 
 _IMAGE_ID = re.compile(r"(?<![^\W_])D(\d{1,9})\s?[:_]\s?IMG\\?_?(\d{1,9})(?!\d)", re.IGNORECASE)

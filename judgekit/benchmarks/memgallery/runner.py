@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 
+from judgekit.benchmarks.conversational import refusal_grading
 from judgekit.benchmarks.memgallery.answering import Answerer
 from judgekit.benchmarks.memgallery.figures import read_rows
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
@@ -10,7 +11,6 @@ from judgekit.benchmarks.memgallery.records import Recorder, case_of
 from judgekit.benchmarks.memgallery.report import findings
 from judgekit.benchmarks.memgallery.selection import Part, select
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
-from judgekit.benchmarks.roles import refusal_grading
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
 from judgekit.judges.together import together

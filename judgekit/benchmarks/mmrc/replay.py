@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from judgekit.benchmarks.conversational import NoteTaker
 from judgekit.benchmarks.mmrc.conversation import Said
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.units import Unit
-from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.replies import answer_in
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.rubrics import role_prompt

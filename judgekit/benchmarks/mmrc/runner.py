@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from judgekit.benchmarks.conversational import NoteTaker, refusal_grading, require_vision
 from judgekit.benchmarks.mmrc.conversation import Conversation, Question, Said
 from judgekit.benchmarks.mmrc.data import find_file, read_conversations
 from judgekit.benchmarks.mmrc.layout import Layout
@@ -13,9 +14,7 @@ from judgekit.benchmarks.mmrc.replay import WITH_NOTES, Replay, as_message
 from judgekit.benchmarks.mmrc.report import findings
 from judgekit.benchmarks.mmrc.rows import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.units import Selection, Unit
-from judgekit.benchmarks.notes import NoteTaker
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
-from judgekit.benchmarks.roles import refusal_grading, require_sight
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError, excerpt
 from judgekit.judges.together import together
@@ -52,7 +51,7 @@ class MMRC(Benchmark[Unit]):
             self.notes += _about_unread_keys(conversations, options.replay)
         for model in (self._model, self._note_model):
             if model and any(unit.images for unit in self._units):
-                require_sight(model, "the conversations' pictures", "use --images captions")
+                require_vision(model, "the conversations' pictures", "use --images captions")
 
     def __getstate__(self) -> Json:
         return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from judgekit.benchmarks.conversational import Overlap
 from judgekit.benchmarks.mmrc.rows import PATTERNS, Row
 from judgekit.benchmarks.mmrc.sets import image_scores, item_scores
-from judgekit.benchmarks.overlap import Overlap
 from judgekit.rubrics import ABILITIES
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, group_codes, mean_interval

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from judgekit.benchmarks.overlap import Overlap
+from judgekit.benchmarks.conversational import Overlap
 
 _FOUND = "\0"
 _LONGEST = 20_000

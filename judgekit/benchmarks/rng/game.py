@@ -49,7 +49,7 @@ class Game(Benchmark[Episode]):
             while name in self._entrants:
                 name += "′"
             self._entrants[name] = rival
-        self._require_sight(settings)
+        self._require_vision(settings)
         self._episodes = plan(self._options, settings, list(self._entrants))[: setup.limit]
         self.prompts, self.notes = self.narrator_type.prompts, list(self._remarks())
 
@@ -132,7 +132,7 @@ class Game(Benchmark[Episode]):
         rng = random.Random(f"{episode.layout} {episode.aid} {narrator.seat}")
         return SimulatedSeat(self.simulate(player, narrator.play, rng), cot=self._options.cot)
 
-    def _require_sight(self, settings: list[Setting]) -> None:
+    def _require_vision(self, settings: list[Setting]) -> None:
         for name, (player, view) in self._entrants.items():
             views = {view or setting.view for setting in settings}
             if not isinstance(player, BuiltIn) and views != {"text"} and not player.sees:
