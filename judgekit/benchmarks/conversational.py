@@ -15,6 +15,11 @@ from judgekit.rubrics import Prompt, role_prompt
 from judgekit.scoring import Grading
 from judgekit.types import Json, Message, Usage
 
+TRANSCRIPTS = 40
+"""How many conversations a run keeps in full, with their pictures, for its HTML page."""
+PARTIAL = "Partial:"
+"""Opens the note of a run that covers only some of the data."""
+
 _OPENING = re.compile(r'\{\s*["}]')
 _decode = json.JSONDecoder(strict=False).raw_decode
 

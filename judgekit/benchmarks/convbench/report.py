@@ -1,17 +1,34 @@
-"""ConvBench's report."""
+"""ConvBench's report: scores, published results and transcripts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from judgekit.benchmarks.convbench import published
-from judgekit.benchmarks.convbench.rows import PARTS, read_rows
-from judgekit.benchmarks.convbench.scores import NAMES, Scores, judged_parts
-from judgekit.benchmarks.convbench.settings import SETTINGS, Setting
-from judgekit.benchmarks.convbench.transcripts import transcripts
-from judgekit.benchmarks.convbench.units import PARTIAL
+from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting
+from judgekit.benchmarks.convbench.scores import (
+    NAMES,
+    PARTS,
+    ConvBenchRow,
+    ConvBenchScores,
+    judged_parts,
+    read_rows,
+)
+from judgekit.benchmarks.conversational import PARTIAL, TRANSCRIPTS
 from judgekit.benchmarks.protocol import Findings, Run
-from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports import (
+    Block,
+    Cell,
+    Entry,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tile,
+    Tiles,
+    Transcript,
+    Transcripts,
+    counted,
+)
 from judgekit.reports.charts import interval_plot
-from judgekit.types import Figure, Json
+from judgekit.types import Figure, Json, Verdict
 
 _TITLES = {
     "R1": "R1 headline",
@@ -24,24 +41,46 @@ _TITLES = {
 _CATEGORIES_SHOWN = 4
 Metrics = Mapping[str, Figure]
 
+# The paper's pairwise results (Liu et al., 2024, arXiv 2403.20194, Table 1).
+_PUBLISHED_COLUMNS = {
+    **{name: name for name in ("R1", "R2", "S1", "S2", "S3", "S0")},
+    **{f"{name} P": f"{name}_perfect_perception" for name in ("S2", "S3", "S0")},
+    **{f"{name} PR": f"{name}_perfect_reasoning" for name in ("S3", "S0")},
+}
+"""Each column's heading, and our name for its figure."""
+_PUBLISHED_ROWS = {
+    "GPT-4V": (39.51, 38.47, 38.47, 39.34, 37.61, 40.55, 47.31, 37.78, 37.61, 38.99, 38.30),
+    "Claude 3 Opus": (36.60, 37.49, 38.99, 39.17, 34.32, 35.70, 45.93, 38.99, 43.15, 39.16, 40.21),
+    "Reka Flash": (25.60, 24.67, 25.13, 27.56, 21.32, 26.52, 32.93, 22.88, 25.82, 24.78, 26.00),
+    "InternVL-Chat-V1-2": (
+        *(21.17, 22.41, 24.96, 21.31, 20.97, 19.93),
+        *(32.06, 28.25, 29.64, 33.62, 35.18),
+    ),
+    "LLaVA-V1.5-7B": (16.15, 17.56, 19.06, 19.24, 14.38, 14.73, 33.80, 23.22, 26.52, 30.68, 32.58),
+    "BLIP2-FLAN-T5-XL": (0.06, 0.11, 0.00, 0.17, 0.17, 0.00, 3.12, 0.17, 2.25, 3.97, 8.67),
+}
+
+_PICTURE_SIDE = 448
+_OUTCOMES = {"a": "won", "b": "lost", "tie": "tied"}
+
 
 def findings(run: Run) -> Findings:
     rows = list(read_rows(run))
-    scores = Scores(rows, run.options)
+    scores = ConvBenchScores(rows, run.options)
     metrics = scores.ours() | scores.upstream() | scores.position_figures()
     first = next(iter(scores.rows))
     categories = scores.by_category(first)
     largest, every = _categories(first, categories)
     partial = any(note.startswith(PARTIAL) for note in run.notes)
-    truncated = sum(row.facts.get("truncated", 0) for row in rows)
+    truncated = sum(row.record.get("truncated", 0) for row in rows)
     blocks: list[Block] = [
         _headline(scores, first, metrics, partial),
         *(_table(scores, setting, metrics) for setting in scores.rows),
-        *_rules(scores, run.options, truncated),
+        *_rule_notes(scores, run.options, truncated),
         _plot(scores, metrics),
         largest,
         *(_published(metrics, partial) if scores.pairwise else ()),
-        *transcripts(run, rows),
+        *_transcripts(run, rows),
         every,
     ]
     details = {
@@ -56,20 +95,22 @@ def findings(run: Run) -> Findings:
     return Findings(metrics, blocks, details)
 
 
-def _headline(scores: Scores, setting: Setting, metrics: Metrics, partial: bool) -> Tiles:
+def _headline(
+    scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics, partial: bool
+) -> Tiles:
     name = "S0" if setting.supplied else "R1"
     unit = "% won against the reference" if scores.pairwise else "0 to 10"
     label = f"{name}{' (partial)' * partial}, {unit}"
     tiles = [Tile.of(label, metrics[f"{name}{setting.suffix}"], 2)]
-    if steady := metrics.get("position_consistency"):
+    if consistent := metrics.get("position_consistency"):
         tiles += [
-            Tile.of("Same verdict in both orders", steady, 2),
+            Tile.of("Same verdict in both orders", consistent, 2),
             Tile.of("First position wins (0.5 is fair)", metrics["first_position_rate"], 2),
         ]
     return Tiles(tiles)
 
 
-def _table(scores: Scores, setting: Setting, metrics: Metrics) -> Table:
+def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -> Table:
     rows = scores.rows[setting]
     endings = {"Won, %" if scores.pairwise else "Rating": ""}
     title = setting.title
@@ -90,7 +131,7 @@ def _table(scores: Scores, setting: Setting, metrics: Metrics) -> Table:
     return Table(columns, cells, title, 2)
 
 
-def _rules(scores: Scores, options: Json, truncated: int) -> list[Block]:
+def _rule_notes(scores: ConvBenchScores, options: Json, truncated: int) -> list[Block]:
     notes: list[Block] = []
     if scores.pairwise:
         orders = "Each pair is judged once, in the paper's position. A tie is half a win."
@@ -121,7 +162,7 @@ def _rules(scores: Scores, options: Json, truncated: int) -> list[Block]:
     return notes
 
 
-def _plot(scores: Scores, metrics: Metrics) -> Plot:
+def _plot(scores: ConvBenchScores, metrics: Metrics) -> Plot:
     series = {
         setting.name: {part: metrics[part + setting.suffix] for part in judged_parts(setting)}
         for setting in scores.rows
@@ -131,8 +172,8 @@ def _plot(scores: Scores, metrics: Metrics) -> Plot:
     return interval_plot("By turn", PARTS, series, axis_titles=(axis, unit), top=scores.top)
 
 
-def _categories(setting: Setting, categories: Mapping[str, Metrics]) -> tuple[Table, Table]:
-    """The largest few of each part, and a list of all that only a page has room for."""
+def _categories(setting: HistorySetting, categories: Mapping[str, Metrics]) -> tuple[Table, Table]:
+    """The largest few of each part, and a table of them all, which only the HTML page shows."""
     largest: list[Sequence[Cell]] = []
     every: list[Sequence[Cell]] = []
     for part, figures in categories.items():
@@ -148,9 +189,9 @@ def _categories(setting: Setting, categories: Mapping[str, Metrics]) -> tuple[Ta
 
 
 def _published(metrics: Metrics, partial: bool) -> list[Block]:
-    ours = [metrics.get(f"{name}_upstream", Figure(None)) for name in published.COLUMNS.values()]
+    ours = [metrics.get(f"{name}_upstream", Figure(None)) for name in _PUBLISHED_COLUMNS.values()]
     rows: list[Sequence[Cell]] = [(f"This run{' (partial)' * partial}", *(f.value for f in ours))]
-    rows += [(model, *values) for model, values in published.ROWS.items()]
+    rows += [(model, *values) for model, values in _PUBLISHED_ROWS.items()]
     caution = (
         "From Liu et al. (2024), on 577 conversations, by upstream's rule. P is perfect "
         "perception, and PR adds perfect reasoning. Their judge was gpt-3.5-turbo, and our prompts "
@@ -158,6 +199,56 @@ def _published(metrics: Metrics, partial: bool) -> list[Block]:
     )
     return [
         Heading("Published results"),
-        Table(["Model", *published.COLUMNS], rows, digits=2),
+        Table(["Model", *_PUBLISHED_COLUMNS], rows, digits=2),
         Note(caution, "muted"),
     ]
+
+
+def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> list[Block]:
+    conversations = list(dict.fromkeys(row.conversation for row in rows))
+    first = set(conversations[:TRANSCRIPTS])
+    items = [
+        Transcript(
+            f"{row.id}: {row.record['categories'][-1]}",
+            ", ".join(f"{part} {_outcome(row.part(part))}" for part in judged_parts(row.setting)),
+            list(_entries(run, row)),
+        )
+        for row in rows
+        if row.record and row.conversation in first
+    ]
+    blocks: list[Block] = [Transcripts("Conversations", items, image_side=_PICTURE_SIDE)]
+    if len(conversations) > TRANSCRIPTS:
+        shown = f"the first {TRANSCRIPTS} of {len(conversations):,} conversations"
+        blocks.append(Note(f"The page holds {shown}. --out writes them all.", "muted"))
+    return blocks
+
+
+def _outcome(verdict: Verdict) -> str:
+    if verdict.value is None:
+        return "unscored"
+    if verdict.flipped:
+        return "flipped with the order"
+    return _OUTCOMES.get(verdict.label or "") or f"{verdict.value:.3g} of 10"
+
+
+def _entries(run: Run, row: ConvBenchRow) -> Iterator[Entry]:
+    record = row.record
+    yield Entry("Caption, for the judge alone", record["caption"], run.pictures(record["pictures"]))
+    sides = (" (A)", " (B)") if run.options["grading"] == "pairwise" else ("", "")
+    if run.options["positions"] == "paper" and record["position"]:
+        sides = sides[::-1]
+    for turn, answer in enumerate(record["answers"]):
+        yield Entry(f"Question {turn + 1}: {record['categories'][turn]}", record["questions"][turn])
+        if turn < row.setting.supplied:
+            yield Entry("Reference, supplied as the model's answer", answer)
+            continue
+        yield Entry(f"Model{sides[0]}", answer)
+        yield Entry(f"Reference{sides[1]}", record["references"][turn])
+        if PARTS[turn] == "S3" and record["demands"] and run.options["focus_points"]:
+            yield Entry("Focus points", record["demands"])
+        yield _judgement(f"Turn {turn + 1}", row.part(PARTS[turn]))
+    yield _judgement("Overall", row.verdict)
+
+
+def _judgement(title: str, verdict: Verdict) -> Entry:
+    return Entry(f"{title}: {_outcome(verdict)}", verdict.error or verdict.reason or "")

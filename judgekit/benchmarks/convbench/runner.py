@@ -1,25 +1,161 @@
-"""ConvBench: three chained questions about a picture, judged by ConvEval."""
+"""Runs ConvBench: three chained questions about a picture, judged by ConvEval."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+import os
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
+from judgekit.benchmarks.convbench.data import (
+    ANSWERS,
+    SETTINGS,
+    Answers,
+    HistorySetting,
+    WorkbookRow,
+    find_workbook,
+    read_conversations,
+    read_predictions,
+    setting_of,
+)
 from judgekit.benchmarks.convbench.options import ConvBenchOptions
 from judgekit.benchmarks.convbench.report import findings
-from judgekit.benchmarks.convbench.rows import exported_rows
-from judgekit.benchmarks.convbench.settings import SETTINGS, Setting, setting_of
-from judgekit.benchmarks.convbench.units import Selection, Unit
-from judgekit.benchmarks.convbench.workbook import ANSWERS, find_workbook
-from judgekit.benchmarks.conversational import require_vision
+from judgekit.benchmarks.convbench.scores import exported_rows
+from judgekit.benchmarks.conversational import PARTIAL, TRANSCRIPTS, require_vision
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
+from judgekit.datasets import load_image
+from judgekit.datasets.images import inside
+from judgekit.errors import DataError
 from judgekit.judges.swap import mirrored
 from judgekit.models import CallFailed, Chat
+from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import Record
-from judgekit.types import Case, Json, Message, Turn, Usage
+from judgekit.types import Case, Image, Json, Message, Turn, Usage, digest
+
+IMAGES = "visit_bench_images"
+_NEVER_PUBLISHED = "5_tested_skill_exercise_b85365f832794357.png"
 
 
-class ConvBench(Benchmark[Unit]):
+@dataclass(frozen=True)
+class ConvBenchUnit:
+    conversation: WorkbookRow
+    items: Sequence[str]
+    image: Image | None
+    predictions: Mapping[str, Answers]
+    """By setting."""
+    fingerprint: str
+    shown: bool
+
+    @property
+    def id(self) -> str:
+        return str(self.conversation.id)
+
+
+class ConversationLoader:
+    """Chooses the conversations that can be run, before anything is spent.
+
+    Each needs its picture, unless it has imported answers: the judge does not see the picture.
+    """
+
+    def __init__(
+        self, workbook: Path, settings: Sequence[HistorySetting], predictions: Path | None
+    ):
+        self._root, self._settings = workbook.parent, settings
+        self._conversations = read_conversations(workbook)
+        self.notes: list[str] = []
+        self._damaged: list[str] = []
+        self._predictions = self._read_predictions(predictions, workbook) if predictions else None
+
+    def units(self, limit: int | None) -> list[ConvBenchUnit]:
+        answered = {number for number, _ in self._predictions or ()}
+        usable, lacking = list[WorkbookRow](), list[WorkbookRow]()
+        for each in self._conversations:
+            (usable if self._has_picture(each) or each.id in answered else lacking).append(each)
+        units = list(islice(self._load(usable), limit))
+        if self._conversations and not units:
+            raise DataError(
+                f"None of the {counted(len(self._conversations), 'conversation')} has a usable "
+                f"picture in {self._root / IMAGES}. {''.join(self._damaged[:1])}"
+                "Take that folder from the GitHub repository shirlyliu64/ConvBench."
+            )
+        self.notes[:0] = self._coverage(len(units), lacking)
+        return units
+
+    def _has_picture(self, conversation: WorkbookRow) -> bool:
+        try:
+            path = inside(self._root / IMAGES, conversation.image, self._root)
+        except DataError as error:
+            raise DataError(f"The image_id of conversation {conversation.id}: {error}") from error
+        return os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
+
+    def _load(self, conversations: Sequence[WorkbookRow]) -> Iterator[ConvBenchUnit]:
+        made = 0
+        for each in conversations:
+            image, shown, given = None, made < TRANSCRIPTS, self._predictions
+            try:
+                if given is None or shown:
+                    image = load_image(each.image, self._root / IMAGES, root=self._root)
+            except DataError as error:
+                if given is None:
+                    self._damaged.append(f"{error} ")
+                    continue
+            answers = {s: given[each.id, s] for s in SETTINGS if given and (each.id, s) in given}
+            fingerprint = digest(each, image.digest if image and given is None else answers)
+            items = [setting.item(each.id) for setting in self._settings]
+            yield ConvBenchUnit(each, items, image, answers, fingerprint, shown)
+            made += 1
+
+    def _coverage(self, count: int, lacking: Sequence[WorkbookRow]) -> list[str]:
+        total = len(self._conversations)
+        unpublished = [each for each in lacking if each.image == _NEVER_PUBLISHED]
+        if count + len(unpublished) == total:
+            return [
+                f"Conversation {each.id} is left out, as in the paper: upstream lacks its picture."
+                for each in unpublished
+            ]
+        note = f"{PARTIAL} {count:,} of {total:,} conversations, so not comparable with a full run."
+        if lacking:
+            ids = ", ".join(str(each.id) for each in lacking[:5]) + ", …" * (len(lacking) > 5)
+            what = "no picture" if self._predictions is None else "neither answers nor a picture"
+            note += f" {len(lacking):,} {'has' if len(lacking) == 1 else 'have'} {what} ({ids})."
+        if self._damaged:
+            note += f" {counted(len(self._damaged), 'picture')} cannot be read: {self._damaged[0]}"
+        return [note.strip()]
+
+    def _read_predictions(self, path: Path, workbook: Path) -> dict[tuple[int, str], Answers]:
+        if path.samefile(workbook):
+            raise DataError(f"{path} holds the references, not a model's answers.")
+        given = read_predictions(path)
+        references = {each.id: each.references for each in self._conversations}
+        if unknown := sorted({number for number, _ in given} - references.keys()):
+            stray = f"{counted(len(unknown), 'ID')} in {path.name}, such as {unknown[0]}"
+            self.notes.append(f"The workbook has no conversation for {stray}.")
+        given = {key: answers for key, answers in given.items() if key[0] in references}
+        if not given:
+            raise DataError(f"No ID in {path} is that of a conversation in {workbook}.")
+        held = [name for name in SETTINGS if any(name == setting for _, setting in given)]
+        wanted = [setting.name for setting in self._settings]
+        if absent := [name for name in wanted if name not in held]:
+            raise DataError(
+                f"{path} has no answers for the setting {absent[0]}, only for {', '.join(held)}. "
+                "Choose among those with --setting."
+            )
+        if unused := [name for name in held if name not in wanted]:
+            self.notes.append(f"{path.name} also has answers for --setting {', '.join(unused)}.")
+        copied = {
+            n for (n, _), texts in given.items() if (texts[-1] or "").strip() == references[n][-1]
+        }
+        if copied:
+            self.notes.append(
+                f"In {counted(len(copied), 'conversation')}, the last answer is the reference, "
+                "word for word. The workbook's columns of references have the same names."
+            )
+        return given
+
+
+class ConvBench(Benchmark[ConvBenchUnit]):
     def __init__(self, setup: Setup[ConvBenchOptions]) -> None:
         self._options = options = setup.options
         self._grading = setup.grading(
@@ -33,27 +169,27 @@ class ConvBench(Benchmark[Unit]):
             require_vision(self._model, "a picture in every conversation")
         assert setup.data is not None
         settings = [setting for name, setting in SETTINGS.items() if name in options.setting]
-        selection = Selection(find_workbook(setup.data), settings, setup.predictions)
-        self._units = selection.units(setup.limit)
-        self.notes = selection.notes
+        loader = ConversationLoader(find_workbook(setup.data), settings, setup.predictions)
+        self._units = loader.units(setup.limit)
+        self.notes = loader.notes
 
     def __getstate__(self) -> Json:
         return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.
 
-    def units(self) -> Iterable[Unit]:
+    def units(self) -> Iterable[ConvBenchUnit]:
         return self._units
 
-    async def answer(self, unit: Unit, wanted: Sequence[str]) -> AsyncIterator[Record]:
+    async def answer(self, unit: ConvBenchUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         kept = (unit.image,) if unit.image and unit.shown else ()
-        facts = unit.conversation._asdict() | {"pictures": [image.digest for image in kept]}
+        record = unit.conversation._asdict() | {"pictures": [image.digest for image in kept]}
         for item in wanted:
             if self._model is None:
-                made = _brought(unit, setting_of(item))
+                made = _imported_answers(unit, setting_of(item))
             else:
                 made = await self._converse(self._model, unit, setting_of(item))
-            yield Record(item, facts | made.data, made.error, made.usage, kept)
+            yield Record(item, record | made.data, made.error, made.usage, kept)
 
-    async def _converse(self, model: Chat, unit: Unit, setting: Setting) -> Record:
+    async def _converse(self, model: Chat, unit: ConvBenchUnit, setting: HistorySetting) -> Record:
         """The model sees the picture, the questions, and no reference but those it is supplied."""
         assert unit.image is not None
         system = self._options.system_prompt
@@ -62,7 +198,7 @@ class ConvBench(Benchmark[Unit]):
         chat: list[Message] = []
         usage, truncated = Usage(), 0
         for turn, question in enumerate(unit.conversation.questions):
-            chat = chat if setting.remembers else []
+            chat = chat if setting.keeps_history else []
             pictures = [unit.image] if not chat or self._options.image_turns == "every" else []
             chat.append(Message.of("user", *pictures, question))
             if turn >= setting.supplied:
@@ -76,7 +212,7 @@ class ConvBench(Benchmark[Unit]):
             chat.append(Message.of("assistant", answers[turn]))
         return Record(unit.id, {"answers": answers, "truncated": truncated}, usage=usage)
 
-    async def grade(self, unit: Unit, answer: Record) -> Record:
+    async def grade(self, unit: ConvBenchUnit, answer: Record) -> Record:
         conversation, options = unit.conversation, self._options
         supplied, pairwise = setting_of(answer.id).supplied, options.grading == "pairwise"
         turns = []
@@ -84,9 +220,9 @@ class ConvBench(Benchmark[Unit]):
             reference, is_supplied = conversation.references[index], index < supplied
             sides: Json = {"prediction": text, "reference": reference}
             if pairwise:  # The reference is the rival, and is not labelled as a reference.
-                rigged = is_supplied and options.supplied_verdict == "reference"
+                reference_wins = is_supplied and options.supplied_verdict == "reference"
                 sides = {"answer_a": text, "answer_b": reference}
-                sides["supplied_winner"] = "b" if rigged else None
+                sides["supplied_winner"] = "b" if reference_wins else None
             turns.append(
                 Turn(question=conversation.questions[index], supplied=is_supplied, **sides)
             )
@@ -115,7 +251,7 @@ class ConvBench(Benchmark[Unit]):
         return load_rubric(f"conveval-{run.options['grading']}"), exported_rows(run)
 
 
-def _brought(unit: Unit, setting: Setting) -> Record:
+def _imported_answers(unit: ConvBenchUnit, setting: HistorySetting) -> Record:
     given = unit.predictions.get(setting.name)
     if given is None:
         return Record(unit.id, {"answers": []}, "the predictions hold no answers for it")

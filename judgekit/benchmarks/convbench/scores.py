@@ -1,25 +1,97 @@
 """ConvBench's figures. A conversation gives one value to each, so it is the unit of sampling."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judgekit.benchmarks.convbench.rows import PARTS, Row
-from judgekit.benchmarks.convbench.settings import SETTINGS, Setting
+from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting, setting_of
+from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Floats, mean_interval
 from judgekit.stats.paired import paired_difference
-from judgekit.types import Figure, Json
+from judgekit.types import Figure, Json, Verdict
+
+PARTS = ("S1", "S2", "S3", "S0")
+"""The three turns, and then the conversation as a whole."""
 
 NAMES = ("R1", "R2", *PARTS)
 # R2 is the mean of the three turns, and R1 the mean of R2 and S0.
 _WEIGHTS = {"R1": (1, 1, 1, 3), "R2": (1, 1, 1)}
-Rule = Callable[[Row, str], float | None]
 
 
-class Scores:
-    def __init__(self, rows: Sequence[Row], options: Json) -> None:
+@dataclass(frozen=True)
+class ConvBenchRow:
+    """One conversation in one setting. The model is always side a."""
+
+    id: str
+    conversation: str
+    setting: HistorySetting
+    record: Json
+    """The answer's record. Empty if the conversation has not been run yet."""
+    verdict: Verdict
+    attempted: bool
+    """Whether it was judged or failed. False if the run stopped before reaching it."""
+
+    def part(self, name: str) -> Verdict:
+        turns, index = self.verdict.turns, PARTS.index(name)
+        if name == "S0":
+            return self.verdict
+        return turns[index] if turns else Verdict(error=self.verdict.error)
+
+    def won_upstream(self, name: str) -> float | None:
+        """Upstream's rule: one order, and anything but a win is a loss, a failure included."""
+        if not self.attempted:
+            return None
+        verdict = self.part(name)
+        shown = verdict.orders[self.record["position"]] if verdict.orders else verdict
+        return float(shown.label == "a")
+
+
+def read_rows(run: Run) -> Iterator[ConvBenchRow]:
+    shown_once = run.options["grading"] == "pairwise" and run.options["positions"] == "paper"
+    for item in run.items():
+        record = item.answer.data if item.answer else {}
+        verdict = Verdict.from_dict(item.grade.data) if item.grade else Verdict(error=item.error)
+        if shown_once and record.get("position"):
+            verdict = _shown_second(verdict)
+        attempted = bool(item.grade or (item.answer and item.answer.error))
+        yield ConvBenchRow(item.id, item.unit, setting_of(item.id), record, verdict, attempted)
+
+
+def _shown_second(verdict: Verdict) -> Verdict:
+    """Note in each reason that the judge saw the model as B, since our labels call it A."""
+    explained = verdict.reason and verdict.value is not None
+    reason = f"(The judge's B is the model.) {verdict.reason}" if explained else verdict.reason
+    return replace(verdict, reason=reason, turns=tuple(map(_shown_second, verdict.turns)))
+
+
+def exported_rows(run: Run) -> Iterator[ExportedRow]:
+    pairwise = run.options["grading"] == "pairwise"
+    model, reference = ("answer_a", "answer_b") if pairwise else ("prediction", "reference")
+    for row in read_rows(run):
+        record = row.record
+        whole = record and len(record["answers"]) == len(record["questions"])
+        values = {
+            "group": row.conversation,
+            "setting": row.setting.name,
+            "category": record["categories"][-1] if record else None,
+            "question": record.get("questions"),
+            model: record["answers"] if whole else None,
+            reference: record.get("references"),
+            "context": record.get("caption"),
+            "focus_points": record.get("demands"),
+            **{name: row.part(name).value for name in PARTS[:-1]},
+        }
+        yield ExportedRow(values, replace(row.verdict, id=row.id), row.conversation)
+
+
+Rule = Callable[[ConvBenchRow, str], float | None]
+
+
+class ConvBenchScores:
+    def __init__(self, rows: Sequence[ConvBenchRow], options: Json) -> None:
         self.pairwise: bool = options["grading"] == "pairwise"
         self.top = 100.0 if self.pairwise else 10.0
         self._unit = 100 if self.pairwise else 1
@@ -56,33 +128,33 @@ class Scores:
                         figures[name] = Figure(None, why="needs --supplied-verdict reference")
         return {f"{name}_upstream": figure for name, figure in figures.items()}
 
-    def by_category(self, setting: Setting) -> dict[str, dict[str, Figure]]:
+    def by_category(self, setting: HistorySetting) -> dict[str, dict[str, Figure]]:
         """For each part, its score in each of its own categories, the largest first."""
         found = {}
         for part in judged_parts(setting):
             values = defaultdict(list)
             for row in self.rows[setting]:
                 if (value := row.part(part).value) is not None:
-                    values[row.facts["categories"][PARTS.index(part)]].append(value * self._unit)
+                    values[row.record["categories"][PARTS.index(part)]].append(value * self._unit)
             order = sorted(values, key=lambda name: (-len(values[name]), name))
             found[part] = {name: mean_interval(values[name], (0, self.top)) for name in order}
         return found
 
     def position_figures(self) -> dict[str, Figure]:
         """Over every judgement that was made in both orders, clustered by conversation."""
-        steady, first, groups = [], [], []
+        consistent, first, groups = [], [], []
         for rows in self.rows.values():
             for group, row in enumerate(rows):
                 for verdict in map(row.part, judged_parts(row.setting)):
                     if verdict.orders and verdict.value is not None:
                         given, swapped = verdict.orders
-                        steady.append(given.label == swapped.label)
+                        consistent.append(given.label == swapped.label)
                         first.append(((given.value or 0) + 1 - (swapped.value or 0)) / 2)
                         groups.append(group)
         if not groups:
             return {}
         return {
-            "position_consistency": mean_interval(steady, (0, 1), np.array(groups)),
+            "position_consistency": mean_interval(consistent, (0, 1), np.array(groups)),
             "first_position_rate": mean_interval(first, (0, 1), np.array(groups)),
         }
 
@@ -106,7 +178,7 @@ class Scores:
         return found
 
 
-def judged_parts(setting: Setting) -> Sequence[str]:
+def judged_parts(setting: HistorySetting) -> Sequence[str]:
     return PARTS[setting.supplied :]
 
 

@@ -9,7 +9,7 @@ import yaml
 from PIL import Image
 
 import judgekit
-from judgekit.benchmarks.convbench.workbook import ANSWERS, read_conversations
+from judgekit.benchmarks.convbench.data import ANSWERS, read_conversations
 from judgekit.errors import DataError
 from tests.support.provider import grade
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import judgekit
-from judgekit.benchmarks.convbench.workbook import read_conversations
+from judgekit.benchmarks.convbench.data import read_conversations
 from judgekit.errors import UsageError
 from judgekit.types import Verdict
 from tests.support.provider import Status, grade
