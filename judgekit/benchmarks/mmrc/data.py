@@ -1,22 +1,278 @@
-"""Reading the file of conversations."""
+"""Reads MMRC's conversations and questions, under our keys or those that the user names."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
-from judgekit.benchmarks.mmrc.conversation import Conversation, Question
-from judgekit.benchmarks.mmrc.layout import Layout
-from judgekit.benchmarks.mmrc.turns import filled, listed, read_history
-from judgekit.datasets import Row, read_json, read_table
-from judgekit.errors import DataError, excerpt
-from judgekit.types import digest
+from judgekit.datasets import Row, as_text, fold, read_json, read_table
+from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.rubrics import ABILITIES, ability_code
+from judgekit.types import Image, Message, digest
+
+KEYS = {
+    # Of a conversation:
+    "id": ("conversation_id", "id"),
+    "category": ("category",),
+    "turns": ("turns", "messages", "history"),
+    "questions": ("questions",),
+    # Of a turn:
+    "user": ("user",),
+    "assistant": ("assistant",),
+    "role": ("role",),
+    "content": ("content",),
+    "images": ("images", "image"),
+    # Of a picture:
+    "image_id": ("image_id", "id"),
+    "path": ("path",),
+    "caption": ("caption",),
+    # Of a question:
+    "question_id": ("question_id", "id"),
+    "ability": ("ability",),
+    "question": ("question",),
+    "choices": ("choices", "options"),
+    "answer": ("answer", "reference"),
+    "items": ("items",),
+    "image_ids": ("image_ids",),
+    "update_count": ("update_count",),
+}
+_KEYS_SHOWN = 30
+
+_ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "gpt", "model", "bot", "ai"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+}
 
 FILE = "conversations.jsonl"
 FORMAT = 1
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+class Picture(NamedTuple):
+    id: str
+    source: str | None
+    """A path from the data's folder, or a data URL."""
+    caption: str | None
+
+
+class Utterance(NamedTuple):
+    role: str
+    text: str
+    pictures: tuple[Picture, ...] = ()
+
+
+class MMRCQuestion(NamedTuple):
+    id: str
+    """`CONVERSATION/QUESTION`."""
+    ability: str
+    text: str
+    reference: str
+    items: tuple[str, ...]
+    image_ids: tuple[str, ...]
+    update_count: int | None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    group: str
+    """Its id in the data. Questions that follow different parts of it are clustered as one."""
+    category: str | None
+    history: tuple[Utterance, ...]
+    questions: list[MMRCQuestion] = field(default_factory=list)
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [picture for utterance in self.history for picture in utterance.pictures]
+
+    @property
+    def turns(self) -> int:
+        return sum(utterance.role == "user" for utterance in self.history)
+
+
+def as_message(utterance: Utterance, images: Mapping[str, Image]) -> Message:
+    """Each picture follows its id, so that an answer can name it. Captions stand in for pixels."""
+    parts: list[str | Image] = []
+    for picture in utterance.pictures:
+        if picture.id in images:
+            parts += [f"[Image {picture.id}]", images[picture.id]]
+        else:
+            caption = f": {picture.caption}" if picture.caption else ""
+            parts.append(f"[Image {picture.id}{caption}]")
+    return Message(
+        utterance.role, (*parts, utterance.text) if utterance.text or not parts else tuple(parts)
+    )
+
+
+class FieldMapping:
+    """Which key holds each field: those of `KEYS`, unless the user gave `FIELD=KEY`."""
+
+    def __init__(self, pairs: Iterable[str] = ()) -> None:
+        self.chosen: dict[str, str] = {}
+        self._abilities: dict[str, str] = {}
+        self._found: dict[tuple[str, tuple[str, ...]], str | None] = {}
+        self._unused: set[str] = set()
+        for pair in pairs:
+            field, equals, key = (part.strip() for part in pair.partition("="))
+            if not equals:
+                raise UsageError(f"--column takes FIELD=KEY, as in turns=dialog, not {pair!r}.")
+            if field.upper() in ABILITIES:
+                self._abilities[fold(key)] = field.upper()
+            elif field in KEYS:
+                self.chosen[field] = key
+                self._unused.update([field] if key else [])
+            else:
+                raise UsageError(
+                    f"--column {field}=… names no field.{suggest(field, KEYS)} The fields are "
+                    f"{', '.join(KEYS)}, and the abilities {', '.join(ABILITIES)}."
+                )
+
+    def get(self, holder: object, field: str) -> Any:
+        """The field's value in this object, or None. A chosen key may be a dotted path."""
+        if not isinstance(holder, dict):
+            raise DataError(f"{excerpt(holder)} should be an object with keys, such as {field!r}.")
+        if field not in self.chosen:
+            return self._value(holder, field, KEYS[field])
+        key, value = self.chosen[field], holder
+        for step in [key] if key in holder else key.split("."):
+            value = self._value(value, step + "=", (step,)) if isinstance(value, dict) else None
+        if value is not None:
+            self._unused.discard(field)
+        return value
+
+    def require(self, holder: object, field: str) -> Any:
+        value = self.get(holder, field)
+        if value is None:
+            assert isinstance(holder, dict)
+            raise DataError(
+                f"the field {field!r} is missing or null. The keys are {_keys_of(holder)}. Name the "
+                f"right one with --column {field}=KEY. --preview shows the file's layout."
+            )
+        return value
+
+    def ability(self, name: str) -> str:
+        if code := self._abilities.get(fold(name)) or ability_code(name):
+            return code
+        raise DataError(
+            f"{excerpt(name)} is not one of the abilities {', '.join(ABILITIES)}. If it stands "
+            f"for one, say which, as in --column IE={excerpt(name)}."
+        )
+
+    def check_used(self, where: object) -> None:
+        """Refuse a chosen key that was never found: a typo could silently drop every picture."""
+        for field in sorted(self._unused):
+            raise DataError(
+                f"{where} has no key {self.chosen[field]!r} where --column {field}=… expects it. "
+                "--preview shows the file's layout."
+            )
+
+    def _value(self, holder: dict[str, Any], field: str, names: tuple[str, ...]) -> Any:
+        shape = (field, tuple(holder))
+        if shape not in self._found:  # Most objects of a file have the same few shapes.
+            keys = {fold(key): key for key in holder}
+            self._found[shape] = next((keys[fold(n)] for n in names if fold(n) in keys), None)
+        key = self._found[shape]
+        return None if key is None else holder[key]
+
+
+def _keys_of(holder: dict[str, Any]) -> str:
+    shown = [excerpt(key, 40) for key in list(holder)[:_KEYS_SHOWN]]
+    return ", ".join(shown + ["…"] * (len(holder) > _KEYS_SHOWN)) or "(none)"
+
+
+def text_or_none(value: object) -> str | None:
+    # JSON can spell half a surrogate pair, which a run could not store in an id.
+    return (as_text(value) or "").strip().encode(errors="replace").decode() or None
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]:
+    if not isinstance(turns, list):
+        raise DataError(f"its turns should be a list, not {excerpt(turns)}.")
+    history: list[Utterance] = []
+    numbers = count(1)
+    for number, turn in enumerate(turns, 1):
+        try:
+            for utterance in _messages(turn, mapping, numbers):
+                _append_utterance(history, utterance)
+        except DataError as error:
+            raise DataError(f"turn {number}: {error}") from error
+    if not any(utterance.role == "user" for utterance in history):
+        raise DataError("its turns hold no message from the user.")
+    ids = Counter(picture.id for utterance in history for picture in utterance.pictures)
+    for picture in (picture for utterance in history for picture in utterance.pictures):
+        if ids[picture.id] > 1 and any(
+            other.id == picture.id and other.source != picture.source
+            for utterance in history
+            for other in utterance.pictures
+        ):
+            raise DataError(f"two different pictures have the id {excerpt(picture.id)}.")
+    return tuple(history)
+
+
+def _append_utterance(history: list[Utterance], utterance: Utterance) -> None:
+    if utterance.pictures and utterance.role != "user":
+        # Providers take pictures from the user alone, so they join that turn's user message.
+        if not history or history[-1].role != "user":
+            history.append(Utterance("user", ""))
+        history[-1] = history[-1]._replace(pictures=history[-1].pictures + utterance.pictures)
+        utterance = utterance._replace(pictures=())
+    if utterance.text or utterance.pictures:
+        history.append(utterance)
+
+
+def _messages(turn: Any, mapping: FieldMapping, numbers: Iterator[int]) -> list[Utterance]:
+    role, pictures = mapping.get(turn, "role"), _as_list(mapping.get(turn, "images"))
+    if role is None:
+        contents = {side: mapping.get(turn, side) for side in ("user", "assistant")}
+        if contents["user"] is None and "user" not in turn:
+            raise DataError(
+                f"it has neither a user message nor a role, only the keys {_keys_of(turn)}. Name "
+                "the keys with --column user=KEY --column assistant=KEY, or with --column "
+                "role=KEY --column content=KEY. --preview shows the file's layout."
+            )
+    elif side := _ROLES.get(str(role).strip().lower()):
+        contents = {side: (mapping.get if pictures else mapping.require)(turn, "content")}
+    else:
+        raise DataError(f"{excerpt(role)} is not a role. Use user, assistant or system.")
+    messages = []
+    for side, content in contents.items():
+        text, inline = _content(content)
+        found = tuple(_picture(each, mapping, next(numbers)) for each in [*pictures, *inline])
+        messages.append(Utterance(side, text, found))
+        pictures = []
+    return messages
+
+
+def _content(content: object) -> tuple[str, list[Any]]:
+    """The text and the pictures of a string, or of a list of OpenAI-style parts."""
+    texts, pictures = [], []
+    for part in _as_list(content):
+        if not isinstance(part, dict):
+            texts.append(as_text(part) or "")
+        elif picture := part.get("image_url") or part.get("image"):
+            pictures.append(picture.get("url", picture) if isinstance(picture, dict) else picture)
+        elif isinstance(part.get("text"), str):
+            texts.append(part["text"])
+        else:
+            raise DataError(f"{excerpt(part)} is neither a text part nor an image_url part.")
+    return "\n".join(texts).strip(), pictures
+
+
+def _picture(value: Any, mapping: FieldMapping, number: int) -> Picture:
+    if isinstance(value, str):
+        return Picture(str(number), text_or_none(value), None)
+    caption = text_or_none(mapping.get(value, "caption"))
+    source = text_or_none((mapping.get if caption else mapping.require)(value, "path"))
+    return Picture(text_or_none(mapping.get(value, "image_id")) or str(number), source, caption)
 
 
 def find_file(data: Path) -> Path:
@@ -37,7 +293,7 @@ def find_file(data: Path) -> Path:
     return files[0]
 
 
-def read_rows(file: Path, layout: Layout) -> Iterable[Row]:
+def read_file_rows(file: Path, mapping: FieldMapping) -> Iterable[Row]:
     """A JSON document may also be one conversation, or an object of conversations by id."""
     document = None
     if file.suffix.lower() == ".json":
@@ -47,30 +303,30 @@ def read_rows(file: Path, layout: Layout) -> Iterable[Row]:
         if all(isinstance(value, dict) for value in document.values()):
             return [Row(f"{file}, {excerpt(key)}", {"id": key} | v) for key, v in document.items()]
         lists = sum(isinstance(value, list) for value in document.values())
-        if lists > 1 or layout.get(document, "turns") is not None:
+        if lists > 1 or mapping.get(document, "turns") is not None:
             return [Row(str(file), document)]
     del document  # A large file should not be in memory twice.
     return read_table(file)
 
 
-def read_conversations(file: Path, layout: Layout) -> list[Conversation]:
+def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
     """Every conversation, checked. Rows that share an id and a history are one conversation."""
     found: dict[tuple[str | None, str], Conversation] = {}
     parts: Counter[str] = Counter()
     places: dict[str, str] = {}
-    for number, row in enumerate(read_rows(file, layout), 1):
+    for number, row in enumerate(read_file_rows(file, mapping), 1):
         try:
-            name, questions, flat = _outline(row.values, layout)
-            history = read_history(layout.need(row.values, "turns"), layout)
+            name, questions, flat = _split_row(row.values, mapping)
+            history = _read_history(mapping.require(row.values, "turns"), mapping)
             # A row of one question may have no id for its conversation, but repeats the history.
             key = (name if name or flat else str(number), digest(history))
             if key not in found:
                 group = name or str(number)
                 parts[group] += 1
                 unit = group if parts[group] == 1 else f"{group}#{parts[group]}"
-                category = filled(layout.get(row.values, "category"))
+                category = text_or_none(mapping.get(row.values, "category"))
                 found[key] = Conversation(unit, group, category, history)
-            for question in _questions(questions, found[key], layout, number if flat else 1):
+            for question in _questions(questions, found[key], mapping, number if flat else 1):
                 if question.id in places:
                     raise DataError(
                         f"the question {excerpt(question.id)} is also in {places[question.id]}. "
@@ -80,66 +336,79 @@ def read_conversations(file: Path, layout: Layout) -> list[Conversation]:
                 found[key].questions.append(question)
         except DataError as error:
             raise DataError(f"{row.where}: {error}") from error
-    layout.check_used(file)
+    mapping.check_used(file)
     return list(found.values())
 
 
-def _outline(values: dict[str, Any], layout: Layout) -> tuple[str | None, list[Any], bool]:
+def _split_row(values: dict[str, Any], mapping: FieldMapping) -> tuple[str | None, list[Any], bool]:
     """A row's conversation id, its questions, and whether it is itself its only question."""
     if values.get("format", FORMAT) not in (FORMAT, None) and isinstance(values["format"], int):
         raise DataError(f"it is in format {values['format']}, not {FORMAT}. Upgrade judgekit.")
-    if layout.get(values, "questions") is None and layout.get(values, "question") is not None:
+    if mapping.get(values, "questions") is None and mapping.get(values, "question") is not None:
         own = {key: value for key, value in values.items() if key.lower() != "id"}
-        return filled(layout.get(values if "id" in layout.chosen else own, "id")), [values], True
-    return filled(layout.get(values, "id")), listed(layout.need(values, "questions")), False
+        return (
+            text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id")),
+            [values],
+            True,
+        )
+    return (
+        text_or_none(mapping.get(values, "id")),
+        _as_list(mapping.require(values, "questions")),
+        False,
+    )
 
 
 def _questions(
-    objects: list[Any], conversation: Conversation, layout: Layout, first: int
-) -> Iterator[Question]:
+    objects: list[Any], conversation: Conversation, mapping: FieldMapping, first: int
+) -> Iterator[MMRCQuestion]:
     for number, values in enumerate(objects, first):
         try:
-            name = filled(layout.get(values, "question_id")) or str(number)
-            yield _question(f"{conversation.group}/{name}", values, conversation, layout)
+            name = text_or_none(mapping.get(values, "question_id")) or str(number)
+            yield _question(f"{conversation.group}/{name}", values, conversation, mapping)
         except DataError as error:
             raise DataError(f"question {number - first + 1}: {error}") from error
 
 
-def _question(name: str, values: Any, conversation: Conversation, layout: Layout) -> Question:
-    text, answer = filled(layout.need(values, "question")), layout.need(values, "answer")
-    reference = ", ".join(_texts(answer)) if isinstance(answer, list) else filled(answer)
+def _question(
+    name: str, values: Any, conversation: Conversation, mapping: FieldMapping
+) -> MMRCQuestion:
+    text, answer = (
+        text_or_none(mapping.require(values, "question")),
+        mapping.require(values, "answer"),
+    )
+    reference = ", ".join(_texts(answer)) if isinstance(answer, list) else text_or_none(answer)
     if not text or not reference:
         raise DataError(f"its {'answer' if text else 'question'} is blank.")
-    image_ids = _texts(layout.get(values, "image_ids"))
+    image_ids = _texts(mapping.get(values, "image_ids"))
     known = [picture.id for picture in conversation.pictures]
     if unknown := [image for image in image_ids if image not in known]:
         raise DataError(
             f"its image_ids name {excerpt(unknown[0])}, and the conversation's pictures are "
             f"{excerpt(known, 120)}. If their key is another, name it with --column images=KEY."
         )
-    if choices := _choices(layout.get(values, "choices")):
+    if choices := _choices(mapping.get(values, "choices")):
         text += "".join(f"\n{label}. {choice}" for label, choice in choices.items())
         if reference in choices:  # The judge should know the answer by its letter and its text.
             reference = f"{reference}. {choices[reference]}"
-    return Question(
+    return MMRCQuestion(
         name,
-        layout.ability(filled(layout.need(values, "ability")) or ""),
+        mapping.ability(text_or_none(mapping.require(values, "ability")) or ""),
         text,
         reference,
-        _texts(layout.get(values, "items")),
+        _texts(mapping.get(values, "items")),
         image_ids,
-        _count(layout.get(values, "update_count")),
+        _count(mapping.get(values, "update_count")),
     )
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(text for item in listed(value) if (text := filled(item))))
+    return tuple(dict.fromkeys(text for item in _as_list(value) if (text := text_or_none(item))))
 
 
 def _choices(value: object) -> dict[str, str]:
     if isinstance(value, dict):
-        return {label: filled(choice) or "" for label, choice in value.items()}
-    choices = [filled(choice) or "" for choice in listed(value)]
+        return {label: text_or_none(choice) or "" for label, choice in value.items()}
+    choices = [text_or_none(choice) or "" for choice in _as_list(value)]
     if len(choices) > len(ascii_uppercase):
         raise DataError(f"it has {len(choices)} choices. Give so many as an object, by label.")
     labelled = dict(zip(ascii_uppercase, choices, strict=False))
@@ -149,7 +418,7 @@ def _choices(value: object) -> dict[str, str]:
 
 
 def _count(value: object) -> int | None:
-    text = filled(value)
+    text = text_or_none(value)
     if text is not None and not (text.isdecimal() and len(text) < 7):
         raise DataError(f"its update_count is {excerpt(value)}. It should be 0, 1, 2 and so on.")
     return None if text is None else int(text)

@@ -1,14 +1,17 @@
-"""What a data file holds, and how it is read: the help needed to write a field mapping."""
+"""Shows what a data file holds and how it is read, to help in writing a field mapping."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from judgekit.benchmarks.mmrc.conversation import Conversation
-from judgekit.benchmarks.mmrc.data import read_conversations, read_rows
-from judgekit.benchmarks.mmrc.layout import Layout
-from judgekit.benchmarks.mmrc.replay import as_message
+from judgekit.benchmarks.mmrc.data import (
+    Conversation,
+    FieldMapping,
+    as_message,
+    read_conversations,
+    read_file_rows,
+)
 from judgekit.errors import DataError, excerpt
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
 from judgekit.rubrics import ABILITIES
@@ -17,9 +20,9 @@ _ROWS_READ, _KEYS_SHOWN, _ENTRIES_SHOWN = 200, 60, 8
 
 
 def preview(file: Path, columns: Sequence[str]) -> Report:
-    layout = Layout(columns)
+    mapping = FieldMapping(columns)
     examples: dict[str, object] = {}
-    for row in islice(read_rows(file, layout), _ROWS_READ):
+    for row in islice(read_file_rows(file, mapping), _ROWS_READ):
         for key, value in _leaves(row.values, ""):
             if examples.get(key) in (None, "", []):
                 examples[key] = value
@@ -29,7 +32,7 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
         blocks.append(Note(f"… and {counted(len(keys) - _KEYS_SHOWN, 'more key')}", "muted"))
     conversations, problem = [], None
     try:
-        conversations = read_conversations(file, layout)
+        conversations = read_conversations(file, mapping)
     except DataError as error:
         problem = str(error).removesuffix(" --preview shows the file's layout.")
         blocks.append(Note(f"It cannot be read yet. {problem}", "bad"))
@@ -54,7 +57,7 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
 
 
 def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
-    """Each value with the way to it, as in `turns[].images[].path`."""
+    """Each value with its path, as in `turns[].images[].path`."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
             yield from _leaves(item, f"{path}.{key}" if path else key)
@@ -66,7 +69,9 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
 
 
 def _first(conversation: Conversation) -> list[Block]:
-    history = [[said.role, as_message(said, {}).text] for said in conversation.history]
+    history = [
+        [utterance.role, as_message(utterance, {}).text] for utterance in conversation.history
+    ]
     questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
     return [
         Heading(f"The first conversation, {conversation.id}"),

@@ -1,15 +1,30 @@
-"""MMRC's report."""
+"""MMRC's report: scores, breakdowns, failure patterns, published results and transcripts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from statistics import fmean
 
-from judgekit.benchmarks.mmrc import published, scores
-from judgekit.benchmarks.mmrc.rows import ARMS, PASS, PATTERNS, Row, read_rows
-from judgekit.benchmarks.mmrc.transcripts import transcripts, wrong_answers
+from judgekit.benchmarks.conversational import TRANSCRIPTS
+from judgekit.benchmarks.mmrc import scores
+from judgekit.benchmarks.mmrc.scores import ARMS, PASS, PATTERNS, MMRCRow, read_rows
 from judgekit.benchmarks.protocol import Findings, Run
-from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports import (
+    Block,
+    Cell,
+    Entry,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tile,
+    Tiles,
+    Transcript,
+    Transcripts,
+    counted,
+)
 from judgekit.reports.charts import interval_plot
 from judgekit.rubrics import ABILITIES
-from judgekit.types import Figure, Json
+from judgekit.types import Figure, Json, to_json
 
 _NAMES = {"overall": "Overall", **{code: f"{code} {name}" for code, name in ABILITIES.items()}}
 _MODALITIES = {
@@ -19,6 +34,23 @@ _MODALITIES = {
     "image_conversations": "Conversations with pictures",
 }
 _MOST_UPDATES = 5
+
+# The paper's results table (Xue et al., 2025, arXiv 2502.11903).
+_PUBLISHED_COLUMNS = ("overall", "IE", "CR", "IU", "IM", "MR", "AR")
+_PUBLISHED_ROWS = {
+    "Human": (4.81, 4.79, 4.78, 4.82, 4.87, 4.77, 4.80),
+    "GPT-4o": (4.08, 4.35, 4.38, 4.28, 4.12, 4.31, 3.06),
+    "Claude-3.5-sonnet": (3.86, 4.12, 4.04, 3.98, 3.89, 3.88, 3.21),
+    "Gemini-1.5 Pro": (3.80, 3.96, 3.90, 3.75, 3.94, 4.16, 3.11),
+    "LLaVA-OneVision-72B": (3.68, 4.06, 4.08, 4.01, 3.24, 4.17, 2.52),
+    "MiniCPM-8B": (3.65, 4.08, 3.94, 2.98, 3.47, 3.65, 3.78),
+    "LLaVA-Next-7B": (3.02, 3.23, 3.85, 2.77, 2.18, 4.01, 2.08),
+    "Qwen2VL-7B": (2.49, 2.82, 3.68, 2.62, 2.16, 2.11, 1.57),
+    "LLaVA-V1.5-7B": (0.55, 0.91, 1.08, 0.31, 0.52, 0.22, 0.28),
+}
+
+_WRONG_SHOWN = 300
+_PICTURE_SIDE = 320
 
 
 def findings(run: Run) -> Findings:
@@ -59,16 +91,16 @@ def findings(run: Run) -> Findings:
     blocks += [
         *warnings,
         _sets(objective),
-        Note(_about_rules(run), "muted"),
+        Note(_method_note(run), "muted"),
         *breakdowns,
         *_patterns(rows, patterns),
         *_published(abilities),
-        *transcripts(run, everything),
+        *_transcripts(run, everything),
     ]
     return Findings(metrics, blocks, details | counts)
 
 
-def _abilities(rows: Sequence[Row], figures: Mapping[str, Figure]) -> Table:
+def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
     cells: list[list[Cell]] = []
     for code in ABILITIES:
         asked = sum(row.ability == code for row in rows)
@@ -78,12 +110,12 @@ def _abilities(rows: Sequence[Row], figures: Mapping[str, Figure]) -> Table:
     return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2)
 
 
-def _counts(rows: Sequence[Row]) -> tuple[Json, list[Block]]:
+def _counts(rows: Sequence[MMRCRow]) -> tuple[Json, list[Block]]:
     """What lowers the scores without being a failure of the run."""
     invalid = sum(
-        {r.unit: r.facts["note_failures"] for r in rows if "note_failures" in r.facts}.values()
+        {r.unit: r.record["note_failures"] for r in rows if "note_failures" in r.record}.values()
     )
-    cut = sum(row.facts.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
+    cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
     if invalid:
         replies = counted(invalid, "reply", "replies")
@@ -104,7 +136,7 @@ def _sets(figures: Mapping[str, Figure]) -> Table:
     return Table(["Set", "Precision", "Recall", "F1", "n"], cells, "Set measures", 2)
 
 
-def _about_rules(run: Run) -> str:
+def _method_note(run: Run) -> str:
     reader = run.options["refusal_judge"] or "their English wording (--refusal-judge names a model)"
     return (
         f"Sets are read from the answers by rule. Refusals are recognised by {reader}. Both count "
@@ -113,12 +145,12 @@ def _about_rules(run: Run) -> str:
 
 
 def _breakdowns(
-    rows: Sequence[Row], series: Mapping[str, Mapping[str, Figure]]
+    rows: Sequence[MMRCRow], series: Mapping[str, Mapping[str, Figure]]
 ) -> tuple[list[Block], Json]:
     lengths = scores.by_length(rows)
     updates = scores.breakdown(rows, _updates)
     modalities = scores.by_modality(rows)
-    topics = scores.breakdown(rows, lambda row: row.facts["category"])
+    topics = scores.breakdown(rows, lambda row: row.record["category"])
     plots = [_plot("By ability", "Ability", list(ABILITIES), series, joined=False)]
     if lengths["all"]:
         lines = {"all questions" if name == "all" else name: line for name, line in lengths.items()}
@@ -152,8 +184,8 @@ def _breakdowns(
     return blocks, details
 
 
-def _updates(row: Row) -> str | None:
-    count = row.facts["update_count"]
+def _updates(row: MMRCRow) -> str | None:
+    count = row.record["update_count"]
     return None if count is None else str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
 
 
@@ -173,7 +205,7 @@ def _plain(figures: Mapping[str, Figure]) -> Json:
     return {name: figure.to_dict() for name, figure in figures.items()}
 
 
-def _patterns(rows: Sequence[Row], patterns: Mapping[str, tuple[int, Figure]]) -> list[Block]:
+def _patterns(rows: Sequence[MMRCRow], patterns: Mapping[str, tuple[int, Figure]]) -> list[Block]:
     if not any(count for count, _ in patterns.values()):
         return []
     cells = [(PATTERNS[name], count, share) for name, (count, share) in patterns.items()]
@@ -185,13 +217,13 @@ def _patterns(rows: Sequence[Row], patterns: Mapping[str, tuple[int, Figure]]) -
         Heading("Failure patterns"),
         Table(["Pattern", "Wrong answers", "Share"], cells, digits=2),
         Note(rule, "muted"),
-        *wrong_answers(rows),
+        *_wrong_answers(rows),
     ]
 
 
 def _published(figures: Mapping[str, Figure]) -> list[Block]:
-    rows: list[Sequence[Cell]] = [("This run", *(figures[c].value for c in published.COLUMNS))]
-    rows += [(model, *values) for model, values in published.ROWS.items()]
+    rows: list[Sequence[Cell]] = [("This run", *(figures[c].value for c in _PUBLISHED_COLUMNS))]
+    rows += [(model, *values) for model, values in _PUBLISHED_ROWS.items()]
     caution = (
         "From Xue et al. (2025), for context only. This runner is MMRC-style: the paper's judge, "
         "prompts and replay are unconfirmed, so these scores and yours are not comparable."
@@ -201,3 +233,60 @@ def _published(figures: Mapping[str, Figure]) -> list[Block]:
         Table(["Model", "Overall", *ABILITIES], rows, digits=2),
         Note(caution, "muted"),
     ]
+
+
+def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:
+    wrong = [row for row in rows if row.pattern]
+    shown = wrong[:: -(-len(wrong) // _WRONG_SHOWN) or 1]
+    cells: list[list[Cell]] = [
+        [
+            row.id,
+            PATTERNS[row.pattern or ""],
+            row.record["question"],
+            row.record["reference"],
+            (row.prediction or "")[:1000],
+            f"{row.score:g}",
+        ]
+        for row in shown
+    ]
+    title = "Wrong answers"
+    if len(shown) < len(wrong):
+        title += f": {len(shown):,} of {len(wrong):,}, evenly spaced (--out writes all)"
+    columns = ["Id", "Pattern", "Question", "Reference", "Answer", "Grade"]
+    return [Table(columns, cells, title, searchable=True, preview=3)]
+
+
+def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> list[Block]:
+    items, conversations = list[Transcript](), 0
+    for unit, grouped in groupby(rows, lambda row: row.unit):
+        conversations += 1
+        asked = list(grouped)
+        if len(items) < TRANSCRIPTS and any("history" in row.record for row in asked):
+            scores = [row.score for row in asked if row.score is not None]
+            outcome = "not scored"
+            if scores:
+                wrong = sum(score < PASS for score in scores)
+                outcome = f"mean {fmean(scores):.2f}; {wrong} of {len(scores)} wrong"
+            items.append(Transcript(unit, outcome, list(_entries(run, asked))))
+    blocks: list[Block] = [Transcripts("Conversations", items, image_side=_PICTURE_SIDE)]
+    if len(items) < conversations:
+        shown = f"{len(items)} of {counted(conversations, 'conversation')}"
+        blocks.append(Note(f"The page holds {shown}. --out writes every answer.", "muted"))
+    return blocks
+
+
+def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:
+    kept = next(row.record for row in rows if "history" in row.record)
+    for role, text, digests in kept["history"]:
+        yield Entry(role.capitalize(), text, run.pictures(digests))
+    if kept["note"] is not None:
+        yield Entry("Note", to_json(kept["note"], indent=2))
+    for name, grouped in groupby((row for row in rows if row.record), lambda row: row.id):
+        arms = list(grouped)
+        question, reference = arms[0].record["question"], arms[0].record["reference"]
+        yield Entry(f"Question {name} ({arms[0].ability})", f"{question}\nReference: {reference}")
+        for row in arms:
+            grade = "unscored" if row.score is None else f"{row.score:g} of 5"
+            speaker = f"Answer{' with notes' * (row.arm == 'notes')}: {grade}"
+            why = f"Judge: {row.verdict.reason}" if row.verdict.reason else row.verdict.error
+            yield Entry(speaker, "\n\n".join(filter(None, [row.prediction, why])))

@@ -1,34 +1,106 @@
-"""MMRC: replay a conversation, ask each question on a fresh copy of it, and judge the answers."""
+"""Runs MMRC: replays a conversation, asks each question on a fresh copy, and judges the answers."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from judgekit.benchmarks.conversational import NoteTaker, refusal_grading, require_vision
-from judgekit.benchmarks.mmrc.conversation import Conversation, Question, Said
-from judgekit.benchmarks.mmrc.data import find_file, read_conversations
-from judgekit.benchmarks.mmrc.layout import Layout
+from judgekit.benchmarks.mmrc.data import (
+    Conversation,
+    FieldMapping,
+    MMRCQuestion,
+    Utterance,
+    as_message,
+    find_file,
+    read_conversations,
+)
 from judgekit.benchmarks.mmrc.options import MMRCOptions
-from judgekit.benchmarks.mmrc.predictions import read_predictions
 from judgekit.benchmarks.mmrc.preview import preview
-from judgekit.benchmarks.mmrc.replay import WITH_NOTES, Replay, as_message
 from judgekit.benchmarks.mmrc.report import findings
-from judgekit.benchmarks.mmrc.rows import ARMS, exported_rows
-from judgekit.benchmarks.mmrc.units import Selection, Unit
+from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
+from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError, excerpt
 from judgekit.judges.together import together
-from judgekit.models import CallFailed, Chat
+from judgekit.models import CallFailed, Chat, Reply
 from judgekit.reports import Report, counted
-from judgekit.rubrics import Rubric, load_rubric
+from judgekit.rubrics import Rubric, load_rubric, role_prompt
 from judgekit.runs import Record
-from judgekit.types import Case, Json, Usage
+from judgekit.types import Case, Image, Json, Message, Usage
+
+WITH_NOTES = role_prompt("mmrc-with-notes")
 
 
-class MMRC(Benchmark[Unit]):
+class ConversationReplay:
+    """One conversation's history and note, made once and shared by all its questions."""
+
+    def __init__(
+        self, unit: MMRCUnit, options: MMRCOptions, model: Chat, note_model: Chat | None
+    ) -> None:
+        self._unit, self._options, self._model = unit, options, model
+        self.notes = NoteTaker(note_model) if note_model else None
+        self.history: list[Utterance] = []
+        self._usage = Usage()
+
+    async def prepare(self) -> None:
+        """Build the history and the note. Raises `CallFailed` if either would be incomplete."""
+        generated = self._options.replay == "generated"
+        for utterance in self._unit.conversation.history:
+            if generated and utterance.role == "assistant":
+                continue
+            self.history.append(utterance)
+            if generated and utterance.role == "user":
+                try:
+                    self.history.append(Utterance("assistant", (await self._complete()).text))
+                except CallFailed as failure:
+                    raise CallFailed(f"replaying the conversation: {failure}") from failure
+        if self.notes:
+            try:
+                for utterance in self.history:
+                    if utterance.role == "user":
+                        await self.notes.update(as_message(utterance, self._unit.images))
+            finally:
+                self._usage += self.notes.usage
+
+    async def ask(self, question: str, *, with_notes: bool) -> Reply:
+        if with_notes and self.notes:
+            question = WITH_NOTES.render(note=self.notes.note, question=question)
+        return await self._complete(Utterance("user", question))
+
+    def take_usage(self) -> Usage:
+        """What has been spent since this was last asked."""
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+    async def _complete(self, *more: Utterance) -> Reply:
+        system = self._options.system_prompt
+        chat = [*([Utterance("system", system)] if system else []), *self.history, *more]
+        try:
+            reply = await self._model.complete(list(_alternating(chat, self._unit.images)))
+        except CallFailed as failure:
+            self._usage += failure.usage
+            raise
+        self._usage += reply.usage
+        return replace(reply, text=answer_in(reply.text))
+
+
+def _alternating(chat: Sequence[Utterance], images: Mapping[str, Image]) -> Iterator[Message]:
+    """Many chat templates refuse two messages in a row from one side, so those are joined."""
+    last = as_message(chat[0], images)
+    for message in (as_message(utterance, images) for utterance in chat[1:]):
+        if message.role == last.role:
+            last = Message(last.role, last.parts + message.parts)
+        else:
+            yield last
+            last = message
+    yield last
+
+
+class MMRC(Benchmark[MMRCUnit]):
     def __init__(self, setup: Setup[MMRCOptions]) -> None:
         self._options = options = setup.options
-        _check(options, brought=setup.predictions is not None)
+        _check(options, imported=setup.predictions is not None)
         self._scoring = setup.grading("mmrc")
         self._refusals = refusal_grading(setup, options.refusal_judge or "lexical")
         self._model = None if setup.predictions else setup.tested_model()
@@ -40,15 +112,15 @@ class MMRC(Benchmark[Unit]):
 
         assert setup.data is not None
         file = find_file(setup.data)
-        conversations = read_conversations(file, Layout(options.column))
-        given, strays = None, list[str]()
+        conversations = read_conversations(file, FieldMapping(options.column))
+        given, unmatched = None, list[str]()
         if setup.predictions:
-            given, strays = read_predictions(setup.predictions, conversations)
-        selection = Selection(file.parent, options, given)
-        self._units = selection.units(conversations, setup.limit)
-        self.notes = [*selection.notes, *_about_strays(strays)]
+            given, unmatched = read_predictions(setup.predictions, conversations)
+        selector = QuestionSelector(file.parent, options, given)
+        self._units = selector.units(conversations, setup.limit)
+        self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
         if given is None:
-            self.notes += _about_unread_keys(conversations, options.replay)
+            self.notes += _missing_field_notes(conversations, options.replay)
         for model in (self._model, self._note_model):
             if model and any(unit.images for unit in self._units):
                 require_vision(model, "the conversations' pictures", "use --images captions")
@@ -56,26 +128,30 @@ class MMRC(Benchmark[Unit]):
     def __getstate__(self) -> Json:
         return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.
 
-    def units(self) -> Iterable[Unit]:
+    def units(self) -> Iterable[MMRCUnit]:
         return self._units
 
-    async def answer(self, unit: Unit, wanted: Sequence[str]) -> AsyncIterator[Record]:
+    async def answer(self, unit: MMRCUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         questions = [unit.questions[item] for item in wanted]
         if self._model is None:
             for question in questions:
                 text = unit.predictions.get(question.id)
                 answers = {} if text is None else {"plain": {"text": text}}
                 error = None if answers else "the predictions hold no answer to it"
-                record = Record(question.id, _facts(unit, question) | {"answers": answers}, error)
+                record = Record(
+                    question.id, _record_data(unit, question) | {"answers": answers}, error
+                )
                 first = question is questions[0]
                 yield _with_history(record, unit, unit.conversation.history) if first else record
             return
-        replay = Replay(unit, self._options, self._model, self._note_model)
+        replay = ConversationReplay(unit, self._options, self._model, self._note_model)
         try:
             await replay.prepare()
         except CallFailed as failure:
             for question in questions:
-                yield Record(question.id, _facts(unit, question), str(failure), replay.take_usage())
+                yield Record(
+                    question.id, _record_data(unit, question), str(failure), replay.take_usage()
+                )
             return
         # In turn, so that a provider's prompt cache has seen the history after the first.
         for question in questions:
@@ -84,8 +160,10 @@ class MMRC(Benchmark[Unit]):
                 record = _with_history(record, unit, replay.history, replay.notes)
             yield record
 
-    async def _ask(self, replay: Replay, unit: Unit, question: Question) -> Record:
-        data, error = _facts(unit, question), None
+    async def _ask(
+        self, replay: ConversationReplay, unit: MMRCUnit, question: MMRCQuestion
+    ) -> Record:
+        data, error = _record_data(unit, question), None
         data["answers"] = {}
         if replay.notes:
             data["note_failures"] = replay.notes.failures
@@ -97,12 +175,12 @@ class MMRC(Benchmark[Unit]):
             error = f"answering: {failure}"
         return Record(question.id, data, error, replay.take_usage())
 
-    async def grade(self, unit: Unit, answer: Record) -> Record:
+    async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
         question, grades, usage, error = unit.questions[answer.id], {}, Usage(), None
         for arm, given in answer.data["answers"].items():
-            said = Case(id=question.id, question=question.text, prediction=given["text"])
-            case = replace(said, references=(question.reference,), ability=question.ability)
-            score, refusal = await together([self._scoring.run(case), self._refusals.run(said)])
+            answered = Case(id=question.id, question=question.text, prediction=given["text"])
+            case = replace(answered, references=(question.reference,), ability=question.ability)
+            score, refusal = await together([self._scoring.run(case), self._refusals.run(answered)])
             grades[arm] = {"score": score.to_dict(), "refusal": refusal.to_dict(usage=False)}
             usage += score.usage + refusal.usage
             error = error or score.error or (refusal.error and f"refusal check: {refusal.error}")
@@ -122,30 +200,30 @@ class MMRC(Benchmark[Unit]):
         return preview(find_file(setup.data), setup.options.column)
 
 
-def _check(options: MMRCOptions, *, brought: bool) -> None:
+def _check(options: MMRCOptions, *, imported: bool) -> None:
     if options.note_model is not None and options.notes == "off":
         raise UsageError("--note-model has no effect without --notes on or --notes both.")
-    if brought and (options.notes != "off" or options.replay != "recorded"):
+    if imported and (options.notes != "off" or options.replay != "recorded"):
         raise UsageError(
             "--notes and --replay shape answers that are made here. With --predictions, leave "
             "them out."
         )
 
 
-def _about_strays(ids: Sequence[str]) -> list[str]:
+def _unmatched_notes(ids: Sequence[str]) -> list[str]:
     count = counted(len(ids), "prediction")
     return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
-def _about_unread_keys(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:
-    """Optional fields under unknown keys would be dropped in silence, so their lack is told."""
+def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:
+    """Warn of absent optional fields, which may be in the data under keys that were not read."""
     bare = (conversation for conversation in conversations if not conversation.pictures)
     if asked := sum(question.ability == "IM" for each in bare for question in each.questions):
         yield (
             f"No picture was found in the conversations of {counted(asked, 'IM question')}. "
             "If the data has them, name their key with --column images=KEY."
         )
-    roles = {said.role for conversation in conversations for said in conversation.history}
+    roles = {utterance.role for conversation in conversations for utterance in conversation.history}
     if replay == "recorded" and "assistant" not in roles:
         yield (
             "No assistant turn was found. Name their key with --column assistant=KEY, or have "
@@ -153,7 +231,7 @@ def _about_unread_keys(conversations: Sequence[Conversation], replay: str) -> It
         )
 
 
-def _facts(unit: Unit, question: Question) -> Json:
+def _record_data(unit: MMRCUnit, question: MMRCQuestion) -> Json:
     conversation = unit.conversation
     return {
         "group": conversation.group,
@@ -170,12 +248,12 @@ def _facts(unit: Unit, question: Question) -> Json:
 
 
 def _with_history(
-    record: Record, unit: Unit, history: Sequence[Said], notes: NoteTaker | None = None
+    record: Record, unit: MMRCUnit, history: Sequence[Utterance], notes: NoteTaker | None = None
 ) -> Record:
-    """One record of a conversation carries what the page shows of it."""
+    """Add the transcript for the HTML page. Only one record of each conversation holds it."""
     if not unit.shown:
         return record
-    messages = [as_message(said, unit.images) for said in history]
+    messages = [as_message(utterance, unit.images) for utterance in history]
     kept = {
         "history": [[m.role, m.text, [image.digest for image in m.images]] for m in messages],
         "note": notes.note if notes else None,

@@ -1,24 +1,103 @@
-"""MMRC's figures. Every interval is clustered by conversation."""
+"""MMRC's figures, from a stored run. Every interval is clustered by conversation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from judgekit.benchmarks.conversational import Overlap
-from judgekit.benchmarks.mmrc.rows import PATTERNS, Row
-from judgekit.benchmarks.mmrc.sets import image_scores, item_scores
+from judgekit.benchmarks.mmrc.metrics import image_scores, item_scores
+from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.rubrics import ABILITIES
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, group_codes, mean_interval
 from judgekit.stats.paired import paired_difference
-from judgekit.types import Figure, Interval
+from judgekit.types import Figure, Interval, Json, Verdict
+
+ARMS = {"off": ("plain",), "on": ("notes",), "both": ("plain", "notes")}
+"""For each value of `notes`, the ways in which a question is asked. The first is the headline."""
+PASS = 3
+"""The lowest grade at which the main point is right."""
+PATTERNS = {
+    "memory_degradation": "Memory degradation",
+    "poor_updating": "Poor updating of facts",
+    "error_propagation": "Error propagation",
+    "reluctance_to_refuse": "Reluctance to refuse",
+}
 
 Key = TypeVar("Key", str, int)
 SCALE = (0.0, 5.0)
 _LENGTHS = {"1–3": 4, "4–5": 6, "6–9": 10, "10–13": 14, "14–16": 17, "17–19": 20, "20–22": 23}
 LENGTHS = (*_LENGTHS, "23+")
+
+
+@dataclass(frozen=True, slots=True)
+class MMRCRow:
+    """One answer of a stored run."""
+
+    id: str
+    unit: str
+    arm: str
+    record: Json
+    """The answer's record. Empty if the question has not been asked yet."""
+    prediction: str | None
+    verdict: Verdict
+    stance: str | None
+    refused: bool | None
+
+    @property
+    def ability(self) -> str | None:
+        return self.record.get("ability")
+
+    @property
+    def score(self) -> float | None:
+        return self.verdict.value
+
+    @property
+    def pattern(self) -> str | None:
+        """How a wrong answer failed, by what the question tests and whether the model declined."""
+        if self.score is None or self.score >= PASS:
+            return None
+        if self.ability == "AR":
+            return "reluctance_to_refuse"
+        if self.stance == "abstained":
+            return "memory_degradation"
+        if self.ability == "IU" or self.record["update_count"]:
+            return "poor_updating"
+        return "error_propagation" if self.ability == "CR" else "memory_degradation"
+
+
+def read_rows(run: Run) -> Iterator[MMRCRow]:
+    for item in run.items():
+        record = item.answer.data if item.answer else {}
+        for arm in ARMS[run.options["notes"]]:
+            grades = item.grade.data.get(arm) if item.grade else None
+            verdict = Verdict.from_dict(grades["score"]) if grades else Verdict(error=item.error)
+            refusal = grades["refusal"] if grades else {"label": None, "value": None}
+            text = record.get("answers", {}).get(arm, {}).get("text")
+            # An empty answer may be a call that failed elsewhere, so it is no sign of declining.
+            declined = refusal["value"] if (text or "").strip() else None
+            refused = None if declined is None else declined >= 0.5
+            yield MMRCRow(item.id, item.unit, arm, record, text, verdict, refusal["label"], refused)
+
+
+def exported_rows(run: Run) -> Iterator[ExportedRow]:
+    headline = ARMS[run.options["notes"]][0]
+    for row in read_rows(run):
+        record = row.record
+        values = {
+            "group": record.get("group", row.unit),
+            **{name: record.get(name) for name in ("ability", "question", "reference")},
+            "prediction": row.prediction,
+            "with_notes": row.arm == "notes",
+            "refusal": row.stance,
+            "failure_pattern": row.pattern,
+            **{name: record.get(name) for name in ("category", "turns", "update_count")},
+        }
+        name = row.id if row.arm == headline else f"{row.id}+notes"
+        yield ExportedRow(values, replace(row.verdict, id=name), values["group"])
 
 
 def length_bucket(turns: int) -> str:
@@ -29,7 +108,7 @@ def length_bucket(turns: int) -> str:
     return next((label for label, end in _LENGTHS.items() if turns < end), LENGTHS[-1])
 
 
-def ability_scores(rows: Sequence[Row]) -> dict[str, Figure]:
+def ability_scores(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
     """The six means, after `overall`: their mean, however many questions each has."""
     columns = _by_ability(rows, [row.score for row in rows])
     groups = _groups(rows)
@@ -37,7 +116,7 @@ def ability_scores(rows: Sequence[Row]) -> dict[str, Figure]:
     return _with_overall(figures, columns, groups)
 
 
-def gains(without: Sequence[Row], with_notes: Sequence[Row]) -> dict[str, Figure]:
+def gains(without: Sequence[MMRCRow], with_notes: Sequence[MMRCRow]) -> dict[str, Figure]:
     """What the notes add, on the questions that were scored both ways."""
     old, new = (_by_ability(rows, [row.score for row in rows]) for rows in (without, with_notes))
     groups = _groups(without)
@@ -45,17 +124,17 @@ def gains(without: Sequence[Row], with_notes: Sequence[Row]) -> dict[str, Figure
     return _with_overall(figures, {code: new[code] - old[code] for code in ABILITIES}, groups)
 
 
-def objective_scores(rows: Sequence[Row]) -> dict[str, Figure]:
+def objective_scores(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
     answered = [(row, row.prediction) for row in rows if row.prediction is not None]
     items = [
-        (row, item_scores(text, row.facts["items"]))
+        (row, item_scores(text, row.record["items"]))
         for row, text in answered
-        if row.ability == "IE" and row.facts["items"]
+        if row.ability == "IE" and row.record["items"]
     ]
     images = [
-        (row, image_scores(text, row.facts["image_ids"], row.facts["pictures"]))
+        (row, image_scores(text, row.record["image_ids"], row.record["pictures"]))
         for row, text in answered
-        if row.ability == "IM" and row.facts["image_ids"]
+        if row.ability == "IM" and row.record["image_ids"]
     ]
     figures = {}
     for name, scored, why in (
@@ -71,9 +150,9 @@ def objective_scores(rows: Sequence[Row]) -> dict[str, Figure]:
     return figures
 
 
-def breakdown(rows: Iterable[Row], key: Callable[[Row], Key | None]) -> dict[Key, Figure]:
+def breakdown(rows: Iterable[MMRCRow], key: Callable[[MMRCRow], Key | None]) -> dict[Key, Figure]:
     """The mean grade of each kind of row. Rows whose key is None are left out."""
-    kinds: dict[Key, list[Row]] = defaultdict(list)
+    kinds: dict[Key, list[MMRCRow]] = defaultdict(list)
     for row in rows:
         if row.score is not None and (kind := key(row)) is not None:
             kinds[kind].append(row)
@@ -83,29 +162,31 @@ def breakdown(rows: Iterable[Row], key: Callable[[Row], Key | None]) -> dict[Key
     }
 
 
-def by_length(rows: Sequence[Row]) -> dict[str, dict[str, Figure]]:
+def by_length(rows: Sequence[MMRCRow]) -> dict[str, dict[str, Figure]]:
     """For all questions, and for each of the three abilities that the paper follows by length."""
     found = {}
     for name in ("all", "IE", "IM", "MR"):
         chosen = (row for row in rows if name in ("all", row.ability))
-        figures = breakdown(chosen, lambda row: length_bucket(row.facts["turns"]))
+        figures = breakdown(chosen, lambda row: length_bucket(row.record["turns"]))
         found[name] = {label: figures[label] for label in LENGTHS if label in figures}
     return found
 
 
-def by_modality(rows: Sequence[Row]) -> dict[str, Figure]:
-    def question(row: Row) -> str:
+def by_modality(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
+    def question(row: MMRCRow) -> str:
         return (
-            "image_questions" if row.ability == "IM" or row.facts["image_ids"] else "text_questions"
+            "image_questions"
+            if row.ability == "IM" or row.record["image_ids"]
+            else "text_questions"
         )
 
-    def conversation(row: Row) -> str:
-        return "image_conversations" if row.facts["pictures"] else "text_conversations"
+    def conversation(row: MMRCRow) -> str:
+        return "image_conversations" if row.record["pictures"] else "text_conversations"
 
     return breakdown(rows, question) | breakdown(rows, conversation)
 
 
-def failure_patterns(rows: Sequence[Row]) -> dict[str, tuple[int, Figure]]:
+def failure_patterns(rows: Sequence[MMRCRow]) -> dict[str, tuple[int, Figure]]:
     """For each pattern, its wrong answers and their share of all wrong answers."""
     wrong = [row for row in rows if row.pattern]
     counts = Counter(row.pattern for row in wrong)
@@ -115,15 +196,15 @@ def failure_patterns(rows: Sequence[Row]) -> dict[str, tuple[int, Figure]]:
     }
 
 
-def _groups(rows: Sequence[Row]) -> Codes:
-    return group_codes(row.facts.get("group", row.unit) for row in rows)
+def _groups(rows: Sequence[MMRCRow]) -> Codes:
+    return group_codes(row.record.get("group", row.unit) for row in rows)
 
 
-def _mean(rows: Sequence[Row], values: Sequence[float | None], bounds: Interval) -> Figure:
+def _mean(rows: Sequence[MMRCRow], values: Sequence[float | None], bounds: Interval) -> Figure:
     return mean_interval(np.array(values, dtype=float), bounds, _groups(rows))
 
 
-def _by_ability(rows: Sequence[Row], values: Sequence[float | None]) -> dict[str, np.ndarray]:
+def _by_ability(rows: Sequence[MMRCRow], values: Sequence[float | None]) -> dict[str, np.ndarray]:
     """A column for each ability, with NaN in the rows of the others."""
     scores, abilities = np.array(values, dtype=float), np.array([r.ability or "" for r in rows])
     return {code: np.where(abilities == code, scores, np.nan) for code in ABILITIES}

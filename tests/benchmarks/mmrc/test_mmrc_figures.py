@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit.benchmarks.mmrc.sets import image_scores, item_scores, named_images
+from judgekit.benchmarks.mmrc.metrics import image_scores, item_scores, named_images
 
 CODES = ["IE", "CR", "IU", "IM", "MR", "AR"]
 

@@ -1,26 +1,26 @@
-"""Choosing what to run, and checking its pictures before anything is spent."""
+"""Chooses the questions of a run, with their pictures or their answers made elsewhere."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.benchmarks.mmrc.conversation import Conversation, Picture, Question
+from judgekit.benchmarks.conversational import TRANSCRIPTS
+from judgekit.benchmarks.mmrc.data import Conversation, MMRCQuestion, Picture, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
-from judgekit.datasets import load_image
+from judgekit.benchmarks.replies import brought_answer
+from judgekit.datasets import as_text, fold, load_image, map_columns, read_table
 from judgekit.datasets.images import inside
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.reports import counted
 from judgekit.rubrics import ABILITIES, ability_code
 from judgekit.types import Image, digest
 
-TRANSCRIPTS = 40
-"""The conversations that a run keeps in full, with their pictures, for its page."""
-
 
 @dataclass(frozen=True)
-class Unit:
+class MMRCUnit:
     conversation: Conversation
-    questions: Mapping[str, Question]
+    questions: Mapping[str, MMRCQuestion]
     """Those that were chosen."""
     images: Mapping[str, Image]
     """By picture id. Empty unless pixels are sent."""
@@ -37,7 +37,9 @@ class Unit:
         return list(self.questions)
 
 
-class Selection:
+class QuestionSelector:
+    """Chooses the questions to ask, and checks their pictures before anything is spent."""
+
     def __init__(
         self, folder: Path, options: MMRCOptions, predictions: Mapping[str, str] | None
     ) -> None:
@@ -47,7 +49,7 @@ class Selection:
         self._incomplete = 0
         self.notes: list[str] = []
 
-    def units(self, conversations: Sequence[Conversation], limit: int | None) -> list[Unit]:
+    def units(self, conversations: Sequence[Conversation], limit: int | None) -> list[MMRCUnit]:
         units = list(self._choose(conversations, limit))
         if self._problems:
             self._report_problems(can_go_on=bool(units))
@@ -56,7 +58,9 @@ class Selection:
             self.notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
         return units
 
-    def _choose(self, conversations: Sequence[Conversation], limit: int | None) -> Iterator[Unit]:
+    def _choose(
+        self, conversations: Sequence[Conversation], limit: int | None
+    ) -> Iterator[MMRCUnit]:
         abilities = set(map(_ability, self._options.ability or ABILITIES))
         made, given = 0, self._predictions or {}
         for conversation in conversations:
@@ -69,7 +73,7 @@ class Selection:
             content = (conversation.category, conversation.history, conversation.questions)
             fingerprint = digest(content, [image.digest for image in images.values()], answers)
             chosen = {question.id: question for question in questions}
-            yield Unit(conversation, chosen, images, answers, fingerprint, made < TRANSCRIPTS)
+            yield MMRCUnit(conversation, chosen, images, answers, fingerprint, made < TRANSCRIPTS)
             made += 1
 
     def _images(self, conversation: Conversation) -> dict[str, Image] | None:
@@ -122,3 +126,52 @@ def _ability(name: str) -> str:
     if (code := ability_code(name)) is None:
         raise UsageError(f"{excerpt(name)} is not an ability. Use {', '.join(ABILITIES)}.")
     return code
+
+
+def read_predictions(
+    path: Path, conversations: Sequence[Conversation]
+) -> tuple[dict[str, str], list[str]]:
+    """Each question's answer, and the file's ids that match no question."""
+    table = read_table(path, expect=["question_id"])
+    named = {fold(name): name for name in table.columns}
+    own_id, error = named.get("questionid"), named.get("error", "")
+    columns = map_columns(table, ["id", "group", "prediction"], {"id": own_id} if own_id else {})
+    if not {"id", "prediction"} <= columns.keys():
+        raise DataError(
+            f"{path} needs the columns id (CONVERSATION/QUESTION) and prediction, or "
+            f"conversation_id, question_id and prediction. It has {', '.join(table.columns)}."
+        )
+    known: set[str] = set()
+    by_short_id = defaultdict(list)
+    for conversation in conversations:
+        for question in conversation.questions:
+            known.add(question.id)
+            by_short_id[question.id.removeprefix(f"{conversation.group}/")].append(question.id)
+
+    answers: dict[str, str | None] = {}
+    unmatched = []
+    for where, values in table:
+        name = text_or_none(values.get(columns["id"])) or ""
+        group = text_or_none(values.get(columns.get("group", "")))
+        matches = [each for each in (f"{group}/{name}", name) if each in known][:1]
+        matches = matches or ([] if group else by_short_id.get(name, []))
+        if len(matches) > 1:
+            raise DataError(
+                f"{where}: several conversations have a question {excerpt(name)}. "
+                f"Write its id in full, as in {excerpt(matches[0])}."
+            )
+        if not matches:
+            unmatched.append(f"{group}/{name}" if group and "/" not in name else name)
+        elif matches[0] in answers:
+            raise DataError(f"{where} is a second answer to {excerpt(matches[0])}. Keep one.")
+        else:
+            text = as_text(values.get(columns["prediction"]))
+            answers[matches[0]] = brought_answer(text, values.get(error))
+    if not (answers or unmatched):
+        raise DataError(f"{path} has no rows. It needs one for each answer.")
+    if not answers:
+        raise DataError(
+            f"No id in {path} is that of a question. It has {excerpt(unmatched[:3])}, and the "
+            f"data has {excerpt(sorted(known)[:3])}."
+        )
+    return {name: text for name, text in answers.items() if text is not None}, unmatched
