@@ -1,49 +1,107 @@
-"""Playing one scenario: store every round, then ask the questions side by side."""
+"""Answers one scenario: stores every round, then recalls and asks the questions concurrently."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from judgekit.benchmarks.conversational import NoteTaker, require_vision
-from judgekit.benchmarks.memgallery.choosing import MemoryMaker, helper_model
-from judgekit.benchmarks.memgallery.context import Context, fit
-from judgekit.benchmarks.memgallery.memories import Backend
+from judgekit.benchmarks.memgallery.data import (
+    UNANSWERABLE,
+    RoundOrQuestion,
+    Scenario,
+    ScenarioQuestion,
+)
+from judgekit.benchmarks.memgallery.memories import MemoryBackend, Recalled, round_parts
 from judgekit.benchmarks.memgallery.memory import Round
+from judgekit.benchmarks.memgallery.memory_factory import MemoryFactory, helper_model
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
-from judgekit.benchmarks.memgallery.scenarios import Question, Scenario
-from judgekit.benchmarks.memgallery.selection import Part
-from judgekit.benchmarks.memgallery.subtasks import UNANSWERABLE
+from judgekit.benchmarks.memgallery.selection import ScenarioUnit
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.judges.together import together
 from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import role_prompt
+from judgekit.rubrics.templates import tagged
 from judgekit.runs import Record
 from judgekit.types import Image, Json, Message, Usage
 
-_Owner = TypeVar("_Owner", Round, Question)
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_IMAGE = 576  # Upstream's figure for models other than Qwen.
+
 _SYSTEM, _QUESTION = role_prompt("memgallery-system"), role_prompt("memgallery-question")
 _CAPTION = role_prompt("captioner")
 _TEXT_KEPT = 600
-_turns: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
+_semaphores: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+class RecalledContext(NamedTuple):
+    items: list[Round | str]
+    cut: bool
+    """Whether the budget left anything out."""
+    captioned: bool
+    """Whether any picture was past the limit, and so went as its caption."""
+
+    @property
+    def parts(self) -> list[str | Image]:
+        parts: list[str | Image] = []
+        for number, item in enumerate(self.items, 1):
+            text, *pictures = _parts(item)
+            parts += [tagged(text, f"memory_{number}"), *pictures]
+        return parts
+
+
+def fit_context(
+    recalled: Recalled, *, keep_end: bool, tokens: int | None, images: int
+) -> RecalledContext:
+    """Keep the first items, or with `keep_end` the last, that fit. Their order stays.
+
+    One that is too long by itself is cut short, so that the model is never left with nothing.
+    """
+    remaining = float("inf") if tokens is None else tokens * _BYTES_PER_TOKEN
+    kept: list[Round | str] = []
+    cut = captioned = False
+    for item in reversed(recalled) if keep_end else recalled:
+        over_limit = False
+        if isinstance(item, Round) and item.image is not None:
+            if over_limit := images <= 0:
+                item = replace(item, image=None)
+            images -= 1
+        text, *pictures = _parts(item)
+        encoded = str(text).encode(errors="replace")
+        size = len(encoded) + len(pictures) * _TOKENS_PER_IMAGE * _BYTES_PER_TOKEN
+        if cut := size > remaining:
+            if not kept:
+                whole = item.text if isinstance(item, Round) else item
+                kept.append(
+                    whole.encode(errors="replace")[: int(remaining)].decode(errors="ignore")
+                )
+            break
+        remaining -= size
+        captioned |= over_limit
+        kept.append(item)
+    return RecalledContext(kept[::-1] if keep_end else kept, cut, captioned)
+
+
+def _parts(item: Round | str) -> tuple[str] | tuple[str, Image]:
+    return (item,) if isinstance(item, str) else round_parts(item)
 
 
 class Answerer:
     """The models and the memory of a run. It refuses a model that cannot see what it would get."""
 
-    def __init__(self, setup: Setup[MemGalleryOptions], parts: Sequence[Part]) -> None:
+    def __init__(self, setup: Setup[MemGalleryOptions], units: Sequence[ScenarioUnit]) -> None:
         self.options, self.runtime = setup.options, setup.runtime
         self.model = setup.tested_model()
-        self.memories = MemoryMaker(setup)
+        self.memories = MemoryFactory(setup)
         note_model, mode = self.memories.note_model, self.options.images
         self.prompts = [_SYSTEM, _QUESTION, _CAPTION]
         if self.options.memory == "notes":
             self.prompts.append(NoteTaker.prompt)
         self.system = _SYSTEM.render(instruction=self.options.system_prompt)
-        rounds = [round_ for part in parts for round_ in part.scenario.rounds if round_.image]
-        questions = [each for part in parts for each in part.questions.values() if each.image]
+        rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
+        questions = [each for unit in units for each in unit.questions.values() if each.image]
         if questions and mode != "captions-only":
             require_vision(self.model, "the questions' pictures", "use --images captions-only")
         if rounds and mode == "pixels":
@@ -58,22 +116,22 @@ class Answerer:
             )
 
     @property
-    def turn(self) -> asyncio.Semaphore:
+    def semaphore(self) -> asyncio.Semaphore:
         """Shared by all scenarios. It bounds the prompts held, and calls to the user's function."""
-        if self.runtime not in _turns:
-            _turns[self.runtime] = asyncio.Semaphore(self.runtime.settings.concurrency)
-        return _turns[self.runtime]
+        if self.runtime not in _semaphores:
+            _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.settings.concurrency)
+        return _semaphores[self.runtime]
 
-    async def play(
-        self, scenario: Scenario, questions: Sequence[Question]
+    async def answer(
+        self, scenario: Scenario, questions: Sequence[ScenarioQuestion]
     ) -> AsyncIterator[Record]:
         """A record for each question. After a stop, those that finished come before the error."""
-        sitting = _Sitting(self)
+        scenario_run = _ScenarioRun(self)
         try:
-            outcomes = await sitting.run(scenario, questions)
+            outcomes = await scenario_run.run(scenario, questions)
         finally:
-            sitting.memory.close()
-        shared = sitting.captioning + sitting.memory.usage
+            scenario_run.memory.close()
+        shared = scenario_run.captioning + scenario_run.memory.usage
         for record in (each for each in outcomes if isinstance(each, Record)):
             yield replace(record, usage=record.usage + shared)
             shared = Usage()
@@ -81,16 +139,16 @@ class Answerer:
             raise error
 
 
-class _Sitting:
+class _ScenarioRun:
     """One scenario with its own memory."""
 
     def __init__(self, answerer: Answerer) -> None:
         self._answerer, self._options = answerer, answerer.options
-        self.memory: Backend = answerer.memories.make()
+        self.memory: MemoryBackend = answerer.memories.make()
         self.captioning = Usage()
 
     async def run(
-        self, scenario: Scenario, questions: Sequence[Question]
+        self, scenario: Scenario, questions: Sequence[ScenarioQuestion]
     ) -> Sequence[Record | BaseException]:
         pixels = self._options.images == "pixels"
         try:
@@ -101,7 +159,7 @@ class _Sitting:
             return [Record(question.id, error=str(failure)) for question in questions]
         return await asyncio.gather(*map(self._ask, questions), return_exceptions=True)
 
-    async def _ask(self, question: Question) -> Record:
+    async def _ask(self, question: ScenarioQuestion) -> Record:
         options, memory = self._options, self.memory
         data: Json = {}
         try:
@@ -109,14 +167,14 @@ class _Sitting:
             query = "\n".join(filter(None, [question.text, question.caption]))
             picture = question.image if options.images == "pixels" else None
             recalled = await memory.recall(query, options.top_k, picture)
-            async with self._answerer.turn:
-                context = fit(
+            async with self._answerer.semaphore:
+                context = fit_context(
                     recalled,
                     keep_end=not memory.ranks,
                     tokens=options.context_tokens,
                     images=options.max_images,
                 )
-                data = _about(context) | {"note_failures": memory.failures}
+                data = _context_data(context) | {"note_failures": memory.failures}
                 if memory.ranks:
                     data["retrieved"] = [each.id for each in recalled if isinstance(each, Round)]
                 reply = await self._answerer.model.complete(self._messages(question, context))
@@ -125,7 +183,7 @@ class _Sitting:
         data |= {"prediction": answer_in(reply.text), "truncated": reply.truncated}
         return Record(question.id, data, usage=reply.usage)
 
-    def _messages(self, question: Question, context: Context) -> list[Message]:
+    def _messages(self, question: ScenarioQuestion, context: RecalledContext) -> list[Message]:
         hint = self._options.refusal_hint
         picture = None if self._options.images == "captions-only" else question.image
         text = _QUESTION.render(
@@ -139,12 +197,12 @@ class _Sitting:
         parts: list[str | Image] = [*context.parts, text, *([picture] if picture else [])]
         return [Message.of("system", self._answerer.system), Message("user", tuple(parts))]
 
-    async def _captioned(self, owner: _Owner) -> _Owner:
+    async def _captioned(self, owner: RoundOrQuestion) -> RoundOrQuestion:
         captioner = self._answerer.captioner
         if owner.caption or owner.image is None or captioner is None:
             return owner
         try:
-            async with self._answerer.turn:
+            async with self._answerer.semaphore:
                 request = Message.of("user", _CAPTION.render(), owner.image)
                 reply = await captioner.complete([request])
         except CallFailed as failure:
@@ -154,7 +212,7 @@ class _Sitting:
         return replace(owner, caption=" ".join(answer_in(reply.text).split()))
 
 
-def _about(context: Context) -> Json:
+def _context_data(context: RecalledContext) -> Json:
     rounds = [item.id for item in context.items if isinstance(item, Round)]
     texts = "\n".join(item for item in context.items if isinstance(item, str))
     return {

@@ -26,7 +26,7 @@ _STOP_WORDS = re.compile(
 )
 
 
-class Backend(ABC):
+class MemoryBackend(ABC):
     """One scenario's memory as the runner drives it. Trouble with it raises `CallFailed`.
 
     Once `finish` has run, `recall` may be called for several questions at once.
@@ -54,19 +54,19 @@ class Backend(ABC):
         """Nothing more will be asked."""
 
 
-class FullContext(Backend):
+class FullContext(MemoryBackend):
     ranks = False
 
     async def recall(self, question: str, k: int, image: Image | None) -> Recalled:
         return self.rounds
 
 
-class Fifo(Backend):
+class Fifo(MemoryBackend):
     async def recall(self, question: str, k: int, image: Image | None) -> Recalled:
         return self.rounds[-k:][::-1]
 
 
-class Bm25(Backend):
+class Bm25(MemoryBackend):
     """SQLite's full-text index: Okapi BM25 (k1 = 1.2, b = 0.75) over Porter stems."""
 
     def __init__(self) -> None:
@@ -101,7 +101,7 @@ class Embedder(Protocol):
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]: ...
 
 
-class Dense(Backend):
+class Dense(MemoryBackend):
     """Cosine similarity of embeddings. Rounds are embedded as they come, a batch at a time."""
 
     def __init__(self, embedder: Embedder, runtime: Runtime) -> None:
@@ -137,7 +137,7 @@ class Dense(Backend):
         return [vector / (np.linalg.norm(vector) or 1) for vector in map(np.array, vectors)]
 
 
-class Notes(Backend):
+class Notes(MemoryBackend):
     """A model rewrites one note after each round, and the note is all that is recalled."""
 
     def __init__(self, model: Chat) -> None:
@@ -146,7 +146,7 @@ class Notes(Backend):
 
     async def store(self, round_: Round) -> None:
         try:
-            await self._taker.update(Message("user", shown(round_)))
+            await self._taker.update(Message("user", round_parts(round_)))
         except CallFailed as failure:
             raise CallFailed(str(failure)) from failure  # Its cost is in `usage` already.
         finally:
@@ -157,7 +157,7 @@ class Notes(Backend):
         return [to_json(self._taker.note, indent=0)]
 
 
-def shown(round_: Round) -> tuple[str] | tuple[str, Image]:
+def round_parts(round_: Round) -> tuple[str] | tuple[str, Image]:
     """A round as a model gets it. A picture comes as pixels or as a caption, never as both."""
     if round_.image is None:
         return (round_.text,)

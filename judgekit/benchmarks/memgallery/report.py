@@ -1,14 +1,32 @@
-"""The body of a Mem-Gallery report."""
+"""Mem-Gallery's report: scores by subtask, published results and transcripts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from judgekit.benchmarks.memgallery.figures import METRICS, UPSTREAM, Row, all_figures, read_rows
-from judgekit.benchmarks.memgallery.subtasks import SUBTASKS
-from judgekit.benchmarks.memgallery.transcripts import transcripts
+from judgekit.benchmarks.memgallery.data import SUBTASKS
+from judgekit.benchmarks.memgallery.scores import (
+    METRICS,
+    UPSTREAM,
+    MemGalleryRow,
+    all_figures,
+    read_rows,
+)
 from judgekit.benchmarks.protocol import Findings, Run
-from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports import (
+    Block,
+    Cell,
+    Entry,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tile,
+    Tiles,
+    Transcript,
+    Transcripts,
+    counted,
+)
 from judgekit.reports.charts import interval_plot
-from judgekit.types import Figure
+from judgekit.types import Figure, Image
 
 Figures = Mapping[str, Figure]
 
@@ -21,6 +39,10 @@ _PUBLISHED: list[list[Cell]] = [
     ["Full memory, text", 0.3625, None],
     ["Full memory, multimodal", 0.3354, None],
 ]
+
+_QUESTIONS, _PICTURES, _PICTURE_SIDE = 2000, 60, 256
+_CLIPPED_LENGTH = 320
+_TEXT_LENGTH, _TITLE_LENGTH, _IDS_LISTED = 2000, 90, 20
 
 
 def findings(run: Run) -> Findings:
@@ -37,7 +59,7 @@ def findings(run: Run) -> Findings:
     others = [name for name in METRICS if name in known and name not in _LABELS]
     blocks: list[Block | None] = [
         Note(_setting(run, rows)),
-        *(Note(text, "warning") for text in _cautions(run, rows)),
+        *(Note(text, "warning") for text in _warnings(run, rows)),
         Tiles([Tile.of(label, known[name]) for name, label in labels.items() if name in known]),
         Heading("By subtask"),
         _subtask_table(subtasks, metrics),
@@ -53,7 +75,7 @@ def findings(run: Run) -> Findings:
             ["Metric", "Value", "n", "Meaning"],
             [[name, known[name], known[name].n, METRICS[name].format(k=k)] for name in others],
         ),
-        Note(_about_refusals(run, rows), "muted"),
+        Note(_refusal_note(run, rows), "muted"),
         Heading("Against the paper"),
         Table(
             ["Metric", "Ours", "By upstream's rule", "How it differs"],
@@ -73,7 +95,7 @@ def findings(run: Run) -> Findings:
         ),
         Heading("Answers"),
         Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
-        transcripts(run, rows),
+        _transcripts(run, rows),
     ]
     details = {
         "by_subtask": {
@@ -86,24 +108,24 @@ def findings(run: Run) -> Findings:
     return Findings(metrics, [block for block in blocks if block], details)
 
 
-def _note_failures(rows: Sequence[Row]) -> int:
+def _note_failures(rows: Sequence[MemGalleryRow]) -> int:
     return sum({r.scenario: r.data.get("note_failures", 0) for r in rows if r.answered}.values())
 
 
-def _made_here(rows: Sequence[Row]) -> bool:
+def _has_generated_answers(rows: Sequence[MemGalleryRow]) -> bool:
     return any("sent" in row.data for row in rows)
 
 
-def _setting(run: Run, rows: Sequence[Row]) -> str:
+def _setting(run: Run, rows: Sequence[MemGalleryRow]) -> str:
     scenarios = counted(len({row.scenario for row in rows}), "scenario")
     size = f"{counted(len(rows), 'question')} in {scenarios}. Intervals are clustered by scenario."
-    if not _made_here(rows):
+    if not _has_generated_answers(rows):
         return f"Answers made elsewhere, to {size}"
     shown = "pixels" if run.options["images"] == "pixels" else "captions"
     return f"Memory: {run.options['memory']}, with pictures as {shown}. {size}"
 
 
-def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
+def _warnings(run: Run, rows: Sequence[MemGalleryRow]) -> Iterator[str]:
     answered, options = [row for row in rows if row.answered], run.options
 
     def having(key: str) -> int:
@@ -140,10 +162,10 @@ def _cautions(run: Run, rows: Sequence[Row]) -> Iterator[str]:
     return (sentence.format(counted(count, noun)) for count, sentence, noun in counts if count)
 
 
-def _about_refusals(run: Run, rows: Sequence[Row]) -> str:
+def _refusal_note(run: Run, rows: Sequence[MemGalleryRow]) -> str:
     reader = run.options["refusal_judge"] or "their wording, with no model"
     text = f"Refusals are recognised by {reader}."
-    if _made_here(rows) and run.options["refusal_hint"] == "unanswerable":
+    if _has_generated_answers(rows) and run.options["refusal_hint"] == "unanswerable":
         text += (
             " As upstream, only the unanswerable questions were told that they may be declined, "
             "which flatters both rates. For a fair test, use --refusal-hint all."
@@ -178,3 +200,60 @@ def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -
     return interval_plot(
         f"{title} by subtask", list(subtasks), series, axis_titles=axis_titles, top=1
     )
+
+
+def _transcripts(run: Run, rows: Sequence[MemGalleryRow]) -> Transcripts:
+    """The worst come first, so they are the ones that keep their pictures."""
+    ordered = sorted((row for row in rows if row.data), key=_worst_first)
+    shown = ordered[:_QUESTIONS]
+    digests = list(dict.fromkeys(row.data["picture"] for row in shown if row.data["picture"]))
+    pictures = {digest: run.pictures([digest]) for digest in digests[:_PICTURES]}
+    title = "Worst first"
+    if len(shown) < len(ordered):
+        title += f" ({len(shown):,} of {len(ordered):,}; --out writes them all)"
+    items = [_transcript(row, pictures.get(row.data["picture"], [])) for row in shown]
+    return Transcripts(title, items, image_side=_PICTURE_SIDE)
+
+
+def _worst_first(row: MemGalleryRow) -> tuple[bool, float, float]:
+    return not row.error, row.scores.get("judge", 0), row.scores.get("f1_corrected", 0)
+
+
+def _transcript(row: MemGalleryRow, pictures: list[Image]) -> Transcript:
+    data = row.data
+    caption = f"\n[picture: {clipped(data['caption'])}]" if data["caption"] and not pictures else ""
+    texts = {
+        "Answer": (data["prediction"].strip() or "(empty)") if row.answered else None,
+        "Reference": data["reference"],
+        "Judge": row.verdict and row.verdict.reason,
+        "Unscored": row.error,
+        "Recalled": _recalled(row),
+        **{
+            f"Clue {name}{_clue_status(row, name)}": text for name, text in data["evidence"].items()
+        },
+        "Further clues": ", ".join(clue for clue in data["clues"] if clue not in data["evidence"]),
+    }
+    entries = [Entry(f"Question {row.id}", data["question"] + caption, pictures)]
+    entries += [Entry(name, clipped(text, _TEXT_LENGTH)) for name, text in texts.items() if text]
+    scores = [f"{name} {row.scores[name]:.2f}" for name in ("f1", "judge") if name in row.scores]
+    question = " ".join(data["question"].split())
+    title = question if len(question) <= _TITLE_LENGTH else f"{question[: _TITLE_LENGTH - 1]}…"
+    outcome = ", ".join([row.subtask, *scores, *(["unscored"] if row.error else [])])
+    return Transcript(title, outcome, entries)
+
+
+def _recalled(row: MemGalleryRow) -> str:
+    ids = row.data.get("sent", row.data.get("retrieved")) or []
+    many = len(ids) > _IDS_LISTED
+    listed = f"{len(ids):,} rounds, from {ids[0]} to {ids[-1]}" if many else ", ".join(ids)
+    return "\n".join(filter(None, [listed, row.data.get("recalled_text")]))
+
+
+def _clue_status(row: MemGalleryRow, clue: str) -> str:
+    ids = row.data.get("sent", row.data.get("retrieved"))
+    return "" if not ids else ", recalled" if clue in ids else ", missed"
+
+
+def clipped(text: str, length: int = _CLIPPED_LENGTH) -> str:
+    """Both ends of a long text: a round ends with its picture's caption."""
+    return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"

@@ -1,54 +1,63 @@
-"""Mem-Gallery as a benchmark for the driver."""
+"""Runs Mem-Gallery: answers the questions, scores them by rule and by judge, and exports them."""
 
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import replace
 
 from judgekit.benchmarks.conversational import refusal_grading
 from judgekit.benchmarks.memgallery.answering import Answerer
-from judgekit.benchmarks.memgallery.figures import read_rows
+from judgekit.benchmarks.memgallery.data import Scenario, ScenarioQuestion
+from judgekit.benchmarks.memgallery.metrics import answer_scores
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
-from judgekit.benchmarks.memgallery.records import Recorder, case_of
-from judgekit.benchmarks.memgallery.report import findings
-from judgekit.benchmarks.memgallery.selection import Part, select
+from judgekit.benchmarks.memgallery.report import clipped, findings
+from judgekit.benchmarks.memgallery.scores import FORMAT, read_rows
+from judgekit.benchmarks.memgallery.selection import ScenarioUnit, select
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
+from judgekit.judges.local import LexicalJudge
 from judgekit.judges.together import together
 from judgekit.models.settings import require_count
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import Record
 from judgekit.scoring import Grading
-from judgekit.types import Json, Usage, Verdict
+from judgekit.types import Case, Json, Usage, Verdict
 
 _NO_JUDGE = ("none", ["none"], ("none",))
 
+_CLUES_QUOTED = 3
 
-class MemGallery(Benchmark[Part]):
+
+class MemGallery(Benchmark[ScenarioUnit]):
     def __init__(self, setup: Setup[MemGalleryOptions]) -> None:
         _check(setup)
         self._runtime, self._recorder = setup.runtime, Recorder()
         self._gradings = _gradings(setup)
-        self._parts, self.notes = select(setup)
+        self._units, self.notes = select(setup)
         self._answerer = None
         if not setup.predictions:
-            self._answerer = Answerer(setup, self._parts)
+            self._answerer = Answerer(setup, self._units)
             self.prompts = self._answerer.prompts
 
     def __getstate__(self) -> Json:
-        return vars(self) | {"_parts": []}  # A worker is sent each part as it needs it.
+        return vars(self) | {"_units": []}  # A worker is sent each part as it needs it.
 
-    def units(self) -> Iterable[Part]:
-        return self._parts
+    def units(self) -> Iterable[ScenarioUnit]:
+        return self._units
 
-    async def answer(self, unit: Part, wanted: Sequence[str]) -> AsyncIterator[Record]:
+    async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         questions = [unit.questions[item] for item in wanted]
         answerer, scoring = self._answerer, not self._runtime.settings.dry_run
-        records = answerer.play(unit.scenario, questions) if answerer else _brought(unit, wanted)
+        records = (
+            answerer.answer(unit.scenario, questions)
+            if answerer
+            else _imported_answers(unit, wanted)
+        )
         async for record in records:
             question = unit.questions[record.id]
             yield await self._recorder.complete(record, question, unit.scenario, scored=scoring)
 
-    async def grade(self, unit: Part, answer: Record) -> Record:
+    async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
         case = case_of(answer.data, answer.id)
         verdicts = await together(grading.run(case) for grading in self._gradings)
         data = {
@@ -78,9 +87,9 @@ class MemGallery(Benchmark[Part]):
         return load_rubric("memgallery" if run.stage else "exact-normalized"), rows
 
 
-async def _brought(part: Part, wanted: Sequence[str]) -> AsyncIterator[Record]:
+async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
     for item in wanted:
-        if (given := part.predictions.get(item)) is None:
+        if (given := unit.predictions.get(item)) is None:
             yield Record(item, {"absent": True}, "the predictions have no row for it")
         else:
             error = "the predictions hold no answer for it" if given.text is None else None
@@ -112,3 +121,37 @@ def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
     if refusal_judge:
         gradings.append(refusal_grading(setup, refusal_judge))
     return gradings
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._refusal = load_rubric("refusal")
+
+    async def complete(
+        self, record: Record, question: ScenarioQuestion, scenario: Scenario, *, scored: bool
+    ) -> Record:
+        """Add the question and, if there is an answer and it is to be `scored`, its scores."""
+        evidence = [round_ for round_ in scenario.rounds if round_.id in question.clues]
+        data: Json = record.data | {
+            "format": FORMAT,
+            "subtask": question.subtask,
+            "question": question.text,
+            "caption": question.caption,
+            "picture": question.image and question.image.digest,
+            "reference": question.reference,
+            "clues": question.clues,
+            "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
+        }
+        if scored and record.error is None:
+            data["scores"] = answer_scores(data["prediction"], question.reference)
+            data["declined"] = (await LexicalJudge().grade(self._refusal, case_of(data))).value
+        return replace(record, data=data, pictures=(question.image,) if question.image else ())
+
+
+def case_of(data: Json, item: str = "") -> Case:
+    return Case(
+        id=item,
+        question=data["question"],
+        prediction=data["prediction"],
+        references=(data["reference"],),
+    )

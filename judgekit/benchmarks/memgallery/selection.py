@@ -1,32 +1,198 @@
-"""Which questions a run asks, with what a reader should know about them."""
+"""Chooses the questions of a run, and matches answers made elsewhere to them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from judgekit.benchmarks.memgallery.data import (
+    SUBTASKS,
+    Scenario,
+    ScenarioQuestion,
+    find_scenarios,
+    json_files,
+    read_scenario,
+    with_pictures,
+)
 from judgekit.benchmarks.memgallery.memory import Round
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
-from judgekit.benchmarks.memgallery.pictures import with_pictures
-from judgekit.benchmarks.memgallery.predictions import Prediction, read_predictions
-from judgekit.benchmarks.memgallery.scenarios import (
-    Question,
-    Scenario,
-    find_scenarios,
-    read_scenario,
-)
-from judgekit.benchmarks.memgallery.subtasks import SUBTASKS
+from judgekit.benchmarks.replies import brought_answer
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError, excerpt, suggest
+from judgekit.datasets import ALIASES, Table, as_text, fold, read_table
+from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.reports import counted
 from judgekit.types import digest
 
+_SUFFIX = "_results"
+# A field's own name wins over its aliases. Upstream's `sample_id` is a person's name, not an id.
+_COLUMNS = {
+    "id": (),
+    "scenario": ("dataset_name",),
+    "question": ALIASES["question"],
+    "prediction": ALIASES["prediction"],
+    "reference": ALIASES["reference"],
+    "retrieved_ids": (),
+    "error": (),
+}
+
+
+class Prediction(NamedTuple):
+    text: str | None
+    retrieved: tuple[str, ...] | None
+    """None if the file does not say what was retrieved."""
+
+
+class _PredictionRow(NamedTuple):
+    where: str
+    id: str
+    scenario: str
+    question: str
+    reference: str
+    prediction: Prediction
+
+
+def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str, Prediction]:
+    """Each answer by its question's id, from upstream's files or from a plain table."""
+    ids = {
+        q.id: _normalize_spaces(q.text)
+        for scenario in scenarios.values()
+        for q in scenario.questions
+    }
+    texts = set(ids.values())
+    found: dict[str, Prediction] = {}
+    for file in _files(path, scenarios):
+        rows = list(_rows(read_table(file, expect=_COLUMNS)))
+        if not rows:
+            raise DataError(f"{file} holds no answers.")
+        by_id = any(row.id in ids for row in rows) or not any(row.question for row in rows)
+        matches = ((row.id, row) for row in rows) if by_id else _by_text(rows, scenarios)
+        for question, row in matches:
+            if question not in ids:
+                raise DataError(
+                    f"{row.where}: no question of the data has the id {excerpt(question, 99)}. "
+                    f"An id is SCENARIO/INDEX, counting from 0, as in {min(ids, default='A/0')}."
+                )
+            if row.question in texts and row.question != ids[question]:
+                raise DataError(
+                    f"{row.where}: in the data, {question} is {excerpt(ids[question])}, not "
+                    f"{excerpt(row.question)}. An id is SCENARIO/INDEX, counting from 0."
+                )
+            if question in found:
+                raise DataError(f"{row.where} is a second answer to {question}. Keep one.")
+            found[question] = row.prediction
+    return found
+
+
+def _files(path: Path, scenarios: Mapping[str, Scenario]) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = json_files(path, f"*{_SUFFIX}.json") or json_files(path, f"**/*{_SUFFIX}.json")
+    if len(folders := dict.fromkeys(str(file.parent) for file in files)) > 1:
+        raise DataError(f"{path} holds the answers of several runs. Name one: {', '.join(folders)}")
+    if not (files := [file for file in files if file.stem.removesuffix(_SUFFIX) in scenarios]):
+        raise DataError(
+            f"{path} holds no SCENARIO{_SUFFIX}.json for this data, such as "
+            f"{min(scenarios)}{_SUFFIX}.json. Name a folder of those, or one table of answers."
+        )
+    return files
+
+
+def _rows(table: Table) -> Iterator[_PredictionRow]:
+    columns = {field: _column(table, field) for field in _COLUMNS}
+    if table.columns and not (columns["prediction"] and (columns["id"] or columns["question"])):
+        raise DataError(
+            f"{table.path} needs a column prediction, and a column id or question. "
+            f"Its columns are {', '.join(table.columns)}."
+        )
+    stem = table.path.stem
+    upstream = stem.endswith(_SUFFIX) and "system_answer" in table.columns
+    for where, values in table:
+        texts = {field: as_text(values.get(column or "")) for field, column in columns.items()}
+        listed = texts["retrieved_ids"]
+        retrieved = tuple(re.findall(r"""[^\s,;\[\]"']+""", listed)) if listed else None
+        yield _PredictionRow(
+            where,
+            (texts["id"] or "").strip(),
+            (texts["scenario"] or (stem.removesuffix(_SUFFIX) if upstream else "")).strip(),
+            _normalize_spaces(texts["question"]),
+            _normalize_spaces(texts["reference"]),
+            Prediction(brought_answer(texts["prediction"], texts["error"]), retrieved),
+        )
+
+
+def _column(table: Table, field: str) -> str | None:
+    for names in ([field], _COLUMNS[field]):
+        found = [column for column in table.columns if fold(column) in map(fold, names)]
+        if len(found) > 1:
+            raise DataError(
+                f"{table.path} has more than one column that could be the {field}: "
+                f"{' and '.join(map(repr, found))}. Rename the right one to {field}."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _by_text(
+    rows: list[_PredictionRow], scenarios: Mapping[str, Scenario]
+) -> Iterator[tuple[str, _PredictionRow]]:
+    """Many questions differ only in their picture, so those of one text are matched in order."""
+    groups: dict[str, list[_PredictionRow]] = defaultdict(list)
+    for row in rows:
+        if row.scenario and row.scenario not in scenarios:
+            raise DataError(
+                f"{row.where}: the data has no scenario {excerpt(row.scenario, 99)}."
+                f"{suggest(row.scenario, scenarios)}"
+            )
+        groups[row.scenario].append(row)
+    for name, group in groups.items():
+        chosen = [scenarios[name]] if name else scenarios.values()
+        questions = [question for scenario in chosen for question in scenario.questions]
+        if len(group) <= len(questions) and all(map(_agrees, group, questions)):
+            yield from ((question.id, row) for question, row in zip(questions, group, strict=False))
+        else:
+            yield from _out_of_order(group, questions)
+
+
+def _agrees(row: _PredictionRow, question: ScenarioQuestion) -> bool:
+    same_reference = row.reference in ("", _normalize_spaces(question.reference))
+    return same_reference and row.question == _normalize_spaces(question.text)
+
+
+def _out_of_order(
+    rows: list[_PredictionRow], questions: Sequence[ScenarioQuestion]
+) -> Iterator[tuple[str, _PredictionRow]]:
+    by_text: dict[str, list[ScenarioQuestion]] = defaultdict(list)
+    for question in questions:
+        by_text[_normalize_spaces(question.text)].append(question)
+    candidates: dict[tuple[str, ...], list[_PredictionRow]] = defaultdict(list)
+    for row in rows:
+        if not (alike := by_text.get(row.question)):
+            raise DataError(f"{row.where}: the data has no question {excerpt(row.question, 99)}.")
+        narrowed = [question for question in alike if _agrees(row, question)] or alike
+        candidates[tuple(question.id for question in narrowed)].append(row)
+    for ids, matching in candidates.items():
+        if len(matching) != len(ids):
+            raise DataError(
+                f"{matching[-1].where}: {excerpt(matching[-1].question)} has {len(matching)} "
+                f"answer(s) here and is asked {len(ids)} time(s) in the data. Give each row an id, "
+                f"such as {ids[0]}."
+            )
+        yield from zip(ids, matching, strict=True)
+
+
+def _normalize_spaces(text: str | None) -> str:
+    return " ".join((text or "").split())
+
 
 @dataclass(frozen=True)
-class Part:
+class ScenarioUnit:
     """A scenario and the questions chosen from it: the driver's unit."""
 
     scenario: Scenario
-    questions: Mapping[str, Question]
+    questions: Mapping[str, ScenarioQuestion]
     predictions: Mapping[str, Prediction]
 
     @property
@@ -42,8 +208,8 @@ class Part:
         return digest(self.scenario.fingerprint, self.predictions)
 
 
-def select(setup: Setup[MemGalleryOptions]) -> tuple[list[Part], list[str]]:
-    """The parts to run, and the notes for the report."""
+def select(setup: Setup[MemGalleryOptions]) -> tuple[list[ScenarioUnit], list[str]]:
+    """The units to run, and the notes for the report."""
     options = setup.options
     files = find_scenarios(setup.data or Path())
     scenarios = {name: read_scenario(file) for name, file in files.items()}
@@ -53,26 +219,29 @@ def select(setup: Setup[MemGalleryOptions]) -> tuple[list[Part], list[str]]:
     subtasks = _known("subtask", [code.upper() for code in options.subtask], known)
     predictions = read_predictions(setup.predictions, scenarios) if setup.predictions else {}
 
-    parts: list[Part] = []
-    room, unanswered = setup.limit, 0
+    units: list[ScenarioUnit] = []
+    remaining, unanswered = setup.limit, 0
     for scenario in (each for each in scenarios.values() if each.name in names):
         ids = [question.id for question in scenario.questions if question.subtask in subtasks]
-        brought = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
-        if setup.predictions and not brought:
+        imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
+        if setup.predictions and not imported:
             unanswered += 1
-        elif ids := ids[:room]:
-            room = room and room - len(ids)
+        elif ids := ids[:remaining]:
+            remaining = remaining and remaining - len(ids)
             loaded = scenario if setup.predictions else with_pictures(scenario, options.images)
             questions = {question.id: question for question in loaded.questions}
-            parts.append(Part(loaded, {item: questions[item] for item in ids}, brought))
-    notes = [*_oddities(parts), *(() if setup.predictions else _departures(parts, options.images))]
-    chosen = sum(len(part.questions) for part in parts)
+            units.append(ScenarioUnit(loaded, {item: questions[item] for item in ids}, imported))
+    notes = [
+        *_data_notes(units),
+        *(() if setup.predictions else _caption_notes(units, options.images)),
+    ]
+    chosen = sum(len(unit.questions) for unit in units)
     total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
     if chosen < total:
         notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
     if unanswered:
         notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")
-    return parts, notes
+    return units, notes
 
 
 def _known(kind: str, chosen: Sequence[str], known: Sequence[str]) -> Sequence[str]:
@@ -85,20 +254,20 @@ def _known(kind: str, chosen: Sequence[str], known: Sequence[str]) -> Sequence[s
     return chosen or known
 
 
-def _oddities(parts: Sequence[Part]) -> Iterator[str]:
+def _data_notes(units: Sequence[ScenarioUnit]) -> Iterator[str]:
     blank = lost = 0
-    for part in parts:
-        rounds = {round_.id for round_ in part.scenario.rounds}
-        blank += sum(not question.subtask for question in part.scenario.questions)
-        lost += sum(not rounds.issuperset(each.clues) for each in part.questions.values())
+    for unit in units:
+        rounds = {round_.id for round_ in unit.scenario.rounds}
+        blank += sum(not question.subtask for question in unit.scenario.questions)
+        lost += sum(not rounds.issuperset(each.clues) for each in unit.questions.values())
     if blank:
         yield f"Left out for having no subtask, as upstream does: {counted(blank, 'question')}."
     if lost:
         yield f"A clue names no round, so cannot be recalled, in {counted(lost, 'question')}."
 
 
-def _departures(parts: Sequence[Part], mode: str) -> Iterator[str]:
-    questions = [question for part in parts for question in part.questions.values()]
+def _caption_notes(units: Sequence[ScenarioUnit], mode: str) -> Iterator[str]:
+    questions = [question for unit in units for question in unit.questions.values()]
     unseen = sum(
         mode == "captions-only" or question.image is None
         for question in questions
@@ -110,7 +279,7 @@ def _departures(parts: Sequence[Part], mode: str) -> Iterator[str]:
             f"A departure from the paper: for {counted(unseen, 'question')}, the model got a "
             f"caption in place of the question's picture, {why}."
         )
-    rounds = [round_ for part in parts for round_ in part.scenario.rounds]
-    owners: list[Question | Round] = [*rounds, *questions]
+    rounds = [round_ for unit in units for round_ in unit.scenario.rounds]
+    owners: list[ScenarioQuestion | Round] = [*rounds, *questions]
     if written := sum(owner.image is not None and not owner.caption for owner in owners):
         yield f"A model captioned {counted(written, 'picture')} that had no caption in the data."

@@ -1,17 +1,18 @@
-"""From a stored run to its figures, each with an interval clustered by scenario."""
+"""Mem-Gallery's figures, from a stored run. Every interval is clustered by scenario."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from judgekit.benchmarks.memgallery.data import CONFLICT, UNANSWERABLE
 from judgekit.benchmarks.memgallery.metrics import retrieval_scores, three_levels, yes_or_no
-from judgekit.benchmarks.memgallery.records import FORMAT
-from judgekit.benchmarks.memgallery.subtasks import CONFLICT, UNANSWERABLE
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.errors import DataError
 from judgekit.stats.intervals import group_codes, mean_interval
 from judgekit.types import Figure, Json, Verdict
 
+FORMAT = 1
+"""The version of an answer's stored record."""
 METRICS = {
     "f1": "Token F1, by upstream's rule",
     "judge": "The judge's grade, on five levels",
@@ -37,12 +38,12 @@ UPSTREAM = {
     "judge": "0.25 and 0.75 round up; a failed call scores 0",
     **dict.fromkeys(("recall", "precision", "hit"), "A question with no clue scores 0"),
 }
-"""The metrics that have a twin ending in `_upstream`, and how its rule differs."""
+"""The metrics that have a variant ending in `_upstream`, and how its rule differs."""
 _RETRIEVAL = ("recall", "precision", "hit")
 
 
 @dataclass(frozen=True)
-class Row:
+class MemGalleryRow:
     id: str
     scenario: str
     data: Json
@@ -60,7 +61,7 @@ class Row:
         return "f1" in self.scores
 
 
-def read_rows(run: Run) -> list[Row]:
+def read_rows(run: Run) -> list[MemGalleryRow]:
     items = list(run.items())
     answers = [item.answer.data for item in items if item.answer]
     if any(data.get("format") != FORMAT for data in answers):
@@ -70,7 +71,7 @@ def read_rows(run: Run) -> list[Row]:
     return [_row(item, run, exposed) for item in items]
 
 
-def _row(item: Item, run: Run, exposed: set[str]) -> Row:
+def _row(item: Item, run: Run, exposed: set[str]) -> MemGalleryRow:
     data = item.answer.data if item.answer else {}
     grades = item.grade.data if item.grade else {}
     verdict = Verdict.from_dict(grades["memgallery"]) if grades else None
@@ -89,7 +90,7 @@ def _row(item: Item, run: Run, exposed: set[str]) -> Row:
     elif data and not data.get("absent"):
         scores = {f"{name}_upstream": 0.0 for name in UPSTREAM if name not in _RETRIEVAL}
     scores |= _retrieval(data, run.options["top_k"], exposed)
-    return Row(item.id, item.unit, data, verdict, item.error, scores)
+    return MemGalleryRow(item.id, item.unit, data, verdict, item.error, scores)
 
 
 def _retrieval(data: Json, k: int, exposed: set[str]) -> dict[str, float]:
@@ -103,7 +104,7 @@ def _retrieval(data: Json, k: int, exposed: set[str]) -> dict[str, float]:
     return scores
 
 
-def figure(rows: Sequence[Row], name: str) -> Figure:
+def figure(rows: Sequence[MemGalleryRow], name: str) -> Figure:
     """The mean over all questions, not over subtasks or scenarios."""
     if name == "conflict_accuracy":
         return _balanced(figure(rows, "conflict_yes"), figure(rows, "conflict_no"))
@@ -117,7 +118,7 @@ def figure(rows: Sequence[Row], name: str) -> Figure:
     return mean_interval(values, (0, 1), group_codes(row.scenario for row in counted))
 
 
-def all_figures(rows: Sequence[Row]) -> dict[str, Figure]:
+def all_figures(rows: Sequence[MemGalleryRow]) -> dict[str, Figure]:
     return {name: figure(rows, name) for name in (*METRICS, *(f"{n}_upstream" for n in UPSTREAM))}
 
 

@@ -1,21 +1,37 @@
-"""Finding and reading Mem-Gallery's scenario files."""
+"""Reads Mem-Gallery's scenario files, and their pictures from inside the data's own folders."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from judgekit.benchmarks.memgallery.memory import Round
-from judgekit.datasets import as_text, read_json
+from judgekit.datasets import as_text, load_image, read_json
+from judgekit.datasets.images import inside
 from judgekit.errors import DataError, excerpt
 from judgekit.types import Image, Json, digest
+
+# The nine kinds of question, in the paper's order.
+SUBTASKS = {
+    "FR": "Factual retrieval",
+    "VS": "Visual-centric search",
+    "TTL": "Test-time learning",
+    "TR": "Temporal reasoning",
+    "VR": "Visual-centric reasoning",
+    "MR": "Multi-entity reasoning",
+    "KR": "Knowledge resolution",
+    "CD": "Conflict detection",
+    "AR": "Answer refusal",
+}
+CONFLICT, UNANSWERABLE = "CD", "AR"
 
 _PLACES = ("data/dialog", "benchmark/data/dialog", "dialog", ".")
 _CHATS, _QUESTIONS = "multi_session_dialogues", "human-annotated QAs"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class ScenarioQuestion:
     id: str
     """`SCENARIO/INDEX`, counting from 0. The files give questions no id, and their texts repeat."""
     subtask: str
@@ -32,7 +48,7 @@ class Scenario:
     name: str
     file: Path
     rounds: tuple[Round, ...]
-    questions: tuple[Question, ...]
+    questions: tuple[ScenarioQuestion, ...]
     image_paths: dict[str, str]
     """For each round or question with a picture, its path as the file gives it."""
     fingerprint: str
@@ -52,7 +68,7 @@ def find_scenarios(data: Path) -> dict[str, Path]:
 
 
 def json_files(folder: Path, pattern: str) -> list[Path]:
-    """In one order on every system, and without the hidden twins that macOS puts in archives."""
+    """In one order on every system, and without the hidden copies that macOS puts in archives."""
     files = (file for file in folder.glob(pattern) if not file.name.startswith("."))
     return sorted((file for file in files if file.is_file()), key=Path.as_posix)
 
@@ -86,7 +102,7 @@ def read_scenario(file: Path) -> Scenario:
     questions = []
     for index, each in enumerate(top.objects(_QUESTIONS)):
         questions.append(
-            Question(
+            ScenarioQuestion(
                 id=f"{file.stem}/{index}",
                 subtask=each.text("point").strip().upper(),
                 text=each.text("question"),
@@ -107,7 +123,7 @@ def read_scenario(file: Path) -> Scenario:
 
 
 class _Fields:
-    """A JSON object that knows its place, for messages."""
+    """A JSON object, with its location in the file for error messages."""
 
     def __init__(self, values: Any, where: str) -> None:
         if not isinstance(values, dict):
@@ -144,3 +160,55 @@ class _Fields:
         if key not in self._values:
             return DataError(f"{self.where} has no {key!r}. It needs {needed} there.")
         return DataError(f"{self.where}: {key!r} is {excerpt(self._values[key])}, not {needed}.")
+
+
+RoundOrQuestion = TypeVar("RoundOrQuestion", Round, ScenarioQuestion)
+
+
+def with_pictures(scenario: Scenario, mode: str) -> Scenario:
+    """The scenario with each picture that `mode` sends, or that has to be captioned."""
+
+    def attach(owner: RoundOrQuestion) -> RoundOrQuestion:
+        name = scenario.image_paths.get(owner.id)
+        asked = isinstance(owner, ScenarioQuestion)
+        if name is None:
+            return owner
+        required = mode == "pixels" or not owner.caption
+        if not required and not (asked and mode == "captions"):
+            return owner
+        where = f"{scenario.file}, {'question' if asked else 'round'} {excerpt(owner.id, 99)}"
+        try:
+            path = _locate(scenario.file, name)
+            if os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
+                return replace(owner, image=load_image(path))
+        except DataError as error:
+            raise DataError(f"{where}: {error}") from error
+        if required:
+            advice = "or use --images captions" if owner.caption else "or write its image_caption"
+            raise DataError(f"{where}: the image {path} does not exist. Download it, {advice}.")
+        return owner
+
+    rounds, questions = tuple(map(attach, scenario.rounds)), tuple(map(attach, scenario.questions))
+    owners: tuple[Round | ScenarioQuestion, ...] = (*rounds, *questions)
+    marks = [owner.image and owner.image.digest for owner in owners]
+    return replace(
+        scenario,
+        rounds=rounds,
+        questions=questions,
+        fingerprint=digest(scenario.fingerprint, marks),
+    )
+
+
+def _locate(file: Path, name: str) -> Path:
+    """A picture lies under the scenario's own folder, or in the `image` folder beside that.
+
+    The folder above is not allowed as a whole: for a file in Downloads, it is the user's home.
+    """
+    folder = file.parent.resolve()
+    path = inside(folder, name, folder.parent)
+    if not (path.is_relative_to(folder) or path.is_relative_to(folder.parent / "image")):
+        raise DataError(
+            f"{excerpt(name)} lies outside the data folder. Copy the file into "
+            f"{folder.parent / 'image'}."
+        )
+    return path
