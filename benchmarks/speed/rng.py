@@ -22,12 +22,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from judgekit.benchmarks.rng.episodes import Episode, Setting
-from judgekit.benchmarks.rng.maze import views as maze_views
-from judgekit.benchmarks.rng.maze.play import MazePlay
+from judgekit.benchmarks.rng.maze import observations as maze_views
+from judgekit.benchmarks.rng.maze.environment import MazeEnvironment
 from judgekit.benchmarks.rng.options import WALL_STYLES, MazeOptions, PairsOptions
-from judgekit.benchmarks.rng.pairs import views as pairs_views
-from judgekit.benchmarks.rng.pairs.play import PairsPlay
-from judgekit.benchmarks.rng.pairs.players import Scanner
+from judgekit.benchmarks.rng.pairs import observations as pairs_views
+from judgekit.benchmarks.rng.pairs.environment import PairsEnvironment, PairsPolicy
 
 PASSES = 9
 STYLE_LIMIT, ENCODING_LIMIT, MEMORY_LIMIT_MB, DISK_GROWTH_LIMIT = 2, 3, 500, 1.25
@@ -47,29 +46,29 @@ def milliseconds(jobs: dict[str, list[Work]]) -> dict[str, float]:
 
 
 def frames() -> bool:
-    play = MazePlay(Episode(Setting("13x13", "", "full"), 0), MazeOptions())
+    play = MazeEnvironment(Episode(Setting("13x13", "", "full"), 0), MazeOptions())
     for action in play.route:
         play.take(f"Action: {action}")
     views = [*(f"3d-{style}" for style in WALL_STYLES), "2d", "2d-cone"]
-    painters = {view: maze_views.Painter(play.maze, view, play.budget) for view in views}
+    painters = {view: maze_views.MazeRenderer(play.maze, view, play.budget) for view in views}
     jobs: dict[str, list[Work]] = {
-        view: [partial(painter.draw, moment) for moment in play.moments]
+        view: [partial(painter.draw, state) for state in play.states]
         for view, painter in painters.items()
     }
-    scaled = maze_views.Painter(play.maze, "3d-plain", play.budget, 512)
-    jobs["3d-plain at 512"] = [partial(scaled.draw, moment) for moment in play.moments]
+    scaled = maze_views.MazeRenderer(play.maze, "3d-plain", play.budget, 512)
+    jobs["3d-plain at 512"] = [partial(scaled.draw, state) for state in play.states]
     jobs["JPEG alone"] = [
         lambda canvas=canvas: canvas.save(io.BytesIO(), "JPEG", quality=maze_views.QUALITY)
-        for canvas in map(painters["3d-plain"].canvas, play.moments)
+        for canvas in map(painters["3d-plain"].canvas, play.states)
     ]
-    game = PairsPlay(Episode(Setting("10x10", "", "full"), 0), PairsOptions())
-    player = Scanner(game, random.Random(0))
+    game = PairsEnvironment(Episode(Setting("10x10", "", "full"), 0), PairsOptions())
+    player = PairsPolicy(game, random.Random(0))
     while not game.over:
         game.take(player.move().reply(cot=False))
-    boards = [moment.cards for moment in game.moments[::6]]
+    boards = [state.cards for state in game.states[::6]]
     jobs["pairs text"] = [partial(pairs_views.board_text, game.board, cards) for cards in boards]
     for theme in ("noise", "ascii"):
-        draw = pairs_views.Painter(game.board, theme, 0).draw
+        draw = pairs_views.BoardRenderer(game.board, theme, 0).draw
         jobs[f"pairs {theme}"] = [partial(draw, cards) for cards in boards]
 
     times = milliseconds(jobs)

@@ -10,10 +10,10 @@ import numpy as np
 
 import judgekit
 from judgekit.benchmarks.protocol import Run
-from judgekit.benchmarks.rng.figures import memory_gap
-from judgekit.benchmarks.rng.maze.scoring import CARD as MAZE
-from judgekit.benchmarks.rng.pairs.scoring import CARD as PAIRS
-from judgekit.benchmarks.rng.records import outcomes
+from judgekit.benchmarks.rng.episodes import outcomes
+from judgekit.benchmarks.rng.scores import MAZE_SCORING as MAZE
+from judgekit.benchmarks.rng.scores import PAIRS_SCORING as PAIRS
+from judgekit.benchmarks.rng.scores import memory_gap
 from judgekit.runs import RunStore
 
 SEEDS, SAMPLES = 200, 500

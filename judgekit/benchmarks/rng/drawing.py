@@ -1,4 +1,4 @@
-"""Lettering and encoding for the games' pictures, which are drawn only when they are needed."""
+"""Text and encoding for the games' pictures, which are drawn only when they are needed."""
 
 import io
 from collections.abc import Callable, Mapping
@@ -27,8 +27,8 @@ def font(name: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 @lru_cache(maxsize=2048)
-def lettering(text: str, name: str, size: int) -> Canvas:
-    """A mask of the text. Setting type costs more than all the rest of a frame, so it is kept."""
+def text_mask(text: str, name: str, size: int) -> Canvas:
+    """A mask of the text. It is cached, since it costs more than all the rest of a frame."""
     face = font(name, size)
     mask = Pillow.new("L", (round(face.getlength(text)), round(size * 1.2)))
     ImageDraw.Draw(mask).text((0, 0), text, fill=255, font=face)
@@ -56,7 +56,7 @@ def shrunk(picture: Image, side: int) -> bytes:
     return buffer.getvalue()
 
 
-class Drawn(Image):
+class LazyImage(Image):
     """A picture that is drawn when its bytes are first asked for."""
 
     def __init__(self, draw: Callable[[], bytes], name: str) -> None:
@@ -70,18 +70,18 @@ class Drawn(Image):
         return self._bytes
 
 
-class Gallery:
-    """An episode's pictures, by what they show. A sight that comes up again is not redrawn."""
+class ImageCache:
+    """An episode's pictures, keyed by what they show, so that none is drawn twice."""
 
     def __init__(self, kept: Mapping[str, Image] | None = None) -> None:
         self.pictures = dict(kept or {})
         self.blank = False
-        """Set once a dry run has left the cache behind, and needs only to count the pictures."""
+        """Set once a dry run is past its cached replies, and needs only to count the pictures."""
 
     def picture(self, name: str, subject: object, draw: Callable[[], bytes]) -> Image:
         if self.blank:
             return Image(b"", name)
         key = digest(name, subject)[:16]
         if key not in self.pictures:
-            self.pictures[key] = Drawn(draw, name)
+            self.pictures[key] = LazyImage(draw, name)
         return self.pictures[key]

@@ -1,14 +1,16 @@
-"""What is played: one episode for each combination of the options that can be swept."""
+"""Plans the episodes of a run, one for each combination of options, and reads their records."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import combinations, product
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
+from judgekit.benchmarks.protocol import Item, Run
+from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.options import GameOptions
-from judgekit.errors import UsageError, excerpt, suggest
-from judgekit.types import Json, digest
+from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.types import Json, Usage, digest
 
 FORMAT = 1
 """Of an episode's record. It also stands for the rules and the pictures: raise it with them."""
@@ -145,3 +147,44 @@ def _require_few(episodes: int) -> None:
             f"That makes {episodes:,} episodes or more, and a run holds {_MAX_EPISODES:,}. "
             "Choose fewer seeds."
         )
+
+
+@dataclass(frozen=True)
+class EpisodeRecord:
+    """A finished episode, as a run stores it."""
+
+    episode: Episode
+    outcome: Json
+    truncated: int
+    views: list[str]
+    """How each player saw the game."""
+    replies: list[str]
+    pictures: dict[str, str]
+    """The digest of each picture that a model was shown, by its key in the image cache."""
+    usage: Usage
+
+    def image_cache(self, run: Run, first: int | None = None) -> ImageCache:
+        """The stored pictures. Any others, such as a built-in player's, are drawn on demand."""
+        wanted = islice(self.pictures.items(), first)
+        stored = ((key, run.pictures([digest])) for key, digest in wanted)
+        return ImageCache({key: found[0] for key, found in stored if found})
+
+
+def read_record(item: Item) -> EpisodeRecord | None:
+    """None for an episode that is unscored."""
+    if item.error or item.answer is None:
+        return None
+    data = item.answer.data
+    if data["format"] != FORMAT:
+        raise DataError(f"The episode {item.id} is in format {data['format']}. Upgrade judgekit.")
+    kept = {name: data[name] for name in ("outcome", "truncated", "views", "replies", "pictures")}
+    return EpisodeRecord(Episode.from_dict(data["episode"]), usage=item.answer.usage, **kept)
+
+
+def finished(run: Run) -> Iterator[EpisodeRecord]:
+    return filter(None, map(read_record, run.items()))
+
+
+def outcomes(run: Run) -> list[EpisodeRecord]:
+    """Every finished episode without its moves, so that a long run still fits in memory."""
+    return [replace(record, replies=[], pictures={}) for record in finished(run)]

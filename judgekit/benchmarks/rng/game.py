@@ -1,37 +1,126 @@
-"""The harness that both games share: seat the players, play an episode, and keep its record."""
+"""The harness that both games share: the players, and the loop that plays an episode."""
 
+import asyncio
 import random
+import re
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Run
-from judgekit.benchmarks.rng.drawing import Gallery
-from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FORMAT, Episode, Setting, plan
-from judgekit.benchmarks.rng.narration import Narrator
+from judgekit.benchmarks.rng.drawing import ImageCache
+from judgekit.benchmarks.rng.environment import ChatBuilder, Environment, Policy
+from judgekit.benchmarks.rng.episodes import (
+    FIRST_TRAINING_SEED,
+    FORMAT,
+    Episode,
+    EpisodeRecord,
+    Setting,
+    plan,
+    read_record,
+)
 from judgekit.benchmarks.rng.options import GameOptions
-from judgekit.benchmarks.rng.play import Play, Simulated
-from judgekit.benchmarks.rng.records import Played, read_record
-from judgekit.benchmarks.rng.seats import BuiltIn, ModelSeat, Seat, SimulatedSeat, built_in
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
-from judgekit.errors import UsageError
-from judgekit.models import CallFailed, Chat
+from judgekit.errors import UsageError, excerpt
+from judgekit.models import CallFailed, Chat, Reply
 from judgekit.models.settings import require_count
 from judgekit.runs import Record
-from judgekit.types import Json, Usage, Verdict
+from judgekit.types import Json, Usage, Verdict, digest
+
+_MOVES_BETWEEN_PAUSES = 100
+_GROWTH_BETWEEN_ESTIMATES = 1.04
+
+
+class BuiltInSpec(NamedTuple):
+    optimal: bool = False
+    forgets: float = 0
+    slips: float = 0
+
+
+def built_in(choice: object) -> BuiltInSpec | None:
+    """The built-in player of that name, if it is one.
+
+    >>> built_in("forgetful:0.1").forgets, built_in("gpt-5")
+    (0.1, None)
+    """
+    name = choice.strip().lower() if isinstance(choice, str) else ""
+    if name in ("optimal", "random"):
+        return BuiltInSpec(optimal=True) if name == "optimal" else BuiltInSpec(slips=1)
+    # A letter after the colon makes it the user's own module:function.
+    if not (match := re.fullmatch(r"(forgetful|careless)(?:[:=](?![a-z_])(.*))?", name)):
+        return None
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", match[2] or "") or (rate := float(match[2])) > 1:
+        raise UsageError(
+            f"The player {excerpt(choice)} needs a rate from 0 to 1, as in {match[1]}:0.1."
+        )
+    return BuiltInSpec(forgets=rate) if match[1] == "forgetful" else BuiltInSpec(slips=rate)
+
+
+class Player(Protocol):
+    usage: Usage
+    truncated: int
+    """Replies that the token limit cut short."""
+
+    async def reply(self) -> str: ...
+
+
+class BuiltInPlayer:
+    def __init__(self, policy: Policy, *, cot: bool) -> None:
+        self._policy, self._cot, self._moves = policy, cot, 0
+        self.usage, self.truncated = Usage(), 0
+
+    async def reply(self) -> str:
+        if self._moves % _MOVES_BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)  # Nothing else here waits, and Ctrl-C has to get in.
+        self._moves += 1
+        return self._policy.move().reply(cot=self._cot)
+
+
+class ModelPlayer:
+    def __init__(self, model: Chat, builder: ChatBuilder[Any], *, dry_run: bool) -> None:
+        self._model, self._builder, self._dry_run = model, builder, dry_run
+        self.usage, self.truncated = Usage(), 0
+        self._placeholder, self._stale_at = Reply(""), 0.0
+
+    async def reply(self) -> str:
+        await asyncio.sleep(0)  # Cached replies never wait.
+        env = self._builder.env
+        # An estimate reads the whole history, so one serves until that has grown a little.
+        reply = self._placeholder if len(env.replies) < self._stale_at else await self._ask()
+        self.usage += reply.usage
+        self.truncated += reply.truncated
+        if not self._dry_run or reply.usage.cached:
+            return reply.text
+        if reply is not self._placeholder:
+            self._placeholder = reply
+            self._stale_at = len(env.replies) * _GROWTH_BETWEEN_ESTIMATES
+        self._builder.image_cache.blank = True
+        return f"{reply.text}\nAction: {env.idle_action()}"
+
+    async def _ask(self) -> Reply:
+        env = self._builder.env
+        # Every board starts face down, so episodes would otherwise share their first replies.
+        repeat = int(digest(env.episode.id, len(env.replies))[:12], 16)
+        try:
+            return await self._model.complete(self._builder.chat(), repeat=repeat)
+        except CallFailed as failure:
+            self.usage += failure.usage
+            raise
 
 
 class Entrant(NamedTuple):
-    player: BuiltIn | Chat
+    player: BuiltInSpec | Chat
     view: str | None = None
     """How it sees the game, if not as the episode's setting says."""
 
 
 class Game(Benchmark[Episode]):
+    """Plays each episode and keeps its record. A subclass supplies the game itself."""
+
     options_type: ClassVar[type[GameOptions]]
-    play_type: ClassVar[type[Play[Any]]]
-    narrator_type: ClassVar[type[Narrator[Any]]]
+    environment_type: ClassVar[type[Environment[Any]]]
+    builder_type: ClassVar[type[ChatBuilder[Any]]]
 
     def __init__(self, setup: Setup[Any]) -> None:
         self._options, self._runtime = setup.options, setup.runtime
@@ -51,7 +140,7 @@ class Game(Benchmark[Episode]):
             self._entrants[name] = rival
         self._require_vision(settings)
         self._episodes = plan(self._options, settings, list(self._entrants))[: setup.limit]
-        self.prompts, self.notes = self.narrator_type.prompts, list(self._remarks())
+        self.prompts, self.notes = self.builder_type.prompts, list(self._notes())
 
     @classmethod
     @abstractmethod
@@ -64,82 +153,84 @@ class Game(Benchmark[Episode]):
 
     @classmethod
     @abstractmethod
-    def simulate(cls, player: BuiltIn, play: Any, rng: random.Random) -> Simulated: ...
+    def policy(cls, player: BuiltInSpec, env: Any, rng: random.Random) -> Policy: ...
 
     @classmethod
     @abstractmethod
-    def row(cls, played: Played) -> tuple[float, str, Json]:
+    def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
         """An episode's score from 0 to 100, its outcome in words, and its columns for `--out`."""
 
     def units(self) -> Iterable[Episode]:
         return self._episodes
 
     async def answer(self, unit: Episode, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        play, gallery = self.play_type(unit, self._options), Gallery()
+        env, image_cache = self.environment_type(unit, self._options), ImageCache()
         entrants = [self._entrants[name] for name in unit.duel or [self._tested]]
         views = [entrant.view or unit.setting.view for entrant in entrants]
-        seats = [
-            self._seat(entrant.player, self.narrator_type(play, view, gallery, index))
+        players = [
+            self._make_player(entrant.player, self.builder_type(env, view, image_cache, index))
             for index, (entrant, view) in enumerate(zip(entrants, views, strict=True))
         ]
         data: Json = {"format": FORMAT, "episode": unit.to_dict()}
         try:
-            while not play.over:
-                play.take(await seats[play.moments[-1].seat].reply())
+            while not env.over:
+                env.take(await players[env.states[-1].player_index].reply())
         except CallFailed as failure:
             # What was scored so far says nothing of the model. The cache keeps the replies.
-            yield Record(unit.id, data, str(failure), Usage.total(seat.usage for seat in seats))
+            yield Record(
+                unit.id, data, str(failure), Usage.total(player.usage for player in players)
+            )
             return
-        pictures = {} if self._runtime.settings.dry_run else gallery.pictures
+        pictures = {} if self._runtime.settings.dry_run else image_cache.pictures
         data |= {
-            "outcome": play.outcome(),
-            "truncated": sum(seat.truncated for seat in seats),
+            "outcome": env.outcome(),
+            "truncated": sum(player.truncated for player in players),
             "views": views,
-            "replies": list(play.replies.values()),
+            "replies": list(env.replies.values()),
             "pictures": {key: picture.digest for key, picture in pictures.items()},
         }
-        usage = Usage.total(seat.usage for seat in seats)
+        usage = Usage.total(player.usage for player in players)
         yield Record(unit.id, data, None, usage, tuple(pictures.values()))
 
     @classmethod
-    def replay(cls, run: Run, played: Played) -> Play[Any]:
+    def replay(cls, run: Run, record: EpisodeRecord) -> Environment[Any]:
         """A stored episode, played again from its replies."""
         known = {field.name for field in fields(cls.options_type)}
         options = cls.options_type(**{k: v for k, v in run.options.items() if k in known})
-        play = cls.play_type(played.episode, options)
-        for reply in played.replies:
-            play.take(reply)
-        return play
+        env = cls.environment_type(record.episode, options)
+        for reply in record.replies:
+            env.take(reply)
+        return env
 
     @classmethod
     def export(cls, run: Run) -> tuple[None, Iterable[ExportedRow]]:
         def rows() -> Iterable[ExportedRow]:
             for item in run.items():
-                if played := read_record(item):
-                    value, label, counts = cls.row(played)
-                    verdict = Verdict(value, label, id=item.id, usage=played.usage)
-                    episode = played.episode
+                if record := read_record(item):
+                    value, label, counts = cls.row(record)
+                    verdict = Verdict(value, label, id=item.id, usage=record.usage)
+                    episode = record.episode
                     yield ExportedRow(episode.to_dict() | counts, verdict, episode.layout)
                 else:
                     yield ExportedRow({}, Verdict(error=item.error, id=item.id), None)
 
         return None, rows()
 
-    def _seat(self, player: BuiltIn | Chat, narrator: Narrator[Any]) -> Seat:
-        if not isinstance(player, BuiltIn):
-            return ModelSeat(player, narrator, dry_run=self._runtime.settings.dry_run)
-        episode = narrator.play.episode
-        rng = random.Random(f"{episode.layout} {episode.aid} {narrator.seat}")
-        return SimulatedSeat(self.simulate(player, narrator.play, rng), cot=self._options.cot)
+    def _make_player(self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]) -> Player:
+        if not isinstance(player, BuiltInSpec):
+            return ModelPlayer(player, builder, dry_run=self._runtime.settings.dry_run)
+        episode = builder.env.episode
+        rng = random.Random(f"{episode.layout} {episode.aid} {builder.player_index}")
+        return BuiltInPlayer(self.policy(player, builder.env, rng), cot=self._options.cot)
 
     def _require_vision(self, settings: list[Setting]) -> None:
         for name, (player, view) in self._entrants.items():
             views = {view or setting.view for setting in settings}
-            if not isinstance(player, BuiltIn) and views != {"text"} and not player.sees:
+            if not isinstance(player, BuiltInSpec) and views != {"text"} and not player.sees:
                 flag = "--modality" if name == self._tested else "--rival-modality"
                 raise UsageError(f"{name} takes no pictures. Let it play with {flag} text.")
 
-    def _remarks(self) -> Iterable[str]:
+    def _notes(self) -> Iterable[str]:
         if any(episode.seed >= FIRST_TRAINING_SEED for episode in self._episodes):
             yield (
                 f"Seeds from {FIRST_TRAINING_SEED} up are kept for training data. Evaluate on "
@@ -147,12 +238,14 @@ class Game(Benchmark[Episode]):
             )
         variants = {episode.setting[1:] for episode in self._episodes}
         if len(variants) > 1 and any(
-            isinstance(e.player, BuiltIn) for e in self._entrants.values()
+            isinstance(e.player, BuiltInSpec) for e in self._entrants.values()
         ):
             yield "Built-in players read the game itself, so view and history do not affect them."
 
 
-def player_of(choice: ModelChoice, setup: Setup[Any], key_variable: str | None) -> BuiltIn | Chat:
+def player_of(
+    choice: ModelChoice, setup: Setup[Any], key_variable: str | None
+) -> BuiltInSpec | Chat:
     """A rival, which is sampled as the tested model is."""
     options = setup.options
     sampling = {"temperature": options.model_temperature, "max_tokens": options.model_max_tokens}

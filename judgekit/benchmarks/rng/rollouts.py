@@ -7,10 +7,9 @@ from pathlib import Path
 
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.registry import find_benchmark
-from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL
+from judgekit.benchmarks.rng.environment import PICTURE
+from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL, EpisodeRecord, read_record
 from judgekit.benchmarks.rng.game import Game
-from judgekit.benchmarks.rng.narration import PICTURE
-from judgekit.benchmarks.rng.records import Played, read_record
 from judgekit.datasets import atomic_write
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.models.wire import chat_messages
@@ -22,7 +21,7 @@ _SPEAKERS = {"user": "human", "assistant": "gpt"}
 
 
 @dataclass
-class Exported:
+class RolloutCounts:
     written: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -31,14 +30,14 @@ class Exported:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.most_common())
 
 
-def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> Exported:
+def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> RolloutCounts:
     """Write JSON Lines. ShareGPT's pictures go in the folder `images` beside the file."""
     if layout not in FORMATS:
         raise UsageError(f"The format must be {' or '.join(FORMATS)}, not {excerpt(layout)}.")
     for folder in runs:
         with RunStore(folder, write=False) as store:
             _game_of(store)
-    tally, known = Exported(), set[str]()
+    tally, known = RolloutCounts(), set[str]()
     with atomic_write(out) as file:
         for chat, side in _chats(runs, tally.left_out):
             if (mark := digest([message.identity for message in chat])) in known:
@@ -73,27 +72,27 @@ def _chats(runs: Sequence[Path], left_out: Counter[str]) -> Iterator[tuple[list[
     for folder in runs:
         with RunStore(folder, write=False) as store:
             game, run = _game_of(store), Run(store)
-            for played in map(read_record, run.items()):
-                if played is None:
+            for record in map(read_record, run.items()):
+                if record is None:
                     left_out["unscored"] += 1
-                elif reason := _unfit(played):
+                elif reason := _exclusion_reason(record):
                     left_out[reason] += 1
                 else:
-                    play = game.replay(run, played)
-                    chat = game.narrator_type(play, played.views[0], played.gallery(run)).chat()
+                    env = game.replay(run, record)
+                    chat = game.builder_type(env, record.views[0], record.image_cache(run)).chat()
                     # The last message is the result, to which there is no reply to learn.
                     yield chat[:-1], run.options["image_side"]
 
 
-def _unfit(played: Played) -> str | None:
-    episode = played.episode
+def _exclusion_reason(record: EpisodeRecord) -> str | None:
+    episode = record.episode
     if episode.seed < FIRST_TRAINING_SEED:
         return "on evaluation seeds"
     if episode.duel or episode.aid or episode.setting.history != FULL:
         return "in a duel, with the memory aid or with part of the history"
-    if not played.outcome["solved"]:
+    if not record.outcome["solved"]:
         return "unsolved"
-    return "solved with the help of fallback steps" if played.outcome.get("fallbacks") else None
+    return "solved with the help of fallback steps" if record.outcome.get("fallbacks") else None
 
 
 def _sharegpt(chat: list[Message], folder: Path) -> Json:

@@ -8,12 +8,24 @@ from itertools import product
 from typing import Any
 
 from judgekit.benchmarks.protocol import Findings, Run
-from judgekit.benchmarks.rng.episodes import FULL, NO_ACTION, Setting, chosen, histories, listed
-from judgekit.benchmarks.rng.game import Entrant, Game, player_of
-from judgekit.benchmarks.rng.maze import scoring as maze_scoring
-from judgekit.benchmarks.rng.maze.narration import MazeNarrator
-from judgekit.benchmarks.rng.maze.play import MazePlay
-from judgekit.benchmarks.rng.maze.players import Explorer, Navigator
+from judgekit.benchmarks.rng.environment import Policy
+from judgekit.benchmarks.rng.episodes import (
+    FULL,
+    NO_ACTION,
+    EpisodeRecord,
+    Setting,
+    chosen,
+    histories,
+    listed,
+    outcomes,
+)
+from judgekit.benchmarks.rng.game import BuiltInSpec, Entrant, Game, player_of
+from judgekit.benchmarks.rng.maze.environment import (
+    ExplorationPolicy,
+    MazeEnvironment,
+    ShortestPathPolicy,
+)
+from judgekit.benchmarks.rng.maze.observations import MazeChatBuilder
 from judgekit.benchmarks.rng.options import (
     MAZE_MODALITIES,
     PAIRS_MODALITIES,
@@ -22,18 +34,12 @@ from judgekit.benchmarks.rng.options import (
     MazeOptions,
     PairsOptions,
 )
-from judgekit.benchmarks.rng.pairs import scoring as pairs_scoring
-from judgekit.benchmarks.rng.pairs.duels import standings
+from judgekit.benchmarks.rng.pairs.environment import MAX_SIDE, PairsEnvironment, PairsPolicy
 from judgekit.benchmarks.rng.pairs.faces import face_count
-from judgekit.benchmarks.rng.pairs.narration import PairsNarrator
-from judgekit.benchmarks.rng.pairs.play import PairsPlay
-from judgekit.benchmarks.rng.pairs.players import Scanner
-from judgekit.benchmarks.rng.pairs.rules import MAX_SIDE
-from judgekit.benchmarks.rng.play import Simulated
-from judgekit.benchmarks.rng.records import Played, outcomes
+from judgekit.benchmarks.rng.pairs.observations import PairsChatBuilder
 from judgekit.benchmarks.rng.replays import replays
-from judgekit.benchmarks.rng.seats import BuiltIn
-from judgekit.benchmarks.rng.tables import summarise
+from judgekit.benchmarks.rng.report import standings, summarise
+from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import UsageError, excerpt
 from judgekit.models.settings import require_count
@@ -45,7 +51,7 @@ _SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")
 
 
 class Pairs(Game):
-    options_type, play_type, narrator_type = PairsOptions, PairsPlay, PairsNarrator
+    options_type, environment_type, builder_type = PairsOptions, PairsEnvironment, PairsChatBuilder
 
     @classmethod
     def settings(cls, options: PairsOptions) -> list[Setting]:
@@ -84,14 +90,14 @@ class Pairs(Game):
                 yield name_of(choice) + (f" ({view})" if view else ""), entrant
 
     @classmethod
-    def simulate(cls, player: BuiltIn, play: PairsPlay, rng: random.Random) -> Simulated:
-        return Scanner(play, rng, forgets=player.forgets, slips=player.slips)
+    def policy(cls, player: BuiltInSpec, env: PairsEnvironment, rng: random.Random) -> Policy:
+        return PairsPolicy(env, rng, forgets=player.forgets, slips=player.slips)
 
     @classmethod
-    def row(cls, played: Played) -> tuple[float, str, Json]:
-        pairs, (first, *others) = played.outcome["pairs"], played.outcome["seats"]
+    def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
+        pairs, (first, *others) = record.outcome["pairs"], record.outcome["seats"]
         words = f"{first['matched']} of {pairs} pairs in {counted(first['responses'], 'response')}"
-        counts = {"solved": played.outcome["solved"], "pairs": pairs, **first}
+        counts = {"solved": record.outcome["solved"], "pairs": pairs, **first}
         for second in others:
             words = f"{first['matched']} to {second['matched']}"
             counts |= {f"second_{name}": count for name, count in second.items()}
@@ -103,12 +109,12 @@ class Pairs(Game):
         if run.options["rival"]:
             found = standings(games, run.model)
         else:
-            found = summarise(games, pairs_scoring.CARD, gap=run.options["memory_gap"])
+            found = summarise(games, PAIRS_SCORING, gap=run.options["memory_gap"])
         return replace(found, blocks=[*found.blocks, replays(cls, run, len(games))])
 
 
 class Maze(Game):
-    options_type, play_type, narrator_type = MazeOptions, MazePlay, MazeNarrator
+    options_type, environment_type, builder_type = MazeOptions, MazeEnvironment, MazeChatBuilder
 
     @classmethod
     def settings(cls, options: MazeOptions) -> list[Setting]:
@@ -124,14 +130,14 @@ class Maze(Game):
         ]
 
     @classmethod
-    def simulate(cls, player: BuiltIn, play: MazePlay, rng: random.Random) -> Simulated:
+    def policy(cls, player: BuiltInSpec, env: MazeEnvironment, rng: random.Random) -> Policy:
         if player.optimal:
-            return Navigator(play)
-        return Explorer(play, rng, forgets=player.forgets, slips=player.slips)
+            return ShortestPathPolicy(env)
+        return ExplorationPolicy(env, rng, forgets=player.forgets, slips=player.slips)
 
     @classmethod
-    def row(cls, played: Played) -> tuple[float, str, Json]:
-        outcome = played.outcome
+    def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
+        outcome = record.outcome
         ending = "reached the goal in" if outcome["solved"] else "still lost after"
         words = f"{ending} {counted(outcome['steps'], 'step')} (L* = {outcome['shortest_path']})"
         return 100.0 * outcome["solved"], words, outcome
@@ -139,7 +145,7 @@ class Maze(Game):
     @classmethod
     def findings(cls, run: Run) -> Findings:
         games = outcomes(run)
-        found = summarise(games, maze_scoring.CARD, gap=run.options["memory_gap"])
+        found = summarise(games, MAZE_SCORING, gap=run.options["memory_gap"])
         blocks = [*found.blocks, replays(cls, run, len(games))]
         at_random = 0 if run.options["strict"] else sum(g.outcome["fallbacks"] for g in games)
         if at_random:

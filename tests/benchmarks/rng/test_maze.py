@@ -6,7 +6,7 @@ import random
 import pytest
 
 import judgekit
-from judgekit.benchmarks.rng.maze.rules import ACTIONS, Maze
+from judgekit.benchmarks.rng.maze.environment import ACTIONS, MazeGrid
 from tests.benchmarks.rng.readers import Scripted, parts, picture, wall_follower
 
 
@@ -54,7 +54,7 @@ def test_the_budget_is_four_times_the_shortest_path_and_at_least_80(size, seed, 
 
 
 def test_wasted_steps_lower_the_efficiency():
-    route = Maze(5, 0).shortest_route(ACTIONS["sliding"])
+    route = MazeGrid(5, 0).shortest_route(ACTIONS["sliding"])
     player = moves(*["turn_left"] * 4, *route)
 
     result, _ = play(player)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import judgekit
-from judgekit.benchmarks.rng.figures import mean_count, memory_gap
+from judgekit.benchmarks.rng.scores import mean_count, memory_gap
 
 GAMES = [("rng-pairs", "6x6"), ("rng-maze", "7")]
 

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import judgekit
-from judgekit.benchmarks.rng.pairs.rules import Board
-from judgekit.benchmarks.rng.pairs.views import board_text
+from judgekit.benchmarks.rng.pairs.environment import Board
+from judgekit.benchmarks.rng.pairs.observations import board_text
 from tests.benchmarks.rng.readers import (
     Scripted,
     flips,

@@ -8,18 +8,25 @@ from PIL import Image
 
 import judgekit
 from judgekit.benchmarks.rng.episodes import Episode, Setting
-from judgekit.benchmarks.rng.maze import views as maze_views
-from judgekit.benchmarks.rng.maze.play import MazePlay
-from judgekit.benchmarks.rng.maze.rules import EAST, SOUTH, STEPS, WEST, Maze, Pose
-from judgekit.benchmarks.rng.maze.scene import GOAL_COLOUR
+from judgekit.benchmarks.rng.maze import observations as maze_views
+from judgekit.benchmarks.rng.maze.environment import (
+    EAST,
+    SOUTH,
+    STEPS,
+    WEST,
+    MazeEnvironment,
+    MazeGrid,
+    Pose,
+)
+from judgekit.benchmarks.rng.maze.raycasting import GOAL_COLOUR
 from judgekit.benchmarks.rng.options import THEMES, WALL_STYLES, MazeOptions
+from judgekit.benchmarks.rng.pairs.environment import Board
 from judgekit.benchmarks.rng.pairs.faces import face_count
-from judgekit.benchmarks.rng.pairs.rules import Board
-from judgekit.benchmarks.rng.pairs.views import Painter
+from judgekit.benchmarks.rng.pairs.observations import BoardRenderer
 from tests.benchmarks.rng.readers import picture_reader, tiles
 
 COUNTS = dict(zip(THEMES, [99, 95, 100, 100, 100, 54, 80, 80, 80, 80], strict=False))
-FIRST = MazePlay(Episode(Setting("5x5", "text", "full"), 0), MazeOptions()).moments[0]
+FIRST = MazeEnvironment(Episode(Setting("5x5", "text", "full"), 0), MazeOptions()).states[0]
 
 
 def opened(data):
@@ -27,7 +34,7 @@ def opened(data):
 
 
 def frame(maze, pose, view="3d-plain", **options):
-    painter = maze_views.Painter(maze, view, 80)
+    painter = maze_views.MazeRenderer(maze, view, 80)
     return np.asarray(painter.canvas(replace(FIRST, pose=pose), **options), int)
 
 
@@ -35,14 +42,14 @@ def frame(maze, pose, view="3d-plain", **options):
 def test_a_board_has_the_authors_dimensions(theme, size):
     board = Board(10, 10, 0)
 
-    assert opened(Painter(board, theme, 0).draw(board.faces)).size == size
+    assert opened(BoardRenderer(board, theme, 0).draw(board.faces)).size == size
 
 
 @pytest.mark.parametrize(("theme", "count"), COUNTS.items())
 def test_at_512_pixels_every_card_is_far_more_like_its_twin_than_any_other(theme, count):
     board = Board(14, 16, 0, faces=count)  # Larger than the paper's largest, with every face.
 
-    image = opened(Painter(board, theme, 0, 512).draw(board.faces))
+    image = opened(BoardRenderer(board, theme, 0, 512).draw(board.faces))
 
     assert image.width == 512
     cards = tiles(image, 14, 16).reshape(224, -1)
@@ -82,7 +89,7 @@ def cast_one_ray(maze, pose, column):
 
 
 def test_the_ray_caster_agrees_with_a_walk_of_each_ray():
-    maze, rng, checked = Maze(9, 3, "v5"), np.random.default_rng(0), 0
+    maze, rng, checked = MazeGrid(9, 3, "v5"), np.random.default_rng(0), 0
     for row, col, heading in rng.integers([6, 6, 4], size=(25, 3)).tolist():
         pixels = frame(maze, pose := Pose((row, col), heading))[:360]
         for column in range(3, 640, 31):
@@ -98,7 +105,7 @@ def test_the_ray_caster_agrees_with_a_walk_of_each_ray():
 
 @pytest.mark.parametrize("view", [*(f"3d-{style}" for style in WALL_STYLES), "2d", "2d-cone"])
 def test_the_goal_is_drawn_when_in_sight_and_not_through_a_wall(view):
-    maze = Maze(5, 0)  # Its goal opens to the west, and has a wall to the north.
+    maze = MazeGrid(5, 0)  # Its goal opens to the west, and has a wall to the north.
 
     def orange(pose):
         return (frame(maze, pose, view) == GOAL_COLOUR).all(axis=2).sum()
@@ -109,7 +116,7 @@ def test_the_goal_is_drawn_when_in_sight_and_not_through_a_wall(view):
 
 
 def test_wall_styles_differ_and_a_wall_keeps_its_colours():
-    maze = Maze(5, 0)
+    maze = MazeGrid(5, 0)
 
     frames = [frame(maze, FIRST.pose, f"3d-{style}") for style in WALL_STYLES]
 
@@ -120,14 +127,14 @@ def test_wall_styles_differ_and_a_wall_keeps_its_colours():
 
 
 def test_the_minimap_shows_only_the_visited_cells_and_their_neighbours():
-    minimap = frame(Maze(5, 0), FIRST.pose, minimap=True)[8:148, 492:632]
+    minimap = frame(MazeGrid(5, 0), FIRST.pose, minimap=True)[8:148, 492:632]
 
     rows, columns = np.nonzero(minimap[2:-2, 2:-2].any(axis=2))
     assert (round(rows.max() / 26.4), round(columns.max() / 26.4)) == (1, 2)
 
 
 def test_the_local_patch_gives_away_nothing_of_the_neighbours_walls():
-    mazes = [maze for seed in range(12) if (maze := Maze(5, seed)).exits[0, 0] == {EAST}]
+    mazes = [maze for seed in range(12) if (maze := MazeGrid(5, seed)).exits[0, 0] == {EAST}]
 
     assert len({frozenset(maze.exits[0, 1]) for maze in mazes}) > 1
     assert len({frame(maze, FIRST.pose, "2d").tobytes() for maze in mazes}) == 1

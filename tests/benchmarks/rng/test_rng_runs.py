@@ -168,7 +168,7 @@ def test_a_run_in_the_first_format_can_be_read(cli):
 
 
 def test_a_game_and_its_records_can_travel_to_another_machine():
-    from judgekit.benchmarks.rng.drawing import Drawn
+    from judgekit.benchmarks.rng.drawing import LazyImage
     from judgekit.benchmarks.rng.options import PairsOptions
     from judgekit.benchmarks.rng.runner import Pairs
     from judgekit.benchmarks.setup import Setup
@@ -181,7 +181,7 @@ def test_a_game_and_its_records_can_travel_to_another_machine():
     )
 
     assert pickle.loads(pickle.dumps(game)).units() == game.units()
-    assert pickle.loads(pickle.dumps(Drawn(lambda: b"drawn", "a board"))).read() == b"drawn"
+    assert pickle.loads(pickle.dumps(LazyImage(lambda: b"drawn", "a board"))).read() == b"drawn"
 
 
 @pytest.mark.parametrize(

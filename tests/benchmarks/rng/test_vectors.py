@@ -10,20 +10,24 @@ from hypothesis import strategies as st
 
 import judgekit
 from judgekit.benchmarks.rng.episodes import Episode, Setting
-from judgekit.benchmarks.rng.figures import game_scores, memory_gap, ratio
-from judgekit.benchmarks.rng.maze.play import read_loosely, read_strictly
-from judgekit.benchmarks.rng.maze.rules import ACTIONS, EAST, SOUTH, Maze
+from judgekit.benchmarks.rng.maze.environment import (
+    ACTIONS,
+    EAST,
+    SOUTH,
+    MazeGrid,
+    read_loosely,
+    read_strictly,
+)
 from judgekit.benchmarks.rng.options import PairsOptions
-from judgekit.benchmarks.rng.pairs.play import PairsPlay, read_flip
-from judgekit.benchmarks.rng.pairs.players import Scanner
-from judgekit.benchmarks.rng.pairs.rules import deal
+from judgekit.benchmarks.rng.pairs.environment import PairsEnvironment, PairsPolicy, deal, read_flip
+from judgekit.benchmarks.rng.scores import game_scores, memory_gap, ratio
 
 SLIDING, STEPPING = ACTIONS["sliding"], ACTIONS["stepping"]
 
 
 def optimal_responses(size, seed):
-    play = PairsPlay(Episode(Setting(size, "text", "full"), seed), PairsOptions())
-    player = Scanner(play, random.Random(0))
+    play = PairsEnvironment(Episode(Setting(size, "text", "full"), seed), PairsOptions())
+    player = PairsPolicy(play, random.Random(0))
     while not play.over:
         play.take(player.move().reply(cot=False))
     assert play.outcome()["solved"]
@@ -115,7 +119,7 @@ def test_reading_a_flip(reply, place):
     ],
 )
 def test_mazes_are_the_authors(kind, size, seed, rows, shortest):
-    maze = Maze(size, seed, kind)
+    maze = MazeGrid(size, seed, kind)
     digits = [(EAST in exits) + 2 * (SOUTH in exits) for exits in maze.exits.values()]
 
     assert "".join(map(str, digits)) == rows.replace("/", "")
@@ -123,7 +127,7 @@ def test_mazes_are_the_authors(kind, size, seed, rows, shortest):
 
 
 def shortest_paths(size, seeds, kind="v6"):
-    return [len(Maze(size, seed, kind).shortest_route(SLIDING)) for seed in seeds]
+    return [len(MazeGrid(size, seed, kind).shortest_route(SLIDING)) for seed in seeds]
 
 
 SHORTEST = [

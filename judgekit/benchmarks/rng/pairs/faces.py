@@ -1,6 +1,7 @@
 """The card themes. A face depends on its theme and its number alone."""
 
 import colorsys
+import math
 import random
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,10 +12,12 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageOps
 
 from judgekit.benchmarks.rng.drawing import BOLD, Canvas, Colour, font
-from judgekit.benchmarks.rng.pairs.shapes import SHAPES, Outline
 
-CARD = 64
-_SIDE = 2 * CARD  # Drawn large and then reduced, for smooth edges.
+Outline = list[tuple[float, float]]
+"""A polygon within the square from -1 to 1, with y pointing down."""
+
+CARD_SIZE = 64
+_SIDE = 2 * CARD_SIZE  # Drawn large and then reduced, for smooth edges.
 _PAPER, _INK = (250, 248, 242), (25, 25, 30)
 _BRIGHT: list[Colour] = [
     (225, 25, 30),
@@ -35,7 +38,59 @@ _MUTED: list[Colour] = [
     (185, 165, 105),
     (85, 85, 95),
 ]
-_OUTLINES = list(SHAPES.values())
+
+
+def _star(points: int, inner: float = 1) -> Outline:
+    turns = [math.pi * step / points for step in range(2 * points)]
+    radii = [1, inner * math.cos(math.pi / points)] * points
+    return [(r * math.sin(t), -r * math.cos(t)) for r, t in zip(radii, turns, strict=True)]
+
+
+def _arc(radius: float, start: int, end: int, x: float = 0, y: float = 0) -> Outline:
+    turns = (math.radians(start + (end - start) * step / 40) for step in range(41))
+    return [(x + radius * math.cos(turn), y + radius * math.sin(turn)) for turn in turns]
+
+
+def _points(*numbers: float) -> Outline:
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _turned(outline: Outline, degrees: float) -> Outline:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return [(x * cos - y * sin, x * sin + y * cos) for x, y in outline]
+
+
+_ARM = _points(-0.3, -0.3, -0.3, -1, 0.3, -1)
+_PLUS = [point for quarter in range(4) for point in _turned(_ARM, 90 * quarter)]
+_ARROW = _points(-1, -0.3, 0.1, -0.3, 0.1, -0.85, 1, 0, 0.1, 0.85, 0.1, 0.3, -1, 0.3)
+_SQUARE = _points(-0.8, -0.8, 0.8, -0.8, 0.8, 0.8, -0.8, 0.8, -0.8, -0.8)
+
+_SHAPES: dict[str, Outline] = {
+    "disc": _arc(0.92, 0, 360),
+    "square": _SQUARE,
+    "triangle": _points(0, -0.9, 0.95, 0.8, -0.95, 0.8),
+    "star": _star(5, 0.5),
+    "plus": _PLUS,
+    "ring": _arc(0.95, 0, 360) + _arc(0.55, 360, 0),
+    "diamond": _points(0, -1, 0.65, 0, 0, 1, -0.65, 0),
+    "arrow": _ARROW,
+    "crescent": _arc(0.95, 55, 305, 0.15) + _arc(0.78, 272, 88, 0.67),
+    "hourglass": _points(-0.8, -0.9, 0.8, -0.9, 0.1, 0, 0.8, 0.9, -0.8, 0.9, -0.1, 0),
+    "saltire": _turned(_PLUS, 45),
+    "frame": _SQUARE + [(0.55 * x, 0.55 * y) for x, y in _SQUARE[::-1]],
+    "heart": [*_arc(0.48, 140, 360, -0.48, -0.4), *_arc(0.48, 180, 400, 0.48, -0.4), (0, 0.95)],
+    "dome": _arc(1, 180, 360, 0, 0.45),
+    "bolt": _points(0.5, -1, 0.15, -0.2, 0.75, -0.2, -0.5, 1, -0.15, 0.2, -0.75, 0.2),
+    "tee": _points(-0.9, -0.9, 0.9, -0.9, 0.9, -0.4, 0.25, -0.4)
+    + _points(0.25, 0.9, -0.25, 0.9, -0.25, -0.4, -0.9, -0.4),
+    "corner": _points(-0.8, -0.9, -0.2, -0.9, -0.2, 0.3, 0.8, 0.3, 0.8, 0.9, -0.8, 0.9),
+    "chevron": _points(-0.95, -0.8, 0, 0, 0.95, -0.8, 0.95, 0, 0, 0.85, -0.95, 0),
+    "bar": _points(-1, -0.3, 1, -0.3, 1, 0.3, -1, 0.3),
+    "sun": _star(10, 0.55),
+}
+
+
+_OUTLINES = list(_SHAPES.values())
 _Y, _X = (np.mgrid[:_SIDE, :_SIDE] + 0.5) / _SIDE
 _PATTERNS: list[NDArray[np.bool_]] = [
     _Y * 4 % 1 < 0.5,
@@ -55,9 +110,9 @@ _PATTERNS: list[NDArray[np.bool_]] = [
 def face(theme: str, number: int) -> Canvas:
     # Python's generator, unlike numpy's, gives the same numbers in every release.
     drawn = _THEMES[theme][1](number, random.Random(f"{theme} {number}"))
-    card = drawn.resize((CARD, CARD), Pillow.Resampling.BOX)
+    card = drawn.resize((CARD_SIZE, CARD_SIZE), Pillow.Resampling.BOX)
     # Without a pale edge, a green face runs into the table.
-    ImageDraw.Draw(card).rectangle((0, 0, CARD - 1, CARD - 1), outline=_PAPER, width=2)
+    ImageDraw.Draw(card).rectangle((0, 0, CARD_SIZE - 1, CARD_SIZE - 1), outline=_PAPER, width=2)
     return card
 
 
@@ -143,7 +198,7 @@ def _poker(number: int, _: random.Random) -> Canvas:
     colour = _BRIGHT[0] if suit % 2 else _INK
     if rank == 13:
         draw.text((64, 26), "JOKER", colour, font(BOLD, 32), "mm")
-        draw.polygon(_placed(SHAPES["star"], 0.5, 0.68, 0.3), colour)
+        draw.polygon(_placed(_SHAPES["star"], 0.5, 0.68, 0.3), colour)
     else:
         name = ["A", *map(str, range(2, 11)), "J", "Q", "K"][rank]
         draw.text((6, 56), name, colour, font(BOLD, 62), "ls")
@@ -178,7 +233,7 @@ def _bezier(number: int, rng: random.Random) -> Canvas:
 
 def _rorschach(number: int, rng: random.Random) -> Canvas:
     ink = _field(rng, 7) + _field(rng, 16) / 3 - 6 * np.hypot(_X - 0.5, _Y - 0.5) ** 3
-    ink[:, CARD:] = ink[:, CARD - 1 :: -1]
+    ink[:, CARD_SIZE:] = ink[:, CARD_SIZE - 1 :: -1]
     colour = (_INK, (130, 20, 30), (25, 45, 135), (20, 95, 55))[number % 4]
     return _tinted(ink > np.quantile(ink, 0.66), _PAPER, colour)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit.benchmarks.rng.maze.rules import STEPS, Cell, Maze, Pose
+from judgekit.benchmarks.rng.maze.environment import STEPS, Cell, MazeGrid, Pose
 
 WIDTH, HEIGHT = 640, 360
 VISION_CELLS = 4
@@ -66,8 +66,8 @@ def _backdrop() -> Pixels:
     return np.repeat(pack(np.vstack([ceiling, floor]))[:, None], WIDTH, axis=1)
 
 
-class Scene:
-    def __init__(self, maze: Maze, style: str = "plain") -> None:
+class RayCaster:
+    def __init__(self, maze: MazeGrid, style: str = "plain") -> None:
         self._maze = maze
         self._side = side = 2 * maze.size + 1 + 2 * _BORDER
         self._solid = np.ones(side * side, np.bool_)

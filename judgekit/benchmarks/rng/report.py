@@ -1,0 +1,283 @@
+"""The games' reports: figures by setting, ablations, Memory Gap and the standings of duels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from judgekit.benchmarks.protocol import Findings
+from judgekit.benchmarks.rng.episodes import FULL, Episode, EpisodeRecord, Setting
+from judgekit.benchmarks.rng.scores import (
+    PAIRS_SCORING,
+    PERCENT,
+    Games,
+    GameScoring,
+    layouts,
+    mean_score,
+    memory_gap,
+)
+from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.stats.intervals import Floats
+from judgekit.stats.paired import paired_difference
+from judgekit.stats.ratings import Match, elo_ratings
+from judgekit.types import Figure, Json
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEW_LAYOUTS = 10
+
+
+def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
+    plain = [game for game in games if not game.episode.aid]
+    settings = by_setting(games)
+    figures = {
+        setting: scoring.metrics([game for game in own if not game.episode.aid])
+        | (_gap(own, scoring) if gap else {})
+        for setting, own in settings.items()
+    }
+    metrics = scoring.metrics(plain) | (_gap(games, scoring) if gap else {})
+    titles = {**scoring.titles, **({"memory_gap": "Memory Gap %"} if gap else {})}
+    blocks: list[Block] = [
+        Tiles([Tile.of(title, metrics[name], _digits(name)) for name, title in titles.items()]),
+        *warning_notes(games),
+    ]
+    if len(settings) > 1:
+        rows = [[s.label, *(_cell(name, figures[s]) for name in scoring.titles)] for s in settings]
+        blocks += [
+            Note("The figures above pool every setting, and leave out the memory aid.", "muted"),
+            Table(["Setting", *scoring.titles.values()], rows, "By setting", digits=1),
+            *against_size(figures, *next(iter(scoring.titles.items()))),
+        ]
+    blocks += [_mistakes(games, scoring), Note(scoring.legend, "muted"), _ablations(plain, scoring)]
+    if gap:
+        blocks += _gap_blocks(figures)
+    details = [
+        setting._asdict() | {"metrics": {name: each.to_dict() for name, each in own.items()}}
+        for setting, own in figures.items()
+    ]
+    return Findings(metrics, blocks, {"settings": details})
+
+
+def by_setting(games: Games) -> dict[Setting, list[EpisodeRecord]]:
+    found = defaultdict(list)
+    for game in games:
+        found[game.episode.setting].append(game)
+    return dict(found)
+
+
+def warning_notes(games: Games) -> list[Block]:
+    notes: list[Block] = []
+    if cut := sum(game.truncated for game in games):
+        text = f"{counted(cut, 'reply was', 'replies were')} cut short by --model-max-tokens."
+        notes.append(Note(f"{text} One that lost its action counts as a parse failure.", "warning"))
+    if 0 < (count := len({game.episode.layout for game in games})) < _FEW_LAYOUTS:
+        text = f"These intervals rest on {counted(count, 'layout')}. More --seeds narrow them."
+        notes.append(Note(text, "muted"))
+    return notes
+
+
+def against_size(
+    figures: Mapping[Setting, Mapping[str, Figure]], metric: str, title: str
+) -> list[Block]:
+    known = {s: own[metric] for s, own in figures.items() if own[metric].value is not None}
+    sizes = list(dict.fromkeys(s.size for s in sorted(known, key=lambda s: prod(s.shape))))
+    variants = list(dict.fromkeys(setting.variant for setting in known))
+    if len(sizes) < 2:
+        return []
+
+    def draw(axes: "Axes") -> None:
+        for index, variant in enumerate(variants):
+            nudge = 0.3 * ((index + 0.5) / len(variants) - 0.5)  # So that intervals do not overlap.
+            own = {sizes.index(s.size) + nudge: f for s, f in known.items() if s.variant == variant}
+            places, style = sorted(own), ("o-", "s--", "^:")[index // 7 % 3]
+            values = [own[place].value or 0 for place in places]
+            (line,) = axes.plot(places, values, style, label=variant, markersize=4)
+            for place, figure in own.items():
+                if figure.ci:
+                    axes.plot([place, place], figure.ci, color=line.get_color(), alpha=0.4)
+        axes.set_xticks(range(len(sizes)), sizes, rotation=45 * (len(sizes) > 7))
+        axes.set(xlabel="Size", ylabel=title, ylim=(-3, 103))
+        axes.figure.legend(loc="outside lower center", ncols=min(len(variants), 3 - wordy))
+
+    wordy = max(map(len, variants)) > 14
+    ends = [
+        sum(values := [f.value or 0 for s, f in known.items() if s.size == size]) / len(values)
+        for size in (sizes[0], sizes[-1])
+    ]
+    summary = f"from {ends[0]:.1f} at {sizes[0]} to {ends[1]:.1f} at {sizes[-1]}, on average."
+    height = 3.3 + 0.2 * len(variants) / (3 - wordy)
+    return [Plot(f"{title} against size", summary, draw, (4.8, height))]
+
+
+def _digits(metric: str) -> int:
+    return 2 if metric == "responses_per_pair" else 1
+
+
+def _cell(metric: str, figures: Mapping[str, Figure]) -> Cell:
+    return figures[metric] if _digits(metric) == 1 else f"{figures[metric]:.{_digits(metric)}f}"
+
+
+def _paired(games: Games, counterpart: Callable[[Episode], Episode]) -> tuple[Games, Games]:
+    """The episodes whose counterpart, a different one, also finished; and those counterparts."""
+    found = {game.episode: game for game in games}
+    paired = [
+        g for g in games if counterpart(g.episode) != g.episode and counterpart(g.episode) in found
+    ]
+    return paired, [found[counterpart(game.episode)] for game in paired]
+
+
+def _gap(games: Games, scoring: GameScoring) -> dict[str, Figure]:
+    plain, aided = _paired(games, lambda episode: replace(episode, aid=True))
+    without, with_aid, groups = scoring.scores(plain), scoring.scores(aided), layouts(plain)
+    return {
+        "memory_gap": memory_gap(without, with_aid, groups),
+        "score_without_aid": mean_score(without, groups),
+        "score_with_aid": mean_score(with_aid, groups),
+    }
+
+
+def _gap_blocks(figures: Mapping[Setting, Mapping[str, Figure]]) -> list[Block]:
+    names = ("score_without_aid", "score_with_aid", "memory_gap")
+    rows: list[list[Cell]] = [
+        [setting.label, own["memory_gap"].n, *(own[name] for name in names)]
+        for setting, own in figures.items()
+    ]
+    columns = ["Setting", "Paired episodes", "Without aid (S)", "With aid (S*)", "Memory Gap %"]
+    meaning = (
+        "100 × (1 − S/S*): the share of the aided score that is lost without the aid. An interval "
+        "that holds 0 does not show that forgetting is the trouble."
+    )
+    return [Heading("Memory Gap"), Table(columns, rows, digits=1), Note(meaning, "muted")]
+
+
+def _ablations(games: Games, scoring: GameScoring) -> Table:
+    cut, whole = _paired(games, lambda e: replace(e, setting=e.setting._replace(history=FULL)))
+    rows: list[list[Cell]] = []
+    for setting, own in by_setting(cut).items():
+        baselines = [w for c, w in zip(cut, whole, strict=True) if c.episode.setting == setting]
+        before, after = scoring.scores(baselines), scoring.scores(own)
+        change = paired_difference(before, after, PERCENT, layouts(own))
+        rows.append([setting.label, len(own), float(before.mean()), float(after.mean()), change])
+    columns = ["Setting", "Paired episodes", "Full history", "This history", "Change"]
+    return Table(
+        columns, rows, f"{next(iter(scoring.titles.values()))} with less history", digits=1
+    )
+
+
+def _mistakes(games: Games, scoring: GameScoring) -> Table:
+    rows = []
+    for setting, own in by_setting(games).items():
+        for aid in (False, True):
+            if alike := [game for game in own if game.episode.aid == aid]:
+                label = setting.label + ", with aid" * aid
+                rows.append({"Setting": label, "Episodes": len(alike), **scoring.mistakes(alike)})
+    columns = list(rows[0]) if rows else []
+    return Table(columns, [list(row.values()) for row in rows], "Mistakes", digits=1)
+
+
+def standings(finished: Games, tested: str) -> Findings:
+    """The report of a round of duels."""
+    # Moving first is not neutral, so a game counts only with its mirror image.
+    known = {game.episode for game in finished}
+    games = [g for g in finished if replace(g.episode, duel=g.episode.duel[::-1]) in known]
+    results = _duel_results(games)
+    matches = [
+        Match(game.episode.duel[0], game.episode.duel[1], result / 100, game.episode.layout)
+        for game, result in zip(games, results, strict=True)
+    ]
+    ratings = elo_ratings(matches)
+    sides = {name: _side_of(name, games) for name in ratings}
+    figures = {name: _duel_metrics(own) | {"elo": ratings[name]} for name, own in sides.items()}
+    metrics = figures.get(tested) or _duel_metrics([]) | {
+        "elo": Figure(None, why="no duel was scored")
+    }
+    titles = {"win_rate": "Win %", "score": "Score %", "elo": "Elo"}
+    table: list[list[Cell]] = [
+        [name, _win_tie_loss(sides[name]), own["win_rate"], own["score"], f"{own['elo']:.0f}"]
+        for name, own in figures.items()
+    ]
+    mistakes = {name: PAIRS_SCORING.mistakes(own) for name, own in sides.items()}
+    blocks: list[Block] = [
+        Tiles(
+            [Tile.of(title, metrics[name], int(name != "elo")) for name, title in titles.items()]
+        ),
+        *warning_notes(games),
+        Table(["Player", "W-T-L", *titles.values()], table, "Standings", digits=1),
+        Note(
+            "Every pairing plays each board twice, with the order swapped. A tie is half a win. "
+            f"The first to move won {mean_score(results, layouts(games)):.1f} percent. Elo is a "
+            "Bradley-Terry fit that averages 1500.",
+            "muted",
+        ),
+        *([_head_to_head(sides)] if len(sides) > 2 else []),
+        Table(
+            ["Player", *PAIRS_SCORING.mistakes([])],
+            [[name, *own.values()] for name, own in mistakes.items()],
+            "Mistakes",
+            digits=1,
+        ),
+    ]
+    if lone := len(finished) - len(games):
+        text = f"Left out until the other order has been played: {counted(lone, 'game')}."
+        blocks.insert(0, Note(text, "warning"))
+    settings = {s: _duel_metrics(own) for s, own in by_setting(sides.get(tested, [])).items()}
+    if len(settings) > 1:
+        rows: list[list[Cell]] = [[s.label, f["win_rate"], f["score"]] for s, f in settings.items()]
+        blocks.append(
+            Table(["Setting", "Win %", "Score %"], rows, f"{tested} by setting", digits=1)
+        )
+        blocks += against_size(settings, "score", "Score %")
+    details: Json = {
+        "players": {name: _to_dict(own) for name, own in figures.items()},
+        "settings": [s._asdict() | {"metrics": _to_dict(own)} for s, own in settings.items()],
+    }
+    return Findings(metrics, blocks, details)
+
+
+def _side_of(name: str, games: Games) -> list[EpisodeRecord]:
+    """A player's games, each turned so that the player comes first."""
+
+    def turned(game: EpisodeRecord) -> EpisodeRecord:
+        episode = replace(game.episode, duel=game.episode.duel[::-1])
+        outcome = game.outcome | {"seats": game.outcome["seats"][::-1]}
+        return replace(game, episode=episode, outcome=outcome)
+
+    return [g if g.episode.duel[0] == name else turned(g) for g in games if name in g.episode.duel]
+
+
+def _duel_results(games: Games) -> Floats:
+    """For the first player: 100 for a win, 50 for a tie and 0 for a loss."""
+    players = (game.outcome["seats"] for game in games)
+    results: Floats = 50.0 + 50 * np.sign(
+        [own["matched"] - other["matched"] for own, other in players]
+    )
+    return results
+
+
+def _duel_metrics(games: Games) -> dict[str, Figure]:
+    return {
+        "win_rate": mean_score(_duel_results(games), layouts(games)),
+        **PAIRS_SCORING.metrics(games),
+    }
+
+
+def _win_tie_loss(games: Games) -> str:
+    counts = Counter(_duel_results(games).tolist())
+    return f"{counts[100]}-{counts[50]}-{counts[0]}"
+
+
+def _head_to_head(sides: dict[str, list[EpisodeRecord]]) -> Table:
+    def against(rival: str, games: Games) -> str | None:
+        own = [game for game in games if game.episode.duel[1] == rival]
+        return _win_tie_loss(own) if own else None
+
+    rows = [[name, *(against(rival, games) for rival in sides)] for name, games in sides.items()]
+    return Table(["W-T-L against", *sides], rows, "Head to head")
+
+
+def _to_dict(figures: dict[str, Figure]) -> Json:
+    return {name: figure.to_dict() for name, figure in figures.items()}
