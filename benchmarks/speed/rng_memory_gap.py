@@ -11,15 +11,13 @@ import numpy as np
 import judgekit
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.rng.episodes import outcomes
-from judgekit.benchmarks.rng.scores import MAZE_SCORING as MAZE
-from judgekit.benchmarks.rng.scores import PAIRS_SCORING as PAIRS
-from judgekit.benchmarks.rng.scores import memory_gap
+from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING, memory_gap
 from judgekit.runs import RunStore
 
 SEEDS, SAMPLES = 200, 500
 PLAYERS = ["careless:0.5", "forgetful:0", "forgetful:0.05", "forgetful:0.15", "forgetful:0.4"]
 
-for game, size, card in [("rng-pairs", "8x10", PAIRS), ("rng-maze", "9", MAZE)]:
+for game, size, scoring in [("rng-pairs", "8x10", PAIRS_SCORING), ("rng-maze", "9", MAZE_SCORING)]:
     for player in PLAYERS:
         with tempfile.TemporaryDirectory() as folder:
             options = {"size": size, "seeds": f"0-{SEEDS - 1}", "memory_gap": True, "run": folder}
@@ -30,7 +28,9 @@ for game, size, card in [("rng-pairs", "8x10", PAIRS), ("rng-maze", "9", MAZE)]:
         for n in (5, 20):
             held = []
             for sample in rng.integers(SEEDS, size=(SAMPLES, n)):
-                plain, aided = (card.scores([games[2 * i + aid] for i in sample]) for aid in (0, 1))
+                plain, aided = (
+                    scoring.scores([games[2 * i + aid] for i in sample]) for aid in (0, 1)
+                )
                 if ci := memory_gap(plain, aided, np.arange(n)).ci:
                     held.append(ci[0] <= gap.value <= ci[1])
             coverage.append(f"{np.mean(held):.0%} of {len(held)} with {n} seeds")

@@ -3,17 +3,20 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
+from judgekit.benchmarks.protocol import Benchmark, U
 from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError
+from judgekit.errors import DataError, UsageError
 from judgekit.judges import JudgeOptions
 from judgekit.models import CallFailed, Chat
+from judgekit.reports import Block, Cell, Heading, Note, Table
 from judgekit.rubrics import Prompt, role_prompt
 from judgekit.scoring import Grading
-from judgekit.types import Json, Message, Usage
+from judgekit.types import Figure, Json, Message, Usage
 
 TRANSCRIPTS = 40
 """How many conversations a run keeps in full, with their pictures, for its HTML page."""
@@ -22,6 +25,31 @@ PARTIAL = "Partial:"
 
 _OPENING = re.compile(r'\{\s*["}]')
 _decode = json.JSONDecoder(strict=False).raw_decode
+
+
+class ConversationBenchmark(Benchmark[U]):
+    """A benchmark whose constructor loads all of its units into `_units`."""
+
+    _units: Sequence[U]
+
+    def units(self) -> Iterable[U]:
+        return self._units
+
+    def __getstate__(self) -> Json:
+        return vars(self) | {"_units": []}  # A worker is sent its units one at a time.
+
+
+@contextmanager
+def errors_at(where: str) -> Iterator[None]:
+    """Put a location in front of any `DataError` that is raised inside."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{where}: {error}") from error
+
+
+def partial_notes(chosen: int, total: int) -> list[str]:
+    return [f"{PARTIAL} {chosen:,} of the data's {total:,} questions."] if chosen < total else []
 
 
 def require_vision(model: Chat, what: str, remedy: str | None = None) -> None:
@@ -108,3 +136,21 @@ def _read_note(reply: str) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return note
+
+
+def figure_cell(figure: Figure) -> Cell:
+    """A figure for a table, which is left blank if it has no value."""
+    return None if figure.value is None else figure
+
+
+def figures_to_json(figures: Mapping[str, Figure]) -> Json:
+    return {name: figure.to_dict() for name, figure in figures.items()}
+
+
+def published_results(
+    columns: Iterable[str], scores: Mapping[str, Iterable[float | None]], caution: str
+) -> list[Block]:
+    """A paper's table of scores by model, with a note on how far they can be compared."""
+    rows = [(model, *values) for model, values in scores.items()]
+    table = Table(["Model", *columns], rows, digits=2)
+    return [Heading("Published results"), table, Note(caution, "muted")]

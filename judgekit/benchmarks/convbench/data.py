@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import Table, as_text, fold, read_table
 from judgekit.datasets.images import inside
@@ -118,10 +119,8 @@ def read_conversations(workbook: Path) -> list[WorkbookRow]:
     found: dict[int, WorkbookRow] = {}
     for where, values in table:
         cells = {n: (as_text(values.get(present[fold(n)])) or "").strip() for n in _COLUMNS}
-        try:
+        with errors_at(where):
             conversation = _conversation(cells, positions)
-        except DataError as error:
-            raise DataError(f"{where}: {error}") from error
         if conversation.id in found:
             raise DataError(f"{where}: an earlier row has the ID {conversation.id} too.")
         found[conversation.id] = conversation
@@ -237,12 +236,10 @@ def _read_table(path: Path) -> Iterator[tuple[str, int, HistorySetting, Answers]
         )
     for where, cells in table:
         values = {fold(name): value for name, value in cells.items()}
-        try:
+        with errors_at(where):
             number, _, setting = (as_text(values.get("id")) or "").partition("/")
             setting = (as_text(values.get("setting")) or "").strip() or setting or "normal"
             yield where, read_id(number), _find_setting(setting), _row_answers(values, path)
-        except DataError as error:
-            raise DataError(f"{where}: {error}") from error
 
 
 def _find_setting(name: str) -> HistorySetting:

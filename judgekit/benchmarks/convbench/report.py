@@ -11,13 +11,18 @@ from judgekit.benchmarks.convbench.scores import (
     judged_parts,
     read_rows,
 )
-from judgekit.benchmarks.conversational import PARTIAL, TRANSCRIPTS
+from judgekit.benchmarks.conversational import (
+    PARTIAL,
+    TRANSCRIPTS,
+    figure_cell,
+    figures_to_json,
+    published_results,
+)
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.reports import (
     Block,
     Cell,
     Entry,
-    Heading,
     Note,
     Plot,
     Table,
@@ -87,10 +92,7 @@ def findings(run: Run) -> Findings:
         "conversations": len(scores.rows[first]),
         "partial": partial,
         "truncated": truncated,
-        "by_category": {
-            part: {name: figure.to_dict() for name, figure in figures.items()}
-            for part, figures in categories.items()
-        },
+        "by_category": {part: figures_to_json(figures) for part, figures in categories.items()},
     }
     return Findings(metrics, blocks, details)
 
@@ -126,7 +128,7 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
         if name in PARTS:
             ties = [sum(row.part(name).label == "tie" for row in rows)] * scores.pairwise
             counts = [figures[0].n, *ties, len(rows) - figures[0].n]
-        cells.append([_TITLES[name], *(None if f.value is None else f for f in figures), *counts])
+        cells.append([_TITLES[name], *map(figure_cell, figures), *counts])
     columns = ["Score", *endings, "Scored", *["Ties"] * scores.pairwise, "Failed"]
     return Table(columns, cells, title, 2)
 
@@ -190,18 +192,13 @@ def _categories(setting: HistorySetting, categories: Mapping[str, Metrics]) -> t
 
 def _published(metrics: Metrics, partial: bool) -> list[Block]:
     ours = [metrics.get(f"{name}_upstream", Figure(None)) for name in _PUBLISHED_COLUMNS.values()]
-    rows: list[Sequence[Cell]] = [(f"This run{' (partial)' * partial}", *(f.value for f in ours))]
-    rows += [(model, *values) for model, values in _PUBLISHED_ROWS.items()]
     caution = (
         "From Liu et al. (2024), on 577 conversations, by upstream's rule. P is perfect "
         "perception, and PR adds perfect reasoning. Their judge was gpt-3.5-turbo, and our prompts "
         "are worded differently and allow a tie, so take these rows as context."
     )
-    return [
-        Heading("Published results"),
-        Table(["Model", *_PUBLISHED_COLUMNS], rows, digits=2),
-        Note(caution, "muted"),
-    ]
+    this_run = {f"This run{' (partial)' * partial}": [figure.value for figure in ours]}
+    return published_results(_PUBLISHED_COLUMNS, {**this_run, **_PUBLISHED_ROWS}, caution)
 
 
 def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> list[Block]:

@@ -20,8 +20,14 @@ from judgekit.benchmarks.convbench.data import (
 from judgekit.benchmarks.convbench.options import ConvBenchOptions
 from judgekit.benchmarks.convbench.report import findings
 from judgekit.benchmarks.convbench.scores import exported_rows
-from judgekit.benchmarks.conversational import PARTIAL, TRANSCRIPTS, require_vision
-from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.conversational import (
+    PARTIAL,
+    TRANSCRIPTS,
+    ConversationBenchmark,
+    errors_at,
+    require_vision,
+)
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.datasets import load_image
@@ -84,10 +90,8 @@ class ConversationLoader:
         return units
 
     def _has_picture(self, conversation: WorkbookRow) -> bool:
-        try:
+        with errors_at(f"The image_id of conversation {conversation.id}"):
             path = inside(self._root / IMAGES, conversation.image, self._root)
-        except DataError as error:
-            raise DataError(f"The image_id of conversation {conversation.id}: {error}") from error
         return os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
 
     def _load(self, conversations: Sequence[WorkbookRow]) -> Iterator[ConvBenchUnit]:
@@ -155,7 +159,7 @@ class ConversationLoader:
         return given
 
 
-class ConvBench(Benchmark[ConvBenchUnit]):
+class ConvBench(ConversationBenchmark[ConvBenchUnit]):
     def __init__(self, setup: Setup[ConvBenchOptions]) -> None:
         self._options = options = setup.options
         self._grading = setup.grading(
@@ -172,12 +176,6 @@ class ConvBench(Benchmark[ConvBenchUnit]):
         loader = ConversationLoader(find_workbook(setup.data), settings, setup.predictions)
         self._units = loader.units(setup.limit)
         self.notes = loader.notes
-
-    def __getstate__(self) -> Json:
-        return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.
-
-    def units(self) -> Iterable[ConvBenchUnit]:
-        return self._units
 
     async def answer(self, unit: ConvBenchUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         kept = (unit.image,) if unit.image and unit.shown else ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.memgallery.memory import Round
 from judgekit.datasets import as_text, load_image, read_json
 from judgekit.datasets.images import inside
@@ -177,12 +178,10 @@ def with_pictures(scenario: Scenario, mode: str) -> Scenario:
         if not required and not (asked and mode == "captions"):
             return owner
         where = f"{scenario.file}, {'question' if asked else 'round'} {excerpt(owner.id, 99)}"
-        try:
+        with errors_at(where):
             path = _locate(scenario.file, name)
             if os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
                 return replace(owner, image=load_image(path))
-        except DataError as error:
-            raise DataError(f"{where}: {error}") from error
         if required:
             advice = "or use --images captions" if owner.caption else "or write its image_caption"
             raise DataError(f"{where}: the image {path} does not exist. Download it, {advice}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from judgekit.benchmarks.conversational import figure_cell
 from judgekit.benchmarks.memgallery.data import SUBTASKS
 from judgekit.benchmarks.memgallery.scores import (
     METRICS,
@@ -176,14 +177,10 @@ def _refusal_note(run: Run, rows: Sequence[MemGalleryRow]) -> str:
 def _subtask_table(subtasks: Mapping[str, Figures], overall: Figures) -> Table:
     names = [name for name in ("f1", "bleu1", "em", "judge") if overall[name].value is not None]
     rows: list[list[Cell]] = [
-        [code, figures["f1"].n, *(_cell(figures[name]) for name in names)]
+        [code, figures["f1"].n, *(figure_cell(figures[name]) for name in names)]
         for code, figures in (*subtasks.items(), ("Overall", overall))
     ]
     return Table(["Subtask", "n", *(_LABELS[name] for name in names)], rows)
-
-
-def _cell(figure: Figure) -> Cell:
-    return None if figure.value is None else figure
 
 
 def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -> Plot | None:

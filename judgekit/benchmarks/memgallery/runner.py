@@ -4,15 +4,14 @@ import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import replace
 
-from judgekit.benchmarks.conversational import refusal_grading
+from judgekit.benchmarks.conversational import ConversationBenchmark, refusal_grading
 from judgekit.benchmarks.memgallery.answering import Answerer
-from judgekit.benchmarks.memgallery.data import Scenario, ScenarioQuestion
 from judgekit.benchmarks.memgallery.metrics import answer_scores
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.memgallery.report import clipped, findings
 from judgekit.benchmarks.memgallery.scores import FORMAT, read_rows
 from judgekit.benchmarks.memgallery.selection import ScenarioUnit, select
-from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
 from judgekit.judges.local import LexicalJudge
@@ -28,10 +27,10 @@ _NO_JUDGE = ("none", ["none"], ("none",))
 _CLUES_QUOTED = 3
 
 
-class MemGallery(Benchmark[ScenarioUnit]):
+class MemGallery(ConversationBenchmark[ScenarioUnit]):
     def __init__(self, setup: Setup[MemGalleryOptions]) -> None:
         _check(setup)
-        self._runtime, self._recorder = setup.runtime, Recorder()
+        self._runtime, self._refusal = setup.runtime, load_rubric("refusal")
         self._gradings = _gradings(setup)
         self._units, self.notes = select(setup)
         self._answerer = None
@@ -39,26 +38,35 @@ class MemGallery(Benchmark[ScenarioUnit]):
             self._answerer = Answerer(setup, self._units)
             self.prompts = self._answerer.prompts
 
-    def __getstate__(self) -> Json:
-        return vars(self) | {"_units": []}  # A worker is sent each part as it needs it.
-
-    def units(self) -> Iterable[ScenarioUnit]:
-        return self._units
-
     async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        questions = [unit.questions[item] for item in wanted]
-        answerer, scoring = self._answerer, not self._runtime.settings.dry_run
-        records = (
-            answerer.answer(unit.scenario, questions)
-            if answerer
-            else _imported_answers(unit, wanted)
-        )
+        if self._answerer:
+            records = self._answerer.answer(unit.scenario, [unit.questions[i] for i in wanted])
+        else:
+            records = _imported_answers(unit, wanted)
         async for record in records:
-            question = unit.questions[record.id]
-            yield await self._recorder.complete(record, question, unit.scenario, scored=scoring)
+            yield await self._scored(record, unit)
+
+    async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
+        """The record with all that a report needs: its question, and its rule-based scores."""
+        question = unit.questions[record.id]
+        evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
+        data: Json = record.data | {
+            "format": FORMAT,
+            "subtask": question.subtask,
+            "question": question.text,
+            "caption": question.caption,
+            "picture": question.image and question.image.digest,
+            "reference": question.reference,
+            "clues": question.clues,
+            "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
+        }
+        if record.error is None and not self._runtime.settings.dry_run:
+            data["scores"] = answer_scores(data["prediction"], question.reference)
+            data["declined"] = (await LexicalJudge().grade(self._refusal, _case_of(data))).value
+        return replace(record, data=data, pictures=(question.image,) if question.image else ())
 
     async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
-        case = case_of(answer.data, answer.id)
+        case = _case_of(answer.data, answer.id)
         verdicts = await together(grading.run(case) for grading in self._gradings)
         data = {
             grading.rubric.name: verdict.to_dict(usage=False)
@@ -123,32 +131,7 @@ def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
     return gradings
 
 
-class Recorder:
-    def __init__(self) -> None:
-        self._refusal = load_rubric("refusal")
-
-    async def complete(
-        self, record: Record, question: ScenarioQuestion, scenario: Scenario, *, scored: bool
-    ) -> Record:
-        """Add the question and, if there is an answer and it is to be `scored`, its scores."""
-        evidence = [round_ for round_ in scenario.rounds if round_.id in question.clues]
-        data: Json = record.data | {
-            "format": FORMAT,
-            "subtask": question.subtask,
-            "question": question.text,
-            "caption": question.caption,
-            "picture": question.image and question.image.digest,
-            "reference": question.reference,
-            "clues": question.clues,
-            "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
-        }
-        if scored and record.error is None:
-            data["scores"] = answer_scores(data["prediction"], question.reference)
-            data["declined"] = (await LexicalJudge().grade(self._refusal, case_of(data))).value
-        return replace(record, data=data, pictures=(question.image,) if question.image else ())
-
-
-def case_of(data: Json, item: str = "") -> Case:
+def _case_of(data: Json, item: str = "") -> Case:
     return Case(
         id=item,
         question=data["question"],

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from judgekit.benchmarks.conversational import partial_notes
 from judgekit.benchmarks.memgallery.data import (
     SUBTASKS,
     Scenario,
@@ -237,11 +238,9 @@ def select(setup: Setup[MemGalleryOptions]) -> tuple[list[ScenarioUnit], list[st
     ]
     chosen = sum(len(unit.questions) for unit in units)
     total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
-    if chosen < total:
-        notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
     if unanswered:
         notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")
-    return units, notes
+    return units, partial_notes(chosen, total) + notes
 
 
 def _known(kind: str, chosen: Sequence[str], known: Sequence[str]) -> Sequence[str]:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from judgekit.benchmarks.conversational import errors_at
 from judgekit.datasets import Row, as_text, fold, read_json, read_table
 from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.rubrics import ABILITIES, ability_code
@@ -84,7 +85,7 @@ class Conversation:
     """Its id in the data. Questions that follow different parts of it are clustered as one."""
     category: str | None
     history: tuple[Utterance, ...]
-    questions: list[MMRCQuestion] = field(default_factory=list)
+    questions: list[MMRCQuestion]
 
     @property
     def pictures(self) -> list[Picture]:
@@ -150,8 +151,8 @@ class FieldMapping:
         if value is None:
             assert isinstance(holder, dict)
             raise DataError(
-                f"the field {field!r} is missing or null. The keys are {_keys_of(holder)}. Name the "
-                f"right one with --column {field}=KEY. --preview shows the file's layout."
+                f"the field {field!r} is missing or null. The keys are {_keys_of(holder)}. Name "
+                f"the right one with --column {field}=KEY. --preview shows the file's layout."
             )
         return value
 
@@ -200,11 +201,9 @@ def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]
     history: list[Utterance] = []
     numbers = count(1)
     for number, turn in enumerate(turns, 1):
-        try:
+        with errors_at(f"turn {number}"):
             for utterance in _messages(turn, mapping, numbers):
                 _append_utterance(history, utterance)
-        except DataError as error:
-            raise DataError(f"turn {number}: {error}") from error
     if not any(utterance.role == "user" for utterance in history):
         raise DataError("its turns hold no message from the user.")
     ids = Counter(picture.id for utterance in history for picture in utterance.pictures)
@@ -315,7 +314,7 @@ def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
     parts: Counter[str] = Counter()
     places: dict[str, str] = {}
     for number, row in enumerate(read_file_rows(file, mapping), 1):
-        try:
+        with errors_at(row.where):
             name, questions, flat = _split_row(row.values, mapping)
             history = _read_history(mapping.require(row.values, "turns"), mapping)
             # A row of one question may have no id for its conversation, but repeats the history.
@@ -325,7 +324,7 @@ def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
                 parts[group] += 1
                 unit = group if parts[group] == 1 else f"{group}#{parts[group]}"
                 category = text_or_none(mapping.get(row.values, "category"))
-                found[key] = Conversation(unit, group, category, history)
+                found[key] = Conversation(unit, group, category, history, [])
             for question in _questions(questions, found[key], mapping, number if flat else 1):
                 if question.id in places:
                     raise DataError(
@@ -334,8 +333,6 @@ def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
                     )
                 places[question.id] = row.where
                 found[key].questions.append(question)
-        except DataError as error:
-            raise DataError(f"{row.where}: {error}") from error
     mapping.check_used(file)
     return list(found.values())
 
@@ -362,11 +359,9 @@ def _questions(
     objects: list[Any], conversation: Conversation, mapping: FieldMapping, first: int
 ) -> Iterator[MMRCQuestion]:
     for number, values in enumerate(objects, first):
-        try:
+        with errors_at(f"question {number - first + 1}"):
             name = text_or_none(mapping.get(values, "question_id")) or str(number)
             yield _question(f"{conversation.group}/{name}", values, conversation, mapping)
-        except DataError as error:
-            raise DataError(f"question {number - first + 1}: {error}") from error
 
 
 def _question(

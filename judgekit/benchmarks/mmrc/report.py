@@ -4,7 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from statistics import fmean
 
-from judgekit.benchmarks.conversational import TRANSCRIPTS
+from judgekit.benchmarks.conversational import (
+    TRANSCRIPTS,
+    figure_cell,
+    figures_to_json,
+    published_results,
+)
 from judgekit.benchmarks.mmrc import scores
 from judgekit.benchmarks.mmrc.scores import ARMS, PASS, PATTERNS, MMRCRow, read_rows
 from judgekit.benchmarks.protocol import Findings, Run
@@ -105,8 +110,7 @@ def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
     for code in ABILITIES:
         asked = sum(row.ability == code for row in rows)
         figure = figures[code]
-        shown = None if figure.value is None else figure
-        cells.append([_NAMES[code], shown, figure.n, asked - figure.n])
+        cells.append([_NAMES[code], figure_cell(figure), figure.n, asked - figure.n])
     return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2)
 
 
@@ -176,10 +180,10 @@ def _breakdowns(
         ),
     ]
     details = {
-        "by_length": {name: _plain(figures) for name, figures in lengths.items()},
-        "by_updates": _plain(updates),
-        "by_modality": _plain(modalities),
-        "by_category": _plain(topics),
+        "by_length": {name: figures_to_json(figures) for name, figures in lengths.items()},
+        "by_updates": figures_to_json(updates),
+        "by_modality": figures_to_json(modalities),
+        "by_category": figures_to_json(topics),
     }
     return blocks, details
 
@@ -201,10 +205,6 @@ def _plot(
     return interval_plot(title, labels, series, axis_titles=titles, top=5, joined=joined)
 
 
-def _plain(figures: Mapping[str, Figure]) -> Json:
-    return {name: figure.to_dict() for name, figure in figures.items()}
-
-
 def _patterns(rows: Sequence[MMRCRow], patterns: Mapping[str, tuple[int, Figure]]) -> list[Block]:
     if not any(count for count, _ in patterns.values()):
         return []
@@ -222,17 +222,14 @@ def _patterns(rows: Sequence[MMRCRow], patterns: Mapping[str, tuple[int, Figure]
 
 
 def _published(figures: Mapping[str, Figure]) -> list[Block]:
-    rows: list[Sequence[Cell]] = [("This run", *(figures[c].value for c in _PUBLISHED_COLUMNS))]
-    rows += [(model, *values) for model, values in _PUBLISHED_ROWS.items()]
     caution = (
         "From Xue et al. (2025), for context only. This runner is MMRC-style: the paper's judge, "
         "prompts and replay are unconfirmed, so these scores and yours are not comparable."
     )
-    return [
-        Heading("Published results"),
-        Table(["Model", "Overall", *ABILITIES], rows, digits=2),
-        Note(caution, "muted"),
-    ]
+    ours = [figures[name].value for name in _PUBLISHED_COLUMNS]
+    return published_results(
+        ["Overall", *ABILITIES], {"This run": ours, **_PUBLISHED_ROWS}, caution
+    )
 
 
 def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:

@@ -2,8 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
-from judgekit.benchmarks.conversational import NoteTaker, refusal_grading, require_vision
+from judgekit.benchmarks.conversational import (
+    ConversationBenchmark,
+    NoteTaker,
+    refusal_grading,
+    require_vision,
+)
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
     FieldMapping,
@@ -18,7 +24,7 @@ from judgekit.benchmarks.mmrc.preview import preview
 from judgekit.benchmarks.mmrc.report import findings
 from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
-from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError, excerpt
@@ -87,17 +93,11 @@ class ConversationReplay:
 
 def _alternating(chat: Sequence[Utterance], images: Mapping[str, Image]) -> Iterator[Message]:
     """Many chat templates refuse two messages in a row from one side, so those are joined."""
-    last = as_message(chat[0], images)
-    for message in (as_message(utterance, images) for utterance in chat[1:]):
-        if message.role == last.role:
-            last = Message(last.role, last.parts + message.parts)
-        else:
-            yield last
-            last = message
-    yield last
+    for role, run in groupby(chat, lambda utterance: utterance.role):
+        yield Message(role, tuple(part for each in run for part in as_message(each, images).parts))
 
 
-class MMRC(Benchmark[MMRCUnit]):
+class MMRC(ConversationBenchmark[MMRCUnit]):
     def __init__(self, setup: Setup[MMRCOptions]) -> None:
         self._options = options = setup.options
         _check(options, imported=setup.predictions is not None)
@@ -124,12 +124,6 @@ class MMRC(Benchmark[MMRCUnit]):
         for model in (self._model, self._note_model):
             if model and any(unit.images for unit in self._units):
                 require_vision(model, "the conversations' pictures", "use --images captions")
-
-    def __getstate__(self) -> Json:
-        return self.__dict__ | {"_units": []}  # A worker is sent its units one at a time.
-
-    def units(self) -> Iterable[MMRCUnit]:
-        return self._units
 
     async def answer(self, unit: MMRCUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         questions = [unit.questions[item] for item in wanted]

@@ -110,7 +110,7 @@ def length_bucket(turns: int) -> str:
 
 def ability_scores(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
     """The six means, after `overall`: their mean, however many questions each has."""
-    columns = _by_ability(rows, [row.score for row in rows])
+    columns = _by_ability(rows)
     groups = _groups(rows)
     figures = {code: mean_interval(column, SCALE, groups) for code, column in columns.items()}
     return _with_overall(figures, columns, groups)
@@ -118,7 +118,7 @@ def ability_scores(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
 
 def gains(without: Sequence[MMRCRow], with_notes: Sequence[MMRCRow]) -> dict[str, Figure]:
     """What the notes add, on the questions that were scored both ways."""
-    old, new = (_by_ability(rows, [row.score for row in rows]) for rows in (without, with_notes))
+    old, new = _by_ability(without), _by_ability(with_notes)
     groups = _groups(without)
     figures = {code: paired_difference(old[code], new[code], SCALE, groups) for code in ABILITIES}
     return _with_overall(figures, {code: new[code] - old[code] for code in ABILITIES}, groups)
@@ -204,9 +204,10 @@ def _mean(rows: Sequence[MMRCRow], values: Sequence[float | None], bounds: Inter
     return mean_interval(np.array(values, dtype=float), bounds, _groups(rows))
 
 
-def _by_ability(rows: Sequence[MMRCRow], values: Sequence[float | None]) -> dict[str, np.ndarray]:
+def _by_ability(rows: Sequence[MMRCRow]) -> dict[str, np.ndarray]:
     """A column for each ability, with NaN in the rows of the others."""
-    scores, abilities = np.array(values, dtype=float), np.array([r.ability or "" for r in rows])
+    scores = np.array([row.score for row in rows], dtype=float)
+    abilities = np.array([row.ability or "" for row in rows])
     return {code: np.where(abilities == code, scores, np.nan) for code in ABILITIES}
 
 

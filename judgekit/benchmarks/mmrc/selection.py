@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.benchmarks.conversational import TRANSCRIPTS
+from judgekit.benchmarks.conversational import TRANSCRIPTS, partial_notes
 from judgekit.benchmarks.mmrc.data import Conversation, MMRCQuestion, Picture, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
@@ -54,8 +54,7 @@ class QuestionSelector:
         if self._problems:
             self._report_problems(can_go_on=bool(units))
         chosen = sum(len(unit.questions) for unit in units)
-        if chosen < (total := sum(len(each.questions) for each in conversations)):
-            self.notes.insert(0, f"Partial: {chosen:,} of the data's {total:,} questions.")
+        self.notes[:0] = partial_notes(chosen, sum(len(each.questions) for each in conversations))
         return units
 
     def _choose(

@@ -95,7 +95,7 @@ def plan(options: GameOptions, settings: list[Setting], duellists: Sequence[str]
     ]
 
 
-def listed(option: str, values: Iterable[str]) -> list[str]:
+def option_values(option: str, values: Iterable[str]) -> list[str]:
     """The distinct values of a repeatable option, each of which may hold several with commas."""
     parts = (part.strip().lower() for value in values for part in value.split(","))
     if not (found := list(dict.fromkeys(filter(None, parts)))):
@@ -103,8 +103,8 @@ def listed(option: str, values: Iterable[str]) -> list[str]:
     return found
 
 
-def chosen(option: str, values: Iterable[str], known: Sequence[str]) -> list[str]:
-    names = listed(option, values)
+def option_choices(option: str, values: Iterable[str], known: Sequence[str]) -> list[str]:
+    names = option_values(option, values)
     for name in names:
         if name not in (*known, "all"):
             raise UsageError(
@@ -123,12 +123,12 @@ def histories(values: Iterable[str], words: Sequence[str]) -> list[str]:
             )
         return value if value in words else str(int(value))
 
-    return list(dict.fromkeys(map(read, listed("history", values))))
+    return list(dict.fromkeys(map(read, option_values("history", values))))
 
 
 def _seeds(values: Iterable[str]) -> list[int]:
     seeds: dict[int, None] = {}
-    for text in listed("seeds", values):
+    for text in option_values("seeds", values):
         match = re.fullmatch(r"([0-9]{1,15})(?:\s*-\s*([0-9]{1,15}))?", text)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
         if not span:

@@ -33,7 +33,7 @@ _FEW_LAYOUTS = 10
 
 def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     plain = [game for game in games if not game.episode.aid]
-    settings = by_setting(games)
+    settings = _by_setting(games)
     figures = {
         setting: scoring.metrics([game for game in own if not game.episode.aid])
         | (_gap(own, scoring) if gap else {})
@@ -43,33 +43,29 @@ def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     titles = {**scoring.titles, **({"memory_gap": "Memory Gap %"} if gap else {})}
     blocks: list[Block] = [
         Tiles([Tile.of(title, metrics[name], _digits(name)) for name, title in titles.items()]),
-        *warning_notes(games),
+        *_warnings(games),
     ]
     if len(settings) > 1:
         rows = [[s.label, *(_cell(name, figures[s]) for name in scoring.titles)] for s in settings]
         blocks += [
             Note("The figures above pool every setting, and leave out the memory aid.", "muted"),
             Table(["Setting", *scoring.titles.values()], rows, "By setting", digits=1),
-            *against_size(figures, *next(iter(scoring.titles.items()))),
+            *_size_plot(figures, *next(iter(scoring.titles.items()))),
         ]
     blocks += [_mistakes(games, scoring), Note(scoring.legend, "muted"), _ablations(plain, scoring)]
     if gap:
         blocks += _gap_blocks(figures)
-    details = [
-        setting._asdict() | {"metrics": {name: each.to_dict() for name, each in own.items()}}
-        for setting, own in figures.items()
-    ]
-    return Findings(metrics, blocks, {"settings": details})
+    return Findings(metrics, blocks, {"settings": _settings_to_json(figures)})
 
 
-def by_setting(games: Games) -> dict[Setting, list[EpisodeRecord]]:
+def _by_setting(games: Games) -> dict[Setting, list[EpisodeRecord]]:
     found = defaultdict(list)
     for game in games:
         found[game.episode.setting].append(game)
     return dict(found)
 
 
-def warning_notes(games: Games) -> list[Block]:
+def _warnings(games: Games) -> list[Block]:
     notes: list[Block] = []
     if cut := sum(game.truncated for game in games):
         text = f"{counted(cut, 'reply was', 'replies were')} cut short by --model-max-tokens."
@@ -80,7 +76,7 @@ def warning_notes(games: Games) -> list[Block]:
     return notes
 
 
-def against_size(
+def _size_plot(
     figures: Mapping[Setting, Mapping[str, Figure]], metric: str, title: str
 ) -> list[Block]:
     known = {s: own[metric] for s, own in figures.items() if own[metric].value is not None}
@@ -157,7 +153,7 @@ def _gap_blocks(figures: Mapping[Setting, Mapping[str, Figure]]) -> list[Block]:
 def _ablations(games: Games, scoring: GameScoring) -> Table:
     cut, whole = _paired(games, lambda e: replace(e, setting=e.setting._replace(history=FULL)))
     rows: list[list[Cell]] = []
-    for setting, own in by_setting(cut).items():
+    for setting, own in _by_setting(cut).items():
         baselines = [w for c, w in zip(cut, whole, strict=True) if c.episode.setting == setting]
         before, after = scoring.scores(baselines), scoring.scores(own)
         change = paired_difference(before, after, PERCENT, layouts(own))
@@ -170,7 +166,7 @@ def _ablations(games: Games, scoring: GameScoring) -> Table:
 
 def _mistakes(games: Games, scoring: GameScoring) -> Table:
     rows = []
-    for setting, own in by_setting(games).items():
+    for setting, own in _by_setting(games).items():
         for aid in (False, True):
             if alike := [game for game in own if game.episode.aid == aid]:
                 label = setting.label + ", with aid" * aid
@@ -205,7 +201,7 @@ def standings(finished: Games, tested: str) -> Findings:
         Tiles(
             [Tile.of(title, metrics[name], int(name != "elo")) for name, title in titles.items()]
         ),
-        *warning_notes(games),
+        *_warnings(games),
         Table(["Player", "W-T-L", *titles.values()], table, "Standings", digits=1),
         Note(
             "Every pairing plays each board twice, with the order swapped. A tie is half a win. "
@@ -224,16 +220,16 @@ def standings(finished: Games, tested: str) -> Findings:
     if lone := len(finished) - len(games):
         text = f"Left out until the other order has been played: {counted(lone, 'game')}."
         blocks.insert(0, Note(text, "warning"))
-    settings = {s: _duel_metrics(own) for s, own in by_setting(sides.get(tested, [])).items()}
+    settings = {s: _duel_metrics(own) for s, own in _by_setting(sides.get(tested, [])).items()}
     if len(settings) > 1:
         rows: list[list[Cell]] = [[s.label, f["win_rate"], f["score"]] for s, f in settings.items()]
         blocks.append(
             Table(["Setting", "Win %", "Score %"], rows, f"{tested} by setting", digits=1)
         )
-        blocks += against_size(settings, "score", "Score %")
+        blocks += _size_plot(settings, "score", "Score %")
     details: Json = {
         "players": {name: _to_dict(own) for name, own in figures.items()},
-        "settings": [s._asdict() | {"metrics": _to_dict(own)} for s, own in settings.items()],
+        "settings": _settings_to_json(settings),
     }
     return Findings(metrics, blocks, details)
 
@@ -279,5 +275,9 @@ def _head_to_head(sides: dict[str, list[EpisodeRecord]]) -> Table:
     return Table(["W-T-L against", *sides], rows, "Head to head")
 
 
-def _to_dict(figures: dict[str, Figure]) -> Json:
+def _settings_to_json(figures: Mapping[Setting, Mapping[str, Figure]]) -> list[Json]:
+    return [setting._asdict() | {"metrics": _to_dict(own)} for setting, own in figures.items()]
+
+
+def _to_dict(figures: Mapping[str, Figure]) -> Json:
     return {name: figure.to_dict() for name, figure in figures.items()}

@@ -14,9 +14,9 @@ from judgekit.benchmarks.rng.episodes import (
     NO_ACTION,
     EpisodeRecord,
     Setting,
-    chosen,
     histories,
-    listed,
+    option_choices,
+    option_values,
     outcomes,
 )
 from judgekit.benchmarks.rng.game import BuiltInSpec, Entrant, Game, player_of
@@ -58,8 +58,8 @@ class Pairs(Game):
         require_count("budget", options.budget)
         if options.faces is not None:
             require_count("faces", options.faces)
-        modalities = chosen("modality", options.modality, PAIRS_MODALITIES)
-        themes = chosen("theme", options.theme, THEMES)
+        modalities = option_choices("modality", options.modality, PAIRS_MODALITIES)
+        themes = option_choices("theme", options.theme, THEMES)
         pictured = "image" in (*modalities, options.rival_modality)
         if not pictured and themes != list(PairsOptions.theme):
             raise UsageError("A theme needs pictures. Add --modality image, or leave it out.")
@@ -72,7 +72,7 @@ class Pairs(Game):
         views = [view for each in modalities for view in (themes if each == "image" else [each])]
         sizes = [
             _board_size(text, options.faces, themes if pictured else [])
-            for text in listed("size", options.size)
+            for text in option_values("size", options.size)
         ]
         kept = histories(options.history, [FULL, NO_ACTION])
         return [Setting(*each) for each in product(dict.fromkeys(sizes), views, kept)]
@@ -82,7 +82,7 @@ class Pairs(Game):
         options: PairsOptions = setup.options
         view: str | None = options.rival_modality
         if view == "image":
-            view = chosen("theme", options.theme, THEMES)[0]
+            view = option_choices("theme", options.theme, THEMES)[0]
         for given in options.rival:
             split = isinstance(given, str) and "@http" not in given
             for choice in [part.strip() for part in str(given).split(",")] if split else [given]:
@@ -118,13 +118,13 @@ class Maze(Game):
 
     @classmethod
     def settings(cls, options: MazeOptions) -> list[Setting]:
-        modalities = chosen("modality", options.modality, MAZE_MODALITIES)
-        styles = chosen("wall_style", options.wall_style, WALL_STYLES)
+        modalities = option_choices("modality", options.modality, MAZE_MODALITIES)
+        styles = option_choices("wall_style", options.wall_style, WALL_STYLES)
         if "3d" not in modalities and styles != list(MazeOptions.wall_style):
             raise UsageError("A wall style needs the 3D view. Add --modality 3d, or leave it out.")
         scenes = [f"3d-{style}" for style in styles]
         views = [view for each in modalities for view in (scenes if each == "3d" else [each])]
-        sizes = dict.fromkeys(map(_maze_size, listed("size", options.size)))
+        sizes = dict.fromkeys(map(_maze_size, option_values("size", options.size)))
         return [
             Setting(*each) for each in product(sizes, views, histories(options.history, [FULL]))
         ]
