@@ -59,7 +59,7 @@ def fit_context(
 
     One that is too long by itself is cut short, so that the model is never left with nothing.
     """
-    remaining = float("inf") if tokens is None else tokens * _BYTES_PER_TOKEN
+    left = float("inf") if tokens is None else tokens * _BYTES_PER_TOKEN
     kept: list[Round | str] = []
     cut = captioned = False
     for item in reversed(recalled) if keep_end else recalled:
@@ -71,14 +71,12 @@ def fit_context(
         text, *pictures = _parts(item)
         encoded = str(text).encode(errors="replace")
         size = len(encoded) + len(pictures) * _TOKENS_PER_IMAGE * _BYTES_PER_TOKEN
-        if cut := size > remaining:
+        if cut := size > left:
             if not kept:
                 whole = item.text if isinstance(item, Round) else item
-                kept.append(
-                    whole.encode(errors="replace")[: int(remaining)].decode(errors="ignore")
-                )
+                kept.append(whole.encode(errors="replace")[: int(left)].decode(errors="ignore"))
             break
-        remaining -= size
+        left -= size
         captioned |= over_limit
         kept.append(item)
     return RecalledContext(kept[::-1] if keep_end else kept, cut, captioned)

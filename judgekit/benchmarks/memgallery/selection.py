@@ -56,11 +56,7 @@ class _PredictionRow(NamedTuple):
 
 def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str, Prediction]:
     """Each answer by its question's id, from upstream's files or from a plain table."""
-    ids = {
-        q.id: _normalize_spaces(q.text)
-        for scenario in scenarios.values()
-        for q in scenario.questions
-    }
+    ids = {q.id: _one_line(q.text) for scenario in scenarios.values() for q in scenario.questions}
     texts = set(ids.values())
     found: dict[str, Prediction] = {}
     for file in _files(path, scenarios):
@@ -117,8 +113,8 @@ def _rows(table: Table) -> Iterator[_PredictionRow]:
             where,
             (texts["id"] or "").strip(),
             (texts["scenario"] or (stem.removesuffix(_SUFFIX) if upstream else "")).strip(),
-            _normalize_spaces(texts["question"]),
-            _normalize_spaces(texts["reference"]),
+            _one_line(texts["question"]),
+            _one_line(texts["reference"]),
             Prediction(brought_answer(texts["prediction"], texts["error"]), retrieved),
         )
 
@@ -158,8 +154,8 @@ def _by_text(
 
 
 def _agrees(row: _PredictionRow, question: ScenarioQuestion) -> bool:
-    same_reference = row.reference in ("", _normalize_spaces(question.reference))
-    return same_reference and row.question == _normalize_spaces(question.text)
+    same_reference = row.reference in ("", _one_line(question.reference))
+    return same_reference and row.question == _one_line(question.text)
 
 
 def _out_of_order(
@@ -167,7 +163,7 @@ def _out_of_order(
 ) -> Iterator[tuple[str, _PredictionRow]]:
     by_text: dict[str, list[ScenarioQuestion]] = defaultdict(list)
     for question in questions:
-        by_text[_normalize_spaces(question.text)].append(question)
+        by_text[_one_line(question.text)].append(question)
     candidates: dict[tuple[str, ...], list[_PredictionRow]] = defaultdict(list)
     for row in rows:
         if not (alike := by_text.get(row.question)):
@@ -184,7 +180,7 @@ def _out_of_order(
         yield from zip(ids, matching, strict=True)
 
 
-def _normalize_spaces(text: str | None) -> str:
+def _one_line(text: str | None) -> str:
     return " ".join((text or "").split())
 
 
@@ -221,21 +217,20 @@ def select(setup: Setup[MemGalleryOptions]) -> tuple[list[ScenarioUnit], list[st
     predictions = read_predictions(setup.predictions, scenarios) if setup.predictions else {}
 
     units: list[ScenarioUnit] = []
-    remaining, unanswered = setup.limit, 0
+    left, unanswered = setup.limit, 0
     for scenario in (each for each in scenarios.values() if each.name in names):
         ids = [question.id for question in scenario.questions if question.subtask in subtasks]
         imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
         if setup.predictions and not imported:
             unanswered += 1
-        elif ids := ids[:remaining]:
-            remaining = remaining and remaining - len(ids)
+        elif ids := ids[:left]:
+            left = left and left - len(ids)
             loaded = scenario if setup.predictions else with_pictures(scenario, options.images)
             questions = {question.id: question for question in loaded.questions}
             units.append(ScenarioUnit(loaded, {item: questions[item] for item in ids}, imported))
-    notes = [
-        *_data_notes(units),
-        *(() if setup.predictions else _caption_notes(units, options.images)),
-    ]
+    notes = list(_data_notes(units))
+    if not setup.predictions:
+        notes += _caption_notes(units, options.images)
     chosen = sum(len(unit.questions) for unit in units)
     total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
     if unanswered:

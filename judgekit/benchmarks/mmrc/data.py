@@ -67,7 +67,7 @@ class Utterance(NamedTuple):
     pictures: tuple[Picture, ...] = ()
 
 
-class MMRCQuestion(NamedTuple):
+class Question(NamedTuple):
     id: str
     """`CONVERSATION/QUESTION`."""
     ability: str
@@ -85,7 +85,7 @@ class Conversation:
     """Its id in the data. Questions that follow different parts of it are clustered as one."""
     category: str | None
     history: tuple[Utterance, ...]
-    questions: list[MMRCQuestion]
+    questions: list[Question]
 
     @property
     def pictures(self) -> list[Picture]:
@@ -105,9 +105,9 @@ def as_message(utterance: Utterance, images: Mapping[str, Image]) -> Message:
         else:
             caption = f": {picture.caption}" if picture.caption else ""
             parts.append(f"[Image {picture.id}{caption}]")
-    return Message(
-        utterance.role, (*parts, utterance.text) if utterance.text or not parts else tuple(parts)
-    )
+    if utterance.text or not parts:
+        parts.append(utterance.text)
+    return Message(utterance.role, tuple(parts))
 
 
 class FieldMapping:
@@ -357,7 +357,7 @@ def _split_row(values: dict[str, Any], mapping: FieldMapping) -> tuple[str | Non
 
 def _questions(
     objects: list[Any], conversation: Conversation, mapping: FieldMapping, first: int
-) -> Iterator[MMRCQuestion]:
+) -> Iterator[Question]:
     for number, values in enumerate(objects, first):
         with errors_at(f"question {number - first + 1}"):
             name = text_or_none(mapping.get(values, "question_id")) or str(number)
@@ -366,11 +366,9 @@ def _questions(
 
 def _question(
     name: str, values: Any, conversation: Conversation, mapping: FieldMapping
-) -> MMRCQuestion:
-    text, answer = (
-        text_or_none(mapping.require(values, "question")),
-        mapping.require(values, "answer"),
-    )
+) -> Question:
+    text = text_or_none(mapping.require(values, "question"))
+    answer = mapping.require(values, "answer")
     reference = ", ".join(_texts(answer)) if isinstance(answer, list) else text_or_none(answer)
     if not text or not reference:
         raise DataError(f"its {'answer' if text else 'question'} is blank.")
@@ -385,7 +383,7 @@ def _question(
         text += "".join(f"\n{label}. {choice}" for label, choice in choices.items())
         if reference in choices:  # The judge should know the answer by its letter and its text.
             reference = f"{reference}. {choices[reference]}"
-    return MMRCQuestion(
+    return Question(
         name,
         mapping.ability(text_or_none(mapping.require(values, "ability")) or ""),
         text,

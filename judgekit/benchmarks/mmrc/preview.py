@@ -69,9 +69,7 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
 
 
 def _first(conversation: Conversation) -> list[Block]:
-    history = [
-        [utterance.role, as_message(utterance, {}).text] for utterance in conversation.history
-    ]
+    history = [[each.role, as_message(each, {}).text] for each in conversation.history]
     questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
     return [
         Heading(f"The first conversation, {conversation.id}"),

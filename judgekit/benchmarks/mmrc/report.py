@@ -226,10 +226,8 @@ def _published(figures: Mapping[str, Figure]) -> list[Block]:
         "From Xue et al. (2025), for context only. This runner is MMRC-style: the paper's judge, "
         "prompts and replay are unconfirmed, so these scores and yours are not comparable."
     )
-    ours = [figures[name].value for name in _PUBLISHED_COLUMNS]
-    return published_results(
-        ["Overall", *ABILITIES], {"This run": ours, **_PUBLISHED_ROWS}, caution
-    )
+    rows = {"This run": [figures[name].value for name in _PUBLISHED_COLUMNS], **_PUBLISHED_ROWS}
+    return published_results(["Overall", *ABILITIES], rows, caution)
 
 
 def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:

@@ -13,7 +13,7 @@ from judgekit.benchmarks.conversational import (
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
     FieldMapping,
-    MMRCQuestion,
+    Question,
     Utterance,
     as_message,
     find_file,
@@ -132,9 +132,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 text = unit.predictions.get(question.id)
                 answers = {} if text is None else {"plain": {"text": text}}
                 error = None if answers else "the predictions hold no answer to it"
-                record = Record(
-                    question.id, _record_data(unit, question) | {"answers": answers}, error
-                )
+                record = Record(question.id, _details(unit, question) | {"answers": answers}, error)
                 first = question is questions[0]
                 yield _with_history(record, unit, unit.conversation.history) if first else record
             return
@@ -144,7 +142,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         except CallFailed as failure:
             for question in questions:
                 yield Record(
-                    question.id, _record_data(unit, question), str(failure), replay.take_usage()
+                    question.id, _details(unit, question), str(failure), replay.take_usage()
                 )
             return
         # In turn, so that a provider's prompt cache has seen the history after the first.
@@ -154,10 +152,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 record = _with_history(record, unit, replay.history, replay.notes)
             yield record
 
-    async def _ask(
-        self, replay: ConversationReplay, unit: MMRCUnit, question: MMRCQuestion
-    ) -> Record:
-        data, error = _record_data(unit, question), None
+    async def _ask(self, replay: ConversationReplay, unit: MMRCUnit, question: Question) -> Record:
+        data, error = _details(unit, question), None
         data["answers"] = {}
         if replay.notes:
             data["note_failures"] = replay.notes.failures
@@ -225,7 +221,7 @@ def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> 
         )
 
 
-def _record_data(unit: MMRCUnit, question: MMRCQuestion) -> Json:
+def _details(unit: MMRCUnit, question: Question) -> Json:
     conversation = unit.conversation
     return {
         "group": conversation.group,

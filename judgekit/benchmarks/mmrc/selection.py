@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.benchmarks.conversational import TRANSCRIPTS, partial_notes
-from judgekit.benchmarks.mmrc.data import Conversation, MMRCQuestion, Picture, text_or_none
+from judgekit.benchmarks.mmrc.data import Conversation, Picture, Question, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import as_text, fold, load_image, map_columns, read_table
@@ -20,7 +20,7 @@ from judgekit.types import Image, digest
 @dataclass(frozen=True)
 class MMRCUnit:
     conversation: Conversation
-    questions: Mapping[str, MMRCQuestion]
+    questions: Mapping[str, Question]
     """Those that were chosen."""
     images: Mapping[str, Image]
     """By picture id. Empty unless pixels are sent."""

@@ -22,11 +22,11 @@ Parts = Sequence[str | Image]
 
 @dataclass(frozen=True, kw_only=True)
 class GameState:
-    """A state of an episode at which a player is shown or told something."""
+    """A point in an episode at which a player is shown or told something."""
 
     turn: int
     """The round or the step, from 1."""
-    player_index: int = 0
+    player: int = 0
     """Whose turn it is."""
     problem: str | None = None
     """Why the last reply was rejected, if this asks again."""
@@ -96,15 +96,8 @@ class ChatBuilder(ABC, Generic[EnvironmentT]):
 
     prompts: ClassVar[tuple[Prompt, ...]]
 
-    def __init__(
-        self, env: EnvironmentT, view: str, image_cache: ImageCache, player_index: int = 0
-    ) -> None:
-        self.env, self.view, self.image_cache, self.player_index = (
-            env,
-            view,
-            image_cache,
-            player_index,
-        )
+    def __init__(self, env: EnvironmentT, view: str, images: ImageCache, player: int = 0) -> None:
+        self.env, self.view, self.images, self.player = env, view, images, player
         self._log: list[tuple[int, Message]] = []
         self._logged = 0
 
@@ -123,10 +116,7 @@ class ChatBuilder(ABC, Generic[EnvironmentT]):
         """The system message and all since, less only what the episode's window leaves out."""
         states, replies = self.env.states, self.env.replies
         for index in range(self._logged, len(states)):
-            if (
-                index - 1 in replies
-                and (asked := states[index - 1]).player_index == self.player_index
-            ):
+            if index - 1 in replies and (asked := states[index - 1]).player == self.player:
                 reply = replies[index - 1]
                 # Some providers refuse a history that holds an empty message.
                 said = Message.of("assistant", reply if reply.strip() else "(no reply)")

@@ -163,7 +163,7 @@ class EpisodeRecord:
     """The digest of each picture that a model was shown, by its key in the image cache."""
     usage: Usage
 
-    def image_cache(self, run: Run, first: int | None = None) -> ImageCache:
+    def images(self, run: Run, first: int | None = None) -> ImageCache:
         """The stored pictures. Any others, such as a built-in player's, are drawn on demand."""
         wanted = islice(self.pictures.items(), first)
         stored = ((key, run.pictures([digest])) for key, digest in wanted)

@@ -95,7 +95,7 @@ class ModelPlayer:
         if reply is not self._placeholder:
             self._placeholder = reply
             self._stale_at = len(env.replies) * _GROWTH_BETWEEN_ESTIMATES
-        self._builder.image_cache.blank = True
+        self._builder.images.blank = True
         return f"{reply.text}\nAction: {env.idle_action()}"
 
     async def _ask(self) -> Reply:
@@ -164,24 +164,26 @@ class Game(Benchmark[Episode]):
         return self._episodes
 
     async def answer(self, unit: Episode, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        env, image_cache = self.environment_type(unit, self._options), ImageCache()
+        env, images = self.environment_type(unit, self._options), ImageCache()
         entrants = [self._entrants[name] for name in unit.duel or [self._tested]]
         views = [entrant.view or unit.setting.view for entrant in entrants]
         players = [
-            self._make_player(entrant.player, self.builder_type(env, view, image_cache, index))
+            self._make_player(entrant.player, self.builder_type(env, view, images, index))
             for index, (entrant, view) in enumerate(zip(entrants, views, strict=True))
         ]
         data: Json = {"format": FORMAT, "episode": unit.to_dict()}
+        error = None
         try:
             while not env.over:
-                env.take(await players[env.states[-1].player_index].reply())
+                env.take(await players[env.states[-1].player].reply())
         except CallFailed as failure:
+            error = str(failure)
+        usage = Usage.total(player.usage for player in players)
+        if error is not None:
             # What was scored so far says nothing of the model. The cache keeps the replies.
-            yield Record(
-                unit.id, data, str(failure), Usage.total(player.usage for player in players)
-            )
+            yield Record(unit.id, data, error, usage)
             return
-        pictures = {} if self._runtime.settings.dry_run else image_cache.pictures
+        pictures = {} if self._runtime.settings.dry_run else images.pictures
         data |= {
             "outcome": env.outcome(),
             "truncated": sum(player.truncated for player in players),
@@ -189,7 +191,6 @@ class Game(Benchmark[Episode]):
             "replies": list(env.replies.values()),
             "pictures": {key: picture.digest for key, picture in pictures.items()},
         }
-        usage = Usage.total(player.usage for player in players)
         yield Record(unit.id, data, None, usage, tuple(pictures.values()))
 
     @classmethod
@@ -220,7 +221,7 @@ class Game(Benchmark[Episode]):
         if not isinstance(player, BuiltInSpec):
             return ModelPlayer(player, builder, dry_run=self._runtime.settings.dry_run)
         episode = builder.env.episode
-        rng = random.Random(f"{episode.layout} {episode.aid} {builder.player_index}")
+        rng = random.Random(f"{episode.layout} {episode.aid} {builder.player}")
         return BuiltInPlayer(self.policy(player, builder.env, rng), cot=self._options.cot)
 
     def _require_vision(self, settings: list[Setting]) -> None:

@@ -29,16 +29,15 @@ def replays(game: type[Game], run: Run, total: int) -> Block:
         for record in reversed(chosen)
         if set(record.views) != {"text"}
     }
-    caches = {p.episode: p.image_cache(run, _PICTURES // len(firsts)) for p in firsts.values()}
+    caches = {p.episode: p.images(run, _PICTURES // len(firsts)) for p in firsts.values()}
 
     def transcripts() -> Iterator[Transcript]:
         left, waiting = _PICTURES, len(caches)
         for record in chosen:
             first = record.episode in caches
             share = left // waiting if first else 0 if waiting else left
-            replay = _EpisodeReplay(
-                game, run, record, caches.get(record.episode, ImageCache()), share
-            )
+            images = caches.get(record.episode, ImageCache())
+            replay = _EpisodeReplay(game, run, record, images, share)
             yield replay.transcript()
             left, waiting = left - len(replay.shown), waiting - first
 
@@ -71,15 +70,10 @@ class _EpisodeReplay:
         game: type[Game],
         run: Run,
         record: EpisodeRecord,
-        image_cache: ImageCache,
+        images: ImageCache,
         pictures: int,
     ) -> None:
-        self._game, self._record, self._image_cache, self._max_pictures = (
-            game,
-            record,
-            image_cache,
-            pictures,
-        )
+        self._game, self._record, self._images, self._max_pictures = game, record, images, pictures
         self._env = game.replay(run, record)
         self._names = record.episode.duel or (run.model,)
         self._text_from: str | None = None
@@ -98,28 +92,22 @@ class _EpisodeReplay:
     def _entries(self) -> Iterator[Entry]:
         env, builder = self._env, self._game.builder_type
         views = list(enumerate(self._record.views))
-        seeing = [
-            builder(env, view, self._image_cache, player_index) for player_index, view in views
-        ]
-        reading = [
-            builder(env, "text", self._image_cache, player_index) for player_index, _ in views
-        ]
+        seeing = [builder(env, view, self._images, player) for player, view in views]
+        reading = [builder(env, "text", self._images, player) for player, _ in views]
         for index, state in enumerate(env.states):
             place = f"{index + 1} of {len(env.states)}"
-            message = Message.of("user", *seeing[state.player_index].observation(state))
+            message = Message.of("user", *seeing[state.player].observation(state))
             if message.images and (self._text_from or not self._fit(message.images)):
                 self._text_from = self._text_from or place
-                message = Message.of("user", *reading[state.player_index].observation(state))
+                message = Message.of("user", *reading[state.player].observation(state))
             lines = [line for line in message.text.splitlines() if line.strip("`")]
             if (reply := env.replies.get(index)) is not None:
                 ending = reply if len(reply) <= _REPLY_LENGTH else f"…{reply[-_REPLY_LENGTH:]}"
                 lines += ["", "Reply:", ending]
-            unseen = seeing[state.player_index].replay_images(state)
+            unseen = seeing[state.player].replay_images(state)
             remark = "".join(f" (who is not shown {image.name})" for image in unseen)
             images = [*(self.shown[id(image)] for image in message.images), *unseen]
-            yield Entry(
-                f"{place}: {self._names[state.player_index]}{remark}", "\n".join(lines), images
-            )
+            yield Entry(f"{place}: {self._names[state.player]}{remark}", "\n".join(lines), images)
 
     def _fit(self, images: Sequence[Image]) -> bool:
         new = {id(image): image for image in images if id(image) not in self.shown}

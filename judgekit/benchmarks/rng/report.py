@@ -117,13 +117,11 @@ def _cell(metric: str, figures: Mapping[str, Figure]) -> Cell:
     return figures[metric] if _digits(metric) == 1 else f"{figures[metric]:.{_digits(metric)}f}"
 
 
-def _paired(games: Games, counterpart: Callable[[Episode], Episode]) -> tuple[Games, Games]:
-    """The episodes whose counterpart, a different one, also finished; and those counterparts."""
+def _paired(games: Games, partner: Callable[[Episode], Episode]) -> tuple[Games, Games]:
+    """The episodes whose partner, a different episode, also finished; and those partners."""
     found = {game.episode: game for game in games}
-    paired = [
-        g for g in games if counterpart(g.episode) != g.episode and counterpart(g.episode) in found
-    ]
-    return paired, [found[counterpart(game.episode)] for game in paired]
+    paired = [g for g in games if partner(g.episode) != g.episode and partner(g.episode) in found]
+    return paired, [found[partner(game.episode)] for game in paired]
 
 
 def _gap(games: Games, scoring: GameScoring) -> dict[str, Figure]:
@@ -159,9 +157,8 @@ def _ablations(games: Games, scoring: GameScoring) -> Table:
         change = paired_difference(before, after, PERCENT, layouts(own))
         rows.append([setting.label, len(own), float(before.mean()), float(after.mean()), change])
     columns = ["Setting", "Paired episodes", "Full history", "This history", "Change"]
-    return Table(
-        columns, rows, f"{next(iter(scoring.titles.values()))} with less history", digits=1
-    )
+    headline = next(iter(scoring.titles.values()))
+    return Table(columns, rows, f"{headline} with less history", digits=1)
 
 
 def _mistakes(games: Games, scoring: GameScoring) -> Table:
@@ -188,9 +185,8 @@ def standings(finished: Games, tested: str) -> Findings:
     ratings = elo_ratings(matches)
     sides = {name: _side_of(name, games) for name in ratings}
     figures = {name: _duel_metrics(own) | {"elo": ratings[name]} for name, own in sides.items()}
-    metrics = figures.get(tested) or _duel_metrics([]) | {
-        "elo": Figure(None, why="no duel was scored")
-    }
+    unrated = Figure(None, why="no duel was scored")
+    metrics = figures.get(tested) or _duel_metrics([]) | {"elo": unrated}
     titles = {"win_rate": "Win %", "score": "Score %", "elo": "Elo"}
     table: list[list[Cell]] = [
         [name, _win_tie_loss(sides[name]), own["win_rate"], own["score"], f"{own['elo']:.0f}"]

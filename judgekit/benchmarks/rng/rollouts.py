@@ -79,7 +79,7 @@ def _chats(runs: Sequence[Path], left_out: Counter[str]) -> Iterator[tuple[list[
                     left_out[reason] += 1
                 else:
                     env = game.replay(run, record)
-                    chat = game.builder_type(env, record.views[0], record.image_cache(run)).chat()
+                    chat = game.builder_type(env, record.views[0], record.images(run)).chat()
                     # The last message is the result, to which there is no reply to learn.
                     yield chat[:-1], run.options["image_side"]
 

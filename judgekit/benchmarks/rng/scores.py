@@ -121,21 +121,22 @@ def mean_score(scores: Floats, groups: Codes) -> Figure:
     return Figure(value, (min(figure.ci[0], value), max(figure.ci[1], value)), figure.n)
 
 
+def _outcomes(games: Games, name: str) -> Floats:
+    return np.array([game.outcome[name] for game in games], np.float64)
+
+
 def _pairs_counts(games: Games, name: str) -> Sequence[int]:
     return [game.outcome["seats"][0][name] for game in games]
 
 
 def _pairs_scores(games: Games) -> Floats:
-    return 100 * np.divide(
-        _pairs_counts(games, "matched"), [game.outcome["pairs"] for game in games]
-    )
+    return 100 * np.divide(_pairs_counts(games, "matched"), _outcomes(games, "pairs"))
 
 
 def _pairs_metrics(games: Games) -> dict[str, Figure]:
     groups, responses = layouts(games), _pairs_counts(games, "responses")
-    effort = ratio(
-        responses, _pairs_counts(games, "matched"), groups, undefined="no pair was matched"
-    )
+    matched = _pairs_counts(games, "matched")
+    effort = ratio(responses, matched, groups, undefined="no pair was matched")
     if effort.ci:
         effort = replace(effort, ci=(max(effort.ci[0], _FEWEST_RESPONSES), effort.ci[1]))
     return {
@@ -174,17 +175,13 @@ PAIRS_SCORING = GameScoring(
 """It scores the first player of each episode."""
 
 
-def _maze_counts(games: Games, name: str) -> Floats:
-    return np.array([game.outcome[name] for game in games], np.float64)
-
-
 def _maze_shares(games: Games) -> tuple[Floats, Floats, Floats]:
     """Solved or not, efficiency (which means something only if solved), and cells explored."""
-    efficiency = _maze_counts(games, "shortest_path") / _maze_counts(games, "steps")
+    efficiency = _outcomes(games, "shortest_path") / _outcomes(games, "steps")
     return (
-        _maze_counts(games, "solved"),
+        _outcomes(games, "solved"),
         efficiency,
-        _maze_counts(games, "visited") / _maze_counts(games, "cells"),
+        _outcomes(games, "visited") / _outcomes(games, "cells"),
     )
 
 
@@ -197,17 +194,17 @@ def _maze_metrics(games: Games) -> dict[str, Figure]:
     efficient = mean_score(100 * efficiency[solved > 0], groups[solved > 0])
     if games and not solved.any():
         efficient = Figure(0.0, why="no episode reached the goal")
-    unread, responses = _maze_counts(games, "parse_failures"), _maze_counts(games, "responses")
+    unread, responses = _outcomes(games, "parse_failures"), _outcomes(games, "responses")
     return {
         "game_score": mean_score(_maze_scores(games), groups),
         "success_rate": mean_score(100 * solved, groups),
         "efficiency": efficient,
         "explore": mean_score(100 * explore, groups),
-        "shortest_path": mean_count(_maze_counts(games, "shortest_path"), groups),
-        "walls": mean_count(_maze_counts(games, "walls"), groups),
+        "shortest_path": mean_count(_outcomes(games, "shortest_path"), groups),
+        "walls": mean_count(_outcomes(games, "walls"), groups),
         "parse_failures": share_of_responses(unread, responses, groups),
         "fallbacks": share_of_responses(
-            _maze_counts(games, "fallbacks"), _maze_counts(games, "steps"), groups
+            _outcomes(games, "fallbacks"), _outcomes(games, "steps"), groups
         ),
     }
 
@@ -220,9 +217,9 @@ def _maze_mistakes(games: Games) -> dict[str, Cell]:
         "Fallback steps": "fallbacks",
     }
     return {
-        "Mean L*": float(_maze_counts(games, "shortest_path").mean()),
-        **{title: int(_maze_counts(games, name).sum()) for title, name in totals.items()},
-        "Walls": float(_maze_counts(games, "walls").mean()),
+        "Mean L*": float(_outcomes(games, "shortest_path").mean()),
+        **{title: int(_outcomes(games, name).sum()) for title, name in totals.items()},
+        "Walls": float(_outcomes(games, "walls").mean()),
     }
 
 

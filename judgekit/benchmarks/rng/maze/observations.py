@@ -47,7 +47,7 @@ class MazeRenderer:
 
     def __init__(self, maze: MazeGrid, view: str, budget: int, side: int | None = None) -> None:
         self._maze, self._view, self._budget, self._side = maze, view, budget, side
-        self._whole: _TopDownMap | None = None
+        self._whole: _GridMap | None = None
         self._painted: frozenset[Cell] = frozenset()
 
     def draw(self, state: MazeState, *, minimap: bool = False) -> bytes:
@@ -71,9 +71,7 @@ class MazeRenderer:
         """The whole maze, which only a report's reader sees."""
         # A replay has thousands of these, so only newly visited cells are painted again.
         if self._whole is None or not self._painted <= state.visited:
-            self._whole = _TopDownMap(
-                self._maze, (0, 0), self._maze.size, 280 // self._maze.size, "P"
-            )
+            self._whole = _GridMap(self._maze, (0, 0), self._maze.size, 280 // self._maze.size, "P")
             self._whole.draw(self._maze.exits, _WHITE, _SLATE, start=True)
             self._painted = frozenset()
         self._whole.draw(state.visited - self._painted, _TRAIL, _SLATE, start=True)
@@ -93,7 +91,7 @@ class MazeRenderer:
 
     def _patch(self, state: MazeState) -> Canvas:
         row, column = state.pose.cell
-        plan = _TopDownMap(self._maze, (row - 1, column - 1), 3, 60)
+        plan = _GridMap(self._maze, (row - 1, column - 1), 3, 60)
         cells = self._maze.with_neighbours({state.pose.cell})
         plan.draw(cells, _LIT, None)
         plan.draw([state.pose.cell], _LIT, _AMBER)
@@ -101,7 +99,7 @@ class MazeRenderer:
 
     def _cone(self, state: MazeState) -> Canvas:
         row, column = state.pose.cell
-        plan = _TopDownMap(self._maze, (row - 4, column - 4), 9, 50)
+        plan = _GridMap(self._maze, (row - 4, column - 4), 9, 50)
         cells = self._maze.with_neighbours(self._ray_caster.cells_in_sight(state.pose))
         plan.draw(cells, _LIT, _RED)
         canvas = Pillow.new("RGB", (plan.canvas.width, plan.canvas.height + _BAR), _BAR_COLOUR)
@@ -110,7 +108,7 @@ class MazeRenderer:
 
     def _minimap(self, state: MazeState, side: int) -> Canvas:
         size = self._maze.size
-        plan = _TopDownMap(self._maze, (0, 0), size, (side - 2 * _EDGE) / size)
+        plan = _GridMap(self._maze, (0, 0), size, (side - 2 * _EDGE) / size)
         cells = self._maze.with_neighbours(state.visited)
         plan.draw(cells - state.visited, _SLATE, _WHITE)
         plan.draw(state.visited, _DIM, _WHITE, start=True)
@@ -137,7 +135,7 @@ class MazeRenderer:
                 x += mask.width
 
 
-class _TopDownMap:
+class _GridMap:
     """A square of cells from above, with north up. What is not drawn stays black."""
 
     def __init__(self, maze: MazeGrid, corner: Cell, cells: int, pitch: float, mode: str = "RGB"):
@@ -233,7 +231,7 @@ class MazeChatBuilder(ChatBuilder[MazeEnvironment]):
         return MazeRenderer(self.env.maze, self.view, self.env.budget, self.env.options.image_side)
 
     def _views(self, state: MazeState) -> Parts:
-        aid, picture = self.env.episode.aid, self.image_cache.picture
+        aid, picture = self.env.episode.aid, self.images.picture
         if self.view == "text":
             return [self._sides(state), *([self._visited_cells(state)] if aid else [])]
         inset = aid and self.view.startswith("3d")

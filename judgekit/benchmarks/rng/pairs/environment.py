@@ -103,7 +103,7 @@ class PairsEnvironment(Environment[PairsState]):
         allowed = options.budget * self.board.pairs
         self.budget = min(allowed, options.max_steps or allowed)
         self._counts: list[Counter[str]] = [Counter() for _ in episode.duel or "1"]
-        self._round, self._player_index, self._failures = 1, 0, 0
+        self._round, self._player, self._failures = 1, 0, 0
         self._last_verdict: RoundResult | None = None
         self._show()
 
@@ -112,7 +112,7 @@ class PairsEnvironment(Environment[PairsState]):
         return not self.board.pairs_left or len(self.replies) >= self.budget
 
     def _apply(self, reply: str) -> None:
-        board, counts = self.board, self._counts[self._player_index]
+        board, counts = self.board, self._counts[self._player]
         counts["responses"] += 1
         named = read_flip(reply, board.rows, board.columns)
         if named is None:
@@ -140,13 +140,11 @@ class PairsEnvironment(Environment[PairsState]):
         cards, up = tuple(self.board.cards), tuple(self.board.up)
         matched = self.board.settle()
         verdict: RoundResult = "match" if matched else "miss" if len(up) == 2 else "forfeit"
-        self._counts[self._player_index].update(
-            matched=int(matched), forfeits=int(verdict == "forfeit")
-        )
+        self._counts[self._player].update(matched=int(matched), forfeits=int(verdict == "forfeit"))
         self._show(verdict=verdict, shown=(cards, up))
         self._round, self._failures, self._last_verdict = self._round + 1, 0, verdict
         if not matched:
-            self._player_index = (self._player_index + 1) % len(self._counts)
+            self._player = (self._player + 1) % len(self._counts)
         if not self.over:
             self._show()
 
@@ -160,7 +158,7 @@ class PairsEnvironment(Environment[PairsState]):
         cards, up = shown or (tuple(self.board.cards), tuple(self.board.up))
         state = PairsState(
             turn=self._round,
-            player_index=self._player_index,
+            player=self._player,
             problem=problem,
             tries_left=RETRIES + 1 - self._failures,
             cards=cards,

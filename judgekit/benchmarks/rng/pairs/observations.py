@@ -136,7 +136,7 @@ class PairsChatBuilder(ChatBuilder[PairsEnvironment]):
     def observation(self, state: PairsState) -> Parts:
         if state.verdict:
             return self._turn_prompt(state, [state.cards] if state.up else [])
-        if state.player_index != self.player_index:
+        if state.player != self.player:
             return []
         return self._turn_prompt(state, [] if state.problem else self._to_choose_from(state))
 
@@ -178,7 +178,7 @@ class PairsChatBuilder(ChatBuilder[PairsEnvironment]):
         return [state.cards, state.seen] if self.env.episode.aid else [state.cards]
 
     def _turn_prompt(self, state: PairsState, boards: list[Cards]) -> Parts:
-        own = state.scores[self.player_index]
+        own = state.scores[self.player]
         text = _TURN.render(
             round=state.turn,
             problem=state.problem,
@@ -188,7 +188,7 @@ class PairsChatBuilder(ChatBuilder[PairsEnvironment]):
             second=bool(state.up),
             up=[] if self._no_action else [self.env.board.name(place) for place in state.up],
             duel=bool(self.env.episode.duel),
-            mine=state.player_index == self.player_index,
+            mine=state.player == self.player,
             own=own,
             other=sum(state.scores) - own,
             pairs_left=state.pairs_left,
@@ -200,6 +200,4 @@ class PairsChatBuilder(ChatBuilder[PairsEnvironment]):
     def _view_of(self, cards: Cards) -> str | Image:
         if self.view == "text":
             return f"```\n{board_text(self.env.board, cards)}\n```"
-        return self.image_cache.picture(
-            f"{self.view} board", cards, partial(self._renderer.draw, cards)
-        )
+        return self.images.picture(f"{self.view} board", cards, partial(self._renderer.draw, cards))
