@@ -1,14 +1,16 @@
-"""What is played: one episode for each combination of the options that can be swept."""
+"""Plans the episodes of a run, one for each combination of options, and reads their records."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import combinations, product
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
+from judgekit.benchmarks.protocol import Item, Run
+from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.options import GameOptions
-from judgekit.errors import UsageError, excerpt, suggest
-from judgekit.types import Json, digest
+from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.types import Json, Usage, digest
 
 FORMAT = 1
 """Of an episode's record. It also stands for the rules and the pictures: raise it with them."""
@@ -93,7 +95,7 @@ def plan(options: GameOptions, settings: list[Setting], duellists: Sequence[str]
     ]
 
 
-def listed(option: str, values: Iterable[str]) -> list[str]:
+def option_values(option: str, values: Iterable[str]) -> list[str]:
     """The distinct values of a repeatable option, each of which may hold several with commas."""
     parts = (part.strip().lower() for value in values for part in value.split(","))
     if not (found := list(dict.fromkeys(filter(None, parts)))):
@@ -101,8 +103,8 @@ def listed(option: str, values: Iterable[str]) -> list[str]:
     return found
 
 
-def chosen(option: str, values: Iterable[str], known: Sequence[str]) -> list[str]:
-    names = listed(option, values)
+def option_choices(option: str, values: Iterable[str], known: Sequence[str]) -> list[str]:
+    names = option_values(option, values)
     for name in names:
         if name not in (*known, "all"):
             raise UsageError(
@@ -121,12 +123,12 @@ def histories(values: Iterable[str], words: Sequence[str]) -> list[str]:
             )
         return value if value in words else str(int(value))
 
-    return list(dict.fromkeys(map(read, listed("history", values))))
+    return list(dict.fromkeys(map(read, option_values("history", values))))
 
 
 def _seeds(values: Iterable[str]) -> list[int]:
     seeds: dict[int, None] = {}
-    for text in listed("seeds", values):
+    for text in option_values("seeds", values):
         match = re.fullmatch(r"([0-9]{1,15})(?:\s*-\s*([0-9]{1,15}))?", text)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
         if not span:
@@ -145,3 +147,44 @@ def _require_few(episodes: int) -> None:
             f"That makes {episodes:,} episodes or more, and a run holds {_MAX_EPISODES:,}. "
             "Choose fewer seeds."
         )
+
+
+@dataclass(frozen=True)
+class EpisodeRecord:
+    """A finished episode, as a run stores it."""
+
+    episode: Episode
+    outcome: Json
+    truncated: int
+    views: list[str]
+    """How each player saw the game."""
+    replies: list[str]
+    pictures: dict[str, str]
+    """The digest of each picture that a model was shown, by its key in the image cache."""
+    usage: Usage
+
+    def images(self, run: Run, first: int | None = None) -> ImageCache:
+        """The stored pictures. Any others, such as a built-in player's, are drawn on demand."""
+        wanted = islice(self.pictures.items(), first)
+        stored = ((key, run.pictures([digest])) for key, digest in wanted)
+        return ImageCache({key: found[0] for key, found in stored if found})
+
+
+def read_record(item: Item) -> EpisodeRecord | None:
+    """None for an episode that is unscored."""
+    if item.error or item.answer is None:
+        return None
+    data = item.answer.data
+    if data["format"] != FORMAT:
+        raise DataError(f"The episode {item.id} is in format {data['format']}. Upgrade judgekit.")
+    kept = {name: data[name] for name in ("outcome", "truncated", "views", "replies", "pictures")}
+    return EpisodeRecord(Episode.from_dict(data["episode"]), usage=item.answer.usage, **kept)
+
+
+def finished(run: Run) -> Iterator[EpisodeRecord]:
+    return filter(None, map(read_record, run.items()))
+
+
+def outcomes(run: Run) -> list[EpisodeRecord]:
+    """Every finished episode without its moves, so that a long run still fits in memory."""
+    return [replace(record, replies=[], pictures={}) for record in finished(run)]

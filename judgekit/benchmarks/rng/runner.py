@@ -8,12 +8,24 @@ from itertools import product
 from typing import Any
 
 from judgekit.benchmarks.protocol import Findings, Run
-from judgekit.benchmarks.rng.episodes import FULL, NO_ACTION, Setting, chosen, histories, listed
-from judgekit.benchmarks.rng.game import Entrant, Game, player_of
-from judgekit.benchmarks.rng.maze import scoring as maze_scoring
-from judgekit.benchmarks.rng.maze.narration import MazeNarrator
-from judgekit.benchmarks.rng.maze.play import MazePlay
-from judgekit.benchmarks.rng.maze.players import Explorer, Navigator
+from judgekit.benchmarks.rng.environment import Policy
+from judgekit.benchmarks.rng.episodes import (
+    FULL,
+    NO_ACTION,
+    EpisodeRecord,
+    Setting,
+    histories,
+    option_choices,
+    option_values,
+    outcomes,
+)
+from judgekit.benchmarks.rng.game import BuiltInSpec, Entrant, Game, player_of
+from judgekit.benchmarks.rng.maze.environment import (
+    ExplorationPolicy,
+    MazeEnvironment,
+    ShortestPathPolicy,
+)
+from judgekit.benchmarks.rng.maze.observations import MazeChatBuilder
 from judgekit.benchmarks.rng.options import (
     MAZE_MODALITIES,
     PAIRS_MODALITIES,
@@ -22,18 +34,12 @@ from judgekit.benchmarks.rng.options import (
     MazeOptions,
     PairsOptions,
 )
-from judgekit.benchmarks.rng.pairs import scoring as pairs_scoring
-from judgekit.benchmarks.rng.pairs.duels import standings
+from judgekit.benchmarks.rng.pairs.environment import MAX_SIDE, PairsEnvironment, PairsPolicy
 from judgekit.benchmarks.rng.pairs.faces import face_count
-from judgekit.benchmarks.rng.pairs.narration import PairsNarrator
-from judgekit.benchmarks.rng.pairs.play import PairsPlay
-from judgekit.benchmarks.rng.pairs.players import Scanner
-from judgekit.benchmarks.rng.pairs.rules import MAX_SIDE
-from judgekit.benchmarks.rng.play import Simulated
-from judgekit.benchmarks.rng.records import Played, outcomes
+from judgekit.benchmarks.rng.pairs.observations import PairsChatBuilder
 from judgekit.benchmarks.rng.replays import replays
-from judgekit.benchmarks.rng.seats import BuiltIn
-from judgekit.benchmarks.rng.tables import summarise
+from judgekit.benchmarks.rng.report import standings, summarise
+from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import UsageError, excerpt
 from judgekit.models.settings import require_count
@@ -45,15 +51,15 @@ _SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")
 
 
 class Pairs(Game):
-    options_type, play_type, narrator_type = PairsOptions, PairsPlay, PairsNarrator
+    options_type, environment_type, builder_type = PairsOptions, PairsEnvironment, PairsChatBuilder
 
     @classmethod
     def settings(cls, options: PairsOptions) -> list[Setting]:
         require_count("budget", options.budget)
         if options.faces is not None:
             require_count("faces", options.faces)
-        modalities = chosen("modality", options.modality, PAIRS_MODALITIES)
-        themes = chosen("theme", options.theme, THEMES)
+        modalities = option_choices("modality", options.modality, PAIRS_MODALITIES)
+        themes = option_choices("theme", options.theme, THEMES)
         pictured = "image" in (*modalities, options.rival_modality)
         if not pictured and themes != list(PairsOptions.theme):
             raise UsageError("A theme needs pictures. Add --modality image, or leave it out.")
@@ -66,7 +72,7 @@ class Pairs(Game):
         views = [view for each in modalities for view in (themes if each == "image" else [each])]
         sizes = [
             _board_size(text, options.faces, themes if pictured else [])
-            for text in listed("size", options.size)
+            for text in option_values("size", options.size)
         ]
         kept = histories(options.history, [FULL, NO_ACTION])
         return [Setting(*each) for each in product(dict.fromkeys(sizes), views, kept)]
@@ -76,7 +82,7 @@ class Pairs(Game):
         options: PairsOptions = setup.options
         view: str | None = options.rival_modality
         if view == "image":
-            view = chosen("theme", options.theme, THEMES)[0]
+            view = option_choices("theme", options.theme, THEMES)[0]
         for given in options.rival:
             split = isinstance(given, str) and "@http" not in given
             for choice in [part.strip() for part in str(given).split(",")] if split else [given]:
@@ -84,14 +90,14 @@ class Pairs(Game):
                 yield name_of(choice) + (f" ({view})" if view else ""), entrant
 
     @classmethod
-    def simulate(cls, player: BuiltIn, play: PairsPlay, rng: random.Random) -> Simulated:
-        return Scanner(play, rng, forgets=player.forgets, slips=player.slips)
+    def policy(cls, player: BuiltInSpec, env: PairsEnvironment, rng: random.Random) -> Policy:
+        return PairsPolicy(env, rng, forgets=player.forgets, slips=player.slips)
 
     @classmethod
-    def row(cls, played: Played) -> tuple[float, str, Json]:
-        pairs, (first, *others) = played.outcome["pairs"], played.outcome["seats"]
+    def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
+        pairs, (first, *others) = record.outcome["pairs"], record.outcome["seats"]
         words = f"{first['matched']} of {pairs} pairs in {counted(first['responses'], 'response')}"
-        counts = {"solved": played.outcome["solved"], "pairs": pairs, **first}
+        counts = {"solved": record.outcome["solved"], "pairs": pairs, **first}
         for second in others:
             words = f"{first['matched']} to {second['matched']}"
             counts |= {f"second_{name}": count for name, count in second.items()}
@@ -103,35 +109,35 @@ class Pairs(Game):
         if run.options["rival"]:
             found = standings(games, run.model)
         else:
-            found = summarise(games, pairs_scoring.CARD, gap=run.options["memory_gap"])
+            found = summarise(games, PAIRS_SCORING, gap=run.options["memory_gap"])
         return replace(found, blocks=[*found.blocks, replays(cls, run, len(games))])
 
 
 class Maze(Game):
-    options_type, play_type, narrator_type = MazeOptions, MazePlay, MazeNarrator
+    options_type, environment_type, builder_type = MazeOptions, MazeEnvironment, MazeChatBuilder
 
     @classmethod
     def settings(cls, options: MazeOptions) -> list[Setting]:
-        modalities = chosen("modality", options.modality, MAZE_MODALITIES)
-        styles = chosen("wall_style", options.wall_style, WALL_STYLES)
+        modalities = option_choices("modality", options.modality, MAZE_MODALITIES)
+        styles = option_choices("wall_style", options.wall_style, WALL_STYLES)
         if "3d" not in modalities and styles != list(MazeOptions.wall_style):
             raise UsageError("A wall style needs the 3D view. Add --modality 3d, or leave it out.")
         scenes = [f"3d-{style}" for style in styles]
         views = [view for each in modalities for view in (scenes if each == "3d" else [each])]
-        sizes = dict.fromkeys(map(_maze_size, listed("size", options.size)))
+        sizes = dict.fromkeys(map(_maze_size, option_values("size", options.size)))
         return [
             Setting(*each) for each in product(sizes, views, histories(options.history, [FULL]))
         ]
 
     @classmethod
-    def simulate(cls, player: BuiltIn, play: MazePlay, rng: random.Random) -> Simulated:
+    def policy(cls, player: BuiltInSpec, env: MazeEnvironment, rng: random.Random) -> Policy:
         if player.optimal:
-            return Navigator(play)
-        return Explorer(play, rng, forgets=player.forgets, slips=player.slips)
+            return ShortestPathPolicy(env)
+        return ExplorationPolicy(env, rng, forgets=player.forgets, slips=player.slips)
 
     @classmethod
-    def row(cls, played: Played) -> tuple[float, str, Json]:
-        outcome = played.outcome
+    def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
+        outcome = record.outcome
         ending = "reached the goal in" if outcome["solved"] else "still lost after"
         words = f"{ending} {counted(outcome['steps'], 'step')} (L* = {outcome['shortest_path']})"
         return 100.0 * outcome["solved"], words, outcome
@@ -139,7 +145,7 @@ class Maze(Game):
     @classmethod
     def findings(cls, run: Run) -> Findings:
         games = outcomes(run)
-        found = summarise(games, maze_scoring.CARD, gap=run.options["memory_gap"])
+        found = summarise(games, MAZE_SCORING, gap=run.options["memory_gap"])
         blocks = [*found.blocks, replays(cls, run, len(games))]
         at_random = 0 if run.options["strict"] else sum(g.outcome["fallbacks"] for g in games)
         if at_random:
