@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +23,17 @@ def group_codes(groups: Iterable[Hashable]) -> Codes:
     return np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.intp)
 
 
+def critical_value(level: float = 0.95, degrees: float = math.inf) -> float:
+    """The standard errors on each side of an interval: Student's t, or else the normal's."""
+    if not 0 < level < 1:
+        raise ValueError(f"A confidence level lies between 0 and 1, such as 0.95, not {level}.")
+    if math.isinf(degrees):
+        return Z if level == 0.95 else NormalDist().inv_cdf((1 + level) / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, (1 + level) / 2))
+
+
 def wilson(rate: float, n: float, z: float = Z) -> Interval:
     """Wilson's score interval for a share.
 
@@ -34,7 +46,9 @@ def wilson(rate: float, n: float, z: float = Z) -> Interval:
     return max(0.0, min(low, rate)), min(1.0, max(high, rate))
 
 
-def mean_interval(values: ArrayLike, bounds: Interval, groups: Codes | None = None) -> Figure:
+def mean_interval(
+    values: ArrayLike, bounds: Interval, groups: Codes | None = None, *, level: float = 0.95
+) -> Figure:
     """The mean of values that lie within `bounds`. None and NaN are left out.
 
     This is Wilson's interval extended to a scale, and exactly Wilson's for pass or fail. Each end
@@ -49,7 +63,10 @@ def mean_interval(values: ArrayLike, bounds: Interval, groups: Codes | None = No
     low, high = bounds
     mean = float(data[known].mean())
     shares = (data[known] - low) / (high - low)
-    n, z = (len(shares), Z) if groups is None else _effective_size(shares, groups[known])
+    n, degrees = len(shares) + 0.0, math.inf
+    if groups is not None:
+        n, degrees = _effective_size(shares, groups[known])
+    z = critical_value(level, degrees)
     below = low + (high - low) * _lowest_mean(shares, n, z)
     above = high - (high - low) * _lowest_mean(1 - shares, n, z)
     return Figure(mean, (min(below, mean), max(above, mean)), len(shares))
@@ -67,15 +84,13 @@ def _lowest_mean(shares: Floats, n: float, z: float) -> float:
 def _effective_size(shares: Floats, groups: Codes) -> tuple[float, float]:
     count = int(np.count_nonzero(np.bincount(groups)))
     if count in (1, len(shares)):
-        return count, Z
-    from scipy.special import stdtrit
-
+        return count, math.inf
     residuals = shares - shares.mean()
     independent = float(residuals @ residuals)
     if independent < 1e-18:  # Nothing shows how alike a group's rows are: assume the worst.
-        return count, Z
+        return count, math.inf
     clustered = float((np.bincount(groups, residuals) ** 2).sum()) * count / (count - 1)
-    return len(shares) / max(clustered / independent, 1), float(stdtrit(count - 1, 0.975))
+    return len(shares) / max(clustered / independent, 1), count - 1
 
 
 def resampled_weights(

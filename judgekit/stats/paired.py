@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from judgekit.stats.intervals import Codes, Floats, Z
+from judgekit.stats.intervals import Codes, Floats, Z, critical_value
 from judgekit.types import Figure, Interval
 
 Finding = Literal["better", "worse", "not worse", "inconclusive"]
@@ -18,7 +18,12 @@ _NOISE = 1e-9
 
 
 def paired_difference(
-    old: ArrayLike, new: ArrayLike, bounds: Interval, groups: Codes | None = None
+    old: ArrayLike,
+    new: ArrayLike,
+    bounds: Interval,
+    groups: Codes | None = None,
+    *,
+    level: float = 0.95,
 ) -> Figure:
     """The mean of `new - old`, for values within `bounds`. Pairs with None or NaN are left out.
 
@@ -29,8 +34,7 @@ def paired_difference(
     >>> f"{paired_difference([1] * 20, [1] * 20, (0, 1)):.2f}"
     '0.00 [-0.16, 0.16]'
     """
-    from scipy.special import stdtrit
-
+    z = critical_value(level)
     totals, sizes = _changes(old, new, groups)
     n, count = int(sizes.sum()), len(sizes)
     if not n:
@@ -41,11 +45,11 @@ def paired_difference(
     span = bounds[1] - bounds[0]
     # One value for each group, whose plain standard error is the clustered one of the rows.
     effects = mean + (totals - mean * sizes) * count / n
-    half = float(stdtrit(count - 1, 0.975) * effects.std(ddof=1)) / math.sqrt(count)
+    half = critical_value(level, count - 1) * float(effects.std(ddof=1)) / math.sqrt(count)
     step = _unseen_step(totals * count / n, span)
-    low = max(mean - max(half, _reach_below(effects, step)), -span)
-    high = min(mean + max(half, _reach_below(-effects, step)), span)
-    if not low <= 0 <= high and (_sign_flip(totals) or 0) > 0.05:
+    low = max(mean - max(half, _reach_below(effects, step, z)), -span)
+    high = min(mean + max(half, _reach_below(-effects, step, z)), span)
+    if not low <= 0 <= high and (_sign_flip(totals) or 0) > 1 - level:
         low, high = min(low, 0), max(high, 0)
     return Figure(mean, (float(min(low, mean)), float(max(high, mean))), n)
 
@@ -107,7 +111,7 @@ def _unseen_step(changes: Floats, span: float) -> float:
     return math.sqrt((float(changes @ changes) + span**2) / (np.count_nonzero(changes) + 1))
 
 
-def _reach_below(values: Floats, step: float) -> float:
+def _reach_below(values: Floats, step: float, z: float) -> float:
     """How far below their mean the score interval ends, allowing for unseen values of `-step`.
 
     The likeliest distribution with a lower mean weights each value by 1 / (value + shift). Its
@@ -118,12 +122,12 @@ def _reach_below(values: Floats, step: float) -> float:
     n, mean = len(values), float(values.mean())
 
     def excess(shift: float) -> float:
-        return n * ((mean + shift) * float((1 / (values + shift)).mean()) - 1) - Z**2
+        return n * ((mean + shift) * float((1 / (values + shift)).mean()) - 1) - z**2
 
     shift = max(step, _NOISE * step - float(values.min()))
     if excess(shift) > 0:
         shift = brentq(excess, shift, shift + float(np.ptp(values)) * math.sqrt(n))
-    return (mean + shift) * Z**2 / (n + Z**2)
+    return (mean + shift) * z**2 / (n + z**2)
 
 
 def _sign_flip(totals: Floats) -> float | None:

@@ -77,3 +77,10 @@ def test_length_control_reproduces_the_two_parameter_fit_on_alpaca_eval(public_d
     figure = length_controlled_win_rate(wins, gaps, np.arange(len(rows)), np.random.default_rng(0))
 
     assert 100 * figure.value == pytest.approx(32.41, abs=0.01)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.99])
+def test_another_level_gives_wilsons_interval_at_that_level(level):
+    oracle = stats.binomtest(30, 40).proportion_ci(level, method="wilson")
+
+    assert mean_interval([1] * 30 + [0] * 10, (0, 1), level=level).ci == pytest.approx(oracle)

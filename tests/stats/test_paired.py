@@ -161,3 +161,10 @@ def test_the_rows_needed_settle_an_unchanged_system():
     needed = rows_needed(*passes(0, 0, 20), (0, 1), margin=0.05)
 
     assert verdict_of(paired_difference(*passes(0, 0, needed), (0, 1)), 0.05) == "not worse"
+
+
+def test_a_higher_level_asks_for_more_evidence():
+    old, new = passes(7, 0, 40)  # McNemar's exact p is 1 in 64.
+
+    assert verdict_of(paired_difference(old, new, (0, 1))) == "better"
+    assert verdict_of(paired_difference(old, new, (0, 1), level=0.99)) == "inconclusive"
