@@ -1,29 +1,50 @@
 """Reading users' files and values, and writing files for them."""
 
-from judgekit.datasets.fields import ALIASES, fold, map_columns
-from judgekit.datasets.images import load_image
-from judgekit.datasets.jsonfiles import read_json
-from judgekit.datasets.output import atomic_write, check_outputs, write_text
-from judgekit.datasets.sheets import write_sheet
+from judgekit.datasets.chats import is_chat, read_chat
+from judgekit.datasets.fields import ALIASES, KNOWN_HEADERS, fold, map_columns
+from judgekit.datasets.images import inside, load_image
+from judgekit.datasets.output import (
+    atomic_write,
+    check_outputs,
+    is_stream,
+    partial_name,
+    put_in_place,
+    scratch_file,
+    write_text,
+)
+from judgekit.datasets.reading import read_table
+from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
 from judgekit.datasets.table import Row, Table
-from judgekit.datasets.tables import read_table
-from judgekit.datasets.values import as_list, as_text, data_frame, is_missing
+from judgekit.datasets.textfiles import TextFile, parse_json, read_json
+from judgekit.datasets.values import as_list, as_text, data_frame, is_missing, list_in_cell
 
 __all__ = [
     "ALIASES",
+    "KNOWN_HEADERS",
+    "SHEET_SUFFIXES",
     "Row",
     "Table",
+    "TextFile",
     "as_list",
     "as_text",
     "atomic_write",
     "check_outputs",
     "data_frame",
     "fold",
+    "inside",
+    "is_chat",
     "is_missing",
+    "is_stream",
+    "list_in_cell",
     "load_image",
     "map_columns",
+    "parse_json",
+    "partial_name",
+    "put_in_place",
+    "read_chat",
     "read_json",
     "read_table",
+    "scratch_file",
     "write_sheet",
     "write_text",
 ]

@@ -1,24 +1,220 @@
-"""Writing a sheet for people to open. No text in it can become a formula."""
+"""CSV, TSV and xlsx as people save them, and sheets written for people to open."""
 
 import csv
 import io
+import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import BinaryIO
 
+from judgekit.datasets import limits
+from judgekit.datasets.fields import fold
 from judgekit.datasets.output import atomic_write
-from judgekit.datasets.values import as_text
+from judgekit.datasets.table import Row, Table
+from judgekit.datasets.textfiles import TextFile
+from judgekit.datasets.values import as_text, is_blank
+from judgekit.datasets.workbooks import Record, open_workbook, sheet_records, write_workbook
+from judgekit.errors import DataError
 
+HEADER_SEARCH_ROWS = 30
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-# What XML cannot hold is written as _xHHHH_, and so is the start of text that looks like that.
-_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff\ud800-\udfff]|_(?=x[0-9A-Fa-f]{4}_)")
-_EXCEL_CELL = 32_767
-_CUT = " [cut: too long for a cell]"
+_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.I)
+
+
+def read_delimited(path: Path, expected: Collection[str]) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+    file = TextFile(path)
+    hint = _HINT.fullmatch(next(file.lines(), ""))
+    usual = "\t,;|" if path.suffix.lower() in (".tsv", ".tab") else ",;\t|"
+    skip = 1 if hint else 0
+    samples = {mark: _sample(file, mark, skip) for mark in (hint[1] if hint else usual)}
+    delimiter = max(samples, key=lambda mark: _fit(samples[mark], expected))
+    sample = samples[delimiter]
+    quoted = delimiter != "\t" or _quotes_are_sound(file, skip)
+    if not quoted or not sample:
+        sample = list(islice(_records(file, delimiter, skip, quoted), HEADER_SEARCH_ROWS))
+    if not sample:
+        raise DataError(f"{path} is empty. It needs a header line, and a line for each row.")
+    start = _find_header([cells for _, cells in sample], expected)
+    header = sample[start][1]
+    columns = _name_columns(header, str(path))
+
+    is_ours = "judgekit" in columns
+    _note_skipped([cells for _, cells in sample[:start]], columns, str(path))
+
+    def rows() -> Iterator[Row]:
+        # With one column, a quoted empty cell is an empty answer and not an empty row.
+        records = _records(file, delimiter, skip, quoted, keep_empty=len(columns) == 1)
+        for line, cells in dropwhile(lambda record: record[0] <= sample[start][0], records):
+            where = f"{path}, line {line}"
+            if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
+                raise DataError(
+                    f"{where} has {len(cells)} cells, but the header has {len(columns)}. Give "
+                    f"every row all its cells, and put quotes around any that holds {delimiter!r}."
+                )
+            if is_ours:
+                cells = list(map(_unguarded, cells))
+            if cells != header:  # Files that were joined end to end repeat it.
+                yield Row(where, dict(zip(columns, cells, strict=False)))
+
+    return Table(path, columns, rows, flat=True)
+
+
+def _records(
+    file: TextFile, delimiter: str, skip: int, quoted: bool = True, *, keep_empty: bool = False
+) -> Iterator[Record]:
+    """Each record that is not blank, with the line on which it starts."""
+    reader = csv.reader(
+        islice(file.lines(), skip, None),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=delimiter != "\t" and _is_spaced(file, delimiter, skip),
+        strict=True,
+    )
+    line = skip + 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) or (keep_empty and cells == [""]):
+                yield line, cells
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        if "field larger" in str(error):
+            cause = (
+                f"a cell is over {limits.CELL_CHARACTERS:,} characters, or a quote is not closed"
+            )
+        else:
+            cause = 'a quote is not closed, or stands inside a quoted cell; write it there as ""'
+        raise DataError(f"{file.path}, line {line}: {cause}.") from error
+
+
+def _is_spaced(file: TextFile, delimiter: str, skip: int) -> bool:
+    """Whether the file was typed with a space after each delimiter, going by its header."""
+    first = next((line for line in islice(file.lines(), skip, 50) if delimiter in line), "")
+    return first.count(delimiter) == first.count(f"{delimiter} ") > 0
+
+
+def _sample(file: TextFile, delimiter: str, skip: int) -> list[Record]:
+    sample: list[Record] = []
+    # Perhaps not this delimiter. If it is, the full reading reports the fault.
+    with suppress(DataError):
+        sample.extend(islice(_records(file, delimiter, skip), HEADER_SEARCH_ROWS))
+    return sample
+
+
+def _fit(sample: list[Record], expected: Collection[str]) -> tuple[int, bool, float]:
+    """How much these records look like a table: known names, several columns, even widths."""
+    if not sample:
+        return -1, False, 0
+    header = sample[_find_header([cells for _, cells in sample], expected)][1]
+    widths = Counter(len(cells) for _, cells in sample)
+    return _header_rank(header, expected), len(header) > 1, widths[len(header)] / len(sample)
+
+
+def _quotes_are_sound(file: TextFile, skip: int) -> bool:
+    """Whether a tab-separated file quotes its cells. Many do not, and then a quote is just text."""
+    lines = (line for line in islice(file.lines(), skip, None) if line.strip())
+    widths = Counter(line.count("\t") + 1 for line in lines)
+    if len(widths) > 1:
+        return True
+    try:
+        as_quoted = Counter(len(cells) for _, cells in _records(file, "\t", skip))
+    except DataError:
+        return False
+    return widths.keys() == {1} or widths == as_quoted
+
+
+def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
+    with open_workbook(path) as book:
+        samples = {
+            page.title: list(islice(sheet_records(page), HEADER_SEARCH_ROWS))
+            for page in book.worksheets
+            if sheet is not None or page.sheet_state == "visible"
+        }
+    samples = {title: sample for title, sample in samples.items() if sample}
+    if not samples:
+        raise DataError(f"{path} is empty. It needs a header row, and a row for each case.")
+    starts = {
+        title: _find_header([cells for _, cells in sample], expected)
+        for title, sample in samples.items()
+    }
+    headers = {title: samples[title][start][1] for title, start in starts.items()}
+    title = _choose(path, sheet, {t: _header_rank(cells, expected) for t, cells in headers.items()})
+    place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
+    columns = _name_columns(headers[title], place)
+    _note_skipped([cells for _, cells in samples[title][: starts[title]]], columns, place)
+
+    def rows() -> Iterator[Row]:
+        with open_workbook(path) as book, open_workbook(path, formulas=True) as source:
+            for number, cells in islice(
+                sheet_records(book[title], source[title]), starts[title] + 1, None
+            ):
+                padded = cells + [""] * (len(columns) - len(cells))
+                yield Row(f"{place}, row {number}", dict(zip(columns, padded, strict=False)))
+
+    return Table(path, columns, rows, flat=True)
+
+
+def _choose(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:
+    names = ", ".join(map(repr, ranks))
+    if wanted is not None:
+        for title in sorted(ranks, key=lambda title: title != wanted):
+            if fold(title) == fold(wanted):
+                return title
+        raise DataError(f"{path} has no sheet {wanted!r} with rows. Its sheets are {names}.")
+    likely = [title for title, rank in ranks.items() if rank >= min(2, max(ranks.values()))]
+    if len(likely) > 1:
+        raise DataError(f"{path} has several sheets ({names}). Choose one with --sheet NAME.")
+    return likely[0]
+
+
+def _header_rank(cells: Sequence[object], expected: Collection[str]) -> int:
+    """How many of a row's cells are names that the caller expects in a header."""
+    return len(
+        {fold(cell) for cell in cells if isinstance(cell, str) and len(cell) < 99} & {*expected}
+    )
+
+
+def _find_header(rows: Sequence[Sequence[object]], expected: Collection[str]) -> int:
+    """The index of the header among a sheet's first rows, past any titles and notes above it."""
+    widths = [sum(not is_blank(cell) for cell in row) for row in rows]
+    ranks = [_header_rank(row, expected) for row in rows]
+    # A title is narrower than the table below it, and does not name the table's fields.
+    usual = Counter(width for width in widths if width).most_common(1)[0][0]
+    first_full = next(index for index, width in enumerate(widths) if width >= usual)
+    if ranks[first_full] and widths[first_full] == max(widths):
+        return first_full
+    best = max(range(len(rows)), key=lambda index: (ranks[index], -index))
+    if ranks[best] >= 2 or (ranks[best] and (best <= first_full or widths[best] > usual)):
+        return best
+    return first_full
+
+
+def _name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
+    """Column names, with each blank one named by its position. Trailing blanks are dropped."""
+    names = ["" if cell is None else str(cell).strip().lstrip("\ufeff") for cell in header]
+    while names and not names[-1]:
+        names.pop()
+    if len(names) > limits.COLUMNS:
+        raise DataError(f"{where} has more than {limits.COLUMNS:,} columns.")
+    columns = tuple(name or f"column_{number}" for number, name in enumerate(names, 1))
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise DataError(f"{where} has two columns named {repeated[0]!r}. Rename one of them.")
+    return columns
+
+
+def _note_skipped(above: Sequence[Sequence[object]], columns: Sequence[str], where: str) -> None:
+    """Rows above the header that are as wide as the table might be data, so the user is told."""
+    if any(sum(not is_blank(cell) for cell in row) >= len(columns) for row in above):
+        logging.getLogger("judgekit").warning(
+            "%s: the header is taken to be %s, so the %d rows above it are skipped.",
+            *(where, ", ".join(columns), len(above)),
+        )
 
 
 def write_sheet(
@@ -28,7 +224,7 @@ def write_sheet(
     suffix = Path(path).suffix.lower()
     with atomic_write(path) as file:
         if suffix == ".xlsx":
-            _write_workbook(file, columns, rows)
+            write_workbook(file, columns, rows)
             return
         # Without the byte-order mark, Excel reads UTF-8 as Windows-1252.
         text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline="")
@@ -37,7 +233,7 @@ def write_sheet(
         text.detach()
 
 
-def unguarded(cell: str) -> str:
+def _unguarded(cell: str) -> str:
     """A cell of a CSV or TSV that `write_sheet` wrote, as it was before."""
     return cell[1:] if cell.startswith("'") and _guarded(cell[1:]) == cell else cell
 
@@ -46,39 +242,3 @@ def _guarded(value: object) -> str:
     text = as_text(value) or ""
     risky = isinstance(value, str) and _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text)
     return f"'{text}" if risky else text
-
-
-def _write_workbook(
-    file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]
-) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Alignment, Font
-    from openpyxl.utils import get_column_letter
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("rows")
-    sheet.freeze_panes = "A2"
-    rest = iter(rows)
-    sample = [row for _, row in zip(range(50), rest, strict=False)]
-    for index, cells in enumerate(zip(columns, *sample, strict=False), 1):
-        longest = max(len(as_text(cell) or "") for cell in cells)
-        sheet.column_dimensions[get_column_letter(index)].width = min(max(longest + 2, 10), 60)
-    wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
-    for number, row in enumerate(chain([columns], sample, rest)):
-        written = []
-        for value in row:
-            if value is None or isinstance(value, int | float):
-                cell = WriteOnlyCell(sheet, value)
-            else:
-                text = _NEEDS_ESCAPE.sub(lambda m: f"_x{ord(m[0]):04X}_", as_text(value) or "")
-                if len(text) > _EXCEL_CELL:
-                    text = text[: _EXCEL_CELL - len(_CUT)] + _CUT
-                cell = WriteOnlyCell(sheet, text)
-                cell.data_type, cell.number_format = "s", "@"
-            cell.alignment = wrapped
-            if number == 0:
-                cell.font = bold
-            written.append(cell)
-        sheet.append(written)
-    book.save(file)

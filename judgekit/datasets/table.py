@@ -1,24 +1,42 @@
-"""Rows with named columns, streamed from a file as often as they are needed."""
+"""Rows with named columns, streamed as often as they are needed, and paths into nested values."""
 
-import logging
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from judgekit.datasets import limits
 from judgekit.datasets.fields import fold
-from judgekit.errors import DataError, suggest
+from judgekit.datasets.values import nested_in_cell
+from judgekit.errors import DataError, excerpt, suggest
 from judgekit.types import Json
 
-HEADER_SEARCH_ROWS = 30
+_INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     where: str
     """The row's place, for messages: `cases.csv, line 7`."""
     values: Json
+    error: str | None = None
+    """A failure that the file itself records for this row, such as a provider's status 500."""
+
+    def __iter__(self) -> Iterator[Any]:
+        """A row unpacks as its place and its values."""
+        return iter((self.where, self.values))
+
+    def get(self, column: str) -> Any:
+        """The value in a column, or at a path into one; None if this row has none.
+
+        >>> row = Row("line 2", {"a": '{"b": ["x", "y"]}', "c": {"d": 1}, "c.d": 2})
+        >>> row.get("a.b.0"), row.get("c.d"), row.get("a.z")
+        ('x', 2, None)
+        """
+        if column in self.values or "." not in column:
+            return self.values.get(column)
+        value, rest = _follow(self.values, column.split("."))
+        return None if rest else value
 
 
 @dataclass(frozen=True)
@@ -30,66 +48,95 @@ class Table:
     rows: Callable[[], Iterator[Row]]
     flat: bool = False
     """Whether cells cannot hold lists, so that a list has to be written as JSON text."""
+    format: str | None = None
+    """The other tool's format that the rows were read from, such as `an Inspect log`."""
+    scores: tuple[str, ...] = ()
+    """The columns that hold scores which that tool recorded."""
 
     def __iter__(self) -> Iterator[Row]:
         return self.rows()
 
+    @property
+    def name(self) -> str:
+        """What messages call the table."""
+        return "the data" if self.path is None else str(self.path)
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder that the paths of pictures are relative to, and may not leave."""
+        return None if self.path is None else self.path.parent
+
     def column(self, name: str, flag: str = "") -> str:
-        """The column that the user means by `name`, whatever its case and spacing."""
+        """The column or the path that the user means by `name`, as `Row.get` takes it.
+
+        A column's case and spacing do not matter. Those of the keys inside it do.
+        """
+        if name in self.columns:
+            return name
+        path = self._as_path(name)
+        fault = None if path is None else self._fault_in(path)
+        if path is not None and fault is None:
+            return path
+        if match := self._named(name):
+            return match
+        raise DataError(
+            f"{self.name} has no column {name!r}{f' for {flag}' if flag else ''}."
+            + (fault or f"{suggest(name, self.columns)} Its columns are {', '.join(self.columns)}.")
+        )
+
+    def _named(self, name: str) -> str | None:
         if name in self.columns:
             return name
         matches = [column for column in self.columns if fold(column) == fold(name)]
-        if len(matches) == 1:
-            return matches[0]
-        raise DataError(
-            f"{self.path} has no column {name!r}{f' for {flag}' if flag else ''}."
-            f"{suggest(name, self.columns)} Its columns are {', '.join(self.columns)}."
-        )
+        return matches[0] if len(matches) == 1 else None
+
+    def _as_path(self, name: str) -> str | None:
+        """`name` with its column spelled as in the table; None if it starts with no column."""
+        steps = name.split(".")
+        if any(".".join(steps[:end]) in self.columns for end in range(1, len(steps))):
+            return name
+        column = self._named(steps[0]) if len(steps) > 1 else None
+        return column and ".".join([column, *steps[1:]])
+
+    def _fault_in(self, path: str) -> str | None:
+        """None if some row has the path, and otherwise a sentence on how far it leads."""
+        steps = path.split(".")
+        value, rest = None, steps
+        for row in self:
+            reached, left = _follow(row.values, steps)
+            if not left:
+                return None
+            if len(left) < len(rest) or (len(left) == len(rest) and value in (None, "")):
+                value, rest = reached, left
+        if rest is steps:
+            return " No row has it."
+        if isinstance(value, Mapping) and value:
+            keys = [str(key) for key in value]
+            found = f"has the keys {', '.join(keys[:40])}.{suggest(rest[0], keys)}"
+        elif isinstance(value, list | tuple):
+            found = f"is a list of {len(value)}, whose items are numbered from 0."
+        else:
+            found = f"holds {excerpt(value)}, which has no parts."
+        return f" No row has that path: {'.'.join(steps[: -len(rest)])!r} {found}"
 
 
-def is_blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def header_rank(cells: Sequence[object], expected: Collection[str]) -> int:
-    """How many of a row's cells are names that the caller expects in a header."""
-    return len(
-        {fold(cell) for cell in cells if isinstance(cell, str) and len(cell) < 99} & {*expected}
-    )
-
-
-def find_header(rows: Sequence[Sequence[object]], expected: Collection[str]) -> int:
-    """The index of the header among a sheet's first rows, past any titles and notes above it."""
-    widths = [sum(not is_blank(cell) for cell in row) for row in rows]
-    ranks = [header_rank(row, expected) for row in rows]
-    # A title is narrower than the table below it, and does not name the table's fields.
-    usual = Counter(width for width in widths if width).most_common(1)[0][0]
-    first_full = next(index for index, width in enumerate(widths) if width >= usual)
-    if ranks[first_full] and widths[first_full] == max(widths):
-        return first_full
-    best = max(range(len(rows)), key=lambda index: (ranks[index], -index))
-    if ranks[best] >= 2 or (ranks[best] and (best <= first_full or widths[best] > usual)):
-        return best
-    return first_full
-
-
-def name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
-    """Column names, with each blank one named by its position. Trailing blanks are dropped."""
-    names = ["" if cell is None else str(cell).strip().lstrip("\ufeff") for cell in header]
-    while names and not names[-1]:
-        names.pop()
-    if len(names) > limits.COLUMNS:
-        raise DataError(f"{where} has more than {limits.COLUMNS:,} columns.")
-    columns = tuple(name or f"column_{number}" for number, name in enumerate(names, 1))
-    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
-        raise DataError(f"{where} has two columns named {repeated[0]!r}. Rename one of them.")
-    return columns
-
-
-def note_skipped(above: Sequence[Sequence[object]], columns: Sequence[str], where: str) -> None:
-    """Rows above the header that are as wide as the table might be data, so the user is told."""
-    if any(sum(not is_blank(cell) for cell in row) >= len(columns) for row in above):
-        logging.getLogger("judgekit").warning(
-            "%s: the header is taken to be %s, so the %d rows above it are skipped.",
-            *(where, ", ".join(columns), len(above)),
-        )
+def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:
+    """The value as far along a path as it leads, and the steps that are left."""
+    while steps:
+        if isinstance(value, str):
+            value = nested_in_cell(value) or value
+        if isinstance(value, Mapping):
+            # The longest key wins, since a key may hold a dot itself.
+            end = next((n for n in range(len(steps), 0, -1) if ".".join(steps[:n]) in value), 0)
+            if not end:
+                break
+            value, steps = value[".".join(steps[:end])], steps[end:]
+        elif (
+            isinstance(value, list | tuple)
+            and _INDEX.fullmatch(steps[0])
+            and -len(value) <= int(steps[0]) < len(value)
+        ):
+            value, steps = value[int(steps[0])], steps[1:]
+        else:
+            break
+    return value, steps

@@ -1,26 +1,32 @@
-"""Opening a text file in whatever encoding it was saved."""
+"""Text files in whatever encoding they were saved, and the JSON in them, within the limits."""
 
+import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any, TextIO
 
 from judgekit.datasets import limits
-from judgekit.errors import DataError
-from judgekit.types.encoding import detect_encoding
+from judgekit.errors import DataError, excerpt
+from judgekit.types import Json
+from judgekit.types.encoding import SAMPLE_BYTES, detect_encoding, undecodable
 
 
 class TextFile:
+    """A file that can be read many times. Its encoding is found once."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
             with path.open("rb") as file:
-                self._encoding = detect_encoding(iter(partial(file.read, 2**20), b""), str(path))
+                self._encoding = detect_encoding(file.read(SAMPLE_BYTES), str(path))
         except OSError as error:
             raise DataError(f"Cannot read {path}: {error.strerror}.") from error
 
     def lines(self) -> Iterator[str]:
         """Each line with its own ending, whichever kind that is."""
-        with self.path.open(encoding=self._encoding, newline="") as file:
+        with self._text(newline="") as file:
             for number, line in enumerate(
                 iter(partial(file.readline, limits.LINE_CHARACTERS), ""), 1
             ):
@@ -31,4 +37,75 @@ class TextFile:
                 yield line
 
     def read(self) -> str:
-        return self.path.read_text(encoding=self._encoding)
+        with self._text(newline=None) as file:
+            return file.read()
+
+    def json(self) -> Any:
+        if self.path.stat().st_size > limits.JSON_FILE_BYTES:
+            raise DataError(
+                f"{self.path} is over {limits.JSON_FILE_BYTES:,} bytes. Save it as JSON Lines."
+            )
+        return parse_json(self.read(), self.path)
+
+    @contextmanager
+    def _text(self, newline: str | None) -> Iterator[TextIO]:
+        try:
+            with self.path.open(encoding=self._encoding, newline=newline) as file:
+                yield file
+        except UnicodeError as error:
+            raise undecodable(f"{self.path}, line {self._damaged_line()}") from error
+        except OSError as error:
+            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
+
+    def _damaged_line(self) -> int:
+        """Text is decoded a block at a time, so the error itself does not give the line."""
+        with self.path.open(encoding=self._encoding, errors="replace") as file:
+            return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
+
+
+def read_json(path: Path) -> Any:
+    """A whole JSON file, in any encoding, within the limits on size and nesting."""
+    return TextFile(path).json()
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        value = _decode(text)
+    except json.JSONDecodeError as error:
+        line = first_line + min(error.lineno, text.rstrip().count("\n") + 1) - 1
+        raise DataError(
+            f"{path}, line {line}: not valid JSON ({error.msg}, column {error.colno})."
+        ) from error
+    except RecursionError:
+        raise DataError(_too_deep(f"{path}, line {first_line}")) from None
+    except ValueError as error:
+        raise DataError(f"{path}, line {first_line}: {error}.") from error
+    if len(text) > limits.CELL_CHARACTERS or text.count("[") + text.count("{") > limits.NESTING:
+        _check_limits(value, f"{path}, line {first_line}")
+    return value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        for key, item in pairs:
+            if value[key] != item:
+                raise ValueError(f"an object gives the key {excerpt(key)} two values; keep one")
+    return value
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_object).decode
+
+
+def _check_limits(value: object, where: str, depth: int = 0) -> None:
+    if depth > limits.NESTING:
+        raise DataError(_too_deep(where))
+    if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
+        raise DataError(f"{where}: a text is over {limits.CELL_CHARACTERS:,} characters.")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_limits(item, where, depth + 1)
+
+
+def _too_deep(where: str) -> str:
+    return f"{where}: JSON is nested more than {limits.NESTING} levels deep."

@@ -1,7 +1,12 @@
 """Values from files, lists, arrays and data frames, made plain."""
 
+import ast
 import datetime
+import json
+import re
+import warnings
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +16,9 @@ from judgekit.types import Json, to_json
 if TYPE_CHECKING:
     import pandas
 
+# A quoted text or the end of an object, and the bare space that numpy leaves before the next item.
+_ITEM_END = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""")
+
 
 def is_missing(value: object) -> bool:
     """None, or one of the ways in which numpy and pandas say the same. Text is never missing."""
@@ -19,6 +27,10 @@ def is_missing(value: object) -> bool:
     if isinstance(value, Number):
         return value != value
     return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def as_text(value: Any) -> str | None:
@@ -55,6 +67,50 @@ def as_list(values: Any, name: str) -> list[Any]:
         if hasattr(values, method):
             return list(getattr(values, method)())
     return list(values)
+
+
+def list_in_cell(text: str) -> list[Any] | None:
+    """The texts or objects in a cell that holds a list, as JSON, Python or numpy writes one.
+
+    `[1, 2, 3]` gives None, since it is more likely one answer than three.
+
+    >>> list_in_cell("['Oslo' 'Christiania']"), list_in_cell("[1, 2, 3]")
+    (['Oslo', 'Christiania'], None)
+    """
+    items = nested_in_cell(text) if text.lstrip().startswith("[") else None
+    if isinstance(items, list) and (
+        all(isinstance(item, str) for item in items) or any(isinstance(i, dict) for i in items)
+    ):
+        return items
+    return None
+
+
+def nested_in_cell(text: str) -> list[Any] | Json | None:
+    """The list or the object that a cell holds as text; None if it holds neither."""
+    text = text.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    for parse in (json.loads, _python_value):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = parse(text)
+            return value if isinstance(value, list | dict) else None
+    return None
+
+
+def _python_value(text: str) -> object:
+    # Python would join neighbouring texts into one, so they get the commas that numpy leaves out.
+    text = _ITEM_END.sub(lambda match: f"{match[1]}," if match[2] else match[0], text)
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text, mode="eval")
+    return ast.literal_eval(_WithoutNumpy().visit(tree))
+
+
+class _WithoutNumpy(ast.NodeTransformer):
+    """Turns `array([1], dtype=object)` and `np.str_('a')` into the values that they wrap."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        wraps = re.fullmatch(r"array|np\.(str_|(int|float)\d+)", ast.unparse(node.func))
+        return self.visit(node.args[0]) if wraps and node.args else node
 
 
 def data_frame(records: Iterable[Json]) -> "pandas.DataFrame":

@@ -1,79 +1,31 @@
-"""Excel workbooks."""
+"""The cells of Excel workbooks, read as people see them and written so that none is a formula."""
 
 import datetime
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from judgekit.datasets import limits
-from judgekit.datasets.fields import fold
-from judgekit.datasets.table import (
-    HEADER_SEARCH_ROWS,
-    Row,
-    Table,
-    find_header,
-    header_rank,
-    is_blank,
-    name_columns,
-    note_skipped,
-)
+from judgekit.datasets.values import as_text, is_blank
 from judgekit.errors import DataError
 
 Record = tuple[int, list[Any]]
+"""A row's number in its file, and its cells."""
+
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-
-
-def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
-    with _opened(path) as book:
-        samples = {
-            page.title: list(islice(_records(page), HEADER_SEARCH_ROWS))
-            for page in book.worksheets
-            if sheet is not None or page.sheet_state == "visible"
-        }
-    samples = {title: sample for title, sample in samples.items() if sample}
-    if not samples:
-        raise DataError(f"{path} is empty. It needs a header row, and a row for each case.")
-    starts = {
-        title: find_header([cells for _, cells in sample], expected)
-        for title, sample in samples.items()
-    }
-    headers = {title: samples[title][start][1] for title, start in starts.items()}
-    title = _choose(path, sheet, {t: header_rank(cells, expected) for t, cells in headers.items()})
-    place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
-    columns = name_columns(headers[title], place)
-    note_skipped([cells for _, cells in samples[title][: starts[title]]], columns, place)
-
-    def rows() -> Iterator[Row]:
-        with _opened(path) as book, _opened(path, formulas=True) as source:
-            for number, cells in islice(
-                _records(book[title], source[title]), starts[title] + 1, None
-            ):
-                padded = cells + [""] * (len(columns) - len(cells))
-                yield Row(f"{place}, row {number}", dict(zip(columns, padded, strict=False)))
-
-    return Table(path, columns, rows, flat=True)
-
-
-def _choose(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:
-    names = ", ".join(map(repr, ranks))
-    if wanted is not None:
-        for title in sorted(ranks, key=lambda title: title != wanted):
-            if fold(title) == fold(wanted):
-                return title
-        raise DataError(f"{path} has no sheet {wanted!r} with rows. Its sheets are {names}.")
-    likely = [title for title, rank in ranks.items() if rank >= min(2, max(ranks.values()))]
-    if len(likely) > 1:
-        raise DataError(f"{path} has several sheets ({names}). Choose one with --sheet NAME.")
-    return likely[0]
+# What XML cannot hold is written as _xHHHH_, and so is the start of text that looks like that.
+_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff\ud800-\udfff]|_(?=x[0-9A-Fa-f]{4}_)")
+_EXCEL_CELL = 32_767
+_CUT = " [cut: too long for a cell]"
 
 
 @contextmanager
-def _opened(path: Path, *, formulas: bool = False) -> Iterator[Any]:
+def open_workbook(path: Path, *, formulas: bool = False) -> Iterator[Any]:
     import openpyxl
 
     try:
@@ -93,7 +45,7 @@ def _opened(path: Path, *, formulas: bool = False) -> Iterator[Any]:
         ) from error
 
 
-def _records(page: Any, source: Any = None) -> Iterator[Record]:
+def sheet_records(page: Any, source: Any = None) -> Iterator[Record]:
     """Rows that are not blank. With `source`, the same sheet's formulas, lost values are caught."""
     page.reset_dimensions()  # The declared range is often wrong.
     formulas: Any = ()
@@ -133,3 +85,39 @@ def _value(cell: Any) -> object:
     if re.fullmatch("00+", style) and float(value).is_integer():
         return f"{int(value):0{len(style)}d}"
     return value if isinstance(value, int) else float(f"{value:.15g}")
+
+
+def write_workbook(
+    file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("rows")
+    sheet.freeze_panes = "A2"
+    rest = iter(rows)
+    sample = [row for _, row in zip(range(50), rest, strict=False)]
+    for index, cells in enumerate(zip(columns, *sample, strict=False), 1):
+        longest = max(len(as_text(cell) or "") for cell in cells)
+        sheet.column_dimensions[get_column_letter(index)].width = min(max(longest + 2, 10), 60)
+    wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
+    for number, row in enumerate(chain([columns], sample, rest)):
+        written = []
+        for value in row:
+            if value is None or isinstance(value, int | float):
+                cell = WriteOnlyCell(sheet, value)
+            else:
+                text = _NEEDS_ESCAPE.sub(lambda m: f"_x{ord(m[0]):04X}_", as_text(value) or "")
+                if len(text) > _EXCEL_CELL:
+                    text = text[: _EXCEL_CELL - len(_CUT)] + _CUT
+                cell = WriteOnlyCell(sheet, text)
+                cell.data_type, cell.number_format = "s", "@"
+            cell.alignment = wrapped
+            if number == 0:
+                cell.font = bold
+            written.append(cell)
+        sheet.append(written)
+    book.save(file)

@@ -15,7 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from judgekit.errors import RubricError
 from judgekit.resources import bundled
 from judgekit.types import Json, digest, to_json
-from judgekit.types.encoding import detect_encoding
+from judgekit.types.encoding import decode
 
 MAX_TEMPLATE_BYTES = 1_000_000
 MAX_REPEATED_LENGTH = 100_000
@@ -163,6 +163,6 @@ def _read(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise RubricError(f"Cannot read {path}: {error.strerror}.") from error
-    text = data.decode(detect_encoding([data], str(path)))
+    text = decode(data, str(path))
     # One fingerprint for a file, whichever system saved it.
     return text.replace("\r\n", "\n").replace("\r", "\n")

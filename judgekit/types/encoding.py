@@ -1,58 +1,52 @@
-"""Telling how a text file was saved."""
+"""Bytes to text."""
 
-import codecs
-from collections.abc import Iterable
-from itertools import chain
+import logging
+import math
 
 from judgekit.errors import DataError
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+SAMPLE_BYTES = 16 * 2**20
+# Left to choose among all the encodings that it knows, charset-normalizer misreads short files.
+# Its own ranking also puts Windows-1252 above UTF-8 for a short file with a sign such as ✓ or €,
+# so it only settles ties in this order.
+_ORDER = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
 
 
-def detect_encoding(chunks: Iterable[bytes], name: str) -> str:
-    """The codec that decodes the whole file: a Unicode form, or else Windows-1252.
+def detect_encoding(data: bytes, name: str) -> str:
+    """The codec for a file that starts with `data`, with a notice if it is not UTF-8."""
+    from charset_normalizer import from_bytes
 
-    A file that is partly UTF-8 is refused, since either reading would garble some of it.
-    """
-    rest = iter(chunks)
-    head = next(rest, b"")
-    encoding = next((codec for mark, codec in _MARKS if head.startswith(mark)), _unmarked(head))
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
-    line, damaged_line, has_unicode, fits_1252 = 1, 0, False, True
-    try:
-        for chunk in chain([head], rest, [None]):
-            text = decoder.decode(chunk or b"", final=chunk is None)
-            if text.count("\0") > max(8, len(text) / 100):
-                raise DataError(f"{name} holds binary data, not text. Save it as UTF-8 text.")
-            if not text.isascii():
-                try:
-                    text.encode()
-                    has_unicode = True
-                except UnicodeEncodeError as error:
-                    damaged_line = damaged_line or line + text.count("\n", 0, error.start)
-                    has_unicode |= not text.encode(errors="ignore").isascii()
-                    fits_1252 &= "\ufffd" not in (chunk or b"").decode("cp1252", "replace")
-            line += text.count("\n")
-    except UnicodeDecodeError:
-        damaged_line = line
-    if not damaged_line:
-        return encoding
-    if encoding == "utf-8" and fits_1252 and not has_unicode:
-        return "cp1252"
-    raise DataError(
-        f"{name}, line {damaged_line}: the text is damaged, or mixes encodings. Save it as UTF-8."
+    if len(data) >= SAMPLE_BYTES:
+        # Half a character at the end of the sample would rule out the right encoding.
+        ends = range(SAMPLE_BYTES - 4, 0, -4)
+        data = data[: next((end for end in ends if data[end : end + 2].isascii()), None)]
+    found = [
+        match.encoding for match in from_bytes(data, cp_isolation=[*_ORDER], threshold=math.inf)
+    ]
+    if not found:
+        raise DataError(f"{name} holds binary data or damaged text. Save it as UTF-8 text.")
+    # UTF-16 with no byte-order mark also decodes as UTF-8, with a NUL beside each letter.
+    encoding = min(found, key=lambda e: ("\0" in data[:8].decode(e, "ignore"), _ORDER[e]))
+    if encoding == "utf_8":
+        return "utf-8-sig"
+    logging.getLogger("judgekit").warning(
+        "%s is not UTF-8, and is read as %s. If its letters look wrong, save it as UTF-8.",
+        *(name, "Windows-1252" if encoding == "cp1252" else f"UTF-{encoding[4:6]}"),
     )
+    return encoding
 
 
-def _unmarked(head: bytes) -> str:
-    sample = head[:400]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 8 and min(even, odd) <= len(sample) / 50:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+def decode(data: bytes, name: str) -> str:
+    """A whole file's text.
+
+    >>> decode("5€ ✓".encode(), "prices.txt")
+    '5€ ✓'
+    """
+    try:
+        return data.decode(detect_encoding(data, name))
+    except UnicodeError as error:
+        raise undecodable(name) from error
+
+
+def undecodable(where: str) -> DataError:
+    return DataError(f"{where}: the text is damaged, or mixes encodings. Save it as UTF-8.")

@@ -8,8 +8,7 @@ from judgekit.benchmarks.convbench.workbook import ANSWERS, read_id
 from judgekit.benchmarks.replies import brought_answer
 from judgekit.datasets import as_text, fold, read_table
 from judgekit.datasets.images import inside
-from judgekit.datasets.jsonfiles import parse_json
-from judgekit.datasets.textfiles import TextFile
+from judgekit.datasets.textfiles import TextFile, parse_json
 from judgekit.errors import DataError, excerpt
 from judgekit.types import Json
 

@@ -1,40 +1,51 @@
-"""JSON and JSON Lines."""
+"""One way in for every table that a user brings."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from judgekit.datasets import limits
 from judgekit.datasets.fields import KNOWN_HEADERS, fold
+from judgekit.datasets.sheets import read_delimited, read_workbook
 from judgekit.datasets.table import Row, Table
-from judgekit.datasets.textfiles import TextFile
+from judgekit.datasets.textfiles import TextFile, parse_json
 from judgekit.errors import DataError, excerpt
+from judgekit.resources import user_path
 from judgekit.types import Json
 
-
-def read_json(path: Path) -> Any:
-    """A whole JSON file, in any encoding, within the limits on size and nesting."""
-    if path.is_file() and path.stat().st_size > limits.JSON_FILE_BYTES:
-        raise DataError(f"{path} is over {limits.JSON_FILE_BYTES:,} bytes. Save it as JSON Lines.")
-    return parse_json(TextFile(path).read(), path)
+_JSON = (".json", ".jsonl", ".ndjson")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm")
 
 
-def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    try:
-        value = _decode(text)
-    except json.JSONDecodeError as error:
-        line = first_line + min(error.lineno, text.rstrip().count("\n") + 1) - 1
-        raise DataError(
-            f"{path}, line {line}: not valid JSON ({error.msg}, column {error.colno})."
-        ) from error
-    except RecursionError:
-        raise DataError(_too_deep(f"{path}, line {first_line}")) from None
-    except ValueError as error:
-        raise DataError(f"{path}, line {first_line}: {error}.") from error
-    if len(text) > limits.CELL_CHARACTERS or text.count("[") + text.count("{") > limits.NESTING:
-        _check_limits(value, f"{path}, line {first_line}")
-    return value
+def read_table(
+    path: str | os.PathLike[str], *, sheet: str | None = None, expect: Iterable[str] = ()
+) -> Table:
+    """Open a CSV, TSV, JSON, JSON Lines or xlsx file.
+
+    `expect` names columns beyond the standard fields. They help to tell the header from titles
+    above it, and the sheet of data from the others.
+    """
+    file = user_path(path)
+    if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
+        found = "is not a regular file" if os.path.exists(file) else "does not exist"  # noqa: PTH110
+        raise DataError(f"{file} {found}. Give a CSV, TSV, JSON, JSON Lines or xlsx file.")
+    suffix = file.suffix.lower()
+    expected = KNOWN_HEADERS.union(map(fold, expect))
+    if suffix in _WORKBOOKS:
+        return read_workbook(file, sheet, expected)
+    if sheet is not None:
+        raise DataError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
+    if suffix in _JSON:
+        return read_json_table(file)
+    if suffix in _DELIMITED:
+        return read_delimited(file, expected)
+    raise DataError(
+        f"{file} is not a kind of file that judgekit reads. "
+        "Save it as .csv, .tsv, .json, .jsonl or .xlsx."
+    )
 
 
 def read_json_table(path: Path) -> Table:
@@ -53,7 +64,7 @@ def read_json_table(path: Path) -> Table:
                     yield _row(f"{path}, line {number}", value)
 
     else:
-        records = _records(read_json(path), path)
+        records = _records(file.json(), path)
 
         def rows() -> Iterator[Row]:
             return (_row(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
@@ -101,29 +112,3 @@ def _is_whole(line: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _object(pairs: list[tuple[str, Any]]) -> Json:
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        for key, item in pairs:
-            if value[key] != item:
-                raise ValueError(f"an object gives the key {excerpt(key)} two values; keep one")
-    return value
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_object).decode
-
-
-def _check_limits(value: object, where: str, depth: int = 0) -> None:
-    if depth > limits.NESTING:
-        raise DataError(_too_deep(where))
-    if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
-        raise DataError(f"{where}: a text is over {limits.CELL_CHARACTERS:,} characters.")
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_limits(item, where, depth + 1)
-
-
-def _too_deep(where: str) -> str:
-    return f"{where}: JSON is nested more than {limits.NESTING} levels deep."
