@@ -8,10 +8,8 @@ import numpy as np
 
 from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.replies import brought_answer
-from judgekit.datasets import Table, as_text, fold, read_table
+from judgekit.datasets import Table, TextFile, as_text, fold, parse_json, read_table
 from judgekit.datasets.images import inside
-from judgekit.datasets.jsonfiles import parse_json
-from judgekit.datasets.textfiles import TextFile
 from judgekit.errors import DataError, excerpt
 from judgekit.types import Json
 
