@@ -3,21 +3,29 @@
 import logging
 import os
 import time
+import tomllib
 import uuid
 import warnings
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from judgekit.benchmarks.driver import Driver
-from judgekit.benchmarks.recipes import make_options, read_recipe
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult
-from judgekit.benchmarks.setup import ModelChoice, Setup, is_import_path, name_of
+from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
+from judgekit.datasets import TextFile
 from judgekit.errors import DataError, UsageError
-from judgekit.judges import JudgeChoice, JudgeOptions
-from judgekit.models import Runtime, Settings
-from judgekit.models.settings import require_count
+from judgekit.judges import JudgeChoice
+from judgekit.models import Runtime, is_import_path
+from judgekit.options import (
+    NOT_FOR_BENCHMARKS,
+    CallOptions,
+    Count,
+    JudgeOptions,
+    checked,
+    refuse_unknown,
+)
 from judgekit.reports import Report, counted, dollars
 from judgekit.resources import bundled, user_path
 from judgekit.runs import RunStore, run_sync
@@ -27,7 +35,7 @@ from judgekit.scoring.estimates import dry_run_report
 from judgekit.types import Json, digest
 
 Location = str | os.PathLike[str]
-_JUDGING = ("api_base", "api_key_env", "temperature", "max_tokens", "repeats", "weighted")
+RECIPE_FORMAT = 1
 _log = logging.getLogger("judgekit")
 
 
@@ -49,23 +57,14 @@ def bench(
     `model` is a litellm name, or a function from OpenAI-style messages to text. `options` are the
     benchmark's own, and those of `score` that concern the judge and the calls.
     """
-    calls = [each.name for each in fields(Settings) if each.name != "dry_run"]
-    settings = Settings(**{key: options.pop(key) for key in calls if key in options})
-    judging = JudgeOptions(
-        judge=judge, **{key: options.pop(key) for key in _JUDGING if key in options}
-    )
-    request = Request(
+    shared = {*CallOptions.keywords(), *JudgeOptions.keywords()} - {*NOT_FOR_BENCHMARKS}
+    given = {name: value for name, value in options.items() if name in shared}
+    request = BenchRequest(
         name,
-        settings,
-        judging,
-        options,
-        data,
-        model,
-        model_key_env,
-        predictions,
-        run,
-        recipe,
-        limit,
+        CallOptions.among(given),
+        JudgeOptions.among(given, judge=judge),
+        {name: value for name, value in options.items() if name not in shared},
+        *(data, model, model_key_env, predictions, run, recipe, limit),
     )
     planned = PlannedRun(request)
     result = planned.run()
@@ -76,9 +75,9 @@ def bench(
 
 
 @dataclass(frozen=True)
-class Request:
+class BenchRequest:
     name: str
-    settings: Settings
+    calls: CallOptions
     judging: JudgeOptions
     options: Json = field(default_factory=dict)
     data: Location | None = None
@@ -93,7 +92,7 @@ class Request:
 class PlannedRun:
     """A request that has been checked, with its data. Nothing has been spent or written yet."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: BenchRequest) -> None:
         request, setup = _prepared(request)
         self._request, self.runtime = request, setup.runtime
         self._sources = (setup.data, setup.predictions, request.recipe)
@@ -123,17 +122,17 @@ class PlannedRun:
             self.runtime.run_id = store.fact("id")
             for note in self._notes:
                 _log.warning("%s", note)
-            if self.runtime.specs and self.runtime.settings.progress:
+            if self.runtime.specs and self.runtime.options.progress:
                 estimate = run_sync(self._driver.estimate(store, whole=False))
                 if estimate.calls:
                     calls, cost = counted(estimate.calls, "call"), dollars(estimate.cost)
                     _log.warning("About %s to make. Estimated cost: %s.", calls, cost)
-            store.set_fact("request", self._remembered())
+            store.set_fact("request", self._stored_request())
             usage = run_sync(self._driver.run(store))
-        stop = self.runtime.traffic.stopped
+        stop = self.runtime.stopped
         return BenchResult(self.folder, usage=usage, stopped=str(stop) if stop else None)
 
-    def _remembered(self) -> Json:
+    def _stored_request(self) -> Json:
         request = self._request
         places = {"data": request.data, "predictions": request.predictions}
         return {
@@ -153,28 +152,29 @@ class PlannedRun:
         chosen += [item for value in chosen if isinstance(value, list | tuple) for item in value]
         own_code = any(is_import_path(c) if isinstance(c, str) else callable(c) for c in chosen)
         mark = digest(self._driver.spec, self._driver.data_fingerprint)[:8]
-        if own_code or not request.settings.cache:
+        if own_code or not request.calls.cache:
             mark = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         return Path("runs", f"{request.name}-{mark}")
 
 
-def preview(request: Request) -> Report:
+def preview(request: BenchRequest) -> Report:
     return find_benchmark(request.name).runner.preview(_prepared(request)[1])
 
 
-def _prepared(request: Request) -> tuple[Request, Setup[Any]]:
+def _prepared(request: BenchRequest) -> tuple[BenchRequest, Setup[Any]]:
     listed = find_benchmark(request.name)
-    given = read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
+    given = _read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
     request, answered = _completed(replace(request, options=given | request.options))
     if request.limit is not None:
-        require_count("limit", request.limit)
+        checked("limit", request.limit, Count)
     if request.model is not None and request.predictions is not None:
         raise UsageError("Give --model to make answers or --predictions to bring them, not both.")
     if not listed.judged and (request.data or request.predictions or request.judging.judge):
         raise UsageError(f"{request.name} is a game: it takes no data, predictions or judge.")
+    refuse_unknown(request.options, listed.options.keywords(), "This benchmark has no option")
     return request, Setup(
-        options=make_options(listed.options, request.options),
-        runtime=Runtime(request.settings),
+        options=listed.options(**request.options),
+        runtime=Runtime(request.calls),
         judging=request.judging,
         model=request.model,
         model_key_env=request.model_key_env,
@@ -185,7 +185,7 @@ def _prepared(request: Request) -> tuple[Request, Setup[Any]]:
     )
 
 
-def _completed(request: Request) -> tuple[Request, bool]:
+def _completed(request: BenchRequest) -> tuple[BenchRequest, bool]:
     """With no model named, a stored run supplies whatever else is left out.
 
     Also says whether that run already holds every answer that is asked for.
@@ -206,7 +206,7 @@ def _completed(request: Request) -> tuple[Request, bool]:
     return replace(request, options=options, **missing), answered
 
 
-def _data(request: Request) -> Path:
+def _data(request: BenchRequest) -> Path:
     if request.data is None:
         raise UsageError("Name the data with --data DIR, or try the invented one: --data sample.")
     if request.data == "sample":
@@ -219,3 +219,23 @@ def _existing(location: Location) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 (Path raises on a long name)
         raise DataError(f"{path} does not exist.")
     return path
+
+
+def _read_recipe(benchmark: str, recipe: str | Path) -> Json:
+    """A TOML file of options. `paper`, or any other NAME, is the bundled `BENCHMARK-NAME.toml`."""
+    folder = bundled("benchmarks", "recipes")
+    known = {
+        file.stem.removeprefix(f"{benchmark}-"): file for file in folder.glob(f"{benchmark}-*")
+    }
+    path = known.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise UsageError(
+            f"There is no recipe {str(recipe)!r}. Give a TOML file, or one of {', '.join(known)}."
+        )
+    try:
+        values = tomllib.loads(TextFile(path).read())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DataError(f"{path} is not valid TOML: {error}.") from error
+    if values.pop("format", RECIPE_FORMAT) != RECIPE_FORMAT:
+        raise DataError(f"{path} is in a later format than {RECIPE_FORMAT}. Upgrade judgekit.")
+    return values

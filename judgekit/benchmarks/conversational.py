@@ -11,12 +11,12 @@ from judgekit.benchmarks.protocol import Benchmark, U
 from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import DataError, UsageError
-from judgekit.judges import JudgeOptions
 from judgekit.models import CallFailed, Chat
+from judgekit.options import JudgeOptions
 from judgekit.reports import Block, Cell, Heading, Note, Table
 from judgekit.rubrics import Prompt, role_prompt
 from judgekit.scoring import Grading
-from judgekit.types import Figure, Json, Message, Usage
+from judgekit.types import Cause, Figure, Json, Message, Usage
 
 TRANSCRIPTS = 40
 """How many conversations a run keeps in full, with their pictures, for its HTML page."""
@@ -117,8 +117,10 @@ class NoteTaker:
             reply = await self._model.complete([Message.of("user", text, *message.images)])
         except CallFailed as failure:
             self.usage += failure.usage
-            if failure.raw is None:
-                raise CallFailed(f"taking notes: {failure}", failure.usage) from failure
+            if failure.cause is not Cause.TRUNCATED:
+                raise CallFailed(
+                    f"taking notes: {failure}", failure.usage, cause=failure.cause
+                ) from failure
             self.failures += 1  # It did reply, and never stopped.
             return
         self.usage += reply.usage

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from judgekit.benchmarks.protocol import Benchmark, Unit
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import DataError, RunStopped, UsageError, excerpt
-from judgekit.judges.together import together
-from judgekit.models import Runtime
+from judgekit.models import Runtime, gather_all
 from judgekit.reports import counted
 from judgekit.runs import Record, RunStore, execute
 from judgekit.runs.store import ANSWERS
@@ -48,9 +47,9 @@ class _Job:
                     done.answers.append(answer)
             if self.judged:
                 fresh = [answer for answer in done.answers if answer.error is None]
-                await together(map(grade, [*work.ungraded, *fresh]))
+                await gather_all(map(grade, [*work.ungraded, *fresh]))
         except RunStopped as stop:  # What this unit finished is still kept.
-            await self.runtime.gate.stop(stop)
+            await self.runtime.scheduler.stop(stop)
         return done
 
 
@@ -105,7 +104,7 @@ class Driver:
         pending = self._pending(store)
         step = 1 if whole else max(1, len(pending) // _UNITS_TO_ESTIMATE_FROM)
         sample = dict(islice(pending.items(), 0, None, step))
-        with self._setup.runtime.rehearsal():
+        with self._setup.runtime.as_dry_run():
             usage = await self._execute(store, sample, save=False)
         scale = sum(pending.values()) / max(sum(sample.values()), 1)
         counts = (usage.calls, usage.cached, usage.input_tokens, usage.output_tokens)
@@ -158,7 +157,7 @@ class Driver:
 
         def work() -> Iterator[_Work]:
             for unit in self._benchmark.units():
-                if unit.id in pending and not runtime.traffic.stopped:
+                if unit.id in pending and not runtime.stopped:
                     ungraded = [i for i in unit.items if i in answered and i not in graded]
                     earlier = [answer for i in ungraded if (answer := store.record(ANSWERS, i))]
                     yield _Work(unit, [i for i in unit.items if i not in answered], earlier)
@@ -173,4 +172,4 @@ class Driver:
                 store.save(work.unit.id, work.unit.fingerprint, stages)
 
         await execute(self._job, work(), deliver, total=len(pending), label=self.spec["benchmark"])
-        return runtime.traffic.at_least(total)
+        return runtime.total_usage(total)

@@ -1,33 +1,16 @@
 """The benchmarks by name. Each has a light module of options, and a runner loaded on demand."""
 
-from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judgekit.errors import UsageError, suggest
+from judgekit.options import BenchmarkOptions
 
 if TYPE_CHECKING:
     from judgekit.benchmarks.protocol import Benchmark
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """A benchmark's settings. Each field is at once a flag, a keyword and a key of a recipe.
-
-    A field is `Annotated[TYPE, "help"]`. A stored run refuses a change to any field, except those
-    in `SELECTING`, which choose the items, and those in `GRADING`, which only affect grading.
-    """
-
-    SELECTING: ClassVar[tuple[str, ...]] = ()
-    GRADING: ClassVar[tuple[str, ...]] = ()
-
-    system_prompt: Annotated[str | None, "An instruction for the model under test."] = None
-    model_temperature: Annotated[float | None, "The tested model's temperature."] = None
-    model_max_tokens: Annotated[int | None, "Cut the tested model's answers at this length."] = None
-    image_side: Annotated[int, "Scale pictures down to this many pixels on the long side."] = 2048
-
-
-class Listed(NamedTuple):
+class BenchmarkEntry(NamedTuple):
     package: str
     name: str
     """The runner's class. Its options are the class of this name followed by `Options`."""
@@ -38,8 +21,8 @@ class Listed(NamedTuple):
     """Whether it reads layouts that the user maps, and so offers --preview."""
 
     @property
-    def options(self) -> type[Options]:
-        found: type[Options] = getattr(self._module("options"), f"{self.name}Options")
+    def options(self) -> type[BenchmarkOptions]:
+        found: type[BenchmarkOptions] = getattr(self._module("options"), f"{self.name}Options")
         return found
 
     @property
@@ -52,18 +35,20 @@ class Listed(NamedTuple):
 
 
 BENCHMARKS = {
-    "mmrc": Listed(
+    "mmrc": BenchmarkEntry(
         "mmrc", "MMRC", "MMRC-style memory and reasoning in long conversations.", previews=True
     ),
-    "convbench": Listed("convbench", "ConvBench", "Perception, reasoning and creation, in turn."),
-    "mem-gallery": Listed("memgallery", "MemGallery", "Long-term memory over dated chats."),
-    "rng-pairs": Listed(
+    "convbench": BenchmarkEntry(
+        "convbench", "ConvBench", "Perception, reasoning and creation, in turn."
+    ),
+    "mem-gallery": BenchmarkEntry("memgallery", "MemGallery", "Long-term memory over dated chats."),
+    "rng-pairs": BenchmarkEntry(
         "rng",
         "Pairs",
         "RNG-Bench: Matching Pairs. --model may also be optimal, random or forgetful:RATE.",
         judged=False,
     ),
-    "rng-maze": Listed(
+    "rng-maze": BenchmarkEntry(
         "rng",
         "Maze",
         "RNG-Bench: 3D Maze. --model may also be optimal, random or forgetful:RATE.",
@@ -72,7 +57,7 @@ BENCHMARKS = {
 }
 
 
-def find_benchmark(name: str) -> Listed:
+def find_benchmark(name: str) -> BenchmarkEntry:
     if name not in BENCHMARKS:
         raise UsageError(
             f"There is no benchmark {name!r}.{suggest(str(name), BENCHMARKS)} "

@@ -2,24 +2,28 @@
 
 import os
 import re
-import sys
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from judgekit.benchmarks.registry import Options
 from judgekit.errors import UsageError, excerpt
-from judgekit.judges import JudgeOptions
-from judgekit.models import Chat, ChatFunction, FunctionModel, Model, ModelSpec, Runtime
-from judgekit.models.function import describe, function_name
+from judgekit.models import (
+    Chat,
+    ChatFunction,
+    FunctionModel,
+    Model,
+    ModelSpec,
+    Runtime,
+    function_name,
+    is_import_path,
+    load_object,
+)
+from judgekit.options import BenchmarkOptions, JudgeOptions, default_judge
 from judgekit.rubrics import load_rubric
 from judgekit.scoring import Grading
 
-OptionsT = TypeVar("OptionsT", bound=Options)
+OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 ModelChoice = str | ChatFunction
-
-_IMPORT_PATH = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[^\W\d][\w.]*)")
 
 
 @dataclass(kw_only=True)
@@ -66,7 +70,7 @@ class Setup(Generic[OptionsT]):
 
     def grading(self, rubric: str, **overrides: Any) -> Grading:
         """The named judge on a built-in rubric. `overrides` are fields of `JudgeOptions`."""
-        if self.judging.judge is None and not os.environ.get("JUDGEKIT_JUDGE", "").strip():
+        if self.judging.judge is None and not default_judge():
             raise UsageError(
                 "A benchmark's figures depend on its judge, so name one with --judge, as in "
                 "--judge anthropic/claude-sonnet-4-5 or --judge openai/NAME@URL."
@@ -78,28 +82,6 @@ class Setup(Generic[OptionsT]):
 
 def _no_new_answers(_: object) -> str:
     raise UsageError("The data holds items that the run has not answered. Name the --model.")
-
-
-def is_import_path(name: str) -> bool:
-    return _IMPORT_PATH.fullmatch(name) is not None
-
-
-def load_object(path: str) -> Any:
-    """The user's own function or class, from `module:name` or `file.py:name`."""
-    module, _, name = path.rpartition(":")
-    folder = Path(module).parent if module.endswith(".py") else Path()
-    if str(folder.resolve()) not in sys.path:
-        sys.path.insert(0, str(folder.resolve()))
-    try:
-        found: Any = import_module(Path(module).stem if module.endswith(".py") else module)
-        for part in name.split("."):
-            found = getattr(found, part)
-    except Exception as error:
-        raise UsageError(
-            f"{describe(error, f'Loading {path}')}. Write it as module:name or file.py:name, "
-            "or put a model's provider first, as in ollama/llama3:latest."
-        ) from error
-    return found
 
 
 def name_of(choice: object) -> Any:

@@ -12,10 +12,11 @@ from judgekit.calibration.cautions import label_cautions
 from judgekit.calibration.encoding import encode, map_by_keyword
 from judgekit.calibration.meter import Means
 from judgekit.calibration.results import Calibration, Estimate
-from judgekit.calibration.study import EPSILON, MARGIN, Grades, Options, Rows, Study
+from judgekit.calibration.study import Grades, Rows, Study
 from judgekit.calibration.typed import read_probability
 from judgekit.datasets import as_list
 from judgekit.errors import DataError
+from judgekit.options import CalibrationOptions, refuse_unknown, with_keywords
 from judgekit.scoring import Comparison, Scores
 from judgekit.scoring.casefiles import group_name
 from judgekit.scoring.report import case_texts
@@ -26,6 +27,7 @@ Column = Iterable[Any]
 Columns = Column | Mapping[str, Column]
 
 
+@with_keywords(CalibrationOptions)
 def calibrate(
     judges: Columns,
     humans: Columns,
@@ -33,12 +35,7 @@ def calibrate(
     groups: Column | None = None,
     probabilities: Column | None = None,
     by: Columns | None = None,
-    level: str | None = None,
-    epsilon: float = EPSILON,
-    margin: float = MARGIN,
-    costs: Mapping[str, float] | None = None,
-    mapping: Mapping[Any, object] | None = None,
-    seed: int = 0,
+    **options: Any,
 ) -> Calibration:
     """Compare one judge, or a dict of them, with one rater, or a dict of them.
 
@@ -49,9 +46,10 @@ def calibrate(
     >>> calibrate([1, 1, 0, 0], ["Yes", "no", "FAIL", None]).judges["judge"]["kappa"].value
     0.4
     """
-    options = Options(level, epsilon, margin, mapping or {}, costs or {}, seed)
+    refuse_unknown(options, CalibrationOptions.keywords(), "There is no keyword")
+    method = CalibrationOptions.among(options)
     slices = {} if by is None else _named(by, "slice")
-    return Calibration(_study(judges, humans, groups, probabilities, slices, options))
+    return Calibration(_study(judges, humans, groups, probabilities, slices, method))
 
 
 def estimate(
@@ -71,7 +69,7 @@ def estimate(
     >>> estimate([1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 0, None, None, None, 0, None]).value
     0.5
     """
-    options = Options(mapping=mapping or {}, seed=seed)
+    options = CalibrationOptions.among({"mapping": mapping, "seed": seed})
     whole = _is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
     judges = {"the judge": values if whole else as_list(values, "values")}
     study = _study(judges, labels, groups, probabilities, {}, options, ranks_will_do=True)
@@ -108,7 +106,7 @@ def _study(
     groups: Column | None,
     probabilities: Column | None,
     by: Mapping[str, Column],
-    options: Options,
+    options: CalibrationOptions,
     *,
     ranks_will_do: bool = False,
 ) -> Study:

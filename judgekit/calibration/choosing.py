@@ -8,7 +8,7 @@ import numpy as np
 from judgekit.calibration.findings import EscalationCurve, EscalationPoint, Standing
 from judgekit.calibration.meter import Meter
 from judgekit.calibration.study import Judged
-from judgekit.judges import ESCALATE_BELOW
+from judgekit.options import ESCALATE_BELOW
 from judgekit.types import Figure
 
 _SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 1 / 3, 0.4, 0.5, 0.75)

@@ -3,17 +3,16 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import cast
 
 import numpy as np
 
-from judgekit.calibration.study import Coding, Grades, Judged, Labels, Options, Rows, Study
+from judgekit.calibration.study import Coding, Grades, Judged, Labels, Rows, Study
 from judgekit.calibration.typed import NO_VERDICT, LabelReader, Token, opening_word
 from judgekit.calibration.vocabulary import MAX_NAMED, Vocabulary, from_labels, from_scale
 from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.options import CalibrationOptions
 from judgekit.reports import counted
 from judgekit.rubrics import Scale
-from judgekit.stats.agreement import Measurement
 from judgekit.stats.intervals import Codes, Floats
 from judgekit.stats.panel import Panel
 
@@ -32,7 +31,7 @@ def encode(
     rows: Rows,
     raters: Mapping[str, Labels],
     judges: Mapping[str, Grades],
-    options: Options,
+    options: CalibrationOptions,
     how: HowToMap,
     scale: Scale | None = None,
     *,
@@ -68,7 +67,7 @@ class _Encoder:
         self,
         raters: Mapping[str, Labels],
         judges: Mapping[str, Grades],
-        options: Options,
+        options: CalibrationOptions,
         how: HowToMap,
         scale: Scale | None,
         ranks_will_do: bool,
@@ -137,7 +136,7 @@ class _Encoder:
                 f"({self._vocabulary.allowed}). Give each a number, as in "
                 f"{self._how(next(iter(coding.names.values()), 'good'))}."
             )
-        return coding._replace(level=cast(Measurement, level or coding.level))
+        return coding._replace(level=level or coding.level)
 
     def _numbers(
         self, tokens: Mapping[int, Token], *, judge: bool = False

@@ -14,11 +14,12 @@ from judgekit.calibration.encoding import encode, map_by_flag
 from judgekit.calibration.gathering import gather
 from judgekit.calibration.keys import KEY_COLUMN, Key
 from judgekit.calibration.sources import OWN_FIELDS, Source
-from judgekit.calibration.study import Grades, Options, Study
+from judgekit.calibration.study import Grades, Study
 from judgekit.datasets import map_columns
 from judgekit.errors import DataError, UsageError
-from judgekit.judges import JudgeOptions, is_llm
+from judgekit.judges import is_llm
 from judgekit.models import ModelSpec, Runtime
+from judgekit.options import CalibrationOptions, JudgeOptions
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import run_sync
@@ -44,7 +45,7 @@ class Request:
     sheet: str | None
     limit: int | None
     labelled_only: bool
-    options: Options
+    options: CalibrationOptions
 
 
 class FileCalibration:

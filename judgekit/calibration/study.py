@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.errors import DataError, UsageError, excerpt
-from judgekit.models.settings import require_amount
+from judgekit.errors import DataError
+from judgekit.options import CalibrationOptions
 from judgekit.rubrics import Scale
 from judgekit.stats.agreement import Measurement
 from judgekit.stats.intervals import Codes, Floats
@@ -20,32 +20,6 @@ EPSILON = 0.1
 MARGIN = 0.1
 Describe = Callable[[Sequence[int]], Mapping[int, Mapping[str, str]]]
 """Fetches the texts of a few rows, each under its heading."""
-
-
-@dataclass(frozen=True)
-class Options:
-    level: str | None = None
-    epsilon: float = EPSILON
-    margin: float = MARGIN
-    mapping: Mapping[str, object] = field(default_factory=dict)
-    costs: Mapping[str, float] = field(default_factory=dict)
-    """Dollars per 1,000 rows, by judge."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.level not in (None, "nominal", "ordinal", "interval"):
-            raise UsageError(f"level is nominal, ordinal or interval, not {excerpt(self.level)}.")
-        for name, amount in (("epsilon", self.epsilon), ("margin", self.margin)):
-            require_amount(name, amount)
-            if amount >= 1:
-                raise UsageError(f"{name} must lie between 0 and 1, as 0.1 does. It is {amount}.")
-        for name, given in (("mapping", self.mapping), ("costs", self.costs)):
-            if not isinstance(cast(object, given), Mapping):
-                raise UsageError(f"{name} must be a dict, not {excerpt(given)}.")
-        for judge, cost in self.costs.items():
-            require_amount(f"The cost of {judge}", cost)
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise UsageError(f"seed is a whole number from 0 up, not {excerpt(self.seed)}.")
 
 
 Labels = dict[int, object]
@@ -145,7 +119,7 @@ class Study:
     raters: Sequence[str]
     panel: Panel
     judges: Mapping[str, Judged]
-    options: Options
+    options: CalibrationOptions
     warnings: Sequence[str] = ()
 
     @cached_property

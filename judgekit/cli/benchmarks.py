@@ -1,19 +1,23 @@
 """`judgekit bench` and `judgekit report`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
-from judgekit.benchmarks.registry import BENCHMARKS, Listed, Options
-from judgekit.cli.command import BAD_INPUT, INCOMPLETE, command, say
-from judgekit.cli.flags import CallFlags, JudgeFlags, OutFlag, ReportFlags
+from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
+from judgekit.cli.command import BAD_INPUT, INCOMPLETE, Flags, command, say
+from judgekit.cli.flags import OutFlag, ReportFlags
 from judgekit.errors import UsageError
+from judgekit.options import (
+    NOT_FOR_BENCHMARKS,
+    CallOptions,
+    JudgeOptions,
+)
 
 if TYPE_CHECKING:
     from judgekit.benchmarks.results import BenchResult
@@ -81,7 +85,7 @@ def register(app: Typer) -> None:
     app.command("report")(report)
 
 
-def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
+def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
     def bench(
         *,
         source: Any,
@@ -91,14 +95,13 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
         judging: Any,
         out: OutFlag = None,
         output: ReportFlags,
-        calls: CallFlags,
+        calls: CallOptions,
     ) -> int:
-        from judgekit.benchmarks.api import PlannedRun, Request, preview
+        from judgekit.benchmarks.api import BenchRequest, PlannedRun, preview
         from judgekit.datasets import check_outputs
 
-        given = {key: value for key, value in asdict(own).items() if value not in (None, [])}
-        judges = (judging if listed.judged else JudgeFlags()).options()
-        request = Request(name, calls.settings(), judges, given, **asdict(source), **asdict(place))
+        judges = judging if listed.judged else JudgeOptions()
+        request = BenchRequest(name, calls, judges, own, **asdict(source), **asdict(place))
         if listed.previews and look.preview:
             output.show(shown := preview(request))
             return BAD_INPUT if shown.data["problem"] else 0
@@ -114,31 +117,12 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
     bench.__annotations__ |= {
         "source": DataFlags if listed.judged else NoFlags,
         "look": PreviewFlags if listed.previews else NoFlags,
-        "own": _flags_for(listed.options),
-        "judging": JudgeFlags if listed.judged else NoFlags,
+        "own": Annotated[Any, Flags(listed.options, overrides=True)],
+        "judging": Annotated[Any, Flags(JudgeOptions, NOT_FOR_BENCHMARKS)]
+        if listed.judged
+        else NoFlags,
     }
     return command(bench)
-
-
-def _flags_for(options: type[Options]) -> type:
-    """A flag for each option. All default to None, so that a recipe shows through."""
-    flags: list[Any] = []
-    for option in fields(options):
-        hint, text = get_args(option.type)
-        several = get_origin(hint) is tuple
-        hint = get_args(hint)[0] if several else hint
-        if get_origin(hint) in (Union, UnionType):
-            hint = next(member for member in get_args(hint) if member is not NoneType)
-        metavar = "|".join(map(str, get_args(hint))) if get_origin(hint) is Literal else None
-        kind: Any = hint if hint in (bool, int, float, Path) else str
-        default = option.default
-        shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
-        text += " Repeatable." * several + (f"  [default: {shown}]" if shown else "")
-        typed = (list[kind] if several else kind) | None
-        flags.append(
-            (option.name, Annotated[typed, Option(help=text, metavar=metavar)], field(default=None))
-        )
-    return make_dataclass("OwnFlags", flags, repr=False, eq=False)
 
 
 @command

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.command import INCOMPLETE, Flags, command, say
 from judgekit.cli.flags import (
-    CallFlags,
     CriteriaFlag,
-    EscalationFlags,
     FileFlags,
-    JudgeFlags,
     OutFlag,
     ReportFlags,
     RubricFlag,
 )
-from judgekit.errors import UsageError
+from judgekit.options import (
+    CONVEVAL,
+    CalibrationOptions,
+    CallOptions,
+    JudgeOptions,
+)
 
 if TYPE_CHECKING:
-    from judgekit.calibration.study import Options, Study
+    from judgekit.calibration.study import Study
 
 SeedFlag = Annotated[int, Option(min=0, metavar="N", help="Seeds the random draws.")]
 
@@ -47,50 +49,6 @@ class LabelFlags:
     ] = False
 
 
-@dataclass(frozen=True)
-class MethodFlags:
-    level: Annotated[
-        str | None,
-        Option(metavar="nominal|ordinal|interval", help="The kind of scale, if not the obvious."),
-    ] = None
-    mapping: Annotated[
-        list[str] | None,
-        Option("--map", metavar="LABEL=LABEL", help="Read one label as another. Repeatable."),
-    ] = None
-    epsilon: Annotated[
-        float,
-        Option(metavar="E", help="The alt-test's head start: 0.1 for a crowd, 0.2 for experts."),
-    ] = 0.1
-    margin: Annotated[
-        float, Option(metavar="M", help="The loss of agreement that you would accept.")
-    ] = 0.1
-    cost: Annotated[
-        list[str] | None,
-        Option(metavar="JUDGE=DOLLARS", help="What a judge costs per 1,000 rows. Repeatable."),
-    ] = None
-    seed: SeedFlag = 0
-
-    def options(self) -> "Options":
-        from judgekit.calibration.study import Options
-
-        costs = {}
-        for name, amount in _pairs("--cost", self.cost, "judge_gpt4=2.50").items():
-            try:
-                costs[name] = float(amount.removeprefix("$"))
-            except ValueError:
-                raise UsageError(f"--cost takes dollars, as in 2.50, not {amount!r}.") from None
-        mapping = _pairs("--map", self.mapping, "good=1")
-        return Options(self.level, self.epsilon, self.margin, mapping, costs, self.seed)
-
-
-def _pairs(flag: str, given: list[str] | None, example: str) -> dict[str, str]:
-    parts = [pair.rpartition("=") for pair in given or ()]
-    for name, equals, rest in parts:
-        if not name.strip():
-            raise UsageError(f"{flag} takes a pair, as in {example}, not {name + equals + rest!r}.")
-    return {name.strip(): value.strip() for name, _, value in parts}
-
-
 def register(app: Typer) -> None:
     app.command("calibrate")(calibrate)
     app.command("label")(label)
@@ -100,15 +58,14 @@ def register(app: Typer) -> None:
 def calibrate(
     labels: LabelFlags,
     *,
-    method: MethodFlags,
+    method: CalibrationOptions,
     rubric: RubricFlag = None,
     criteria: CriteriaFlag = None,
     out: OutFlag = None,
     output: ReportFlags,
     source: FileFlags,
-    judging: JudgeFlags,
-    escalation: EscalationFlags,
-    calls: CallFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL])],
+    calls: CallOptions,
 ) -> int:
     """Check judges against human labels, and correct the score.
 
@@ -131,16 +88,16 @@ def calibrate(
         humans=labels.human or (),
         columns=labels.judge_column or (),
         judges=judging.judge or (),
-        judging=judging.options(judge=None, **escalation.given()),
+        judging=replace(judging, judge=None),
         rubric=load_rubric(rubric, criteria or None) if rubric or criteria else None,
         chosen=source.chosen,
         by=labels.by or (),
         sheet=source.sheet,
         limit=source.limit,
         labelled_only=labels.labelled_only,
-        options=method.options(),
+        options=method,
     )
-    runtime = Runtime(calls.settings())
+    runtime = Runtime(calls)
     job = FileCalibration(request, runtime)
     check_outputs([out, output.report], [*(s.path for s in job.sources), Path(rubric or "")])
 
@@ -158,7 +115,7 @@ def calibrate(
         output.show(dry_run_report("the calibration", job.total, job.usage, runtime))
         return 0
 
-    stopped = runtime.traffic.stopped
+    stopped = runtime.stopped
     try:
         findings = analyse(study)
         report = calibration_report(study, findings, advise(study, findings))

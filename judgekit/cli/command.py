@@ -3,16 +3,28 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import is_dataclass
-from functools import wraps
-from typing import Any
+from functools import partial, wraps
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import typer
 
 from judgekit.errors import JudgekitError, RunStopped
+from judgekit.options import Declared, Options, declared
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+
+
+class Flags(NamedTuple):
+    """Annotates a command's parameter to say which of a record's options are flags there."""
+
+    record: type[Options]
+    without: Collection[str] = ()
+    overrides: bool = False
+    """Pass on a dict of the flags that were given, to be laid over a recipe."""
 
 
 def command(function: Callable[..., int | None]) -> Callable[..., None]:
@@ -22,25 +34,85 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
     An error that the user can act on becomes one message, with no traceback.
     """
     parameters: list[inspect.Parameter] = []
-    groups: dict[str, tuple[Any, list[str]]] = {}
+    groups: dict[str, tuple[Callable[..., object], list[str]]] = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        flags = [parameter]
-        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
-            flags = list(inspect.signature(group).parameters.values())
-            groups[name] = (group, [flag.name for flag in flags])
+        make, flags = _expanded(parameter)
+        groups[name] = (make, [flag.name for flag in flags])
         parameters += [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
+
+    def call(given: dict[str, Any]) -> int | None:
+        return function(
+            **{name: make(**{f: given[f] for f in flags}) for name, (make, flags) in groups.items()}
+        )
 
     @wraps(function)
     def run(**given: Any) -> None:
-        grouped = {
-            name: group(**{flag: given.pop(flag) for flag in flags})
-            for name, (group, flags) in groups.items()
-        }
-        raise typer.Exit(_status_of(lambda: function(**given, **grouped)))
+        raise typer.Exit(_status_of(partial(call, given)))
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _expanded(
+    parameter: inspect.Parameter,
+) -> tuple[Callable[..., object], list[inspect.Parameter]]:
+    """What makes a parameter's value, and the flags that it is made from."""
+    kind = parameter.annotation
+    if isinstance(kind, type) and issubclass(kind, Options):
+        kind = Annotated[kind, Flags(kind)]
+    if isinstance(flags := getattr(kind, "__metadata__", [None])[0], Flags):
+        options = [
+            each
+            for each in declared(flags.record)
+            if each.option.flag is not None and each.name not in flags.without
+        ]
+        return partial(_record, flags, options), [_flag(each, flags.overrides) for each in options]
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind, list(inspect.signature(kind).parameters.values())
+    return lambda **given: given[parameter.name], [parameter]
+
+
+def _flag(each: Declared, both_ways: bool) -> inspect.Parameter:
+    """Its default is None, so that the record's own shows through."""
+    option, members = each.option, list(_members(each.hint))
+    several = bool(option.parse) or get_origin(each.hint) is tuple
+    kind: Any = next((kind for kind in (bool, float, int, Path) if kind in members), str)
+    names = []
+    if option.flag or not (kind is bool and both_ways):
+        names = [option.flag or f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}"]
+    default = ", ".join(map(str, each.default)) if isinstance(each.default, tuple) else each.default
+    text = option.help + " Repeatable." * several
+    if default and (both_ways or kind is not bool):
+        text += f"  [default: {default}]"
+    choices = "|".join(member for member in members if isinstance(member, str))
+    flag = typer.Option(*names, help=text, metavar=option.metavar or choices or None)
+    typed = (list[str] if several else kind) | None
+    return inspect.Parameter(
+        each.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[typed, flag]
+    )
+
+
+def _members(hint: Any) -> Iterator[Any]:
+    """The plain types in a hint, or the words of a Literal."""
+    if (origin := get_origin(hint)) in (Annotated, tuple):
+        yield from _members(get_args(hint)[0])
+    elif origin in (Union, UnionType, Literal):
+        for member in get_args(hint):
+            yield from _members(member)
+    elif hint is not NoneType:
+        yield hint
+
+
+def _record(flags: Flags, options: list[Declared], /, **typed: Any) -> object:
+    given = {}
+    for name, _, default, option in options:
+        if (value := typed[name]) in (None, []):
+            continue
+        if value is True and not flags.overrides:
+            value = not default
+        given[name] = option.parse(value) if option.parse else value
+    return given if flags.overrides else flags.record(**given)
 
 
 def say(message: str) -> None:

@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.command import INCOMPLETE, Flags, command, say
 from judgekit.cli.flags import (
-    CallFlags,
     CriteriaFlag,
-    EscalationFlags,
     FileFlags,
-    JudgeFlags,
     OutFlag,
     ReportFlags,
     RubricFlag,
 )
+from judgekit.options import (
+    ESCALATION,
+    CallOptions,
+    JudgeOptions,
+)
 
 if TYPE_CHECKING:
-    from judgekit.judges import JudgeOptions
     from judgekit.rubrics import Rubric
 
 
@@ -31,23 +32,6 @@ class RowFlags:
         list[str] | None, Option(metavar="COLUMN", help="Break the figures down. Repeatable.")
     ] = None
     out: OutFlag = None
-
-
-@dataclass(frozen=True)
-class ConvEvalFlags:
-    no_focus_points: Annotated[
-        bool, Option("--no-focus-points", help="ConvEval: withhold the focus points.")
-    ] = False
-    no_turn_judgements: Annotated[
-        bool,
-        Option("--no-turn-judgements", help="ConvEval: withhold them from the overall judge."),
-    ] = False
-
-    def given(self) -> dict[str, bool]:
-        return {
-            "use_focus_points": not self.no_focus_points,
-            "use_turn_judgements": not self.no_turn_judgements,
-        }
 
 
 def register(app: Typer) -> None:
@@ -62,10 +46,8 @@ def score(
     criteria: CriteriaFlag = None,
     output: ReportFlags,
     source: FileFlags,
-    judging: JudgeFlags,
-    escalation: EscalationFlags,
-    conveval: ConvEvalFlags,
-    calls: CallFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap"])],
+    calls: CallOptions,
 ) -> int:
     """Grade each row of a file.
 
@@ -76,20 +58,17 @@ def score(
     from judgekit.scoring.api import require_kind
 
     rubric = require_kind(load_rubric(rows.rubric, criteria or None), pairwise=False)
-    options = judging.options(**escalation.given(), **conveval.given())
-    return _grade(rubric, options, rows, source, output, calls)
+    return _grade(rubric, judging, rows, source, output, calls)
 
 
 @command
 def compare(
     rows: RowFlags,
     *,
-    no_swap: Annotated[bool, Option("--no-swap", help="Ask once, in the given order.")] = False,
     output: ReportFlags,
     source: FileFlags,
-    judging: JudgeFlags,
-    conveval: ConvEvalFlags,
-    calls: CallFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=ESCALATION)],
+    calls: CallOptions,
 ) -> int:
     """Judge answer_a against answer_b, in both orders.
 
@@ -99,8 +78,7 @@ def compare(
     from judgekit.scoring.api import require_kind
 
     rubric = require_kind(load_rubric(rows.rubric, default="pairwise"), pairwise=True)
-    options = judging.options(swap=not no_swap, **conveval.given())
-    return _grade(rubric, options, rows, source, output, calls)
+    return _grade(rubric, judging, rows, source, output, calls)
 
 
 def _grade(
@@ -109,7 +87,7 @@ def _grade(
     rows: RowFlags,
     source: FileFlags,
     output: ReportFlags,
-    calls: CallFlags,
+    calls: CallOptions,
 ) -> int:
     from judgekit.datasets import check_outputs, read_table
     from judgekit.models import Runtime
@@ -119,7 +97,7 @@ def _grade(
     from judgekit.scoring.filejob import FileGrading
     from judgekit.scoring.report import grading_report
 
-    grading = Grading.of(rubric, options, Runtime(calls.settings()))
+    grading = Grading.of(rubric, options, Runtime(calls))
     expected = [*source.chosen.values(), *rubric.columns, *(rows.by or ())]
     table = read_table(rows.file, sheet=source.sheet, expect=expected)
     check_outputs([rows.out, output.report], [rows.file, Path(rows.rubric or "")])

@@ -5,16 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from judgekit.cli.command import INCOMPLETE, command, say
+from judgekit.cli.command import INCOMPLETE, Flags, command, say
 from judgekit.cli.flags import (
-    CallFlags,
     CriteriaFlag,
-    EscalationFlags,
     FileFlags,
-    JudgeFlags,
     OutFlag,
     ReportFlags,
     RubricFlag,
+)
+from judgekit.options import (
+    CONVEVAL,
+    CallOptions,
+    JudgeOptions,
 )
 
 
@@ -34,9 +36,8 @@ def probe(
     out: OutFlag = None,
     output: ReportFlags,
     source: FileFlags,
-    judging: JudgeFlags,
-    escalation: EscalationFlags,
-    calls: CallFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL])],
+    calls: CallOptions,
 ) -> int:
     """Try to fool the judge with altered rows.
 
@@ -60,7 +61,7 @@ def probe(
         answers = map_columns(table, ["prediction", "answer_a", "answer_b"], source.chosen)
         chosen = load_rubric("pairwise") if {*answers} == {"answer_a", "answer_b"} else chosen
     probes = probes_for(chosen, only or ())
-    grading = Grading.of(chosen, judging.options(**escalation.given()), Runtime(calls.settings()))
+    grading = Grading.of(chosen, judging, Runtime(calls))
     check_outputs([out, output.report], [file, Path(rubric or "")])
     rows = CaseFile(table, chosen, source.chosen, source.limit)
     rows.check(grading)

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from judgekit.judges.protocol import Judge
-from judgekit.judges.together import all_warnings, together
-from judgekit.judges.wrappers import Wrapper
+from judgekit.judges.protocol import CompositeJudge, Judge, drawing_on
+from judgekit.models import gather_all
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Turn, Usage, Verdict, digest
+from judgekit.types import Case, Turn, Verdict, digest
 
 SUPPLIED = "This turn's answer was supplied, not written by the assistant, so it was not judged."
 
 
-class TurnByTurn(Wrapper):
+class TurnByTurn(CompositeJudge):
     """The last turn alone gets the case's focus points.
 
     The two switches are the paper's ablations of the judge. A supplied turn has a verdict with
@@ -27,24 +26,19 @@ class TurnByTurn(Wrapper):
         if not self._use_focus_points:
             case = replace(case, focus_points=())
         case = replace(case, turns=case.turns or (_only_turn(case),))
-        turns = await together(self._turn(rubric, case, n) for n in range(1, len(case.turns) + 1))
+        turns = await gather_all(self._turn(rubric, case, n) for n in range(1, len(case.turns) + 1))
         if len(turns) == 1:  # The whole is that one turn.
-            return replace(turns[0], turns=(turns[0],))
+            return turns[0].with_parts("turn", turns)
         failed = next((n for n, turn in enumerate(turns, 1) if turn.error), None)
         if failed and self._use_turns:
             # Without every finding, the overall verdict would come from another method.
-            overall = Verdict(error=f"turn {failed}: {turns[failed - 1].error}")
+            turn = turns[failed - 1]
+            overall = Verdict(error=f"turn {failed}: {turn.error}", cause=turn.cause)
         else:
             findings = list(map(_finding, case.turns, turns)) if self._use_turns else []
             whole = replace(case, focus_points=(), extra={**case.extra, "findings": findings})
             overall = await self._judge.grade(rubric, whole)
-        parts = [*turns, overall]
-        return replace(
-            overall,
-            turns=tuple(turns),
-            warnings=all_warnings(parts),
-            usage=Usage.total(part.usage for part in parts),
-        )
+        return drawing_on(overall.with_parts("turn", turns), [*turns, overall])
 
     async def _turn(self, rubric: Rubric, case: Case, number: int) -> Verdict:
         turn = case.turns[number - 1]

@@ -5,8 +5,7 @@ from statistics import fmean
 from typing import Any, Literal
 
 from judgekit.judges.reading import Reading, read_reply, weighted_value
-from judgekit.models import CallFailed, Model, Reply
-from judgekit.models.structured import Schema
+from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.types import Case, Verdict, digest
 
@@ -35,12 +34,12 @@ class LLMJudge:
                 rubric.messages(case),
                 _schema(keys, rubric.scale),
                 lambda reply: read_reply(reply.text, rubric, case),
-                placeholder=Reading((rubric.scale.levels[0],) * len(keys), None),
                 repeat=self._repeat,
                 logprobs=self._weighted,
             )
         except CallFailed as failure:
-            return Verdict(error=str(failure), raw=failure.raw, usage=failure.usage)
+            return failure.verdict
+        reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
         parts = {
             key: self._part(key, level, reading, reply, rubric.scale)
             for key, level in zip(keys, reading.levels, strict=True)
@@ -50,8 +49,8 @@ class LLMJudge:
         return Verdict(
             only.value if only else fmean(part.value or 0 for part in parts.values()),
             only.label if only else None,
-            reading.reason or (reply.text if self.model.runtime.settings.dry_run else None),
-            criteria={} if only else parts,
+            reading.reason,
+            criteria=None if only else parts,
             weighted=weighted,
             warnings=reply.warnings + ((UNWEIGHTED,) if weighted is False else ()),
             usage=reply.usage,

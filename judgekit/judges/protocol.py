@@ -1,9 +1,11 @@
-"""What every judge offers."""
+"""What every judge offers, and the base of the judges that are made of other judges."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Verdict
+from judgekit.types import Case, Usage, Verdict
 
 
 @runtime_checkable
@@ -36,3 +38,33 @@ def sees(judge: Judge) -> bool:
 def revision(judge: Judge) -> int:
     """How often judgekit has revised its own part of this judge, counting from 1."""
     return int(getattr(judge, "revision", 1))
+
+
+class CompositeJudge:
+    """Unless a subclass says otherwise, it passes for the first judge inside it."""
+
+    def __init__(self, *judges: Judge) -> None:
+        self._judges, self._judge = judges, judges[0]
+        self.name = judge_name(judges[0])
+        self.fingerprint = str(judges[0].fingerprint)
+        self.revision = max(map(revision, judges))
+
+    @property
+    def sees(self) -> bool:
+        return all(map(sees, self._judges))
+
+    def check(self, rubric: Rubric) -> None:
+        for judge in self._judges:
+            judge.check(rubric)
+
+
+def drawing_on(verdict: Verdict, sources: Sequence[Verdict]) -> Verdict:
+    """The verdict with the warnings and the usage of those that it was made from."""
+    warnings = sorted({warning for source in sources for warning in source.warnings})
+    usage = Usage.total(source.usage for source in sources)
+    return replace(verdict, warnings=tuple(warnings), usage=usage)
+
+
+def failure_of(verdict: Verdict) -> Verdict:
+    """Why a verdict has no value, without its parts."""
+    return Verdict(reason=verdict.reason, error=verdict.error, cause=verdict.cause, raw=verdict.raw)

@@ -1,73 +1,63 @@
-"""Judges that add one thing to another judge."""
+"""Judges that add one thing to another judge: a cache, a guard, or a second opinion."""
 
 import asyncio
 from dataclasses import replace
 from numbers import Real
 
 from judgekit.errors import JudgekitError, UsageError, excerpt
-from judgekit.judges.protocol import Judge, judge_name, revision, sees
-from judgekit.models import Runtime
-from judgekit.models.function import describe
+from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
+from judgekit.models import Runtime, describe_error
 from judgekit.rubrics import Rubric, Scale
 from judgekit.types import Case, Usage, Verdict, digest, revised
 
 
-class Wrapper:
-    """Passes for the judge inside it, under the same name and fingerprint."""
-
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self.name = judge_name(judge)
-        self.fingerprint = str(judge.fingerprint)
-        self.revision = revision(judge)
-
-    @property
-    def sees(self) -> bool:
-        return sees(self._judge)
-
-    def check(self, rubric: Rubric) -> None:
-        self._judge.check(rubric)
-
-
-class Remembered(Wrapper):
-    """Keeps the verdicts of a judge that costs time and no money, so that a run can resume."""
+class _JudgeWithoutCalls(CompositeJudge):
+    """Wraps a judge that makes no call through `models`, so a dry run has to skip it here."""
 
     def __init__(self, judge: Judge, runtime: Runtime) -> None:
         super().__init__(judge)
         self._runtime = runtime
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        if self._runtime.settings.dry_run:
+        if self._runtime.dry_run:
             return Verdict(*rubric.scale.levels[0], confidence=0)
+        return await self._grade(rubric, case)
+
+    async def _grade(self, rubric: Rubric, case: Case) -> Verdict:
+        raise NotImplementedError
+
+
+class CachedJudge(_JudgeWithoutCalls):
+    """Caches the verdicts of a judge that costs time and no money, so that a run can resume."""
+
+    async def _grade(self, rubric: Rubric, case: Case) -> Verdict:
         key = digest(revised(self.fingerprint, self.revision), rubric.fingerprint, case.fingerprint)
-        async with self._runtime.slot(key, self.name) as slot:
-            if slot.entry and slot.entry.get("value") is not None:
-                return replace(Verdict.from_dict(slot.entry), usage=Usage(cached=1))
+        async with self._runtime.cache_entry(key, self.name) as entry:
+            if entry.stored and entry.stored.get("value") is not None:
+                return replace(Verdict.from_dict(entry.stored), usage=Usage(cached=1))
             verdict = await self._judge.grade(rubric, case)
             if verdict.error is None:
-                slot.keep(verdict.to_dict(usage=False))
+                entry.store(verdict.to_dict(usage=False))
             return verdict
 
 
-class Checked(Wrapper):
+class CustomJudge(_JudgeWithoutCalls):
     """Holds the user's own judge to the rule that a failure is never a grade."""
 
     def __init__(self, judge: Judge, runtime: Runtime) -> None:
-        super().__init__(judge)
-        self._runtime = runtime
+        super().__init__(judge, runtime)
+        self.revision = 1  # An attribute of that name on the user's object is not judgekit's.
 
-    async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        if self._runtime.settings.dry_run:
-            return Verdict(*rubric.scale.levels[0], confidence=0)
+    async def _grade(self, rubric: Rubric, case: Case) -> Verdict:
         try:
-            async with self._runtime.own_code:
+            async with self._runtime.user_code:
                 verdict: object = await self._judge.grade(rubric, case)
         except JudgekitError:
             raise
         except (Exception, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return Verdict(error=describe(error, self.name))
+            return Verdict(error=describe_error(error, self.name))
         if not isinstance(verdict, Verdict):
             raise UsageError(f"{self.name}.grade returned {excerpt(verdict)}, not a Verdict.")
         return _on_scale(verdict, rubric.scale)
@@ -88,25 +78,17 @@ def _on_scale(verdict: Verdict, scale: Scale) -> Verdict:
     return replace(verdict, value=float(value), label=verdict.label or label)
 
 
-class Escalation:
+class Escalation(CompositeJudge):
     """Sends only the rows that the first judge is unsure of to a second one."""
 
     def __init__(self, first: Judge, second: Judge, below: float) -> None:
-        self._first, self._second, self._below = first, second, below
+        super().__init__(first, second)
+        self._second, self._below = second, below
         self.name = f"{judge_name(first)}, escalating to {judge_name(second)}"
         self.fingerprint = digest("escalation", first.fingerprint, second.fingerprint, below)[:16]
-        self.revision = max(revision(first), revision(second))
-
-    @property
-    def sees(self) -> bool:
-        return sees(self._first) and sees(self._second)
-
-    def check(self, rubric: Rubric) -> None:
-        self._first.check(rubric)
-        self._second.check(rubric)
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        first = await self._first.grade(rubric, case)
+        first = await self._judge.grade(rubric, case)
         if first.value is not None and (first.confidence or 0) >= self._below:
             return replace(first, escalated=False)
         # If the second judge fails, so does the row: the first does not stand in for it.

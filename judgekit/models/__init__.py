@@ -1,11 +1,20 @@
-"""The one call path (cache, limiter, retry, transport) for every language model."""
+"""The one call path for every language model: `model`, then `endpoint`, then a transport."""
 
-from judgekit.models.function import ChatFunction, FunctionModel
+from judgekit.models.faults import known_secrets, redact
 from judgekit.models.model import Chat, Model
 from judgekit.models.replies import CallFailed, Reply, Token, Unreadable
-from judgekit.models.runtime import Runtime
-from judgekit.models.settings import Price, Settings
+from judgekit.models.requests import Schema
+from judgekit.models.runtime import Runtime, gather_all
 from judgekit.models.spec import ModelSpec
+from judgekit.models.user_code import (
+    ChatFunction,
+    FunctionModel,
+    call_user_code,
+    describe_error,
+    function_name,
+    is_import_path,
+    load_object,
+)
 
 __all__ = [
     "CallFailed",
@@ -14,10 +23,17 @@ __all__ = [
     "FunctionModel",
     "Model",
     "ModelSpec",
-    "Price",
     "Reply",
     "Runtime",
-    "Settings",
+    "Schema",
     "Token",
     "Unreadable",
+    "call_user_code",
+    "describe_error",
+    "function_name",
+    "gather_all",
+    "is_import_path",
+    "known_secrets",
+    "load_object",
+    "redact",
 ]

@@ -1,5 +1,6 @@
 """Replies that were already paid for, in one SQLite file that processes share."""
 
+import asyncio
 import json
 import logging
 import os
@@ -7,6 +8,7 @@ import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol, Self
 
 from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
@@ -105,6 +107,63 @@ class Cache:
                 self.path,
                 error,
             )
+
+
+class KeyLocks(Protocol):
+    """The cache as a run uses it. Workers on other machines reach the driver's through this."""
+
+    async def lock(self, key: str) -> Json | None:
+        """Wait until nobody else holds the key, hold it, and return what the cache has for it."""
+
+    async def unlock(self, key: str, model: str, entry: Json | None) -> None:
+        """Let the key go, storing `entry` if there is one."""
+
+
+class LocalKeyLocks:
+    """Identical requests are paid for once, even when they are made together.
+
+    With `refresh`, nothing that was cached before this run is found.
+    """
+
+    def __init__(self, cache: Cache, *, refresh: bool = False) -> None:
+        self._cache = cache
+        self._held: dict[str, asyncio.Event] = {}
+        self._refreshed = set[str]() if refresh else None
+
+    async def lock(self, key: str) -> Json | None:
+        if self._cache.path is None:
+            return None
+        while key in self._held:
+            await self._held[key].wait()
+        self._held[key] = asyncio.Event()
+        return self._cache.get(key) if self._refreshed is None or key in self._refreshed else None
+
+    async def unlock(self, key: str, model: str, entry: Json | None) -> None:
+        if entry is not None:
+            self._cache.put(key, model, entry)
+            if self._refreshed is not None:
+                self._refreshed.add(key)
+        if held := self._held.pop(key, None):
+            held.set()
+
+
+class CacheEntry:
+    """Holds a key for an `async with` block. `stored` is what was cached; `store` replaces it."""
+
+    def __init__(self, locks: KeyLocks, key: str, model: str) -> None:
+        self._locks, self._key, self._model = locks, key, model
+        self.stored: Json | None = None
+        self._new: Json | None = None
+
+    def store(self, entry: Json) -> None:
+        self._new = entry
+
+    async def __aenter__(self) -> Self:
+        self.stored = await self._locks.lock(self._key)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._locks.unlock(self._key, self._model, self._new)
 
 
 def _open_for_writing(path: Path) -> sqlite3.Connection:

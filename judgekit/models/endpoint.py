@@ -1,170 +1,193 @@
-"""Sending one request until it is answered: the only retry loop."""
+"""Sending one request until its reply can be used: the only retry loop."""
 
 import asyncio
+import json
 import random
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from judgekit.errors import ProviderError, RunStopped
-from judgekit.models.dialect import Dialect, Request
-from judgekit.models.faults import Fault, Kind, known_secrets, redact
-from judgekit.models.replies import CallFailed
-from judgekit.models.runtime import Runtime
-from judgekit.models.settings import Price
-from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
-from judgekit.models.structured import MODES
-from judgekit.models.traffic import Outcome
-from judgekit.models.transport import Route
-from judgekit.types import Json, Usage
+from judgekit.errors import ProviderError, RunStopped, UsageError
+from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion
+from judgekit.models.requests import (
+    Attempt,
+    Request,
+    RequestFormat,
+    Transport,
+    chat_messages,
+    estimate_tokens,
+)
+from judgekit.models.scheduler import RequestResult, Scheduler
+from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec, Price, listing
+from judgekit.options import CallOptions
+from judgekit.types import Cause, Json, Usage
+
+T = TypeVar("T")
 
 ATTEMPTS = 5
+REASKS = 2
 FIRST_BACKOFF = 0.25
+MAX_REPLY_CHARACTERS = 1_000_000
 _FAILURES_BEFORE_ANY_SUCCESS = 12
+_MAX_TOKENS, _MAX_TOKENS_TO_REASON, _LEAST_MAX_TOKENS = 1024, 8192, 256
+_GROWTH, _RESIZES = 4, 2
+_TYPICAL_OUTPUT_TOKENS = 150
 
 
-class Bill:
-    """What one call has cost so far, and how many of its attempts are left."""
+@dataclass(slots=True)
+class _Call:
+    """One call through all of its attempts."""
 
-    def __init__(self, estimate: float) -> None:
-        self.estimate = estimate
-        self.usage = Usage()
-        self.attempts = ATTEMPTS
+    attempt: Attempt
+    estimate: float
+    usage: Usage = field(default_factory=Usage)
+    attempts_left: int = ATTEMPTS
+    resizes_left: int = _RESIZES
 
 
 class Endpoint:
-    def __init__(self, spec: ModelSpec, runtime: Runtime, default_temperature: float) -> None:
-        self._spec, self._runtime = spec, runtime
-        self._name = spec.name
-        self.dialect = Dialect(spec, default_temperature)
+    """One model at one address. What a run learns about it is kept here."""
+
+    def __init__(self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler) -> None:
+        self._spec, self._options, self._scheduler = spec, options, scheduler
+        self._name, self._format = spec.name, RequestFormat(spec)
+        self._transport: Transport | None = None
+        self._failures = 0
         self.has_worked = False
         """Whether any usable reply has come, in this run or through the cache."""
-        self._failures = 0
 
-    @cached_property
-    def secrets(self) -> list[str]:
-        query = parse_qsl(urlsplit(self._spec.api_base or "").query)
-        in_url = [value for name, value in query if "version" not in name]
-        return known_secrets(self._spec.api_key(), *in_url)
-
-    @cached_property
-    def price(self) -> Price | None:
-        return self._runtime.price(self._spec)
-
-    async def chat(self, request: Request, bill: Bill) -> Json:
-        mode, sent = 0, {}
-
-        def payload() -> Json:
-            nonlocal mode, sent
-            mode = max(mode, self.dialect.mode)
-            sent = self.dialect.payload(request, mode)
-            return sent
-
-        def adapt(complaint: str) -> bool:
-            nonlocal mode
-            if self.dialect.learn(sent, mode, complaint):
-                return True
-            # Some servers do not say what they dislike. Until one has answered, try plainer forms.
-            if request.schema is None or self.dialect.accepted or mode + 1 == len(MODES):
-                return False
-            mode += 1
-            return True
-
-        response = await self._send("chat/completions", payload, bill, adapt)
-        self.dialect.mode = max(mode, self.dialect.mode)
-        return response
-
-    async def embed(self, texts: list[str], bill: Bill) -> Json:
-        return await self._send("embeddings", lambda: {"input": texts}, bill, lambda _: False)
-
-    async def retry(self, fault: Fault, bill: Bill) -> None:
-        """Wait before another attempt, or raise if none is left."""
-        tried = ATTEMPTS - bill.attempts
-        # A timeout is slow to find out about, so it is tried fewer times.
-        bill.attempts -= 2 if fault.kind is Kind.TIMEOUT else 1
-        if bill.attempts <= 0:
-            raise await self._give_up(fault, bill)
-        backoff = FIRST_BACKOFF * 2**tried * random.uniform(0.5, 1)
-        await asyncio.sleep(max(backoff, min(fault.wait or 0, self._runtime.settings.patience)))
-
-    async def _send(
-        self, route: Route, payload: Callable[[], Json], bill: Bill, adapt: Callable[[str], bool]
-    ) -> Json:
+    async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[T | None, Reply]:
+        """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
+        call = self._begin(request)
         while True:
             try:
-                return await self._attempt(route, payload, bill, adapt)
-            except _Again:
-                continue
+                reply = self._whole_reply(await self._send(call), call)
+                try:
+                    return read(reply), reply
+                except Unreadable as problem:
+                    raise Fault(FaultKind.UNREADABLE, str(problem), reply=reply.text) from None
             except Fault as fault:
-                if fault.kind in (Kind.REJECTED, Kind.TOO_LONG):
-                    raise await self._give_up(fault, bill) from fault
-                await self.retry(fault, bill)
+                if not await self._recover(fault, call):
+                    raise await self._give_up(fault, call) from None
 
-    async def _attempt(
-        self, route: Route, payload: Callable[[], Json], bill: Bill, adapt: Callable[[str], bool]
-    ) -> Json:
-        transport = self._runtime.transport(self._spec)
-        timeout = self._runtime.settings.timeout
-        reserved = await self._runtime.gate.admit(self._name, bill.estimate)
-        outcome = Outcome()
+    def _begin(self, request: Request) -> _Call:
+        spec = self._spec
+        usual = _MAX_TOKENS_TO_REASON if listing(spec.model).reasons else _MAX_TOKENS
+        messages = chat_messages(request.messages, spec.image_side)
+        estimate = self._options.max_cost is not None and self.estimate(request).cost
+        return _Call(Attempt(request, messages, spec.max_tokens or usual), estimate or 0)
+
+    async def _send(self, call: _Call) -> Json:
+        """One request, in its turn."""
+        transport, attempt, timeout = self.connect(), call.attempt, self._options.timeout
+        reserved = await self._scheduler.acquire(self._name, call.estimate)
+        result = RequestResult()
         try:
             # Built only now, to profit from what other calls learnt while this one waited.
-            body = payload()
-            try:
-                async with asyncio.timeout(timeout):
-                    response = await transport.send(route, body)
-            except TimeoutError:
-                message = f"timed out: no reply in {timeout:g} s (see --timeout)"
-                raise Fault(Kind.TIMEOUT, message) from None
-            outcome = Outcome(usage := self._usage(response))
-            bill.usage += usage
-            self.dialect.accepted.update(body)
+            attempt.sent = self._format.payload(attempt)
+            async with asyncio.timeout(timeout):
+                response = await transport.send(attempt.request.route, attempt.sent)
+            result = RequestResult(usage := self._usage(response))
+            call.usage += usage
+            self._format.answered(attempt)
             return response
+        except TimeoutError:
+            message = f"timed out: no reply in {timeout:g} s (see --timeout)"
+            raise Fault(FaultKind.TIMEOUT, message) from None
         except Fault as fault:
-            fault.args = (" ".join(redact(str(fault), self.secrets).split())[:400],)
+            fault.args = (" ".join(redact(str(fault), self._secrets).split())[:400],)
             fault.__cause__ = fault.__context__ = None  # The original may quote the key.
-            try:
-                if fault.kind is Kind.FATAL:
-                    raise ProviderError(self._explain(fault))
-                if fault.kind is Kind.REJECTED and adapt(str(fault)):
-                    raise _Again
-            except ProviderError as error:
-                outcome = Outcome(stop=error)
-                raise
-            if fault.kind is Kind.RATE_LIMIT:
-                outcome = Outcome(limited=True, wait=fault.wait)
-                raise _Again from None
+            if fault.kind is FaultKind.RATE_LIMIT:
+                result = RequestResult(rate_limited=True, retry_after=fault.retry_after)
+            elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
+                result = RequestResult(stop=self._refusal(fault))
             raise
         finally:
-            await self._runtime.gate.settle(self._name, reserved, outcome)
+            await self._scheduler.release(self._name, reserved, result)
 
-    async def _give_up(self, fault: Fault, bill: Bill) -> CallFailed | RunStopped:
+    def _whole_reply(self, response: Json, call: _Call) -> Reply:
+        """Raises a Fault for a reply that is missing, empty or cut off."""
+        request = call.attempt.request
+        if request.route == "embeddings":
+            return Reply(json.dumps(_vectors(response, len(request.messages[0].parts))), call.usage)
+        reply, free_text = read_completion(response), request.schema is None
+        if reply is None or not (free_text or reply.truncated or reply.text.strip()):
+            raise Fault(FaultKind.TRANSIENT, "the reply was empty")
+        if len(reply.text) > MAX_REPLY_CHARACTERS:
+            raise Fault(FaultKind.FINAL, f"the reply is over {MAX_REPLY_CHARACTERS:,} characters")
+        text = redact(reply.text, self._secrets)
+        # A tested model's answer may be cut at the length that the user chose.
+        if reply.truncated and not (free_text and self._spec.max_tokens):
+            advice = "set --model-max-tokens" if free_text else "raise max_tokens (--max-tokens)"
+            message = f"truncated at {call.attempt.max_tokens} tokens: {advice}"
+            raise Fault(FaultKind.TRUNCATED, message, reply=text)
+        self.has_worked = True
+        tokens = reply.tokens if text == reply.text else ()
+        return Reply(text, call.usage, reply.truncated, tokens, self._format.warnings)
+
+    async def _recover(self, fault: Fault, call: _Call) -> bool:
+        """Prepare the next attempt. False if there is to be none."""
+        attempt = call.attempt
+        match fault.kind:
+            case FaultKind.RATE_LIMIT:  # The scheduler does the waiting.
+                return True
+            case FaultKind.REJECTED:
+                return self._format.adapt(attempt, str(fault))
+            case FaultKind.UNREADABLE if len(attempt.corrections) < REASKS:
+                attempt.corrections += (((fault.reply or "")[:4000], str(fault)),)
+                return True
+            case FaultKind.TRUNCATED if call.resizes_left:
+                larger = attempt.max_tokens * _GROWTH
+                attempt.max_tokens = min(
+                    larger, listing(self._spec.model).max_output_tokens or larger
+                )
+                call.resizes_left -= 1
+                return True
+            case FaultKind.TOO_LONG if attempt.max_tokens == _MAX_TOKENS:
+                # A server with a small context may count our own default limit against it.
+                attempt.max_tokens, call.resizes_left = _LEAST_MAX_TOKENS, 0
+                return self._spec.max_tokens is None and str(_MAX_TOKENS) in str(fault)
+            case FaultKind.TRANSIENT | FaultKind.TIMEOUT | FaultKind.UNREACHABLE:
+                return await self._back_off(fault, call)
+        return False
+
+    async def _back_off(self, fault: Fault, call: _Call) -> bool:
+        backoff = FIRST_BACKOFF * 2 ** (ATTEMPTS - call.attempts_left) * random.uniform(0.5, 1)
+        # A timeout is slow to find out about, so it is tried fewer times.
+        call.attempts_left -= 2 if fault.kind is FaultKind.TIMEOUT else 1
+        if call.attempts_left > 0:
+            await asyncio.sleep(max(backoff, min(fault.retry_after or 0, self._options.patience)))
+        return call.attempts_left > 0
+
+    async def _give_up(self, fault: Fault, call: _Call) -> CallFailed | RunStopped:
         """The error for this row, or for the run if no row can do better."""
-        if fault.kind is Kind.TOO_LONG:
-            return CallFailed(f"too long for the model's context: {fault}", bill.usage)
+        match fault.kind:
+            case FaultKind.TOO_LONG:
+                message = f"too long for the model's context: {fault}"
+                return CallFailed(message, call.usage, cause=Cause.TOO_LONG)
+            case FaultKind.TRUNCATED:
+                return CallFailed(str(fault), call.usage, fault.reply, Cause.TRUNCATED)
+            case FaultKind.UNREADABLE:
+                message = f"unreadable reply: {fault}"
+                return CallFailed(message, call.usage, fault.reply, Cause.UNREADABLE)
+            case FaultKind.FINAL:
+                return CallFailed(str(fault), call.usage)
+            case FaultKind.FATAL:
+                return self._refusal(fault)
         self._failures += not self.has_worked
-        if fault.kind is Kind.UNREACHABLE:
+        if fault.kind is FaultKind.UNREACHABLE:
             stop = ProviderError(f"{self._name}: {fault}. Check the URL, and that it is running.")
         elif not self.has_worked and self._failures >= _FAILURES_BEFORE_ANY_SUCCESS:
             stop = ProviderError(f"{self._name} has failed every call so far. The last: {fault}")
         else:
-            return CallFailed(str(fault), bill.usage)
-        await self._runtime.gate.stop(stop)
+            return CallFailed(str(fault), call.usage)
+        await self._scheduler.stop(stop)
         return stop
 
-    def _usage(self, response: Json) -> Usage:
-        counts = response.get("usage")
-        counts = counts if isinstance(counts, dict) else {}
-        read, written = counts.get("prompt_tokens"), counts.get("completion_tokens") or 0
-        if not (isinstance(read, int) and isinstance(written, int)):
-            return Usage(calls=1, cost=None)
-        cost = self.price and self.price.of(read, written)
-        # litellm's own sum knows about discounts, such as for a prompt that the provider cached.
-        if response.get("_cost") and not self._runtime.given_price(self._spec):
-            cost = response["_cost"]
-        return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
-
-    def _explain(self, fault: Fault) -> str:
+    def _refusal(self, fault: Fault) -> ProviderError:
         advice = "Nothing more was sent."
         if fault.status in (401, 403):
             variable = self._spec.api_key_env or (self._spec.api_base and ENDPOINT_KEY_VARIABLE)
@@ -175,8 +198,77 @@ class Endpoint:
                 if self._spec.api_base
                 else "."
             )
-        return f"{self._name} turned the call down. {str(fault).rstrip('.')}. {advice}"
+        said = str(fault).rstrip(".")
+        return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
+
+    def connect(self) -> Transport:
+        """The cheapest transport to the model. Raises UsageError if its key is missing."""
+        if self._transport is not None:
+            return self._transport
+        if self._options.max_cost is not None and self._price is None:
+            raise UsageError(
+                f"The price of {self._name} is unknown, so a cost limit cannot hold. Give "
+                "its dollars per million input and output tokens: --price 0.5,1.5."
+            )
+        if self._spec.self_hosted and self._options.transport == "auto":
+            from judgekit.models.transport_direct import DirectTransport
+
+            self._transport = DirectTransport(self._spec, self._options.concurrency)
+        else:
+            from judgekit.models.transport_litellm import LitellmTransport
+
+            self._transport = LitellmTransport(self._spec, self._options.timeout)
+        return self._transport
+
+    async def close(self) -> None:
+        if self._transport is not None:
+            await self._transport.close()
+
+    def estimate(self, request: Request) -> Usage:
+        read = estimate_tokens(request.messages, self._spec.image_side)
+        written = min(_TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or _MAX_TOKENS)
+        cost = self._price and self._price.of(read, written)
+        return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
+
+    def _usage(self, response: Json) -> Usage:
+        counts = response.get("usage")
+        counts = counts if isinstance(counts, dict) else {}
+        read, written = counts.get("prompt_tokens"), counts.get("completion_tokens") or 0
+        if not (isinstance(read, int) and isinstance(written, int)):
+            return Usage(calls=1, cost=None)
+        cost = self._price and self._price.of(read, written)
+        # litellm's own sum knows about discounts, such as for a prompt that the provider cached.
+        if response.get("_cost") and not self._given_price:
+            cost = response["_cost"]
+        return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
+
+    @cached_property
+    def _price(self) -> Price | None:
+        return self._given_price or listing(self._spec.model).price
+
+    @cached_property
+    def _given_price(self) -> Price | None:
+        given = self._options.prices
+        return next((Price(*given[n]) for n in (*self._spec.aliases, "*") if n in given), None)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        query = parse_qsl(urlsplit(self._spec.api_base or "").query)
+        in_url = [value for name, value in query if "version" not in name]
+        return known_secrets(self._spec.api_key(), *in_url)
 
 
-class _Again(Exception):
-    """Send the request again without spending one of its attempts."""
+class DryRunEndpoint(Endpoint):
+    """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate."""
+
+    async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[None, Reply]:
+        text = "(not yet written) " * (_TYPICAL_OUTPUT_TOKENS // 5)
+        return None, Reply(text, self.estimate(request), placeholder=True)
+
+
+def _vectors(response: Json, count: int) -> list[list[float]]:
+    try:
+        by_index = {row["index"]: row["embedding"] for row in response["data"]}
+        return [list(map(float, by_index[index])) for index in range(count)]
+    except (LookupError, TypeError, ValueError):
+        raise Fault(FaultKind.TRANSIENT, "no embeddings came") from None

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 
-class Kind(Enum):
+class FaultKind(Enum):
     TRANSIENT = auto()
     TIMEOUT = auto()
     UNREACHABLE = auto()
@@ -16,7 +16,12 @@ class Kind(Enum):
     TOO_LONG = auto()
     REJECTED = auto()
     """This request was refused; another form of it, or another row, may be accepted."""
+    TRUNCATED = auto()
+    UNREADABLE = auto()
+    FINAL = auto()
+    """This row has failed, and asking again would not help."""
     FATAL = auto()
+    """No row can do better, so the run stops."""
 
 
 _QUOTA = re.compile(
@@ -40,36 +45,40 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 class Fault(Exception):
-    """One request that brought no reply."""
+    """One request that brought no usable reply."""
 
     def __init__(
-        self, kind: Kind, message: str, status: int | None = None, wait: float | None = None
+        self,
+        kind: FaultKind,
+        message: str,
+        status: int | None = None,
+        retry_after: float | None = None,
+        reply: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.kind = kind
-        self.status = status
-        self.wait = wait
-        """Seconds that the provider asked us to wait."""
+        self.kind, self.status, self.retry_after = kind, status, retry_after
+        self.reply = reply
+        """The text that came, if it was cut off or could not be read."""
 
     @classmethod
     def from_status(cls, status: int, detail: str, headers: Mapping[str, str]) -> "Fault":
         return cls(_kind(status, detail), f"HTTP {status}: {detail}", status, _retry_after(headers))
 
 
-def _kind(status: int, detail: str) -> Kind:
+def _kind(status: int, detail: str) -> FaultKind:
     if status == 403 and _MODERATED.search(detail):
-        return Kind.REJECTED
+        return FaultKind.REJECTED
     if status in (401, 402, 403, 404, 405) or 300 <= status < 400:
-        return Kind.FATAL
+        return FaultKind.FATAL
     if _QUOTA.search(detail) or _BAD_KEY.search(detail) or _BLIND.search(detail):
-        return Kind.FATAL
+        return FaultKind.FATAL
     if status == 429 and "request too large" not in detail.lower():
-        return Kind.RATE_LIMIT
+        return FaultKind.RATE_LIMIT
     if status == 413 or _TOO_LONG.search(detail):
-        return Kind.TOO_LONG
+        return FaultKind.TOO_LONG
     if status in (408, 409, 425) or (status >= 500 and not _UNSUPPORTED.search(detail)):
-        return Kind.TRANSIENT
-    return Kind.REJECTED
+        return FaultKind.TRANSIENT
+    return FaultKind.REJECTED
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from judgekit.types import Json, Usage
+from judgekit.models.faults import Fault, FaultKind
+from judgekit.types import Cause, Json, Usage, Verdict
 
 
 class Token(NamedTuple):
@@ -19,6 +20,8 @@ class Reply:
     truncated: bool = False
     tokens: tuple[Token, ...] = ()
     warnings: tuple[str, ...] = ()
+    placeholder: bool = False
+    """It stands in for a reply in a dry run, and carries the estimated usage."""
 
     def to_cache(self) -> Json:
         entry: Json = {"text": self.text, "cost": self.usage.cost}
@@ -40,10 +43,19 @@ class Reply:
 class CallFailed(Exception):
     """One call has failed for good. It costs its own row, and the run goes on."""
 
-    def __init__(self, cause: str, usage: Usage | None = None, raw: str | None = None) -> None:
-        super().__init__(cause)
-        self.usage = usage or Usage()
-        self.raw = raw
+    def __init__(
+        self,
+        message: str,
+        usage: Usage | None = None,
+        raw: str | None = None,
+        cause: Cause = Cause.PROVIDER,
+    ) -> None:
+        super().__init__(message)
+        self.usage, self.raw, self.cause = usage or Usage(), raw, cause
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(error=str(self), cause=self.cause, raw=self.raw, usage=self.usage)
 
 
 class Unreadable(ValueError):
@@ -60,7 +72,9 @@ def read_completion(response: Json) -> Reply | None:
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         if choice.get("finish_reason") in ("content_filter", "error"):
-            raise CallFailed(f"the provider cut the reply off ({choice['finish_reason']})")
+            raise Fault(
+                FaultKind.FINAL, f"the provider cut the reply off ({choice['finish_reason']})"
+            )
         truncated = choice.get("finish_reason") == "length"
         if not isinstance(text, str):
             text = "" if truncated else message.get("refusal")

@@ -1,22 +1,22 @@
-"""The cache, connections and limits that the models of one run share."""
+"""The cache, the endpoints and the limits that the models of one run share."""
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from judgekit.errors import UsageError
-from judgekit.models.cache import Cache
-from judgekit.models.catalog import listing
-from judgekit.models.ledger import Claims, Ledger, Slot
-from judgekit.models.settings import Price, Settings
+from judgekit.errors import RunStopped
+from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
+from judgekit.models.endpoint import DryRunEndpoint, Endpoint
+from judgekit.models.scheduler import LocalScheduler, Scheduler
 from judgekit.models.spec import ModelSpec
-from judgekit.models.traffic import Gate, Traffic
-from judgekit.models.transport import Transport, open_transport
-from judgekit.types import Message
+from judgekit.options import CallOptions
+from judgekit.types import Message, Usage
+
+T = TypeVar("T")
 
 _log = logging.getLogger("judgekit")
 
@@ -27,70 +27,87 @@ class Runtime:
     It pickles without what it has opened, so a job that holds it can be sent to another machine.
     """
 
-    def __init__(self, settings: Settings | None = None, specs: list[ModelSpec] | None = None):
-        self.settings = settings or Settings()
+    def __init__(self, options: CallOptions | None = None, specs: list[ModelSpec] | None = None):
+        self.options = options or CallOptions()
+        self.dry_run = self.options.dry_run
         self.specs = specs or []
         """Every model that the run may call."""
-        self.cache = Cache(self.settings.cache)
-        self.claims: Claims = Ledger(self.cache)
-        self.traffic: Traffic = Traffic(self.settings)
-        self.gate: Gate = self.traffic
-        self.own_code = asyncio.Semaphore(self.settings.concurrency)
-        """Held around calls to the user's functions and judges, which no limiter sees."""
-        self.threads = ThreadPoolExecutor(self.settings.concurrency)
+        self.cache = Cache(self.options.cache)
+        self.locks: KeyLocks = LocalKeyLocks(self.cache)
+        self._local = LocalScheduler(self.options)
+        self.scheduler: Scheduler = self._local
+        self.user_code = asyncio.Semaphore(self.options.concurrency)
+        """Held around calls to the user's functions and judges, which no rate limiter sees."""
+        self.threads = ThreadPoolExecutor(self.options.concurrency)
         self.run_id: str | None = None
         """Set for a stored run. Replies of the user's own functions are cached under it."""
         self.first_prompt: tuple[Message, ...] = ()
-        """In a dry run, the first prompt that came up."""
-        self._transports: dict[ModelSpec, Transport] = {}
+        """The first prompt that came up, for a dry run to show."""
+        self._endpoints: dict[tuple[ModelSpec, bool], Endpoint] = {}
+        self._connected = False
 
-    def price(self, spec: ModelSpec) -> Price | None:
-        return self.given_price(spec) or listing(spec.model).price
+    @property
+    def stopped(self) -> RunStopped | None:
+        """Why no more calls are made, if the run has stopped."""
+        return self._local.stopped
 
-    def given_price(self, spec: ModelSpec) -> Price | None:
-        names = (*_names(spec), "*")
-        given = self.settings.prices
-        return next((Price(*given[name]) for name in names if name in given), None)
+    @property
+    def paid(self) -> Usage:
+        return self._local.paid
 
-    def transport(self, spec: ModelSpec) -> Transport:
-        """The model's transport. All are opened together, so a missing key costs nothing."""
-        if not self._transports:
-            known = {"*"}.union(*map(_names, self.specs))
-            for name in self.settings.prices.keys() - known:
-                _log.warning("A price is given for %s, which is not a model of this run.", name)
-        for each in (spec, *self.specs):
-            if each not in self._transports:
-                if self.settings.max_cost is not None and self.price(each) is None:
-                    raise UsageError(
-                        f"The price of {each.name} is unknown, so a cost limit cannot hold. Give "
-                        "its dollars per million input and output tokens: --price 0.5,1.5."
-                    )
-                self._transports[each] = open_transport(each, self.settings)
-        return self._transports[spec]
+    def total_usage(self, reported: Usage) -> Usage:
+        """The usage that results report, plus that of work which a stop cut off halfway."""
+        if self.stopped and self.paid.calls > reported.calls:
+            return replace(self.paid, cached=reported.cached, saved=reported.saved)
+        return reported
 
-    def slot(self, key: str, model: str) -> Slot:
-        return Slot(self.claims, key, model)
+    def cache_entry(self, key: str, model: str) -> CacheEntry:
+        return CacheEntry(self.locks, key, model)
+
+    def endpoint(self, spec: ModelSpec) -> Endpoint:
+        if (found := self._endpoints.get(key := (spec, self.dry_run))) is None:
+            kind = DryRunEndpoint if self.dry_run else Endpoint
+            found = self._endpoints[key] = kind(spec, self.options, self.scheduler)
+        return found
+
+    def connect(self) -> None:
+        """Connect to every model before any is called, so that a missing key costs nothing."""
+        if self._connected or self.dry_run:
+            return
+        known = {"*"}.union(*(spec.aliases for spec in self.specs))
+        for name in self.options.prices.keys() - known:
+            _log.warning("A price is given for %s, which is not a model of this run.", name)
+        for spec in self.specs:
+            self.endpoint(spec).connect()
+        self._connected = True
 
     @contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def as_dry_run(self) -> Iterator[None]:
         """Make this a dry run for a while, to estimate what the real one will cost."""
-        real, self.settings = self.settings, replace(self.settings, dry_run=True, progress=False)
+        before, self.dry_run = self.dry_run, True
         try:
             yield
         finally:
-            self.settings = real
+            self.dry_run = before
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.cache.close()
-        while self._transports:
-            await self._transports.popitem()[1].close()
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Runtime, (self.settings, self.specs), {"run_id": self.run_id}
+        return Runtime, (self.options, self.specs), {"run_id": self.run_id}
 
 
-def _names(spec: ModelSpec) -> tuple[str, ...]:
-    return spec.name, spec.model, spec.model.removeprefix("openai/")
+async def gather_all(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but an error waits for the other calls: they are paid for already."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    finished = []
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+        finished.append(result)
+    return finished

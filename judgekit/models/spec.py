@@ -1,12 +1,16 @@
-"""Which model to call, where, and how to sample it."""
+"""Which model to call, where and how, and what litellm's table says about it."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from judgekit.errors import UsageError
-from judgekit.models.settings import require_amount, require_count
 
 ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
 _SELF_HOSTED = ("openai/", "hosted_vllm/")
@@ -41,18 +45,12 @@ class ModelSpec:
         >>> ModelSpec.parse("openai/llama@v2@http://127.0.0.1:8080/v1/").name
         'openai/llama@v2@http://127.0.0.1:8080/v1'
         """
-        if not isinstance(api_base, str | None) or not isinstance(api_key_env, str | None):
-            raise UsageError("api_base and api_key_env must be text.")
         model, *url = re.split(r"@(?=https?://)", name.strip(), maxsplit=1)
         if not model:
             raise UsageError("The model's name is empty. Give a litellm name, such as gpt-5.")
         endpoint = url[0] if url else api_base
         if endpoint and "/" not in model:
             model = f"openai/{model}"
-        if temperature is not None:
-            require_amount("temperature", temperature)
-        if max_tokens is not None:
-            require_count("max_tokens", max_tokens)
         if api_key_env is not None and "=" in api_key_env.strip("="):
             pairs = dict(pair.strip().rpartition("=")[::2] for pair in api_key_env.split(","))
             api_key_env = next((pairs[n] for n in (name.strip(), model) if n in pairs), None)
@@ -71,6 +69,11 @@ class ModelSpec:
     def name(self) -> str:
         """The model as reports name it. A query string may hold a key, so it is left out."""
         return f"{self.model}@{self.api_base.partition('?')[0]}" if self.api_base else self.model
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """The names by which a user may give its price."""
+        return self.name, self.model, self.model.removeprefix("openai/")
 
     @property
     def host(self) -> str:
@@ -125,3 +128,58 @@ def _endpoint(url: str) -> str:
         )
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return parts._replace(path=path, fragment="").geturl()
+
+
+class Price(NamedTuple):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+
+
+class Listing(NamedTuple):
+    price: Price | None = None
+    sees: bool | None = None
+    reasons: bool = False
+    max_output_tokens: int | None = None
+
+
+@cache
+def listing(model: str) -> Listing:
+    """The table's entry for a model; every fact is unknown for one that it lacks."""
+    provider, _, name = model.partition("/")
+    table = _table()
+    if model in table:
+        return table[model][1]
+    listed_under, entry = table.get(name, ("", Listing()))
+    return entry if listed_under.startswith(provider) else Listing()
+
+
+@cache
+def _table() -> dict[str, tuple[str, Listing]]:
+    """Read as a file, because importing litellm takes seconds."""
+    spec = find_spec("litellm")
+    try:
+        folder = Path(spec.origin if spec and spec.origin else "").parent
+        entries = json.loads((folder / "model_prices_and_context_window_backup.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    table = {}
+    for name, entry in entries.items():
+        rates = entry.get("input_cost_per_token"), entry.get("output_cost_per_token", 0)
+        priced = all(isinstance(rate, int | float) for rate in rates)
+        limit = entry.get("max_output_tokens")
+        provider = str(entry.get("litellm_provider", ""))
+        table[name] = (
+            provider,
+            Listing(
+                price=Price(rates[0] * 1e6, rates[1] * 1e6) if priced else None,
+                sees=bool(entry.get("supports_vision")),
+                reasons=bool(entry.get("supports_reasoning")),
+                max_output_tokens=limit if isinstance(limit, int) else None,
+            ),
+        )
+    return table

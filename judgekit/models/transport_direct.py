@@ -8,9 +8,9 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from judgekit.models.faults import Fault, Kind
+from judgekit.models.faults import Fault, FaultKind
+from judgekit.models.requests import MAX_RESPONSE_BYTES, Route
 from judgekit.models.spec import ModelSpec
-from judgekit.models.transport import MAX_REPLY_BYTES, Route
 from judgekit.types import Json, to_json
 
 
@@ -52,10 +52,10 @@ class DirectTransport:
             ) as response:
                 body = await _read(response)
         except aiohttp.ClientConnectorError as error:
-            raise Fault(Kind.UNREACHABLE, f"cannot connect: {error.os_error}") from error
+            raise Fault(FaultKind.UNREACHABLE, f"cannot connect: {error.os_error}") from error
         except (aiohttp.ClientError, OSError) as error:
             cause = type(error).__name__
-            raise Fault(Kind.TRANSIENT, f"the connection was lost ({cause})") from error
+            raise Fault(FaultKind.TRANSIENT, f"the connection was lost ({cause})") from error
         if response.status != 200:
             raise Fault.from_status(response.status, _detail(body), response.headers)
         # Replies that are all handled in one turn of the loop hold back all of the next requests,
@@ -67,7 +67,7 @@ class DirectTransport:
         except (ValueError, RecursionError):
             parsed = None
         if not isinstance(parsed, dict):
-            raise Fault(Kind.TRANSIENT, f"the response is not a JSON object: {_detail(body)}")
+            raise Fault(FaultKind.TRANSIENT, f"the response is not a JSON object: {_detail(body)}")
         if parsed.get("error") and not parsed.get("choices"):  # Some proxies send errors as 200.
             code = isinstance(parsed["error"], dict) and parsed["error"].get("code")
             status = code if isinstance(code, int) and 400 <= code < 600 else 502
@@ -78,14 +78,15 @@ class DirectTransport:
     async def close(self) -> None:
         if self._client is not None:
             await self._client.close()
+            self._client = None
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytearray:
     body = bytearray()
     while not response.content.at_eof():
         body += await response.content.readany()
-        if len(body) > MAX_REPLY_BYTES:
-            raise Fault(Kind.TOO_LONG, f"the response is over {MAX_REPLY_BYTES:,} bytes")
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise Fault(FaultKind.TOO_LONG, f"the response is over {MAX_RESPONSE_BYTES:,} bytes")
     return body
 
 

@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from judgekit.errors import UsageError
-from judgekit.models.faults import Fault, Kind
+from judgekit.models.faults import Fault, FaultKind
+from judgekit.models.requests import Route
 from judgekit.models.spec import ModelSpec
-from judgekit.models.transport import Route
 from judgekit.types import Json
 
 # These have ways to sign in other than a key variable, so the first call has to tell.
@@ -88,12 +88,12 @@ def _fault(error: Exception) -> Fault:
     while cause is not None:
         # litellm reports a refused connection as an HTTP 500.
         if type(cause).__name__ in ("ClientConnectorError", "ClientConnectorDNSError"):
-            return Fault(Kind.UNREACHABLE, f"cannot connect: {cause}")
+            return Fault(FaultKind.UNREACHABLE, f"cannot connect: {cause}")
         if body := getattr(cause, "code", None):
             detail += "" if str(body) in detail else f" ({body})"
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, _litellm().ContextWindowExceededError):
-        return Fault(Kind.TOO_LONG, detail)
+        return Fault(FaultKind.TOO_LONG, detail)
     headers = getattr(error, "litellm_response_headers", None) or {}
     return Fault.from_status(
         getattr(error, "status_code", None) or 500,

@@ -11,7 +11,7 @@ import pytest
 from judgekit.datasets import as_list
 from judgekit.errors import JudgekitError, UsageError, suggest
 from judgekit.judges import JudgeChoice
-from judgekit.models.settings import require_amount
+from judgekit.options import Amount, checked
 from judgekit.pytest_plugin.bars import Bar
 from judgekit.pytest_plugin.gates import Gate
 from judgekit.pytest_plugin.outcomes import Outcome
@@ -187,7 +187,7 @@ class JudgeFixture:
         """
         chosen = self._test.rubric(rubric, criteria, pairwise=None)
         low, high = bounds = _bounds(chosen)
-        require_amount("margin", margin)
+        margin = checked("margin", margin, Amount)
         if margin >= (high - low) / (1 + chosen.pairwise):
             raise UsageError(
                 f"The margin is in the units of the rubric {chosen.name!r}, which runs from "

@@ -8,8 +8,9 @@ from typing import Any
 import pytest
 
 from judgekit.errors import UsageError, suggest
-from judgekit.judges import Judge, JudgeChoice, JudgeOptions, build_judge
-from judgekit.models import ModelSpec, Runtime, Settings
+from judgekit.judges import Judge, JudgeChoice, build_judge
+from judgekit.models import ModelSpec, Runtime
+from judgekit.options import CallOptions, JudgeOptions
 from judgekit.pytest_plugin import option
 from judgekit.rubrics import Rubric
 
@@ -20,7 +21,7 @@ _SETTINGS = ["concurrency", "timeout", "patience", "prices", "max_cost", "transp
 @dataclass(frozen=True)
 class Choice:
     options: JudgeOptions
-    settings: Settings
+    settings: CallOptions
     as_recorded: Judge
     """The same judge with no endpoint, which may differ in CI and may hold a key. Never called."""
 
@@ -35,7 +36,7 @@ class Choice:
         if judge is not None and suites and "=" not in (given.get("api_key_env") or "="):
             del given["api_key_env"]  # It is the key of the suite's judge, not of this one.
         options = JudgeOptions(judge=named or own, **_among(given, _OPTIONS))
-        settings = Settings(progress=False, **_among(given, _SETTINGS))
+        settings = CallOptions(progress=False, **_among(given, _SETTINGS))
 
         runtime = Runtime(replace(settings, cache=False))
         portable = replace(

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from judgekit.models.faults import known_secrets, redact
+from judgekit.models import known_secrets, redact
 from judgekit.reports import printable
 from judgekit.scoring.report import case_texts
 from judgekit.types import Case, Verdict

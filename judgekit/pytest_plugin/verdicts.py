@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from judgekit.errors import RunStopped
 from judgekit.judges import judge_name
 from judgekit.models import Runtime
-from judgekit.models.cache import Cache
-from judgekit.models.ledger import Ledger
+from judgekit.models.cache import LocalKeyLocks
 from judgekit.pytest_plugin.choosing import Choice
 from judgekit.pytest_plugin.recordings import Entries, Key
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
@@ -90,7 +89,7 @@ class Verdicts:
                 names |= {"revisions": grading.revisions} if grading.revisions else {}
                 texts = brief_texts(case, _TEXT_RECORDED)
                 self.used[str(key)] = without_secrets(names | texts | {"verdict": _kept(verdict)})
-        graded.usage = grading.runtime.traffic.at_least(graded.usage)
+        graded.usage = grading.runtime.total_usage(graded.usage)
         graded.verdicts = [known[key] for key in keys]
         return graded
 
@@ -109,28 +108,11 @@ class Verdicts:
         if cause := self._outages.cause(judge):
             return [Verdict(error=f"not asked, as it keeps failing: {cause}")] * len(wanted)
         if self._mode == "all":
-            runtime.claims = _Refreshing(runtime.cache)
+            runtime.locks = LocalKeyLocks(runtime.cache, refresh=True)
         verdicts = run_sync(grading.collect(list(wanted.values())))
-        nothing_came = not runtime.traffic.paid.calls and runtime.settings.max_cost is None
-        self._outages.note(judge, runtime.traffic.stopped if nothing_came else None)
+        nothing_came = not runtime.paid.calls and runtime.options.max_cost is None
+        self._outages.note(judge, runtime.stopped if nothing_came else None)
         return verdicts
-
-
-class _Refreshing(Ledger):
-    """Finds nothing that was cached earlier, and still caches what it buys."""
-
-    def __init__(self, cache: Cache) -> None:
-        super().__init__(cache)
-        self._renewed: set[str] = set()
-
-    async def claim(self, key: str) -> Json | None:
-        entry = await super().claim(key)
-        return entry if key in self._renewed else None
-
-    async def release(self, key: str, model: str, entry: Json | None) -> None:
-        if entry is not None:
-            self._renewed.add(key)
-        await super().release(key, model, entry)
 
 
 def _kept(verdict: Verdict) -> Json:

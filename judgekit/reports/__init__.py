@@ -13,8 +13,11 @@ from judgekit.reports.blocks import (
     Tiles,
     Transcript,
     Transcripts,
+    counted,
+    describe_usage,
+    dollars,
+    printable,
 )
-from judgekit.reports.phrases import counted, describe_usage, dollars, printable
 from judgekit.reports.report import Report
 
 __all__ = [

@@ -3,8 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from judgekit.reports.blocks import Bars, Block, Heading, Note, Plot, Table, Tiles
-from judgekit.reports.phrases import counted, printable
+from judgekit.reports.blocks import (
+    Bars,
+    Block,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tiles,
+    counted,
+    printable,
+)
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#]")
 

@@ -10,10 +10,9 @@ from pathlib import Path
 import jinja2
 
 from judgekit import __version__
-from judgekit.reports.blocks import Block, Plot, Transcripts
-from judgekit.reports.phrases import printable
+from judgekit.reports.blocks import Block, Plot, Transcripts, printable
 from judgekit.reports.plots import plot_url
-from judgekit.types.pictures import data_url
+from judgekit.types.image import data_url
 
 _ASSETS = Path(__file__).with_name("assets")
 

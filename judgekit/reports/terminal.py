@@ -10,8 +10,17 @@ from rich.segment import Segment, Segments
 from rich.table import Table as Grid
 from rich.text import Text
 
-from judgekit.reports.blocks import Bars, Block, Heading, Note, Plot, Table, Tiles
-from judgekit.reports.phrases import counted, printable
+from judgekit.reports.blocks import (
+    Bars,
+    Block,
+    Heading,
+    Note,
+    Plot,
+    Table,
+    Tiles,
+    counted,
+    printable,
+)
 
 _WIDTH_WITHOUT_TERMINAL = 110
 _BAR_LENGTH = 30

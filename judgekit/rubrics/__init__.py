@@ -1,13 +1,12 @@
 """Rubrics: one Jinja file each, holding a TOML header and the prompt."""
 
-from judgekit.rubrics.abilities import ABILITIES, ability_code
 from judgekit.rubrics.loading import (
     Criteria,
     RubricChoice,
     builtin_names,
     load_rubric,
 )
-from judgekit.rubrics.rubric import Rubric
+from judgekit.rubrics.rubric import ABILITIES, Rubric, ability_code
 from judgekit.rubrics.scale import Level, Scale
 from judgekit.rubrics.templates import Prompt, role_prompt
 

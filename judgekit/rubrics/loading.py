@@ -147,7 +147,7 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
 
 def _check_template(rubric: Rubric, path: Path) -> None:
     used = rubric.prompt.variables
-    known = CASE_VARIABLES.union(rubric.requires, ["criterion"])
+    known = CASE_VARIABLES.union(rubric.requires, ["criterion", "appended"])
     if unknown := sorted(used - known):
         raise RubricError(
             f"{path} uses {unknown[0]!r}, which is not a field.{suggest(unknown[0], known)} "

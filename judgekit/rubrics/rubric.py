@@ -5,20 +5,50 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from judgekit.rubrics.abilities import ability_code
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
-from judgekit.types import Case, Json, Message, digest, revised
+from judgekit.types import CASE_FIELDS, Case, Json, Message, digest, revised
 
 PARTIALS_REVISION = 1
 """Raise it when a change under `prompts/partials` alters the prompt of a user's own rubric."""
 
-CASE_VARIABLES = frozenset(
-    {"question", "prediction", "reference", "references", "answer_a", "answer_b", "ability"}
-    | {"focus_points", "context", "history", "turns", "turn", "findings", "criteria"}
-)
+_PLAIN_FIELDS = [name for name, each in CASE_FIELDS.items() if each.kind != "images"]
+CASE_VARIABLES = frozenset({*_PLAIN_FIELDS, "references", "turns", "turn", "findings", "criteria"})
 # A template that does not place these itself gets them appended, so none is ever dropped.
-_APPENDED = ("history", "context", "focus_points", "criteria")
+_APPENDED = ("criteria", *(name for name in _PLAIN_FIELDS if CASE_FIELDS[name].always_shown))
+
+ABILITIES = {
+    "IE": "Information Extraction",
+    "CR": "Cross-turn Reasoning",
+    "IU": "Information Update",
+    "IM": "Image Management",
+    "MR": "Memory Recall",
+    "AR": "Answer Refusal",
+}
+"""The six conversational abilities that the `mmrc` rubric tells apart."""
+_OTHER_NAMES = [
+    ("CR", "Multi-turn Reasoning"),
+    ("IU", "Information Updating"),
+    ("MR", "Memory Retrieval"),
+]
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+_CODES = {_letters(code): code for code in ABILITIES} | {
+    _letters(name): code for code, name in [*ABILITIES.items(), *_OTHER_NAMES]
+}
+
+
+def ability_code(name: str) -> str | None:
+    """The code for an ability's code or name, in any case; None if it is not one of the six.
+
+    >>> ability_code("multi_turn reasoning")
+    'CR'
+    """
+    return _CODES.get(_letters(name))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +110,8 @@ class Rubric:
         variables = self._variables(case)
         text = self.prompt.render(**variables)
         if any(variables[name] for name in self._appended):
-            extras = {name: name in self._appended and variables[name] for name in _APPENDED}
-            text += "\n\n" + bundled_prompt("partials/extras").render(**extras)
+            shown = {name: name in self._appended and variables[name] for name in _APPENDED}
+            text += "\n\n" + bundled_prompt("partials/extras").render(**shown, appended=shown)
         return self._system, Message.of("user", text, *case.all_images)
 
     @cached_property
@@ -101,15 +131,9 @@ class Rubric:
     def _variables(self, case: Case) -> Json:
         # Templates get plain values only: a picture would give them a file to read.
         return {
-            "question": case.question,
-            "prediction": case.prediction,
-            "reference": case.reference,
+            **{name: getattr(case, name) for name in _PLAIN_FIELDS},
             "references": case.references,
-            "answer_a": case.answer_a,
-            "answer_b": case.answer_b,
             "ability": case.ability and (ability_code(case.ability) or case.ability),
-            "focus_points": case.focus_points,
-            "context": case.context,
             "history": _transcript(case.history),
             "turns": case.turns,
             "turn": None,

@@ -1,14 +1,19 @@
-"""Running a job's units, here or on a Ray cluster."""
+"""Running a job's units, here or on a Ray cluster, from async or from sync code."""
 
 import asyncio
+import atexit
 import gc
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import Generic, Protocol, TypeVar
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
+from typing import Any, Generic, Protocol, TypeVar
 
 from judgekit.errors import RunStopped
 from judgekit.models import Runtime
-from judgekit.runs.progress import progress
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -18,6 +23,9 @@ _Result_co = TypeVar("_Result_co", covariant=True)
 # How far the run may get ahead of one slow unit while results are kept in order.
 _LOOKAHEAD = 20_000
 _MANY_WORKERS, _OBJECTS_PER_WORKER = 64, 200
+_THREAD_NAME = "judgekit-loop"
+_SECONDS_TO_WIND_DOWN = 10
+_starting = threading.Lock()
 
 
 class Job(Protocol[_Unit_contra, _Result_co]):
@@ -47,20 +55,20 @@ async def execute(
     Once the run has stopped, units still run as far as the cache takes them, and the rest are
     delivered with the reason. However the run ends, whatever finished is delivered.
     """
-    settings = job.runtime.settings
+    runtime = job.runtime
     queue = enumerate(units)
-    delivery = _Delivery(deliver, ordered)
+    delivery = _OrderedDelivery(deliver, ordered)
     failures: list[Exception] = []
 
-    async def work(run: Callable[[Unit], Awaitable[Result]], advance: Callable[[], None]) -> None:
+    async def work(run: Callable[[Unit], Awaitable[Result]], advance: Callable[[], object]) -> None:
         try:
             while not failures and (item := next(queue, None)) is not None:
-                await delivery.room_for(item[0])
+                await delivery.wait_for_turn(item[0])
                 result: Result | RunStopped
                 try:
                     result = await run(item[1])
                 except RunStopped as stop:
-                    await job.runtime.gate.stop(stop)
+                    await runtime.scheduler.stop(stop)
                     result = stop.with_traceback(None)
                 delivery.add(*item, result)
                 advance()
@@ -70,15 +78,12 @@ async def execute(
             # The other workers finish the calls that are already paid for, and start no more.
             failures.append(error)
             delivery.abandon_order()
-            await job.runtime.gate.stop(RunStopped("The run ended early."))
+            await runtime.scheduler.stop(RunStopped("The run ended early."))
 
     try:
-        async with job.runtime, _executor(job, total) as run:
-            workers = min(settings.concurrency, total)
-            with (
-                progress(label, total, enabled=settings.progress) as advance,
-                _fewer_collections(workers),
-            ):
+        async with runtime, _executor(job, total) as run:
+            workers = min(runtime.options.concurrency, total)
+            with _progress(label, total, runtime) as advance, _fewer_collections(workers):
                 async with asyncio.TaskGroup() as group:
                     for _ in range(workers):
                         group.create_task(work(run, advance))
@@ -93,14 +98,33 @@ async def _executor(
     job: Job[Unit, Result], total: int
 ) -> AsyncIterator[Callable[[Unit], Awaitable[Result]]]:
     """The function that runs one unit."""
-    settings = job.runtime.settings
-    if settings.executor == "local" or settings.dry_run or not total:
+    runtime = job.runtime
+    if runtime.options.executor == "local" or runtime.dry_run or not total:
         yield job.run
         return
     from judgekit.runs.cluster import on_cluster
 
-    async with on_cluster(job, job.runtime, min(total, settings.concurrency)) as run:
+    async with on_cluster(job, runtime, min(total, runtime.options.concurrency)) as run:
         yield run
+
+
+@contextmanager
+def _progress(label: str, total: int, runtime: Runtime) -> Iterator[Callable[[], object]]:
+    """Yields the function to call for each finished unit. A short run shows no bar."""
+    from tqdm import tqdm
+
+    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    delay, interval = (0.7, 0.2) if live else (30, 30)  # A log gets a line now and then.
+    with tqdm(
+        desc=label,
+        total=total,
+        disable=runtime.dry_run or not runtime.options.progress,
+        delay=delay,
+        mininterval=interval,
+        maxinterval=2 * interval,
+        leave=not live,
+    ) as bar:
+        yield bar.update
 
 
 @contextmanager
@@ -117,7 +141,7 @@ def _fewer_collections(workers: int) -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-class _Delivery(Generic[Unit, Result]):
+class _OrderedDelivery(Generic[Unit, Result]):
     def __init__(self, deliver: Callable[[Unit, Result], None], ordered: bool) -> None:
         self._deliver, self._ordered = deliver, ordered
         self._early: dict[int, tuple[Unit, Result]] = {}
@@ -125,7 +149,7 @@ class _Delivery(Generic[Unit, Result]):
         self._limit = float(_LOOKAHEAD if ordered else "inf")
         self._moved = asyncio.Event()
 
-    async def room_for(self, index: int) -> None:
+    async def wait_for_turn(self, index: int) -> None:
         while index - self._next > self._limit:
             self._moved.clear()
             await self._moved.wait()
@@ -148,3 +172,41 @@ class _Delivery(Generic[Unit, Result]):
         """Deliver what finished behind a unit that never did."""
         for index in sorted(self._early):
             self._deliver(*self._early.pop(index))
+
+
+def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
+    """Run `work` on judgekit's own loop and wait. Ctrl-C cancels it, and lets it tidy up first."""
+    if threading.current_thread().name == _THREAD_NAME:
+        # The user's judge is calling judgekit in turn. Waiting on our own loop would never end.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    with _starting:
+        loop = _loop(os.getpid())
+    outcome: Future[Result] = Future()
+
+    async def deliver() -> None:
+        try:
+            outcome.set_result(await work)
+        except BaseException as error:  # Even SystemExit must reach the caller, not end the loop.
+            outcome.set_exception(error)
+
+    running = asyncio.run_coroutine_threadsafe(deliver(), loop)
+    try:
+        while not outcome.done():
+            with suppress(TimeoutError):
+                outcome.exception(0.2)  # In slices: Windows cannot interrupt an endless wait.
+    except BaseException:
+        running.cancel()
+        with suppress(TimeoutError):
+            outcome.exception(_SECONDS_TO_WIND_DOWN)
+        raise
+    return outcome.result()
+
+
+@cache
+def _loop(process_id: int) -> asyncio.AbstractEventLoop:
+    """One loop for each process: litellm leaks a descriptor for every loop that it meets."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+    atexit.register(loop.call_soon_threadsafe, loop.stop)
+    return loop

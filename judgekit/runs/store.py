@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from judgekit.errors import DataError, RunStopped, UsageError
 from judgekit.types import Image, Json, Usage, to_json
-from judgekit.types.pictures import portable
+from judgekit.types.image import portable
 
 FORMAT = 1
 FILE = "run.sqlite"

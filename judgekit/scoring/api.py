@@ -8,8 +8,9 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from judgekit.datasets import as_list
 from judgekit.errors import DataError, ProviderError, RubricError, UsageError, suggest
-from judgekit.judges import Judge, JudgeChoice, JudgeOptions
-from judgekit.models import Runtime, Settings
+from judgekit.judges import Judge, JudgeChoice
+from judgekit.models import Runtime
+from judgekit.options import CallOptions, JudgeOptions
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
 from judgekit.runs import run_sync
 from judgekit.scoring.casefiles import group_name
@@ -180,7 +181,7 @@ async def _grade(
     if unknown := [name for name in options if name not in Options.__annotations__]:
         known = [*Options.__annotations__, *inputs, "rubric", "judge"]
         raise UsageError(f"There is no keyword {unknown[0]!r}.{suggest(unknown[0], known)}")
-    runtime = Runtime(Settings(**_those_of(Settings, given)))
+    runtime = Runtime(CallOptions(**_those_of(CallOptions, given)))
     grading = Grading.of(rubric, JudgeOptions(**_those_of(JudgeOptions, given), **judging), runtime)
     cases, groups = cases_from_columns(rubric, {**inputs, **given}, given.get("columns", {}))
     results = kind(grading, cases, await grading.collect(cases), groups)
@@ -190,7 +191,7 @@ async def _grade(
 
 def raise_if_refused(runtime: Runtime, results: object) -> None:
     """In Python, a provider's refusal is an error. Any other stop returns what finished."""
-    stop = runtime.traffic.stopped
+    stop = runtime.stopped
     if isinstance(stop, ProviderError):
         stop.results = results
         raise stop
@@ -224,7 +225,7 @@ def cases_from_columns(
     return cases, [group_name(row.get("group")) for row in records]
 
 
-def _those_of(record: type[Settings | JudgeOptions], given: Mapping[str, Any]) -> dict[str, Any]:
+def _those_of(record: type[CallOptions | JudgeOptions], given: Mapping[str, Any]) -> dict[str, Any]:
     return {field.name: given[field.name] for field in fields(record) if field.name in given}
 
 

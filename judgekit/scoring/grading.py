@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from judgekit.errors import DataError, RunStopped
-from judgekit.judges import Judge, JudgeOptions, build_judge, judge_name, revision, sees
+from judgekit.judges import Judge, build_judge, judge_name, revision, sees
 from judgekit.models import Runtime
+from judgekit.options import JudgeOptions
 from judgekit.rubrics import Rubric
 from judgekit.runs import execute
 from judgekit.types import Case, Verdict, revised
@@ -61,7 +62,7 @@ class Grading:
         await execute(self, cases, as_verdict, total=total, label="Grading", ordered=True)
 
     async def collect(self, cases: Sequence[Case]) -> list[Verdict]:
-        """The verdicts in order. If the run stopped, `runtime.traffic.stopped` says why."""
+        """The verdicts in order. If the run stopped, `runtime.stopped` says why."""
         for number, case in enumerate(cases, 1):
             self.check(case, f"Row {number}")
         verdicts: list[Verdict] = []

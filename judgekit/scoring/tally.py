@@ -108,7 +108,7 @@ class Tally:
 
     def summary(self) -> Summary:
         values, groups = np.array(self._values), self._groups.codes()
-        traffic = self._grading.runtime.traffic
+        runtime = self._grading.runtime
         half_range = (0, (self._bounds[1] - self._bounds[0]) / 2)
         spread, escalated = self._shares.get("spread"), self._shares.get("escalated")
         return Summary(
@@ -121,8 +121,8 @@ class Tally:
             distribution=self._distribution(),
             errors=dict(self._errors.most_common()),
             row_warnings=dict(self._warnings.most_common()),
-            usage=traffic.at_least(self._usage),
-            stopped=str(traffic.stopped) if traffic.stopped else None,
+            usage=runtime.total_usage(self._usage),
+            stopped=str(runtime.stopped) if runtime.stopped else None,
             by={name: self._by(labels, values, groups) for name, labels in self._slices.items()},
             parts={
                 kind: {name: part.mean(self._bounds, groups) for name, part in parts.items()}

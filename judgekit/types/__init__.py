@@ -1,13 +1,28 @@
-"""The plain records that every layer shares. Only the standard library is imported."""
+"""The plain records that every layer shares. Importing them loads only the standard library."""
 
-from judgekit.types.case import Case, Message, Turn
+from judgekit.types.case import (
+    ANSWER_FIELDS,
+    CASE_FIELDS,
+    FIELDS,
+    HEADINGS,
+    Case,
+    CaseField,
+    Message,
+    Turn,
+)
 from judgekit.types.figure import Figure, Interval
 from judgekit.types.image import Image
 from judgekit.types.json import Json, digest, revised, to_json
-from judgekit.types.verdict import Usage, Verdict
+from judgekit.types.verdict import Cause, Usage, Verdict
 
 __all__ = [
+    "ANSWER_FIELDS",
+    "CASE_FIELDS",
+    "FIELDS",
+    "HEADINGS",
     "Case",
+    "CaseField",
+    "Cause",
     "Figure",
     "Image",
     "Interval",

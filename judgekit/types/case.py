@@ -1,10 +1,31 @@
-"""What a judge is given."""
+"""What a judge is given.
+
+Each field of a row is declared here, once. Its column's aliases, its keywords in Python and in
+pytest, its place in a prompt, a report, a results file and a label sheet all follow from that.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from judgekit.types.image import Image
 from judgekit.types.json import digest
+
+
+class CaseField(NamedTuple):
+    keyword: str
+    """Its name in `score`, which takes one value for each row."""
+    kind: Literal["name", "answer", "text", "texts", "paragraphs", "chat", "images"]
+    """How a cell is read. `paragraphs` is one text, which may be given as a list."""
+    aliases: str = ""
+    """Other names of its column, with spaces between them."""
+    heading: str | None = None
+    """What reports call it, if they show it."""
+    always_shown: bool = False
+    """Whether every language model sees it, even if the rubric's template does not place it."""
+    column: str = ""
+    """Its name in files and in flags, if that is not its name in `Case`."""
+    attribute: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +72,64 @@ class Turn:
 class Case:
     """One frozen input. Human labels are kept apart from it, so no template can see them."""
 
-    id: str = ""
-    question: str | None = None
-    prediction: str | None = None
-    references: tuple[str, ...] = ()
+    id: Annotated[str, CaseField("ids", "name", "row_id case_id sample_id example_id uid")] = ""
+    question: Annotated[
+        str | None,
+        CaseField(
+            "questions", "text", "questions input user_input prompt query instruction", "Question"
+        ),
+    ] = None
+    prediction: Annotated[
+        str | None,
+        CaseField(
+            "preds",
+            "answer",
+            "predictions pred output actual_output model_output response model_response completion "
+            "answer model_answer system_answer student_answer generated_answer hypothesis "
+            "candidate actual",
+            "Answer",
+        ),
+    ] = None
+    answer_a: Annotated[
+        str | None,
+        CaseField(
+            "a", "answer", "a output_a response_a prediction_a output_1 answer_1", "Answer a"
+        ),
+    ] = None
+    answer_b: Annotated[
+        str | None,
+        CaseField(
+            "b", "answer", "b output_b response_b prediction_b output_2 answer_2", "Answer b"
+        ),
+    ] = None
+    references: Annotated[
+        tuple[str, ...],
+        CaseField(
+            "refs",
+            "texts",
+            "references ref refs expected expected_output expected_answer expected_response gold "
+            "gold_answer target ground_truth ideal reference_answer correct_answer desired_answer "
+            "original_answer",
+            "Reference",
+            column="reference",
+        ),
+    ] = ()
     """Acceptable answers: matching any one of them is enough."""
-    answer_a: str | None = None
-    answer_b: str | None = None
-    ability: str | None = None
-    focus_points: tuple[str, ...] = ()
-    context: str | None = None
-    """Background for the judge alone, such as a passage or a description of the image."""
-    history: tuple[Message, ...] = ()
-    images: tuple[Image, ...] = ()
+    ability: Annotated[str | None, CaseField("abilities", "text")] = None
+    focus_points: Annotated[
+        tuple[str, ...], CaseField("focus_points", "texts", always_shown=True)
+    ] = ()
+    context: Annotated[
+        str | None, CaseField("contexts", "paragraphs", "contexts", always_shown=True)
+    ] = None
+    """Background for the judge alone, such as a description of the image."""
+    history: Annotated[
+        tuple[Message, ...],
+        CaseField("histories", "chat", "chat_history messages", always_shown=True),
+    ] = ()
+    images: Annotated[
+        tuple[Image, ...], CaseField("images", "images", "image image_path", always_shown=True)
+    ] = ()
     turns: tuple[Turn, ...] = ()
     extra: Mapping[str, object] = field(default_factory=dict)
     """Further JSON values that the rubric asks for by name."""
@@ -80,15 +146,8 @@ class Case:
     @property
     def fingerprint(self) -> str:
         """A hash of everything that a judge can see. The id is left out."""
-        content = {
-            "question": self.question,
-            "prediction": self.prediction,
-            "references": self.references,
-            "answer_a": self.answer_a,
-            "answer_b": self.answer_b,
-            "ability": self.ability,
-            "focus_points": self.focus_points,
-            "context": self.context,
+        content = {each.attribute: getattr(self, each.attribute) for each in CASE_FIELDS.values()}
+        content |= {
             "history": [message.identity for message in self.history],
             "images": [image.digest for image in self.images],
             "turns": [[getattr(turn, name) for name in Turn.__slots__] for turn in self.turns],
@@ -96,6 +155,18 @@ class Case:
         }
         # Empty fields are dropped, so that adding a field does not make recordings stale.
         return digest({name: value for name, value in content.items() if value})
+
+    def texts(self) -> dict[str, str]:
+        """By column, the texts that reports show. A conversation's turns are numbered in each."""
+
+        def text(column: str) -> str:
+            if self.turns and column in Turn.__slots__:
+                said = enumerate((getattr(turn, column) for turn in self.turns), 1)
+                return "\n".join(f"{number}. {each}" for number, each in said if each is not None)
+            value = getattr(self, FIELDS[column].attribute) or ""
+            return value if isinstance(value, str) else "\n".join(map(str, value))
+
+        return {column: text(column) for column in HEADINGS}
 
     def swapped(self) -> "Case":
         """The same comparison with the two answers in each other's place."""
@@ -110,3 +181,25 @@ class Case:
             for turn in self.turns
         )
         return replace(self, answer_a=self.answer_b, answer_b=self.answer_a, turns=turns)
+
+
+def _declared(attribute: str, annotation: Any) -> CaseField:
+    declaration: CaseField = get_args(annotation)[-1]
+    return declaration._replace(column=declaration.column or attribute, attribute=attribute)
+
+
+_DECLARED = [
+    *(
+        _declared(each.name, each.type)
+        for each in fields(Case)
+        if hasattr(each.type, "__metadata__")
+    ),
+    # These describe a row, and no judge sees them.
+    CaseField("groups", "name", "group_id cluster conversation_id", column="group"),
+]
+FIELDS = {each.column: each for each in _DECLARED}
+"""Every field of a row, by the name of its column."""
+CASE_FIELDS = {column: each for column, each in FIELDS.items() if each.kind != "name"}
+"""Those that a judge may see."""
+ANSWER_FIELDS = tuple(column for column, each in FIELDS.items() if each.kind == "answer")
+HEADINGS = {column: each.heading for column, each in FIELDS.items() if each.heading}

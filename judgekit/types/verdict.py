@@ -1,8 +1,9 @@
 """What a judge gives back, and what it cost."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any, Literal
 
 from judgekit.types.json import Json
 
@@ -44,11 +45,35 @@ class Usage:
         return {name: getattr(self, name) for name in self.__slots__}
 
 
-_NESTED = ("orders", "turns", "votes")
-_DETAILS = ("id", "raw", "confidence", "spread", "weighted", "escalated", "judge", "rubric")
+NO_USAGE = Usage()
 
 
-@dataclass(frozen=True, slots=True)
+class Cause(StrEnum):
+    """Why a row has no grade, for programs. `Verdict.error` says it in words."""
+
+    STOPPED = "stopped"
+    """The run ended before this row's turn."""
+    PROVIDER = "provider"
+    TOO_LONG = "too long"
+    TRUNCATED = "truncated"
+    UNREADABLE = "unreadable"
+    UPSTREAM = "upstream"
+    """The user's file records that there is no answer to grade."""
+
+
+PartKind = Literal["order", "vote", "turn", "criterion"]
+
+_VIEWS: dict[PartKind, str] = {
+    "order": "orders",
+    "turn": "turns",
+    "vote": "votes",
+    "criterion": "criteria",
+}
+_ORDERS = ("as given", "swapped")
+_HEADLINE = ("value", "label", "reason", "error")
+
+
+@dataclass(frozen=True, init=False)
 class Verdict:
     """A value on the rubric's scale, or an error and no value."""
 
@@ -56,66 +81,158 @@ class Verdict:
     label: str | None = None
     reason: str | None = None
     error: str | None = None
-
-    id: str | None = field(default=None, kw_only=True)
-    raw: str | None = field(default=None, kw_only=True, repr=False)
+    id: str | None = None
+    cause: Cause | None = field(default=None, repr=False)
+    parts: tuple["Verdict", ...] = field(default=(), repr=False)
+    """The verdicts that this one is made from. Each has a `name` and a `kind`."""
+    name: str | None = field(default=None, repr=False)
+    kind: PartKind | None = field(default=None, repr=False)
+    raw: str | None = field(default=None, repr=False)
     """The judge's last reply, kept when it could not be read."""
-    confidence: float | None = field(default=None, kw_only=True, repr=False)
+    confidence: float | None = field(default=None, repr=False)
     """The judge's estimate of the chance that a person would agree, if it makes one."""
-    spread: float | None = field(default=None, kw_only=True, repr=False)
+    spread: float | None = field(default=None, repr=False)
     """The standard deviation of a jury's votes."""
-    weighted: bool | None = field(default=None, kw_only=True, repr=False)
+    weighted: bool | None = field(default=None, repr=False)
     """Whether token probabilities weighted the value; None if that was not asked for."""
-    escalated: bool | None = field(default=None, kw_only=True, repr=False)
+    escalated: bool | None = field(default=None, repr=False)
     """Whether the row went on to the second judge; None if there is none."""
-    warnings: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    warnings: tuple[str, ...] = field(default=(), repr=False)
     """Fixed sentences, free of the row's text, so that a summary can count them."""
-
-    orders: tuple["Verdict", ...] = field(default=(), kw_only=True, repr=False)
-    """A comparison as given and then swapped. Both labels name the original answers."""
-    turns: tuple["Verdict", ...] = field(default=(), kw_only=True, repr=False)
-    votes: tuple["Verdict", ...] = field(default=(), kw_only=True, repr=False)
-    criteria: Mapping[str, "Verdict"] = field(default_factory=dict, kw_only=True, repr=False)
-
-    usage: Usage = field(default=Usage(), kw_only=True, repr=False, compare=False)
+    usage: Usage = field(default=NO_USAGE, repr=False, compare=False)
     """Everything spent on this verdict, its parts included."""
-    judge: str | None = field(default=None, kw_only=True, repr=False)
+    judge: str | None = field(default=None, repr=False)
     """The judge's fingerprint. On one of a jury's votes, the juror's name."""
-    rubric: str | None = field(default=None, kw_only=True, repr=False)
+    rubric: str | None = field(default=None, repr=False)
     """The rubric's fingerprint."""
+
+    def __init__(
+        self,
+        value: float | None = None,
+        label: str | None = None,
+        reason: str | None = None,
+        error: str | None = None,
+        *,
+        id: str | None = None,
+        cause: Cause | None = None,
+        parts: Iterable["Verdict"] = (),
+        name: str | None = None,
+        kind: PartKind | None = None,
+        raw: str | None = None,
+        confidence: float | None = None,
+        spread: float | None = None,
+        weighted: bool | None = None,
+        escalated: bool | None = None,
+        warnings: tuple[str, ...] = (),
+        usage: Usage = NO_USAGE,
+        judge: str | None = None,
+        rubric: str | None = None,
+        orders: Iterable["Verdict"] | None = None,
+        turns: Iterable["Verdict"] | None = None,
+        votes: Iterable["Verdict"] | None = None,
+        criteria: Mapping[str, "Verdict"] | None = None,
+    ) -> None:
+        """`orders`, `turns`, `votes` and `criteria` each replace the parts of their own kind."""
+        given = locals()
+        vars(self).update({key: given[key] for key in _FIELDS}, parts=tuple(parts))
+        for its_kind, view in _VIEWS.items():
+            if given[view] is not None:
+                others = (part for part in self.parts if part.kind != its_kind)
+                vars(self)["parts"] = (*others, *_as_parts(its_kind, given[view]))
+
+    @property
+    def orders(self) -> tuple["Verdict", ...]:
+        """A comparison as given and then swapped. Both labels name the original answers."""
+        return self.parts_of("order")
+
+    @property
+    def turns(self) -> tuple["Verdict", ...]:
+        return self.parts_of("turn")
+
+    @property
+    def votes(self) -> tuple["Verdict", ...]:
+        return self.parts_of("vote")
+
+    @property
+    def criteria(self) -> dict[str, "Verdict"]:
+        return {part.name or "": part for part in self.parts_of("criterion")}
+
+    def parts_of(self, kind: PartKind) -> tuple["Verdict", ...]:
+        return tuple(part for part in self.parts if part.kind == kind) if self.parts else ()
+
+    def with_parts(self, kind: PartKind, parts: Iterable["Verdict"]) -> "Verdict":
+        """A copy in which these are the parts of that kind."""
+        changes: Json = {_VIEWS[kind]: parts}
+        return replace(self, **changes)
+
+    @property
+    def details(self) -> tuple["Verdict", ...]:
+        """The parts that each judge a piece of the case, as against the whole of it once more."""
+        return tuple(part for part in self.parts if part.kind not in ("order", "vote"))
 
     @property
     def flipped(self) -> bool:
         """Whether the two orders named opposite winners, as against a declared tie."""
-        return {order.label for order in self.orders} == {"a", "b"}
+        return bool(self.parts) and {order.label for order in self.orders} == {"a", "b"}
 
     def to_dict(self, *, usage: bool = True) -> Json:
         """The verdict as JSON. Details that are not set are left out."""
-        data: Json = {name: getattr(self, name) for name in ("value", "label", "reason", "error")}
-        data |= {name: value for name in _DETAILS if (value := getattr(self, name)) is not None}
+        data = self._own(usage)
+        if self.parts:
+            data |= self._parts_as_list() | self._parts_by_view()
+        return data
+
+    def _own(self, usage: bool = False) -> Json:
+        own = vars(self)
+        data = {name: own[name] for name in _HEADLINE}
+        data |= {name: own[name] for name in _SCALARS if own[name] is not None}
         if self.warnings:
             data["warnings"] = list(self.warnings)
-        for name in _NESTED:
-            if parts := getattr(self, name):
-                data[name] = [part.to_dict(usage=False) for part in parts]
-        if self.criteria:
-            data["criteria"] = {k: part.to_dict(usage=False) for k, part in self.criteria.items()}
-        if usage and self.usage != Usage():
+        if usage and self.usage != NO_USAGE:
             data["usage"] = self.usage.to_dict()
         return data
+
+    def _parts_as_list(self) -> Json:
+        parts = [part._own() | part._parts_as_list() for part in self.parts]
+        return {"parts": parts} if parts else {}
+
+    def _parts_by_view(self) -> Json:
+        """The same parts under the keys that programs written for the first release read."""
+        views: Json = {}
+        for kind, view in _VIEWS.items():
+            if parts := self.parts_of(kind):
+                found = [part._own() | part._parts_by_view() for part in parts]
+                views[view] = (
+                    {each["name"]: each for each in found} if view == "criteria" else found
+                )
+        return views
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Verdict":
         """The inverse of `to_dict`. Keys that it does not know are ignored."""
-        nested: Json = {name: tuple(map(cls.from_dict, data.get(name, ()))) for name in _NESTED}
-        return cls(
-            data.get("value"),
-            data.get("label"),
-            data.get("reason"),
-            data.get("error"),
-            warnings=tuple(data.get("warnings", ())),
-            criteria={k: cls.from_dict(part) for k, part in data.get("criteria", {}).items()},
-            usage=Usage(**data.get("usage", {})),
-            **{name: data[name] for name in _DETAILS if name in data},
-            **nested,
-        )
+        given = {name: data[name] for name in (*_HEADLINE, *_SCALARS) if name in data}
+        if "cause" in given:
+            given["cause"] = next((cause for cause in Cause if cause == given["cause"]), None)
+        if "parts" in data:
+            given["parts"] = map(cls.from_dict, data["parts"])
+        for view in () if "parts" in data else _VIEWS.values():
+            if isinstance(parts := data.get(view), Mapping):
+                given[view] = {name: cls.from_dict(part) for name, part in parts.items()}
+            elif parts:
+                given[view] = map(cls.from_dict, parts)
+        usage = Usage(**data["usage"]) if "usage" in data else NO_USAGE
+        return cls(**given, warnings=tuple(data.get("warnings", ())), usage=usage)
+
+
+_FIELDS = tuple(each.name for each in fields(Verdict))
+_SCALARS = tuple(name for name in _FIELDS if name not in (*_HEADLINE, "parts", "warnings", "usage"))
+
+
+def _as_parts(kind: PartKind, given: Iterable[Verdict] | Mapping[str, Verdict]) -> list[Verdict]:
+    if isinstance(given, Mapping):
+        return [replace(part, kind=kind, name=name) for name, part in given.items()]
+    parts = []
+    for index, part in enumerate(given):
+        name = {"order": _ORDERS[index % 2], "vote": part.judge}.get(kind) or str(index + 1)
+        parts.append(replace(part, kind=kind, name=name))
+    return parts

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from judgekit.benchmarks.registry import Options
+from judgekit.options import BenchmarkOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvBenchOptions(Options):
+class ConvBenchOptions(BenchmarkOptions):
     SELECTING = ("setting",)
     GRADING = ("grading", "positions", "supplied_verdict", "focus_points", "turn_judgements")
 

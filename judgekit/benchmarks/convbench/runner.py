@@ -33,7 +33,7 @@ from judgekit.benchmarks.setup import Setup
 from judgekit.datasets import load_image
 from judgekit.datasets.images import inside
 from judgekit.errors import DataError
-from judgekit.judges.swap import mirrored
+from judgekit.judges.ensembles import mirrored
 from judgekit.models import CallFailed, Chat
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric

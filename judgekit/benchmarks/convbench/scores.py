@@ -64,7 +64,7 @@ def _shown_second(verdict: Verdict) -> Verdict:
     """Note in each reason that the judge saw the model as B, since our labels call it A."""
     explained = verdict.reason and verdict.value is not None
     reason = f"(The judge's B is the model.) {verdict.reason}" if explained else verdict.reason
-    return replace(verdict, reason=reason, turns=tuple(map(_shown_second, verdict.turns)))
+    return replace(verdict, reason=reason).with_parts("turn", map(_shown_second, verdict.turns))
 
 
 def exported_rows(run: Run) -> Iterator[ExportedRow]:

@@ -20,8 +20,7 @@ from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.memgallery.selection import ScenarioUnit
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
-from judgekit.judges.together import together
-from judgekit.models import CallFailed, Chat, Runtime
+from judgekit.models import CallFailed, Chat, Runtime, gather_all
 from judgekit.rubrics import role_prompt
 from judgekit.rubrics.templates import tagged
 from judgekit.runs import Record
@@ -117,7 +116,7 @@ class Answerer:
     def semaphore(self) -> asyncio.Semaphore:
         """Shared by all scenarios. It bounds the prompts held, and calls to the user's function."""
         if self.runtime not in _semaphores:
-            _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.settings.concurrency)
+            _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.options.concurrency)
         return _semaphores[self.runtime]
 
     async def answer(
@@ -150,7 +149,7 @@ class _ScenarioRun:
     ) -> Sequence[Record | BaseException]:
         pixels = self._options.images == "pixels"
         try:
-            for round_ in await together(map(self._captioned, scenario.rounds)):
+            for round_ in await gather_all(map(self._captioned, scenario.rounds)):
                 await self.memory.store(round_ if pixels else replace(round_, image=None))
             await self.memory.finish()
         except CallFailed as failure:

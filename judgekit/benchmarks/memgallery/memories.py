@@ -106,7 +106,7 @@ class Dense(MemoryBackend):
 
     def __init__(self, embedder: Embedder, runtime: Runtime) -> None:
         super().__init__()
-        self._embedder, self._dry_run = embedder, runtime.settings.dry_run
+        self._embedder, self._dry_run = embedder, runtime.dry_run
         self._vectors: list[NDArray[np.float64]] = []
 
     async def store(self, round_: Round) -> None:

@@ -20,10 +20,18 @@ from judgekit.benchmarks.memgallery.memories import (
 from judgekit.benchmarks.memgallery.memory import Round
 from judgekit.benchmarks.memgallery.minilm import MiniLM
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
-from judgekit.benchmarks.setup import Setup, is_import_path, load_object
+from judgekit.benchmarks.setup import Setup
 from judgekit.errors import JudgekitError, UsageError, excerpt, suggest
-from judgekit.models import CallFailed, Chat, Model, Runtime
-from judgekit.models.function import describe, function_name
+from judgekit.models import (
+    CallFailed,
+    Chat,
+    Model,
+    Runtime,
+    describe_error,
+    function_name,
+    is_import_path,
+    load_object,
+)
 from judgekit.types import Image
 
 _PLAIN: dict[str, type[MemoryBackend]] = {"full": FullContext, "fifo": Fifo, "bm25": Bm25}
@@ -76,9 +84,7 @@ class MemoryFactory:
         if isinstance(self._choice, str):
             return _PLAIN[self._choice]()
         # Any k rounds are about as long as those that the user's memory will choose.
-        return (
-            Fifo() if self._runtime.settings.dry_run else CustomMemory(self._choice, self._runtime)
-        )
+        return Fifo() if self._runtime.dry_run else CustomMemory(self._choice, self._runtime)
 
 
 def helper_model(setup: Setup[MemGalleryOptions], choice: Any) -> Chat:
@@ -162,7 +168,7 @@ class CustomMemory(MemoryBackend):
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     async def _call(self, method: str, call: Callable[[], Any]) -> Any:
-        await self._runtime.gate.check()  # The memory may be spending money of its own.
+        await self._runtime.scheduler.check()  # The memory may be spending money of its own.
 
         def guarded() -> Any:
             try:
@@ -176,4 +182,6 @@ class CustomMemory(MemoryBackend):
         except JudgekitError:
             raise
         except Exception as error:
-            raise CallFailed(describe(error, f"{function_name(self._factory)}{method}")) from error
+            raise CallFailed(
+                describe_error(error, f"{function_name(self._factory)}{method}")
+            ) from error

@@ -23,11 +23,11 @@ _loading = threading.Lock()
 class MiniLM:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        if not runtime.settings.dry_run:
+        if not runtime.dry_run:
             _load()  # A download that fails should do so before anything is spent.
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
-        if self._runtime.settings.dry_run:
+        if self._runtime.dry_run:
             return [[1.0] for _ in texts], Usage()
         # Each text alone: padding costs a CPU more than batching saves, and shifts the last digits.
         return [await asyncio.to_thread(_embed, text) for text in texts], Usage()

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from judgekit.benchmarks.registry import Options
+from judgekit.options import BenchmarkOptions, Count
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemGalleryOptions(Options):
+class MemGalleryOptions(BenchmarkOptions):
     SELECTING = ("scenario", "subtask")
     GRADING = ("refusal_judge",)
 
@@ -18,11 +18,13 @@ class MemGalleryOptions(Options):
         Literal["captions", "pixels", "captions-only"],
         "How recalled pictures are shown. captions-only also captions the question's picture.",
     ] = "captions"
-    top_k: Annotated[int, "Rounds to recall, and the k of recall@k."] = 10
+    top_k: Annotated[Count, "Rounds to recall, and the k of recall@k."] = 10
     context_tokens: Annotated[
-        int | None, "Drop the lowest-ranked or oldest recalled rounds beyond about this size."
+        Count | None, "Drop the lowest-ranked or oldest recalled rounds beyond about this size."
     ] = None
-    max_images: Annotated[int, "Recalled pictures to send as pixels; the rest go as captions."] = 20
+    max_images: Annotated[
+        Count, "Recalled pictures to send as pixels; the rest go as captions."
+    ] = 20
     embedder: Annotated[
         str | None, "A litellm embedding model for the dense memory, in place of MiniLM."
     ] = None

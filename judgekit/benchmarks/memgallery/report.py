@@ -26,7 +26,7 @@ from judgekit.reports import (
     Transcripts,
     counted,
 )
-from judgekit.reports.charts import interval_plot
+from judgekit.reports.plots import interval_plot
 from judgekit.types import Figure, Image
 
 Figures = Mapping[str, Figure]

@@ -15,8 +15,7 @@ from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
 from judgekit.judges.local import LexicalJudge
-from judgekit.judges.together import together
-from judgekit.models.settings import require_count
+from judgekit.models import gather_all
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import Record
 from judgekit.scoring import Grading
@@ -60,14 +59,14 @@ class MemGallery(ConversationBenchmark[ScenarioUnit]):
             "clues": question.clues,
             "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
         }
-        if record.error is None and not self._runtime.settings.dry_run:
+        if record.error is None and not self._runtime.dry_run:
             data["scores"] = answer_scores(data["prediction"], question.reference)
             data["declined"] = (await LexicalJudge().grade(self._refusal, _case_of(data))).value
         return replace(record, data=data, pictures=(question.image,) if question.image else ())
 
     async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
         case = _case_of(answer.data, answer.id)
-        verdicts = await together(grading.run(case) for grading in self._gradings)
+        verdicts = await gather_all(grading.run(case) for grading in self._gradings)
         data = {
             grading.rubric.name: verdict.to_dict(usage=False)
             for grading, verdict in zip(self._gradings, verdicts, strict=True)
@@ -106,9 +105,6 @@ async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncI
 
 def _check(setup: Setup[MemGalleryOptions]) -> None:
     options = setup.options
-    for name in ("top_k", "max_images", "context_tokens"):
-        if (value := getattr(options, name)) is not None:
-            require_count(name, value)
     for name in ("memory", "embedder", "note_model", "captioner") if setup.predictions else ():
         if getattr(options, name) != getattr(MemGalleryOptions, name):
             raise UsageError(f"{name} shapes new answers, so it cannot go with --predictions.")

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from judgekit.benchmarks.registry import Options
+from judgekit.options import BenchmarkOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class MMRCOptions(Options):
+class MMRCOptions(BenchmarkOptions):
     SELECTING = ("ability", "column", "skip_missing_images")
     GRADING = ("refusal_judge",)
 

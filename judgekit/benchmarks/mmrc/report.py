@@ -27,7 +27,7 @@ from judgekit.reports import (
     Transcripts,
     counted,
 )
-from judgekit.reports.charts import interval_plot
+from judgekit.reports.plots import interval_plot
 from judgekit.rubrics import ABILITIES
 from judgekit.types import Figure, Json, to_json
 

@@ -28,8 +28,7 @@ from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError, excerpt
-from judgekit.judges.together import together
-from judgekit.models import CallFailed, Chat, Reply
+from judgekit.models import CallFailed, Chat, Reply, gather_all
 from judgekit.reports import Report, counted
 from judgekit.rubrics import Rubric, load_rubric, role_prompt
 from judgekit.runs import Record
@@ -170,7 +169,9 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         for arm, given in answer.data["answers"].items():
             answered = Case(id=question.id, question=question.text, prediction=given["text"])
             case = replace(answered, references=(question.reference,), ability=question.ability)
-            score, refusal = await together([self._scoring.run(case), self._refusals.run(answered)])
+            score, refusal = await gather_all(
+                [self._scoring.run(case), self._refusals.run(answered)]
+            )
             grades[arm] = {"score": score.to_dict(), "refusal": refusal.to_dict(usage=False)}
             usage += score.usage + refusal.usage
             error = error or score.error or (refusal.error and f"refusal check: {refusal.error}")

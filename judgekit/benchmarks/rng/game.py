@@ -24,7 +24,6 @@ from judgekit.benchmarks.rng.options import GameOptions
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
 from judgekit.errors import UsageError, excerpt
 from judgekit.models import CallFailed, Chat, Reply
-from judgekit.models.settings import require_count
 from judgekit.runs import Record
 from judgekit.types import Json, Usage, Verdict, digest
 
@@ -129,8 +128,6 @@ class Game(Benchmark[Episode]):
                 "Name the player with --model: a model, or optimal, random, forgetful:RATE or "
                 "careless:RATE, which need no key."
             )
-        if self._options.max_steps is not None:
-            require_count("max_steps", self._options.max_steps)
         settings = self.settings(self._options)
         self._tested: str = name_of(setup.model)
         self._entrants = {self._tested: Entrant(built_in(setup.model) or setup.tested_model())}
@@ -183,7 +180,7 @@ class Game(Benchmark[Episode]):
             # What was scored so far says nothing of the model. The cache keeps the replies.
             yield Record(unit.id, data, error, usage)
             return
-        pictures = {} if self._runtime.settings.dry_run else images.pictures
+        pictures = {} if self._runtime.dry_run else images.pictures
         data |= {
             "outcome": env.outcome(),
             "truncated": sum(player.truncated for player in players),
@@ -219,7 +216,7 @@ class Game(Benchmark[Episode]):
 
     def _make_player(self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]) -> Player:
         if not isinstance(player, BuiltInSpec):
-            return ModelPlayer(player, builder, dry_run=self._runtime.settings.dry_run)
+            return ModelPlayer(player, builder, dry_run=self._runtime.dry_run)
         episode = builder.env.episode
         rng = random.Random(f"{episode.layout} {episode.aid} {builder.player}")
         return BuiltInPlayer(self.policy(player, builder.env, rng), cot=self._options.cot)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from judgekit.benchmarks.registry import Options
+from annotated_types import Ge
+
+from judgekit.options import BenchmarkOptions, Count
 
 THEMES = (
     "noise",
@@ -27,12 +29,14 @@ _SWEPT = ("size", "seeds", "modality", "history", "memory_gap")
 
 
 @dataclass(frozen=True, kw_only=True)
-class GameOptions(Options):
-    image_side: Annotated[int, "Scale pictures down to this many pixels on the long side."] = 512
+class GameOptions(BenchmarkOptions):
+    image_side: Annotated[
+        int, Ge(16), "Scale pictures down to this many pixels on the long side."
+    ] = 512
     seeds: Annotated[tuple[str, ...], "Which layouts to play, as in 0-4 or 1,7."] = ("0-4",)
     memory_gap: Annotated[bool, "Play each episode again with the memory aid."] = False
     cot: Annotated[bool, "Ask for a Thought line before each action."] = True
-    max_steps: Annotated[int | None, "End an episode this early, whatever its budget."] = None
+    max_steps: Annotated[Count | None, "End an episode this early, whatever its budget."] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +49,8 @@ class PairsOptions(GameOptions):
     history: Annotated[
         tuple[str, ...], "What the model keeps: full, no-action, or a number of past rounds."
     ] = ("full",)
-    budget: Annotated[int, "Responses allowed for each pair on the board."] = 5
-    faces: Annotated[int | None, "Use only this many faces, each for several pairs."] = None
+    budget: Annotated[Count, "Responses allowed for each pair on the board."] = 5
+    faces: Annotated[Count | None, "Use only this many faces, each for several pairs."] = None
     rival: Annotated[
         tuple[str | Callable[..., Any], ...], "Play duels: every player meets every other."
     ] = ()

@@ -12,7 +12,7 @@ from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL, EpisodeR
 from judgekit.benchmarks.rng.game import Game
 from judgekit.datasets import atomic_write
 from judgekit.errors import DataError, UsageError, excerpt
-from judgekit.models.wire import chat_messages
+from judgekit.models.requests import chat_messages
 from judgekit.runs import RunStore
 from judgekit.types import Image, Json, Message, digest, to_json
 

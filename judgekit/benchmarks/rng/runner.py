@@ -42,7 +42,6 @@ from judgekit.benchmarks.rng.report import standings, summarise
 from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import UsageError, excerpt
-from judgekit.models.settings import require_count
 from judgekit.reports import Note, counted
 from judgekit.types import Json
 
@@ -55,9 +54,6 @@ class Pairs(Game):
 
     @classmethod
     def settings(cls, options: PairsOptions) -> list[Setting]:
-        require_count("budget", options.budget)
-        if options.faces is not None:
-            require_count("faces", options.faces)
         modalities = option_choices("modality", options.modality, PAIRS_MODALITIES)
         themes = option_choices("theme", options.theme, THEMES)
         pictured = "image" in (*modalities, options.rival_modality)

@@ -8,8 +8,9 @@ from judgekit.calibration.probe.catalog import Probe
 from judgekit.calibration.probe.results import ProbeResult, Probing, Trial
 from judgekit.calibration.probe.rows import Original, foreign_answers
 from judgekit.calibration.saving import place_for
-from judgekit.judges import JudgeOptions, build_judge
-from judgekit.models import Runtime, Settings
+from judgekit.judges import build_judge
+from judgekit.models import Runtime
+from judgekit.options import CallOptions, JudgeOptions
 from judgekit.rubrics import load_rubric
 from judgekit.scoring import Grading
 from judgekit.scoring.report import case_texts
@@ -42,16 +43,16 @@ async def run_probes(
         ProbeResult(probe, grading.rubric, [trial for trial in trials if trial.probe is probe])
         for probe in probes
     ]
-    traffic = grading.runtime.traffic
-    usage = traffic.at_least(Usage.total(each.usage for each in (*columns[0], *verdicts)))
-    stopped = str(traffic.stopped) if traffic.stopped else None
+    runtime = grading.runtime
+    usage = runtime.total_usage(Usage.total(each.usage for each in (*columns[0], *verdicts)))
+    stopped = str(runtime.stopped) if runtime.stopped else None
     return Probing(grading.rubric, grading.name, originals, results, usage, stopped)
 
 
 async def _unanswerable(cases: Sequence[Case]) -> list[bool]:
     """For each case, whether its reference itself declines, going by the free lexical judge."""
     refusal = load_rubric("refusal")
-    reader = build_judge(JudgeOptions(judge="lexical"), refusal, Runtime(Settings(cache=False)))
+    reader = build_judge(JudgeOptions(judge="lexical"), refusal, Runtime(CallOptions(cache=False)))
 
     async def declines(text: str) -> bool:
         return bool((await reader.grade(refusal, Case(prediction=text))).value)

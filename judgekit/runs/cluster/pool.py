@@ -1,18 +1,26 @@
-"""The driver's side: it keeps workers alive, answers them, and moves a dead one's units."""
+"""The driver's side: it starts workers, answers them, and moves a dead one's units."""
 
 import asyncio
+import io
+import os
+import site
+import sys
+import sysconfig
+import zipfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from judgekit.errors import RunStopped, UsageError
 from judgekit.models import Runtime
-from judgekit.models.traffic import Outcome
-from judgekit.runs.cluster.channel import Channel, WorkerLost
+from judgekit.models.scheduler import RequestResult
+from judgekit.models.spec import ENDPOINT_KEY_VARIABLE
+from judgekit.resources import bundled
 from judgekit.runs.cluster.connection import connected
-from judgekit.runs.cluster.shipping import keys_in_use, package_archive, pickled_job
-from judgekit.runs.cluster.worker import actor_class
+from judgekit.runs.cluster.worker import Channel, WorkerLost, actor_class
 
+_PACKAGE = Path(__file__).parents[2]
 _TRIES = 4
 _SECONDS_WITHOUT_WORKERS = 300
 
@@ -22,9 +30,9 @@ async def on_cluster(
     job: object, runtime: Runtime, most: int
 ) -> AsyncIterator[Callable[[Any], Awaitable[Any]]]:
     """Yields the function that runs one unit, on one of at most `most` workers, a CPU each."""
-    with connected(runtime.settings.ray_address) as ray:
-        parcel = (package_archive(), pickled_job(job, ray.cloudpickle), keys_in_use(runtime))
-        pool = _Pool(ray, runtime, [ray.put(part) for part in parcel])
+    with connected(runtime.options.ray_address) as ray:
+        payload = (_package_archive(), _pickled_job(job, ray.cloudpickle), _keys_in_use(runtime))
+        pool = _Pool(ray, runtime, [ray.put(part) for part in payload])
         size = max(1, min(most, int(ray.cluster_resources().get("CPU", 1))))
         keepers = [asyncio.create_task(pool.keep_a_worker()) for _ in range(size)]
         try:
@@ -36,8 +44,8 @@ async def on_cluster(
 
 
 class _Pool:
-    def __init__(self, ray: Any, runtime: Runtime, parcel: list[Any]) -> None:
-        self._ray, self._runtime, self._parcel = ray, runtime, parcel
+    def __init__(self, ray: Any, runtime: Runtime, payload: list[Any]) -> None:
+        self._ray, self._runtime, self._payload = ray, runtime, payload
         self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(actor_class())
         self._links: list[_Link] = []
         self._changed = asyncio.Event()
@@ -54,7 +62,7 @@ class _Pool:
         while self._broken is None:
             link = _Link(self._actors.remote(), self._runtime)
             try:
-                await link.actor.start.remote(*self._parcel)
+                await link.actor.start.remote(*self._payload)
                 self._links.append(link)
                 self._changed.set()
                 await link.serve()
@@ -69,7 +77,7 @@ class _Pool:
             finally:
                 if link in self._links:
                     self._links.remove(link)
-                await link.give_back()
+                await link.release_all()
                 with suppress(self._ray.exceptions.RayError, TimeoutError):
                     await asyncio.wait_for(link.actor.close.remote(), 2)
                 self._ray.kill(link.actor)
@@ -78,7 +86,7 @@ class _Pool:
         while not self._links:
             if self._broken is not None:
                 raise self._broken
-            await self._runtime.gate.check()
+            await self._runtime.scheduler.check()
             self._changed.clear()
             try:
                 await asyncio.wait_for(self._changed.wait(), _SECONDS_WITHOUT_WORKERS)
@@ -114,23 +122,82 @@ class _Link:
             for carrier in carriers:
                 carrier.cancel()
 
-    async def give_back(self) -> None:
+    async def release_all(self) -> None:
         self.channel.close()
         while self._turns:
-            await self._runtime.gate.settle(*self._turns.pop(), Outcome(lost=True))
+            await self._runtime.scheduler.release(*self._turns.pop(), RequestResult(lost=True))
         while self._keys:
-            await self._runtime.claims.release(self._keys.pop(), "", None)
+            await self._runtime.locks.unlock(self._keys.pop(), "", None)
 
     async def _handle(self, method: str, arguments: tuple[Any, ...]) -> object:
-        owner = self._runtime.claims if method in ("claim", "release") else self._runtime.gate
+        owner = self._runtime.locks if method in ("lock", "unlock") else self._runtime.scheduler
         value = await getattr(owner, method)(*arguments)
         match method:
-            case "admit":
+            case "acquire":
                 self._turns.append((arguments[0], value))
-            case "settle":
-                self._turns.remove(arguments[:2])
-            case "claim":
-                self._keys.append(arguments[0])
             case "release":
+                self._turns.remove(arguments[:2])
+            case "lock":
+                self._keys.append(arguments[0])
+            case "unlock":
                 self._keys.remove(arguments[0])
         return value
+
+
+def _package_archive() -> bytes:
+    """This very copy of judgekit, laid out as a wheel is, so that every worker grades alike."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for folder, name in (
+            (_PACKAGE, "judgekit"),
+            (bundled("prompts"), "judgekit/_data/prompts"),
+        ):
+            for file in folder.rglob("*"):
+                inner = file.relative_to(folder)
+                if file.is_file() and not {"__pycache__", "_data"}.intersection(inner.parts):
+                    archive.writestr(f"{name}/{inner.as_posix()}", file.read_bytes())
+    return buffer.getvalue()
+
+
+def _pickled_job(job: object, cloudpickle: Any) -> bytes:
+    """The job, with the code of any module that is not installed, and so is the user's own."""
+    installed = (
+        *sysconfig.get_paths().values(),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
+    roots = tuple(path for path in installed if path != sysconfig.get_path("data"))
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+        and name == module.__name__
+        and name.partition(".")[0] != "judgekit"
+        and not file.startswith(roots)
+        and name not in cloudpickle.list_registry_pickle_by_value()
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(job))
+    except Exception as error:
+        raise UsageError(
+            f"The judge or model cannot be sent to Ray's workers: {error}. Have it open its "
+            "connections when it is first called, or use the local executor."
+        ) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _keys_in_use(runtime: Runtime) -> dict[str, str]:
+    """The variables of the run's models. They travel in memory: Ray logs its own settings."""
+    names: set[str] = set()
+    for spec in runtime.specs:
+        if spec.api_key_env or spec.api_base:
+            names.add(spec.api_key_env or ENDPOINT_KEY_VARIABLE)
+        else:
+            from judgekit.models.transport_litellm import provider_of
+
+            prefix = f"{provider_of(spec).partition('_')[0].upper()}_"
+            names.update(name for name in os.environ if name.startswith(prefix))
+    return {name: os.environ[name] for name in names if name in os.environ}

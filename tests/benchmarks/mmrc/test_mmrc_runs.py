@@ -187,8 +187,8 @@ def test_the_runner_and_its_units_can_be_sent_to_a_worker():
     from judgekit.benchmarks.mmrc.options import MMRCOptions
     from judgekit.benchmarks.mmrc.runner import MMRC
     from judgekit.benchmarks.setup import Setup
-    from judgekit.judges import JudgeOptions
     from judgekit.models import Runtime
+    from judgekit.options import JudgeOptions
     from judgekit.resources import bundled
 
     runner = MMRC(

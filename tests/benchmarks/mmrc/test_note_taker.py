@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit.benchmarks.conversational import NoteTaker
-from judgekit.models import CallFailed, FunctionModel, Runtime, Settings
+from judgekit.models import CallFailed, FunctionModel, Runtime
+from judgekit.options import CallOptions
 from judgekit.types import Message
 
 FIGS = {"preferences": {"fruit": "figs"}}
@@ -27,7 +28,7 @@ def take_notes(*replies):
         for number in range(len(replies)):
             await taker.update(Message.of("user", f"Message {number}"))
 
-    taker = NoteTaker(FunctionModel(model, Runtime(Settings(cache=False))))
+    taker = NoteTaker(FunctionModel(model, Runtime(CallOptions(cache=False))))
     asyncio.run(run())
     return taker, prompts
 

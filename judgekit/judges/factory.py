@@ -1,73 +1,41 @@
 """From what the user named to the judge that will grade a rubric."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from judgekit.errors import UsageError, excerpt
 from judgekit.judges.conveval import TurnByTurn
-from judgekit.judges.jury import Jury
+from judgekit.judges.ensembles import BothOrders, Jury
 from judgekit.judges.llm import LLMJudge
 from judgekit.judges.protocol import Judge
 from judgekit.judges.rules import RuleJudge
-from judgekit.judges.swap import BothOrders
-from judgekit.judges.wrappers import Checked, Escalation, Remembered
+from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation
 from judgekit.models import Model, ModelSpec, Runtime
-from judgekit.models.settings import require_amount, require_count
+from judgekit.options import JudgeOptions, default_judge
 from judgekit.rubrics import Rubric
 
 JudgeChoice = str | Judge | Sequence[str | Judge]
-
-ESCALATE_BELOW = 0.8
-
-
-@dataclass(frozen=True, kw_only=True)
-class JudgeOptions:
-    """Everything that can change a grade, apart from the rubric and the case."""
-
-    judge: JudgeChoice | None = None
-    api_base: str | None = None
-    api_key_env: str | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    repeats: int = 1
-    weighted: bool = False
-    escalate: str | Judge | None = None
-    escalate_below: float = ESCALATE_BELOW
-    swap: bool = True
-    use_focus_points: bool = True
-    use_turn_judgements: bool = True
-
-    def __post_init__(self) -> None:
-        require_count("repeats", self.repeats)
-        require_amount("escalate_below", self.escalate_below)
-        if self.escalate is None and self.escalate_below != ESCALATE_BELOW:
-            raise UsageError("escalate_below needs a second judge. Name it with --escalate.")
-        if self.escalate_below > 1:
-            raise UsageError("escalate_below is a confidence, so it must lie between 0 and 1.")
 
 
 def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
     """The whole judge, checked against the rubric. No key is needed yet, and nothing is loaded."""
     if rubric.rule:
         return RuleJudge()
-    named = options.judge
-    if named is None:
-        named = os.environ.get("JUDGEKIT_JUDGE", "").strip() or "local"
+    named = (default_judge() or "local") if options.judge is None else options.judge
     choices = list(named) if isinstance(named, list | tuple) else [named]
     if not choices:
         raise UsageError("The list of judges is empty. Name at least one.")
     _refuse_unused(options, [*choices, options.escalate])
+    refuse_shared_key([*choices, options.escalate], options)
 
-    judge = _panel(choices, options, rubric, runtime)
+    judge = _judge_or_jury(choices, options, rubric, runtime)
     if options.escalate is not None:
         if len(choices) > 1 or is_llm(choices[0]):
             raise UsageError(
                 "--escalate needs a single first judge that reports its confidence: local or "
                 "lexical. A language model does not."
             )
-        second = _panel([options.escalate], options, rubric, runtime)
+        second = _judge_or_jury([options.escalate], options, rubric, runtime)
         judge = Escalation(judge, second, options.escalate_below)
     if rubric.pairwise and options.swap:
         judge = BothOrders(judge)
@@ -75,7 +43,9 @@ def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judg
     return judge
 
 
-def _panel(choices: list[object], options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
+def _judge_or_jury(
+    choices: list[object], options: JudgeOptions, rubric: Rubric, runtime: Runtime
+) -> Judge:
     jurors = list(_jurors(choices, options, runtime))
     if rubric.multi_turn:
         jurors = [
@@ -90,9 +60,8 @@ def _panel(choices: list[object], options: JudgeOptions, rubric: Rubric, runtime
 
 
 def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> Iterator[Judge]:
-    hosts = set()
-    seats = Counter(choice.strip() for choice in choices if isinstance(choice, str))
-    for name, count in seats.items():
+    counts = Counter(choice.strip() for choice in choices if isinstance(choice, str))
+    for name, count in counts.items():
         if not is_llm(name):
             yield from [_offline(name, runtime)] * count
             continue
@@ -103,19 +72,13 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
             temperature=options.temperature,
             max_tokens=options.max_tokens,
         )
-        hosts.add(spec.host)
-        if len(hosts) > 1 and "=" not in (options.api_key_env or "="):
-            raise UsageError(
-                "The jurors are at different hosts, and one key must not go to all of them. "
-                "Say whose it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."
-            )
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
         model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1)
         yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
     for choice in choices:
         if isinstance(choice, Judge) and not isinstance(choice, type):
-            yield from [Checked(choice, runtime)] * options.repeats
+            yield from [CustomJudge(choice, runtime)] * options.repeats
         elif not isinstance(choice, str):
             raise UsageError(
                 f"{excerpt(choice)} is not a judge. Give a name, or an object with fingerprint, "
@@ -135,7 +98,18 @@ def _offline(name: str, runtime: Runtime) -> Judge:
         raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:1.")
     if kind == "lexical":
         return LexicalJudge()
-    return Remembered(LocalJudge(int(version) if version else None), runtime)
+    return CachedJudge(LocalJudge(int(version) if version else None), runtime)
+
+
+def refuse_shared_key(choices: Iterable[object], options: JudgeOptions) -> None:
+    if not options.api_key_env or "=" in options.api_key_env:
+        return
+    specs = (ModelSpec.parse(str(c), api_base=options.api_base) for c in choices if is_llm(c))
+    if len({spec.host for spec in specs}) > 1:
+        raise UsageError(
+            "The judges are at different hosts, and one key must not go to all of them. Say whose "
+            "it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."
+        )
 
 
 def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
@@ -145,6 +119,8 @@ def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
     given = {
         "api_base": options.api_base is not None,
         "api_key_env": options.api_key_env is not None,
+        "temperature": options.temperature is not None,
+        "max_tokens": options.max_tokens is not None,
         "weighted": options.weighted,
         "repeats": options.repeats > 1 and not any(isinstance(c, Judge) for c in choices),
     }

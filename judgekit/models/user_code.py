@@ -1,0 +1,105 @@
+"""The user's own functions and classes: finding them, calling them, and using one as a model."""
+
+import asyncio
+import inspect
+import re
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from judgekit.errors import JudgekitError, UsageError, excerpt
+from judgekit.models.faults import known_secrets, redact
+from judgekit.models.replies import CallFailed, Reply
+from judgekit.models.requests import chat_messages
+from judgekit.models.runtime import Runtime
+from judgekit.types import Json, Message, Usage, digest
+
+ChatFunction = Callable[[list[Json]], str | Awaitable[str]]
+"""Takes OpenAI-style messages, with pictures as data URLs, and returns the next one's text."""
+
+_IMPORT_PATH = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[^\W\d][\w.]*)")
+
+
+class FunctionModel:
+    """The user's own function as a model.
+
+    Its replies are cached for one run only, because it may depend on anything.
+    """
+
+    sees = True
+
+    def __init__(self, function: ChatFunction, runtime: Runtime, *, image_side: int = 2048):
+        self._function, self._runtime, self._image_side = function, runtime, image_side
+        self.name = self.fingerprint = function_name(function)
+
+    async def complete(self, messages: Sequence[Message], *, repeat: int = 0) -> Reply:
+        runtime = self._runtime
+        runtime.first_prompt = runtime.first_prompt or tuple(messages)
+        key = digest(runtime.run_id, self.fingerprint, [m.identity for m in messages], repeat)
+        # What the function spends is its own affair, and unknown to us.
+        usage = Usage(calls=1, cost=None)
+        async with runtime.cache_entry(key, self.name) as entry:
+            if entry.stored:
+                return Reply.from_cache(entry.stored)
+            if runtime.dry_run:
+                return Reply("(not yet written)", usage, placeholder=True)
+            try:
+                text = await call_user_code(
+                    runtime, self._function, chat_messages(messages, self._image_side)
+                )
+            except JudgekitError:
+                raise
+            except Exception as error:
+                raise CallFailed(describe_error(error, self.name), usage) from error
+            if not isinstance(text, str):
+                raise CallFailed(f"{self.name} returned {excerpt(text)}, not text", usage)
+            reply = Reply(text, usage)
+            if runtime.run_id:
+                entry.store(reply.to_cache())
+            return reply
+
+
+async def call_user_code(
+    runtime: Runtime, function: Callable[[Any], object], given: object
+) -> object:
+    """Call a function that may be sync or async, within the run's concurrency."""
+    async with runtime.user_code:
+        await runtime.scheduler.check()  # It may be spending money of its own.
+        result = await asyncio.get_running_loop().run_in_executor(runtime.threads, function, given)
+        return await result if inspect.isawaitable(result) else result
+
+
+def function_name(function: Any) -> str:
+    """Its own `name` if it has one, and otherwise where it is defined."""
+    owner = function if hasattr(function, "__qualname__") else type(function)
+    name = getattr(function, "name", None)
+    return name if isinstance(name, str) else f"{owner.__module__}:{owner.__qualname__}"
+
+
+def describe_error(error: BaseException, source: str) -> str:
+    """An error from the user's own code, as a row's cause. It may quote a key, so none is left."""
+    return redact(f"{source} raised {type(error).__name__}: {error}", known_secrets())[:400]
+
+
+def is_import_path(name: str) -> bool:
+    return _IMPORT_PATH.fullmatch(name) is not None
+
+
+def load_object(path: str) -> Any:
+    """The user's own function or class, from `module:name` or `file.py:name`."""
+    module, _, name = path.rpartition(":")
+    folder = Path(module).parent if module.endswith(".py") else Path()
+    if str(folder.resolve()) not in sys.path:
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        found: Any = import_module(Path(module).stem if module.endswith(".py") else module)
+        for part in name.split("."):
+            found = getattr(found, part)
+    except Exception as error:
+        raise UsageError(
+            f"{describe_error(error, f'Loading {path}')}. Write it as module:name or file.py:name, "
+            "or put a model's provider first, as in ollama/llama3:latest."
+        ) from error
+    return found
