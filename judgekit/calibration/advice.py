@@ -1,12 +1,13 @@
-"""The opening of the report: what was found, in plain words, and what to do next."""
+"""The opening of the report: the verdict on each judge, the evidence, and what to do next."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from judgekit.calibration.findings import Findings
-from judgekit.calibration.study import Study
-from judgekit.calibration.trust import FAIR, LOW, MIN_LABELS, Status, trust
-from judgekit.calibration.wording import (
+import numpy as np
+
+from judgekit.calibration.findings import (
+    Analysis,
     is_pass_or_fail,
     mean_format,
     measure_name,
@@ -15,8 +16,26 @@ from judgekit.calibration.wording import (
     quantity,
     ranged,
 )
+from judgekit.calibration.study import Study
 from judgekit.reports import counted
 from judgekit.types import Figure
+
+Status = Literal["good", "promising", "weak", "poor", "unknown"]
+
+MIN_LABELS = 20
+MIN_RARE = 5
+LOW, FAIR, HIGH = 0.4, 0.6, 0.8
+"""Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
+_TOO_MANY_FAILURES = 0.1
+
+
+class Assessment(NamedTuple):
+    """Whether one judge can be trusted, and the sentence that says so."""
+
+    status: Status
+    lead: str
+    step: str | None = None
+    """What would settle the question, or improve the judge."""
 
 
 class Advice(NamedTuple):
@@ -28,27 +47,144 @@ class Advice(NamedTuple):
     statuses: Mapping[str, Status]
 
 
-def advise(study: Study, findings: Findings) -> Advice:
+def advise(study: Study, findings: Analysis) -> Advice:
     best = findings.best
     if best is None:
         return _raters_alone(findings)
-    trusts = {name: trust(study, findings, name) for name in findings.judges}
-    statuses = {name: outcome.status for name, outcome in trusts.items()}
-    status, lead, step = trusts[best]
+    assessments = {name: _assess(study, findings, name) for name in findings.judges}
+    statuses = {name: outcome.status for name, outcome in assessments.items()}
+    status, lead, step = assessments[best]
     usable = status not in ("poor", "unknown")
     summary = [
         f"{lead}\n{' '.join(_evidence(study, findings, best))}".strip(),
         " ".join(_true_score(study, findings, best)),
-        " ".join(_choice(study, findings, statuses)),
+        " ".join(_choice_of_judge(study, findings, statuses)),
     ]
     steps = [step] if step else []
-    steps += _spending(study, findings, statuses) if usable else ()
+    steps += _cost_steps(study, findings, statuses) if usable else ()
     steps += _weak_spots(study, findings, best) if status != "unknown" else ()
-    steps += _housekeeping(study, findings, status)
+    steps += _general_steps(study, findings, status)
     return Advice(status, [text for text in summary if text], steps, statuses)
 
 
-def _raters_alone(findings: Findings) -> Advice:
+def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
+    found = findings.judges[name]
+    outcome = _too_little(study, findings, name) or _by_agreement(study, findings, name)
+    asked = found.failed + found.scored
+    if outcome.status in ("good", "promising") and found.failed > _TOO_MANY_FAILURES * asked:
+        return Assessment(
+            "weak",
+            f"Not as it stands: {name} does well where it gives a grade, but has none for "
+            f"{found.failed / asked:.0%} of the rows.",
+            "Grade the missing rows. They may be the hard ones.",
+        )
+    return outcome
+
+
+def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    accuracy = findings.judges[name].figures["accuracy"]
+    panel = study.panel.within(study.judges[name].scored)
+    rows = int(np.count_nonzero(panel.counts))
+    if not study.labelled.any():
+        step = "Choose rows to label with `judgekit label`."
+        return Assessment(
+            "unknown", f"Unchecked: there are no labels to compare {name} with.", step
+        )
+    if not rows:
+        lead = f"Cannot tell: {name} graded none of the labelled rows."
+        return Assessment("unknown", lead, "Grade the labelled rows, and calibrate again.")
+    if rows < MIN_LABELS:
+        lead = f"Cannot tell yet: {counted(rows, 'labelled row')} cannot show if {name} is good."
+        return Assessment("unknown", lead, "Label about 100 rows: `judgekit label` chooses them.")
+    values, counts = np.unique(panel.values, return_counts=True)
+    usual = float(values[counts.argmax()])
+    rare = int((panel.mean_by_row(panel.values != usual) >= 0.5).sum())
+    # A judge that rejects much of what people accept is found out without any rare label.
+    if rare >= MIN_RARE or (accuracy.ci and accuracy.ci[1] < 0.9 - rare / rows):
+        return None
+    kind = f"labels other than {study.coding.name(usual)}"
+    kind = "failures" if is_pass_or_fail(study.coding) and usual == 1 else kind
+    return Assessment(
+        "unknown",
+        f"Cannot tell yet: there are too few {kind} to tell whether {name} spots them ({rare} in "
+        f"{rows:,} labelled rows). Kappa and alpha measure just that, so here they can be 0 or "
+        "undefined even when nearly every label matches.",
+        f"Label more rows, until there are 20 or so {kind}. `judgekit label` favours rare grades.",
+    )
+
+
+def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
+    found, margin = findings.judges[name], study.options.margin
+    figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
+    improve = "Try a stronger judge, or put what the raters know into the rubric."
+    if figure.value is None:
+        return Assessment(
+            "poor", f"No: nothing shows that {name} tells good rows from bad.", improve
+        )
+    if figure.ci is None:
+        lead = f"Cannot tell yet: the figures of {name} have no interval ({figure.why})."
+        return Assessment("unknown", lead, "Label rows from more groups.")
+    compared = humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None
+    # How far the judge is above its bar: the raters less the margin, or else a fixed level.
+    above = _shifted(gap, margin) if compared else _shifted(figure, -FAIR)
+    if compared and (humans.value or 0) < LOW and above[2] >= 0:
+        return Assessment(
+            "unknown",
+            "Cannot tell yet: the raters agree too little with each other to check a judge by.",
+            "Have the raters discuss rows on which they differ, write the outcome into the rubric, "
+            "and label again.",
+        )
+    if figure.ci[1] < 0:
+        step = "Check whether the labels are the wrong way round, or belong to other rows."
+        return Assessment("poor", f"No: {name} tends to say the opposite of the raters.", step)
+    if figure.value < LOW and figure.ci[0] <= 0:
+        return Assessment(
+            "poor", f"No: {name} has not shown that it does better than chance.", improve
+        )
+    if figure.value < LOW and (figure.ci[1] < LOW or above[2] < 0):
+        return Assessment("poor", f"No: {name} agrees too little with the raters.", improve)
+    if not study.judges[name].same_scale and above[1] >= 0:
+        lead = f"For ranking, probably: {name} orders the rows much as the raters do."
+        return Assessment(
+            "promising", lead, "Put both on one scale, to check the grades themselves."
+        )
+    if above[0] >= 0 and compared:
+        return Assessment("good", f"Yes: {name} can stand in for a rater on rows like these.")
+    if above[0] >= 0 or figure.ci[0] >= HIGH:
+        return Assessment("good", f"Yes: {name} agrees well with the labels on rows like these.")
+    bar = f"within {margin:g} of the raters" if compared else f"above {FAIR:g}"
+    claim = f"its {measure_name(findings.measure)} is {bar}"
+    if above[1] >= 0:
+        lead = f"Probably: {name} looks good enough, but the labels cannot yet show that {claim}."
+        return Assessment(
+            "promising", lead, _more_labels(above, gap.n if compared else figure.n, compared)
+        )
+    short = "less well than a second rater would" if compared else "only moderately well"
+    hedge = "agrees" if above[2] < 0 else "seems to agree"
+    return Assessment(
+        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", improve
+    )
+
+
+def _shifted(figure: Figure, by: float) -> tuple[float, float, float]:
+    assert figure.ci is not None and figure.value is not None
+    return figure.ci[0] + by, figure.value + by, figure.ci[1] + by
+
+
+def _more_labels(above: tuple[float, float, float], rows: int, twice: bool) -> str:
+    """An interval narrows with the square root of the rows."""
+    low, value, _ = above
+    needed = math.ceil(rows * ((value - low) / max(value, 1e-6)) ** 2 / 50) * 50
+    labelled = "rows with two labels" if twice else "labelled rows"
+    if needed > max(5 * rows, 1000):
+        return (
+            f"It is so near the bar that it would take over {max(5 * rows, 1000):,} {labelled} to "
+            "settle. Improving the rubric is likely to be quicker."
+        )
+    return f"Label more: if the agreement holds, about {needed:,} {labelled} in all would show it."
+
+
+def _raters_alone(findings: Analysis) -> Advice:
     alpha, accuracy = findings.humans["alpha"], findings.humans["accuracy"]
     text = "No judge was named, so this shows the raters alone."
     steps = ["Name a judge to check, with --judge MODEL or --judge-column COLUMN."]
@@ -62,7 +198,7 @@ def _raters_alone(findings: Findings) -> Advice:
     return Advice("unknown", [text], steps, {})
 
 
-def _evidence(study: Study, findings: Findings, name: str) -> Iterator[str]:
+def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
     found, constant = findings.judges[name], findings.constant
     figure, accuracy = found.figures[findings.measure], found.figures["accuracy"]
     if not figure.n or constant is None:
@@ -93,7 +229,7 @@ def _evidence(study: Study, findings: Findings, name: str) -> Iterator[str]:
         )
 
 
-def _true_score(study: Study, findings: Findings, name: str) -> Iterator[str]:
+def _true_score(study: Study, findings: Analysis, name: str) -> Iterator[str]:
     figures, spec = findings.judges[name].figures, mean_format(study.coding)
     truth, said, alone = figures["estimate"], figures["mean"], findings.humans["mean"]
     if truth.value is None:
@@ -104,19 +240,21 @@ def _true_score(study: Study, findings: Findings, name: str) -> Iterator[str]:
     yield f"The true {what}, as the raters would give it, is {ranged(truth, spec)}."
     if said.value is not None and study.judges[name].same_scale:
         yield f"Uncorrected, {name} says {said.value:{spec}}."
-    if (worth := labels_worth(truth, alone)) and worth > 1.1 * truth.n:
+    if (worth := _labels_worth(truth, alone)) and worth > 1.1 * truth.n:
         worth = min(round(worth, -1), study.rows.size)
         yield f"With its grades, the {truth.n:,} labelled rows are worth about {worth:,.0f}."
 
 
-def labels_worth(corrected: Figure, alone: Figure) -> float | None:
+def _labels_worth(corrected: Figure, alone: Figure) -> float | None:
     """The labelled rows that it would take to match the corrected interval without a judge."""
     if not corrected.ci or not alone.ci or corrected.ci[0] == corrected.ci[1]:
         return None
     return alone.n * ((alone.ci[1] - alone.ci[0]) / (corrected.ci[1] - corrected.ci[0])) ** 2
 
 
-def _choice(study: Study, findings: Findings, statuses: Mapping[str, Status]) -> Iterator[str]:
+def _choice_of_judge(
+    study: Study, findings: Analysis, statuses: Mapping[str, Status]
+) -> Iterator[str]:
     best, *others = findings.ranking
     if not others or best.agreement.value is None:
         return
@@ -144,7 +282,7 @@ def _choice(study: Study, findings: Findings, statuses: Mapping[str, Status]) ->
             yield f"Its own verdict is {status}."
 
 
-def _spending(study: Study, findings: Findings, statuses: Mapping[str, Status]) -> Iterator[str]:
+def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]) -> Iterator[str]:
     ranking, chosen = findings.ranking, findings.best_value or findings.ranking[0].judge
     if statuses[chosen] == "good":
         yield f"Use {chosen}, and calibrate again when the rubric, the judge or the data changes."
@@ -174,7 +312,7 @@ def _spending(study: Study, findings: Findings, statuses: Mapping[str, Status]) 
         )
 
 
-def _weak_spots(study: Study, findings: Findings, name: str) -> Iterator[str]:
+def _weak_spots(study: Study, findings: Analysis, name: str) -> Iterator[str]:
     found, coding = findings.judges[name], study.coding
     lean = found.figures["leniency"]
     if lean.value is not None and lean.ci and not lean.ci[0] <= 0 <= lean.ci[1]:
@@ -203,7 +341,7 @@ def _weak_spots(study: Study, findings: Findings, name: str) -> Iterator[str]:
             yield f"It errs more where {column} is {_some(weak, 'or')}. Check those rows yourself."
 
 
-def _housekeeping(study: Study, findings: Findings, status: Status) -> Iterator[str]:
+def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator[str]:
     humans = findings.humans[findings.measure]
     if status in ("promising", "weak", "poor") and findings.disagreements:
         yield (

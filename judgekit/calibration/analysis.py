@@ -1,67 +1,82 @@
-"""From a study to its findings."""
+"""Computes every figure of a calibration: for each judge, between judges, and for each slice."""
 
-from collections.abc import Iterable
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from operator import methodcaller
 
 import numpy as np
 
 from judgekit.calibration.cautions import cautions
-from judgekit.calibration.choosing import best_value, escalation_curves, rank
 from judgekit.calibration.findings import (
+    Analysis,
     Constant,
     Disagreement,
+    EscalationCurve,
+    EscalationPoint,
     Figures,
-    Findings,
     Gap,
     JudgeFindings,
-    Part,
+    SliceFigures,
+    Standing,
 )
-from judgekit.calibration.meter import CORRELATIONS, MEASURES, Match, Means, Meter
-from judgekit.calibration.slices import by_length, by_name
+from judgekit.calibration.measures import CORRELATIONS, MEASURES, Estimator, Means, Pairing
 from judgekit.calibration.study import Judged, Study
 from judgekit.calibration.vocabulary import MAX_NAMED
+from judgekit.judges import ESCALATE_BELOW
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask
 from judgekit.types import Figure
 
 DISAGREEMENTS = 50
+MAX_SLICES = 30
+_LENGTH_BANDS = 4
+_LABELS_PER_BAND = 10
+_ESCALATED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 1 / 3, 0.4, 0.5, 0.75)
+_MAX_CURVES = 4
 
 
-def analyse(study: Study) -> Findings:
-    meter, everywhere = Meter(study), np.ones(study.rows.size, bool)
+def analyse(study: Study) -> Analysis:
+    estimator, everywhere = Estimator(study), np.ones(study.rows.size, bool)
     same_scale = all(judge.same_scale for judge in study.judges.values())
     measure = study.coding.measure if same_scale else "spearman"
-    judges = {name: _judge(meter, judge, measure) for name, judge in study.judges.items()}
-    ranking, constant = rank(meter, measure), _constant(meter)
+    judges = {name: _judge(estimator, judge, measure) for name, judge in study.judges.items()}
+    ranking, constant = _rank(estimator, measure), _constant(estimator)
     brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
-    return Findings(
+    return Analysis(
         measure=measure,
-        humans=_humans(meter, everywhere, [m for m in MEASURES if m != "leniency"]),
+        humans=_humans(estimator, everywhere, [m for m in MEASURES if m != "leniency"]),
         constant=constant,
         judges=judges,
         ranking=ranking,
-        best_value=best_value(ranking),
-        escalation=escalation_curves(meter, ranking, measure),
+        best_value=_best_value(ranking),
+        escalation=_escalation_curves(estimator, ranking, measure),
         by={
-            column: {name: _part(meter, rows, brief) for name, rows in by_name(names)}
+            column: {
+                name: _slice_figures(estimator, rows, brief)
+                for name, rows in _slices_by_name(names)
+            }
             for column, names in study.rows.slices.items()
         },
-        by_length={name: _part(meter, rows, brief, full=False) for name, rows in by_length(study)},
+        by_length={
+            name: _slice_figures(estimator, rows, brief, full=False)
+            for name, rows in _slices_by_length(study)
+        },
         disagreements=_disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
-        warnings=[*study.warnings, *cautions(meter, judges, constant)],
+        warnings=[*study.warnings, *cautions(estimator, judges, constant)],
     )
 
 
-def _figures(meter: Meter, match: Match, measures: Iterable[str]) -> dict[str, Figure]:
-    return {measure: meter.figure(match, measure) for measure in measures}
+def _figures(estimator: Estimator, pairing: Pairing, measures: Iterable[str]) -> dict[str, Figure]:
+    return {measure: estimator.figure(pairing, measure) for measure in measures}
 
 
-def _humans(meter: Meter, rows: Mask, measures: Iterable[str]) -> Figures:
+def _humans(estimator: Estimator, rows: Mask, measures: Iterable[str]) -> Figures:
     pairwise = (measure for measure in measures if measure not in ("alpha", "leniency"))
     return {
-        "alpha": meter.raters_alpha(rows),
-        **_figures(meter, meter.raters(rows), pairwise),
-        "mean": Means(meter.study, rows).by_labels(),
+        "alpha": estimator.raters_alpha(rows),
+        **_figures(estimator, estimator.raters(rows), pairwise),
+        "mean": Means(estimator.study, rows).by_labels(),
     }
 
 
@@ -69,41 +84,43 @@ def _means(means: Means, judge: Judged) -> dict[str, Figure]:
     return {"mean": means.by_judge(judge), "estimate": means.corrected(judge)}
 
 
-def _consensus(meter: Meter, judge: Judged, rows: Mask) -> Figures:
-    return _figures(meter, meter.consensus(judge, rows), (*CORRELATIONS, "mae", "rmse"))
+def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
+    return _figures(estimator, estimator.consensus(judge, rows), (*CORRELATIONS, "mae", "rmse"))
 
 
-def _judge(meter: Meter, judge: Judged, measure: str) -> JudgeFindings:
-    study, everywhere = meter.study, np.ones(meter.study.rows.size, bool)
-    match, shared = meter.judge(judge), (study.panel.counts > 1) & judge.scored
-    beside, raters = meter.judge(judge, shared), meter.raters(shared)
+def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
+    study, everywhere = estimator.study, np.ones(estimator.study.rows.size, bool)
+    pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
+    beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
     return JudgeFindings(
-        figures=_figures(meter, match, MEASURES) | _means(Means(study, everywhere), judge),
-        consensus=_consensus(meter, judge, everywhere),
-        classes=_classes(meter, match, judge) if has_classes else {},
-        confusion=_confusion(study, judge) if has_classes and match.parts else None,
+        figures=_figures(estimator, pairing, MEASURES) | _means(Means(study, everywhere), judge),
+        consensus=_consensus(estimator, judge, everywhere),
+        classes=_classes(estimator, pairing, judge) if has_classes else {},
+        confusion=_confusion(study, judge) if has_classes and pairing.parts else None,
         human_gap=Gap(
-            meter.figure(beside if beside.parts else raters, measure),
-            meter.figure(raters, measure),
-            meter.difference(beside, raters, measure),
+            estimator.figure(beside if beside.parts else raters, measure),
+            estimator.figure(raters, measure),
+            estimator.difference(beside, raters, measure),
         ),
-        alt_test=meter.alt_test(judge),
+        alt_test=estimator.alt_test(judge),
         scored=int(judge.scored.sum()),
         failed=judge.failed,
         cost_per_1000=judge.cost,
     )
 
 
-def _classes(meter: Meter, match: Match, judge: Judged) -> dict[str, Figures]:
-    study, classes = meter.study, dict[str, Figures]()
+def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
+    study, classes = estimator.study, dict[str, Figures]()
     for value, name in study.coding.names.items():
-        given = match.rows[judge.rounded[match.rows] == value]
-        deserved = match.rows[study.panel.mean_by_row(study.panel.values == value)[match.rows] > 0]
-        precision, recall = (match.draws(methodcaller(m, value)) for m in ("precision", "recall"))
+        given = pairing.rows[judge.rounded[pairing.rows] == value]
+        deserved = pairing.rows[
+            study.panel.mean_by_row(study.panel.values == value)[pairing.rows] > 0
+        ]
+        precision, recall = (pairing.draws(methodcaller(m, value)) for m in ("precision", "recall"))
         figures = {
-            "precision": meter.resampler.share(precision, given, "the judge never gave it"),
-            "recall": meter.resampler.share(recall, deserved, "no rater gave it"),
+            "precision": estimator.resampler.share(precision, given, "the judge never gave it"),
+            "recall": estimator.resampler.share(recall, deserved, "no rater gave it"),
         }
         if not study.coding.bounds:
             figures |= _means(Means(study, np.ones(study.rows.size, bool), value), judge)
@@ -120,33 +137,159 @@ def _confusion(study: Study, judge: Judged) -> Floats:
     return np.asarray(table / table.sum())
 
 
-def _constant(meter: Meter) -> Constant | None:
+def _constant(estimator: Estimator) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
-    study, panel = meter.study, meter.study.panel
+    study, panel = estimator.study, estimator.study.panel
     if not len(panel.values):
         return None
     # Each rater counts equally, as in every judge's figure.
     weights = study.weights[panel.rows]
-    if not meter.crowd:
+    if not estimator.crowd:
         weights = weights / np.bincount(panel.raters, weights)[panel.raters]
     values, index = np.unique(panel.values, return_inverse=True)
     shares = np.bincount(index, weights) / weights.sum()
     best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
     grades = np.full(study.rows.size, values[best])
     judge = Judged(grades, grades)
-    accuracy, mae, rmse = _figures(meter, meter.judge(judge), ("accuracy", "mae", "rmse")).values()
-    return Constant(study.coding.name(values[best]), accuracy, mae, rmse, meter.alt_test(judge))
+    accuracy, mae, rmse = _figures(
+        estimator, estimator.judge(judge), ("accuracy", "mae", "rmse")
+    ).values()
+    return Constant(study.coding.name(values[best]), accuracy, mae, rmse, estimator.alt_test(judge))
 
 
-def _part(meter: Meter, rows: Mask, measures: Iterable[str], *, full: bool = True) -> Part:
-    study, judges = meter.study, dict[str, dict[str, Figure | Figures]]()
+def _rank(estimator: Estimator, measure: str) -> list[Standing]:
+    """Best first, on the same rows. A judge that would halve those rows comes last, unranked."""
+    study, judges = estimator.study, estimator.study.judges
+    covered = {name: int((judge.scored & study.labelled).sum()) for name, judge in judges.items()}
+    common, ranked = study.labelled, []
+    for name in sorted(judges, key=lambda name: -covered[name]):
+        if 2 * (common & judges[name].scored).sum() > max(covered.values()):
+            common = common & judges[name].scored
+            ranked.append(name)
+    pairings = {n: estimator.judge(j, common if n in ranked else None) for n, j in judges.items()}
+    figures = {name: estimator.figure(pairing, measure) for name, pairing in pairings.items()}
+
+    def place(name: str) -> tuple[bool, float, float]:
+        value, cost = figures[name].value, judges[name].cost
+        return (
+            name not in ranked,
+            2 if value is None else -value,
+            math.inf if cost is None else cost,
+        )
+
+    order, standings = sorted(judges, key=place), []
+    for name in order:
+        gap, within = None, None
+        if name == order[0]:
+            within = True if figures[name].value is not None else None
+        elif name in ranked:
+            gap = estimator.difference(pairings[name], pairings[order[0]], measure)
+            within = _within_margin(gap, study.options.margin)
+        standings.append(Standing(name, figures[name], gap, within, judges[name].cost))
+    return standings
+
+
+def _within_margin(gap: Figure, margin: float) -> bool | None:
+    """True or False only where the whole interval says so: a gap not found is not ruled out."""
+    if gap.ci is None or gap.ci[0] < -margin <= gap.ci[1]:
+        return None
+    return gap.ci[0] >= -margin
+
+
+def _best_value(ranking: Sequence[Standing]) -> str | None:
+    """An unknown cost is not a low one, so such a judge never wins."""
+    priced = [s for s in ranking if s.within_margin and s.cost_per_1000 is not None]
+    return min(priced, key=lambda s: s.cost_per_1000 or 0).judge if priced else None
+
+
+def _escalation_curves(
+    estimator: Estimator, ranking: Sequence[Standing], measure: str
+) -> list[EscalationCurve]:
+    """For each judge that reports its confidence, beside the best of those it might call on."""
+    judges = estimator.study.judges
+    names = [s.judge for s in ranking if s.agreement.n and judges[s.judge].same_scale]
+    pairs = [
+        (first, second)
+        for place, first in enumerate(names)
+        for second in names
+        if judges[first].given.confidences
+        and not judges[second].given.escalates
+        and (not judges[second].given.confidences or second in names[:place])
+    ]
+    pairs.sort(key=lambda pair: bool(judges[pair[1]].given.confidences))
+    return [
+        EscalationCurve(first, second, _points(estimator, judges[first], judges[second], measure))
+        for first, second in pairs[:_MAX_CURVES]
+    ]
+
+
+def _points(
+    estimator: Estimator, first: Judged, second: Judged, measure: str
+) -> list[EscalationPoint]:
+    """Every point is on the rows that the second judge scored, so that its failures tilt none."""
+    confidence = np.full(len(first.values), -1.0)  # A row with no grade is always escalated.
+    confidence[list(first.given.confidences)] = list(first.given.confidences.values())
+    confidence[~first.scored] = -1
+    seen = confidence[second.scored]
+    # Rounded down to what a user would type after --escalate-below.
+    cuts = np.floor(np.quantile(seen, _ESCALATED_SHARES, method="lower").clip(0) * 10_000) / 10_000
+    alone, points = estimator.judge(second), dict[float, EscalationPoint]()
+    for below in [0.0, *sorted({*cuts.tolist(), ESCALATE_BELOW}), math.nextafter(1, 2)]:
+        sent, share = confidence < below, float((seen < below).mean())
+        if share in points and below != ESCALATE_BELOW:
+            continue
+        values = np.where(sent, second.values, first.values)
+        rounded = np.where(sent, second.rounded, first.rounded)
+        pairing = estimator.judge(Judged(values, rounded), second.scored)
+        cost = None if None in (first.cost, second.cost) else (first.cost or 0)
+        points[share] = EscalationPoint(
+            round(below, 4),
+            share,
+            estimator.figure(pairing, measure),
+            estimator.figure(pairing, "accuracy"),
+            estimator.difference(pairing, alone, measure),
+            None if cost is None else cost + share * (second.cost or 0),
+        )
+    return list(points.values())
+
+
+def _slices_by_name(names: Sequence[str]) -> Iterator[tuple[str, Mask]]:
+    """The largest slices in order of name, and then the rest as one."""
+    largest = sorted(name for name, _ in Counter(names).most_common(MAX_SLICES))
+    places = {name: place for place, name in enumerate(largest)}
+    codes = np.array([places.get(name, -1) for name in names])
+    yield from ((name, codes == place) for name, place in places.items())
+    if (codes < 0).any():
+        yield "(all others)", codes < 0
+
+
+def _slices_by_length(study: Study) -> Iterator[tuple[str, Mask]]:
+    """Bands of length that hold about as many labelled rows each."""
+    lengths = study.rows.lengths
+    if lengths is None or not study.judges:
+        return
+    known = lengths[study.labelled & ~np.isnan(lengths)]
+    count = min(len(known) // _LABELS_PER_BAND, _LENGTH_BANDS)
+    if count < 2 or np.ptp(known) == 0:
+        return
+    cuts = np.quantile(known, np.arange(1, count) / count, method="lower")
+    bands = np.searchsorted(np.unique(cuts[cuts < known.max()]), lengths)
+    for band in np.unique(bands[~np.isnan(lengths)]):
+        rows = (bands == band) & ~np.isnan(lengths)
+        yield f"{lengths[rows].min():,.0f} to {lengths[rows].max():,.0f}", rows
+
+
+def _slice_figures(
+    estimator: Estimator, rows: Mask, measures: Iterable[str], *, full: bool = True
+) -> SliceFigures:
+    study, judges = estimator.study, dict[str, dict[str, Figure | Figures]]()
     for name, judge in study.judges.items():
-        judges[name] = {**_figures(meter, meter.judge(judge, rows), measures)}
+        judges[name] = {**_figures(estimator, estimator.judge(judge, rows), measures)}
         if full:
             judges[name] |= _means(Means(study, rows), judge)
-            judges[name]["consensus"] = _consensus(meter, judge, rows)
-    humans = _humans(meter, rows, measures) if full else {}
-    return Part(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
+            judges[name]["consensus"] = _consensus(estimator, judge, rows)
+    humans = _humans(estimator, rows, measures) if full else {}
+    return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
 
 
 def _disagreements(study: Study, judge: Judged) -> list[Disagreement]:

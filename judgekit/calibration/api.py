@@ -10,7 +10,7 @@ import numpy as np
 
 from judgekit.calibration.cautions import label_cautions
 from judgekit.calibration.encoding import encode, map_by_keyword
-from judgekit.calibration.meter import Means
+from judgekit.calibration.measures import Means
 from judgekit.calibration.results import Calibration, Estimate
 from judgekit.calibration.study import EPSILON, MARGIN, Grades, Options, Rows, Study
 from judgekit.calibration.typed import read_probability

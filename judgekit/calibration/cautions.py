@@ -1,11 +1,11 @@
-"""Reasons to doubt the figures themselves."""
+"""Warnings about the labels and the sample, which may make the figures misleading."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from judgekit.calibration.findings import Constant, JudgeFindings
-from judgekit.calibration.meter import Meter
+from judgekit.calibration.measures import Estimator
 from judgekit.calibration.study import Study
 from judgekit.reports import counted
 from judgekit.stats.alt_test import MIN_ROWS
@@ -15,9 +15,9 @@ _SURPRISE = 3.5
 
 
 def cautions(
-    meter: Meter, judges: Mapping[str, JudgeFindings], constant: Constant | None
+    estimator: Estimator, judges: Mapping[str, JudgeFindings], constant: Constant | None
 ) -> Iterator[str]:
-    study = meter.study
+    study = estimator.study
     for name, found in judges.items():
         if found.failed:
             yield (
@@ -30,7 +30,7 @@ def cautions(
             f"A judge that always says {constant.label} also passes the alt-test at epsilon "
             f"{study.options.epsilon:g}, so passing it shows nothing here."
         )
-    if meter.crowd:
+    if estimator.crowd:
         yield (
             f"The {len(study.raters):,} raters are treated as one crowd: a judge's figures are "
             "over all their labels together."
@@ -47,7 +47,7 @@ def cautions(
 
 
 def label_cautions(study: Study) -> Iterator[str]:
-    """Those that bear on the corrected mean too."""
+    """The warnings that also apply to the corrected mean, which `estimate` gives by itself."""
     yield from _outliers(study)
     yield from _not_random(study)
 

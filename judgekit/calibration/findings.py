@@ -1,14 +1,31 @@
-"""The figures of a calibration, as plain records."""
+"""The figures of a calibration as plain records, and how they are written as JSON and in words."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, NamedTuple
 
+from judgekit.calibration.study import Coding
+from judgekit.calibration.typed import PASS_OR_FAIL, read_label
+from judgekit.reports import dollars
 from judgekit.stats.alt_test import AltTest
 from judgekit.stats.intervals import Floats
 from judgekit.types import Figure
 
 Figures = Mapping[str, Figure]
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "within_one": "Within one",
+    "kappa": "Kappa",
+    "weighted_kappa": "Weighted kappa",
+    "alpha": "Alpha",
+    "spearman": "Spearman",
+    "kendall": "Kendall",
+    "pearson": "Pearson",
+    "mae": "Mean absolute error",
+    "rmse": "RMSE",
+    "leniency": "Leniency",
+}
 
 
 class Gap(NamedTuple):
@@ -29,7 +46,7 @@ class Constant(NamedTuple):
     alt_test: AltTest
 
 
-class Part(NamedTuple):
+class SliceFigures(NamedTuple):
     """One slice of the rows."""
 
     n: int
@@ -99,7 +116,7 @@ class Disagreement(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
+class Analysis:
     measure: str
     """The figure that judges are ranked by."""
     humans: Figures
@@ -109,8 +126,8 @@ class Findings:
     best_value: str | None
     """The cheapest judge that is shown to be within the margin of the best."""
     escalation: Sequence[EscalationCurve]
-    by: Mapping[str, Mapping[str, Part]]
-    by_length: Mapping[str, Part]
+    by: Mapping[str, Mapping[str, SliceFigures]]
+    by_length: Mapping[str, SliceFigures]
     disagreements: Sequence[Disagreement]
     """Those of the best judge, worst first."""
     warnings: Sequence[str]
@@ -140,3 +157,45 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def measure_name(measure: str) -> str:
+    return "Spearman correlation" if measure == "spearman" else TITLES[measure].lower()
+
+
+def is_pass_or_fail(coding: Coding) -> bool:
+    return coding.binary and read_label(coding.name(1)) in (1, *PASS_OR_FAIL)
+
+
+def quantity(coding: Coding) -> str:
+    """What the mean of the labels is called."""
+    if coding.pairwise:
+        return "win rate of a"
+    if is_pass_or_fail(coding):
+        return "pass rate"
+    return f"rate of {coding.name(1)}" if coding.binary else "mean"
+
+
+def mean_format(coding: Coding) -> str:
+    return ".1%" if coding.binary or coding.pairwise else ".2f"
+
+
+def ranged(figure: Figure, spec: str = ".2f") -> str:
+    """
+    >>> ranged(Figure(0.5, (0.25, 0.75)), ".0%")
+    '50% (25% to 75%)'
+    """
+    if figure.value is None:
+        return "undefined"
+    ends = f" ({figure.ci[0]:{spec}} to {figure.ci[1]:{spec}})" if figure.ci else ""
+    return f"{figure.value:{spec}}{ends}"
+
+
+def percent(share: float) -> str:
+    return f"{round(100 * share, 1):g}%"
+
+
+def price(cost_per_1000: float | None) -> str:
+    if cost_per_1000 is None:
+        return "cost unknown"
+    return f"{dollars(cost_per_1000)} per 1,000 rows" if cost_per_1000 else "free"

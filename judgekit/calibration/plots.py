@@ -1,4 +1,4 @@
-"""The pictures of a calibration. Each has a sentence that stands in for it as text."""
+"""The plots of a calibration. Each has a sentence that stands in for it as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from judgekit.calibration.findings import EscalationCurve, Findings, Part, Standing
+from judgekit.calibration.findings import (
+    TITLES,
+    Analysis,
+    EscalationCurve,
+    SliceFigures,
+    Standing,
+    measure_name,
+    price,
+    ranged,
+)
 from judgekit.calibration.study import Study
-from judgekit.calibration.wording import TITLES, measure_name, price, ranged, short
 from judgekit.reports import Plot, dollars
 from judgekit.stats.intervals import Floats
 from judgekit.types import Figure
@@ -20,7 +28,7 @@ _WIDTH = 4.8
 _MOST_CLASSES = 12
 
 
-def plots(study: Study, findings: Findings) -> Iterator[Plot]:
+def plots(study: Study, findings: Analysis) -> Iterator[Plot]:
     best, measure = findings.best, findings.measure
     if best is None:
         return
@@ -51,10 +59,10 @@ def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
             text = "" if not share else f"{share:.0%}" if share >= 0.005 else "<1%"
             ink = "white" if shade[line, column] > 0.55 else "black"
             axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=ink)
-        ticks, labels = np.arange(len(names)) + 0.5, [short(name, 16) for name in names]
+        ticks, labels = np.arange(len(names)) + 0.5, [_short(name, 16) for name in names]
         axes.set_xticks(ticks, labels, rotation=35 if sum(map(len, labels)) > 40 else 0)
         axes.set_yticks(ticks, labels)
-        axes.set(xlabel=short(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False)
+        axes.set(xlabel=_short(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False)
         axes.tick_params(length=0)
 
     wrong = table * (1 - np.eye(len(names)))
@@ -73,7 +81,7 @@ def _dots(axes: "Axes", figures: Mapping[str, Figure]) -> None:
         if figure.ci:
             axes.plot(figure.ci, [place, place], color="C0")
         axes.plot([figure.value or 0], [place], "o", color="C0", clip_on=False, zorder=3)
-    axes.set_yticks(range(len(figures)), [short(name) for name in figures])
+    axes.set_yticks(range(len(figures)), [_short(name) for name in figures])
     axes.set_ylim(len(figures) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.25)
 
@@ -82,7 +90,7 @@ def _size(lines: int) -> tuple[float, float]:
     return _WIDTH, max(3.3, 0.9 + 0.22 * lines)
 
 
-def _against_raters(findings: Findings, names: Sequence[str]) -> Plot:
+def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
     measure, humans = findings.measure, findings.humans[findings.measure]
     figures = {name: findings.judges[name].figures[measure] for name in names}
 
@@ -103,11 +111,11 @@ def _against_raters(findings: Findings, names: Sequence[str]) -> Plot:
     return Plot("Judges beside the raters", summary, draw, _size(len(names)))
 
 
-def _against_cost(findings: Findings, priced: Sequence[Standing], margin: float) -> Plot:
+def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float) -> Plot:
     def draw(axes: "Axes") -> None:
         for standing in priced:
             figure, cost = standing.agreement, standing.cost_per_1000 or 0
-            label = short(standing.judge, 22)
+            label = _short(standing.judge, 22)
             marker = "*" if standing.judge == findings.best_value else "o"
             (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=12 if marker == "*" else 6)
             dot.set_label(label.lstrip("_"))
@@ -142,9 +150,9 @@ def _escalation(curve: EscalationCurve, measure: str) -> Plot:
         shares, values = [p.share for p in points], [p.agreement.value or 0 for p in points]
         ends = np.array([p.agreement.ci or (np.nan, np.nan) for p in points]).reshape(-1, 2)
         axes.fill_between(shares, ends[:, 0], ends[:, 1], alpha=0.18, lw=0)
-        axes.plot(shares, values, "o-", ms=4, label=f"First {short(curve.first, 18)}")
+        axes.plot(shares, values, "o-", ms=4, label=f"First {_short(curve.first, 18)}")
         for value in values[-1:]:
-            axes.axhline(value, color="C1", ls="--", lw=1, label=f"Only {short(curve.second, 18)}")
+            axes.axhline(value, color="C1", ls="--", lw=1, label=f"Only {_short(curve.second, 18)}")
         axes.xaxis.set_major_formatter("{x:.0%}")
         axes.set(xlabel="Share of rows escalated", ylabel=TITLES[measure])
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
@@ -159,7 +167,7 @@ def _escalation(curve: EscalationCurve, measure: str) -> Plot:
 
 
 def _errors(
-    study: Study, judge: str, title: str, parts: Mapping[str, Part], axis: str
+    study: Study, judge: str, title: str, parts: Mapping[str, SliceFigures], axis: str
 ) -> Iterator[Plot]:
     nominal = study.coding.level == "nominal"
     found = {
@@ -174,7 +182,7 @@ def _errors(
     def draw(axes: "Axes") -> None:
         _dots(axes, errors)
         axes.xaxis.set_major_formatter(partial(_tick, spec))
-        axes.set(xlabel=f"{label}, {short(judge)}", ylabel=axis, xlim=(0, None))
+        axes.set(xlabel=f"{label}, {_short(judge)}", ylabel=axis, xlim=(0, None))
 
     where = f"{worst} {axis.lower()}".strip()
     summary = f"{label} by {judge}: highest for {where}, at {ranged(errors[worst], spec)}."
@@ -188,3 +196,9 @@ def _tick(spec: str, value: float, _: int) -> str:
 def _missed(accuracy: Figure) -> Figure:
     ends = accuracy.ci and (1 - accuracy.ci[1], 1 - accuracy.ci[0])
     return Figure(1 - (accuracy.value or 0), ends, accuracy.n)
+
+
+def _short(name: str, width: int = 24) -> str:
+    """A name that fits beside an axis. Models differ at both ends, so the middle goes."""
+    name = " ".join(name.partition("@http")[0].split())
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[1 - width // 2 :]}"

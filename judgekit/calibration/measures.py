@@ -24,7 +24,7 @@ _FOR_NAMES = ("accuracy", "kappa", "alpha")
 
 
 @dataclass(frozen=True)
-class Match:
+class Pairing:
     """A figure's parts, such as a judge against each rater. The figure is their mean."""
 
     parts: Sequence[Agreement]
@@ -38,7 +38,7 @@ class Match:
         return mean_of([read(part) for part in self.parts], self.weights)
 
 
-class Meter:
+class Estimator:
     def __init__(self, study: Study) -> None:
         self.study, self._level = study, study.coding.level
         rng = np.random.default_rng(study.options.seed)
@@ -47,24 +47,24 @@ class Meter:
         self.crowd = len(sizes) > CROWD and (np.median(sizes) < 30 or len(sizes) > 10 * CROWD)
         """Too many raters, or too few labels from each, for a figure against each of them."""
 
-    def judge(self, judge: Judged, within: Mask | None = None) -> Match:
+    def judge(self, judge: Judged, within: Mask | None = None) -> Pairing:
         """The judge against each rater."""
         panel = self.study.panel.within(judge.scored if within is None else judge.scored & within)
         everyone = [np.arange(len(panel.rows))] if len(panel.rows) else []
         shares = everyone if self.crowd else list(panel.by_rater.values())
         parts = [self._against(judge, panel.rows[s], panel.values[s]) for s in shares]
         why = "no row is both labelled and scored"
-        return Match(parts, np.flatnonzero(panel.counts), why, same_scale=judge.same_scale)
+        return Pairing(parts, np.flatnonzero(panel.counts), why, same_scale=judge.same_scale)
 
-    def consensus(self, judge: Judged, within: Mask) -> Match:
+    def consensus(self, judge: Judged, within: Mask) -> Pairing:
         """The judge against the mean of the raters."""
         rows = np.flatnonzero(judge.scored & within & self.study.labelled)
         # Rounded, so that means which are equal on paper tie in rank.
         means = self.study.panel.means[rows].round(9)
         parts = [self._against(judge, rows, means)] if len(rows) else []
-        return Match(parts, rows, "no row is both labelled and scored", None, judge.same_scale)
+        return Pairing(parts, rows, "no row is both labelled and scored", None, judge.same_scale)
 
-    def raters(self, within: Mask) -> Match:
+    def raters(self, within: Mask) -> Pairing:
         """Each pair of raters, counting as much as the rows that they share."""
         panel = self.study.panel.within(within)
         if len(self.study.raters) > CROWD:
@@ -75,7 +75,7 @@ class Meter:
             x, y = panel.values[first[pair]], panel.values[second[pair]]
             parts.append(Agreement(self.resampler, self._level, panel.rows[first[pair]], x, y))
         weights = [float(len(part.rows)) for part in parts]
-        return Match(parts, np.flatnonzero(panel.counts > 1), "no row has two labels", weights)
+        return Pairing(parts, np.flatnonzero(panel.counts > 1), "no row has two labels", weights)
 
     def raters_alpha(self, within: Mask) -> Figure:
         """Krippendorff's alpha of all the raters at once."""
@@ -86,29 +86,31 @@ class Meter:
         value = panel.reference_alpha(self._level)
         return figure if value is None else replace(figure, value=round(value, 12) + 0.0)
 
-    def figure(self, match: Match, measure: str) -> Figure:
+    def figure(self, pairing: Pairing, measure: str) -> Figure:
         if not self.study.coding.bounds and measure not in _FOR_NAMES:
-            return Figure(None, n=len(match.rows), why="the labels have no order")
-        if not match.same_scale and measure not in CORRELATIONS:
-            return Figure(None, n=len(match.rows), why="the judge uses another scale")
-        if not match.parts:
-            return Figure(None, why=match.why_empty)
-        draws = match.draws(measure)
+            return Figure(None, n=len(pairing.rows), why="the labels have no order")
+        if not pairing.same_scale and measure not in CORRELATIONS:
+            return Figure(None, n=len(pairing.rows), why="the judge uses another scale")
+        if not pairing.parts:
+            return Figure(None, why=pairing.why_empty)
+        draws = pairing.draws(measure)
         if measure in ("accuracy", "within_one"):
-            return self.resampler.share(draws, match.rows, match.why_empty)
+            return self.resampler.share(draws, pairing.rows, pairing.why_empty)
         if measure in ERRORS:
             span = float(np.ptp(self.study.coding.bounds or ()))
             span = max(span, abs(float(draws[0])))
             bounds = (-span if measure == "leniency" else 0, span)
             return self._doubted(
-                match, measure, self.resampler.figure(draws, match.rows, "", bounds)
+                pairing, measure, self.resampler.figure(draws, pairing.rows, "", bounds)
             )
         why = "one side never varies" if measure in CORRELATIONS else "only one label was used"
         if measure == "kappa" and not self.study.coding.names and self._level != "nominal":
             why = "the labels are not classes"
-        return self._doubted(match, measure, self.resampler.figure(draws, match.rows, why, (-1, 1)))
+        return self._doubted(
+            pairing, measure, self.resampler.figure(draws, pairing.rows, why, (-1, 1))
+        )
 
-    def difference(self, first: Match, second: Match, measure: str) -> Figure:
+    def difference(self, first: Pairing, second: Pairing, measure: str) -> Figure:
         """Paired, so the two should be over the same rows."""
         why = "one of the two figures is undefined" if second.parts else second.why_empty
         draws = first.draws(measure) - second.draws(measure)
@@ -125,7 +127,7 @@ class Meter:
         x, rounded = judge.values[rows], judge.rounded[rows]
         return Agreement(self.resampler, self._level, rows, x, labels, rounded=rounded)
 
-    def _pooled(self, panel: Panel) -> Match:
+    def _pooled(self, panel: Panel) -> Pairing:
         """Krippendorff's coincidences: every ordered pair in a row, sharing out its labels."""
         first, second = panel.pairs()
         x, y = np.concatenate([first, second]), np.concatenate([second, first])
@@ -134,25 +136,25 @@ class Meter:
         if len(rows):
             sides, amounts = (panel.values[x], panel.values[y]), 0.5 / (panel.counts[rows] - 1)
             parts = [Agreement(self.resampler, self._level, rows, *sides, amounts=amounts)]
-        return Match(parts, np.flatnonzero(panel.counts > 1), "no row has two labels")
+        return Pairing(parts, np.flatnonzero(panel.counts > 1), "no row has two labels")
 
-    def _doubted(self, match: Match, measure: str, figure: Figure) -> Figure:
+    def _doubted(self, pairing: Pairing, measure: str, figure: Figure) -> Figure:
         """Widen an interval that reaches perfect agreement.
 
         Resampling cannot draw a disagreement that the sample lacks, so Wilson's bound on the share
         of disagreements says how far below perfect the figure may be.
         """
-        if figure.value is None or figure.ci is None or not match.same_scale:
+        if figure.value is None or figure.ci is None or not pairing.same_scale:
             return figure
         low, high = figure.ci
         if not (high >= 1 if measure in COEFFICIENTS else low == high == 0):
             return figure
-        agreed = self.resampler.share(match.draws("accuracy"), match.rows, "")
+        agreed = self.resampler.share(pairing.draws("accuracy"), pairing.rows, "")
         if agreed.value is None or agreed.ci is None or agreed.value < 0.5:
             return figure
         unseen = agreed.value - agreed.ci[0]
         if measure in COEFFICIENTS:
-            room = max(1 - float(np.nan_to_num(match.draws("chance")[0])), 1e-9)
+            room = max(1 - float(np.nan_to_num(pairing.draws("chance")[0])), 1e-9)
             return replace(figure, ci=(max(min(low, figure.value - unseen / room), -1), high))
         step = min(np.diff(list(self.study.coding.names)).tolist(), default=0)
         most = step * (unseen**0.5 if measure == "rmse" else unseen)
