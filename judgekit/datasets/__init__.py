@@ -1,6 +1,6 @@
 """Reading users' files and values, and writing files for them."""
 
-from judgekit.datasets.chats import is_chat, read_chat
+from judgekit.datasets.chats import SplitChat, exchanges, is_chat, read_chat, split_chat
 from judgekit.datasets.fields import ALIASES, KNOWN_HEADERS, fold, map_columns
 from judgekit.datasets.images import inside, load_image
 from judgekit.datasets.output import (
@@ -12,7 +12,7 @@ from judgekit.datasets.output import (
     scratch_file,
     write_text,
 )
-from judgekit.datasets.reading import read_table
+from judgekit.datasets.reading import as_table, read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
 from judgekit.datasets.table import Row, Table
 from judgekit.datasets.textfiles import TextFile, parse_json, read_json
@@ -23,13 +23,16 @@ __all__ = [
     "KNOWN_HEADERS",
     "SHEET_SUFFIXES",
     "Row",
+    "SplitChat",
     "Table",
     "TextFile",
     "as_list",
+    "as_table",
     "as_text",
     "atomic_write",
     "check_outputs",
     "data_frame",
+    "exchanges",
     "fold",
     "inside",
     "is_chat",
@@ -45,6 +48,7 @@ __all__ = [
     "read_json",
     "read_table",
     "scratch_file",
+    "split_chat",
     "write_sheet",
     "write_text",
 ]

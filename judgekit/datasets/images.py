@@ -5,6 +5,7 @@ import binascii
 import io
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def load_image(source: Any, folder: Path | None = None, *, root: Path | None = N
     """
     if isinstance(source, Image):
         return source
+    if isinstance(source, Mapping) and source.keys() == {"bytes", "path"}:
+        source = source["bytes"] or source["path"]  # As Hugging Face stores one in Parquet.
     if hasattr(source, "save") and hasattr(source, "mode"):
         source.convert("RGBA" if source.has_transparency_data else "RGB").save(
             buffer := io.BytesIO(), "PNG"

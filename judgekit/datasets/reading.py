@@ -1,29 +1,36 @@
-"""One way in for every table that a user brings."""
+"""One way in for every table that a user brings, from a file or from Python."""
 
 import json
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from judgekit.datasets import limits
+from judgekit.datasets.chats import is_chat
 from judgekit.datasets.fields import KNOWN_HEADERS, fold
+from judgekit.datasets.formats import recognised, records_in
+from judgekit.datasets.formats.inspect_ai import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import Row, Table
-from judgekit.datasets.textfiles import TextFile, parse_json
-from judgekit.errors import DataError, excerpt
+from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
+from judgekit.datasets.totals import without_totals
+from judgekit.datasets.values import as_list, plain
+from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.resources import user_path
 from judgekit.types import Json
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")
+_BATCH_ROWS = 1024
 
 
 def read_table(
     path: str | os.PathLike[str], *, sheet: str | None = None, expect: Iterable[str] = ()
 ) -> Table:
-    """Open a CSV, TSV, JSON, JSON Lines or xlsx file.
+    """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or another tool's log.
 
     `expect` names columns beyond the standard fields. They help to tell the header from titles
     above it, and the sheet of data from the others.
@@ -31,67 +38,187 @@ def read_table(
     file = user_path(path)
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
         found = "is not a regular file" if os.path.exists(file) else "does not exist"  # noqa: PTH110
-        raise DataError(f"{file} {found}. Give a CSV, TSV, JSON, JSON Lines or xlsx file.")
+        raise DataError(f"{file} {found}. Give a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file.")
     suffix = file.suffix.lower()
     expected = KNOWN_HEADERS.union(map(fold, expect))
     if suffix in _WORKBOOKS:
-        return read_workbook(file, sheet, expected)
-    if sheet is not None:
+        table = without_totals(read_workbook(file, sheet, expected))
+    elif sheet is not None:
         raise DataError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
-    if suffix in _JSON:
-        return read_json_table(file)
-    if suffix in _DELIMITED:
-        return read_delimited(file, expected)
-    raise DataError(
-        f"{file} is not a kind of file that judgekit reads. "
-        "Save it as .csv, .tsv, .json, .jsonl or .xlsx."
-    )
+    elif suffix_of(file) in _DELIMITED:
+        table = without_totals(read_delimited(file, expected))
+    elif suffix_of(file) in _JSON:
+        table = _read_json(file)
+    elif suffix in (".parquet", ".pq"):
+        table = _read_parquet(file)
+    elif suffix == ".eval":
+        table = read_archive(file)
+    else:
+        raise DataError(
+            f"{file} is not a kind of file that judgekit reads. "
+            "Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
+        )
+    return recognised(table)
 
 
-def read_json_table(path: Path) -> Table:
+def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ()) -> Table:
+    """A table from a path, a data frame, an Arrow table, a Hugging Face data set or dicts.
+
+    >>> [row.values for row in as_table({"prediction": ["Oslo", "Lima"]})]
+    [{'prediction': 'Oslo'}, {'prediction': 'Lima'}]
+    """
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_table(data, sheet=sheet, expect=expect)
+    if isinstance(data, Iterator):  # Rows are read more than once.
+        data = list(data)
+    elif isinstance(data, Mapping):
+        data = _from_columns(data)
+    elif hasattr(data, "collect_schema") and hasattr(data, "collect"):  # A lazy polars frame.
+        data = data.collect()
+
+    def rows() -> Iterator[Row]:
+        for index, record in _indexed(data):
+            where = f"the row at index {index}"
+            try:
+                values = plain(record)
+            except RecursionError:
+                raise DataError(f"{where} is nested too deeply, or holds itself.") from None
+            if not isinstance(values, dict):
+                raise DataError(
+                    f"{where} is {excerpt(record)}. Each row must be a dict of its columns, "
+                    'such as {"prediction": "Oslo"}.'
+                )
+            yield Row(where, values)
+
+    return recognised(Table.of(None, rows))
+
+
+def _indexed(data: Any) -> Iterable[tuple[object, object]]:
+    """Each record with its index. Libraries are told by their methods, so that none is imported."""
+    if hasattr(data, "itertuples"):  # pandas
+        # A named index, as `set_index("id")` leaves it, is one of the user's columns.
+        named = [name for name in data.index.names if name not in (None, *data.columns)]
+        frame = data.reset_index(named) if named else data
+        names = _distinct(map(str, frame.columns), "The data")
+        cells = frame.itertuples(index=False, name=None)
+        return zip(data.index, (dict(zip(names, row, strict=True)) for row in cells), strict=False)
+    if hasattr(data, "iter_rows"):  # polars
+        return enumerate(data.iter_rows(named=True))
+    if hasattr(data, "to_batches"):  # pyarrow
+        _distinct(data.schema.names, "The data")
+        return enumerate(_arrow_rows(data.to_batches(max_chunksize=_BATCH_ROWS)))
+    if not isinstance(data, Iterable) or isinstance(data, bytes | Set):
+        raise DataError(
+            f"{excerpt(data)} is not a table. Give a path, a data frame or a list of dicts."
+        )
+    return enumerate(data)
+
+
+def _from_columns(data: Mapping[Any, Any]) -> list[Json]:
+    if any(hasattr(value, "column_names") for value in data.values()):
+        raise DataError(
+            f"The data has the splits {', '.join(map(str, data))}. "
+            f"Give one of them, as in data[{next(iter(data))!r}]."
+        )
+    columns = {name: as_list(values, f"The column {name!r}") for name, values in data.items()}
+    if len({len(values) for values in columns.values()}) > 1:
+        counts = ", ".join(f"{len(values)} in {name}" for name, values in columns.items())
+        raise DataError(f"Each column needs one value for each row, but there are {counts}.")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
+    columns = tuple(names)
+    if len({*columns}) < len(columns):
+        repeated = max(columns, key=columns.count)
+        raise DataError(f"{where} has two columns named {repeated!r}. Rename one of them.")
+    return columns
+
+
+def _read_parquet(path: Path) -> Table:
+    with _parquet_file(path) as file:
+        columns = _distinct(file.schema_arrow.names, str(path))
+
+    def rows() -> Iterator[Row]:
+        with _parquet_file(path) as file:
+            batches = file.iter_batches(_BATCH_ROWS, use_threads=False)
+            for number, values in enumerate(_arrow_rows(batches), 1):
+                yield Row(f"{path}, row {number}", values)
+
+    return Table(path, columns, rows)
+
+
+@contextmanager
+def _parquet_file(path: Path) -> Iterator[Any]:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise UsageError(f"Reading {path} needs pyarrow: pip install pyarrow") from error
+    try:
+        # Without a buffer of its own, pyarrow reads each group of rows whole.
+        with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            yield file
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
+        raise DataError(f"{path} cannot be read as Parquet ({error}). Write it again.") from error
+
+
+def _arrow_rows(batches: Iterable[Any]) -> Iterator[Json]:
+    for batch in batches:
+        yield from batch.to_pylist(maps_as_pydicts="strict")
+
+
+def _read_json(path: Path) -> Table:
     file = TextFile(path)
     lines = (line for line in file.lines() if line.strip())
     first, has_more = next(lines, None), next(lines, None) is not None
     if first is None:
         raise DataError(f"{path} is empty. It needs one JSON object for each row.")
-    declared = path.suffix.lower() != ".json" and first.strip() != "{"
+    declared = suffix_of(path) != ".json" and first.strip() != "{"
     if first.lstrip().startswith("{") and (declared or (has_more and _is_whole(first))):
 
         def rows() -> Iterator[Row]:
             for number, line in enumerate(file.lines(), 1):
                 if line.strip():
                     value = parse_json(line.lstrip("\ufeff"), path, number)
-                    yield _row(f"{path}, line {number}", value)
+                    yield Row.of(f"{path}, line {number}", value)
 
     else:
         records = _records(file.json(), path)
 
         def rows() -> Iterator[Row]:
-            return (_row(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
+            return (Row.of(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
-    columns: Json = {}
-    for row in rows():
-        if not row.values.keys() <= columns.keys():
-            columns |= dict.fromkeys(row.values)
-            if len(columns) > limits.COLUMNS:
-                raise DataError(f"{path} has more than {limits.COLUMNS:,} different keys.")
-    return Table(path, tuple(columns), rows)
+    return Table.of(path, rows)
 
 
 def _records(document: object, path: Path) -> list[Any]:
-    """The rows of a JSON document: a list, a list under one key, rows by id, or columns."""
+    """The rows of a JSON document: a list, lists under keys, rows by id, or columns."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         raise DataError(f"{path} holds {excerpt(document)}. It needs a list of objects.")
+    if (records := records_in(document, path)) is not None:
+        return records
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
+    only_lists = len(lists) == len(document)
+    are_columns = only_lists and len({len(value) for value in lists.values()}) == 1
+    # A column of objects, such as metadata, may stand beside the columns of a case.
+    if are_columns and any(field_of(key) for key in lists if key not in tables):
+        return _from_columns(lists)
+    # These lists are fields of a single case, such as its messages and its passages.
+    if not only_lists and any(field_of(key) and is_chat(lists[key]) for key in tables):
+        return [document]
     if len(tables) == 1 and not {"role", "content"} <= lists[tables[0]][0].keys():
         return lists[tables[0]]
     if len(tables) > 1:
-        raise DataError(f"{path} holds several lists of rows ({', '.join(tables)}). Keep one.")
-    if len(lists) == len(document) and len({len(value) for value in lists.values()}) == 1:
-        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+        if not only_lists or any(value for key, value in lists.items() if key not in tables):
+            raise DataError(f"{path} holds several lists of rows ({', '.join(tables)}). Keep one.")
+        return _grouped(lists, path)
+    if are_columns and not (tables and field_of(tables[0])):
+        return _from_columns(lists)
     indexes = [list(value) if isinstance(value, dict) else [] for value in document.values()]
     if indexes and all(indexes) and KNOWN_HEADERS.isdisjoint(map(fold, document)):
         return [{"id": key} | row for key, row in document.items()]
@@ -100,10 +227,24 @@ def _records(document: object, path: Path) -> list[Any]:
     return [document]
 
 
-def _row(where: str, value: object) -> Row:
-    if not isinstance(value, dict):
-        raise DataError(f"{where} holds {excerpt(value)}. Each row must be a JSON object.")
-    return Row(where, value)
+def _grouped(lists: dict[str, list[Any]], path: Path) -> list[Any]:
+    """A list for each conversation, which holds its rows or else its messages."""
+    keys = {key for rows in lists.values() for row in rows if isinstance(row, dict) for key in row}
+    fields = {*map(field_of, keys)}
+    if "prediction" not in fields and all(is_chat(rows) for rows in lists.values() if rows):
+        return [{"id": key, "messages": messages} for key, messages in lists.items()]
+    column = "group"
+    if "group" in fields:
+        column = "group_key"
+        logging.getLogger("judgekit").warning(
+            "%s: its rows name their own groups, so each list's key is in the column %s.",
+            *(path, column),
+        )
+    return [
+        {column: key} | row if isinstance(row, dict) else row
+        for key, rows in lists.items()
+        for row in rows
+    ]
 
 
 def _is_whole(line: str) -> bool:

@@ -15,9 +15,15 @@ from judgekit.datasets import limits
 from judgekit.datasets.fields import fold
 from judgekit.datasets.output import atomic_write
 from judgekit.datasets.table import Row, Table
-from judgekit.datasets.textfiles import TextFile
+from judgekit.datasets.textfiles import TextFile, suffix_of
 from judgekit.datasets.values import as_text, is_blank
-from judgekit.datasets.workbooks import Record, open_workbook, sheet_records, write_workbook
+from judgekit.datasets.workbooks import (
+    Record,
+    fill_merged,
+    open_workbook,
+    sheet_records,
+    write_workbook,
+)
 from judgekit.errors import DataError
 
 HEADER_SEARCH_ROWS = 30
@@ -31,7 +37,7 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     file = TextFile(path)
     hint = _HINT.fullmatch(next(file.lines(), ""))
-    usual = "\t,;|" if path.suffix.lower() in (".tsv", ".tab") else ",;\t|"
+    usual = "\t,;|" if suffix_of(path) in (".tsv", ".tab") else ",;\t|"
     skip = 1 if hint else 0
     samples = {mark: _sample(file, mark, skip) for mark in (hint[1] if hint else usual)}
     delimiter = max(samples, key=lambda mark: _fit(samples[mark], expected))
@@ -151,11 +157,9 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> T
 
     def rows() -> Iterator[Row]:
         with open_workbook(path) as book, open_workbook(path, formulas=True) as source:
-            for number, cells in islice(
-                sheet_records(book[title], source[title]), starts[title] + 1, None
-            ):
-                padded = cells + [""] * (len(columns) - len(cells))
-                yield Row(f"{place}, row {number}", dict(zip(columns, padded, strict=False)))
+            below = islice(sheet_records(book[title], source[title]), starts[title] + 1, None)
+            for number, cells in fill_merged(book[title], below, len(columns)):
+                yield Row(f"{place}, row {number}", dict(zip(columns, cells, strict=False)))
 
     return Table(path, columns, rows, flat=True)
 

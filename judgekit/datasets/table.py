@@ -2,16 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from judgekit.datasets.fields import fold
+from judgekit.datasets import limits
+from judgekit.datasets.fields import ALIASES, fold
 from judgekit.datasets.values import nested_in_cell
 from judgekit.errors import DataError, excerpt, suggest
 from judgekit.types import Json
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
+_MORE_ALIASES = {
+    "passages": ("retrieved_contexts", "retrieval_context", "documents"),
+    "system": ("model",),
+    "messages": (),
+    "checklist": (),
+}
+_FIELDS = {
+    fold(name): field
+    for field, names in (*ALIASES.items(), *_MORE_ALIASES.items())
+    for name in (field, *names)
+}
 
 
 @dataclass(slots=True)
@@ -21,6 +35,12 @@ class Row:
     values: Json
     error: str | None = None
     """A failure that the file itself records for this row, such as a provider's status 500."""
+
+    @classmethod
+    def of(cls, where: str, value: object) -> "Row":
+        if not isinstance(value, dict):
+            raise DataError(f"{where} holds {excerpt(value)}. Each row must be a JSON object.")
+        return cls(where, value)
 
     def __iter__(self) -> Iterator[Any]:
         """A row unpacks as its place and its values."""
@@ -43,7 +63,8 @@ class Row:
 class Table:
     """A delimited file's cells are text, a blank one being `""`. Other formats keep their types."""
 
-    path: Path
+    path: Path | None
+    """None for data that was given from Python."""
     columns: tuple[str, ...]
     rows: Callable[[], Iterator[Row]]
     flat: bool = False
@@ -52,6 +73,21 @@ class Table:
     """The other tool's format that the rows were read from, such as `an Inspect log`."""
     scores: tuple[str, ...] = ()
     """The columns that hold scores which that tool recorded."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The column that each of that tool's names now means. One ending in a dot starts a path."""
+
+    @classmethod
+    def of(cls, path: Path | None, rows: Callable[[], Iterator[Row]]) -> "Table":
+        """A table of rows that may differ in their keys. It reads them once, to find them all."""
+        columns: Json = {}
+        for row in rows():
+            if not row.values.keys() <= columns.keys():
+                columns |= dict.fromkeys(row.values)
+                if len(columns) > limits.COLUMNS:
+                    raise DataError(
+                        f"{path or 'The data'} has more than {limits.COLUMNS:,} different keys."
+                    )
+        return cls(path, tuple(columns), rows)
 
     def __iter__(self) -> Iterator[Row]:
         return self.rows()
@@ -71,9 +107,10 @@ class Table:
 
         A column's case and spacing do not matter. Those of the keys inside it do.
         """
-        if name in self.columns:
-            return name
-        path = self._as_path(name)
+        if name in self.renamed or name in self.columns:
+            return self.renamed.get(name, name)
+        head, dot, rest = name.partition(".")
+        path = self._as_path(self.renamed.get(head + dot, head + dot) + rest)
         fault = None if path is None else self._fault_in(path)
         if path is not None and fault is None:
             return path
@@ -120,6 +157,12 @@ class Table:
         return f" No row has that path: {'.'.join(steps[: -len(rest)])!r} {found}"
 
 
+def first_rows(table: Table) -> Iterator[Row]:
+    """Enough rows to tell what a table holds. A fault in them is left for the full reading."""
+    with suppress(DataError):
+        yield from islice(table, 100)
+
+
 def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:
     """The value as far along a path as it leads, and the steps that are left."""
     while steps:
@@ -140,3 +183,8 @@ def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:
         else:
             break
     return value, steps
+
+
+def field_of(column: str) -> str | None:
+    """The field that a column of this name would be taken for."""
+    return _FIELDS.get(fold(column))

@@ -1,11 +1,14 @@
 """Text files in whatever encoding they were saved, and the JSON in them, within the limits."""
 
+import gzip
+import io
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 from judgekit.datasets import limits
 from judgekit.errors import DataError, excerpt
@@ -14,15 +17,12 @@ from judgekit.types.encoding import SAMPLE_BYTES, detect_encoding, undecodable
 
 
 class TextFile:
-    """A file that can be read many times. Its encoding is found once."""
+    """A file that can be read many times. One named `.gz` is unpacked as it is read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with path.open("rb") as file:
-                self._encoding = detect_encoding(file.read(SAMPLE_BYTES), str(path))
-        except OSError as error:
-            raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+        with self._bytes() as file:
+            self._encoding = detect_encoding(file.read(SAMPLE_BYTES), str(path))
 
     def lines(self) -> Iterator[str]:
         """Each line with its own ending, whichever kind that is."""
@@ -41,26 +41,47 @@ class TextFile:
             return file.read()
 
     def json(self) -> Any:
-        if self.path.stat().st_size > limits.JSON_FILE_BYTES:
-            raise DataError(
-                f"{self.path} is over {limits.JSON_FILE_BYTES:,} bytes. Save it as JSON Lines."
-            )
+        with self._bytes() as file:
+            file.seek(limits.JSON_FILE_BYTES)
+            if file.read(1):
+                raise DataError(
+                    f"{self.path} is over {limits.JSON_FILE_BYTES:,} bytes. Save it as JSON Lines."
+                )
         return parse_json(self.read(), self.path)
+
+    @contextmanager
+    def _bytes(self) -> Iterator[BinaryIO]:
+        try:
+            packed = self.path.suffix.lower() == ".gz"
+            with gzip.open(self.path) if packed else self.path.open("rb") as file:
+                yield cast(BinaryIO, file)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DataError(
+                f"{self.path} cannot be unpacked ({error}). Compress or copy it again."
+            ) from error
+        except OSError as error:
+            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
 
     @contextmanager
     def _text(self, newline: str | None) -> Iterator[TextIO]:
         try:
-            with self.path.open(encoding=self._encoding, newline=newline) as file:
-                yield file
+            with (
+                self._bytes() as file,
+                io.TextIOWrapper(file, self._encoding, newline=newline) as text,
+            ):
+                yield text
         except UnicodeError as error:
             raise undecodable(f"{self.path}, line {self._damaged_line()}") from error
-        except OSError as error:
-            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
 
     def _damaged_line(self) -> int:
         """Text is decoded a block at a time, so the error itself does not give the line."""
-        with self.path.open(encoding=self._encoding, errors="replace") as file:
-            return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
+        with self._bytes() as file, io.TextIOWrapper(file, self._encoding, "replace") as text:
+            return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that says what a file holds: `.csv` for `rows.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def read_json(path: Path) -> Any:

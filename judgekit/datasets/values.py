@@ -56,6 +56,26 @@ def as_text(value: Any) -> str | None:
     return str(value)
 
 
+def plain(value: Any) -> Any:
+    """A value as JSON would give it, without numpy's types or NaN. Pictures stay as they are.
+
+    >>> import numpy as np
+    >>> plain({"a": np.array(["x"]), "b": (np.int64(1), np.nan)})
+    {'a': ['x'], 'b': [1, None]}
+    """
+    if type(value) in (str, int, bool):
+        return value
+    if is_missing(value):
+        return None
+    if hasattr(value, "model_dump"):  # A reply or a message from an SDK.
+        value = value.model_dump()
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def as_list(values: Any, name: str) -> list[Any]:
     """One value for each row, from a list, an array, or a pandas or polars column."""
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):

@@ -20,6 +20,9 @@ Record = tuple[int, list[Any]]
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 # What XML cannot hold is written as _xHHHH_, and so is the start of text that looks like that.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff\ud800-\udfff]|_(?=x[0-9A-Fa-f]{4}_)")
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"']")
+# In a number format, these parts are shown as they are, or only make room.
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 _EXCEL_CELL = 32_767
 _CUT = " [cut: too long for a cell]"
 
@@ -60,13 +63,46 @@ def sheet_records(page: Any, source: Any = None) -> Iterator[Record]:
                     "saved value. Save the workbook from a spreadsheet program, or make it text."
                 )
         values = [_value(cell) for cell in cells]
-        if not all(map(is_blank, values)):
+        if None in values or not all(map(is_blank, values)):
             yield number, values
 
 
+def fill_merged(page: Any, records: Iterable[Record], width: int) -> Iterator[Record]:
+    """The records, with the value of a merged cell in each cell that it covers."""
+    # A cell across the whole table is a heading, and not every field of a case at once.
+    waiting = [box for box in _merged(page) if box[0] > 1 or box[2] < width or width == 1]
+    waiting.sort(key=lambda box: -box[1])
+    active: list[tuple[int, int, int, object]] = []
+    for number, cells in records:
+        cells += [""] * (width - len(cells))
+        while waiting and waiting[-1][1] <= number:
+            left, top, right, bottom = waiting.pop()
+            if top == number and left <= width:
+                active.append((left - 1, min(right, width), bottom, cells[left - 1]))
+        active = [box for box in active if box[2] >= number]
+        for start, end, _, value in active:
+            cells[start:end] = [value] * (end - start)
+        yield number, cells
+
+
+def _merged(page: Any) -> set[tuple[int, int, int, int]]:
+    """Each merged range as left, top, right and bottom."""
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl gives these only for a sheet that it holds whole in memory.
+    found, text = set(), b""
+    with page._get_source() as source:
+        while chunk := source.read(2**20):
+            text = text[-100:] + chunk
+            found |= {match[1] for match in _MERGED.finditer(text)}
+    return {range_boundaries(reference.decode()) for reference in found}
+
+
 def _value(cell: Any) -> object:
-    """A cell as the person who typed it sees it."""
+    """A cell as the person who typed it sees it. An error, such as #N/A, is a missing value."""
     value = cell.value
+    if cell.data_type == "e":
+        return None
     if value is None:
         return ""
     if isinstance(value, str):
@@ -80,8 +116,10 @@ def _value(cell: Any) -> object:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value if isinstance(value, bool) else str(value)
     style = cell.number_format or ""
-    if "%" in style:
+    if "%" in _LITERAL.sub("", style):
         return f"{value * 100:.12g}%"
+    if "%" in re.sub("[_*].", "", style):
+        return f"{value:.12g}%"
     if re.fullmatch("00+", style) and float(value).is_integer():
         return f"{int(value):0{len(style)}d}"
     return value if isinstance(value, int) else float(f"{value:.15g}")

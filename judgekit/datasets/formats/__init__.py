@@ -1,0 +1,31 @@
+"""The files of other evaluation tools, recognised by their content. Each has one module."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from judgekit.datasets.formats import completions, deepeval, inspect_ai, lm_eval, promptfoo, ragas
+from judgekit.datasets.table import Table
+from judgekit.types import Json
+
+
+class Format(Protocol):
+    def read(self, table: Table) -> Table | None:
+        """The table with judgekit's columns; None, and quickly, if this tool did not write it."""
+
+
+_FORMATS: tuple[Format, ...] = (inspect_ai, promptfoo, lm_eval, deepeval, ragas, completions)
+
+
+def recognised(table: Table) -> Table:
+    """The table as its own tool means it, or else as it is."""
+    if "judgekit" in table.columns:  # A results file keeps the columns of its input.
+        return table
+    return next(filter(None, (tool.read(table) for tool in _FORMATS)), table)
+
+
+def records_in(document: Json, path: Path) -> list[Any] | None:
+    """The rows inside a tool's JSON document; None if no tool wrote it."""
+    for find in (inspect_ai.records_in, promptfoo.records_in, deepeval.records_in):
+        if (records := find(document, path)) is not None:
+            return records
+    return None

@@ -1,0 +1,167 @@
+"""From one tool's samples to a table in which no two columns compete for a field."""
+
+import logging
+from array import array
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from judgekit.datasets import limits
+from judgekit.datasets.chats import read_chat
+from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.values import as_text
+from judgekit.errors import DataError
+from judgekit.types import Image, Json
+
+notice = logging.getLogger("judgekit").warning
+
+
+@dataclass(slots=True)
+class Sample:
+    """One row of a tool's file, sorted into what judgekit can use."""
+
+    fields: Json
+    """Values under judgekit's own column names."""
+    rest: Json
+    """The row's other values, under the tool's names."""
+    scores: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """Each recorded score, and the reason that was given for it."""
+    error: str | None = None
+    repeat: object = None
+    """What tells apart rows with one id, such as an epoch. It joins the id if ids recur."""
+    group: object = None
+    """What rows that ask the same question share. It becomes a column if it recurs."""
+
+
+def converted(
+    table: Table, name: str, convert: Callable[[Row], Sample], renamed: Mapping[str, str]
+) -> Table:
+    """`renamed` gives the field that each of the tool's own names for one stands for."""
+    import numpy as np
+
+    def samples() -> Iterator[tuple[Row, Sample]]:
+        for row in table:
+            try:
+                yield row, convert(row)
+            except DataError as error:
+                raise DataError(f"{row.where}: {error}") from error
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise DataError(
+                    f"{row.where} is not laid out like the rows of {name} ({error}). "
+                    "Write the file again with its tool, or leave the row out."
+                ) from error
+
+    fields: Json = {}
+    scores: Json = {}
+    rest: Json = {}
+    explained: set[str] = set()
+    ids, groups = array("q"), array("q")
+    for _, sample in samples():
+        fields |= sample.fields
+        scores |= sample.scores
+        rest |= sample.rest
+        explained.update(score for score, (_, reason) in sample.scores.items() if reason)
+        if len(scores) + len(rest) > limits.COLUMNS:
+            raise DataError(f"{table.name} has more than {limits.COLUMNS:,} different keys.")
+        if sample.repeat is not None:
+            ids.append(hash(str(sample.fields.get("id"))))
+        if sample.group is not None:
+            groups.append(hash(str(sample.group)))
+    ids_recur, groups_recur = (len(np.unique(seen)) < len(seen) for seen in (ids, groups))
+
+    columns = [*fields]
+    if groups_recur and "group" not in map(field_of, [*fields, *rest]):
+        columns.insert(1, "group")
+    else:
+        groups_recur = False
+    # The tool's `error` may be a failed assertion, and its `messages` are already taken apart.
+    filled = {*map(field_of, columns)} - {None}
+    reserved = ("error", "messages")
+    for score in scores:
+        scores[score] = _unused(f"{score}_score" if field_of(score) else score, columns)
+        columns += [scores[score], *[f"{scores[score]}_reason"] * (score in explained)]
+    for key in rest:
+        competes = field_of(key) in filled or key in reserved
+        rest[key] = _unused(f"source_{key}" if competes else key, columns)
+        columns.append(rest[key])
+
+    def rows() -> Iterator[Row]:
+        for row, sample in samples():
+            values = sample.fields
+            if ids_recur and sample.repeat is not None:
+                values["id"] = f"{values.get('id')}/{sample.repeat}"
+            if groups_recur:
+                values["group"] = sample.group
+            for score, (value, reason) in sample.scores.items():
+                # Tools give a failed row a 0, and a failure is never a grade.
+                values[scores[score]] = None if sample.error else value
+                if reason:
+                    values[f"{scores[score]}_reason"] = reason
+            for key, value in sample.rest.items():
+                values[rest[key]] = value
+            yield Row(row.where, values, sample.error)
+
+    moved = {key: column for key, column in rest.items() if key != column}
+    return replace(
+        table,
+        columns=tuple(columns),
+        rows=rows,
+        format=name,
+        scores=tuple(scores.values()),
+        renamed={
+            **{f"{key}.": f"{column}." for key, column in renamed.items() if key not in rest},
+            **{key: column for key, column in moved.items() if key not in columns},
+            **{f"{key}.": f"{column}." for key, column in moved.items()},
+            **{key: column for key, column in renamed.items() if column in fields},
+        },
+    )
+
+
+def _unused(name: str, columns: Collection[str]) -> str:
+    while name in columns:
+        name = f"source_{name}"
+    return name
+
+
+def present(values: Mapping[str, Any], without: Collection[str] = ()) -> Json:
+    """The values that hold something, so that a tool's empty slots do not become columns."""
+    return {
+        key: value
+        for key, value in values.items()
+        if key not in without and value not in (None, "", [], {})
+    }
+
+
+def asked(messages: Sequence[Any]) -> Json:
+    """The `question`, `images` and `history` in the messages that an answer followed."""
+    for index in reversed(range(len(messages))):
+        pictures: list[Any] = []
+        read = read_chat([messages[index]], _collector(pictures))
+        if [message.role for message in read] == ["user"]:
+            history = [*messages[:index], *messages[index + 1 :]]
+            return present({"question": read[0].text, "images": pictures, "history": history})
+    return present({"history": list(messages)})
+
+
+def text_of(messages: Sequence[Any]) -> str:
+    """What a reply says, with its tool calls and without its thinking."""
+    read = read_chat(messages, _collector([]), whole=True)
+    return "\n".join(p for message in read for p in message.parts if p and isinstance(p, str))
+
+
+def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
+    """Pictures are only named here. They are checked when a case is made of the row."""
+
+    def collect(source: Any) -> Image:
+        pictures.append(source)
+        return Image(b"")
+
+    return collect
+
+
+def failure(error: Any) -> str:
+    """A recorded error on one line. The middle of a long one is cut, since causes come last."""
+    while isinstance(error, Mapping) and (inner := error.get("message") or error.get("error")):
+        error = inner
+    text = " ".join((as_text(error) or "no cause is given").split())
+    return text if len(text) <= 300 else f"{text[:100]} … {text[-197:]}"
