@@ -6,17 +6,20 @@ Names load on first use, because pytest imports this package at every start.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from judgekit.resources import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from judgekit.benchmarks.api import bench
     from judgekit.benchmarks.memgallery.memory import Memory, Round
     from judgekit.calibration.api import calibrate, estimate
+    from judgekit.diffing.api import diff
     from judgekit.errors import DataError, JudgekitError, ProviderError, RubricError, UsageError
     from judgekit.judges import Judge
     from judgekit.rubrics import Rubric
-    from judgekit.scoring import Comparison, Scores
-    from judgekit.scoring.api import acompare, ascore, compare, score
+    from judgekit.scoring import Comparison, Evaluation, Scores
+    from judgekit.scoring.api import acompare, ascore, compare, evaluate, score
     from judgekit.types import Case, Verdict
 
 _HOMES = {
@@ -26,8 +29,9 @@ _HOMES = {
     "errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "judges": ("Judge",),
     "rubrics": ("Rubric",),
-    "scoring": ("Comparison", "Scores"),
-    "scoring.api": ("acompare", "ascore", "compare", "score"),
+    "scoring": ("Comparison", "Evaluation", "Scores"),
+    "scoring.api": ("acompare", "ascore", "compare", "evaluate", "score"),
+    "diffing.api": ("diff",),
     "types": ("Case", "Verdict"),
 }
 
@@ -35,6 +39,7 @@ __all__ = [
     "Case",
     "Comparison",
     "DataError",
+    "Evaluation",
     "Judge",
     "JudgekitError",
     "Memory",
@@ -50,7 +55,9 @@ __all__ = [
     "bench",
     "calibrate",
     "compare",
+    "diff",
     "estimate",
+    "evaluate",
     "score",
 ]
 

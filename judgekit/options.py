@@ -331,6 +331,14 @@ class DiffOptions(Options):
         Amount, Le(1), Option("The share of rows that may be unscored or missing.", "SHARE")
     ] = 0.05
     lower_is_better: Annotated[bool, "A fall is a gain, as for a rate of refusals."] = False
+    lower: Annotated[
+        tuple[str, ...], Option("A fall is a gain for this metric alone.", "METRIC")
+    ] = ()
+    metric: Annotated[tuple[str, ...], Option("Compare only this metric.", "NAME")] = ()
+    by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
+    mapping: Annotated[
+        dict[Any, Any], Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
+    ] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,9 @@
-"""Where bundled data and the cache live."""
+"""This release's version, and where bundled data and the cache live."""
 
 import os
 from pathlib import Path
 
+VERSION = "0.1.0"
 _PACKAGE = Path(__file__).parent
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from judgekit.benchmarks.driver import Driver
 from judgekit.benchmarks.registry import find_benchmark
-from judgekit.benchmarks.results import BenchResult
+from judgekit.benchmarks.results import BenchResult, ReportJob
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
 from judgekit.datasets import TextFile
 from judgekit.errors import DataError, UsageError
@@ -28,10 +28,11 @@ from judgekit.options import (
 )
 from judgekit.reports import Report, counted, dollars
 from judgekit.resources import bundled, user_path
+from judgekit.results import JobResult, ResultsWriter
 from judgekit.runs import RunStore, run_sync
 from judgekit.runs.store import ANSWERS, FILE
 from judgekit.scoring.api import raise_if_refused
-from judgekit.scoring.estimates import dry_run_report
+from judgekit.scoring.report import dry_run_report
 from judgekit.types import Json, digest
 
 Location = str | os.PathLike[str]
@@ -66,9 +67,9 @@ def bench(
         {name: value for name, value in options.items() if name not in shared},
         *(data, model, model_key_env, predictions, run, recipe, limit),
     )
-    planned = PlannedRun(request)
-    result = planned.run()
-    raise_if_refused(planned.runtime, result)
+    job = BenchJob(request)
+    result = job.execute()
+    raise_if_refused(job.runtime, result)
     if result.stopped:
         warnings.warn(f"The run stopped. {result.stopped}", stacklevel=2)
     return result
@@ -89,7 +90,7 @@ class BenchRequest:
     limit: int | None = None
 
 
-class PlannedRun:
+class BenchJob:
     """A request that has been checked, with its data. Nothing has been spent or written yet."""
 
     def __init__(self, request: BenchRequest) -> None:
@@ -108,7 +109,13 @@ class PlannedRun:
         given = [Path(place) for place in self._sources if place]
         return [self.folder / FILE, *given, *(file for place in given for file in place.rglob("*"))]
 
-    def dry_run(self) -> Report:
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        if self.runtime.dry_run:
+            return JobResult(report=self._estimate())
+        result = ReportJob([self.execute()]).run(writer)
+        return replace(result, notices=[f"The run is in {self.folder}"])
+
+    def _estimate(self) -> Report:
         exists = (self.folder / FILE).is_file()
         with RunStore(self.folder if exists else None, write=not exists) as store:
             self._driver.check(store)
@@ -116,7 +123,7 @@ class PlannedRun:
             usage = run_sync(self._driver.estimate(store, whole=True))
         return dry_run_report(self._request.name, self._driver.n, usage, self.runtime, self._notes)
 
-    def run(self) -> BenchResult:
+    def execute(self) -> BenchResult:
         with RunStore(self.folder, write=True) as store:
             self._driver.check(store)
             self.runtime.run_id = store.fact("id")

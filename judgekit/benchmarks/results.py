@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.registry import find_benchmark
+from judgekit.datasets import Row
 from judgekit.errors import DataError, UsageError
 from judgekit.reports import (
     Block,
@@ -22,8 +23,9 @@ from judgekit.reports import (
     describe_usage,
     dollars,
 )
+from judgekit.results import ROW_SUFFIXES, GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.runs import RunStore
-from judgekit.scoring.resultfiles import ROW_SUFFIXES, ResultWriter
+from judgekit.runs.store import FILE
 from judgekit.types import Figure, Json, Usage, to_json
 
 if TYPE_CHECKING:
@@ -71,15 +73,20 @@ class BenchResult:
         return self.report.save(path)
 
     def export(self, path: Path) -> Path:
+        writer = ResultsWriter(path)
+        self._write(writer)
+        writer.finish()
+        return path
+
+    def _write(self, writer: ResultsWriter) -> None:
         with RunStore(self.run, write=False) as store:
             runner, run = find_benchmark(self.benchmark).runner, Run(store, self._stage)
             rubric, rows = runner.export(run)
-            columns = list(dict.fromkeys(name for row in rows for name in row.values))
-            writer = ResultWriter(path, columns, rubric, self.judge)
-            for row in runner.export(run)[1]:
-                writer.add(*row)
-            writer.finish()
-        return path
+            columns = dict.fromkeys(name for row in rows for name in row.values)
+            metrics = metrics_of((rubric, self.judge))
+            writer.begin(columns, {}, 0)
+            for values, verdict, group in runner.export(run)[1]:
+                writer.add(GradedRow.of(Row("", values), metrics, [verdict], group))
 
     def _build(self, run: Run) -> Report:
         causes: Counter[str] = Counter()
@@ -141,6 +148,25 @@ class BenchResult:
         return self.report._repr_html_()
 
 
+class ReportJob:
+    """Rebuilds one run's report, or sets several runs side by side."""
+
+    def __init__(self, results: Sequence[BenchResult]) -> None:
+        self._results = results
+        self.inputs = [result.run / FILE for result in results]
+
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        first, *others = results = self._results
+        if writer:
+            first._write(writer)
+        return JobResult(
+            report=_side_by_side(results) if others else first.report,
+            scored=sum(result.n - result.failed for result in results),
+            failed=sum(result.failed for result in results),
+            stopped=first.stopped,
+        )
+
+
 def _stage_of(store: RunStore, judge: str | None) -> str | None:
     if judge is None:
         return None
@@ -152,7 +178,7 @@ def _stage_of(store: RunStore, judge: str | None) -> str | None:
     raise UsageError(f"The run {store.folder} was not graded by {judge}. Its judges: {known}.")
 
 
-def side_by_side(results: Sequence[BenchResult]) -> Report:
+def _side_by_side(results: Sequence[BenchResult]) -> Report:
     if len(names := {result.benchmark for result in results}) > 1:
         raise UsageError(f"These runs are of different benchmarks: {', '.join(sorted(names))}.")
     labels = [result.run.resolve().name for result in results]
@@ -171,7 +197,7 @@ def side_by_side(results: Sequence[BenchResult]) -> Report:
     blocks: list[Block] = [
         Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
         Table(["Option", *labels], differences, "Settings that differ"),
-        Table(["Metric", *labels], figures),
+        Table(["Metric", *labels], figures, main=True),
         Note("Intervals that overlap are no test. To pair the rows, use judgekit diff.", "muted"),
     ]
     if len({(result.judge, result.n) for result in results}) > 1:

@@ -21,8 +21,8 @@ from judgekit.calibration.findings import (
     Standing,
 )
 from judgekit.calibration.measures import CORRELATIONS, MEASURES, Estimator, Means, Pairing
-from judgekit.calibration.study import Judged, Study
-from judgekit.calibration.vocabulary import MAX_NAMED
+from judgekit.calibration.study import Study
+from judgekit.labels import MAX_NAMED, Judged
 from judgekit.options import ESCALATE_BELOW
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask

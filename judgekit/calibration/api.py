@@ -1,30 +1,125 @@
-"""`calibrate` and `estimate`."""
+"""`calibrate` and `estimate`, and what they return."""
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from judgekit.calibration.advice import advise
+from judgekit.calibration.analysis import analyse
 from judgekit.calibration.cautions import label_cautions
-from judgekit.calibration.encoding import encode, map_by_keyword
+from judgekit.calibration.findings import plain
 from judgekit.calibration.measures import Means
-from judgekit.calibration.results import Calibration, Estimate
-from judgekit.calibration.study import Grades, Rows, Study
-from judgekit.calibration.typed import read_probability
-from judgekit.datasets import as_list
+from judgekit.calibration.report import calibration_report
+from judgekit.calibration.study import Study
+from judgekit.datasets import as_list, data_frame
 from judgekit.errors import DataError
+from judgekit.labels import Grades, map_by_keyword, read_probability
 from judgekit.options import CalibrationOptions, refuse_unknown, with_keywords
-from judgekit.scoring import Comparison, Scores
-from judgekit.scoring.casefiles import group_name
-from judgekit.scoring.report import case_texts
+from judgekit.reports import Block, Note, Report, Tile, Tiles
+from judgekit.results import LabelledRows, RowFacts, SliceNames, answer_length, headed, name_in
+from judgekit.scoring import Comparison, Evaluation, Scores
 from judgekit.stats.intervals import group_codes
-from judgekit.types import Case, Verdict
+from judgekit.types import Case, Figure, Interval, Json, Verdict
+
+if TYPE_CHECKING:
+    import pandas
 
 Column = Iterable[Any]
 Columns = Column | Mapping[str, Column]
+
+
+class Calibration:
+    """How well each judge agrees with the raters. Printed, it is the whole report."""
+
+    def __init__(self, study: Study) -> None:
+        findings = analyse(study)
+        advice = advise(study, findings)
+        self._report = calibration_report(study, findings, advice)
+        self.status: str = advice.status
+        """For the best judge: good, promising, weak, poor or unknown."""
+        self.best = findings.best
+        self.best_value = findings.best_value
+        """The cheapest judge that is shown to be within the margin of the best, if any."""
+        self.humans: Mapping[str, Figure] = findings.humans
+        self.judges: Mapping[str, Mapping[str, Figure]] = {
+            name: found.figures for name, found in findings.judges.items()
+        }
+        """Each judge's figures by name, as in `judges["judge"]["kappa"].ci`."""
+
+    def to_dict(self) -> Json:
+        """Everything, as `judgekit calibrate --json` prints it."""
+        return deepcopy(self._report.data)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each judge and figure."""
+        return data_frame(
+            {"judge": name, "figure": measure, **_record(figure)}
+            for name, figures in self.judges.items()
+            for measure, figure in figures.items()
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the page, or Markdown, JSON or text if the name ends in .md, .json or .txt."""
+        return self._report.save(path)
+
+    def __repr__(self) -> str:
+        return self._report.text()
+
+    def _repr_html_(self) -> str:
+        return self._report._repr_html_()
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """The mean that the raters would give to rows like these, with its 95% interval."""
+
+    value: float | None
+    ci: Interval | None
+    n: int
+    labelled: int
+    failed: int
+    """Rows with no grade. They are estimated from their own labels, never given a grade."""
+    judge_alone: Figure
+    labels_alone: Figure
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> Json:
+        return dict(plain(vars(self)))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return data_frame({"figure": name, **_record(f)} for name, f in self._figures().items())
+
+    def _figures(self) -> dict[str, Figure]:
+        corrected = Figure(self.value, self.ci, self.labelled, self.labels_alone.why)
+        return {
+            "Corrected": corrected,
+            "The judge alone": self.judge_alone,
+            "The labels alone": self.labels_alone,
+        }
+
+    def _report(self) -> Report:
+        blocks: list[Block] = [Tiles([Tile.of(name, f) for name, f in self._figures().items()])]
+        blocks += [Note(warning, "warning") for warning in self.warnings]
+        title = f"The true mean of {self.n:,} rows: {self.labelled:,} labelled"
+        return Report(title + (f", {self.failed:,} unscored" if self.failed else ""), blocks)
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report()._repr_html_()
+
+
+def _record(figure: Figure) -> Json:
+    low, high = figure.ci or (None, None)
+    return {"value": figure.value, "low": low, "high": high, "n": figure.n, "why": figure.why}
 
 
 @with_keywords(CalibrationOptions)
@@ -89,6 +184,10 @@ def _is_graded(column: object) -> bool:
 
 
 def _named(columns: Any, default: str) -> dict[str, Any]:
+    if isinstance(columns, Evaluation):
+        raise DataError(
+            f"Choose one metric of the results, as in results[{next(iter(columns))!r}]."
+        )
     if hasattr(columns, "columns"):  # A data frame.
         return {str(name): columns[name] for name in columns.columns}
     if isinstance(columns, Mapping):
@@ -136,20 +235,21 @@ def _study(
     if probabilities is not None:
         cells = enumerate(listed(probabilities, "probabilities"))
         chances = np.array([read_probability(cell, f"Index {row}") for row, cell in cells])
-    rows = Rows(
+    rows = RowFacts(
         size,
-        np.arange(size)
-        if groups is None
-        else group_codes(map(group_name, listed(groups, "groups"))),
+        np.arange(size) if groups is None else group_codes(map(name_in, listed(groups, "groups"))),
         chances,
-        {n: [group_name(v) or "(blank)" for v in listed(c, n)] for n, c in by.items()},
-        np.array([_length(case) for case in graded.cases], float) if graded else None,
+        {n: list(map(SliceNames(n), listed(c, n))) for n, c in by.items()},
+        np.array([answer_length(case.texts()) for case in graded.cases], float) if graded else None,
         partial(_describe, graded.cases if graded else ()),
     )
-    study = encode(rows, raters, grades, options, map_by_keyword, ranks_will_do=ranks_will_do)
+    study = Study.of(
+        LabelledRows(rows, raters, grades), options, map_by_keyword, ranks_will_do=ranks_will_do
+    )
     study = replace(study, warnings=[*_out_of_order(indexes), *study.warnings])
     if not study.labelled.any():
-        raise DataError("No row has a label. Label some: `judgekit label` chooses which.")
+        why = " ".join(study.warnings) or "Label some: `judgekit label` chooses which."
+        raise DataError(f"No row has a label. {why}")
     return study
 
 
@@ -174,13 +274,7 @@ def _grades(cells: list[Any], column: object) -> Grades:
     return grades
 
 
-def _length(case: Case) -> int:
-    texts = case_texts(case)
-    return len(texts["Answer"]) + len(texts["Answer a"]) - len(texts["Answer b"])
-
-
 def _describe(cases: Sequence[Case], rows: Sequence[int]) -> dict[int, dict[str, str]]:
     if not cases:
         return {row: {"Index": str(row)} for row in rows}
-    texts = {row: {"Id": cases[row].id} | case_texts(cases[row]) for row in rows}
-    return {row: {k: text for k, text in found.items() if text} for row, found in texts.items()}
+    return {row: {"Id": cases[row].id} | headed(cases[row].texts()) for row in rows}

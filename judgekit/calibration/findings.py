@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, NamedTuple
 
-from judgekit.calibration.study import Coding
-from judgekit.calibration.typed import PASS_OR_FAIL, read_label
+from judgekit.labels import PASS_OR_FAIL, Coding, read_label
 from judgekit.reports import dollars
 from judgekit.stats.alt_test import AltTest
 from judgekit.stats.intervals import Floats

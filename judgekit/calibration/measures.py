@@ -6,7 +6,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from judgekit.calibration.study import Judged, Study
+from judgekit.calibration.study import Study
+from judgekit.labels import Judged
 from judgekit.stats.agreement import Agreement
 from judgekit.stats.alt_test import AltTest, alt_test
 from judgekit.stats.corrected import corrected_mean, labelled_mean

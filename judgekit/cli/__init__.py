@@ -2,12 +2,17 @@
 
 import io
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from judgekit import __version__
+from judgekit.cli.benchmarks import BenchmarkGroup, report, rollouts
+from judgekit.cli.calibration import calibrate, diff, label
+from judgekit.cli.flags import JsonFlag
+from judgekit.cli.grading import compare, probe, score
+from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
+from judgekit.resources import VERSION
 
 app = typer.Typer(
     name="judgekit",
@@ -21,7 +26,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"judgekit {__version__}")
+        print(f"judgekit {VERSION}")
         raise typer.Exit
 
 
@@ -38,17 +43,34 @@ def _root(
     """
 
 
-for _name in (
-    "grading",
-    "calibration",
-    "diff",
-    "probe",
-    "benchmarks",
-    "rollouts",
+def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> None:
+    """Commands under one name. The first also runs when none is named."""
+    group, first = typer.Typer(help=text, rich_markup_mode=None), next(iter(commands.values()))
+
+    @group.callback(invoke_without_command=True)
+    def by_default(context: typer.Context, as_json: JsonFlag = False) -> None:
+        if context.invoked_subcommand is None:
+            first(as_json=as_json)
+
+    for child, function in commands.items():
+        group.command(child)(function)
+    app.add_typer(group, name=name)
+
+
+for _command in (score, compare, calibrate, label, diff, probe, report, rollouts):
+    app.command()(_command)
+app.add_typer(
+    typer.Typer(
+        cls=BenchmarkGroup, help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True
+    ),
+    name="bench",
+)
+_group(
     "rubrics",
-    "cache",
-):
-    import_module(f"judgekit.cli.{_name}").register(app)
+    "List, show and check rubrics.",
+    {"list": list_rubrics, "show": show_rubric, "check": check_rubrics},
+)
+_group("cache", "Show or clear the cache of replies.", {"show": show_cache, "clear": clear_cache})
 
 
 def main() -> None:

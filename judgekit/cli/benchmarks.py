@@ -1,17 +1,18 @@
-"""`judgekit bench` and `judgekit report`."""
+"""`judgekit bench`, `judgekit report` and `judgekit rollouts`."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
 from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
-from judgekit.cli.command import BAD_INPUT, INCOMPLETE, Flags, command, say
-from judgekit.cli.flags import OutFlag, ReportFlags
+from judgekit.cli.command import BAD_INPUT, Flags, command, say
+from judgekit.cli.finish import finish, show
+from judgekit.cli.flags import OutFlag, ReportFlags, only_one
 from judgekit.errors import UsageError
 from judgekit.options import (
     NOT_FOR_BENCHMARKS,
@@ -19,14 +20,11 @@ from judgekit.options import (
     JudgeOptions,
 )
 
-if TYPE_CHECKING:
-    from judgekit.benchmarks.results import BenchResult
-
 
 @dataclass(frozen=True)
 class RunFlags:
     model: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="NAME", help="A litellm model, openai/NAME@URL, or your module:function."),
     ] = None
     model_key_env: Annotated[
@@ -63,7 +61,7 @@ class NoFlags:
     pass
 
 
-class _Benchmarks(TyperGroup):
+class BenchmarkGroup(TyperGroup):
     """Builds a benchmark's flags only when it is asked for: all five would slow every command."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -75,14 +73,6 @@ class _Benchmarks(TyperGroup):
         one = Typer(add_completion=False, rich_markup_mode=None)
         one.command(cmd_name, help=listed.summary)(_bench_command(cmd_name, listed))
         return get_command(one)
-
-
-def register(app: Typer) -> None:
-    bench = Typer(
-        cls=_Benchmarks, help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True
-    )
-    app.add_typer(bench, name="bench")
-    app.command("report")(report)
 
 
 def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
@@ -97,22 +87,18 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
         output: ReportFlags,
         calls: CallOptions,
     ) -> int:
-        from judgekit.benchmarks.api import BenchRequest, PlannedRun, preview
-        from judgekit.datasets import check_outputs
+        from judgekit.benchmarks.api import BenchJob, BenchRequest, preview
 
-        judges = judging if listed.judged else JudgeOptions()
-        request = BenchRequest(name, calls, judges, own, **asdict(source), **asdict(place))
+        advice = "Run each into a folder of its own, and compare them with judgekit report."
+        given = asdict(source) | asdict(place)
+        given["model"] = only_one("--model", place.model, advice)
+        request = BenchRequest(
+            name, calls, judging if listed.judged else JudgeOptions(), own, **given
+        )
         if listed.previews and look.preview:
-            output.show(shown := preview(request))
+            show(shown := preview(request), output.as_json)
             return BAD_INPUT if shown.data["problem"] else 0
-        planned = PlannedRun(request)
-        check_outputs([out, output.report], planned.inputs)
-        if calls.dry_run:
-            output.show(planned.dry_run())
-            return 0
-        result = planned.run()
-        say(f"The run is in {result.run}")
-        return _deliver(result, out, output)
+        return finish(BenchJob(request), output, out, dry_run=calls.dry_run)
 
     bench.__annotations__ |= {
         "source": DataFlags if listed.judged else NoFlags,
@@ -136,25 +122,35 @@ def report(
     output: ReportFlags,
 ) -> int:
     """Rebuild a run's report, or set several runs side by side."""
-    from judgekit.benchmarks.results import BenchResult, side_by_side
-    from judgekit.datasets import check_outputs
+    from judgekit.benchmarks.results import BenchResult, ReportJob
     from judgekit.runs.store import FILE
 
     if out and len(runs) > 1:
         raise UsageError("--out writes the rows of one run. Name only one.")
     folders = [run.parent if run.name == FILE else run for run in runs]
-    results = [BenchResult(folder, judge=judge) for folder in folders]
-    check_outputs([out, output.report], [folder / FILE for folder in folders])
-    if len(results) == 1:
-        return _deliver(results[0], out, output)
-    output.deliver(side_by_side(results))
-    return INCOMPLETE if any(result.failed for result in results) else 0
+    return finish(ReportJob([BenchResult(folder, judge=judge) for folder in folders]), output, out)
 
 
-def _deliver(result: "BenchResult", out: Path | None, output: ReportFlags) -> int:
-    if out is not None:
-        say(f"Wrote {result.export(out)}")
-    output.deliver(result.report)
-    if result.stopped:
-        say(f"Error: the run stopped. {result.stopped}")
-    return INCOMPLETE if result.failed else 0
+@command
+def rollouts(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs of rng-pairs or rng-maze.")],
+    *,
+    out: Annotated[Path, Option(metavar="CHATS.jsonl", help="The file to write.")],
+    layout: Annotated[
+        str, Option("--format", metavar="sharegpt|openai", help="The chat format.")
+    ] = "sharegpt",
+) -> None:
+    """Export solved RNG-Bench episodes as fine-tuning data.
+
+    Only seeds from 1000000 up are exported, so that none is also used for evaluation.
+    """
+    from judgekit.benchmarks.rng.rollouts import export_rollouts
+    from judgekit.datasets import check_outputs
+    from judgekit.reports import counted
+    from judgekit.runs.store import FILE
+
+    check_outputs([out], [run / FILE for run in runs])
+    exported = export_rollouts(runs, out, layout)
+    say(f"Wrote {counted(exported.written, 'episode')} to {out}")
+    if exported.left_out:
+        say(f"Left out: {exported.reasons}.")

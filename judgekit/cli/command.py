@@ -1,8 +1,10 @@
-"""What every command shares: groups of flags, and the way in which it ends."""
+"""Making a command from a function: its flags, its errors and its exit status."""
 
 import inspect
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import is_dataclass
 from functools import partial, wraps
@@ -130,6 +132,9 @@ class _Notices(logging.Handler):
 def _status_of(work: Callable[[], int | None]) -> int:
     log, handler = logging.getLogger("judgekit"), _Notices()
     log.addHandler(handler)
+    # CI ends a job that overruns with SIGTERM, which should save as much as Ctrl-C does.
+    on_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if on_main else None
     try:
         return work() or 0
     except JudgekitError as error:
@@ -140,3 +145,5 @@ def _status_of(work: Callable[[], int | None]) -> int:
         return INTERRUPTED
     finally:
         log.removeHandler(handler)
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)

@@ -1,28 +1,43 @@
-"""The flags that several commands share, in groups."""
+"""The flags that several commands share, beyond the options."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from judgekit.cli.command import say
 from judgekit.errors import UsageError
 
-if TYPE_CHECKING:
-    from judgekit.reports import Report
-
 RubricFlag = Annotated[
-    str | None, Option("--rubric", metavar="NAME", help="A built-in rubric, or a .j2 file.")
+    list[str] | None, Option("--rubric", metavar="NAME", help="A built-in rubric, or a .j2 file.")
 ]
 CriteriaFlag = Annotated[
     list[str] | None,
     Option("--criteria", metavar="TEXT", help="A pass/fail check in one sentence. Repeatable."),
 ]
+MetricFlag = Annotated[
+    list[str] | None,
+    Option("--metric", metavar="NAME", help="The rubric or criterion meant, if there are several."),
+]
+ByFlag = Annotated[
+    list[str] | None, Option("--by", metavar="COLUMN", help="Break the figures down. Repeatable.")
+]
 OutFlag = Annotated[
     Path | None,
     Option("--out", metavar="ROWS.jsonl", help="Write each row with its verdict (or .csv, .xlsx)."),
 ]
+JsonFlag = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
+
+
+def only_one(flag: str, given: Sequence[str] | None, advice: str = "") -> str | None:
+    """The value of a flag that names what to run. If the last of two won, one would be dropped."""
+    if len(values := list(dict.fromkeys(given or ()))) > 1:
+        raise UsageError(
+            f"{flag} is given {len(values)} times, and this command takes one. "
+            f"{advice or 'Run it once for each.'}"
+        )
+    return values[0] if values else None
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,8 @@ class FileFlags:
     @property
     def chosen(self) -> dict[str, str]:
         """The column that the user named for each field."""
+        from judgekit.datasets import by_field
+
         chosen = {}
         for pair in self.column or ():
             field, equals, name = pair.partition("=")
@@ -45,26 +62,13 @@ class FileFlags:
                     f"--column takes FIELD=NAME, as in prediction=output, not {pair!r}."
                 )
             chosen[field.strip()] = name.strip()
-        return chosen
+        return by_field(chosen)
 
 
 @dataclass(frozen=True)
 class ReportFlags:
     report: Annotated[
-        Path | None, Option(metavar="PAGE.html", help="Write the report (or .md, .json, .txt).")
+        Path | None,
+        Option(metavar="PAGE.html", help="Write the report (or .md, .json, .txt, .csv, .tex)."),
     ] = None
-    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False
-
-    def show(self, report: "Report") -> None:
-        if self.as_json:
-            print(report.json(), end="")
-        else:
-            report.print()
-
-    def deliver(self, report: "Report", page: "Report | None" = None) -> None:
-        """Print the report, and save it (or a fuller `page`) if a file was named."""
-        try:
-            self.show(report)
-        finally:  # A closed pipe must not cost the file.
-            if self.report is not None:
-                say(f"Wrote {(page or report).save(self.report)}")
+    as_json: JsonFlag = False

@@ -1,24 +1,23 @@
-"""`judgekit score` and `judgekit compare`."""
+"""`judgekit score`, `judgekit compare` and `judgekit probe`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from judgekit.cli.command import INCOMPLETE, Flags, command, say
+from judgekit.cli.command import Flags, command
+from judgekit.cli.finish import finish
 from judgekit.cli.flags import (
+    ByFlag,
     CriteriaFlag,
     FileFlags,
     OutFlag,
     ReportFlags,
     RubricFlag,
+    only_one,
 )
-from judgekit.options import (
-    ESCALATION,
-    CallOptions,
-    JudgeOptions,
-)
+from judgekit.options import CONVEVAL, ESCALATION, CallOptions, JudgeOptions
 
 if TYPE_CHECKING:
     from judgekit.rubrics import Rubric
@@ -26,17 +25,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RowFlags:
-    file: Annotated[Path, Argument(help="A CSV, TSV, JSON, JSON Lines or xlsx file.")]
+    file: Annotated[
+        Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx, or another tool's log.")
+    ]
     rubric: RubricFlag = None
-    by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Break the figures down. Repeatable.")
-    ] = None
+    by: ByFlag = None
     out: OutFlag = None
-
-
-def register(app: Typer) -> None:
-    app.command("score")(score)
-    app.command("compare")(compare)
 
 
 @command
@@ -51,14 +45,13 @@ def score(
 ) -> int:
     """Grade each row of a file.
 
-    The rubric is semantic and the judge is local, unless others are named.
-    Several --judge flags make a jury.
+    The rubric is semantic and the judge is local, unless others are named. Several --rubric flags
+    give several metrics in one pass, and several --judge flags make a jury.
     """
-    from judgekit.rubrics import load_rubric
-    from judgekit.scoring.api import require_kind
+    from judgekit.scoring.job import rubrics_to_score
 
-    rubric = require_kind(load_rubric(rows.rubric, criteria or None), pairwise=False)
-    return _grade(rubric, judging, rows, source, output, calls)
+    rubrics = rubrics_to_score(rows.rubric, criteria or None, judging)
+    return _grade(rubrics, judging, rows, source, output, calls)
 
 
 @command
@@ -75,56 +68,69 @@ def compare(
     The rubric is pairwise unless another is named. Several --judge flags make a jury.
     """
     from judgekit.rubrics import load_rubric
-    from judgekit.scoring.api import require_kind
+    from judgekit.scoring.job import require_kind
 
-    rubric = require_kind(load_rubric(rows.rubric, default="pairwise"), pairwise=True)
-    return _grade(rubric, judging, rows, source, output, calls)
+    rubric = load_rubric(only_one("--rubric", rows.rubric), default="pairwise")
+    return _grade([require_kind(rubric, pairwise=True)], judging, rows, source, output, calls)
 
 
 def _grade(
-    rubric: "Rubric",
-    options: "JudgeOptions",
+    rubrics: "list[Rubric]",
+    judging: JudgeOptions,
     rows: RowFlags,
     source: FileFlags,
     output: ReportFlags,
     calls: CallOptions,
 ) -> int:
-    from judgekit.datasets import check_outputs, read_table
+    from judgekit.datasets import read_table
     from judgekit.models import Runtime
     from judgekit.scoring import Grading
-    from judgekit.scoring.casefiles import CaseFile
-    from judgekit.scoring.estimates import dry_run_report
-    from judgekit.scoring.filejob import FileGrading
-    from judgekit.scoring.report import grading_report
+    from judgekit.scoring.job import ScoringJob
 
-    grading = Grading.of(rubric, options, Runtime(calls))
-    expected = [*source.chosen.values(), *rubric.columns, *(rows.by or ())]
+    runtime, by = Runtime(calls), rows.by or ()
+    gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
+    expected = [*source.chosen.values(), *by, *(c for rubric in rubrics for c in rubric.columns)]
     table = read_table(rows.file, sheet=source.sheet, expect=expected)
-    check_outputs([rows.out, output.report], [rows.file, Path(rows.rubric or "")])
-    cases = CaseFile(table, rubric, source.chosen, source.limit)
-    job = FileGrading(grading, cases, by=rows.by or (), keep_rows=output.report is not None)
-    if calls.dry_run:
-        title = f"{rubric.name}, judged by {grading.name}"
-        output.show(dry_run_report(title, job.total, job.run().usage, grading.runtime))
-        return 0
+    job = ScoringJob(
+        gradings, table, source.chosen, by=by, limit=source.limit, keep_page=bool(output.report)
+    )
+    return finish(job, output, rows.out, dry_run=calls.dry_run, rubrics=rows.rubric)
 
-    try:
-        summary = job.run(rows.out)
-    finally:
-        if job.unsaved:
-            say(f"Error: {job.unsaved}")
-        elif job.partial:
-            say(f"The rows that finished are in {job.partial}.")
-    if summary.stopped and not summary.mean.n:  # There is nothing worth an earlier page.
-        output.show(grading_report(summary, warnings=False))
-    else:
-        output.deliver(grading_report(summary, warnings=False), job.page(summary))
-    if job.saved:
-        say(f"Wrote {rows.out}")
-    for warning in summary.warnings:
-        say(f"Warning: {warning}")
-    if summary.stopped:
-        say(f"Error: the run stopped. {summary.stopped}")
-    elif summary.failed and output.as_json:
-        say(f"Warning: {summary.failed:,} of {summary.n:,} rows are unscored.")
-    return INCOMPLETE if summary.failed or job.unsaved else 0
+
+@command
+def probe(
+    file: Annotated[Path, Argument(help="Rows as for score, or pairs as for compare.")],
+    *,
+    rubric: RubricFlag = None,
+    criteria: CriteriaFlag = None,
+    only: Annotated[
+        list[str] | None, Option("--probe", metavar="NAME", help="Run only this one. Repeatable.")
+    ] = None,
+    out: OutFlag = None,
+    output: ReportFlags,
+    source: FileFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL])],
+    calls: CallOptions,
+) -> int:
+    """Try to fool the judge with altered rows.
+
+    Each row is graded about nine times, so start with --limit 50. The rubric is semantic, or
+    pairwise for a file of pairs, unless another is named.
+    """
+    from judgekit.datasets import map_columns, read_table
+    from judgekit.models import Runtime
+    from judgekit.probing.job import ProbeJob
+    from judgekit.probing.probes import probes_for
+    from judgekit.rubrics import load_rubric
+    from judgekit.scoring import Grading
+    from judgekit.scoring.cases import CaseReader
+
+    chosen = load_rubric(only_one("--rubric", rubric), criteria or None)
+    table = read_table(file, sheet=source.sheet, expect=[*source.chosen.values(), *chosen.columns])
+    if not (rubric or criteria):
+        answers = map_columns(table, ["prediction", "answer_a", "answer_b"], source.chosen)
+        chosen = load_rubric("pairwise") if {*answers} == {"answer_a", "answer_b"} else chosen
+    probes = probes_for(chosen, only or ())
+    grading = Grading.of(chosen, judging, Runtime(calls))
+    job = ProbeJob(grading, probes, CaseReader(table, [chosen], source.chosen, source.limit))
+    return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)

@@ -1,7 +1,7 @@
 """Reading users' files and values, and writing files for them."""
 
 from judgekit.datasets.chats import SplitChat, exchanges, is_chat, read_chat, split_chat
-from judgekit.datasets.fields import ALIASES, KNOWN_HEADERS, fold, map_columns
+from judgekit.datasets.fields import ALIASES, KNOWN_HEADERS, by_field, fold, map_columns
 from judgekit.datasets.images import inside, load_image
 from judgekit.datasets.output import (
     atomic_write,
@@ -16,7 +16,14 @@ from judgekit.datasets.reading import as_table, read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
 from judgekit.datasets.table import Row, Table
 from judgekit.datasets.textfiles import TextFile, parse_json, read_json
-from judgekit.datasets.values import as_list, as_text, data_frame, is_missing, list_in_cell
+from judgekit.datasets.values import (
+    as_list,
+    as_text,
+    data_frame,
+    is_missing,
+    list_in_cell,
+    nested_in_cell,
+)
 
 __all__ = [
     "ALIASES",
@@ -30,6 +37,7 @@ __all__ = [
     "as_table",
     "as_text",
     "atomic_write",
+    "by_field",
     "check_outputs",
     "data_frame",
     "exchanges",
@@ -41,6 +49,7 @@ __all__ = [
     "list_in_cell",
     "load_image",
     "map_columns",
+    "nested_in_cell",
     "parse_json",
     "partial_name",
     "put_in_place",

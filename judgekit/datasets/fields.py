@@ -5,32 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from judgekit.errors import DataError, suggest
+from judgekit.types import FIELDS
 
 if TYPE_CHECKING:
     from judgekit.datasets.table import Table
 
-ALIASES = {
-    "id": ("row_id", "case_id", "sample_id", "example_id", "uid"),
-    "question": ("questions", "input", "user_input", "prompt", "query", "instruction"),
-    "prediction": (
-        *("predictions", "pred", "output", "actual_output", "model_output", "response"),
-        *("model_response", "completion", "answer", "model_answer", "system_answer"),
-        *("student_answer", "generated_answer", "hypothesis", "candidate", "actual"),
-    ),
-    "reference": (
-        *("references", "ref", "refs", "expected", "expected_output", "expected_answer"),
-        *("expected_response", "gold", "gold_answer", "target", "ground_truth", "ideal"),
-        *("reference_answer", "correct_answer", "desired_answer", "original_answer"),
-    ),
-    "answer_a": ("a", "output_a", "response_a", "prediction_a", "output_1", "answer_1"),
-    "answer_b": ("b", "output_b", "response_b", "prediction_b", "output_2", "answer_2"),
-    "group": ("group_id", "cluster", "conversation_id"),
-    "ability": (),
-    "focus_points": (),
-    "context": ("contexts",),
-    "history": ("chat_history", "messages"),
-    "images": ("image", "image_path"),
-}
+ALIASES = {column: tuple(each.aliases.split()) for column, each in FIELDS.items()}
 
 
 def fold(name: str) -> str:
@@ -42,10 +22,21 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold() or name.strip()
 
 
-# A single letter is as likely to be a label in a row as a name in the header.
+# A single letter, or a word such as `model`, is as likely to be a label as a name in the header.
 KNOWN_HEADERS = frozenset(
-    fold(name) for field, names in ALIASES.items() for name in (field, *names) if len(name) > 1
+    fold(name)
+    for field, names in ALIASES.items()
+    for name in (field, *names)
+    if len(name) > 1 and field != "system"
 )
+
+
+def by_field(columns: Mapping[str, str] | None) -> dict[str, str]:
+    """The user's choice of a column for each field. A whole chat, `messages`, is a history."""
+    pairs = columns.items() if isinstance(columns, Mapping) else [] if columns is None else [(0, 0)]
+    if not all(isinstance(name, str) for pair in pairs for name in pair):
+        raise DataError('columns maps a field to its column\'s name: {"prediction": "output"}.')
+    return {"history" if field == "messages" else str(field): str(name) for field, name in pairs}
 
 
 def map_columns(
@@ -68,11 +59,13 @@ def map_columns(
     for field in fields:
         if field in chosen:
             continue
-        names = {fold(name) for name in (field, *ALIASES.get(field, ()))}
+        names = [fold(name) for name in (field, *ALIASES.get(field, ()))]
         candidates = [column for column in free if fold(column) in names]
+        if field in FIELDS and FIELDS[field].added:  # A file that has two was accepted before.
+            candidates = sorted(candidates, key=lambda column: names.index(fold(column)))[:1]
         if len(candidates) > 1:
             raise DataError(
-                f"{table.path} has more than one column that could be the {field}: "
+                f"{table.name} has more than one column that could be the {field}: "
                 f"{' and '.join(map(repr, candidates))}. Choose one with --column {field}=NAME, "
                 "or say what the other is, as in --column reference=NAME."
             )

@@ -52,7 +52,15 @@ def _combined_details(
     verdicts: Sequence[Verdict], combine: Callable[[Sequence[Verdict]], Verdict]
 ) -> list[Verdict]:
     """Each turn or criterion, combined over the verdicts. One that failed fails in each of them."""
-    found = [{(part.kind, part.name): part for part in verdict.details} for verdict in verdicts]
+    # Two items of a checklist may read alike. Claims are left out, as each judge finds its own.
+    found = [
+        {
+            (part.kind, part.name, place if part.kind == "item" else 0): part
+            for place, part in enumerate(verdict.details)
+            if part.kind != "claim"
+        }
+        for verdict in verdicts
+    ]
     return [
         replace(
             combine(
@@ -76,7 +84,7 @@ def _count_votes(votes: Sequence[Verdict], rubric: Rubric) -> Verdict:
         if decided:
             outcome = replace(decided, reason=f"Votes: {shown}. {decided.reason or ''}".strip())
     spread = pstdev(vote.value or 0 for vote in cast) if cast else None
-    verdict = replace(outcome, parts=tuple(details), spread=spread)
+    verdict = replace(outcome, parts=(*details, *outcome.parts), spread=spread)
     return drawing_on(verdict.with_parts("vote", (v.with_parts("turn", ()) for v in votes)), votes)
 
 
@@ -92,7 +100,7 @@ def _decide(
     if not rubric.scale.categorical:
         mean = fmean(vote.value or 0 for vote in cast)
         typical = min(cast, key=lambda vote: abs((vote.value or 0) - mean))
-        return Verdict(mean, None, typical.reason)
+        return Verdict(mean, None, typical.reason, parts=typical.parts_of("claim"))
     if not (majority := _majority(cast, size, rubric.scale)):
         return None
     label = Counter(vote.label for vote in majority).most_common(1)[0][0]

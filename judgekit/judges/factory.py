@@ -1,7 +1,9 @@
 """From what the user named to the judge that will grade a rubric."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeGuard
 
 from judgekit.errors import UsageError, excerpt
 from judgekit.judges.conveval import TurnByTurn
@@ -9,12 +11,14 @@ from judgekit.judges.ensembles import BothOrders, Jury
 from judgekit.judges.llm import LLMJudge
 from judgekit.judges.protocol import Judge
 from judgekit.judges.rules import RuleJudge
-from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation
-from judgekit.models import Model, ModelSpec, Runtime
+from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation, FunctionJudge
+from judgekit.models import Model, ModelSpec, Runtime, is_own_code, load_object
 from judgekit.options import JudgeOptions, default_judge
 from judgekit.rubrics import Rubric
+from judgekit.types import Case
 
-JudgeChoice = str | Judge | Sequence[str | Judge]
+OneJudge = str | Judge | Callable[[Case], object]
+JudgeChoice = OneJudge | Sequence[OneJudge]
 
 
 def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
@@ -79,11 +83,30 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
     for choice in choices:
         if isinstance(choice, Judge) and not isinstance(choice, type):
             yield from [CustomJudge(choice, runtime)] * options.repeats
+        elif is_function(choice):
+            yield from [CustomJudge(FunctionJudge(choice, runtime), runtime)] * options.repeats
         elif not isinstance(choice, str):
             raise UsageError(
-                f"{excerpt(choice)} is not a judge. Give a name, or an object with fingerprint, "
-                "check(rubric) and async grade(rubric, case)."
+                f"{excerpt(choice)} is not a judge. Give a name, a function of a case, or an "
+                "object with fingerprint, check(rubric) and async grade(rubric, case)."
             )
+
+
+def with_own_code(options: JudgeOptions) -> JudgeOptions:
+    """The options with each `module:name` loaded. At an endpoint, `llama3:latest` is a model."""
+
+    def loaded(choice: object) -> object:
+        if isinstance(choice, list | tuple):
+            return list(map(loaded, choice))
+        named = isinstance(choice, str) and is_llm(choice) and not options.api_base
+        return load_object(str(choice)) if named and is_own_code(str(choice)) else choice
+
+    judge = default_judge() if options.judge is None else options.judge
+    return replace(options, judge=loaded(judge), escalate=loaded(options.escalate))
+
+
+def is_function(choice: object) -> TypeGuard[Callable[[Case], object]]:
+    return callable(choice) and not isinstance(choice, Judge | type)
 
 
 def is_llm(choice: object) -> bool:
@@ -122,7 +145,7 @@ def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
         "temperature": options.temperature is not None,
         "max_tokens": options.max_tokens is not None,
         "weighted": options.weighted,
-        "repeats": options.repeats > 1 and not any(isinstance(c, Judge) for c in choices),
+        "repeats": options.repeats > 1 and all(isinstance(c, str | None) for c in choices),
     }
     if unused := next((name for name, is_given in given.items() if is_given), None):
         raise UsageError(

@@ -1,9 +1,13 @@
 """A language model as judge."""
 
+import re
+from dataclasses import replace
 from functools import cache
 from statistics import fmean
 from typing import Any, Literal
 
+from judgekit.errors import RubricError
+from judgekit.judges.parts import parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
@@ -26,24 +30,44 @@ class LLMJudge:
 
     def check(self, rubric: Rubric) -> None:
         """A language model can apply any rubric that has a prompt."""
+        if rubric.parts and self._weighted:
+            raise RubricError(f"The rubric {rubric.name!r} gives no single grade to weight.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        keys = tuple(rubric.criteria) or (rubric.scale.field,)
         try:
-            reading, reply = await self.model.ask(
-                rubric.messages(case),
-                _schema(keys, rubric.scale),
-                lambda reply: read_reply(reply.text, rubric, case),
-                repeat=self._repeat,
-                logprobs=self._weighted,
-            )
+            return await (self._grade_parts if rubric.parts else self._grade_whole)(rubric, case)
         except CallFailed as failure:
             return failure.verdict
+
+    async def _grade_parts(self, rubric: Rubric, case: Case) -> Verdict:
+        parts = parts_for(rubric, case)
+        if parts.settled:
+            return parts.settled
+        verdict, reply = await self.model.ask(
+            rubric.messages(case),
+            parts.schema,
+            lambda reply: read_parts(reply.text, parts, case),
+            repeat=self._repeat,
+        )
+        verdict = verdict or Verdict(0.0, reason=reply.text)
+        return replace(verdict, warnings=verdict.warnings + reply.warnings, usage=reply.usage)
+
+    async def _grade_whole(self, rubric: Rubric, case: Case) -> Verdict:
+        keys = tuple(rubric.criteria) or (rubric.scale.field,)
+        reading, reply = await self.model.ask(
+            rubric.messages(case),
+            _schema(keys, rubric.scale),
+            lambda reply: read_reply(reply.text, rubric, case),
+            repeat=self._repeat,
+            logprobs=self._weighted,
+        )
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
         parts = {
             key: self._part(key, level, reading, reply, rubric.scale)
             for key, level in zip(keys, reading.levels, strict=True)
         }
+        for key, reason in _reasons_by_criterion(reading.reason or "", rubric).items():
+            parts[key] = replace(parts[key], reason=reason)
         weighted = all(part.weighted for part in parts.values()) if self._weighted else None
         only = None if rubric.criteria else parts[keys[0]]
         return Verdict(
@@ -65,6 +89,19 @@ class LLMJudge:
         if value is None:
             return Verdict(level.value, level.label, weighted=False)
         return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
+
+
+def _reasons_by_criterion(reason: str, rubric: Rubric) -> dict[str, str]:
+    """The judge is asked to open each criterion's part of its reason with that criterion's name."""
+    names = {name.rstrip(".").casefold(): name for name in rubric.criteria}
+    if not names:
+        return {}
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    _, *pieces = re.split(rf"(?:^|(?<=[\n.;!?]))[ \t*\"-]*({known})[.*\"]*:", reason, flags=re.I)
+    found = zip(pieces[::2], pieces[1::2], strict=True)
+    return {
+        names[key]: text.strip(" *\n") for name, text in found if (key := name.casefold()) in names
+    }
 
 
 @cache

@@ -1,12 +1,15 @@
 """Judges that add one thing to another judge: a cache, a guard, or a second opinion."""
 
 import asyncio
+import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 from judgekit.errors import JudgekitError, UsageError, excerpt
 from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
-from judgekit.models import Runtime, describe_error
+from judgekit.models import Runtime, describe_error, function_name
 from judgekit.rubrics import Rubric, Scale
 from judgekit.types import Case, Usage, Verdict, digest, revised
 
@@ -76,6 +79,38 @@ def _on_scale(verdict: Verdict, scale: Scale) -> Verdict:
         )
     label = next((level.label for level in scale.levels if level.value == value), None)
     return replace(verdict, value=float(value), label=verdict.label or label)
+
+
+class FunctionJudge:
+    """A plain function from a case to its grade, sync or async."""
+
+    def __init__(self, function: Callable[[Case], object], runtime: Runtime) -> None:
+        self._function, self._runtime = function, runtime
+        self.name = function_name(function)
+        self.fingerprint = digest("function", self.name)[:16]
+
+    def check(self, rubric: Rubric) -> None:
+        try:
+            inspect.signature(self._function).bind(None)
+        except TypeError:
+            raise UsageError(
+                f"The judge {self.name} must take one argument: a case, with its prediction, "
+                "reference, question and so on."
+            ) from None
+
+    async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        loop = asyncio.get_running_loop()
+        result: Any = await loop.run_in_executor(self._runtime.threads, self._function, case)
+        result = await result if inspect.isawaitable(result) else result
+        if isinstance(result, Verdict):
+            return result
+        grade, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        grade, reason = grade.item() if hasattr(grade, "item") else grade, reason and str(reason)
+        if isinstance(grade, bool) and (rubric.scale.low, rubric.scale.high) != (0, 1):
+            return Verdict(error=f"{grade} is not on the scale ({rubric.scale})", reason=reason)
+        if isinstance(grade, str):
+            return Verdict(label=grade, reason=reason)
+        return Verdict(grade, reason=reason)
 
 
 class Escalation(CompositeJudge):

@@ -13,6 +13,7 @@ from judgekit.models.user_code import (
     describe_error,
     function_name,
     is_import_path,
+    is_own_code,
     load_object,
 )
 
@@ -33,6 +34,7 @@ __all__ = [
     "function_name",
     "gather_all",
     "is_import_path",
+    "is_own_code",
     "known_secrets",
     "load_object",
     "redact",

@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,15 @@ def describe_error(error: BaseException, source: str) -> str:
 
 def is_import_path(name: str) -> bool:
     return _IMPORT_PATH.fullmatch(name) is not None
+
+
+def is_own_code(name: str) -> bool:
+    """Whether `module:name` names a module that exists, and so is not a model and its tag."""
+    module = name.rpartition(":")[0]
+    top = module.partition(".")[0]
+    return is_import_path(name) and bool(
+        module.endswith(".py") or PathFinder.find_spec(top, [".", *sys.path]) or find_spec(top)
+    )
 
 
 def load_object(path: str) -> Any:

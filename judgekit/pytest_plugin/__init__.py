@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from judgekit.pytest_plugin.config import FOLDER, option
+
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
@@ -15,9 +17,8 @@ if TYPE_CHECKING:
     from judgekit.pytest_plugin.controller import Controller
     from judgekit.pytest_plugin.worker import Worker
 
-FOLDER = "__verdicts__"
 _MODES = ("new", "none", "all")
-_NEWS = "judgekit"  # The attribute of a report that carries what its test did.
+_UPDATE = "judgekit"  # The attribute of a report that carries what its test did.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,12 +61,6 @@ def judge(request: pytest.FixtureRequest) -> "JudgeFixture":
     return request.config.stash[_HOOKS].worker().fixture_for(request.node)
 
 
-def option(config: pytest.Config, name: str) -> Any:
-    """The value of `--judge-NAME`, or else of its twin in the ini file."""
-    given = config.getoption(f"judge_{name}")
-    return config.getini(f"judge_{name}") if given is None else given
-
-
 class _Hooks:
     """Workers run tests, and only the controller writes files. Without xdist, a process is both."""
 
@@ -89,17 +84,17 @@ class _Hooks:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         made = yield
-        if self._worker and not made.excinfo and (news := self._worker.news_of(item)):
-            setattr(made.get_result(), _NEWS, news)
+        if self._worker and not made.excinfo and (update := self._worker.update_for(item)):
+            setattr(made.get_result(), _UPDATE, update)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not hasattr(report, _NEWS) or hasattr(self._config, "workerinput"):
+        if not hasattr(report, _UPDATE) or hasattr(self._config, "workerinput"):
             return
         if self._controller is None:
             from judgekit.pytest_plugin.controller import Controller
 
             self._controller = Controller(self._config)
-        self._controller.receive(report, getattr(report, _NEWS))
+        self._controller.receive(report, getattr(report, _UPDATE))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._controller:

@@ -3,43 +3,34 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec
+from functools import partial, wraps
+from typing import Any, ParamSpec
 
 import pytest
 
-from judgekit.datasets import as_list
+from judgekit.datasets import Row, as_list
+from judgekit.diffing.difference import level_for
 from judgekit.errors import JudgekitError, UsageError, suggest
 from judgekit.judges import JudgeChoice
 from judgekit.options import Amount, checked
-from judgekit.pytest_plugin.bars import Bar
-from judgekit.pytest_plugin.gates import Gate
-from judgekit.pytest_plugin.outcomes import Outcome
+from judgekit.pytest_plugin.gates import Gate, Outcome, Threshold, worst_outcome
+from judgekit.pytest_plugin.judged import JudgedTest
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
+from judgekit.results import GradedRow, known_metric, metrics_of, name_in
 from judgekit.rubrics import Criteria, Rubric, RubricChoice
-from judgekit.scoring.api import cases_from_columns
-from judgekit.scoring.cases import CaseMaker
-from judgekit.types import Case, Verdict
-
-if TYPE_CHECKING:
-    from judgekit.pytest_plugin.worker import JudgedTest
+from judgekit.scoring.cases import CaseMaker, table_of
+from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, Verdict
 
 __tracebackhide__ = True
 
 P = ParamSpec("P")
 Column = Iterable[Any]
 
-_FIELDS = ("question", "ability", "focus_points", "context", "history", "images")
-_COLUMNS = (
-    "questions",
-    "ids",
-    "groups",
-    "abilities",
-    "focus_points",
-    "contexts",
-    "histories",
-    "images",
-)
+Rubrics = RubricChoice | Sequence[RubricChoice] | None
+
+_POSITIONAL = (*ANSWER_FIELDS, "reference")
+_FIELDS = [name for name in CASE_FIELDS if name not in _POSITIONAL]
+_COLUMNS = [each.keyword for name, each in FIELDS.items() if name not in _POSITIONAL]
 
 
 def _assertion(decide: Callable[P, Outcome]) -> Callable[P, Outcome]:
@@ -66,11 +57,11 @@ class JudgeFixture:
     """Assertions that a judge decides. In an async test, each may be awaited or simply called.
 
     Those on one answer also take `question`, `ability`, `focus_points`, `context`, `history`,
-    `images` and a rubric's own fields. Those on many take the same in the plural, with `ids` and
-    `groups`. `judge` overrides the test's judge.
+    `images`, `passages` and a rubric's own fields. Those on many take the same in the plural, with
+    `ids` and `groups`. `judge` overrides the test's judge.
     """
 
-    def __init__(self, test: "JudgedTest") -> None:
+    def __init__(self, test: JudgedTest) -> None:
         self._test = test
 
     @_assertion
@@ -90,9 +81,11 @@ class JudgeFixture:
         chosen = self._test.rubric(rubric, criteria, pairwise=False)
         if at_least is None and at_most is None and len(chosen.scale.values) == 2:
             at_least = chosen.scale.high
-        bar = Bar.of(chosen, at_least, at_most)
+        threshold = Threshold.of(chosen, at_least, at_most)
         row = {"prediction": pred, "reference": ref}
-        return self._one("assert_score", chosen, judge, row, fields, f"be graded {bar}", bar.met_by)
+        return self._one(
+            "assert_score", chosen, judge, row, fields, f"be graded {threshold}", threshold.met_by
+        )
 
     @_assertion
     def assert_matches(
@@ -121,6 +114,40 @@ class JudgeFixture:
         return self._one("assert_answers", rubric, judge, row, fields, should, lambda v: v < 0.5)
 
     @_assertion
+    def assert_faithful(
+        self,
+        pred: Any,
+        passages: Any = None,
+        *,
+        at_least: float = 1,
+        judge: JudgeChoice | None = None,
+        **fields: Any,
+    ) -> Outcome:
+        """The passages support every claim of the answer, or the share `at_least` of them."""
+        rubric, row = self._test.rubric("faithfulness"), {"prediction": pred, "passages": passages}
+        should = (
+            "have all its claims supported" if at_least == 1 else f"be graded at least {at_least}"
+        )
+        accepts = Threshold.of(rubric, at_least, None).met_by
+        return self._one("assert_faithful", rubric, judge, row, fields, should, accepts)
+
+    @_assertion
+    def assert_checklist(
+        self,
+        pred: Any,
+        checklist: Any,
+        *,
+        at_least: float = 1,
+        judge: JudgeChoice | None = None,
+        **fields: Any,
+    ) -> Outcome:
+        """The answer earns all of the checklist's points, or the share `at_least` of them."""
+        rubric, row = self._test.rubric("checklist"), {"prediction": pred, "checklist": checklist}
+        should = "earn all of the points" if at_least == 1 else f"be graded at least {at_least}"
+        accepts = Threshold.of(rubric, at_least, None).met_by
+        return self._one("assert_checklist", rubric, judge, row, fields, should, accepts)
+
+    @_assertion
     def assert_better(
         self,
         a: Any,
@@ -142,11 +169,12 @@ class JudgeFixture:
         self,
         preds: Column,
         refs: Column | None = None,
-        rubric: RubricChoice | None = None,
+        rubric: Rubrics = None,
         *,
         at_least: float | None = None,
         at_most: float | None = None,
         criteria: Criteria | None = None,
+        metric: str | None = None,
         inconclusive: str | None = None,
         max_unscored: float = 0,
         judge: JudgeChoice | None = None,
@@ -156,14 +184,18 @@ class JudgeFixture:
 
         If its interval straddles a limit, the mean itself decides, unless `inconclusive` is
         "pass" or "fail". `max_unscored` is the share of rows on which the judge may fail.
+
+        With a list of rubrics, each must meet the limits. `metric` picks one rubric or criterion.
         """
-        chosen = self._test.rubric(rubric, criteria, pairwise=False)
-        bar = Bar.of(chosen, at_least, at_most)
-        cases, groups = _rows(chosen, {"preds": preds, "refs": refs}, _listed(chosen, columns))
-        gate = Gate(cases, groups, _bounds(chosen), inconclusive, max_unscored)
-        return self._test.judged(
-            "assert_mean", chosen, judge, cases, lambda v: gate.on_mean(v, bar)
-        )
+        metrics = self._metrics(rubric, criteria, metric, pairwise=False, every_criterion=False)
+        inputs = _listed([each for each, _ in metrics], columns, preds=preds, refs=refs)
+        level, checks = level_for(len(metrics)), []
+        for chosen, names in metrics:
+            cases, groups = _rows(chosen, inputs)
+            gate = Gate(cases, groups, _bounds(chosen), inconclusive, max_unscored, level)
+            decide = partial(gate.on_mean, threshold=Threshold.of(chosen, at_least, at_most))
+            checks.append((chosen, cases, partial(_by_metric, chosen, names, decide, level)))
+        return worst_outcome([self._test.judged("assert_mean", judge, *each) for each in checks])
 
     @_assertion
     def assert_not_worse(
@@ -171,11 +203,12 @@ class JudgeFixture:
         preds: Column,
         baseline: Column,
         refs: Column | None = None,
-        rubric: RubricChoice | None = None,
+        rubric: Rubrics = None,
         *,
         margin: float = 0,
         lower_is_better: bool = False,
         criteria: Criteria | None = None,
+        metric: str | None = None,
         inconclusive: str | None = None,
         max_unscored: float = 0,
         judge: JudgeChoice | None = None,
@@ -184,37 +217,65 @@ class JudgeFixture:
         """On the same rows, `preds` lose to the `baseline` answers by no more than `margin`.
 
         With a rubric that compares, the win rate is at least a half less the margin.
+        Each rubric and each criterion is checked, unless `metric` picks one.
         """
-        chosen = self._test.rubric(rubric, criteria, pairwise=None)
-        low, high = bounds = _bounds(chosen)
+        metrics = self._metrics(rubric, criteria, metric, pairwise=None, every_criterion=True)
         margin = checked("margin", margin, Amount)
-        if margin >= (high - low) / (1 + chosen.pairwise):
-            raise UsageError(
-                f"The margin is in the units of the rubric {chosen.name!r}, which runs from "
-                f"{low:g} to {high:g}, so {margin:g} would allow any loss."
-            )
-        new, old = as_list(preds, "preds"), as_list(baseline, "baseline")
+        inputs = _listed(
+            [r for r, _ in metrics], columns, preds=preds, baseline=baseline, refs=refs
+        )
+        new, old = inputs.pop("preds"), inputs.pop("baseline")
         if len(new) != len(old):
             raise UsageError(
                 f"preds has length {len(new)}, but baseline has length {len(old)}. "
                 "Give the baseline's answer to each of the same rows."
             )
-        shared = _listed(chosen, columns) | {
-            "refs": None if refs is None else as_list(refs, "refs")
-        }
-        sides = {"a": new, "b": old} if chosen.pairwise else {"preds": new}
-        cases, groups = _rows(chosen, sides, shared)
-        before = [] if chosen.pairwise else _rows(chosen, {"preds": old}, shared)[0]
-        before = [replace(case, id=f"{case.id} (baseline)") for case in before]
-        gate = Gate(cases, groups, bounds, inconclusive, max_unscored)
+        level, checks = level_for(sum(len(names) for _, names in metrics)), []
+        for chosen, names in metrics:
+            low, high = bounds = _bounds(chosen)
+            if margin >= (high - low) / (1 + chosen.pairwise):
+                raise UsageError(
+                    f"The margin is in the units of the rubric {chosen.name!r}, which runs from "
+                    f"{low:g} to {high:g}, so {margin:g} would allow any loss."
+                )
+            cases, groups = _rows(
+                chosen, ({"a": new, "b": old} if chosen.pairwise else {"preds": new}) | inputs
+            )
+            gate = Gate(cases, groups, bounds, inconclusive, max_unscored, level)
+            if chosen.pairwise:
+                least, most = (0, 0.5 + margin) if lower_is_better else (0.5 - margin, 1)
+                decide = partial(
+                    gate.on_mean, threshold=Threshold(least, most, chosen.scale), noun="win rate"
+                )
+            else:
+                before = _rows(chosen, {"preds": old} | inputs)[0]
+                before = [replace(case, id=f"{case.id} (baseline)") for case in before]
+                decide = partial(
+                    gate.on_difference, baseline=before, margin=margin, lower=lower_is_better
+                )
+                cases = [*cases, *before]
+            checks.append((chosen, cases, partial(_by_metric, chosen, names, decide, level)))
+        return worst_outcome([self._test.judged("assert_not_worse", judge, *c) for c in checks])
 
-        def decide(verdicts: Sequence[Verdict]) -> Outcome:
-            if not chosen.pairwise:
-                return gate.on_difference(verdicts, before, margin, lower_is_better)
-            least, most = (0, 0.5 + margin) if lower_is_better else (0.5 - margin, 1)
-            return gate.on_mean(verdicts, Bar(least, most, chosen.scale), "win rate")
-
-        return self._test.judged("assert_not_worse", chosen, judge, [*cases, *before], decide)
+    def _metrics(
+        self,
+        rubric: Rubrics,
+        criteria: Criteria | None,
+        metric: str | None,
+        *,
+        pairwise: bool | None,
+        every_criterion: bool,
+    ) -> list[tuple[Rubric, list[str]]]:
+        """The rubrics to grade by, each with those of its metrics that are to be checked."""
+        if isinstance(rubric, list | tuple) and rubric:
+            rubrics = [self._test.rubric(each, pairwise=pairwise) for each in rubric]
+            rubrics += [self._test.rubric(None, criteria)] if criteria else []
+        else:
+            rubrics = [self._test.rubric(rubric, criteria, pairwise=pairwise)]  # type: ignore[arg-type]
+        if metric is None:
+            return [(r, [r.name, *(r.criteria if every_criterion else ())]) for r in rubrics]
+        owners = {name: each for each in rubrics for name in metrics_of((each, None))}
+        return [(owners[known_metric(metric, owners, "these rubrics")], [metric])]
 
     def _one(
         self,
@@ -245,7 +306,7 @@ class JudgeFixture:
                 details=details,
             )
 
-        return self._test.judged(name, rubric, judge, [case], decide)
+        return self._test.judged(name, judge, rubric, [case], decide)
 
 
 def _above_half(value: float) -> bool:
@@ -256,18 +317,41 @@ def _bounds(rubric: Rubric) -> tuple[float, float]:
     return rubric.scale.low, rubric.scale.high
 
 
-def _listed(rubric: Rubric, columns: Mapping[str, Any]) -> dict[str, Any]:
-    _require_known(columns, [*_COLUMNS, *rubric.columns])
-    return {name: as_list(values, name) for name, values in columns.items() if values is not None}
+def _by_metric(
+    rubric: Rubric,
+    names: Sequence[str],
+    decide: Callable[[Sequence[Verdict]], Outcome],
+    level: float,
+    verdicts: Sequence[Verdict],
+) -> Outcome:
+    metrics = metrics_of((rubric, None))
+    rows = [GradedRow.of(Row("", {}), metrics, [verdict]) for verdict in verdicts]
+    outcomes = []
+    for name in names:
+        outcome = decide([row.verdicts[name] for row in rows])
+        named = name != rubric.name or level != level_for(1)
+        outcomes.append(replace(outcome, message=f"{name}: " * named + outcome.message))
+    return worst_outcome(outcomes)
 
 
-def _rows(
-    rubric: Rubric, answers: Mapping[str, Column | None], columns: Mapping[str, Any]
-) -> tuple[list[Case], list[str | None]]:
-    given = {name: as_list(values, name) for name, values in answers.items() if values is not None}
-    _refuse_coroutines(value for values in given.values() for value in values)
+def _listed(
+    rubrics: Sequence[Rubric], columns: Mapping[str, Any], **answers: Any
+) -> dict[str, Any]:
+    """Each column as a list, since one that is a generator can be read only once."""
+    _require_known(columns, [*_COLUMNS, *(name for rubric in rubrics for name in rubric.columns)])
+    given = {**answers, **columns}
+    lists = {
+        k: as_list(v, k) for k, v in given.items() if v is not None or k in ("preds", "baseline")
+    }
+    _refuse_coroutines(value for name in answers for value in lists.get(name, ()))
+    return lists
+
+
+def _rows(rubric: Rubric, columns: Mapping[str, Any]) -> tuple[list[Case], list[str | None]]:
     extra = {name: columns[name] for name in rubric.columns if name in columns}
-    return cases_from_columns(rubric, {**given, **columns}, extra)
+    rows, maker = list(table_of(rubric, columns, extra)), CaseMaker(rubric)
+    cases = [maker.check(row.values, number, row.where) for number, row in enumerate(rows, 1)]
+    return cases, [name_in(row.values.get("group")) for row in rows]
 
 
 def _require_known(given: Iterable[str], known: Sequence[str]) -> None:

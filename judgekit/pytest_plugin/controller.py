@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from judgekit.errors import JudgekitError
-from judgekit.pytest_plugin import FOLDER, option
+from judgekit.pytest_plugin.config import FOLDER, option, report_path
 from judgekit.pytest_plugin.recordings import Entries, read_recording, recording_of, write_recording
-from judgekit.pytest_plugin.summary import report_path, session_report, summary_lines
+from judgekit.pytest_plugin.summary import session_report, summary_lines
 from judgekit.reports import counted
 from judgekit.types import Json
 
@@ -22,12 +22,12 @@ _SECONDS_BETWEEN_SAVES = 10
 class _Test:
     used: Entries = field(default_factory=dict)
     ended: bool = False
-    troubled: bool = False
+    interrupted: bool = False
 
     @property
     def complete(self) -> bool:
         """Whether it reached every assertion, so that what it did not use is stale."""
-        return self.ended and not self.troubled
+        return self.ended and not self.interrupted
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Controller:
         self._pruning = bool(option(config, "prune"))
         self._modules: dict[Path, _Module] = defaultdict(_Module)
         self._assertions: list[Json] = []
+        self._superseded: list[Json] = []
+        self._reruns: dict[str, int] = {}
         self._unsaved: set[Path] = set()
         self._saved_at = time.monotonic()
         self._stale = 0
@@ -51,17 +53,23 @@ class Controller:
         self._errors: dict[Path, str] = {}
 
     def receive(self, report: pytest.TestReport, text: str) -> None:
-        news = json.loads(text)
-        path = Path(news["module"])
+        update = json.loads(text)
+        path = Path(update["module"])
         module = self._modules[path]
-        module.collected = news["collected"]
-        test = module.tests[news["test"]]
-        assertions = news.get("assertions", [])
-        test.used |= news.get("entries", {})
+        module.collected = update["collected"]
+        test = module.tests[update["test"]]
+        assertions = update.get("assertions", [])
+        test.used |= update.get("entries", {})
         test.ended |= report.when == "teardown"
-        test.troubled |= not report.passed or any(map(_lacks_verdicts, assertions))
-        self._assertions += [{"test": report.nodeid, **each} for each in assertions]
-        if news.get("entries"):
+        test.interrupted |= not report.passed or any(map(_lacks_verdicts, assertions))
+        # pytest-rerunfailures numbers a test's tries. Only the last counts, but all were paid for.
+        attempt = getattr(report, "rerun", 0)
+        if attempt > self._reruns.get(report.nodeid, 0):
+            self._reruns[report.nodeid] = attempt
+            self._superseded += [each for each in self._assertions if each["test"] == report.nodeid]
+            self._assertions = [each for each in self._assertions if each["test"] != report.nodeid]
+        self._assertions += [{"test": report.nodeid, "reruns": attempt, **a} for a in assertions]
+        if update.get("entries"):
             self._unsaved.add(path)
         if time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
             while self._unsaved:
@@ -77,14 +85,16 @@ class Controller:
         self._assertions.sort(key=lambda each: each["test"])
         if self._assertions and (page := report_path(self._config)):
             try:
-                self._notes.append(f"Wrote {session_report(self._assertions).save(page)}")
+                self._notes.append(
+                    f"Wrote {session_report(self._assertions, self._superseded).save(page)}"
+                )
             except JudgekitError as error:
                 self._errors[page] = str(error)
         if self._errors and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def summary(self) -> list[str]:
-        lines = summary_lines(self._assertions)
+        lines = summary_lines(self._assertions, self._superseded)
         stale = counted(self._stale, "stale verdict")
         if self._pruning:
             lines.append(f"Pruned {stale}.")

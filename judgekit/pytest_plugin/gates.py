@@ -1,22 +1,96 @@
-"""Deciding on many rows at once, allowing for noise."""
+"""Deciding whether an assertion holds, and on many rows allowing for noise."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from judgekit.calibration.diff.difference import Difference
-from judgekit.calibration.diff.report import what_would_settle
+from judgekit.diffing.difference import Difference
 from judgekit.errors import UsageError, excerpt
-from judgekit.pytest_plugin.bars import Bar
-from judgekit.pytest_plugin.outcomes import Finding, Outcome
 from judgekit.pytest_plugin.texts import brief_texts, describe, grade_of
+from judgekit.rubrics import Rubric, Scale
 from judgekit.stats.intervals import group_codes, mean_interval
 from judgekit.types import Case, Figure, Interval, Verdict
 
+AssertionFinding = Literal["passed", "failed", "worse", "inconclusive", "unscored", "not recorded"]
+
+_ROUNDING = 1e-9
 _ROWS_SHOWN = 3
 _TEXT_SHOWN = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What an assertion returns. It may be awaited, but need not be: the work is done."""
+
+    finding: AssertionFinding
+    message: str
+    value: float | None = None
+    """The grade, the mean or the difference."""
+    ci: Interval | None = None
+    label: str | None = None
+    reason: str | None = None
+    tolerated: bool = field(default=False, repr=False)
+    """Whether the test goes on although the finding is inconclusive."""
+    details: str = field(default="", repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return self.finding == "passed" or self.tolerated
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from ()
+        return self
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The grades that an assertion accepts."""
+
+    least: float
+    most: float
+    scale: Scale
+
+    @classmethod
+    def of(cls, rubric: Rubric, at_least: float | None, at_most: float | None) -> "Threshold":
+        scale = rubric.scale
+        limits: dict[str, object] = {"at_least": at_least, "at_most": at_most}
+        if at_least is None and at_most is None:
+            raise UsageError(
+                f"Give at_least= or at_most=. The rubric {rubric.name!r} runs from "
+                f"{scale.low:g} to {scale.high:g}."
+            )
+        for name, limit in limits.items():
+            if not (
+                limit is None
+                or (isinstance(limit, Real) and scale.low <= float(limit) <= scale.high)
+            ):
+                raise UsageError(
+                    f"{name}={excerpt(limit)} is not on the scale of the rubric {rubric.name!r}, "
+                    f"which runs from {scale.low:g} to {scale.high:g}. Change it, or give rubric=."
+                )
+        least = scale.low if at_least is None else at_least
+        most = scale.high if at_most is None else at_most
+        if least > most:
+            raise UsageError(f"No grade is at least {least:g} and at most {most:g}.")
+        return cls(least, most, scale)
+
+    def met_by(self, value: float) -> bool:
+        return bool(self.least - _ROUNDING <= value <= self.most + _ROUNDING)
+
+    def is_perfection(self, mean: float) -> bool:
+        """Whether it asks for an end of the scale on every row, and got it. No interval can."""
+        ends = (self.scale.low, self.scale.high)
+        return self.least == self.most and self.least in ends and self.met_by(mean)
+
+    def __str__(self) -> str:
+        if self.most == self.scale.high:
+            return f"at least {self.least:g}"
+        if self.least == self.scale.low:
+            return f"at most {self.most:g}"
+        return f"from {self.least:g} to {self.most:g}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +100,7 @@ class Gate:
     bounds: Interval
     inconclusive: str | None
     max_unscored: float
+    level: float = 0.95
 
     def __post_init__(self) -> None:
         if self.inconclusive not in (None, "pass", "fail"):
@@ -34,28 +109,36 @@ class Gate:
         if not (isinstance(share, Real) and 0 <= self.max_unscored < 1):
             raise UsageError(f"max_unscored is a share, from 0 to below 1, not {excerpt(share)}.")
 
-    def on_mean(self, verdicts: Sequence[Verdict], bar: Bar, noun: str = "mean") -> Outcome:
+    def on_mean(
+        self, verdicts: Sequence[Verdict], threshold: Threshold, noun: str = "mean"
+    ) -> Outcome:
         if failure := self._over_ceiling(self.cases, verdicts):
             return failure
         values = np.array([verdict.value for verdict in verdicts], dtype=np.float64)
-        mean = mean_interval(values, self.bounds, group_codes(self.groups))
+        mean = mean_interval(values, self.bounds, group_codes(self.groups), level=self.level)
         assert mean.value is not None and mean.ci is not None
         low, high = mean.ci
-        finding: Finding = "inconclusive"
-        if (bar.met_by(low) and bar.met_by(high)) or bar.is_perfection(mean.value):
+        finding: AssertionFinding = "inconclusive"
+        if (threshold.met_by(low) and threshold.met_by(high)) or threshold.is_perfection(
+            mean.value
+        ):
             finding = "passed"
-        elif high < bar.least or low > bar.most:
+        elif high < threshold.least or low > threshold.most:
             finding = "worse"
         outcome = self._decide(
             finding,
             mean,
-            f"the {noun} is {_with_interval(mean)}; it should be {bar}.",
-            bar.met_by(mean.value),
+            f"the {noun} is {_with_interval(mean, self.level)}; it should be {threshold}.",
+            threshold.met_by(mean.value),
             "More rows would narrow the interval.",
         )
-        lowest_first = np.argsort(values if mean.value < bar.least else -values, kind="stable")
+        lowest_first = np.argsort(
+            values if mean.value < threshold.least else -values, kind="stable"
+        )
         rows = [
-            row for row in lowest_first if not (np.isnan(values[row]) or bar.met_by(values[row]))
+            row
+            for row in lowest_first
+            if not (np.isnan(values[row]) or threshold.met_by(values[row]))
         ]
         shown = (self._row(self.cases[row], verdicts[row]) for row in rows)
         return replace(outcome, details=_examples(shown, len(rows), "miss the bar"))
@@ -75,17 +158,20 @@ class Gate:
             margin=margin,
             lower_is_better=lower,
             max_unscored=1,
+            level=self.level,
         )
         found, gains = difference.verdict, difference.gains
-        finding: Finding = found if found == "worse" or found == "inconclusive" else "passed"
+        finding: AssertionFinding = (
+            found if found == "worse" or found == "inconclusive" else "passed"
+        )
         outcome = self._decide(
             finding,
             difference.figure,
-            f"the change from the baseline is {_with_interval(difference.figure, '+')}; the margin "
+            f"the change from the baseline is {_with_interval(difference.figure, self.level, '+')}; the margin "
             f"is {margin:g}. Of the rows, {difference.improved:,} improved and "
             f"{difference.worsened:,} lost.",
             bool(np.nanmean(gains) >= -margin - 1e-9),
-            what_would_settle(difference) if found == "inconclusive" else "",
+            difference.what_would_settle() if found == "inconclusive" else "",
         )
         shown = (
             self._row(
@@ -99,7 +185,7 @@ class Gate:
         return replace(outcome, label=found, details=_examples(shown, difference.worsened, "lost"))
 
     def _decide(
-        self, finding: Finding, figure: Figure, facts: str, seems_met: bool, advice: str
+        self, finding: AssertionFinding, figure: Figure, facts: str, seems_met: bool, advice: str
     ) -> Outcome:
         tolerated = seems_met if self.inconclusive is None else self.inconclusive == "pass"
         sentences = [f"{finding.capitalize()}: {facts}"]
@@ -132,10 +218,16 @@ class Gate:
         return f"Row {case.id}\n{describe(case, verdict, _TEXT_SHOWN, **more)}"
 
 
-def _with_interval(figure: Figure, sign: str = "") -> str:
+def worst_outcome(outcomes: Sequence[Outcome]) -> Outcome:
+    """The one that stands for all of them. A clear failure comes before a doubt."""
+    return min(outcomes, key=lambda o: (o.passed, (o.finding == "inconclusive") != o.passed))
+
+
+def _with_interval(figure: Figure, level: float, sign: str = "") -> str:
     interval = "no interval"
     if figure.ci:
-        interval = f"95% interval {figure.ci[0]:{sign}.3f} to {figure.ci[1]:{sign}.3f}"
+        low, high = figure.ci
+        interval = f"{100 * level:.3g}% interval {low:{sign}.3f} to {high:{sign}.3f}"
     return f"{figure.value:{sign}.3f} ({interval}, n = {figure.n:,})"
 
 

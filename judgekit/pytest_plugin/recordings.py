@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from judgekit.datasets import write_text
 from judgekit.errors import DataError
-from judgekit.pytest_plugin import FOLDER
+from judgekit.pytest_plugin.config import FOLDER
 from judgekit.types import Case, Json, digest, to_json
 
 FORMAT = 1
@@ -16,7 +16,7 @@ Entries = dict[str, Json]
 """By key: the names of the judge and the rubric, the texts in brief, and the `verdict`."""
 
 
-class Key(NamedTuple):
+class RecordingKey(NamedTuple):
     """Hashes of all that decides a verdict. An old answer and a new one sort side by side."""
 
     question: str
@@ -25,7 +25,7 @@ class Key(NamedTuple):
     judge: str
 
     @classmethod
-    def of(cls, case: Case, rubric: str, judge: str) -> "Key":
+    def of(cls, case: Case, rubric: str, judge: str) -> "RecordingKey":
         """`rubric` and `judge` are fingerprints."""
         turns = tuple(replace(t, prediction=None, answer_a=None, answer_b=None) for t in case.turns)
         asked = replace(case, prediction=None, answer_a=None, answer_b=None, turns=turns)

@@ -2,11 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
-import pytest
-
-from judgekit.pytest_plugin import option
 from judgekit.reports import Block, Cell, Note, Report, Table, Tile, Tiles, counted, dollars
 from judgekit.types import Json
 
@@ -17,17 +13,9 @@ _HEADINGS = ("id", "grade", "question", "answer", "answer_a", "answer_b", "refer
 _PUBLIC = ("test", "assertion", "passed", "finding", "value", "ci", "rubric", "judge", "message")
 
 
-def report_path(config: pytest.Config) -> Path | None:
-    """A flag's path starts where pytest was run, and an ini file's where that file is."""
-    if not (name := option(config, "report")):
-        return None
-    from_ini = config.inipath and config.getoption("judge_report") is None
-    folder = config.inipath.parent if config.inipath and from_ini else config.invocation_params.dir
-    return folder / Path(name).expanduser()
-
-
-def summary_lines(assertions: Sequence[Json]) -> list[str]:
-    totals = _totals(assertions)
+def summary_lines(assertions: Sequence[Json], superseded: Sequence[Json]) -> list[str]:
+    """`superseded` are the assertions of tries that were run again."""
+    totals = _totals([*assertions, *superseded])
     free = f", {totals['free']:,} free" if totals["free"] else ""
     lines = [
         f"{counted(len(assertions), 'assertion')}; verdicts: {totals['replayed']:,} replayed, "
@@ -43,14 +31,15 @@ def summary_lines(assertions: Sequence[Json]) -> list[str]:
         for each in assertions
         if each["passed"] and (each["finding"] != "passed" or each["unscored"])
     ]
+    doubts += [f"{each['test']}: {_result(each)}." for each in assertions if each["reruns"]]
     lines += doubts[:_DOUBTS_SHOWN]
     if len(doubts) > _DOUBTS_SHOWN:
         lines.append(f"… and {len(doubts) - _DOUBTS_SHOWN:,} more, which --judge-report lists.")
     return lines + [f"Warning: {text}" for text in _warnings(assertions)]
 
 
-def session_report(assertions: Sequence[Json]) -> Report:
-    totals = _totals(assertions)
+def session_report(assertions: Sequence[Json], superseded: Sequence[Json]) -> Report:
+    totals = _totals([*assertions, *superseded])
     ordered = sorted(assertions, key=lambda each: (each["passed"], each["finding"] == "passed"))
     failed = sum(not each["passed"] for each in assertions)
     verdict = Note(f"{failed:,} of {counted(len(assertions), 'assertion')} did not pass.", "bad")
@@ -74,7 +63,7 @@ def session_report(assertions: Sequence[Json]) -> Report:
         cells = [[test, *(row.get(name, "") for name in names)] for test, row in rows]
         headings = ["Test", *(name.replace("_", " ").capitalize() for name in names)]
         blocks.append(Table(headings, cells, "Verdicts", searchable=True))
-    listed = [{name: each[name] for name in _PUBLIC} for each in assertions]
+    listed = [{name: each[name] for name in (*_PUBLIC, "reruns")} for each in assertions]
     return Report("Judged assertions", blocks, {"format": FORMAT, **totals, "assertions": listed})
 
 
@@ -97,8 +86,9 @@ def _older(assertions: Sequence[Json], count: int) -> str:
 def _result(assertion: Json) -> str:
     finding: str = assertion["finding"]
     if finding == "inconclusive":
-        return f"inconclusive, and {'passed' if assertion['passed'] else 'failed'}"
-    return finding
+        finding = f"inconclusive, and {'passed' if assertion['passed'] else 'failed'}"
+    reruns = assertion["reruns"]
+    return f"{finding} after {counted(reruns, 'rerun')}" if reruns else finding
 
 
 def _findings(assertions: Sequence[Json]) -> str:

@@ -3,11 +3,12 @@
 import re
 import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from judgekit.models import known_secrets, redact
 from judgekit.reports import printable
-from judgekit.scoring.report import case_texts
+from judgekit.scoring.report import explanation
 from judgekit.types import Case, Verdict
 
 T = TypeVar("T")
@@ -44,11 +45,11 @@ def without_secrets(data: T) -> T:
 def brief_texts(case: Case, length: int = _TEXT_SHOWN) -> dict[str, str]:
     """The case's texts by name. An answer is there even if it is empty."""
     part = case.turns[0] if case.turns else case
-    answers = ("Answer",) if part.answer_a is None else ("Answer a", "Answer b")
+    answers = ("prediction",) if part.answer_a is None else ("answer_a", "answer_b")
     # Keys go first: half of one would no longer be recognised.
     return {
-        name.lower().replace(" ", "_"): _clipped(text, length)
-        for name, text in without_secrets(case_texts(case)).items()
+        "answer" if name == "prediction" else name: _clipped(text, length)
+        for name, text in without_secrets(case.texts()).items()
         if text or name in answers
     }
 
@@ -62,14 +63,8 @@ def grade_of(verdict: Verdict) -> str:
 
 
 def reason_of(verdict: Verdict) -> str:
-    parts = [
-        (f"turn {n}", turn) for n, turn in enumerate(verdict.turns, 1) if len(verdict.turns) > 1
-    ]
-    cause = in_pytest_terms(verdict.error or "")
-    lines = [cause or verdict.reason, verdict.raw and f"Its reply: {verdict.raw}"]
-    for name, part in [*parts, *verdict.criteria.items()]:
-        lines.append(f"{name}: {grade_of(part)}. {part.error or part.reason or ''}".strip())
-    return _clipped(without_secrets("\n".join(filter(None, lines))), _TEXT_SHOWN)
+    text = explanation(replace(verdict, error=in_pytest_terms(verdict.error or "")), grade_of)
+    return _clipped(without_secrets(text), _TEXT_SHOWN)
 
 
 def describe(case: Case, verdict: Verdict, length: int = _TEXT_SHOWN, **more: str) -> str:

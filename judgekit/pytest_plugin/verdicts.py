@@ -1,37 +1,113 @@
-"""Getting one test's verdicts: from its recording, or else from the judge."""
+"""Getting one test's verdicts: choosing its judge, and replaying what is recorded or asking."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pytest
 
 from judgekit.errors import RunStopped
-from judgekit.judges import judge_name
-from judgekit.models import Runtime
+from judgekit.judges import Judge, JudgeChoice, build_judge, is_function, judge_name, with_own_code
+from judgekit.models import ModelSpec, Runtime
 from judgekit.models.cache import LocalKeyLocks
-from judgekit.pytest_plugin.choosing import Choice
-from judgekit.pytest_plugin.recordings import Entries, Key
+from judgekit.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
+from judgekit.pytest_plugin.config import option
+from judgekit.pytest_plugin.recordings import Entries, RecordingKey
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
 from judgekit.rubrics import Rubric
 from judgekit.runs import run_sync
 from judgekit.scoring import Grading
 from judgekit.types import Case, Json, Usage, Verdict
 
+_OPTIONS, _SETTINGS = (
+    [each.name for each in declared(record) if each.option.marker]
+    for record in (JudgeOptions, CallOptions)
+)
 _STOPS_IN_A_ROW = 3
 _TEXT_RECORDED = 200
 
 
+@dataclass(frozen=True)
+class JudgeSetup:
+    options: JudgeOptions
+    settings: CallOptions
+    as_recorded: Judge
+    """The same judge with no endpoint, which may differ in CI and may hold a key. Never called."""
+
+    @classmethod
+    def of(
+        cls, item: pytest.Item, rubric: Rubric, judge: JudgeChoice | None = None
+    ) -> "JudgeSetup":
+        given = _marked(item)
+        if judge is not None and "model" in given:
+            given = _among(given, _SETTINGS)
+        own = given.get("model") if judge is None else judge
+        suites = option(item.config, "model") or default_judge()
+        named = suites if own is None else own
+        if judge is not None and suites and "=" not in (given.get("api_key_env") or "="):
+            del given["api_key_env"]  # It is the key of the suite's judge, not of this one.
+        options = JudgeOptions(judge=named or own, **_among(given, _OPTIONS))
+        options = with_own_code(options)
+        settings = CallOptions(progress=False, **_among(given, _SETTINGS))
+
+        runtime = Runtime(replace(settings, cache=False))
+        portable = replace(
+            options,
+            judge=_without_endpoint(options.judge),
+            escalate=_without_endpoint(options.escalate),
+            api_base=None,
+        )
+        as_recorded = build_judge(portable, rubric, runtime)
+        # The suite's endpoint is no mistake in a test that chooses a judge which needs none.
+        if "api_base" not in given and (runtime.specs or own is None):
+            options = replace(options, api_base=option(item.config, "api_base") or None)
+        return cls(options, settings, as_recorded)
+
+
+def _marked(item: pytest.Item) -> dict[str, Any]:
+    """What the markers say, the closest one last. `model` is their positional argument."""
+    given: dict[str, Any] = {}
+    for marker in reversed(list(item.iter_markers("judge"))):
+        refuse_unknown(
+            marker.kwargs, ["model", *_OPTIONS, *_SETTINGS], "The judge marker has no setting"
+        )
+        if marker.args or "model" in marker.kwargs:
+            # An outer marker's settings were for another judge.
+            given = _among(given, _SETTINGS)
+        if marker.args:
+            given["model"] = marker.args[0] if len(marker.args) == 1 else list(marker.args)
+        given |= marker.kwargs
+    return given
+
+
+def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}
+
+
+def _without_endpoint(choice: Any) -> Any:
+    if isinstance(choice, list | tuple):
+        return list(map(_without_endpoint, choice))
+    if not isinstance(choice, str):
+        return choice
+    # An endpoint turns `llama` into `openai/llama`, so the prefix goes with it.
+    model = ModelSpec.parse(choice).model
+    bare = model.removeprefix("openai/")
+    return model if bare.partition(":")[0] in ("local", "lexical") else bare
+
+
 @dataclass
-class Graded:
+class Judgements:
     judge: str
     verdicts: list[Verdict] = field(default_factory=list)
     """Empty if any is missing."""
-    missing: list[Key] = field(default_factory=list)
+    missing: list[RecordingKey] = field(default_factory=list)
     replayed: int = 0
     older: int = 0
     """Replayed, and made before judgekit last revised this judge or this rubric."""
     paid: int = 0
     free: int = 0
-    """Graded now at no cost: by a rule, a judge on this machine, or the reply cache."""
+    """Judgements now at no cost: by a rule, a judge on this machine, or the reply cache."""
     usage: Usage = field(default_factory=Usage)
 
 
@@ -50,7 +126,7 @@ class Outages:
         self._causes[judge] = str(stop)
 
 
-class Verdicts:
+class VerdictSource:
     """`own` is what this test recorded before, and `others` what its whole module did."""
 
     def __init__(self, mode: str, own: Entries, others: Entries, outages: Outages) -> None:
@@ -58,16 +134,18 @@ class Verdicts:
         self.own = own
         self.used: Entries = {}
 
-    def get(self, rubric: Rubric, choice: Choice, cases: Sequence[Case]) -> Graded:
+    def get(self, rubric: Rubric, choice: JudgeSetup, cases: Sequence[Case]) -> Judgements:
         grading = Grading.of(rubric, choice.options, Runtime(choice.settings))
-        graded = Graded(judge_name(choice.as_recorded))
-        if rubric.rule:  # A comparison of strings is not worth recording.
+        graded = Judgements(judge_name(choice.as_recorded))
+        named = choice.options.judge
+        # A comparison of strings is not worth recording, and nothing tells if a function changed.
+        if rubric.rule or any(map(is_function, named if isinstance(named, list) else [named])):
             graded.verdicts = run_sync(grading.collect(cases))
             graded.free = len(cases)
             return graded
 
-        keys = [Key.of(c, rubric.identity, choice.as_recorded.fingerprint) for c in cases]
-        known: dict[Key, Verdict] = {}
+        keys = [RecordingKey.of(c, rubric.identity, choice.as_recorded.fingerprint) for c in cases]
+        known: dict[RecordingKey, Verdict] = {}
         for key in keys:
             if entry := self._recorded(str(key), rubric):
                 self.used[str(key)] = entry
@@ -101,7 +179,7 @@ class Verdicts:
         on_scale = entry and rubric.scale.low <= entry["verdict"]["value"] <= rubric.scale.high
         return entry if on_scale else None
 
-    def _ask(self, grading: Grading, wanted: dict[Key, Case]) -> list[Verdict]:
+    def _ask(self, grading: Grading, wanted: dict[RecordingKey, Case]) -> list[Verdict]:
         if not wanted:
             return []
         runtime, judge = grading.runtime, grading.judge.fingerprint
@@ -116,10 +194,12 @@ class Verdicts:
 
 
 def _kept(verdict: Verdict) -> Json:
-    """What a failure message needs. A juror's name is left out, as it holds the endpoint."""
-    data: Json = {"value": verdict.value, "label": verdict.label, "reason": verdict.reason}
-    data["orders"] = [{"value": order.value, "label": order.label} for order in verdict.orders]
-    data["turns"] = list(map(_kept, verdict.turns)) if len(verdict.turns) > 1 else None
-    data["criteria"] = {name: _kept(part) for name, part in verdict.criteria.items()}
+    """What a failure message needs. Votes are left out, as a juror's name holds its endpoint."""
+    data: Json = {
+        name: getattr(verdict, name) for name in ("value", "label", "reason", "name", "kind")
+    }
+    data |= {name: getattr(verdict, name) for name in ("start", "end", "evidence")}
+    orders = (replace(order, reason=None, parts=()) for order in verdict.orders)
+    data["parts"] = [_kept(part) for part in (*orders, *verdict.details)]
     data["warnings"] = list(verdict.warnings)
     return {name: value for name, value in data.items() if value or value == 0}

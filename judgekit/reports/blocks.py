@@ -4,7 +4,7 @@ Every string in a block is plain text, never markup.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -35,16 +35,17 @@ class Tile:
     label: str
     value: str
     detail: str = ""
+    figure: Figure | None = None
 
     @classmethod
     def of(cls, label: str, figure: Figure, digits: int = 3) -> "Tile":
         """A headline figure with its interval and its n."""
         if figure.value is None:
-            return cls(label, "undefined", figure.why or "")
+            return cls(label, "undefined", figure.why or "", figure)
         interval = figure.why or "no interval"
         if figure.ci:
             interval = f"95% interval {figure.ci[0]:z.{digits}f} to {figure.ci[1]:z.{digits}f}"
-        return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}")
+        return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}", figure)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,18 @@ class Table:
     searchable: bool = False
     """A list of cases, not of figures. A page can search it; a terminal shows the first few."""
     preview: int = 10
+    main: bool = False
+    """Whether it is what a report saved as CSV or LaTeX holds."""
+
+    @classmethod
+    def of_records(
+        cls, records: Sequence[Mapping[str, Cell]], title: str, last: Sequence[str] = ()
+    ) -> "Table":
+        """A searchable table of cases, without the columns that are empty in all of them."""
+        filled = dict.fromkeys(name for record in records for name, cell in record.items() if cell)
+        columns = sorted(filled, key=lambda name: name in last)
+        cells = [[record.get(name, "") for name in columns] for record in records]
+        return cls(columns, cells, title, searchable=True)
 
     def texts(self, row: Sequence[Cell]) -> list[str]:
         return [cell_text(cell, self.digits) for cell in row]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgekit.datasets import write_text
+from judgekit.datasets import SHEET_SUFFIXES, write_sheet, write_text
 from judgekit.reports.blocks import Block
+from judgekit.reports.tables import in_columns, main_table, to_latex
 from judgekit.types import Json, to_json
 
 
@@ -39,13 +40,19 @@ class Report:
 
         return to_page(self.title, self.blocks)
 
+    def latex(self) -> str:
+        return to_latex(main_table(self.blocks))
+
     def json(self) -> str:
         return to_json(self.data, indent=2) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a page, or Markdown, JSON or text if the name ends in .md, .json or .txt."""
-        formats = {".md": self.markdown, ".json": self.json, ".txt": self.text}
-        write_text(path, formats.get(Path(path).suffix.lower(), self.html)())
+        """Write a page, or else what the name ends in: .md, .json, .txt, .csv, .tsv or .tex."""
+        formats = {".md": self.markdown, ".json": self.json, ".txt": self.text, ".tex": self.latex}
+        if (suffix := Path(path).suffix.lower()) in SHEET_SUFFIXES:
+            write_sheet(path, *in_columns(main_table(self.blocks)))
+        else:
+            write_text(path, formats.get(suffix, self.html)())
         return Path(path)
 
     def __repr__(self) -> str:

@@ -5,8 +5,9 @@ from judgekit.rubrics.loading import (
     RubricChoice,
     builtin_names,
     load_rubric,
+    load_rubrics,
 )
-from judgekit.rubrics.rubric import ABILITIES, Rubric, ability_code
+from judgekit.rubrics.rubric import ABILITIES, Rubric, ability_code, sentence_spans
 from judgekit.rubrics.scale import Level, Scale
 from judgekit.rubrics.templates import Prompt, role_prompt
 
@@ -21,5 +22,7 @@ __all__ = [
     "ability_code",
     "builtin_names",
     "load_rubric",
+    "load_rubrics",
     "role_prompt",
+    "sentence_spans",
 ]

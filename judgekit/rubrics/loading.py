@@ -11,10 +11,10 @@ from typing import Any
 
 from judgekit.errors import RubricError, excerpt, suggest
 from judgekit.resources import bundled, user_path
-from judgekit.rubrics.rubric import CASE_VARIABLES, Rubric
+from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Rubric
 from judgekit.rubrics.scale import parse_scale
 from judgekit.rubrics.templates import Prompt
-from judgekit.types import Case, Turn
+from judgekit.types import Case, ChecklistItem, Turn
 
 RubricChoice = str | os.PathLike[str] | Rubric
 Criteria = str | Sequence[str] | Mapping[str, str]
@@ -30,8 +30,10 @@ _KEY_TYPES: dict[str, type | tuple[type, ...]] = {
     "criteria": (dict, list),
     "rule": str,
     "multi_turn": bool,
+    "parts": str,
 }
 _RULES = ("exact", "exact-normalized")
+_SHARE = {"kind": "numbers", "min": 0, "max": 1, "step": 0.01}
 _EXAMPLE = """{#
 version = 1
 requires = ["prediction"]
@@ -119,7 +121,7 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
             raise ValueError(f"{key!r} is not one of its keys ({', '.join(_KEY_TYPES)})")
         if not isinstance(value, _KEY_TYPES[key]):
             raise ValueError(f"{key} cannot be {excerpt(value)}")
-    scale = parse_scale(header.get("scale"))
+    scale = parse_scale(_SHARE if "parts" in header else header.get("scale"))
     requires = tuple(header.get("requires", ["prediction"]))
     if not all(isinstance(field, str) and field.isidentifier() for field in requires):
         raise ValueError('requires must list field names, as in ["question", "prediction"]')
@@ -132,7 +134,16 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
             )
     if "rule" in header and (header["rule"] not in _RULES or "reference" not in requires):
         raise ValueError(f"rule must be {' or '.join(_RULES)}, and requires a reference")
+    if "parts" in header:
+        if (needed := PARTS.get(header["parts"])) is None or not {*needed} <= {*requires}:
+            kinds = "; ".join(
+                f"{kind}, which requires {' and '.join(n)}" for kind, n in PARTS.items()
+            )
+            raise ValueError(f"parts must be one of {kinds}")
+        if sides or header.keys() & {"scale", "criteria", "rule", "multi_turn"}:
+            raise ValueError("parts gives one answer a share from 0 to 1, so it takes no scale")
     return Rubric(
+        parts=header.get("parts"),
         name=name,
         version=header.get("version", 1),
         summary=header.get("summary", ""),
@@ -164,6 +175,19 @@ def _check_template(rubric: Rubric, path: Path) -> None:
     rubric.messages(example_case(rubric))
 
 
+def load_rubrics(
+    rubrics: RubricChoice | Sequence[RubricChoice] | None, criteria: Criteria | None = None
+) -> list[Rubric]:
+    """Each rubric once, in order, and then the criteria as one more."""
+    named: Sequence[Any] = (
+        rubrics if isinstance(rubrics, list | tuple) else [rubrics] * (rubrics is not None)
+    )
+    loaded = [load_rubric(each) for each in named]
+    if criteria is not None or not loaded:
+        loaded.append(load_rubric(None, criteria))
+    return list({(rubric.name, rubric.identity): rubric for rubric in loaded}.values())
+
+
 def example_case(rubric: Rubric) -> Case:
     """A case of placeholders, for trying a rubric out and for showing its prompt."""
     texts: dict[str, Any] = {name: f"({name})" for name in ("prediction", "answer_a", "answer_b")}
@@ -171,6 +195,8 @@ def example_case(rubric: Rubric) -> Case:
     return Case(
         question=turn.question,
         references=("(reference)",),
+        passages=("(passage)",) * ("passages" in rubric.requires),
+        checklist=(ChecklistItem("(criterion)"),),
         turns=(turn,) if rubric.multi_turn else (),
         extra={column: f"({column})" for column in rubric.columns},
         **texts,

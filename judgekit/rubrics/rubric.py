@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
@@ -11,9 +12,24 @@ from judgekit.types import CASE_FIELDS, Case, Json, Message, digest, revised
 
 PARTIALS_REVISION = 1
 """Raise it when a change under `prompts/partials` alters the prompt of a user's own rubric."""
+CRITERIA_REVISION = 2
+"""The same for a rubric with several criteria, which reads more of those files."""
 
 _PLAIN_FIELDS = [name for name, each in CASE_FIELDS.items() if each.kind != "images"]
-CASE_VARIABLES = frozenset({*_PLAIN_FIELDS, "references", "turns", "turn", "findings", "criteria"})
+_OTHER_VARIABLES = ("turn", "findings", "criteria", "sentences")
+CASE_VARIABLES = frozenset({*_PLAIN_FIELDS, "references", "turns", *_OTHER_VARIABLES})
+PARTS = {
+    "claims": ("prediction", "passages"),
+    "reference-claims": ("reference", "passages"),
+    "checklist": ("checklist",),
+    "passages": ("passages",),
+}
+"""What a rubric may judge one by one, each with the fields that it needs."""
+_QUOTED_LENGTH = 12
+# A line ends a sentence. So does a full stop, unless it follows an initial or a list's number.
+_SENTENCE_END = re.compile(
+    r"""\n|[。！？]+|(?<!\b[A-Z])(?<!^\d)[.!?]["'”’)\]]?(?= +[^\sa-z])""", re.M
+)
 # A template that does not place these itself gets them appended, so none is ever dropped.
 _APPENDED = ("criteria", *(name for name in _PLAIN_FIELDS if CASE_FIELDS[name].always_shown))
 
@@ -67,6 +83,8 @@ class Rubric:
     """The comparison that grades this rubric in place of a judge."""
     multi_turn: bool = False
     """Whether a conversation is judged turn by turn and then as a whole."""
+    parts: str | None = None
+    """One of `PARTS`, if the grade is the share of a row's claims, items or passages that hold."""
     builtin: bool = False
     constants: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -83,7 +101,9 @@ class Rubric:
     @property
     def revision(self) -> int:
         """Counts the changes that judgekit has made to what a judge reads for this rubric."""
-        return self.version if self.builtin else PARTIALS_REVISION
+        if self.builtin:
+            return self.version
+        return CRITERIA_REVISION if self.criteria else PARTIALS_REVISION
 
     @cached_property
     def fingerprint(self) -> str:
@@ -94,10 +114,44 @@ class Rubric:
     def pairwise(self) -> bool:
         return "answer_a" in self.requires
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        """The inputs that it requires beyond the standard fields."""
-        return tuple(name for name in self.requires if name not in CASE_VARIABLES)
+        """Its own inputs: those that it requires and takes as they are given."""
+
+        def is_own(name: str) -> bool:
+            if name in _PLAIN_FIELDS:
+                return CASE_FIELDS[name].added and not self.parts
+            return name not in ("references", "turns") and not (
+                name == "criteria" and self.criteria
+            )
+
+        return tuple(filter(is_own, self.requires))
+
+    def quotes(self, case: Case) -> bool:
+        """Whether the user pasted this row into the prompt, as an example."""
+        if self.builtin:
+            return False
+        answers = [
+            _squeezed(text) for text in (case.prediction, case.answer_a, case.answer_b) if text
+        ]
+        if not answers or not all(answer in self._own_words for answer in answers):
+            return False
+        # A short answer, such as "Yes", may stand in any prompt.
+        asked = _squeezed(case.question or "")
+        length = sum(map(len, answers))
+        if asked and asked in self._own_words:
+            return length + len(asked) >= _QUOTED_LENGTH
+        return length >= _QUOTED_LENGTH
+
+    @cached_property
+    def _own_words(self) -> str:
+        texts = (*self.prompt.sources.values(), *self.criteria, *self.criteria.values())
+        return _squeezed(" ".join((*texts, *self.constants.values())))
+
+    def claimed_text(self, case: Case) -> str:
+        """The text whose claims are checked, if any are."""
+        texts = {"claims": case.prediction, "reference-claims": case.reference}
+        return texts.get(self.parts or "") or ""
 
     @property
     def unfenced(self) -> list[str]:
@@ -109,6 +163,8 @@ class Rubric:
         """The system message, which is the same for every case, and the case itself."""
         variables = self._variables(case)
         text = self.prompt.render(**variables)
+        # A rubric's own input of the same name may have any shape, so the case's own is shown.
+        variables |= {"criteria": self.criteria, "passages": case.passages}
         if any(variables[name] for name in self._appended):
             shown = {name: name in self._appended and variables[name] for name in _APPENDED}
             text += "\n\n" + bundled_prompt("partials/extras").render(**shown, appended=shown)
@@ -122,6 +178,8 @@ class Rubric:
     def _system(self) -> Message:
         choices = self.scale.choices
         text = bundled_prompt("partials/system").render(
+            parts=self.parts,
+            criteria=self.criteria,
             keys=list(self.criteria) or [self.scale.field],
             choices=choices if self.scale.field == "label" or len(choices) <= 11 else None,
             scale=str(self.scale),
@@ -129,13 +187,15 @@ class Rubric:
         return Message.of("system", text)
 
     def _variables(self, case: Case) -> Json:
+        claimed = self.claimed_text(case)
         # Templates get plain values only: a picture would give them a file to read.
         return {
             **{name: getattr(case, name) for name in _PLAIN_FIELDS},
             "references": case.references,
             "ability": case.ability and (ability_code(case.ability) or case.ability),
-            "history": _transcript(case.history),
+            "history": _transcript(case),
             "turns": case.turns,
+            "sentences": [claimed[start:end] for start, end in sentence_spans(claimed)],
             "turn": None,
             "findings": (),
             "criteria": self.criteria,
@@ -144,13 +204,35 @@ class Rubric:
         }
 
 
-def _transcript(history: tuple[Message, ...]) -> list[Json]:
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each sentence starts and ends.
+
+    >>> sentence_spans("J. Doe paid $3.50. Why?")
+    [(0, 18), (19, 23)]
+    """
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    spans = []
+    for start, end in pairwise([0, *ends, len(text)]):
+        if sentence := text[start:end].strip():
+            spans.append((first := text.index(sentence, start), first + len(sentence)))
+    return spans
+
+
+def _squeezed(text: str) -> str:
+    """Its words alone, so that quoting, escaping and line breaks make no difference."""
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return f" {' '.join(words)} " if words else ""
+
+
+def _transcript(case: Case) -> list[Json]:
     """The history as text, with each picture numbered in the order in which it is attached."""
-    transcript, pictures = [], 0
-    for message in history:
+    transcript, pictures = list[Json](), 0
+    for message in case.history:
         parts = []
         for part in message.parts:
             pictures += not isinstance(part, str)
             parts.append(part if isinstance(part, str) else f"[attached image {pictures}]")
         transcript.append({"role": message.role, "content": "\n".join(parts)})
+    for number, step in enumerate(transcript[len(transcript) - case.steps :], 1):
+        step["step"] = number
     return transcript

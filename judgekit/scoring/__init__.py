@@ -1,6 +1,6 @@
 """Grading rows: from Python, or streamed from a file."""
 
 from judgekit.scoring.grading import Grading
-from judgekit.scoring.results import Comparison, Scores
+from judgekit.scoring.scores import Comparison, Evaluation, Scores
 
-__all__ = ["Comparison", "Grading", "Scores"]
+__all__ = ["Comparison", "Evaluation", "Grading", "Scores"]

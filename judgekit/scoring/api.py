@@ -1,80 +1,47 @@
-"""`score` and `compare`, and their async twins."""
+"""`score`, `compare` and `evaluate`, and their async twins."""
 
-import os
+import logging
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import fields
-from typing import Any, TypedDict, TypeVar, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from judgekit.datasets import as_list
-from judgekit.errors import DataError, ProviderError, RubricError, UsageError, suggest
-from judgekit.judges import Judge, JudgeChoice
+from judgekit.datasets import as_table, by_field
+from judgekit.errors import ProviderError, UsageError
+from judgekit.judges import JudgeChoice
 from judgekit.models import Runtime
-from judgekit.options import CallOptions, JudgeOptions
+from judgekit.options import (
+    CallOptions,
+    Count,
+    JudgeOptions,
+    checked,
+    refuse_unknown,
+    with_keywords,
+)
+from judgekit.results import GradedRow
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
 from judgekit.runs import run_sync
-from judgekit.scoring.casefiles import group_name
-from judgekit.scoring.cases import CaseMaker
-from judgekit.scoring.grading import Grading
-from judgekit.scoring.results import Comparison, Scores
-from judgekit.types import Case
+from judgekit.scoring.cases import table_of
+from judgekit.scoring.grading import Cases, Grading
+from judgekit.scoring.job import ScoringJob, require_kind, rubrics_to_score
+from judgekit.scoring.scores import Comparison, Evaluation, FinishedRun, Scores
+from judgekit.types import FIELDS
 
 Column = Iterable[Any]
-Results = TypeVar("Results", Scores, Comparison)
+Returned = TypeVar("Returned", Scores, Comparison, Evaluation)
+
+_PER_ROW = [
+    *(
+        each.keyword
+        for name, each in FIELDS.items()
+        if each.kind != "answer" and name != "reference"
+    ),
+    *("columns", "by"),
+]
+_documented = with_keywords(JudgeOptions, CallOptions, **dict.fromkeys(_PER_ROW))
+_log = logging.getLogger("judgekit")
 
 
-class Options(TypedDict, total=False):
-    """The keywords that `score` and `compare` share. docs/reference.md describes each."""
-
-    questions: Column | None
-    ids: Column | None
-    groups: Column | None
-    abilities: Column | None
-    focus_points: Column | None
-    histories: Column | None
-    images: Column | None
-    contexts: Column | None
-    columns: Mapping[str, Column] | None
-
-    api_base: str | None
-    api_key_env: str | None
-    temperature: float | None
-    max_tokens: int | None
-    repeats: int
-    weighted: bool
-    escalate: str | Judge | None
-    escalate_below: float
-    use_focus_points: bool
-    use_turn_judgements: bool
-
-    concurrency: int
-    cache: bool | str | os.PathLike[str]
-    max_cost: float | None
-    prices: Mapping[str, tuple[float, float]]
-    timeout: float
-    patience: float
-    transport: str
-    executor: str
-    ray_address: str | None
-    progress: bool
-
-
-_FIELD_OF = {
-    "preds": "prediction",
-    "refs": "reference",
-    "a": "answer_a",
-    "b": "answer_b",
-    "questions": "question",
-    "ids": "id",
-    "groups": "group",
-    "abilities": "ability",
-    "focus_points": "focus_points",
-    "histories": "history",
-    "images": "images",
-    "contexts": "context",
-}
-
-
+@_documented
 def score(
     preds: Column,
     refs: Column | None = None,
@@ -82,7 +49,7 @@ def score(
     *,
     criteria: Criteria | None = None,
     judge: JudgeChoice | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Scores:
     """Grade each answer. The rubric is `semantic` and the judge is `local` unless others are named.
 
@@ -94,6 +61,7 @@ def score(
     return _warned(run_sync(_score(preds, refs, rubric, criteria, judge, options)))
 
 
+@_documented
 async def ascore(
     preds: Column,
     refs: Column | None = None,
@@ -101,12 +69,13 @@ async def ascore(
     *,
     criteria: Criteria | None = None,
     judge: JudgeChoice | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Scores:
     """`score`, on the caller's event loop."""
     return _warned(await _score(preds, refs, rubric, criteria, judge, options))
 
 
+@_documented
 def compare(
     a: Column,
     b: Column,
@@ -115,12 +84,13 @@ def compare(
     rubric: RubricChoice = "pairwise",
     judge: JudgeChoice | None = None,
     swap: bool = True,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Comparison:
     """Judge each of `a` against its partner in `b`, in both orders unless `swap` is False."""
     return _warned(run_sync(_compare(a, b, refs, rubric, judge, swap, options)))
 
 
+@_documented
 async def acompare(
     a: Column,
     b: Column,
@@ -129,10 +99,46 @@ async def acompare(
     rubric: RubricChoice = "pairwise",
     judge: JudgeChoice | None = None,
     swap: bool = True,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Comparison:
     """`compare`, on the caller's event loop."""
     return _warned(await _compare(a, b, refs, rubric, judge, swap, options))
+
+
+@with_keywords(JudgeOptions, CallOptions)
+def evaluate(
+    data: Any,
+    rubrics: RubricChoice | Sequence[RubricChoice] | None = None,
+    *,
+    criteria: Criteria | None = None,
+    judge: JudgeChoice | None = None,
+    columns: Mapping[str, str] | None = None,
+    by: str | Sequence[str] = (),
+    sheet: str | None = None,
+    limit: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Grade a file, a data frame, a data set or a list of dicts on several rubrics in one pass.
+
+    `columns` names the column or the path of any field that is not under one of its usual names.
+
+    >>> rows = [{"output": "Oslo.", "target": "Oslo"}]
+    >>> {name: each.mean for name, each in evaluate(rows, ["exact", "exact-normalized"]).items()}
+    {'exact': 0.0, 'exact-normalized': 1.0}
+    """
+    chosen = by_field(columns)
+    slices = checked("by", [by] if isinstance(by, str) else by or (), list[str])
+    loaded = rubrics_to_score(rubrics, criteria, JudgeOptions.among(options, judge=judge))
+    gradings = _gradings(loaded, options, (), judge=judge)
+    expected = [*chosen.values(), *slices, *(name for each in loaded for name in each.columns)]
+    table = as_table(data, sheet=sheet, expect=expected)
+    job = ScoringJob(
+        gradings, table, chosen, by=slices, limit=checked("limit", limit, Count | None)
+    )
+    line = job.reader.describe_columns(slices)[0]
+    _log.warning("%s", line)
+    index = data.index[:limit] if hasattr(data, "iloc") else None
+    return _warned(run_sync(_finish(Evaluation, job, job.reader.fields, index, [line])))
 
 
 async def _score(
@@ -141,9 +147,12 @@ async def _score(
     choice: RubricChoice | None,
     criteria: Criteria | None,
     judge: JudgeChoice | None,
-    options: Options,
+    options: Mapping[str, Any],
 ) -> Scores:
-    rubric = require_kind(load_rubric(choice, criteria), pairwise=False)
+    if isinstance(choice, list | tuple):
+        raise UsageError("score takes one rubric. For several, use judgekit.evaluate.")
+    named = None if choice is None else load_rubric(choice, criteria)
+    (rubric,) = rubrics_to_score(named, criteria, JudgeOptions.among(options, judge=judge))
     return await _grade(Scores, rubric, {"preds": preds, "refs": refs}, options, judge=judge)
 
 
@@ -154,38 +163,67 @@ async def _compare(
     choice: RubricChoice,
     judge: JudgeChoice | None,
     swap: bool,
-    options: Options,
+    options: Mapping[str, Any],
 ) -> Comparison:
     rubric = require_kind(load_rubric(choice, default="pairwise"), pairwise=True)
     inputs = {"a": a, "b": b, "refs": refs}
     return await _grade(Comparison, rubric, inputs, options, judge=judge, swap=swap)
 
 
-def require_kind(rubric: Rubric, *, pairwise: bool) -> Rubric:
-    if rubric.pairwise != pairwise:
-        does, verb = ("grades one answer", "score") if pairwise else ("compares two", "compare")
-        raise RubricError(f"The rubric {rubric.name!r} {does}. Use it with {verb}.")
-    return rubric
-
-
 async def _grade(
-    kind: type[Results],
+    kind: type[Returned],
     rubric: Rubric,
     inputs: Mapping[str, Column | None],
-    options: Options,
+    options: Mapping[str, Any],
     **judging: Any,
-) -> Results:
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if options.get("cache", True) is None:
-        given["cache"] = False
-    if unknown := [name for name in options if name not in Options.__annotations__]:
-        known = [*Options.__annotations__, *inputs, "rubric", "judge"]
-        raise UsageError(f"There is no keyword {unknown[0]!r}.{suggest(unknown[0], known)}")
-    runtime = Runtime(CallOptions(**_those_of(CallOptions, given)))
-    grading = Grading.of(rubric, JudgeOptions(**_those_of(JudgeOptions, given), **judging), runtime)
-    cases, groups = cases_from_columns(rubric, {**inputs, **given}, given.get("columns", {}))
-    results = kind(grading, cases, await grading.collect(cases), groups)
-    raise_if_refused(runtime, results)
+) -> Returned:
+    gradings = _gradings([rubric], options, [*_PER_ROW, *inputs, "rubric"], **judging)
+    by = options.get("by")
+    slices = (
+        by
+        if isinstance(by, Mapping)
+        else {}
+        if by is None
+        else {getattr(by, "name", None) or "slice": by}
+    )
+    extra = options.get("columns") or {}
+    table = table_of(
+        rubric, {**inputs, **options}, {**slices, **extra} if isinstance(extra, Mapping) else extra
+    )
+    given = {field: field if field in table.columns else "" for field in (*FIELDS, *rubric.columns)}
+    job = ScoringJob(gradings, table, given, by=list(slices), every_field=True)
+    first = next(iter(inputs.values()))
+    return await _finish(kind, job, None, first.index if hasattr(first, "iloc") else None)  # type: ignore[union-attr]
+
+
+def _gradings(
+    rubrics: Sequence[Rubric], options: Mapping[str, Any], more: Sequence[str], **judging: Any
+) -> list[Grading]:
+    known = [*more, *JudgeOptions.keywords(), *CallOptions.keywords()]
+    refuse_unknown(options, known, "There is no keyword")
+    runtime, chosen = Runtime(CallOptions.among(options)), JudgeOptions.among(options, **judging)
+    return [Grading.of(rubric, chosen, runtime) for rubric in rubrics]
+
+
+async def _finish(
+    kind: type[Returned],
+    job: ScoringJob,
+    fields: Mapping[str, str] | None,
+    index: object,
+    notices: Sequence[str] = (),
+) -> Returned:
+    rows: list[GradedRow] = []
+    cases: list[Cases] = []
+
+    def keep(row: GradedRow, its_cases: Cases) -> None:
+        rows.append(row)
+        cases.append(its_cases)
+
+    for notice in job.notices:
+        _log.warning("%s", notice)
+    summary = await job.grade(keep)
+    results = kind(FinishedRun(summary, rows, cases, fields, [*notices, *job.notices], index))
+    raise_if_refused(job.runtime, results)
     return results
 
 
@@ -197,39 +235,7 @@ def raise_if_refused(runtime: Runtime, results: object) -> None:
         raise stop
 
 
-def cases_from_columns(
-    rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, Column]
-) -> tuple[list[Case], list[str | None]]:
-    """Checked cases and their groups, from per-row arguments such as `preds` and `questions`."""
-    if not isinstance(extra, Mapping):
-        raise DataError("columns must map each of the rubric's own inputs to its values.")
-    named = {name: arguments[name] for name in _FIELD_OF if arguments.get(name) is not None}
-    columns = {name: as_list(values, name) for name, values in {**named, **extra}.items()}
-    for field in rubric.requires:
-        keyword = next((name for name, its in _FIELD_OF.items() if its == field), None)
-        if (keyword or field) not in columns and field not in ("turns", "references"):
-            how = f"{keyword}=…" if keyword else f"columns={{{field!r}: …}}"
-            raise DataError(f"The rubric {rubric.name!r} needs each row's {field}. Give {how}.")
-    (first, rows), *others = columns.items()
-    for name, values in others:
-        if len(values) != len(rows):
-            raise DataError(
-                f"{first} has length {len(rows)}, but {name} has length {len(values)}. "
-                "Give one of each for every row."
-            )
-    if not rows:
-        raise DataError(f"{first} is empty, so there is nothing to grade.")
-    maker, names = CaseMaker(rubric), [_FIELD_OF.get(name, name) for name in columns]
-    records = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    cases = [maker.check(row, n + 1, f"The row at index {n}") for n, row in enumerate(records)]
-    return cases, [group_name(row.get("group")) for row in records]
-
-
-def _those_of(record: type[CallOptions | JudgeOptions], given: Mapping[str, Any]) -> dict[str, Any]:
-    return {field.name: given[field.name] for field in fields(record) if field.name in given}
-
-
-def _warned(results: Results) -> Results:
+def _warned(results: Returned) -> Returned:
     stop: list[str] = [f"The run stopped. {results.stopped}"] if results.stopped else []
     for warning in stop + results.warnings:
         warnings.warn(warning, stacklevel=3)

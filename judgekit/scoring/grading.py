@@ -1,15 +1,18 @@
-"""The job of grading cases with one judge and one rubric."""
+"""Grading cases: with one judge and one rubric, or with several of them in one pass."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from judgekit.errors import DataError, RunStopped
-from judgekit.judges import Judge, build_judge, judge_name, revision, sees
-from judgekit.models import Runtime
+from judgekit.judges import Judge, build_judge, judge_name, revision, sees, with_own_code
+from judgekit.models import Runtime, gather_all
 from judgekit.options import JudgeOptions
 from judgekit.rubrics import Rubric
 from judgekit.runs import execute
-from judgekit.types import Case, Verdict, revised
+from judgekit.types import Case, Cause, FailedCase, Verdict, revised
+
+Cases = Sequence[Case]
+"""One row as each of several rubrics sees it."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Grading:
 
     @classmethod
     def of(cls, rubric: Rubric, options: JudgeOptions, runtime: Runtime) -> "Grading":
-        return cls(rubric, build_judge(options, rubric, runtime), runtime)
+        return cls(rubric, build_judge(with_own_code(options), rubric, runtime), runtime)
 
     @property
     def name(self) -> str:
@@ -47,19 +50,18 @@ class Grading:
             )
 
     async def run(self, case: Case) -> Verdict:
-        return self._sign(await self.judge.grade(self.rubric, case), case)
+        if isinstance(case, FailedCase):
+            return self.signed(
+                Verdict(error=f"no answer: {case.error}", cause=Cause.UPSTREAM), case
+            )
+        return self.signed(await self.judge.grade(self.rubric, case), case)
 
     async def stream(
         self, cases: Iterable[Case], total: int, deliver: Callable[[Case, Verdict], None]
     ) -> None:
         """Deliver a verdict for each case, in order. After a stop, the rest say why they failed."""
-
-        def as_verdict(case: Case, result: Verdict | RunStopped) -> None:
-            if isinstance(result, RunStopped):
-                result = self._sign(Verdict(error=f"not graded: {result}"), case)
-            deliver(case, result)
-
-        await execute(self, cases, as_verdict, total=total, label="Grading", ordered=True)
+        rows = ((case,) for case in cases)
+        await grade_rows([self], rows, total, lambda row, verdicts: deliver(row[0], verdicts[0]))
 
     async def collect(self, cases: Sequence[Case]) -> list[Verdict]:
         """The verdicts in order. If the run stopped, `runtime.stopped` says why."""
@@ -69,7 +71,50 @@ class Grading:
         await self.stream(cases, len(cases), lambda _, verdict: verdicts.append(verdict))
         return verdicts
 
-    def _sign(self, verdict: Verdict, case: Case) -> Verdict:
+    def signed(self, verdict: Verdict, case: Case) -> Verdict:
         return replace(
-            verdict, id=case.id, judge=self.judge_fingerprint, rubric=self.rubric.fingerprint
+            verdict,
+            id=case.id,
+            judge=self.judge_fingerprint,
+            rubric=self.rubric.fingerprint,
+            in_prompt=self.rubric.quotes(case) or None,
         )
+
+    def stopped(self, stop: RunStopped, case: Case) -> Verdict:
+        return self.signed(Verdict(error=f"not graded: {stop}", cause=Cause.STOPPED), case)
+
+
+async def grade_rows(
+    gradings: Sequence[Grading],
+    rows: Iterable[Cases],
+    total: int,
+    deliver: Callable[[Cases, Sequence[Verdict]], None],
+) -> None:
+    """Deliver each row's verdicts, in order. After a stop, the rest say why they failed."""
+
+    def as_verdicts(row: Cases, result: Sequence[Verdict] | RunStopped) -> None:
+        if isinstance(result, RunStopped):
+            result = [each.stopped(result, case) for each, case in zip(gradings, row, strict=True)]
+        deliver(row, result)
+
+    job = _RowJob(gradings, gradings[0].runtime)
+    await execute(job, rows, as_verdicts, total=total, label="Grading", ordered=True)
+
+
+@dataclass(frozen=True)
+class _RowJob:
+    gradings: Sequence[Grading]
+    runtime: Runtime
+
+    async def run(self, row: Cases) -> Sequence[Verdict]:
+        if len(row) == 1:
+            return [await self.gradings[0].run(row[0])]
+        return await gather_all(map(self._keeping_the_others, self.gradings, row))
+
+    async def _keeping_the_others(self, grading: Grading, case: Case) -> Verdict:
+        """A stop must not cost the row the verdicts that it already has."""
+        try:
+            return await grading.run(case)
+        except RunStopped as stop:
+            await self.runtime.scheduler.stop(stop)
+            return grading.stopped(stop, case)

@@ -1,11 +1,13 @@
-"""The report of a grading."""
+"""The report of a grading, and what a dry run shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from judgekit.models import Runtime
 from judgekit.reports import (
     Bars,
     Block,
     Cell,
+    Heading,
     Note,
     Report,
     Table,
@@ -15,38 +17,85 @@ from judgekit.reports import (
     describe_usage,
     dollars,
 )
-from judgekit.scoring.summary import Summary
-from judgekit.types import Case, Verdict
+from judgekit.results import headed
+from judgekit.scoring.summary import MetricSummary, RunSummary
+from judgekit.types import Json, Usage, Verdict
+
+ShownRow = tuple[str, Mapping[str, str], Mapping[str, Verdict]]
+"""A row's id, its texts by field, and its verdicts by metric."""
 
 _OUTCOMES = {"a": "a wins", "b": "b wins", "tie": "declared tie", "flip": "flip between orders"}
 _CAUSES_SHOWN = 5
 
 
 def grading_report(
-    summary: Summary, rows: Sequence[tuple[Case, Verdict]] = (), *, warnings: bool = True
+    run: RunSummary,
+    rows: Sequence[ShownRow] = (),
+    *,
+    notices: Sequence[str] = (),
+    warnings: bool = True,
+    data: Json | None = None,
 ) -> Report:
     """Without `warnings`, it leaves to the caller what belongs on standard error."""
-    blocks = list(_figures(summary, warnings))
+    first, several = run.first, len(run.rubrics) > 1
+    headline = "Win rate of a" if first.positions else "Mean"
+    blocks: list[Block] = [Tiles(list(_tiles(run, headline)))]
+    if first.stopped and warnings:
+        blocks.append(Note(f"The run stopped. {first.stopped}", "bad"))
+    blocks += _unscored(run, headline)
+    blocks += [Note(warning, "warning") for warning in run.warnings if warnings]
+    blocks += _several(run) if several else _one(first, headline)
+    for column in first.by:
+        blocks.append(_by(run, column, headline))
+    causes = [
+        (count, f"{each.metric.name}: {cause}" if several else cause)
+        for each in run.rubrics or [first]
+        for cause, count in list(each.causes.items())[:_CAUSES_SHOWN]
+    ]
+    blocks.append(Table(["Rows", "Cause"], causes, "Why rows are unscored"))
+    blocks += [Note(notice, "muted") for notice in notices]
     if rows:
-        blocks.append(_rows(rows, summary.n))
-    title = f"{summary.rubric.name} ({summary.rubric.scale}), judged by {summary.judge}"
-    return Report(title, blocks, summary.to_dict())
+        blocks.append(_rows(rows, run))
+    subject = f"{first.metric.name} ({first.rubric.scale})"
+    if several:
+        subject = ", ".join(each.metric.name for each in run.rubrics)
+    judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
+    return Report(f"{subject}, judged by {judges}", blocks, run.to_dict() | (data or {}))
 
 
-def _figures(summary: Summary, warnings: bool) -> Iterator[Block]:
-    headline = "Win rate of a" if summary.positions else "Mean"
-    yield Tiles(list(_tiles(summary, headline)))
-    if summary.stopped and warnings:
-        yield Note(f"The run stopped. {summary.stopped}", "bad")
-    if summary.failed and summary.mean.n:
-        low, high = summary.possible
-        yield Note(
-            f"{summary.mean.n:,} of {summary.n:,} scored. The rest are left out of every figure: "
-            f"with them, the {headline.lower()} could be anything from {low:.3f} to {high:.3f}. "
-            "Run again to retry them.",
-            "warning",
-        )
-    yield from (Note(warning, "warning") for warning in summary.warnings if warnings)
+def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
+    first, several = run.first, len(run.rubrics) > 1
+    for each in run.rubrics or [first]:
+        if each.mean.n:
+            yield Tile.of(each.metric.name if several else headline, each.mean)
+    if first.positions and first.mean.n and not several:
+        yield Tile.of("At equal length", first.positions.length_controlled)
+        yield Tile.of("Position consistency", first.positions.consistency)
+        yield Tile.of("First slot's share", first.positions.first_slot)
+    if first.spread and not several:
+        yield Tile.of("Spread of votes", first.spread)
+    if first.escalated and not several:
+        yield Tile.of("Share escalated", first.escalated)
+    grouped = f", in {counted(first.groups, 'group')}" if first.groups else ""
+    scored = f"{first.n - run.failed:,} of {first.n:,}"
+    yield Tile("Scored", scored, f"{run.failed:,} failed{' a metric' * several}{grouped}")
+    yield Tile("Cost", dollars(run.usage.cost), describe_usage(run.usage))
+
+
+def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
+    for each in run.rubrics or [run.first]:
+        if each.failed and each.mean.n:
+            low, high = each.possible
+            name = f"{each.metric.name}: " * (len(run.rubrics) > 1)
+            yield Note(
+                f"{name}{each.mean.n:,} of {each.n:,} scored. The rest are left out of every "
+                f"figure: with them, the {headline.lower()} could be anything from {low:.3f} to "
+                f"{high:.3f}. Run again to retry them.",
+                "warning",
+            )
+
+
+def _one(summary: MetricSummary, headline: str) -> Iterator[Block]:
     if summary.mean.n:
         names = _OUTCOMES if summary.positions else {}
         counts = [(names.get(name, name), count) for name, count in summary.distribution.items()]
@@ -55,54 +104,43 @@ def _figures(summary: Summary, warnings: bool) -> Iterator[Block]:
         rows = [(name, figure, figure.n) for name, figure in parts.items()]
         noun = "Turn" if kind == "turns" else "Criterion"
         yield Table([noun, headline, "Scored"], rows, f"By {noun.lower()}")
-    for column, slices in summary.by.items():
-        cells = [(name, s.mean, s.mean.n, s.n - s.mean.n) for name, s in slices.items()]
-        yield Table([column, headline, "Scored", "Failed"], cells, f"By {column}")
-    # The rows that a stop left out are explained above.
-    causes = [
-        (n, cause)
-        for cause, n in summary.errors.items()
-        if cause != f"not graded: {summary.stopped}"
+
+
+def _several(run: RunSummary) -> Iterator[Block]:
+    criteria = [
+        (n, each.mean, each.mean.n) for n, each in run.metrics.items() if each.metric.criterion
     ]
-    if causes:
-        yield Table(["Rows", "Cause"], causes[:_CAUSES_SHOWN], "Why rows are unscored")
+    yield Table(["Criterion", "Mean", "Scored"], criteria, "By criterion")
+    for each in run.rubrics:
+        if each.mean.n:
+            yield Bars(f"Grades for {each.metric.name}", list(each.distribution.items()))
 
 
-def _tiles(summary: Summary, headline: str) -> Iterator[Tile]:
-    if summary.mean.n:
-        yield Tile.of(headline, summary.mean)
-    if summary.positions and summary.mean.n:
-        yield Tile.of("At equal length", summary.positions.length_controlled)
-        yield Tile.of("Position consistency", summary.positions.consistency)
-        yield Tile.of("First slot's share", summary.positions.first_slot)
-    if summary.spread:
-        yield Tile.of("Spread of votes", summary.spread)
-    if summary.escalated:
-        yield Tile.of("Share escalated", summary.escalated)
-    grouped = f", in {counted(summary.groups, 'group')}" if summary.groups else ""
-    yield Tile(
-        "Scored", f"{summary.mean.n:,} of {summary.n:,}", f"{summary.failed:,} failed{grouped}"
+def _by(run: RunSummary, column: str, headline: str) -> Table:
+    shown = {
+        n: each for n, each in run.metrics.items() if each.metric.is_rubric or each.metric.criterion
+    }
+    rows: list[list[Cell]] = []
+    for value, part in run.first.by[column].items():
+        if len(shown) > 1:
+            rows.append([value, *(each.by[column][value].mean for each in shown.values()), part.n])
+        else:
+            rows.append([value, part.mean, part.mean.n, part.n - part.mean.n])
+    headings = [*shown, "Rows"] if len(shown) > 1 else [headline, "Scored", "Failed"]
+    return Table([column, *headings], rows, f"By {column}", main=True)
+
+
+def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
+    names = [each.metric.name for each in run.rubrics or [run.first]]
+    records = []
+    for id_, texts, verdicts in rows:
+        grades = {name if names[1:] else "Grade": grade_text(verdicts[name]) for name in names}
+        reasons = (f"{name}: " * bool(names[1:]) + explanation(verdicts[name]) for name in names)
+        records.append({"Id": id_} | grades | headed(texts) | {"Reason": "\n".join(reasons)})
+    whole = len(rows) == run.first.n
+    return Table.of_records(
+        records, "Rows" if whole else f"The first {len(rows):,} rows", ["Reason"]
     )
-    yield Tile("Cost", dollars(summary.usage.cost), describe_usage(summary.usage))
-
-
-def _rows(rows: Sequence[tuple[Case, Verdict]], total: int) -> Table:
-    records = [
-        {"Id": case.id, "Grade": grade_text(verdict)} | case_texts(case) | _why(verdict)
-        for case, verdict in rows
-    ]
-    columns = [name for name in records[0] if any(record[name] for record in records)]
-    cells: list[list[Cell]] = [[record[name] for name in columns] for record in records]
-    title = "Rows" if len(rows) == total else f"The first {len(rows):,} rows"
-    return Table(columns, cells, title, searchable=True)
-
-
-def _why(verdict: Verdict) -> dict[str, str]:
-    parts = [(f"Turn {number}", turn) for number, turn in enumerate(verdict.turns, 1)]
-    lines = [verdict.error or verdict.reason, verdict.raw and f"The reply: {verdict.raw}"]
-    for name, part in [*(parts if len(parts) > 1 else ()), *verdict.criteria.items()]:
-        lines.append(f"{name}: {grade_text(part)}. {part.error or part.reason or ''}".strip())
-    return {"Reason": "\n".join(filter(None, lines))}
 
 
 def grade_text(verdict: Verdict) -> str:
@@ -111,15 +149,45 @@ def grade_text(verdict: Verdict) -> str:
     return "flip" if verdict.flipped else verdict.label or f"{verdict.value:.3g}"
 
 
-def case_texts(case: Case) -> dict[str, str]:
-    """A case's texts under their headings. A conversation's turns are numbered within each."""
+def explanation(verdict: Verdict, grade: Callable[[Verdict], str] = grade_text) -> str:
+    """The reason or the error, and then a line for each turn, criterion, claim or item."""
+    own = [part.reason for part in verdict.criteria.values()]
+    reason = None if own and all(own) else verdict.reason  # It is the criteria's, joined.
+    lines = [verdict.error or reason, verdict.raw and f"Its reply: {verdict.raw}"]
+    # A long list may be cut short, so the claims that fail come first.
+    for part in sorted(verdict.details, key=lambda part: part.kind == "claim" and bool(part.value)):
+        if part.kind != "turn" or len(verdict.turns) > 1:
+            name = f"turn {part.name}" if part.kind == "turn" else (part.name or "").rstrip(".")
+            lines.append(f"{name}: {grade(part)}. {part.error or part.reason or ''}".strip())
+    return "\n".join(filter(None, lines))
 
-    def text(field: str) -> str:
-        if not case.turns:
-            return getattr(case, field) or ""
-        turns = ((number, getattr(turn, field)) for number, turn in enumerate(case.turns, 1))
-        return "\n".join(f"{number}. {said}" for number, said in turns if said is not None)
 
-    headings = {"question": "Question", "prediction": "Answer", "answer_a": "Answer a"}
-    headings |= {"answer_b": "Answer b", "reference": "Reference"}
-    return {heading: text(field) for field, heading in headings.items()}
+def dry_run_report(
+    title: str, n: int, usage: Usage, runtime: Runtime, notes: Sequence[str] = ()
+) -> Report:
+    """`usage` is the sum over a run whose runtime had `dry_run` set."""
+    prompt = [
+        {"role": message.role, "content": message.text, "images": len(message.images)}
+        for message in runtime.first_prompt
+    ]
+    blocks: list[Block] = []
+    for message in runtime.first_prompt:
+        pictures = "".join(f"\n[image: {image.name}]" for image in message.images)
+        blocks += [Heading(message.role), Note(message.text + pictures, "verbatim")]
+    if not prompt:
+        blocks.append(Note("No language model is called, so there is no prompt to show."))
+    tokens = f"about {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+    priced = "before retries" if usage.cost is not None else "give it with --price IN,OUT"
+    blocks += [
+        Heading("Estimate"),
+        *(Note(note, "warning") for note in notes),
+        Tiles(
+            [
+                Tile("Rows", f"{n:,}", "all checked"),
+                Tile("Calls", f"{usage.calls:,}", f"{tokens}; {usage.cached:,} more are cached"),
+                Tile("Cost", dollars(usage.cost), priced),
+            ]
+        ),
+    ]
+    data = {"dry_run": True, "n": n, **usage.to_dict(), "notes": list(notes), "prompt": prompt}
+    return Report(f"Dry run of {title}: nothing was sent", blocks, data)

@@ -7,6 +7,8 @@ from judgekit.types.case import (
     HEADINGS,
     Case,
     CaseField,
+    ChecklistItem,
+    FailedCase,
     Message,
     Turn,
 )
@@ -23,6 +25,8 @@ __all__ = [
     "Case",
     "CaseField",
     "Cause",
+    "ChecklistItem",
+    "FailedCase",
     "Figure",
     "Image",
     "Interval",

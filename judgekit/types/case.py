@@ -15,7 +15,7 @@ from judgekit.types.json import digest
 class CaseField(NamedTuple):
     keyword: str
     """Its name in `score`, which takes one value for each row."""
-    kind: Literal["name", "answer", "text", "texts", "paragraphs", "chat", "images"]
+    kind: Literal["name", "answer", "text", "texts", "paragraphs", "chat", "images", "checklist"]
     """How a cell is read. `paragraphs` is one text, which may be given as a list."""
     aliases: str = ""
     """Other names of its column, with spaces between them."""
@@ -23,6 +23,8 @@ class CaseField(NamedTuple):
     """What reports call it, if they show it."""
     always_shown: bool = False
     """Whether every language model sees it, even if the rubric's template does not place it."""
+    added: bool = False
+    """It came after the first release, so files and rubrics that already use its names must work."""
     column: str = ""
     """Its name in files and in flags, if that is not its name in `Case`."""
     attribute: str = ""
@@ -51,6 +53,12 @@ class Message:
     def identity(self) -> list[object]:
         """The message as JSON for hashing, with each picture as its digest."""
         return [self.role, *(p if isinstance(p, str) else [p.digest] for p in self.parts)]
+
+
+class ChecklistItem(NamedTuple):
+    criterion: str
+    points: float = 1
+    """What meeting it earns. Negative points mark a fault."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -130,6 +138,22 @@ class Case:
     images: Annotated[
         tuple[Image, ...], CaseField("images", "images", "image image_path", always_shown=True)
     ] = ()
+    passages: Annotated[
+        tuple[str, ...],
+        CaseField(
+            "passages",
+            "texts",
+            "retrieved_contexts retrieval_context documents",
+            always_shown=True,
+            added=True,
+        ),
+    ] = ()
+    """The texts that the answer was written from."""
+    checklist: Annotated[
+        tuple[ChecklistItem, ...], CaseField("checklists", "checklist", added=True)
+    ] = ()
+    steps: int = 0
+    """How many messages at the end of the history came after the question, such as tool calls."""
     turns: tuple[Turn, ...] = ()
     extra: Mapping[str, object] = field(default_factory=dict)
     """Further JSON values that the rubric asks for by name."""
@@ -146,8 +170,13 @@ class Case:
     @property
     def fingerprint(self) -> str:
         """A hash of everything that a judge can see. The id is left out."""
-        content = {each.attribute: getattr(self, each.attribute) for each in CASE_FIELDS.values()}
+        # A field that the rubric takes as its own input is hashed as that, as it always was.
+        own = (
+            each for each in CASE_FIELDS.values() if not (each.added and each.column in self.extra)
+        )
+        content = {each.attribute: getattr(self, each.attribute) for each in own}
         content |= {
+            "steps": self.steps,
             "history": [message.identity for message in self.history],
             "images": [image.digest for image in self.images],
             "turns": [[getattr(turn, name) for name in Turn.__slots__] for turn in self.turns],
@@ -196,6 +225,7 @@ _DECLARED = [
     ),
     # These describe a row, and no judge sees them.
     CaseField("groups", "name", "group_id cluster conversation_id", column="group"),
+    CaseField("systems", "name", "model", added=True, column="system"),
 ]
 FIELDS = {each.column: each for each in _DECLARED}
 """Every field of a row, by the name of its column."""
@@ -203,3 +233,10 @@ CASE_FIELDS = {column: each for column, each in FIELDS.items() if each.kind != "
 """Those that a judge may see."""
 ANSWER_FIELDS = tuple(column for column, each in FIELDS.items() if each.kind == "answer")
 HEADINGS = {column: each.heading for column, each in FIELDS.items() if each.heading}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FailedCase(Case):
+    """A row whose own file records that no answer came. No judge is asked about it."""
+
+    error: str

@@ -61,7 +61,7 @@ class Cause(StrEnum):
     """The user's file records that there is no answer to grade."""
 
 
-PartKind = Literal["order", "vote", "turn", "criterion"]
+PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage"]
 
 _VIEWS: dict[PartKind, str] = {
     "order": "orders",
@@ -87,6 +87,13 @@ class Verdict:
     """The verdicts that this one is made from. Each has a `name` and a `kind`."""
     name: str | None = field(default=None, repr=False)
     kind: PartKind | None = field(default=None, repr=False)
+    start: int | None = field(default=None, repr=False)
+    end: int | None = field(default=None, repr=False)
+    """Where a claim stands in the text that makes it, as for a slice."""
+    evidence: str | None = field(default=None, repr=False)
+    """The words of a passage that bear on a claim."""
+    in_prompt: bool | None = field(default=None, repr=False)
+    """True if the rubric itself quotes this answer, so that the grade says nothing of the judge."""
     raw: str | None = field(default=None, repr=False)
     """The judge's last reply, kept when it could not be read."""
     confidence: float | None = field(default=None, repr=False)
@@ -118,6 +125,10 @@ class Verdict:
         parts: Iterable["Verdict"] = (),
         name: str | None = None,
         kind: PartKind | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        evidence: str | None = None,
+        in_prompt: bool | None = None,
         raw: str | None = None,
         confidence: float | None = None,
         spread: float | None = None,
@@ -175,11 +186,11 @@ class Verdict:
         """Whether the two orders named opposite winners, as against a declared tie."""
         return bool(self.parts) and {order.label for order in self.orders} == {"a", "b"}
 
-    def to_dict(self, *, usage: bool = True) -> Json:
+    def to_dict(self, *, usage: bool = True, views: bool = True) -> Json:
         """The verdict as JSON. Details that are not set are left out."""
         data = self._own(usage)
         if self.parts:
-            data |= self._parts_as_list() | self._parts_by_view()
+            data |= self._parts_as_list() | (self._parts_by_view() if views else {})
         return data
 
     def _own(self, usage: bool = False) -> Json:

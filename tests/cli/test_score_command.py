@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from judgekit.datasets import read_table
-from judgekit.scoring.resultfiles import read_details, recorded_scale
+from judgekit.results import read_details, recorded_scale
 from tests.support.provider import Status, grade
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -103,7 +103,7 @@ def _rows(table: Table) -> Iterator[_PredictionRow]:
             f"{table.path} needs a column prediction, and a column id or question. "
             f"Its columns are {', '.join(table.columns)}."
         )
-    stem = table.path.stem
+    stem = Path(table.name).stem
     upstream = stem.endswith(_SUFFIX) and "system_answer" in table.columns
     for where, values in table:
         texts = {field: as_text(values.get(column or "")) for field, column in columns.items()}

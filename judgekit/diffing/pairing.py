@@ -1,0 +1,282 @@
+"""Joining two sides by id, checking that they can be compared, and deciding on each metric."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from judgekit.diffing.difference import Difference, level_for, worst
+from judgekit.diffing.sides import Grader, Side, SideMetric
+from judgekit.errors import DataError, UsageError, excerpt
+from judgekit.labels import error_marks
+from judgekit.options import DiffOptions
+from judgekit.reports import counted
+from judgekit.results import SliceNames, known_metric
+from judgekit.stats.paired import Finding
+from judgekit.types import Interval, Json
+
+FORMAT = 1
+_IDS_SHOWN = 8
+_ENDPOINT = re.compile(r"@https?://[^\s,]+")
+
+
+class MetricPair(NamedTuple):
+    old: SideMetric
+    new: SideMetric
+    bounds: Interval
+
+
+class PairedSides:
+    """With several metrics, each interval is widened so that all of them hold together."""
+
+    def __init__(self, old: Side, new: Side, options: DiffOptions, limit: int | None) -> None:
+        self.old, self.new, self.options = old, new, options
+        self._old_ids = dict.fromkeys(list(old.rows)[:limit])
+        self.ids = [key for key in new.rows if key in self._old_ids]
+        """Those on both sides, in the order of the new one."""
+        self.only_old = [key for key in self._old_ids if key not in new.rows]
+        self.only_new = [] if limit else [key for key in new.rows if key not in old.rows]
+        if not self.ids:
+            raise DataError(
+                f"No id is in both files, so there are no pairs. {old.name} has "
+                f"{_listed(old.rows)}; {new.name} has {_listed(new.rows)}. Choose the column "
+                "that they share with --column id=NAME."
+            )
+        self.pairs = self._pair_metrics()
+        for name in options.lower:
+            known_metric(name, new.metrics, new.name)
+        # A lone criterion repeats its rubric, and is no second comparison.
+        distinct = {
+            (*pair.old.values.values(), *pair.new.values.values()) for pair in self.pairs.values()
+        }
+        level = level_for(len(distinct))
+        self.metrics = {name: self.difference(name, self.ids, level) for name in self.pairs}
+        if not any(each.figure.n for each in self.metrics.values()):
+            raise DataError(
+                f"No row has a value in both {old.name} and {new.name}, so there are no pairs. "
+                "Grade the unscored rows again."
+            )
+        first = next(iter(self.pairs))
+        self.headline = (
+            self.metrics[first] if len(distinct) == 1 else self.difference(first, self.ids)
+        )
+        """The first metric on its own, at the usual level."""
+
+    def _pair_metrics(self) -> dict[str, MetricPair]:
+        old, new, chosen = self.old, self.new, self.options.metric
+        names = {name: name for name in new.metrics if name in old.metrics}
+        if chosen:
+            names = {
+                known_metric(n, new.metrics, new.name): known_metric(n, old.metrics, old.name)
+                for n in chosen
+            }
+        elif all(sum(m.is_rubric for m in side.metrics.values()) == 1 for side in (old, new)):
+            # One rubric on each side is compared whatever its name, and a change is reported.
+            names = {next(iter(new.metrics)): next(iter(old.metrics))} | names
+        if not names:
+            raise DataError(
+                f"The files share no metric. {old.name} has {', '.join(old.metrics)}; {new.name} "
+                f"has {', '.join(new.metrics)}."
+            )
+        self.dropped = [] if chosen else [n for n in old.metrics if n not in names.values()]
+        self.added = [] if chosen else [name for name in new.metrics if name not in names]
+        pairs = {}
+        for name, before in names.items():
+            sides = old.metrics[before], new.metrics[name]
+            pairs[name] = MetricPair(*sides, bounds := self._bounds(*sides))
+            if self.options.margin >= (span := bounds[1] - bounds[0]):
+                raise UsageError(
+                    f"The margin is in the units of the grades, which run from {bounds[0]:g} to "
+                    f"{bounds[1]:g}, so {self.options.margin:g} would allow any loss. For 2% of "
+                    f"the scale, give {span / 50:g}."
+                )
+        return pairs
+
+    def difference(self, metric: str, ids: Sequence[str], level: float = 0.95) -> Difference:
+        (old, new, bounds), options = self.pairs[metric], self.options
+        return Difference(
+            [old.values.get(key) for key in ids],
+            [new.values.get(key) for key in ids],
+            bounds,
+            [self.new.rows[key].group or self.old.rows[key].group for key in ids],
+            margin=options.margin,
+            lower_is_better=options.lower_is_better or metric in options.lower,
+            max_unscored=options.max_unscored,
+            level=level,
+        )
+
+    @property
+    def verdict(self) -> Finding:
+        return worst(each.verdict for each in self.metrics.values())
+
+    @cached_property
+    def by(self) -> dict[str, dict[str, dict[str, Difference]]]:
+        """By column, slice and metric. Slices describe, and decide no gate."""
+        found = {}
+        for place, column in enumerate(self.options.by):
+            name, slices = SliceNames(column), dict[str, list[str]]()
+            for key in self.ids:
+                slices.setdefault(name(self.new.rows[key].slices[place]), []).append(key)
+            found[column] = {
+                value: {metric: self.difference(metric, slices[value]) for metric in self.pairs}
+                for value in sorted(slices)
+            }
+        return found
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """The ways in which the two sides were graded differently."""
+        found = []
+        for old, new, _ in self.pairs.values():
+            for noun, was, now in (
+                ("rubric", old.rubrics, new.rubrics),
+                ("judge", old.judges, new.judges),
+            ):
+                if was and now and not _alike(was, now):
+                    before, after = _names(was), _names(now)
+                    change = (
+                        f"from {before} to {after}" if before != after else f"({after}) in detail"
+                    )
+                    found.append(f"the {noun} changed {change}")
+        found += [f"the metric {name!r} is only in {self.old.name}" for name in self.dropped]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def objections(self) -> list[str] | None:
+        """Why the gate does not pass: empty if it does, and None if there is no gate."""
+        if self.options.fail_on is None:
+            return None
+        found, total = [], len(self._old_ids)
+        for name, difference in self.metrics.items():
+            which = f" on {name}" * (len(self.metrics) > 1)
+            if difference.verdict in ("worse", self.options.fail_on):
+                found.append(f"the verdict{which} is {difference.verdict}")
+            # Rows that went missing are as unknown as those that failed. Added ones have no baseline.
+            unknown = difference.failed + len(self.only_old)
+            if unknown > difference.max_unscored * total + 1e-9:
+                found.append(
+                    f"{unknown:,} of {total:,} rows are unscored or missing{which}, and "
+                    f"--max-unscored allows {difference.max_unscored * 100:g}%"
+                )
+        return [*found, *self.changes]
+
+    def to_dict(self) -> Json:
+        """The figures at the top are the first metric's. The verdict there is the worst of all."""
+        data = {
+            "format": FORMAT,
+            **_figures(self.headline),
+            "verdict": self.verdict,
+            "margin": self.options.margin,
+            "metrics": {name: _figures(each) for name, each in self.metrics.items()},
+            "unmatched": {"old": self.only_old, "new": self.only_new},
+            "warnings": self.warnings,
+            "passed": None if self.objections is None else not self.objections,
+        }
+        for column, slices in self.by.items():
+            data.setdefault("by", {})[column] = {
+                value: _brief(next(iter(found.values())))
+                | {"metrics": {name: _brief(each) for name, each in found.items()}}
+                for value, found in slices.items()
+            }
+        return data
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
+        old, new = self.old, self.new
+        for change in self.changes:
+            yield (
+                f"Between the files, {change}, so the difference is not the answers' alone. "
+                "Grade both in the same way."
+            )
+        for side, ids in ((old, self.only_old), (new, self.only_new)):
+            if ids:
+                yield f"{counted(len(ids), 'id')} only in {side.name}, so left out: {_listed(ids)}."
+        for name in ("question", "reference", "group"):
+            texts = ((k, getattr(old.rows[k], name), getattr(new.rows[k], name)) for k in self.ids)
+            if ids := [key for key, before, after in texts if before and after and before != after]:
+                yield (
+                    f"The {name} differs between the files for {counted(len(ids), 'id')}: "
+                    f"{_listed(ids)}. Check that each id names the same row in both."
+                )
+        yield from (*old.warnings, *new.warnings)
+        for name in self.added:
+            yield f"The metric {name!r} is only in {new.name}, so it is not compared."
+        for name, difference in self.metrics.items():
+            which = f" on {name}" * (len(self.metrics) > 1)
+            if difference.failed and self.pairs[name].new.is_rubric:
+                low, high = difference.possible
+                yield (
+                    f"{difference.failed:,} of {difference.n:,} rows are unscored{which} in one "
+                    "file or both, and left out. With them, the difference could be anything from "
+                    f"{low:+.3f} to {high:+.3f}."
+                )
+            refusals = "refusal" in {rubric.name for rubric in self.pairs[name].new.rubrics}
+            if refusals and not difference.lower_is_better:
+                flag = f"--lower {name}" if which else "--lower-is-better"
+                yield f"More refusals count as better here. If fewer are, add {flag}."
+
+    def _bounds(self, old: SideMetric, new: SideMetric) -> Interval:
+        if old.scale and new.scale and old.scale.values != new.scale.values:
+            raise DataError(
+                f"{self.old.name} is graded by {_names(old.rubrics)} ({old.scale}) and "
+                f"{self.new.name} by {_names(new.rubrics)} ({new.scale}), so their values cannot "
+                "be compared. Grade both with one rubric."
+            )
+        seen = [v for side in (old, new) for v in side.values.values() if v is not None] or [0]
+        low, high = min(seen), max(seen)
+        if scale := old.scale or new.scale:
+            if error_marks((low, high), scale):
+                plain, graded = (self.new, self.old) if old.scale else (self.old, self.new)
+                raise DataError(
+                    f"{plain.name} has values outside the scale of {graded.name} ({scale}), so "
+                    "the two cannot be compared."
+                )
+            return scale.low, scale.high
+        return (min(low, 0), max(high, 1)) if low == high or 0 <= low <= high <= 1 else (low, high)
+
+
+def _brief(difference: Difference) -> Json:
+    figure = difference.figure
+    return {
+        "difference": figure.value,
+        "ci": figure.ci and list(figure.ci),
+        "verdict": difference.verdict,
+        "n": figure.n,
+    }
+
+
+def _figures(difference: Difference) -> Json:
+    return _brief(difference) | {
+        "level": difference.level,
+        "rows_needed": difference.rows_needed,
+        "exact_p": difference.exact_p,
+        "failed": difference.failed,
+        "groups": difference.groups,
+        "improved": difference.improved,
+        "worsened": difference.worsened,
+        "possible_range": list(difference.possible),
+        "old": difference.mean(difference.old).to_dict(),
+        "new": difference.mean(difference.new).to_dict(),
+    }
+
+
+def _alike(old: set[Grader], new: set[Grader]) -> bool:
+    if {grader.fingerprint for grader in old} == {grader.fingerprint for grader in new} != {None}:
+        return True
+    before, after = _names(old), _names(new)
+    if before == after:
+        return any(grader.fingerprint is None for grader in old | new)
+    # One model at another address, as when CI starts its own server.
+    return _ENDPOINT.sub("", before) == _ENDPOINT.sub("", after)
+
+
+def _names(graders: set[Grader]) -> str:
+    return " and ".join(sorted({grader.name for grader in graders}))
+
+
+def _listed(ids: Iterable[str]) -> str:
+    shown = [excerpt(key, 30) for key, _ in zip(ids, range(_IDS_SHOWN + 1), strict=False)]
+    return ", ".join(shown[:_IDS_SHOWN]) + (", …" if len(shown) > _IDS_SHOWN else "")

@@ -1,0 +1,161 @@
+"""Which columns hold the raters' labels, and which the judges' grades."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from judgekit.datasets import fold
+from judgekit.errors import DataError, UsageError, suggest
+from judgekit.labels.layouts import RATER_NAMES, LabelFile
+from judgekit.labels.sheets import KEY_COLUMN, NOTES, SheetKey
+
+_FINAL = ("human", "humanlabel", "humans", "humanlabels", "humanscore", "humanrating")
+_ONE_OF_SEVERAL = re.compile(rf"({'|'.join(RATER_NAMES)}|annotation|human)(s|\d+)")
+_log = logging.getLogger("judgekit")
+
+
+class LabelColumn(NamedTuple):
+    """A column, or one `key` of the objects in it, under the name that the user typed."""
+
+    source: LabelFile
+    column: str
+    name: str
+    key: str | None = None
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.column in self.source.verdict_columns
+
+
+def find_judges(sources: Sequence[LabelFile], names: Sequence[str]) -> list[LabelColumn]:
+    """With none named, the scores that another tool recorded in its own file."""
+    found = [each for name in names for each in _resolve(sources, name, "--judge-column")]
+    return _once(
+        found or [LabelColumn(s, column, column) for s in sources for column in s.table.scores]
+    )
+
+
+def find_raters(sources: Sequence[LabelFile], names: Sequence[str]) -> list[LabelColumn]:
+    """Where there are sheets, only they are read: no other label has a known probability."""
+    sheets = [source for source in sources if source.is_sheet]
+    if names:
+        named = (p for name in names if name for p in _resolve(sheets or sources, name, "--human"))
+        return _once([_not_the_judges(each) for each in named])
+    if sheets:
+        return [
+            LabelColumn(sheet, c, c) for sheet in sheets for c in _rater_columns(sheet, sources[0])
+        ]
+    found = _once(
+        [LabelColumn(s, column, column) for s in sources for column in _usual(s, s is sources[0])]
+    )
+    if not found:
+        raise UsageError(
+            f"Name the column of human labels, as in --human NAME. {_listing(sources)} If nobody "
+            "has labelled these rows yet, `judgekit label` makes a sheet to fill in."
+        )
+    _log.warning("The human labels are read from %s.", ", ".join(p.name for p in found[:12]))
+    return found
+
+
+def all_columns(source: LabelFile) -> list[LabelColumn]:
+    """Every column that is no field of a case."""
+    columns = (c for c in source.table.columns if c not in source.fields.values())
+    return [
+        LabelColumn(source, c, c) for c in ([source.long_labels] if source.long_labels else columns)
+    ]
+
+
+def _resolve(sources: Sequence[LabelFile], name: str, flag: str) -> list[LabelColumn]:
+    # A path such as `judges.gpt-4o` is tried last, since it may name one of a cell's labels.
+    direct = [LabelColumn(s, column, name) for s in sources if (column := s.find(name))]
+    if found := [each for each in direct if each.column in each.source.table.columns]:
+        return found
+    for source in sources:
+        if name in (str(source.path), source.path.name):
+            return all_columns(source)
+    found = [LabelColumn(s, c, c) for s in sources for c in s.table.columns if fnmatchcase(c, name)]
+    if found := found or [each for source in sources for each in _inside(source, name)] or direct:
+        return found
+    known = [c for s in sources for c in s.table.columns]
+    known += [key for s in sources for keys in s.nested.values() for key in keys]
+    raise DataError(
+        f"There is no column {name!r} for {flag}.{suggest(name, known)} {_listing(sources)}"
+    )
+
+
+def _inside(source: LabelFile, name: str) -> Iterator[LabelColumn]:
+    """`judges.gpt-4o`, `gpt-4o` or `judges.gpt*`."""
+    holders = [column for column, keys in source.nested.items() if name in keys]
+    if len(holders) > 1:
+        choices = " or ".join(f"{column}.{name}" for column in holders)
+        raise DataError(f"{source.path} has {name!r} in several columns. Write {choices}.")
+    for column, keys in source.nested.items():
+        for key in sorted(keys):
+            if name in (key, f"{column}.{key}"):
+                yield LabelColumn(source, column, name, key)
+            elif fnmatchcase(key, name) or fnmatchcase(f"{column}.{key}", name):
+                yield LabelColumn(source, column, key, key)
+
+
+def _not_the_judges(each: LabelColumn) -> LabelColumn:
+    """In a results file, `label` is the judge's own, and would agree with it perfectly."""
+    if not each.is_verdict:
+        return each
+    if kept := each.source.find(f"input_{each.column}"):
+        _log.warning(
+            "%r holds the judge's verdict, so the labels are read from %r.", each.name, kept
+        )
+        return each._replace(column=kept)
+    raise UsageError(
+        f"In {each.source.path}, {each.column!r} holds the judge's own verdict. Name the column "
+        f"of human labels. {_listing([each.source])}"
+    )
+
+
+def _usual(source: LabelFile, first: bool) -> list[str]:
+    columns = source.table.columns
+    if source.long_labels:
+        return [source.long_labels]
+    several = [column for column in columns if _ONE_OF_SEVERAL.fullmatch(fold(column))]
+    final = [column for column in columns if fold(column) in _FINAL][:1]
+    kept = ["input_label"] if source.verdict_columns else ["label"]
+    found = final or several or [column for column in columns if fold(column) == fold(kept[0])]
+    # A file that only adds to the first is there for its labels.
+    return found or (
+        [] if first or source.verdict_columns else [p.column for p in all_columns(source)]
+    )
+
+
+def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
+    """Those that the sheet was made with, and any other that is named as a rater's is."""
+    shown = {"id", KEY_COLUMN, NOTES, *results.table.columns, *results.fields}
+    columns, first = sheet.table.columns, next(iter(sheet.table))
+    key = SheetKey.parse(first.values.get(KEY_COLUMN), first.where)
+    added = [c for c in columns if c not in shown or fold(c).startswith("human")]
+    usual = [c for c in added if fold(c) in _FINAL or _ONE_OF_SEVERAL.fullmatch(fold(c))]
+    own = [column for column in added if key.is_for_a_rater(column)]
+    if not (own or usual):  # They were renamed, so go by their place.
+        end = columns.index(NOTES if NOTES in columns else KEY_COLUMN)
+        own = [column for column in added if columns.index(column) < end] or added
+    if others := [column for column in added if column not in (*own, *usual)]:
+        _log.warning(
+            "In %s, %s is not one of the sheet's own columns, and is not read. If it holds labels, "
+            "name every rater with --human.",
+            *(sheet.name, " and ".join(map(repr, others))),
+        )
+    return [column for column in added if column not in others]
+
+
+def _once(found: Sequence[LabelColumn]) -> list[LabelColumn]:
+    """Results files of the same rows each carry a copy of the input's columns."""
+    kept: dict[tuple[object, ...], LabelColumn] = {}
+    for each in found:
+        copied = each.source.verdict_columns and not each.is_verdict
+        kept.setdefault((None if copied else each.source, each.column, each.key), each)
+    return list(kept.values())
+
+
+def _listing(sources: Sequence[LabelFile]) -> str:
+    return " ".join(f"{s.path} has {', '.join(s.table.columns[:40])}." for s in sources)

@@ -1,0 +1,65 @@
+"""A report's main table, for a spreadsheet or a paper."""
+
+import re
+from collections.abc import Sequence
+
+from judgekit.reports.blocks import Block, Cell, Table, Tiles, printable
+from judgekit.types import Figure
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "−": "$-$",
+    "–": "--",
+    "×": r"$\times$",
+} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
+
+
+def main_table(blocks: Sequence[Block]) -> Table:
+    """The table that is marked as such, or else the headline figures."""
+    tables = [block for block in blocks if isinstance(block, Table) and block.rows]
+    tiles = [tile for block in blocks if isinstance(block, Tiles) for tile in block.items]
+    rows: list[list[Cell]] = [[t.label, t.figure, t.figure.n] for t in tiles if t.figure]
+    fallback = Table(["Figure", "Value", "Rows"], rows) if rows or not tables else tables[0]
+    return next((table for table in tables if table.main), fallback)
+
+
+def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:
+    """The headings and the rows, with each figure's interval in two more columns."""
+    ranged = [
+        any(isinstance(cell, Figure) for cell in cells) for cells in zip(*table.rows, strict=True)
+    ]
+    ranged = ranged or [False] * len(table.columns)
+    headings = [
+        f"{name or 'Name'}{ending}"
+        for name, has_interval in zip(table.columns, ranged, strict=True)
+        for ending in (("", " low", " high") if has_interval else ("",))
+    ]
+
+    def spread(cell: Cell, has_interval: bool) -> Sequence[object]:
+        if isinstance(cell, Figure):
+            return cell.value, *(cell.ci or (None, None))
+        return (cell, None, None) if has_interval else (cell,)
+
+    rows = [[part for parts in map(spread, row, ranged) for part in parts] for row in table.rows]
+    return headings, rows
+
+
+def to_latex(table: Table) -> str:
+    """A `tabular` that needs no package."""
+    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
+    body = [_line(table.texts(row)) for row in table.rows]
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", _line(table.columns), r"\hline"]
+    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}", ""])
+
+
+def _line(cells: Sequence[str]) -> str:
+    escaped = (
+        "".join(_LATEX.get(sign, sign) for sign in " ".join(printable(c).split())) for c in cells
+    )
+    # After the line break before it, a bracket or a star would be read as that break's option.
+    return re.sub(r"^[\[*]", r"{}\g<0>", " & ".join(escaped)) + r" \\"

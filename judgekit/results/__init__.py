@@ -1,0 +1,48 @@
+"""Graded rows: the one reader and the one writer of results files."""
+
+from judgekit.results.jobs import CommandJob, JobResult
+from judgekit.results.joining import Join, LabelledRows, RowFacts, answer_length, answers_of, headed
+from judgekit.results.reader import ResultsFile, known_metric
+from judgekit.results.rows import (
+    GradedRow,
+    Metric,
+    RecurringQuestions,
+    SliceNames,
+    metrics_of,
+    name_in,
+    read_details,
+    recorded_scale,
+)
+from judgekit.results.writer import (
+    ROW_SUFFIXES,
+    ResultsWriter,
+    as_records,
+    destination,
+    write_results,
+)
+
+__all__ = [
+    "ROW_SUFFIXES",
+    "CommandJob",
+    "GradedRow",
+    "JobResult",
+    "Join",
+    "LabelledRows",
+    "Metric",
+    "RecurringQuestions",
+    "ResultsFile",
+    "ResultsWriter",
+    "RowFacts",
+    "SliceNames",
+    "answer_length",
+    "answers_of",
+    "as_records",
+    "destination",
+    "headed",
+    "known_metric",
+    "metrics_of",
+    "name_in",
+    "read_details",
+    "recorded_scale",
+    "write_results",
+]

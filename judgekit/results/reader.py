@@ -1,0 +1,179 @@
+"""The one reader of graded rows: from a results file, or from any table that holds grades."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from judgekit.datasets import Row, Table, as_text, is_chat, list_in_cell, read_chat, split_chat
+from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.labels import LabelFile, error_marks, open_table, read_label
+from judgekit.results.rows import (
+    DETAILS,
+    HEADLINE,
+    OTHER_JUDGES,
+    GradedRow,
+    Metric,
+    criterion_verdict,
+    json_object,
+    name_in,
+    read_details,
+    verdict_from_record,
+)
+from judgekit.rubrics import Rubric, load_rubric
+from judgekit.types import ANSWER_FIELDS, HEADINGS, Cause, Image, Json, Verdict
+
+
+class ResultsFile(LabelFile):
+    """Rows that judgekit did not write have no verdicts, and their columns may hold grades."""
+
+    def __init__(
+        self,
+        table: Table,
+        chosen: Mapping[str, str],
+        humans: Sequence[str] = (),
+        judges: Sequence[str] = (),
+    ) -> None:
+        if (first := next(iter(table), None)) is None:
+            raise DataError(f"{table.name} has no rows.")
+        details = read_details(first.values, first.where)
+        self.is_results = bool(details)
+        self._metrics: dict[object, dict[str, Metric]] = {}
+        self._in_sheet: dict[str, Sequence[str]] = details.get("columns", {})
+        recorded = {**details.get("fields", {}), "id": "id"} if details else {}
+        self._groups_chosen = "group" in chosen
+        verdict_columns = ("value", "label", *(names[0] for names in self._in_sheet.values()))
+        super().__init__(
+            table, recorded | dict(chosen), humans, judges, verdict_columns * self.is_results
+        )
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        chosen: Mapping[str, str],
+        sheet: str | None = None,
+        humans: Sequence[str] = (),
+        judges: Sequence[str] = (),
+    ) -> "ResultsFile":
+        table = open_table(path, sheet, [*chosen.values(), *humans, *judges])
+        return cls(table, chosen, humans, judges)
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:
+        """Empty unless this is a results file."""
+        rows = self.rows() if self.is_results else iter(())
+        first = next(rows, None)
+        # The first release names a rubric's criteria only in the rows that it scored.
+        if first and first.verdict.value is None and not first.verdict.parts:
+            first = next((row for row in rows if row.verdict.value is not None), first)
+        return first.metrics if first else {}
+
+    def metric(self, name: str | None) -> Metric | None:
+        """The metric that the user named, or else the file's only rubric."""
+        if name is None and sum(metric.is_rubric for metric in self.metrics.values()) > 1:
+            raise UsageError(
+                f"{self.name} holds several metrics: {', '.join(self.metrics)}. "
+                "Choose one with --metric NAME."
+            )
+        if name is None or not self.is_results:
+            return next(iter(self.metrics.values()), None)
+        return self.metrics[known_metric(name, self.metrics, self.name)]
+
+    def builtin_rubric(self, metric: Metric | None) -> Rubric | None:
+        return load_rubric(metric.rubric) if metric and metric.builtin else None
+
+    @property
+    def input_columns(self) -> list[str]:
+        """The user's own columns, without those that hold judgekit's verdicts."""
+        in_sheet = (column for names in self._in_sheet.values() for column in names)
+        added = {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if self.is_results else ()
+        return [column for column in self.table.columns if column not in added]
+
+    def rows(self, limit: int | None = None) -> Iterator[GradedRow]:
+        """A row with no id goes by its number."""
+        id_column, group_column = (self.fields.get(name, "") for name in ("id", "group"))
+        for number, row in enumerate(islice(self.table, limit), 1):
+            id_ = name_in(row.get(id_column)) or str(number)
+            graded = GradedRow(id_, row, {}, {}, name_in(row.get(group_column)))
+            if self.is_results and (details := read_details(row.values, row.where)):
+                try:
+                    self._read_verdicts(graded, details)
+                except (TypeError, LookupError, AttributeError) as error:
+                    raise DataError(f"{row.where}: its {DETAILS} column is damaged.") from error
+            yield graded
+
+    def texts(self, row: Row) -> dict[str, str]:
+        """By field, the texts that reports show. A log has its question and answer in a chat."""
+        texts = {field: self.text(row, field) for field in HEADINGS}
+        if self.answers_in_chat and is_chat(chat := _listed(row.get(self.fields["history"]))):
+            messages = read_chat(chat, lambda _: Image(b""), whole=True)
+            if any(message.role == "assistant" for message in messages):
+                _, question, answer, _ = split_chat(messages)
+                texts["prediction"] = answer.text
+                texts["question"] = texts["question"] or (question.text if question else "")
+        return texts
+
+    @property
+    def answers_in_chat(self) -> bool:
+        return "history" in self.fields and self.fields.keys().isdisjoint(ANSWER_FIELDS)
+
+    @property
+    def has_answers(self) -> bool:
+        return not self.fields.keys().isdisjoint((*ANSWER_FIELDS, "history"))
+
+    def _read_verdicts(self, graded: GradedRow, details: Json) -> None:
+        values = graded.source.values
+        records: dict[str | None, Json] = details.get("metrics") or {None: details}
+        key = tuple((name, each.get("rubric"), each.get("judge")) for name, each in records.items())
+        if key not in self._metrics:
+            found = (Metric.from_recorded(name, each) for name, each in records.items())
+            self._metrics[key] = {metric.name: metric for metric in found}
+        metrics, verdicts = self._metrics[key], dict[str, Verdict]()
+        for (name, metric), record in zip(metrics.items(), records.values(), strict=True):
+            # What stands in a column wins, since that is what a person sees and may have edited.
+            if not verdicts:
+                cells = {key: as_text(values.get(key)) or None for key in HEADLINE[1:]}
+                record = record | cells | {"value": values.get("value")}
+            elif name in self._in_sheet:
+                record = record | {"value": values.get(self._in_sheet[name][0])}
+            verdicts[name] = verdict_from_record(_checked(record, metric), graded.id)
+        if "metrics" not in details:
+            (metric,), (whole,) = metrics.values(), verdicts.values()
+            metrics = metrics | {c: replace(metric, name=c, criterion=c) for c in whole.criteria}
+            verdicts |= {c: criterion_verdict(whole, c) for c in whole.criteria}
+        graded.metrics, graded.verdicts = metrics, verdicts
+        if not self._groups_chosen:
+            graded.group = name_in(details.get("group")) or graded.group
+        graded.others = {
+            name: Verdict.from_dict(each) if isinstance(each, dict) else Verdict(error="no grade")
+            for name, each in json_object(values.get(OTHER_JUDGES)).items()
+        }
+
+
+def known_metric(name: str, metrics: Mapping[str, object], where: str) -> str:
+    if name not in metrics:
+        raise UsageError(
+            f"There is no metric {name!r} in {where}.{suggest(name, metrics)} "
+            f"The metrics are {', '.join(metrics)}."
+        )
+    return name
+
+
+def _checked(record: Json, metric: Metric) -> Json:
+    """The record with its value as a number on the scale, or else as a failure."""
+    scale, value = metric.scale, read_label(record.get("value"))
+    if value is None or record.get("error"):
+        return record | {"value": None}
+    if isinstance(value, str):
+        value = level.value if scale and (level := scale.find(value)) else math.nan
+    if math.isnan(value) or (scale and error_marks([value], scale)):
+        problem = f"{excerpt(record['value'])} is not on the scale ({scale or 'numbers'})"
+        return record | {"value": None, "error": problem, "cause": Cause.UNREADABLE}
+    return record | {"value": value}
+
+
+def _listed(cell: object) -> object:
+    return list_in_cell(cell) if isinstance(cell, str) else cell

@@ -1,0 +1,221 @@
+"""The graded row, and its form in a results file.
+
+A row of a file holds the input's own columns, then `value`, `label`, `reason` and `error` for the
+first metric, and then `judgekit`, an object with the format's version and everything else.
+"""
+
+import json
+import shlex
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from judgekit.datasets import Row, as_text
+from judgekit.errors import UsageError
+from judgekit.rubrics import Level, Rubric, Scale, load_rubric
+from judgekit.types import Json, Verdict
+
+FORMAT = 1
+DETAILS = "judgekit"
+OTHER_JUDGES = "judgekit_others"
+HEADLINE = ("value", "label", "reason", "error")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One named figure for each row. A rubric gives one, and each of its criteria another."""
+
+    name: str
+    rubric: str | None = None
+    judge: str | None = None
+    scale: Scale | None = None
+    builtin: bool = False
+    criterion: str | None = None
+    """The part of the rubric's verdict that it is, if it is not the whole."""
+
+    @property
+    def is_rubric(self) -> bool:
+        return self.name == (self.rubric or self.name)
+
+    @cached_property
+    def recorded(self) -> Json:
+        """What a results file says about it. A built-in rubric's name implies its scale."""
+        data: Json = {"rubric": self.rubric, "judge": self.judge}
+        if self.scale and not self.builtin:
+            data["scale"] = {"field": self.scale.field, "levels": self.scale.levels}
+        return data
+
+    @classmethod
+    def from_recorded(cls, name: str | None, data: Json) -> "Metric":
+        rubric, scale = data.get("rubric"), recorded_scale(data)
+        builtin = bool(rubric) and "scale" not in data
+        return cls(name or rubric or "value", rubric, data.get("judge"), scale, builtin)
+
+
+@dataclass(slots=True)
+class GradedRow:
+    """A row of the user's data, with its verdicts."""
+
+    id: str
+    source: Row
+    """The row as it was given. Its columns hold the case, the system and any human labels."""
+    metrics: Mapping[str, Metric]
+    verdicts: Mapping[str, Verdict]
+    """By metric, in the same order."""
+    group: str | None = None
+    others: Mapping[str, Verdict] = field(default_factory=dict)
+    """By name, other judges' verdicts on the first metric."""
+
+    @classmethod
+    def of(
+        cls,
+        source: Row,
+        metrics: Mapping[str, Metric],
+        by_rubric: Iterable[Verdict],
+        group: str | None = None,
+    ) -> "GradedRow":
+        """From one verdict for each rubric, in order. Each criterion takes its part of one."""
+        remaining, verdicts = iter(by_rubric), {}
+        for name, metric in metrics.items():
+            if metric.is_rubric:
+                whole = next(remaining)
+            verdicts[name] = (
+                criterion_verdict(whole, metric.criterion) if metric.criterion else whole
+            )
+        return cls(whole.id or "", source, metrics, verdicts, group)
+
+    @property
+    def verdict(self) -> Verdict:
+        return next(iter(self.verdicts.values()))
+
+    @property
+    def by_rubric(self) -> list[Verdict]:
+        """The verdicts that were each paid for: those of the rubrics, and of the other judges."""
+        own = [v for name, v in self.verdicts.items() if self.metrics[name].is_rubric]
+        return [*(own or [self.verdict]), *self.others.values()]
+
+
+def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric]:
+    """By name, the metrics of some rubrics, each given with the name of its judge."""
+    metrics = []
+    for rubric, judge in graded_by:
+        if rubric is None:
+            metrics.append(Metric("value", judge=judge))
+            continue
+        whole = Metric(rubric.name, rubric.name, judge, rubric.scale, rubric.builtin)
+        metrics += [whole, *(replace(whole, name=c, criterion=c) for c in rubric.criteria)]
+        metrics += [replace(whole, name=only) for only in rubric.constants.values()]
+    rubrics = Counter(rubric.name for rubric, _ in graded_by if rubric)
+    for name in (name for name, count in rubrics.items() if count > 1):
+        raise UsageError(f"Two of the rubrics are called {name!r}. Rename one of their files.")
+    # A criterion goes by its own name, unless another metric has that name too.
+    counts, named = Counter(metric.name for metric in metrics), dict[str, Metric]()
+    for metric in metrics:
+        if counts[metric.name] > 1 and (metric.criterion or metric.rubric in named):
+            metric = replace(metric, name=f"{metric.rubric}.{metric.name}")
+        named[metric.name] = metric
+    return named
+
+
+def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
+    part = whole.criteria.get(criterion)
+    if part is None:
+        error = whole.error or "the judge gave no verdict for this criterion"
+        part = Verdict(error=error, cause=whole.cause)
+    return replace(
+        part,
+        reason=part.reason or whole.reason,
+        name=None,
+        kind=None,
+        **{key: getattr(whole, key) for key in ("id", "judge", "rubric", "usage", "in_prompt")},
+    )
+
+
+def verdict_to_record(metric: Metric, verdict: Verdict, *, views: bool) -> Json:
+    data = verdict.to_dict(views=views)
+    data.pop("id", None)
+    data["fingerprints"] = [data.pop("judge", None), data.pop("rubric", None)]
+    return metric.recorded | data
+
+
+def verdict_from_record(data: Json, id_: str) -> Verdict:
+    judge, rubric = data.get("fingerprints") or (None, None)
+    return Verdict.from_dict(data | {"id": id_, "judge": judge, "rubric": rubric})
+
+
+def read_details(values: Json, where: str) -> Json:
+    """What judgekit recorded beside a row's verdict; empty for a row from elsewhere."""
+    details = json_object(values.get(DETAILS))
+    if details and details.get("format") != FORMAT:
+        raise UsageError(f"{where} is in results format {details.get('format')}. Upgrade judgekit.")
+    return details
+
+
+def json_object(cell: object) -> Json:
+    """The object in a cell, which a sheet holds as JSON text; empty if there is none."""
+    if isinstance(cell, str):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    return cell if isinstance(cell, dict) else {}
+
+
+def recorded_scale(details: Json) -> Scale | None:
+    """The scale that a row was graded on, from its details."""
+    if scale := details.get("scale"):
+        return Scale(scale["field"], tuple(Level(*level) for level in scale["levels"]))
+    return load_rubric(details["rubric"]).scale if details.get("rubric") else None
+
+
+def name_in(cell: object) -> str | None:
+    """A cell as an id, a group or a slice; None if it is blank."""
+    return None if cell is None else (as_text(cell) or "").strip() or None
+
+
+class SliceNames:
+    """Names the slices of one column. Values that differ only in case or Unicode form are one."""
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self._by_text: dict[str, str] = {}
+        self._by_folded: dict[str, str] = {}
+
+    def __call__(self, cell: object) -> str:
+        text = name_in(cell) or "(blank)"
+        if text not in self._by_text:
+            folded = unicodedata.normalize("NFKC", text).casefold()
+            self._by_text[text] = self._by_folded.setdefault(folded, text)
+        return self._by_text[text]
+
+    def notices(self) -> list[str]:
+        merged = [f"{text!r} as {name!r}" for text, name in self._by_text.items() if text != name]
+        shown = ", ".join(merged[:3]) + (", …" if len(merged) > 3 else "")
+        text = f"In {self._column}, values that differ only in case or form are one slice: {shown}."
+        return [text] if merged else []
+
+
+class RecurringQuestions:
+    """Notices rows that share a question and have no group, as the intervals would be too narrow."""
+
+    def __init__(self, column: str) -> None:
+        self._column, self._hashes = column, array("q")
+
+    def add(self, question: object, group: str | None) -> None:
+        if question and group is None:
+            self._hashes.append(hash(as_text(question)))
+
+    def notices(self) -> list[str]:
+        # One instruction that every row shares says nothing about which rows belong together.
+        distinct = len(np.unique(self._hashes))
+        if not 1 < distinct <= 0.9 * len(self._hashes):
+            return []
+        return [
+            f"{len(self._hashes):,} rows hold only {distinct:,} different questions, and are taken "
+            f"as independent, so intervals may be too narrow. To group them by question, give "
+            f"--column {shlex.quote(f'group={self._column}')}."
+        ]

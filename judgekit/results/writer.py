@@ -1,0 +1,261 @@
+"""The one writer of graded rows, and the one rule for when an output may replace a file."""
+
+import json
+import logging
+import math
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+from tempfile import gettempdir
+
+from judgekit.datasets import (
+    SHEET_SUFFIXES,
+    atomic_write,
+    fold,
+    is_stream,
+    partial_name,
+    put_in_place,
+    scratch_file,
+    write_sheet,
+)
+from judgekit.errors import RunStopped, UsageError
+from judgekit.results.reader import ResultsFile
+from judgekit.results.rows import (
+    DETAILS,
+    FORMAT,
+    HEADLINE,
+    OTHER_JUDGES,
+    GradedRow,
+    verdict_to_record,
+)
+from judgekit.types import Json, to_json
+
+ROW_SUFFIXES = (".jsonl", ".ndjson", *SHEET_SUFFIXES)
+_WORKBOOK_CELL = 30_000
+_log = logging.getLogger("judgekit")
+
+
+def destination(path: Path, grades: int, *, spoilt: bool) -> Path | None:
+    """Where an output goes; None if it is not worth keeping.
+
+    A run is `spoilt` if it stopped, or failed on most of its rows. Its output never replaces a
+    file that may hold more grades, and goes beside that file under a name marked as partial.
+    """
+    if not (spoilt and path.is_file() and path.stat().st_size) or grades >= _grades_in(path):
+        return path
+    return partial_name(path) if grades else None
+
+
+def _grades_in(path: Path) -> float:
+    """A report, or any other file that is not a results file, may hold any number."""
+    with suppress(UsageError):
+        if (file := ResultsFile.open(path, {})).is_results:
+            return sum(_grades_of(row) for row in file.rows() if row.verdicts)
+    return math.inf
+
+
+def _grades_of(row: GradedRow) -> int:
+    return sum(verdict.value is not None for verdict in row.by_rubric)
+
+
+def write_results(path: Path, rows: Sequence[GradedRow], fields: Mapping[str, str]) -> Path:
+    """Write rows that are all at hand, in place of whatever the file held."""
+    writer = ResultsWriter(path)
+    writer.begin(_columns_of(rows), fields, len(rows))
+    for row in rows:
+        writer.add(row)
+    writer.finish()
+    return path
+
+
+def as_records(rows: Sequence[GradedRow], fields: Mapping[str, str]) -> list[Json]:
+    """The rows as a results file would hold them."""
+    return list(map(_Layout(_columns_of(rows), fields).record, rows))
+
+
+def _columns_of(rows: Sequence[GradedRow]) -> Iterable[str]:
+    return dict.fromkeys(name for row in rows for name in row.source.values)
+
+
+class _Layout:
+    """Where the input's columns and the verdicts go in a row."""
+
+    def __init__(self, columns: Iterable[str], fields: Mapping[str, str]) -> None:
+        given = list(columns)
+        self.renamed = _new_names(given, keeps_id=fields.get("id") == "id")
+        self.columns = list(dict.fromkeys(["id", *(self.renamed.get(c, c) for c in given)]))
+        moved = {f: self.renamed.get(c, c) for f, c in fields.items() if f != c}
+        self._shared: Json = {"fields": moved} if moved else {}
+
+    def record(self, graded: GradedRow) -> Json:
+        values = graded.source.values
+        if self.renamed:
+            values = {self.renamed.get(name, name): value for name, value in values.items()}
+        row = {"id": graded.id, **values}
+        if row["id"] in (None, ""):
+            row["id"] = graded.id
+        if graded.others:
+            row[OTHER_JUDGES] = {name: each.to_dict() for name, each in graded.others.items()}
+        metrics = {
+            name: verdict_to_record(graded.metrics[name], verdict, views=False)
+            for name, verdict in graded.verdicts.items()
+        }
+        name, first = next(iter(metrics.items()))
+        if graded.verdict.parts:
+            first = verdict_to_record(graded.metrics[name], graded.verdict, views=True)
+        details = {"format": FORMAT, **first, **self._shared, "metrics": metrics}
+        row |= {name: details.pop(name) for name in HEADLINE}
+        row[DETAILS] = details if graded.group is None else details | {"group": graded.group}
+        return row
+
+
+class ResultsWriter:
+    """Streams rows to a scratch file, which takes the target's place when it is complete.
+
+    If the disk fills up, the rows go to standard error instead: they are paid for.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: FileIO | None = None
+        self._failure: OSError | None = None
+        self._rows = self._grades = self._total = 0
+        self._metrics: dict[str, None] = {}
+        self._has_others = False
+        self.replaced = False
+        """Whether the rows took the place of an earlier file."""
+
+    def begin(self, columns: Iterable[str], fields: Mapping[str, str], total: int) -> None:
+        """`columns` are the input's, `fields` says which held what, and `total` counts the rows."""
+        self._layout, self._total = _Layout(columns, fields), total
+        for old, new in self._layout.renamed.items():
+            _log.warning("The input's column %r is kept in %s as %r.", old, self.path, new)
+        try:
+            beside = Path(gettempdir(), self.path.name) if is_stream(self.path) else self.path
+            self._scratch = scratch_file(beside)
+            self._file = self._scratch.open("wb", buffering=0)
+        except OSError as error:
+            raise UsageError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+    def add(self, graded: GradedRow) -> None:
+        row = self._layout.record(graded)
+        self._write(f"{to_json(row)}\n".encode())
+        self._metrics |= dict.fromkeys(graded.verdicts)
+        self._has_others |= bool(graded.others)
+        self._rows += 1
+        self._grades += _grades_of(graded)
+
+    def finish(self, *, spoilt: bool = False) -> Path | None:
+        """Put the rows where they belong, and say where. Raises RunStopped if that fails."""
+        if self._file is None:
+            return None
+        self._file.close()
+        path = destination(self.path, self._grades, spoilt=spoilt)
+        if self._rows < self._total:  # Under the real name, it would pass for the whole.
+            path = partial_name(self.path) if self._grades else None
+        self.replaced = path == self.path and path.is_file() and bool(self._grades)
+        try:
+            if path and self._failure is None:
+                self._publish(path)
+        except (OSError, UsageError) as error:
+            self._spill(error if isinstance(error, OSError) else OSError(0, str(error)))
+        finally:
+            with suppress(OSError):
+                self._scratch.unlink()
+        if self._failure is not None:
+            raise RunStopped(
+                f"{self.path} could not be written ({self._failure.strerror}), so its rows were "
+                "printed to standard error."
+            )
+        return path
+
+    def _publish(self, path: Path) -> None:
+        suffix = path.suffix.lower()
+        if suffix in SHEET_SUFFIXES:
+            self._publish_sheet(path)
+        elif suffix == ".json":
+            with atomic_write(path) as file:
+                file.write(b"[")
+                file.writelines(b"," * bool(n) + line for n, line in enumerate(self._lines()))
+                file.write(b"]\n")
+        elif is_stream(path):
+            with atomic_write(path) as file:
+                file.writelines(self._lines())
+        else:
+            put_in_place(self._scratch, path)
+
+    def _publish_sheet(self, path: Path) -> None:
+        """Each metric gets a column. Among several, each also gets one for its reason."""
+        columns = [*self._layout.columns, *[OTHER_JUDGES] * self._has_others, *HEADLINE]
+        own: dict[str, list[str]] = {}
+        for name in self._metrics:
+            for ending in ("", "_reason") if len(self._metrics) > 1 else ("",):
+                column = name + ending
+                while fold(column) in map(fold, (*columns, DETAILS)):
+                    column += "_value" if not ending else "_2"
+                columns.append(column)
+                own.setdefault(name, []).append(column)
+        shortened = 0
+
+        def cells(row: Json) -> list[object]:
+            nonlocal shortened
+            details = row[DETAILS] | {"columns": own}
+            for name, record in details["metrics"].items():
+                shown = record["value"], record["error"] or record["reason"]
+                row |= zip(own[name], shown, strict=False)
+            if path.suffix.lower() == ".xlsx" and len(to_json(details)) > _WORKBOOK_CELL:
+                details, shortened = _without_explanations(details), shortened + 1
+            return [*map(row.get, columns), details]
+
+        write_sheet(path, [*columns, DETAILS], (cells(json.loads(line)) for line in self._lines()))
+        if shortened:
+            _log.warning(
+                "In %s, the parts of %d verdicts are too long for a cell, and are left out. "
+                "A .jsonl or .csv file keeps them.",
+                *(path, shortened),
+            )
+
+    def _write(self, line: bytes) -> None:
+        assert self._file is not None
+        if self._failure is None:
+            try:
+                rest = memoryview(line)
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+                return
+            except OSError as error:
+                self._spill(error)
+        sys.stderr.write(line.decode())
+
+    def _spill(self, error: OSError) -> None:
+        self._failure = error
+        with suppress(OSError):
+            sys.stderr.writelines(line.decode() for line in self._lines() if line.endswith(b"\n"))
+
+    def _lines(self) -> Iterator[bytes]:
+        with self._scratch.open("rb") as file:
+            yield from file
+
+
+def _without_explanations(details: Json) -> Json:
+    long = ("parts", "orders", "turns", "votes", "criteria", "raw")
+    metrics = {
+        name: {key: None if key == "reason" else v for key, v in record.items() if key not in long}
+        for name, record in details["metrics"].items()
+    }
+    return {key: v for key, v in details.items() if key not in long} | {"metrics": metrics}
+
+
+def _new_names(columns: Sequence[str], *, keeps_id: bool) -> dict[str, str]:
+    """Other names for the input's columns that the verdict's would overwrite."""
+    taken, renamed = {*columns}, {}
+    for name in columns:
+        if name in (*HEADLINE, DETAILS) or (name == "id" and not keeps_id):
+            new = f"input_{name}"
+            while new in taken:
+                new = f"input_{new}"
+            renamed[name] = new
+            taken.add(new)
+    return renamed

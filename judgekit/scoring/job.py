@@ -1,0 +1,153 @@
+"""Grading a table from end to end, holding only the rows in flight."""
+
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from judgekit.datasets import Table
+from judgekit.errors import DataError, RubricError
+from judgekit.judges import is_function, with_own_code
+from judgekit.options import JudgeOptions
+from judgekit.results import (
+    GradedRow,
+    JobResult,
+    RecurringQuestions,
+    ResultsWriter,
+    SliceNames,
+    metrics_of,
+)
+from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
+from judgekit.runs import run_sync
+from judgekit.scoring.cases import CaseReader, CaseRow
+from judgekit.scoring.grading import Cases, Grading, grade_rows
+from judgekit.scoring.report import ShownRow, dry_run_report, grading_report
+from judgekit.scoring.summary import RunSummary, Tally
+from judgekit.types import Verdict
+
+PAGE_ROWS = 50_000
+"""A page with more rows than this would be too heavy for a browser."""
+
+
+def require_kind(rubric: Rubric, *, pairwise: bool) -> Rubric:
+    if rubric.pairwise != pairwise:
+        does, verb = ("grades one answer", "score") if pairwise else ("compares two", "compare")
+        raise RubricError(f"The rubric {rubric.name!r} {does}. Use it with {verb}.")
+    return rubric
+
+
+def rubrics_to_score(
+    named: RubricChoice | Sequence[RubricChoice] | None,
+    criteria: Criteria | None,
+    judging: JudgeOptions,
+) -> list[Rubric]:
+    rubrics = [require_kind(each, pairwise=False) for each in load_rubrics(named, criteria)]
+    judges = with_own_code(judging).judge
+    if not (named or criteria) and all(
+        map(is_function, judges if isinstance(judges, list) else [judges])
+    ):
+        # A function reads no prompt, and may have no use for a reference.
+        return [replace(rubrics[0], requires=("prediction",))]
+    return rubrics
+
+
+class ScoringJob:
+    """Checks every row when it is made, so that a faulty table costs nothing."""
+
+    def __init__(
+        self,
+        gradings: Sequence[Grading],
+        table: Table,
+        chosen: Mapping[str, str],
+        *,
+        by: Sequence[str] = (),
+        limit: int | None = None,
+        every_field: bool = False,
+        keep_page: bool = False,
+    ) -> None:
+        self._gradings, self._keep_page, self.runtime = gradings, keep_page, gradings[0].runtime
+        self.reader = reader = CaseReader(
+            table, [each.rubric for each in gradings], chosen, limit, every_field=every_field
+        )
+        self.metrics = metrics_of(*((each.rubric, each.name) for each in gradings))
+        self._by = {name: SliceNames(name) for name in (reader.column_for(n, "--by") for n in by)}
+        self.inputs = [table.path] if table.path else []
+        self.total, self.notices = check_rows(reader, gradings, self._by)
+
+    async def grade(self, deliver: Callable[[GradedRow, Cases], None]) -> RunSummary:
+        tally, in_flight = Tally(self._gradings, self.metrics), dict[int, CaseRow]()
+
+        def feed() -> Iterator[Cases]:
+            for row in self.reader:
+                in_flight[id(row.cases)] = row
+                yield row.cases
+
+        def graded(cases: Cases, verdicts: Sequence[Verdict]) -> None:
+            source, _, group = in_flight.pop(id(cases))
+            row = GradedRow.of(source, self.metrics, verdicts, group)
+            tally.add(row, cases, {c: name(source.get(c)) for c, name in self._by.items()})
+            deliver(row, cases)
+
+        await grade_rows(self._gradings, feed(), self.total, graded)
+        return tally.summary()
+
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        kept: list[ShownRow] = []
+
+        def deliver(row: GradedRow, cases: Cases) -> None:
+            if writer:
+                writer.add(row)
+            if self._keep_page and len(kept) < PAGE_ROWS:
+                kept.append(shown_row(row, cases))
+
+        if writer:
+            writer.begin(self.reader.table.columns, self.reader.fields, self.total)
+        run, runtime = run_sync(self.grade(deliver)), self.runtime
+        line, columns = self.reader.describe_columns(list(self._by))
+        notices, data = [line, *self.notices], {"columns": columns, "notices": self.notices}
+        report = grading_report(run, warnings=False, data=data)
+        if runtime.dry_run:
+            report = dry_run_report(report.title, self.total, run.usage, runtime)
+        return JobResult(
+            report=report,
+            page=lambda: grading_report(run, kept, notices=notices, data=data),
+            notices=notices,
+            warnings=run.warnings,
+            scored=sum(each.mean.n for each in run.rubrics),
+            failed=sum(each.failed for each in run.rubrics),
+            stopped=run.first.stopped,
+        )
+
+
+def shown_row(row: GradedRow, cases: Cases) -> ShownRow:
+    texts = [case.texts() for case in cases]
+    merged = {field: next((each[field] for each in texts if each[field]), "") for field in texts[0]}
+    return row.id, merged, row.verdicts
+
+
+def check_rows(
+    reader: CaseReader, gradings: Sequence[Grading], by: Mapping[str, SliceNames] = {}
+) -> tuple[int, list[str]]:
+    """Read every row as it will be graded. Returns their number, and what the user should know."""
+    ids, fields = array("q"), reader.fields
+    questions = RecurringQuestions(fields.get("question", ""))
+    for source, cases, group in reader.rows(checked=True):
+        for grading, case in zip(gradings, cycle(cases), strict=False):
+            grading.check(case, source.where)
+        ids.append(hash(cases[0].id))
+        questions.add(source.get(fields.get("question", "")), group)
+        for column, name in by.items():
+            name(source.get(column))
+    if not ids:
+        raise DataError(f"{reader.table.name} has no rows.")
+    notices = [*reader.notices(), *questions.notices()]
+    notices += [text for names in by.values() for text in names.notices()]
+    if repeats := len(ids) - len(np.unique(ids)):
+        notices.append(
+            f"{reader.table.name} repeats an id {repeats:,} times, so its results cannot be joined "
+            f"by id. If the column names groups, say --column group={fields.get('id')}; the rows "
+            "are then numbered."
+        )
+    return len(ids), notices
