@@ -77,6 +77,8 @@ def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ())
         data = _from_columns(data)
     elif hasattr(data, "collect_schema") and hasattr(data, "collect"):  # A lazy polars frame.
         data = data.collect()
+    elif hasattr(data, "with_format"):  # A Hugging Face data set may be set to give tensors.
+        data = data.with_format(None)
 
     def rows() -> Iterator[Row]:
         for index, record in _indexed(data):
