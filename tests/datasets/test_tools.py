@@ -143,6 +143,16 @@ def test_lm_eval_multiple_choice_answers_with_the_likeliest_option():
     assert cells(table, "prediction", "reference", "acc") == [("11", "12", 0), ("8", "7", 0)]
 
 
+def test_order_of_keys_does_not_change_lm_evals_answers():
+    text = (TOOLS / "lm-eval-choice.jsonl").read_text(encoding="utf-8")
+    rows = [
+        json.loads(line, object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+        for line in text.splitlines()
+    ]
+
+    assert cells(as_table(rows), "prediction", "reference") == [("11", "12"), ("8", "7")]
+
+
 def test_tools_own_names_and_paths_still_lead_to_the_answer():
     harness = as_table([{"target": "12", "filtered_resps": ["12"]}])
     batch = read_table(TOOLS / "openai-batch.jsonl")

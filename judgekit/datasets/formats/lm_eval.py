@@ -30,11 +30,7 @@ def read(table: Table) -> Table | None:
 
 
 def _sample(row: Row) -> Sample:
-    arguments = row.get("arguments") or ()
-    requests = [
-        list(request.values()) if isinstance(request, dict) else request
-        for request in (arguments.values() if isinstance(arguments, dict) else arguments)
-    ]
+    requests = [_numbered(request) for request in _numbered(row.get("arguments") or [])]
     replies, target = row.get("filtered_resps"), row.get("target")
     # A list of targets is saved as its repr.
     target = (isinstance(target, str) and list_in_cell(target)) or target
@@ -56,6 +52,13 @@ def _sample(row: Row) -> Sample:
         repeat=row.get("filter") if "id" in fields else None,
         group=row.get("doc_id"),
     )
+
+
+def _numbered(items: Any) -> Any:
+    """Newer releases save a list as an object with the keys `arg_0`, `arg_1` and so on."""
+    if not isinstance(items, dict):
+        return items
+    return [items[key] for key in sorted(items, key=lambda key: (len(key), key))]
 
 
 def _question(prompt: Any) -> Json:
