@@ -6,10 +6,6 @@ Names load on first use, because pytest imports this package at every start.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from judgekit.resources import VERSION
-
-__version__ = VERSION
-
 if TYPE_CHECKING:
     from judgekit.benchmarks.api import bench
     from judgekit.benchmarks.memgallery.memory import Memory, Round
@@ -17,6 +13,7 @@ if TYPE_CHECKING:
     from judgekit.diffing.api import diff
     from judgekit.errors import DataError, JudgekitError, ProviderError, RubricError, UsageError
     from judgekit.judges import Judge
+    from judgekit.resources import __version__ as __version__
     from judgekit.rubrics import Rubric
     from judgekit.scoring import Comparison, Evaluation, Scores
     from judgekit.scoring.api import acompare, ascore, compare, evaluate, score
@@ -29,6 +26,7 @@ _HOMES = {
     "errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "judges": ("Judge",),
     "rubrics": ("Rubric",),
+    "resources": ("__version__",),
     "scoring": ("Comparison", "Evaluation", "Scores"),
     "scoring.api": ("acompare", "ascore", "compare", "evaluate", "score"),
     "diffing.api": ("diff",),
@@ -70,4 +68,4 @@ if not TYPE_CHECKING:  # A type checker should still catch a misspelt name.
         raise AttributeError(f"module 'judgekit' has no attribute {name!r}")
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, "__version__"})

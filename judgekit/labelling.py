@@ -100,8 +100,8 @@ class LabelSheetJob:
                 levels = "a share from 0 to 1, or pass or fail for the whole row"
         subject = f" for {metric.name}" if metric and len(self._file.metrics) > 1 else ""
         return (
-            f"Fill in {' and '.join(self._raters)}{subject}{f' ({levels})' if levels else ''}, from "
-            f"the top down. Then run: judgekit calibrate {shlex.quote(str(self._path))}"
+            f"Fill in {' and '.join(self._raters)}{subject}{f' ({levels})' if levels else ''}, "
+            f"from the top down. Then run: judgekit calibrate {shlex.quote(str(self._path))}"
         )
 
     def _shown_columns(self, show: Sequence[str]) -> dict[str, str]:
@@ -127,7 +127,8 @@ class LabelSheetJob:
         if not shown:
             raise DataError(
                 f"{source.path} has no text for a rater to read. Its columns are "
-                f"{', '.join(source.table.columns)}. Choose with --column prediction=NAME or --show."
+                f"{', '.join(source.table.columns)}. Choose with --column prediction=NAME or "
+                "--show."
             )
         if telling := [
             column

@@ -41,7 +41,7 @@ NOT_FOR_BENCHMARKS = (*ESCALATION, *CONVEVAL, "swap")
 _WORDING = {
     "greater_than_equal": "{ge:g} or more",
     "less_than": "between 0 and {lt:g}",
-    "less_than_equal": "between 0 and {le:g}",
+    "less_than_equal": "a share between 0 and {le:g}",
     "literal_error": "{expected}",
     "too_long": "{max_length} values",
     **dict.fromkeys(("int_parsing", "int_from_float", "int_type"), "a whole number"),
@@ -49,6 +49,17 @@ _WORDING = {
     **dict.fromkeys(("bool_parsing", "bool_type"), "true or false"),
     **dict.fromkeys(("missing", "tuple_type"), "a pair of numbers"),
 }
+
+
+class OptionError(UsageError):
+    """A value that does not fit. The command line says the same of the option's flag."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"{self.name} must be {self.problem}."
 
 
 class Option(NamedTuple):
@@ -69,6 +80,12 @@ class Declared(NamedTuple):
     hint: Any
     default: Any
     option: Option
+
+    @property
+    def flag(self) -> str:
+        return (
+            self.option.flag or f"--{'no-' * (self.default is True)}{self.name.replace('_', '-')}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +131,7 @@ def checked(name: str, value: object, hint: Any) -> Any:
 
     >>> checked("limit", 0, Count)
     Traceback (most recent call last):
-    judgekit.errors.UsageError: limit must be 1 or more, not 0.
+    judgekit.options.OptionError: limit must be 1 or more, not 0.
     """
     from pydantic import ValidationError
 
@@ -125,7 +142,7 @@ def checked(name: str, value: object, hint: Any) -> Any:
         wanted = problem["msg"].removeprefix("Input should be ").replace("a valid", "a")
         if problem["type"] in _WORDING:
             wanted = _WORDING[problem["type"]].format(**problem.get("ctx", {})).replace("'", "")
-        raise UsageError(f"{name} must be {wanted}, not {excerpt(problem['input'])}.") from None
+        raise OptionError(name, f"{wanted}, not {excerpt(problem['input'])}") from None
 
 
 @cache

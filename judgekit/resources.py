@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-VERSION = "0.1.0"
+__version__ = "0.1.0"
 _PACKAGE = Path(__file__).parent
 
 

@@ -238,7 +238,7 @@ class CalibrationJob:
         return {name: Grading.of(rubric, each, self._runtime) for name, each in options.items()}
 
     def _write(self, writer: ResultsWriter, study: Study) -> None:
-        """So that nothing has to be graded or joined again. The first judge has the usual columns."""
+        """So that nothing is graded or joined again. The first judge has the usual columns."""
         file = self._files[0]
         first, *rest = [*self._verdicts, *(n for n in study.judges if n not in self._verdicts)] or [
             ""

@@ -12,7 +12,7 @@ from judgekit.cli.calibration import calibrate, diff, label
 from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
-from judgekit.resources import VERSION
+from judgekit.resources import __version__
 
 app = typer.Typer(
     name="judgekit",
@@ -26,7 +26,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"judgekit {VERSION}")
+        print(f"judgekit {__version__}")
         raise typer.Exit
 
 

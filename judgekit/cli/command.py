@@ -14,8 +14,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import typer
 
-from judgekit.errors import JudgekitError, RunStopped
-from judgekit.options import Declared, Options, declared
+from judgekit.errors import JudgekitError, RunStopped, UsageError
+from judgekit.options import Declared, OptionError, Options, declared
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
@@ -80,9 +80,7 @@ def _flag(each: Declared, both_ways: bool) -> inspect.Parameter:
     option, members = each.option, list(_members(each.hint))
     several = bool(option.parse) or get_origin(each.hint) is tuple
     kind: Any = next((kind for kind in (bool, float, int, Path) if kind in members), str)
-    names = []
-    if option.flag or not (kind is bool and both_ways):
-        names = [option.flag or f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}"]
+    names = [] if kind is bool and both_ways else [each.flag]
     default = ", ".join(map(str, each.default)) if isinstance(each.default, tuple) else each.default
     text = option.help + " Repeatable." * several
     if default and (both_ways or kind is not bool):
@@ -114,7 +112,12 @@ def _record(flags: Flags, options: list[Declared], /, **typed: Any) -> object:
         if value is True and not flags.overrides:
             value = not default
         given[name] = option.parse(value) if option.parse else value
-    return given if flags.overrides else flags.record(**given)
+    try:
+        return given if flags.overrides else flags.record(**given)
+    except OptionError as error:
+        each = next(each for each in options if each.name == error.name)
+        verb = "takes" if any(isinstance(member, str) for member in _members(each.hint)) else "is"
+        raise UsageError(f"{each.flag} {verb} {error.problem}.") from None
 
 
 def say(message: str) -> None:

@@ -15,17 +15,8 @@ from judgekit.errors import DataError, excerpt, suggest
 from judgekit.types import Json
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
-_MORE_ALIASES = {
-    "passages": ("retrieved_contexts", "retrieval_context", "documents"),
-    "system": ("model",),
-    "messages": (),
-    "checklist": (),
-}
-_FIELDS = {
-    fold(name): field
-    for field, names in (*ALIASES.items(), *_MORE_ALIASES.items())
-    for name in (field, *names)
-}
+_FIELDS = {fold(name): field for field, names in ALIASES.items() for name in (field, *names)}
+_FIELDS["messages"] = "messages"
 
 
 @dataclass(slots=True)

@@ -151,7 +151,7 @@ class PairedSides:
             which = f" on {name}" * (len(self.metrics) > 1)
             if difference.verdict in ("worse", self.options.fail_on):
                 found.append(f"the verdict{which} is {difference.verdict}")
-            # Rows that went missing are as unknown as those that failed. Added ones have no baseline.
+            # A row that went missing is as unknown as one that failed. A new one has no baseline.
             unknown = difference.failed + len(self.only_old)
             if unknown > difference.max_unscored * total + 1e-9:
                 found.append(

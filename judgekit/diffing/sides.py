@@ -128,7 +128,8 @@ class Side:
                     raise DataError(
                         f"{self._places[key]}: {excerpt(cells[name][key])} in the column "
                         f"{self._graded[name]!r} is not a grade. Write a plain number, or pass or "
-                        f"fail, leave it blank if the row is unscored, or use {how(reader.show(token))}."
+                        "fail, leave it blank if the row is unscored, or use "
+                        f"{how(reader.show(token))}."
                     )
                 values[key] = PASS_OR_FAIL.get(token) if isinstance(token, str) else token
             for mark in error_marks(_numbers(values.values())) - reader.meant:

@@ -127,7 +127,7 @@ class _Claims:
         )
 
     def _place(self, claim: str, start: int, end: int) -> tuple[int, int]:
-        """The stretch of its sentence that a claim's words come from, or else the whole sentence."""
+        """The stretch of its sentence that a claim's words come from, or else all of it."""
         claim = claim.strip()
         if claim and (found := self._text.find(claim, start, end)) >= 0:
             return found, found + len(claim)
@@ -140,7 +140,7 @@ class _Claims:
         return words[shared[0].a].start(), words[shared[-1].a + shared[-1].size - 1].end()
 
     def _is_quoted(self, evidence: str) -> bool:
-        """Case, spacing and punctuation may differ, and words may be left out. None may be added."""
+        """Case, spacing and punctuation may differ, and an ellipsis may stand for words."""
         pieces = [words for piece in _OMISSION.split(evidence) if (words := _words(piece))]
         return bool(pieces) and all(any(p in text for text in self._passages) for p in pieces)
 

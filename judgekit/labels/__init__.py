@@ -1,4 +1,4 @@
-"""Human labels and recorded grades: parsing them, finding them in files, and making them numbers."""
+"""Human labels and recorded grades: parsing them, finding them, and making them numbers."""
 
 from judgekit.labels.encoding import Grades, Judged, Labels, encode
 from judgekit.labels.layouts import (

@@ -57,7 +57,7 @@ class LabelFile:
         return None
 
     def column_for(self, name: str, flag: str) -> str:
-        """A column or a path. A field's name stands for its column, as `system` does for `model`."""
+        """A column, a path, or a field's column, as `system` stands for `model`."""
         return self.find(name) or self.fields.get(name) or self.table.column(name, flag)
 
     def text(self, row: Row, field: str) -> str:

@@ -40,7 +40,8 @@ _MONTH = (
     r"|march|april|june|july|august|september|october|november|december)\.?"
 )
 _DATE = re.compile(
-    rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[-./ ]+\d+|\d+([-./])\d\d?[-./]\d+( [\d:]+)?|\d+月\d+日"
+    rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[-./ ]+\d+|"
+    r"\d+([-./])\d\d?[-./]\d+( [\d:]+)?|\d+月\d+日"
 )
 _NINES = (99, 999, 9999)
 # 4, 4.5, 4,5, 1e-3, 4/5, 4 out of 5, 4 stars, 4 - good, 4 (good)

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from judgekit.pytest_plugin.config import FOLDER, option
-
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
@@ -17,6 +15,7 @@ if TYPE_CHECKING:
     from judgekit.pytest_plugin.controller import Controller
     from judgekit.pytest_plugin.worker import Worker
 
+_FOLDER = "__verdicts__"  # As in `config`, which a suite that judges nothing never loads.
 _MODES = ("new", "none", "all")
 _UPDATE = "judgekit"  # The attribute of a report that carries what its test did.
 
@@ -49,7 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "judge(model, **settings): the judge for this test's `judge` fixture"
     )
-    if (mode := option(config, "record")) and mode not in _MODES:
+    if (mode := config.getini("judge_record")) and mode not in _MODES:
         raise pytest.UsageError(f"judge_record must be new, none or all, not {mode!r}.")
     config.stash[_HOOKS] = hooks = _Hooks(config)
     config.pluginmanager.register(hooks, "judgekit-hooks")
@@ -66,7 +65,7 @@ class _Hooks:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._pruning = option(config, "prune")
+        self._pruning = config.getoption("judge_prune") or config.getini("judge_prune")
         self._worker: Worker | None = None
         self._controller: Controller | None = None
 
@@ -78,7 +77,7 @@ class _Hooks:
         return self._worker
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if self._pruning and (item.path.parent / FOLDER).is_dir():
+        if self._pruning and (item.path.parent / _FOLDER).is_dir():
             self.worker().watch(item)
 
     @pytest.hookimpl(hookwrapper=True)

@@ -41,7 +41,7 @@ def _assertion(decide: Callable[P, Outcome]) -> Callable[P, Outcome]:
         try:
             outcome = decide(*arguments, **keywords)
         except JudgekitError as error:
-            error.args = (in_pytest_terms(str(error)),)
+            error.args = tuple(in_pytest_terms(str(text)) for text in error.args)
             raise error.with_traceback(None) from None
         if outcome.passed:
             return outcome

@@ -164,12 +164,12 @@ class Gate:
         finding: AssertionFinding = (
             found if found == "worse" or found == "inconclusive" else "passed"
         )
+        change = _with_interval(difference.figure, self.level, "+")
         outcome = self._decide(
             finding,
             difference.figure,
-            f"the change from the baseline is {_with_interval(difference.figure, self.level, '+')}; the margin "
-            f"is {margin:g}. Of the rows, {difference.improved:,} improved and "
-            f"{difference.worsened:,} lost.",
+            f"the change from the baseline is {change}; the margin is {margin:g}. Of the rows, "
+            f"{difference.improved:,} improved and {difference.worsened:,} lost.",
             bool(np.nanmean(gains) >= -margin - 1e-9),
             difference.what_would_settle() if found == "inconclusive" else "",
         )

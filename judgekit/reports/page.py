@@ -11,7 +11,7 @@ import jinja2
 
 from judgekit.reports.blocks import Block, Plot, Transcripts, printable
 from judgekit.reports.plots import plot_url
-from judgekit.resources import VERSION
+from judgekit.resources import __version__
 from judgekit.types.image import data_url
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -27,7 +27,7 @@ def to_page(title: str, blocks: Sequence[Block]) -> str:
         style=(_ASSETS / "page.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=VERSION,
+        version=__version__,
     )
 
 

@@ -200,7 +200,7 @@ class SliceNames:
 
 
 class RecurringQuestions:
-    """Notices rows that share a question and have no group, as the intervals would be too narrow."""
+    """Notices rows that share a question and have no group, which makes intervals too narrow."""
 
     def __init__(self, column: str) -> None:
         self._column, self._hashes = column, array("q")

@@ -97,7 +97,10 @@ class _Layout:
         if row["id"] in (None, ""):
             row["id"] = graded.id
         if graded.others:
-            row[OTHER_JUDGES] = {name: each.to_dict() for name, each in graded.others.items()}
+            row[OTHER_JUDGES] = {
+                name: {"confidence": None, "usage": each.usage.to_dict()} | each.to_dict()
+                for name, each in graded.others.items()
+            }
         metrics = {
             name: verdict_to_record(graded.metrics[name], verdict, views=False)
             for name, verdict in graded.verdicts.items()

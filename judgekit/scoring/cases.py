@@ -322,7 +322,7 @@ class CaseReader:
             )
 
     def column_for(self, name: str, flag: str) -> str:
-        """A column or a path. A field's name stands for its column, as `system` does for `model`."""
+        """A column, a path, or a field's column, as `system` stands for `model`."""
         return self.table.column(
             self.fields.get(name, name) if name not in self.table.columns else name, flag
         )
@@ -471,7 +471,7 @@ def _texts(items: Iterable[object]) -> tuple[str, ...]:
 
 
 def _passage(item: Any) -> object:
-    """A retrieved document as lines of text, so that a judge can quote it without JSON's escapes."""
+    """A retrieved document as lines of text, which a judge can quote without JSON's escapes."""
     item = item.model_dump(exclude_none=True) if hasattr(item, "model_dump") else item
     if not isinstance(item, Mapping):
         return item

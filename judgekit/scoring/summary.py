@@ -174,7 +174,7 @@ class RunSummary:
                 "rubrics": {each.metric.name: each.to_dict() for each in self.rubrics},
             }
         data["metrics"] = {name: each.mean.to_dict() for name, each in self.metrics.items()}
-        for column, slices in first.by.items():
+        for column, slices in first.by.items() if len(self.metrics) > 1 else ():
             for value, part in slices.items():
                 found = (
                     data.setdefault("by", {})

@@ -24,7 +24,7 @@ class CaseField(NamedTuple):
     always_shown: bool = False
     """Whether every language model sees it, even if the rubric's template does not place it."""
     added: bool = False
-    """It came after the first release, so files and rubrics that already use its names must work."""
+    """It came after the first release, when files and rubrics could already use its names."""
     column: str = ""
     """Its name in files and in flags, if that is not its name in `Case`."""
     attribute: str = ""

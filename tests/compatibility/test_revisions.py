@@ -15,8 +15,7 @@ import judgekit
 from judgekit.judges.local.judge import REVISION
 from judgekit.resources import bundled
 from judgekit.rubrics import builtin_names, load_rubric
-from judgekit.rubrics.rubric import PARTIALS_REVISION
-from judgekit.types import Case, Message, Turn, digest
+from judgekit.types import Case, ChecklistItem, Message, Turn, digest
 from tests.compatibility.interface import PROJECT
 
 HERE = Path(__file__).parent
@@ -33,6 +32,7 @@ FULL = replace(
     history=(Message.of("user", "Hello."),),
     turns=(TURN, replace(TURN, supplied=True, supplied_winner="a")),
 )
+PARTS = {"prediction": "Oslo. It is.", "passages": ("a", "b"), "checklist": (ChecklistItem("c"),)}
 CASES = [
     BARE,
     *(replace(FULL, ability=code) for code in (None, "IE", "CR", "IU", "IM", "MR", "AR")),
@@ -48,7 +48,8 @@ def check(name, revision, outputs):
 
 
 def prompts(rubric):
-    return [rubric.scale.levels, [[m.text for m in rubric.messages(case)] for case in CASES]]
+    cases = [replace(case, **PARTS) for case in CASES] if rubric.parts else CASES
+    return [rubric.scale.levels, [[m.text for m in rubric.messages(case)] for case in cases]]
 
 
 @pytest.mark.parametrize("name", builtin_names())
@@ -59,9 +60,15 @@ def test_a_built_in_prompt_is_that_of_its_revision(name):
 
 
 def test_the_partials_are_those_of_their_revision():
-    own = [load_rubric(PROJECT / "own.j2"), *(load_rubric(None, c) for c in ("a", ["a", "b"]))]
+    own = [load_rubric(PROJECT / "own.j2"), load_rubric(None, "It is polite.")]
 
-    check("partials", PARTIALS_REVISION, list(map(prompts, own)))
+    check("partials", own[0].revision, list(map(prompts, own)))
+
+
+def test_the_prompt_for_several_criteria_is_that_of_its_revision():
+    rubric = load_rubric(None, ["polite", "short"])
+
+    check("criteria", rubric.revision, prompts(rubric))
 
 
 @pytest.mark.parametrize("judge", ["lexical", pytest.param("local", marks=pytest.mark.model)])
