@@ -45,7 +45,7 @@ from judgekit.results import (
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import run_sync
 from judgekit.scoring import Grading
-from judgekit.scoring.cases import CaseReader
+from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
 from judgekit.types import Case, Cause, Usage, Verdict

@@ -123,7 +123,7 @@ def probe(
     from judgekit.probing.probes import probes_for
     from judgekit.rubrics import load_rubric
     from judgekit.scoring import Grading
-    from judgekit.scoring.cases import CaseReader
+    from judgekit.scoring.columns import CaseReader
 
     chosen = load_rubric(only_one("--rubric", rubric), criteria or None)
     table = read_table(file, sheet=source.sheet, expect=[*source.chosen.values(), *chosen.columns])

@@ -1,7 +1,6 @@
 """Reading users' files and values, and writing files for them."""
 
 from judgekit.datasets.chats import SplitChat, exchanges, is_chat, read_chat, split_chat
-from judgekit.datasets.fields import ALIASES, KNOWN_HEADERS, by_field, fold, map_columns
 from judgekit.datasets.images import inside, load_image
 from judgekit.datasets.output import (
     atomic_write,
@@ -14,7 +13,7 @@ from judgekit.datasets.output import (
 )
 from judgekit.datasets.reading import as_table, read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
-from judgekit.datasets.table import Row, Table
+from judgekit.datasets.table import ALIASES, KNOWN_HEADERS, Row, Table, by_field, fold, map_columns
 from judgekit.datasets.textfiles import TextFile, parse_json, read_json
 from judgekit.datasets.values import (
     as_list,

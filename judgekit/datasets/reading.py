@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.datasets.chats import is_chat
-from judgekit.datasets.fields import KNOWN_HEADERS, fold
 from judgekit.datasets.formats import recognised, records_in
 from judgekit.datasets.formats.inspect_ai import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.table import KNOWN_HEADERS, Row, Table, field_of, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import as_list, plain

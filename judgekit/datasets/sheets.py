@@ -12,9 +12,8 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from judgekit.datasets import limits
-from judgekit.datasets.fields import fold
 from judgekit.datasets.output import atomic_write
-from judgekit.datasets.table import Row, Table
+from judgekit.datasets.table import Row, Table, fold
 from judgekit.datasets.textfiles import TextFile, suffix_of
 from judgekit.datasets.values import as_text, is_blank
 from judgekit.datasets.workbooks import (

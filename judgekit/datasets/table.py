@@ -1,18 +1,39 @@
-"""Rows with named columns, streamed as often as they are needed, and paths into nested values."""
+"""Rows with named columns, paths into their nested values, and which column holds which field."""
 
+import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from judgekit.datasets import limits
-from judgekit.datasets.fields import ALIASES, fold
 from judgekit.datasets.values import nested_in_cell
 from judgekit.errors import DataError, excerpt, suggest
-from judgekit.types import Json
+from judgekit.types import FIELDS, Json
+
+ALIASES = {column: tuple(each.aliases.split()) for column, each in FIELDS.items()}
+
+
+def fold(name: str) -> str:
+    """A column's name without its case, spacing and punctuation.
+
+    >>> fold(" Expected-Output ") == fold("expected_output") == fold("expectedOutput")
+    True
+    """
+    return re.sub(r"[\W_]", "", name).casefold() or name.strip()
+
+
+# A single letter, or a word such as `model`, is as likely to be a label as a name in the header.
+KNOWN_HEADERS = frozenset(
+    fold(name)
+    for field, names in ALIASES.items()
+    for name in (field, *names)
+    if len(name) > 1 and field != "system"
+)
+
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 _FIELDS = {fold(name): field for field, names in ALIASES.items() for name in (field, *names)}
@@ -64,7 +85,7 @@ class Table:
     """The other tool's format that the rows were read from, such as `an Inspect log`."""
     scores: tuple[str, ...] = ()
     """The columns that hold scores which that tool recorded."""
-    renamed: Mapping[str, str] = field(default_factory=dict)
+    renamed: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The column that each of that tool's names now means. One ending in a dot starts a path."""
 
     @classmethod
@@ -179,3 +200,44 @@ def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:
 def field_of(column: str) -> str | None:
     """The field that a column of this name would be taken for."""
     return _FIELDS.get(fold(column))
+
+
+def by_field(columns: Mapping[str, str] | None) -> dict[str, str]:
+    """The user's choice of a column for each field. A whole chat, `messages`, is a history."""
+    pairs = columns.items() if isinstance(columns, Mapping) else [] if columns is None else [(0, 0)]
+    if not all(isinstance(name, str) for pair in pairs for name in pair):
+        raise DataError('columns maps a field to its column\'s name: {"prediction": "output"}.')
+    return {"history" if field == "messages" else str(field): str(name) for field, name in pairs}
+
+
+def map_columns(table: Table, fields: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """The column for each of `fields` that the table has. `chosen` holds the user's own choices.
+
+    Choosing an empty name leaves a field without a column.
+    """
+    for field in chosen:
+        if field not in ALIASES and field not in fields:
+            raise DataError(
+                f"--column {field}=… names no field.{suggest(field, ALIASES)} "
+                f"The fields are {', '.join(dict.fromkeys([*ALIASES, *fields]))}."
+            )
+    mapping = {
+        field: table.column(name, f"--column {field}") for field, name in chosen.items() if name
+    }
+    free = [column for column in table.columns if column not in mapping.values()]
+    for field in fields:
+        if field in chosen:
+            continue
+        names = [fold(name) for name in (field, *ALIASES.get(field, ()))]
+        candidates = [column for column in free if fold(column) in names]
+        if field in FIELDS and FIELDS[field].added:  # A file that has two was accepted before.
+            candidates = sorted(candidates, key=lambda column: names.index(fold(column)))[:1]
+        if len(candidates) > 1:
+            raise DataError(
+                f"{table.name} has more than one column that could be the {field}: "
+                f"{' and '.join(map(repr, candidates))}. Choose one with --column {field}=NAME, "
+                "or say what the other is, as in --column reference=NAME."
+            )
+        if candidates:
+            mapping[field] = candidates[0]
+    return {field: column for field, column in mapping.items() if field in fields}

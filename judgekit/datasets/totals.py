@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from judgekit.datasets.fields import fold
-from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.table import Row, Table, field_of, fold
 from judgekit.datasets.values import is_blank
 from judgekit.errors import excerpt
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from judgekit.datasets import ALIASES, Row, Table, as_text, fold, map_columns, read_json, read_table
-from judgekit.datasets.fields import KNOWN_HEADERS
+from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
 from judgekit.labels.parsing import read_label
 from judgekit.labels.sheets import KEY_COLUMN

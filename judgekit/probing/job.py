@@ -15,7 +15,7 @@ from judgekit.results import GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.rubrics import load_rubric
 from judgekit.runs import run_sync
 from judgekit.scoring import Grading
-from judgekit.scoring.cases import CaseReader
+from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
 from judgekit.types import Case, FailedCase, Usage, Verdict

@@ -18,7 +18,8 @@ from judgekit.pytest_plugin.judged import JudgedTest
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
 from judgekit.results import GradedRow, known_metric, metrics_of, name_in
 from judgekit.rubrics import Criteria, Rubric, RubricChoice
-from judgekit.scoring.cases import CaseMaker, table_of
+from judgekit.scoring.cases import CaseMaker
+from judgekit.scoring.columns import table_of
 from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, Verdict
 
 __tracebackhide__ = True

@@ -20,7 +20,7 @@ from judgekit.options import (
 from judgekit.results import GradedRow
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
 from judgekit.runs import run_sync
-from judgekit.scoring.cases import table_of
+from judgekit.scoring.columns import table_of
 from judgekit.scoring.grading import Cases, Grading
 from judgekit.scoring.job import ScoringJob, require_kind, rubrics_to_score
 from judgekit.scoring.scores import Comparison, Evaluation, FinishedRun, Scores

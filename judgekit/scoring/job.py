@@ -21,7 +21,7 @@ from judgekit.results import (
 )
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
 from judgekit.runs import run_sync
-from judgekit.scoring.cases import CaseReader, CaseRow
+from judgekit.scoring.columns import CaseReader, CaseRow
 from judgekit.scoring.grading import Cases, Grading, grade_rows
 from judgekit.scoring.report import ShownRow, dry_run_report, grading_report
 from judgekit.scoring.summary import RunSummary, Tally

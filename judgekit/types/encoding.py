@@ -29,6 +29,10 @@ def detect_encoding(data: bytes, name: str) -> str:
     encoding = min(found, key=lambda e: ("\0" in data[:8].decode(e, "ignore"), _ORDER[e]))
     if encoding == "utf_8":
         return "utf-8-sig"
+    if encoding == "cp1252" and not data.decode(errors="ignore").isascii():
+        # Some of it is UTF-8, so either reading would garble the rest.
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise undecodable(f"{name}, line {line}")
     logging.getLogger("judgekit").warning(
         "%s is not UTF-8, and is read as %s. If its letters look wrong, save it as UTF-8.",
         *(name, "Windows-1252" if encoding == "cp1252" else f"UTF-{encoding[4:6]}"),

@@ -29,14 +29,6 @@ def test_file_that_is_not_utf8_gets_one_notice(caplog, encoding, notice):
     assert [notice in message for message in caplog.messages] == ([True] if notice else [])
 
 
-def test_file_that_mixes_encodings_is_not_read_in_silence(caplog):
-    Path("a.csv").write_bytes("id,prediction\n1,é\n".encode() + "2,é\n".encode("cp1252"))
-
-    read_table("a.csv")
-
-    assert "a.csv is not UTF-8, and is read as Windows-1252" in caplog.text
-
-
 def test_damage_past_the_sample_is_refused_with_its_line():
     lines = SAMPLE_BYTES // 100_000 + 1
     Path("a.csv").write_bytes(b"prediction\n" + (b"x" * 100_000 + b"\n") * lines + b"caf\xe9\n")

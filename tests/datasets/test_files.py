@@ -137,6 +137,7 @@ FAULTY = [
     ("a.csv", "id,prediction\n1,a,b\n", "line 2 has 3 cells"),
     ("a.csv", 'id,prediction\n1,a\n2,"open\n3,c\n', "line 3: a quote is not closed"),
     ("a.csv", "id,id\n1,2\n", "two columns named 'id'"),
+    ("a.csv", "id,prediction\n1,é\n".encode() + "2,é\n".encode("cp1252"), "line 3.*mixes"),
     ("a.csv", workbook(A=ROWS), "binary data"),
     ("a.csv", "id,prediction\n1," + "x" * (limits.CELL_CHARACTERS + 1), "over 10,000,000"),
     ("a.jsonl", '{"id": 1}\n{"id": \n', "line 2: not valid JSON"),

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from judgekit.datasets.fields import fold
 from judgekit.datasets.formats.samples import Sample, converted, failure, present, text_of
-from judgekit.datasets.table import Row, Table, field_of, first_rows
+from judgekit.datasets.table import Row, Table, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
 
 
