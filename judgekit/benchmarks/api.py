@@ -17,7 +17,7 @@ from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
 from judgekit.datasets import TextFile
 from judgekit.errors import DataError, UsageError
 from judgekit.judges import JudgeChoice
-from judgekit.models import Runtime, is_import_path
+from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
 from judgekit.options import (
     NOT_FOR_BENCHMARKS,
     CallOptions,
@@ -99,6 +99,11 @@ class BenchJob:
         self._sources = (setup.data, setup.predictions, request.recipe)
         benchmark = find_benchmark(request.name).runner(setup)
         self._notes = list(benchmark.notes)
+        self._code = {
+            name_of(each): source_digest(load_object(each) if isinstance(each, str) else each)
+            for each in (() if setup.answered else _own_code(request))
+            if not isinstance(each, str) or is_own_code(each)
+        }
         tested = name_of(request.model) or f"answers in {Path(request.predictions or '').name}"
         self._driver = Driver(request.name, benchmark, setup, tested)
         self.folder = user_path(request.run) if request.run else self._new_folder()
@@ -118,14 +123,14 @@ class BenchJob:
     def _estimate(self) -> Report:
         exists = (self.folder / FILE).is_file()
         with RunStore(self.folder if exists else None, write=not exists) as store:
-            self._driver.check(store)
+            self._check(store)
             self.runtime.run_id = store.fact("id")
             usage = run_sync(self._driver.estimate(store, whole=True))
         return dry_run_report(self._request.name, self._driver.n, usage, self.runtime, self._notes)
 
     def execute(self) -> BenchResult:
         with RunStore(self.folder, write=True) as store:
-            self._driver.check(store)
+            self._check(store)
             self.runtime.run_id = store.fact("id")
             for note in self._notes:
                 _log.warning("%s", note)
@@ -135,9 +140,19 @@ class BenchJob:
                     calls, cost = counted(estimate.calls, "call"), dollars(estimate.cost)
                     _log.warning("About %s to make. Estimated cost: %s.", calls, cost)
             store.set_fact("request", self._stored_request())
+            store.set_fact("code", (store.fact("code") or {}) | self._code)
             usage = run_sync(self._driver.run(store))
         stop = self.runtime.stopped
         return BenchResult(self.folder, usage=usage, stopped=str(stop) if stop else None)
+
+    def _check(self, store: RunStore) -> None:
+        self._driver.check(store)
+        stored = (store.fact("code") or {}) if store.fingerprints() else {}
+        for name in (name for name, code in self._code.items() if stored.get(name, code) != code):
+            raise UsageError(
+                f"The code of {name} has changed since the run {store.folder} was made, so its "
+                "answers are out of date. Use another --run folder."
+            )
 
     def _stored_request(self) -> Json:
         request = self._request
@@ -155,13 +170,17 @@ class BenchJob:
     def _new_folder(self) -> Path:
         """The same command finds the same folder, unless its answers may differ this time."""
         request = self._request
-        chosen = [request.model, *request.options.values()]
-        chosen += [item for value in chosen if isinstance(value, list | tuple) for item in value]
-        own_code = any(is_import_path(c) if isinstance(c, str) else callable(c) for c in chosen)
         mark = digest(self._driver.spec, self._driver.data_fingerprint)[:8]
-        if own_code or not request.calls.cache:
+        if _own_code(request) or not request.calls.cache:
             mark = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         return Path("runs", f"{request.name}-{mark}")
+
+
+def _own_code(request: BenchRequest) -> list[Any]:
+    """The user's own functions and classes among the model and the options."""
+    chosen = [request.model, *request.options.values()]
+    chosen += [item for value in chosen if isinstance(value, list | tuple) for item in value]
+    return [c for c in chosen if (is_import_path(c) if isinstance(c, str) else callable(c))]
 
 
 def preview(request: BenchRequest) -> Report:

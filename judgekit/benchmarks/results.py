@@ -1,5 +1,6 @@
 """A benchmark's report, built from its stored run alone."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -220,6 +221,17 @@ def _dot_plot(metric: str, figures: dict[str, Figure | None]) -> Plot:
         axes.set_yticks(range(len(known)), [label[-28:] for label in known])
         axes.set_ylim(len(known) - 0.5, -0.5 - (not known))
 
-    best = max(known, key=lambda label: known[label].value or 0, default=None)
-    summary = f"highest in {best}." if best else "undefined in every run."
-    return Plot(metric, summary, draw, (4.8, 0.7 + 0.35 * len(figures)))
+    return Plot(metric, _leader(known), draw, (4.8, 0.7 + 0.35 * len(figures)))
+
+
+def _leader(figures: dict[str, Figure]) -> str:
+    if not figures:
+        return "undefined in every run."
+    top = max(figure.value or 0 for figure in figures.values())
+    first, *tied = (label for label, figure in figures.items() if figure.value == top)
+    if tied:
+        return f"a tie between {' and '.join([first, *tied])}."
+    lowest = (figures[first].ci or (-math.inf,))[0]
+    others = (figure for label, figure in figures.items() if label != first)
+    clear = all(figure.ci and figure.ci[1] < lowest for figure in others)
+    return f"highest in {first}{'' if clear else ', though the intervals do not set it apart'}."

@@ -15,6 +15,7 @@ from judgekit.models.user_code import (
     is_import_path,
     is_own_code,
     load_object,
+    source_digest,
 )
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "known_secrets",
     "load_object",
     "redact",
+    "source_digest",
 ]

@@ -5,6 +5,7 @@ import inspect
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -78,6 +79,30 @@ def function_name(function: Any) -> str:
     owner = function if hasattr(function, "__qualname__") else type(function)
     name = getattr(function, "name", None)
     return name if isinstance(name, str) else f"{owner.__module__}:{owner.__qualname__}"
+
+
+def source_digest(thing: Any) -> str:
+    """A hash of a function's or a class's source, and of what it names in its own module.
+
+    The rest of that module is left out, since it may hold the very call that resumes a run.
+    """
+    thing = inspect.unwrap(getattr(thing, "func", thing))
+    first = thing if hasattr(thing, "__qualname__") else type(thing)
+    module = getattr(first, "__module__", None)
+    names = getattr(first, "__globals__", None) or vars(sys.modules.get(module or "", sys))
+    found, pending = dict[str, str](), [(first.__qualname__, first)]
+    while pending:
+        name, value = pending.pop()
+        if name in found:
+            continue
+        if isinstance(value, str) or (name.isupper() and isinstance(value, int | float)):
+            found[name] = repr(value)
+        elif hasattr(value, "__qualname__") and getattr(value, "__module__", None) == module:
+            found[name] = ""
+            with suppress(OSError, TypeError):  # Code that was typed at a prompt has no source.
+                found[name] = inspect.getsource(value)
+            pending += [(n, names[n]) for n in re.findall(r"\w+", found[name]) if n in names]
+    return digest(found)[:16]
 
 
 def describe_error(error: BaseException, source: str) -> str:

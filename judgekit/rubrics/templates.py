@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2 import meta
+from jinja2 import meta, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -20,6 +21,10 @@ from judgekit.types.encoding import decode
 
 MAX_TEMPLATE_BYTES = 1_000_000
 MAX_REPEATED_LENGTH = 100_000
+MAX_PROMPT_CHARACTERS = 30_000_000
+MAX_LOOP_STEPS = 1_000_000
+
+_rendering = threading.local()
 
 
 def tagged(value: object, name: str) -> str:
@@ -42,15 +47,55 @@ def tagged(value: object, name: str) -> str:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Also refuses the two operators that can fill memory from a one-line template."""
+    """Also stops a template that would fill memory or never end."""
 
-    intercepted_binops = frozenset({"*", "**"})
+    intercepted_binops = frozenset({"*", "**", "+"})
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            return _within_size(super().call_binop(context, operator, left, right))
         sizes = [len(side) if hasattr(side, "__len__") else abs(side) for side in (left, right)]
         if operator == "**" or sizes[0] * sizes[1] > MAX_REPEATED_LENGTH:
             raise SecurityError(f"this use of {operator} is not allowed in a template")
         return super().call_binop(context, operator, left, right)
+
+    @staticmethod
+    def concat(pieces: Iterable[str]) -> str:
+        """Jinja joins all output with this: a template's, a macro's or a block's."""
+        kept, size = [], 0
+        for piece in pieces:
+            if (size := size + len(piece)) > MAX_PROMPT_CHARACTERS:
+                raise SecurityError(_TOO_BIG)
+            kept.append(piece)
+        return "".join(kept)
+
+    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        tree = super()._parse(source, name, filename)
+        for node in tree.find_all((nodes.For, nodes.Assign)):
+            part, check = (
+                ("iter", "_counted") if isinstance(node, nodes.For) else ("node", "_sized")
+            )
+            checked = nodes.Filter(getattr(node, part), check, [], [], None, None)
+            setattr(node, part, checked.set_lineno(node.lineno).set_environment(self))
+        return tree
+
+
+_TOO_BIG = f"it is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt"
+
+
+def _within_size(value: Any) -> Any:
+    if isinstance(value, str | list | tuple) and len(value) > MAX_PROMPT_CHARACTERS:
+        raise SecurityError(_TOO_BIG)
+    return value
+
+
+@jinja2.pass_context  # So that Jinja does not run it early, on a constant.
+def _counted(_: object, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        _rendering.steps += 1
+        if _rendering.steps > MAX_LOOP_STEPS:
+            raise SecurityError(f"its loops take over the limit of {MAX_LOOP_STEPS:,} steps")
+        yield item
 
 
 def _environment(sources: Mapping[str, str]) -> jinja2.Environment:
@@ -63,7 +108,7 @@ def _environment(sources: Mapping[str, str]) -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters["tagged"] = tagged
+    environment.filters |= {"tagged": tagged, "_counted": _counted, "_sized": _within_size}
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
     del environment.globals["lipsum"]
     return environment
@@ -101,6 +146,7 @@ class Prompt:
 
     def render(self, **variables: object) -> str:
         """Fill in the template once. The values are never themselves expanded."""
+        _rendering.steps = 0
         try:
             return self._template.render(variables).strip()
         except Exception as error:  # A template can fail in any way that an expression can.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from judgekit.errors import DataError, RunStopped, UsageError
+from judgekit.errors import DataError, RunStopped, UsageError, excerpt
 from judgekit.types import Image, Json, Usage, to_json
 from judgekit.types.image import portable
 
@@ -57,14 +57,21 @@ class RunStore:
             if version == 0 and write:
                 self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
                 self.set_fact("id", uuid.uuid4().hex)
+            elif version == 0:
+                raise sqlite3.DatabaseError("the file is empty")
             elif version != FORMAT:
                 raise DataError(f"{folder} is a run in format {version}. Upgrade judgekit.")
-        except (sqlite3.Error, OSError) as error:
+            # Found now, damage costs nothing. Found later, it would cost the calls made meanwhile.
+            if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError("some of its pages cannot be read")
+        except (sqlite3.OperationalError, OSError) as error:
             raise DataError(f"The run {folder} cannot be opened: {error}.") from error
+        except sqlite3.Error as error:
+            raise self._damaged(error) from error
 
     def fact(self, name: str) -> Any:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return row and json.loads(row[0])
+        return row and self._decoded(row[0])
 
     def set_fact(self, name: str, value: object) -> None:
         with self._transaction():
@@ -82,7 +89,9 @@ class RunStore:
         query = "SELECT data, error, usage FROM records WHERE stage = ? AND id = ?"
         row = self._db.execute(query, [stage, item]).fetchone()
         return (
-            Record(item, json.loads(row[0]), row[1], Usage(**json.loads(row[2]))) if row else None
+            Record(item, self._decoded(row[0]), row[1], Usage(**self._decoded(row[2])))
+            if row
+            else None
         )
 
     def picture(self, digest: str) -> Image | None:
@@ -110,6 +119,18 @@ class RunStore:
                 kept = portable(image, _PICTURE_SIDE)[1]
                 self._db.execute("INSERT INTO pictures VALUES (?, ?)", [image.digest, kept])
 
+    def _decoded(self, text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError) as error:
+            raise self._damaged("a record cannot be read") from error
+
+    def _damaged(self, cause: object) -> DataError:
+        return DataError(
+            f"The run {self.folder} is damaged, and cannot be opened: {cause}. Restore {FILE} "
+            "from a copy, or use another --run folder: what is cached is not paid for again."
+        )
+
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         try:
@@ -124,10 +145,12 @@ class RunStore:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._db.close()
         if self._lock is not None:
             self._lock.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            raise self._damaged(excerpt(str(error))) from error
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

@@ -116,3 +116,61 @@ def test_users_code_is_called_no_more_than_concurrency_allows(provider):
     result = judgekit.bench("mem-gallery", data="sample", model=model, judge=Judge(), **options)
 
     assert (max(most), len(graded)) == (2, result.n)
+
+
+@pytest.mark.parametrize("damage", ["empty", "page", "record"])
+def test_a_damaged_run_gets_a_clear_error(cli, damage):
+    judgekit.bench("mmrc", model=lambda messages: "Never mentioned.", **SAMPLE)
+    data = (file := Path("run", "run.sqlite")).read_bytes()
+    file.write_bytes(
+        {
+            "empty": b"",
+            "page": data[:8192] + b"\xff" * 16384 + data[24576:],
+            "record": data.replace(b'Never mentioned."', b"Never mentioned.\x00"),
+        }[damage]
+    )
+
+    for command in (["report", "run"], ["bench", "mmrc", "--run", "run", "--judge", "lexical"]):
+        result = cli(*command)
+        assert (result.status, "is damaged" in result.stderr) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("Yes.", "No.", 2),
+        ("+ reply()", "+ reply()[:1]", 2),
+        ("[]", "[1][:0]", 2),
+        ("Unused", "x", 0),
+    ],
+)
+def test_a_run_is_not_resumed_after_the_users_code_has_changed(old, new, status):
+    source = """
+REPLY = "Yes."
+def reply(): return REPLY
+def answer(messages): return "" + reply()
+def other(): return "Unused"
+class Notes:
+    def store(self, round): pass
+    def recall(self, question, k, image): return []
+"""
+    command = [sys.executable, "-B", "-m", "judgekit", "bench", "mem-gallery", *FLAGS[2:]]
+    command += ["--model", "own:answer", "--memory", "own:Notes", "--limit", "1"]
+    results = []
+    for text in (source, source.replace(old, new)):
+        Path("own.py").write_text(text, "utf-8")
+        results.append(subprocess.run(command, capture_output=True, text=True))
+
+    assert [result.returncode for result in results] == [0, status]
+    assert ("has changed since the run" in results[1].stderr) == bool(status)
+
+
+def test_runs_that_score_the_same_are_a_tie(cli):
+    for name in ("first", "second"):
+        judgekit.bench("mmrc", model=lambda messages: "Zebra.", **SAMPLE | {"run": name})
+
+    printed = cli("report", "first", "second").stdout
+
+    assert "a tie between first and second" in printed
+    assert "highest" not in printed

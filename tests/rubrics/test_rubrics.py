@@ -151,3 +151,23 @@ def test_command_lists_shows_and_checks(cli):
     assert (copies.status, copies.stderr) == (0, "")
     assert "no fence" in bare.stderr
     assert "(prediction)" in cli("rubrics", "show", "mmrc", "--prompt").stdout
+
+
+LOOP = "{%% for a in range(99999) %%}{%% for b in range(99999) %%}%s{%% endfor %%}{%% endfor %%}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        LOOP % ("x" * 1000),
+        LOOP % "",
+        "{% macro m() %}" + LOOP % "x" + "{% endmacro %}{{ m() }}",
+        "{% set n = namespace(s='x') %}" + LOOP % "{% set n.s = n.s ~ n.s %}",
+    ],
+    ids=["prints", "silent", "macro", "doubles"],
+)
+def test_a_runaway_loop_is_refused_with_the_limit(body):
+    Path("own.j2").write_text(HEADER + body + "{{ prediction }}")
+
+    with pytest.raises(judgekit.RubricError, match="over the limit of"):
+        load_rubric("own.j2")
