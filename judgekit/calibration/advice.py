@@ -18,6 +18,7 @@ from judgekit.calibration.findings import (
 )
 from judgekit.calibration.study import Study
 from judgekit.reports import counted
+from judgekit.stats.intervals import too_few
 from judgekit.types import Figure
 
 Status = Literal["good", "promising", "weak", "poor", "unknown"]
@@ -27,6 +28,9 @@ MIN_RARE = 5
 LOW, FAIR, HIGH = 0.4, 0.6, 0.8
 """Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
 _TOO_MANY_FAILURES = 0.1
+_IMPROVE = "Try a stronger judge, or put what the raters know into the rubric."
+_GOOD_AUC = 0.8
+_WORTH_RETUNING = 0.1
 
 
 class Assessment(NamedTuple):
@@ -70,6 +74,8 @@ def advise(study: Study, findings: Analysis) -> Advice:
 def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
     found = findings.judges[name]
     outcome = _too_little(study, findings, name) or _by_agreement(study, findings, name)
+    if outcome.status not in ("good", "unknown"):
+        outcome = _by_ranking(study, findings, name) or outcome
     asked = found.failed + found.scored
     if outcome.status in ("good", "promising") and found.failed > _TOO_MANY_FAILURES * asked:
         return Assessment(
@@ -84,7 +90,7 @@ def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
 def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | None:
     accuracy = findings.judges[name].figures["accuracy"]
     panel = study.panel.within(study.judges[name].scored)
-    rows = int(np.count_nonzero(panel.counts))
+    rows = len(shared := np.flatnonzero(panel.counts))
     if not study.labelled.any():
         step = "Choose rows to label with `judgekit label`."
         return Assessment(
@@ -96,6 +102,10 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
     if rows < MIN_LABELS:
         lead = f"Cannot tell yet: {counted(rows, 'labelled row')} cannot show if {name} is good."
         return Assessment("unknown", lead, "Label about 100 rows: `judgekit label` chooses them.")
+    if why := too_few(study.rows.groups[shared], study.weights[shared]):
+        groups = counted(len(np.unique(study.rows.groups[shared])), "group")
+        lead = f"Cannot tell yet: the labelled rows come from {groups}, and there are {why}."
+        return Assessment("unknown", lead, "Label rows from more groups: 20 or more, of like size.")
     values, counts = np.unique(panel.values, return_counts=True)
     usual = float(values[counts.argmax()])
     rare = int((panel.mean_by_row(panel.values != usual) >= 0.5).sum())
@@ -116,10 +126,9 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
 def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     found, margin = findings.judges[name], study.options.margin
     figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
-    improve = "Try a stronger judge, or put what the raters know into the rubric."
     if figure.value is None:
         return Assessment(
-            "poor", f"No: nothing shows that {name} tells good rows from bad.", improve
+            "poor", f"No: nothing shows that {name} tells good rows from bad.", _IMPROVE
         )
     if figure.ci is None:
         lead = f"Cannot tell yet: the figures of {name} have no interval ({figure.why})."
@@ -139,10 +148,10 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
         return Assessment("poor", f"No: {name} tends to say the opposite of the raters.", step)
     if figure.value < LOW and figure.ci[0] <= 0:
         return Assessment(
-            "poor", f"No: {name} has not shown that it does better than chance.", improve
+            "poor", f"No: {name} has not shown that it does better than chance.", _IMPROVE
         )
     if figure.value < LOW and (figure.ci[1] < LOW or above[2] < 0):
-        return Assessment("poor", f"No: {name} agrees too little with the raters.", improve)
+        return Assessment("poor", f"No: {name} agrees too little with the raters.", _IMPROVE)
     if not study.judges[name].same_scale and above[1] >= 0:
         lead = f"For ranking, probably: {name} orders the rows much as the raters do."
         return Assessment(
@@ -162,8 +171,35 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     short = "less well than a second rater would" if compared else "only moderately well"
     hedge = "agrees" if above[2] < 0 else "seems to agree"
     return Assessment(
-        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", improve
+        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", _IMPROVE
     )
+
+
+def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    """Kappa is low for a judge that orders the rows well but has its threshold elsewhere."""
+    found = findings.judges[name]
+    auc, best, now = found.figures["auc"], found.kappa_at_threshold, found.figures["kappa"].value
+    if best is None or auc.value is None or auc.ci is None or auc.ci[0] <= 0.5:
+        return None
+    if now is not None and best < now + _WORTH_RETUNING:
+        return None
+    step = (
+        f"Count a score of {found.threshold:.15g} or more as {study.coding.name(1)}: here that gives a "
+        f"kappa of {best:.2f}. A threshold chosen on these labels flatters them, so check it on "
+        "fresh ones."
+    )
+    if best >= FAIR and auc.value >= _GOOD_AUC:
+        lead = f"Probably: {name} ranks the rows well, and only its threshold is off."
+        return Assessment("promising", lead, step)
+    if best >= LOW or auc.value >= _GOOD_AUC:
+        how = "well" if auc.value >= _GOOD_AUC else "fairly well"
+        lead = (
+            f"Only for ranking and averages: {name} ranks the rows {how}, but its threshold is "
+            "off, and even the best one leaves many errors."
+        )
+        return Assessment("weak", lead, step)
+    lead = f"No: {name} ranks the rows better than chance, but too poorly for any threshold."
+    return Assessment("poor", lead, _IMPROVE)
 
 
 def _shifted(figure: Figure, by: float) -> tuple[float, float, float]:
@@ -214,6 +250,8 @@ def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
             f"On {rows} it is off by {error:.2f} on average; {always} be off by "
             f"{constant.mae.value:.2f}."
         )
+    if (auc := found.figures["auc"]).value is not None:
+        yield f"Its scores have an AUC of {ranged(auc)}, where 0.5 is chance."
     if figure.value is None:
         return
     judge, humans, gap = found.human_gap

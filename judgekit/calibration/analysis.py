@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from operator import methodcaller
 
 import numpy as np
 
@@ -24,7 +23,9 @@ from judgekit.calibration.measures import CORRELATIONS, MEASURES, Estimator, Mea
 from judgekit.calibration.study import Judged, Study
 from judgekit.calibration.vocabulary import MAX_NAMED
 from judgekit.judges import ESCALATE_BELOW
+from judgekit.stats.agreement import best_threshold
 from judgekit.stats.intervals import Floats
+from judgekit.stats.panel import Panel
 from judgekit.stats.resampling import Mask
 from judgekit.types import Figure
 
@@ -93,8 +94,13 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
+    auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
     return JudgeFindings(
-        figures=_figures(estimator, pairing, MEASURES) | _means(Means(study, everywhere), judge),
+        figures=_figures(estimator, pairing, MEASURES)
+        | {"auc": auc}
+        | _means(Means(study, everywhere), judge),
+        threshold=threshold,
+        kappa_at_threshold=kappa_at_threshold,
         consensus=_consensus(estimator, judge, everywhere),
         classes=_classes(estimator, pairing, judge) if has_classes else {},
         confusion=_confusion(study, judge) if has_classes and pairing.parts else None,
@@ -110,17 +116,41 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     )
 
 
+def _separation(
+    estimator: Estimator, pairing: Pairing, judge: Judged
+) -> tuple[Figure, float | None, float | None]:
+    """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
+    study, panel = estimator.study, estimator.study.panel.within(judge.scored)
+    two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
+    graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
+    # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
+    if not (two_classes and graded) or study.coding.bounds != (0, 1) or study.coding.pairwise:
+        why = "it needs graded scores, and labels that are pass or fail"
+        return Figure(None, n=len(pairing.rows), why=why), None, None
+    auc, weights = estimator.figure(pairing, "auc"), _label_weights(estimator, panel)
+    threshold = best_threshold(judge.values[panel.rows], panel.values, weights)
+    if threshold is None:
+        return auc, None, None
+    passed = np.where(judge.scored, judge.values >= threshold, np.nan)
+    return auc, threshold, estimator.figure(estimator.judge(Judged(passed, passed)), "kappa").value
+
+
+def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
+    """Each rater counts equally, as in every judge's figure."""
+    weights = estimator.study.weights[panel.rows]
+    if estimator.crowd:
+        return weights
+    return np.asarray(weights / np.bincount(panel.raters, weights)[panel.raters])
+
+
 def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
     study, classes = estimator.study, dict[str, Figures]()
     for value, name in study.coding.names.items():
-        given = pairing.rows[judge.rounded[pairing.rows] == value]
-        deserved = pairing.rows[
-            study.panel.mean_by_row(study.panel.values == value)[pairing.rows] > 0
-        ]
-        precision, recall = (pairing.draws(methodcaller(m, value)) for m in ("precision", "recall"))
+        given = [part.precision(value) for part in pairing.parts]
+        deserved = [part.recall(value) for part in pairing.parts]
         figures = {
-            "precision": estimator.resampler.share(precision, given, "the judge never gave it"),
-            "recall": estimator.resampler.share(recall, deserved, "no rater gave it"),
+            "precision": estimator.share(pairing, given, "the judge never gave it"),
+            "recall": estimator.share(pairing, deserved, "no rater gave it"),
         }
         if not study.coding.bounds:
             figures |= _means(Means(study, np.ones(study.rows.size, bool), value), judge)
@@ -142,10 +172,7 @@ def _constant(estimator: Estimator) -> Constant | None:
     study, panel = estimator.study, estimator.study.panel
     if not len(panel.values):
         return None
-    # Each rater counts equally, as in every judge's figure.
-    weights = study.weights[panel.rows]
-    if not estimator.crowd:
-        weights = weights / np.bincount(panel.raters, weights)[panel.raters]
+    weights = _label_weights(estimator, panel)
     values, index = np.unique(panel.values, return_inverse=True)
     shares = np.bincount(index, weights) / weights.sum()
     best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
@@ -241,13 +268,16 @@ def _points(
         values = np.where(sent, second.values, first.values)
         rounded = np.where(sent, second.rounded, first.rounded)
         pairing = estimator.judge(Judged(values, rounded), second.scored)
+        gap = estimator.difference(pairing, alone, measure)
+        if share == 1 and gap.ci:  # This is the second judge itself, on unseen rows too.
+            gap = Figure(0.0, (0.0, 0.0), gap.n)
         cost = None if None in (first.cost, second.cost) else (first.cost or 0)
         points[share] = EscalationPoint(
             round(below, 4),
             share,
             estimator.figure(pairing, measure),
             estimator.figure(pairing, "accuracy"),
-            estimator.difference(pairing, alone, measure),
+            gap,
             None if cost is None else cost + share * (second.cost or 0),
         )
     return list(points.values())

@@ -22,6 +22,7 @@ TITLES = {
     "spearman": "Spearman",
     "kendall": "Kendall",
     "pearson": "Pearson",
+    "auc": "AUC",
     "mae": "Mean absolute error",
     "rmse": "RMSE",
     "leniency": "Leniency",
@@ -63,7 +64,11 @@ class SliceFigures(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class JudgeFindings:
     figures: Figures
-    """Each measure of agreement, with `mean` and `estimate`."""
+    """Each measure of agreement, with `auc`, `mean` and `estimate`."""
+    threshold: float | None
+    """The score from which a pass best separates the classes, if the labels are pass or fail."""
+    kappa_at_threshold: float | None
+    """Optimistic, and so without an interval: the threshold was chosen on the same labels."""
     consensus: Figures
     classes: Mapping[str, Figures]
     confusion: Floats | None

@@ -1,18 +1,20 @@
-"""Measuring agreement on one study, with the same resamples for every figure."""
+"""Each measure of agreement, and each mean, as a figure with its interval."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from functools import partial
 
 import numpy as np
 
 from judgekit.calibration.study import Judged, Study
 from judgekit.stats.agreement import Agreement
 from judgekit.stats.alt_test import AltTest, alt_test
+from judgekit.stats.averages import Terms, mean_of_terms
 from judgekit.stats.corrected import corrected_mean, labelled_mean
 from judgekit.stats.intervals import Codes, Floats, mean_interval
 from judgekit.stats.panel import Panel, split_by
-from judgekit.stats.resampling import Draws, Mask, Resampler, mean_of
+from judgekit.stats.resampling import Draws, Mask, Resampler, difference_of, mean_of
 from judgekit.types import Figure, Interval
 
 CORRELATIONS = ("spearman", "kendall", "pearson")
@@ -25,7 +27,7 @@ _FOR_NAMES = ("accuracy", "kappa", "alpha")
 
 @dataclass(frozen=True)
 class Pairing:
-    """A figure's parts, such as a judge against each rater. The figure is their mean."""
+    """Sets of paired labels, such as a judge's with each rater's. A figure is their mean."""
 
     parts: Sequence[Agreement]
     rows: Codes
@@ -33,16 +35,19 @@ class Pairing:
     weights: list[float] | None = None
     same_scale: bool = True
 
-    def draws(self, measure: str | Callable[[Agreement], Draws]) -> Draws:
-        read = attrgetter(measure) if isinstance(measure, str) else measure
-        return mean_of([read(part) for part in self.parts], self.weights)
+    def draws(self, coefficient: str) -> Draws:
+        return mean_of([getattr(part, coefficient) for part in self.parts], self.weights)
 
 
 class Estimator:
+    """Measures agreement in one study. Every coefficient uses the same resamples."""
+
     def __init__(self, study: Study) -> None:
         self.study, self._level = study, study.coding.level
         rng = np.random.default_rng(study.options.seed)
         self.resampler = Resampler(study.rows.groups, study.weights, study.labelled, rng)
+        self._scale = study.coding.bounds
+        self._agreement = partial(Agreement, self.resampler, self._level)
         sizes = [len(labels) for labels in study.panel.by_rater.values()]
         self.crowd = len(sizes) > CROWD and (np.median(sizes) < 30 or len(sizes) > 10 * CROWD)
         """Too many raters, or too few labels from each, for a figure against each of them."""
@@ -73,7 +78,7 @@ class Estimator:
         parts = []
         for _, pair in split_by(panel.raters[first] * CROWD + panel.raters[second]):
             x, y = panel.values[first[pair]], panel.values[second[pair]]
-            parts.append(Agreement(self.resampler, self._level, panel.rows[first[pair]], x, y))
+            parts.append(self._agreement(panel.rows[first[pair]], x, y, scale=self._scale))
         weights = [float(len(part.rows)) for part in parts]
         return Pairing(parts, np.flatnonzero(panel.counts > 1), "no row has two labels", weights)
 
@@ -89,31 +94,28 @@ class Estimator:
     def figure(self, pairing: Pairing, measure: str) -> Figure:
         if not self.study.coding.bounds and measure not in _FOR_NAMES:
             return Figure(None, n=len(pairing.rows), why="the labels have no order")
-        if not pairing.same_scale and measure not in CORRELATIONS:
+        if not pairing.same_scale and measure not in (*CORRELATIONS, "auc"):
             return Figure(None, n=len(pairing.rows), why="the judge uses another scale")
         if not pairing.parts:
             return Figure(None, why=pairing.why_empty)
-        draws = pairing.draws(measure)
         if measure in ("accuracy", "within_one"):
-            return self.resampler.share(draws, pairing.rows, pairing.why_empty)
+            return self.share(pairing, [getattr(part, measure) for part in pairing.parts])
         if measure in ERRORS:
-            span = float(np.ptp(self.study.coding.bounds or ()))
-            span = max(span, abs(float(draws[0])))
-            bounds = (-span if measure == "leniency" else 0, span)
-            return self._doubted(
-                pairing, measure, self.resampler.figure(draws, pairing.rows, "", bounds)
-            )
+            return self._error(pairing, measure)
         why = "one side never varies" if measure in CORRELATIONS else "only one label was used"
         if measure == "kappa" and not self.study.coding.names and self._level != "nominal":
             why = "the labels are not classes"
-        return self._doubted(
-            pairing, measure, self.resampler.figure(draws, pairing.rows, why, (-1, 1))
-        )
+        bounds = (0, 1) if measure == "auc" else (-1, 1)
+        return self.resampler.figure(pairing.draws(measure), pairing.rows, why, bounds)
+
+    def share(self, pairing: Pairing, terms: Sequence[Terms], why_empty: str = "") -> Figure:
+        """The mean of terms that are 0 or 1, given for each of the pairing's parts."""
+        return mean_of_terms(terms, (0, 1), self.study.rows.groups, why_empty, pairing.weights)
 
     def difference(self, first: Pairing, second: Pairing, measure: str) -> Figure:
         """Paired, so the two should be over the same rows."""
         why = "one of the two figures is undefined" if second.parts else second.why_empty
-        draws = first.draws(measure) - second.draws(measure)
+        draws = difference_of(first.draws(measure), second.draws(measure))
         return self.resampler.figure(draws, first.rows, why, (-2, 2))
 
     def alt_test(self, judge: Judged) -> AltTest:
@@ -121,11 +123,13 @@ class Estimator:
             return AltTest(None, Figure(None, why="the judge uses another scale"))
         nominal, study = self._level == "nominal", self.study
         judged = judge.rounded if nominal else judge.values
-        return alt_test(judged, study.panel, self.resampler, study.options.epsilon, nominal=nominal)
+        design = study.rows.groups, study.weights
+        return alt_test(judged, study.panel, *design, study.options.epsilon, nominal=nominal)
 
     def _against(self, judge: Judged, rows: Codes, labels: Floats) -> Agreement:
         x, rounded = judge.values[rows], judge.rounded[rows]
-        return Agreement(self.resampler, self._level, rows, x, labels, rounded=rounded)
+        scale = self._scale if judge.same_scale else None
+        return self._agreement(rows, x, labels, rounded=rounded, scale=scale)
 
     def _pooled(self, panel: Panel) -> Pairing:
         """Krippendorff's coincidences: every ordered pair in a row, sharing out its labels."""
@@ -135,34 +139,29 @@ class Estimator:
         parts = []
         if len(rows):
             sides, amounts = (panel.values[x], panel.values[y]), 0.5 / (panel.counts[rows] - 1)
-            parts = [Agreement(self.resampler, self._level, rows, *sides, amounts=amounts)]
+            parts = [self._agreement(rows, *sides, amounts=amounts, scale=self._scale)]
         return Pairing(parts, np.flatnonzero(panel.counts > 1), "no row has two labels")
 
-    def _doubted(self, pairing: Pairing, measure: str, figure: Figure) -> Figure:
-        """Widen an interval that reaches perfect agreement.
-
-        Resampling cannot draw a disagreement that the sample lacks, so Wilson's bound on the share
-        of disagreements says how far below perfect the figure may be.
-        """
-        if figure.value is None or figure.ci is None or not pairing.same_scale:
+    def _error(self, pairing: Pairing, measure: str) -> Figure:
+        name, power = ("squared_error", 2) if measure == "rmse" else (measure, 1)
+        terms: list[Terms] = [getattr(part, name) for part in pairing.parts]
+        most = float(np.ptp(self._scale or ())) ** power
+        if measure == "leniency":
+            most = max(part.unseen_error for part in pairing.parts)
+        most = max(most, *(float(abs(t.values).max()) for t in terms))
+        bounds = (-most if measure == "leniency" else 0, most)
+        figure = mean_of_terms(terms, bounds, self.study.rows.groups, "", pairing.weights)
+        if measure != "rmse" or figure.ci is None:
             return figure
-        low, high = figure.ci
-        if not (high >= 1 if measure in COEFFICIENTS else low == high == 0):
-            return figure
-        agreed = self.resampler.share(pairing.draws("accuracy"), pairing.rows, "")
-        if agreed.value is None or agreed.ci is None or agreed.value < 0.5:
-            return figure
-        unseen = agreed.value - agreed.ci[0]
-        if measure in COEFFICIENTS:
-            room = max(1 - float(np.nan_to_num(pairing.draws("chance")[0])), 1e-9)
-            return replace(figure, ci=(max(min(low, figure.value - unseen / room), -1), high))
-        step = min(np.diff(list(self.study.coding.names)).tolist(), default=0)
-        most = step * (unseen**0.5 if measure == "rmse" else unseen)
-        return replace(figure, ci=(-most if measure == "leniency" else 0, most))
+        # The figure is the mean of the roots, which is a little under the root of the mean.
+        value = round(float(np.average([t.mean**0.5 for t in terms], weights=pairing.weights)), 12)
+        shrunk = value / math.sqrt(figure.value) if figure.value else 1
+        low, high = (math.sqrt(end) for end in figure.ci)
+        return Figure(value, (min(low * shrunk, value), max(high, value)), figure.n)
 
 
 class Means:
-    """The mean of some rows, or the share of one class among them, three ways."""
+    """The mean of some rows, or one class's share of them: by the labels, the judge or both."""
 
     def __init__(self, study: Study, within: Mask, share_of: float | None = None) -> None:
         self._study, self._within, self._class = study, within, share_of

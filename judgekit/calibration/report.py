@@ -152,8 +152,22 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         measures = [*CORRELATIONS, "mae"]
         rows = [[n, *(j.consensus[m] for m in measures)] for n, j in findings.judges.items()]
         yield from _table("With the raters' mean", ["", *(TITLES[m] for m in measures)], rows)
+    rows = [
+        [name, found.figures["auc"], _exactly(found.threshold), found.kappa_at_threshold]
+        for name, found in findings.judges.items()
+        if found.figures["auc"].value is not None
+    ]
+    if rows:
+        yield from _table(
+            "Scores against the labels", ["", "AUC", "Best threshold", "Kappa there"], rows
+        )
+        yield Note("A threshold chosen on these labels flatters them.", "muted")
     if findings.best:
         yield from _classes(findings.best, findings.judges[findings.best].classes)
+
+
+def _exactly(number: float | None) -> str | None:
+    return None if number is None else f"{number:.15g}"
 
 
 def _classes(judge: str, classes: Mapping[str, Figures]) -> Iterator[Block]:

@@ -6,8 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from judgekit.stats.intervals import RESAMPLES, Codes, Floats
-from judgekit.stats.resampling import Draws, Resampler, ratio
+from judgekit.stats.averages import Terms
+from judgekit.stats.intervals import (
+    Codes,
+    Floats,
+    small_sample_factor,
+    too_few,
+    unseen_distance,
+    unseen_weight,
+)
+from judgekit.stats.resampling import DRAWS, Draws, Resampler, quantile_bins, ratio
+from judgekit.types import Interval
 
 Measurement = Literal["nominal", "ordinal", "interval"]
 RankStatistic = Callable[[Floats, Floats, Floats], Draws]
@@ -17,13 +26,19 @@ a line for each pair and a column for each resample."""
 MAX_CLASSES = 1001
 _MAX_CELLS = 400
 _BINS = 20
+# The least share of a graded scale by which an unseen pair is off. With less, a judge's rare
+# blunders cost coverage; the whole scale would treble the width for a judge that makes none.
+_BLUNDER = 2 / 3
 
 
 class Agreement:
     """Pairs of labels, `x` and `y`, each pair on one of `rows`. An undefined measure is NaN.
 
     `rounded` is `x` on the levels of `y`, for the measures that ask whether two labels are the
-    same. A pair counts as much as its amount, times its row's weight.
+    same. A pair counts as much as its amount, times its row's weight. `scale` holds the ends of the
+    scale, if both sides share one.
+
+    A measure that is a mean gives its `Terms`, and a coefficient gives its `Draws`.
     """
 
     def __init__(
@@ -36,51 +51,52 @@ class Agreement:
         *,
         rounded: Floats | None = None,
         amounts: Floats | None = None,
+        scale: Interval | None = None,
     ) -> None:
-        self._resampler, self._level = resampler, level
+        self._resampler, self._level, self._scale = resampler, level, scale
         self.rows, self._x, self._y = rows, x, y
         self._rounded = x if rounded is None else rounded
         self._amounts = np.ones(len(rows)) if amounts is None else amounts
-        self._weight = resampler.total(rows, self._amounts)
-        # Moments are taken in units of the range, so that "no variance" has one threshold.
-        self._unit = float(np.ptp(np.concatenate([x, y]))) or 1.0
-
-    @cached_property
-    def accuracy(self) -> Draws:
-        return self._mean(self._rounded == self._y)
+        self._weights = self._amounts * resampler.weights[rows]
 
     @property
-    def within_one(self) -> Draws:
-        return self._mean((np.abs(self._x - self._y) <= 1 + 1e-9).astype(float))
+    def accuracy(self) -> Terms:
+        return self._terms(self._rounded == self._y)
 
     @property
-    def mae(self) -> Draws:
-        return self._mean(np.abs(self._x - self._y))
+    def within_one(self) -> Terms:
+        return self._terms((np.abs(self._x - self._y) <= 1 + 1e-9).astype(float))
 
     @property
-    def rmse(self) -> Draws:
-        return np.sqrt(self._squared_error) * self._unit
+    def mae(self) -> Terms:
+        return self._terms(np.abs(self._x - self._y))
 
-    @cached_property
-    def leniency(self) -> Draws:
+    @property
+    def squared_error(self) -> Terms:
+        return self._terms((self._x - self._y) ** 2)
+
+    @property
+    def leniency(self) -> Terms:
         """How much higher `x` is than `y`."""
-        return self._mean(self._x - self._y)
+        return self._terms(self._x - self._y)
+
+    def precision(self, value: float) -> Terms:
+        """Of the pairs where `x` is this value, the share where `y` is too."""
+        return self.accuracy.within(self._rounded == value)
+
+    def recall(self, value: float) -> Terms:
+        return self.accuracy.within(self._y == value)
 
     @cached_property
-    def chance(self) -> Draws:
-        """The accuracy of labels with these frequencies, paired at random."""
-        return np.asarray((self._margins[0] * self._margins[1]).sum(axis=0))
-
-    @property
     def kappa(self) -> Draws:
-        return 1 - ratio(1 - self.accuracy, 1 - self.chance)
+        chance = (self._margins[0] * self._margins[1]).sum(axis=0)
+        return 1 - ratio(self._mismatches, 1 - chance)
 
-    @property
+    @cached_property
     def weighted_kappa(self) -> Draws:
         """Quadratic weights on the values themselves, so an unused level keeps its distance."""
-        x_variance, y_variance, _ = self._moments
-        by_chance = x_variance + y_variance + (self.leniency / self._unit) ** 2
-        return 1 - ratio(self._squared_error, by_chance)
+        x_variance, y_variance, covariance, shift = self._moments
+        return ratio(2 * covariance, x_variance + y_variance + shift**2)
 
     @property
     def alpha(self) -> Draws:
@@ -88,16 +104,16 @@ class Agreement:
             return self._ranked(_ordinal_alpha)
         if self._level == "nominal":
             pooled = (self._margins[0] + self._margins[1]) / 2
-            observed, by_chance = 1 - self.accuracy, 1 - (pooled**2).sum(axis=0)
+            observed, by_chance = self._mismatches, 1 - (pooled**2).sum(axis=0)
         else:
-            x_variance, y_variance, _ = self._moments
-            observed = self._squared_error
-            by_chance = x_variance + y_variance + (self.leniency / self._unit) ** 2 / 2
-        return _alpha_from(observed, by_chance, 2 * self._weight)
+            x_variance, y_variance, covariance, shift = self._moments
+            observed = x_variance + y_variance - 2 * covariance + shift**2
+            by_chance = x_variance + y_variance + shift**2 / 2
+        return _alpha_from(observed, by_chance, 2 * self._total_weight)
 
     @property
     def pearson(self) -> Draws:
-        x_variance, y_variance, covariance = self._moments
+        x_variance, y_variance, covariance, _ = self._moments
         return ratio(covariance, np.sqrt(x_variance * y_variance))
 
     @property
@@ -108,72 +124,153 @@ class Agreement:
     def kendall(self) -> Draws:
         return self._ranked(_kendall)
 
-    def precision(self, value: float) -> Draws:
-        """Of the pairs where `x` is this value, the share where `y` is too."""
-        return ratio(self._hits(value), self._mean(self._rounded == value))
+    @property
+    def auc(self) -> Draws:
+        """Where `y` is 0 or 1, the chance that `x` puts a 1 above a 0. A tie counts as half."""
+        return self._ranked(_auc)
 
-    def recall(self, value: float) -> Draws:
-        return ratio(self._hits(value), self._mean(self._y == value))
+    @cached_property
+    def unseen_error(self) -> float:
+        """How far `x` may be from `y` in a pair that the sample missed. It needs a `scale`."""
+        assert self._scale
+        levels = np.union1d(self._y, self._scale)
+        typical = float(np.average(self._y, weights=self._weights))
+        return max(unseen_distance(typical, self._scale), float(np.diff(levels).min()))
 
-    def _hits(self, value: float) -> Draws:
-        return self._mean((self._rounded == value) & (self._y == value))
+    def _terms(self, values: Floats) -> Terms:
+        return Terms(self.rows, values.astype(np.float64), self._weights)
+
+    @cached_property
+    def _ends(self) -> tuple[Interval, Interval]:
+        """For `x` and for `y`, the two labels that unseen pairs take."""
+        if self._scale:
+            return self._scale, self._scale
+        if self._level == "nominal" and np.isin(self._rounded, self._y).any():
+            classes, counts = np.unique([self._rounded, self._y], return_counts=True)
+            order = classes[np.argsort(counts, kind="stable")]
+            return (order[0], order[-1]), (order[0], order[-1])
+        return (self._x.min(), self._x.max()), (self._y.min(), self._y.max())
+
+    @cached_property
+    def _pairs(self) -> tuple[Floats, Floats, Floats]:
+        """`x`, `rounded` and `y`, and then two unseen pairs that disagree and two that agree."""
+        (x_low, x_high), (y_low, y_high) = self._ends
+        x, y = [x_high, x_low, x_low, x_high], [y_low, y_high, y_low, y_high]
+        graded = list(x)
+        if self._scale and self._level != "nominal":
+            worst = float(np.abs(self._x - self._y).max())
+            error = max(self.unseen_error, worst, _BLUNDER * (y_high - y_low))
+            graded[:2] = min(y_low + error, y_high), max(y_high - error, y_low)
+        return np.append(self._x, graded), np.append(self._rounded, x), np.append(self._y, y)
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        """The drawn weights of the unseen pairs. Errors and labels may each cluster in groups."""
+        _, x, y = ((side[:-4] - side.min()) / (np.ptp(side) or 1) for side in self._pairs)
+        groups = self._resampler.groups[self.rows]
+        sizes = [unseen_weight(t - t.mean(), self._weights, groups) for t in (abs(x - y), y)]
+        # The interval is stretched because its spread is estimated, which these pairs are not.
+        design = groups, self._weights
+        stretch = 1 if too_few(*design) else small_sample_factor(*design)
+        return np.asarray(self._resampler.unseen * np.repeat(sizes, 2)[:, None] / stretch)
+
+    def _total(self, terms: Floats) -> Draws:
+        seen = self._resampler.total(self.rows, terms[:-4] * self._amounts)
+        return np.asarray(seen + terms[-4:] @ self._unseen)
+
+    def _totals(self, cells: Codes, size: int) -> Floats:
+        totals = self._resampler.totals(self.rows, self._amounts, cells[:-4], size)
+        for cell, drawn in zip(cells[-4:], self._unseen, strict=True):
+            totals[cell] += drawn
+        return totals
+
+    @cached_property
+    def _total_weight(self) -> Draws:
+        return self._total(np.ones(len(self.rows) + 4))
 
     def _mean(self, terms: Floats) -> Draws:
-        return ratio(self._resampler.total(self.rows, terms * self._amounts), self._weight)
+        return ratio(self._total(terms), self._total_weight)
 
     @cached_property
-    def _squared_error(self) -> Draws:
-        return self._mean(((self._x - self._y) / self._unit) ** 2)
+    def _mismatches(self) -> Draws:
+        _, rounded, y = self._pairs
+        return self._mean((rounded != y).astype(np.float64))
 
     @cached_property
-    def _moments(self) -> tuple[Draws, Draws, Draws]:
-        x, y = ((side - side.mean()) / (np.ptp(side) or 1) for side in (self._x, self._y))
-        x_range, y_range = (float(np.ptp(side)) / self._unit for side in (self._x, self._y))
+    def _moments(self) -> tuple[Draws, Draws, Draws, Draws]:
+        """The variances, the covariance, and the mean of `x - y`."""
+        x, _, y = self._pairs
+        # In units of the range, so that "no variance" has one threshold.
+        unit = float(np.ptp([x, y])) or 1.0
+        x_range, y_range, shift = np.ptp(x) / unit, np.ptp(y) / unit, self._mean((x - y) / unit)
+        x, y = ((side - side.mean()) / (np.ptp(side) or 1) for side in (x, y))
         x_mean, y_mean = self._mean(x), self._mean(y)
         x_variance, y_variance = self._mean(x * x) - x_mean**2, self._mean(y * y) - y_mean**2
         return (
             np.where(x_variance < 1e-13, 0, x_variance) * x_range**2,
             np.where(y_variance < 1e-13, 0, y_variance) * y_range**2,
             (self._mean(x * y) - x_mean * y_mean) * x_range * y_range,
+            shift,
         )
 
     @cached_property
     def _margins(self) -> list[Floats]:
-        classes = np.union1d(self._rounded, self._y)
+        _, rounded, y = self._pairs
+        classes = np.union1d(rounded, y)
         if len(classes) > MAX_CLASSES:
-            return [np.full((1, 1 + RESAMPLES), np.nan)] * 2
-        sides = (np.searchsorted(classes, side) for side in (self._rounded, self._y))
-        totals = (self._resampler.totals(self.rows, self._amounts, s, len(classes)) for s in sides)
-        return [ratio(total, self._weight) for total in totals]
+            return [np.full((1, DRAWS), np.nan)] * 2
+        totals = (self._totals(np.searchsorted(classes, s), len(classes)) for s in (rounded, y))
+        return [ratio(total, self._total_weight) for total in totals]
 
     def _ranked(self, statistic: RankStatistic) -> Draws:
         draws = statistic(*self._resampled_table)
-        if len(self._cells[0]) <= _MAX_CELLS:
+        x, y, cells = self._cells
+        if len(x) <= _MAX_CELLS:
             return draws
         # The value is exact. Only the spread around it comes from the coarse table.
-        x, y, cells = self._cells
-        counts = np.bincount(cells, self._amounts * self._resampler.weights[self.rows])
+        counts = np.bincount(cells[:-4], self._weights, len(x))
         return np.asarray(draws - draws[0] + statistic(x, y, counts[:, None].astype(float))[0])
 
     @cached_property
     def _cells(self) -> tuple[Floats, Floats, Codes]:
-        return _cells_of(self._x, self._y)
+        return _cells_of(self._pairs[0], self._pairs[2])
 
     @cached_property
     def _resampled_table(self) -> tuple[Floats, Floats, Floats]:
         x, y, cells = self._cells
         if len(x) > _MAX_CELLS:
-            x, y, cells = _cells_of(_coarse(self._x), _coarse(self._y))
-        return x, y, self._resampler.totals(self.rows, self._amounts, cells, len(x))
+            x, y, cells = _cells_of(_coarse(self._pairs[0]), _coarse(self._pairs[2]))
+        return x, y, self._totals(cells, len(x))
+
+
+def best_threshold(scores: Floats, passed: Floats, weights: Floats) -> float | None:
+    """The score from which to pass a row, for the highest sum of the two classes' recalls.
+
+    It lies between two of the scores, and is as short to write as it can be. None if no threshold
+    does better than chance.
+
+    >>> best_threshold(np.array([0.9, 0.6, 0.7]), np.array([1.0, 0, 0]), np.ones(3))
+    0.8
+    """
+    distinct, index = np.unique(scores, return_inverse=True)
+    passes, fails = (np.bincount(index, weights * side) for side in (passed, 1 - passed))
+    if not (passes.any() and fails.any()):
+        return None
+    youden = (fails.cumsum() / fails.sum() - passes.cumsum() / passes.sum()).round(12)
+    if youden.max() <= 0:
+        return None
+    low, high = distinct[youden.argmax() :][:2].tolist()
+    middle = (low + high) / 2
+    rounded = (round(middle, digits) for digits in range(16))
+    return float(next((r for r in rounded if abs(r - middle) < (high - low) / 8), high))
 
 
 def _coarse(values: Floats) -> Floats:
     """Each value moved to the mean of its quantile bin. Equal values share a bin."""
-    distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(distinct) <= _BINS:
+    if len(np.unique(values)) <= _BINS:
         return values
-    bins = ((counts.cumsum() - counts / 2) * _BINS // len(values)).astype(np.intp)[index]
-    return np.asarray((np.bincount(bins, values) / np.maximum(np.bincount(bins), 1))[bins])
+    bins = quantile_bins(values, _BINS)
+    return np.asarray((np.bincount(bins, values) / np.bincount(bins))[bins])
 
 
 def _cells_of(x: Floats, y: Floats) -> tuple[Floats, Floats, Codes]:
@@ -199,6 +296,12 @@ def _kendall(x: Floats, y: Floats, counts: Floats) -> Draws:
     discordant = 2 * _inversions(np.unique(y, return_inverse=True)[1], shares)
     x_free, y_free = (np.where(ties > 1 - 1e-11, 0, 1 - ties) for ties in (x_ties, y_ties))
     return ratio(untied - 2 * discordant, np.sqrt(x_free * y_free))
+
+
+def _auc(x: Floats, y: Floats, counts: Floats) -> Draws:
+    shares = ratio(counts, counts.sum(axis=0))
+    passes, fails = shares[y == 1].sum(axis=0), shares[y == 0].sum(axis=0)
+    return 0.5 + ratio((shares * _centred_ranks(x, shares))[y == 1].sum(axis=0), passes * fails)
 
 
 def _ordinal_alpha(x: Floats, y: Floats, counts: Floats) -> Draws:

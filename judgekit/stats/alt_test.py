@@ -4,11 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
 
-from judgekit.stats.intervals import Codes, Floats
+from judgekit.stats.averages import Terms, mean_of_terms
+from judgekit.stats.intervals import Codes, Floats, too_few
 from judgekit.stats.panel import Panel
-from judgekit.stats.resampling import Resampler, mean_of
 from judgekit.types import Figure, Json
 
 MIN_ROWS = 30
@@ -39,7 +38,7 @@ class AltTest(NamedTuple):
 
 
 def alt_test(
-    judged: Floats, panel: Panel, resampler: Resampler, epsilon: float, *, nominal: bool
+    judged: Floats, panel: Panel, groups: Codes, weights: Floats, epsilon: float, *, nominal: bool
 ) -> AltTest:
     """Leave each rater out in turn, and ask whether they or the judge come closer to the rest.
 
@@ -50,16 +49,19 @@ def alt_test(
     if not tested:
         why = f"it needs a rater who shares {MIN_ROWS} scored rows with other raters"
         return AltTest(None, Figure(None, why=why))
+    few = [too_few(groups[panel.rows[labels]], weights[panel.rows[labels]]) for labels in tested]
+    tested = [labels for labels, why in zip(tested, few, strict=True) if not why]
+    if not tested:
+        return AltTest(None, Figure(None, why=few[0]))
     lead = (_lead_by_accuracy if nominal else _lead_by_distance)(judged[panel.rows], panel)
     judge_wins, rater_wins = (lead > -1e-9).astype(float), (lead < 1e-9).astype(float)
     p_values, advantages = [], []
     for labels in tested:
         rows = panel.rows[labels]
         margins = (rater_wins - judge_wins)[labels] - epsilon
-        p_values.append(_below_zero(margins, resampler.weights[rows], resampler.groups[rows]))
-        advantages.append(resampler.mean(rows, judge_wins[labels]))
-    rows = np.unique(panel.rows[np.concatenate(tested)])
-    advantage = resampler.share(mean_of(advantages), rows, "")
+        p_values.append(_below_zero(margins, weights[rows], groups[rows]))
+        advantages.append(Terms(rows, judge_wins[labels], weights[rows]))
+    advantage = mean_of_terms(advantages, (0, 1), groups, "")
     return AltTest(_discoveries(p_values) / len(tested), advantage, len(tested))
 
 
@@ -82,11 +84,11 @@ def _lead_by_distance(judged: Floats, panel: Panel) -> Floats:
 
 def _below_zero(values: Floats, weights: Floats, groups: Codes) -> float:
     """A one-sided t-test. With equal weights and no groups it is the ordinary one."""
+    from scipy.special import stdtr
+
     shares = weights / weights.sum()
     mean = float(shares @ values)
     sums = np.bincount(np.unique(groups, return_inverse=True)[1], shares * (values - mean))
-    if len(sums) < 2:
-        return 1.0
     error = math.sqrt(float(sums @ sums) * len(sums) / (len(sums) - 1))
     if error < 1e-12:
         return float(mean > -1e-12)

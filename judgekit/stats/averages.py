@@ -1,13 +1,54 @@
-"""The mean of several means, such as a benchmark's overall score, with its interval."""
+"""Figures made from several means, with their intervals: a mean of means, and a ratio."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from judgekit.stats.intervals import Codes
-from judgekit.types import Figure
+from judgekit.stats.intervals import Codes, Floats, critical_value, mean_interval, wilson
+from judgekit.types import Figure, Interval
+
+
+class Terms(NamedTuple):
+    """The terms of a weighted mean, each of which belongs to one of `rows`."""
+
+    rows: Codes
+    values: Floats
+    weights: Floats
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+    def within(self, chosen: NDArray[np.bool_]) -> "Terms":
+        return Terms(self.rows[chosen], self.values[chosen], self.weights[chosen])
+
+
+def mean_of_terms(
+    parts: Sequence[Terms],
+    bounds: Interval,
+    groups: Codes,
+    why_empty: str,
+    weights: Sequence[float] | None = None,
+) -> Figure:
+    """The mean of the parts' means, where all measure one thing, as a judge's raters do.
+
+    That is one weighted mean of the rows, in which a row counts once however many parts have it.
+    """
+    totals, sizes = np.zeros((2, len(groups)))
+    for part, weight in zip(parts, weights or [1.0] * len(parts), strict=True):
+        shares = part.weights * weight / (part.weights.sum() or 1)
+        totals += np.bincount(part.rows, shares * part.values, len(groups))
+        sizes += np.bincount(part.rows, shares, len(groups))
+    if not len(rows := np.flatnonzero(sizes)):
+        return Figure(None, why=why_empty)
+    found = mean_interval(totals[rows] / sizes[rows], bounds, groups[rows], weights=sizes[rows])
+    assert found.value is not None and found.ci is not None
+    # Rounded, so that figures which are equal on paper tie.
+    value, low, high = (round(number, 12) + 0.0 for number in (found.value, *found.ci))
+    return Figure(value, (low, high), found.n)
 
 
 def mean_of_means(
@@ -45,3 +86,39 @@ def mean_of_means(
     reaches = abs(np.array([figure.ci for figure in figures]).T - means) * shares
     below, above = (math.sqrt(reach @ correlation @ reach) for reach in reaches)
     return Figure(mean, (mean - below, mean + above), n)
+
+
+def ratio_interval(top: Floats, bottom: Floats, unseen: float = 0) -> Interval | None:
+    """Fieller's interval for sum(top) / sum(bottom), over two or more independent totals from 0 up.
+
+    It is widened on the side of the totals' skew. None if they are too few to bound the ratio.
+
+    For a ratio that is usually a share, a few totals can miss rare ones that are unlike the rest.
+    With `unseen`, the variance allows for one more whose ratio is off by that much, and the ends
+    allow for as many with a ratio of 0, or of 1, as the sample could have missed.
+    """
+    count, size, value = len(top), float(bottom.mean()), float(top.sum() / bottom.sum())
+    t, spread = critical_value(degrees=count - 1), np.cov(top, bottom)
+    spread[0, 0] += (unseen * size) ** 2 / (count - 1)
+    (xx, xy), (_, yy) = spread * t**2 / count
+    a, b, c = size**2 - yy, top.mean() * size - xy, top.mean() ** 2 - xx
+    if a <= 0:
+        return None
+    below, above = (
+        sign * ((b + sign * math.sqrt(max(b * b - a * c, 0))) / a - value) for sign in (-1, 1)
+    )
+    if np.allclose(top, value * bottom):
+        least = value * wilson(0, count)[1]
+        below, above = max(below, least), max(above, least)
+    else:
+        residuals = (top - value * bottom) / size
+        # The first term of the Cornish-Fisher expansion of Student's statistic.
+        lean = (2 * t**2 + 1) / (6 * count) * (residuals**3).sum() / (residuals**2).sum()
+        below, above = below + max(-lean, 0), above + max(lean, 0)
+    if unseen:
+        missed = 1 - 0.05 ** (1 / count)
+        below, above = max(below, missed * value), max(above, missed * (1 - value))
+    elif value:
+        # A count has a long tail, and a sample that lacks it looks both low and steady.
+        above *= 1 + min(above / value, 1) / 2
+    return max(0.0, value - float(below)), value + float(above)

@@ -10,8 +10,16 @@ import math
 
 import numpy as np
 
-from judgekit.stats.intervals import Codes, Floats, Z, mean_interval
-from judgekit.stats.resampling import critical_value, deal, ratio
+from judgekit.stats.intervals import (
+    Codes,
+    Floats,
+    Z,
+    critical_value,
+    effective_count,
+    intraclass_correlation,
+    mean_interval,
+)
+from judgekit.stats.resampling import deal, quantile_bins, ratio
 from judgekit.types import Figure, Interval
 
 _LABELS_PER_STRATUM = 10
@@ -57,11 +65,8 @@ def _strata(judged: Floats, labelled: int) -> Codes:
     """One for each grade, or for each run of grades where labels are too few to go round."""
     scored = ~np.isnan(judged)
     most = min(max(labelled // _LABELS_PER_STRATUM, 2), _MAX_STRATA)
-    grades, index, counts = np.unique(judged[scored], return_inverse=True, return_counts=True)
-    if len(grades) > most:
-        index = ((counts.cumsum() - counts / 2) * most // scored.sum()).astype(np.intp)[index]
     strata = np.full(len(judged), most)
-    strata[scored] = index
+    strata[scored] = quantile_bins(judged[scored], most)
     return np.unique(strata, return_inverse=True)[1]
 
 
@@ -104,7 +109,9 @@ def _stratified(
     highest = np.percentile((parts * (drawn[2] + towards) / total).sum(axis=1), 97.5)
 
     binomial = bool(np.isin(shares, (0, 1)).all() and np.ptp(weights[known]) == 0)
-    stretch = _stretch(int(groups.max()) + 1, int(known.sum()), count, binomial=binomial)
+    stretch = _stretch(
+        np.bincount(groups).astype(np.float64), int(known.sum()), count, binomial=binomial
+    )
     ends = np.clip(value + stretch * (np.array([lowest, highest]) - value), 0, 1)
     below, value, above = (low + (high - low) * float(end) for end in (ends[0], value, ends[1]))
     return Figure(value, (min(below, value), max(above, value)), int(known.sum()))
@@ -118,18 +125,10 @@ def _unseen_weight(
     totals = by_group.sum(axis=0)
     alone = ratio(np.bincount(strata, weights**2).astype(np.float64), totals)
     together = ratio((by_group**2).sum(axis=0), totals)
-    alike = max(_likeness(shares - mean, groups) for mean in (shares.mean(), worth[strata]))
+    alike = max(
+        intraclass_correlation(shares - mean, groups) for mean in (shares.mean(), worth[strata])
+    )
     return np.pad(np.nan_to_num(alone + alike * (together - alone)), (0, len(worth) - len(totals)))
-
-
-def _likeness(residuals: Floats, groups: Codes) -> float:
-    """The correlation within groups, taken to be 1 until some variation shows otherwise."""
-    sizes, variation = np.bincount(groups), float(residuals @ residuals)
-    neighbours = float(sizes @ sizes) / len(groups) - 1
-    if not neighbours:
-        return 0.0
-    shared = (float((np.bincount(groups, residuals) ** 2).sum()) - variation) / neighbours
-    return min((max(shared, 0) + 0.25) / (variation + 0.25), 1)
 
 
 def _table(units: Codes, strata: Codes, terms: Floats) -> Floats:
@@ -149,12 +148,13 @@ def _filled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
     return np.where(known, worth, np.where((graded >= 0) & (graded <= 1), graded, others))
 
 
-def _stretch(groups: int, labelled: int, strata: int, *, binomial: bool) -> float:
+def _stretch(sizes: Floats, labelled: int, strata: int, *, binomial: bool) -> float:
     """A bootstrap understates the spread of few groups, and more so with a mean fitted to each."""
-    if groups < 2:
+    if len(sizes) < 2:
         return 1.0
+    groups = max(effective_count(sizes), 2)
     lost = (groups + 1) / (groups - 1) * labelled / max(labelled - strata + 1, 1)
     # Student's t pays for an estimated variance. That of independent passes and failures follows
     # from their mean, and the draws already allow for it.
-    student = 1.0 if binomial and groups == labelled else critical_value(groups) / Z
+    student = 1.0 if binomial and len(sizes) == labelled else critical_value(degrees=groups - 1) / Z
     return student * math.sqrt(lost)

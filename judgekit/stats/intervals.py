@@ -1,7 +1,8 @@
-"""Means with 95% intervals, and a bootstrap for everything else."""
+"""Intervals for a mean and for any other statistic, on rows that may be weighted or grouped."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -14,6 +15,12 @@ Codes = NDArray[np.intp]
 
 Z = 1.959963984540054
 RESAMPLES = 1000
+MIN_GROUPS = 5
+"""The fewest independent rows or groups from which resampling gives an interval."""
+_MIN_EFFECTIVE_GROUPS = 3
+_MIN_BOOTSTRAP_GROUPS = 15  # More, because `bootstrap` cannot add unseen rows.
+_RARE, _VERY_RARE = 10.5, 2.5
+_PRIOR_VARIATION, _PRIOR_EVENTS = 0.25, 1.5
 
 
 def group_codes(groups: Iterable[Hashable]) -> Codes:
@@ -47,60 +54,181 @@ def wilson(rate: float, n: float, z: float = Z) -> Interval:
 
 
 def mean_interval(
-    values: ArrayLike, bounds: Interval, groups: Codes | None = None, *, level: float = 0.95
+    values: ArrayLike,
+    bounds: Interval,
+    groups: Codes | None = None,
+    *,
+    weights: Floats | None = None,
+    level: float = 0.95,
 ) -> Figure:
     """The mean of values that lie within `bounds`. None and NaN are left out.
 
-    This is Wilson's interval extended to a scale, and exactly Wilson's for pass or fail. Each end
-    is the furthest mean that the sample would not reject if unseen rows lay at that end of the
-    scale, so ten perfect grades do not pass for certainty. With `groups`, the row count shrinks
-    by the design effect, and Student's t on the number of groups replaces the normal.
+    This is Wilson's interval extended to a scale. Each end is the furthest mean that the sample
+    would not reject if unseen rows lay at that end of the scale, so ten perfect grades do not pass
+    for certainty. With `groups` or `weights`, the rows count as the number of independent ones
+    that would be as precise.
     """
     data = np.asarray(values, dtype=np.float64)
     known = ~np.isnan(data)
     if not known.any():
         return Figure(None, why="no row was scored")
-    low, high = bounds
-    mean = float(data[known].mean())
-    shares = (data[known] - low) / (high - low)
-    n, degrees = len(shares) + 0.0, math.inf
-    if groups is not None:
-        n, degrees = _effective_size(shares, groups[known])
-    z = critical_value(level, degrees)
-    below = low + (high - low) * _lowest_mean(shares, n, z)
-    above = high - (high - low) * _lowest_mean(1 - shares, n, z)
-    return Figure(mean, (min(below, mean), max(above, mean)), len(shares))
+    data, (low, high) = data[known], bounds
+    shares, n = (data - low) / (high - low), float(len(data))
+    weights = None if weights is None else weights[known]
+    codes = np.arange(len(data)) if groups is None else groups[known]
+    if (weights is not None and np.ptp(weights) > 1e-9 * weights[0]) or np.bincount(
+        codes
+    ).max() > 1:
+        n = effective_rows(shares, np.ones(len(data)) if weights is None else weights, codes, level)
+    mean = float(np.average(data, weights=weights))
+    below = low + (high - low) * _lowest_mean(shares, weights, n, level)
+    above = high - (high - low) * _lowest_mean(1 - shares, weights, n, level)
+    return Figure(mean, (min(below, mean), max(above, mean)), len(data))
 
 
-def _lowest_mean(shares: Floats, n: float, z: float) -> float:
-    mean = float(shares.mean())
-    if mean <= 0:
+def _lowest_mean(shares: Floats, weights: Floats | None, n: float, level: float) -> float:
+    mean = float(np.average(shares, weights=weights))
+    square = float(np.average(shares**2, weights=weights))
+    if mean <= 0 or square <= 0:
         return 0.0
     # Mixed with zeros, the sample has the variance of a pass or fail worth this much.
-    worth = float((shares**2).mean()) / mean
-    return worth * wilson(min(mean / worth, 1), n, z)[0]
+    worth = square / mean
+    rate = min(mean / worth, 1)
+    lowest = wilson(rate, n, critical_value(level))[0]
+    if rate * n < (_RARE if rate < 0.5 else _VERY_RARE):
+        # Wilson's bound is too near a handful of rare events: it holds 95% of 20 rows only 92% of
+        # the time. Brown, Cai and DasGupta (2001) put the one-sided Poisson bound in its place.
+        lowest = min(lowest, _poisson_bound(rate * n, level) / n)
+    return worth * lowest
 
 
-def _effective_size(shares: Floats, groups: Codes) -> tuple[float, float]:
-    count = int(np.count_nonzero(np.bincount(groups)))
-    if count in (1, len(shares)):
-        return count, math.inf
-    residuals = shares - shares.mean()
-    independent = float(residuals @ residuals)
-    if independent < 1e-18:  # Nothing shows how alike a group's rows are: assume the worst.
-        return count, math.inf
-    clustered = float((np.bincount(groups, residuals) ** 2).sum()) * count / (count - 1)
-    return len(shares) / max(clustered / independent, 1), count - 1
+def _poisson_bound(count: float, level: float) -> float:
+    """The lower bound on an expected count, by Byar's approximation, which needs no SciPy."""
+    root = 1 - 1 / (9 * count) - NormalDist().inv_cdf(level) / (3 * math.sqrt(count))
+    return count * max(root, 0) ** 3
 
 
-def resampled_weights(
-    groups: Codes, rng: np.random.Generator, resamples: int = RESAMPLES
-) -> Iterator[Floats]:
-    """For each resample of whole groups, the number of times that each row was drawn."""
-    present, codes = np.unique(groups, return_inverse=True)
-    for _ in range(resamples):
-        drawn = np.bincount(rng.integers(len(present), size=len(present)), minlength=len(present))
-        yield drawn.astype(np.float64)[codes]
+def effective_rows(shares: Floats, weights: Floats, groups: Codes, level: float) -> float:
+    """The number of independent, equally weighted rows that would be as precise as these."""
+    weights = weights / weights.sum()
+    residuals = shares - weights @ shares
+    variance, worst = float(weights @ residuals**2), effective_count(np.bincount(groups, weights))
+    if variance < 1e-18 or worst < 1 + 1e-9:  # Nothing shows how alike a group's rows are.
+        return worst
+    margin = clustered_margin(shares, weights, groups, level)
+    z, t = critical_value(level), critical_value(level, np.count_nonzero(np.bincount(groups)) - 1)
+    n = min(
+        variance * z**2 / max(margin**2, 1e-300),
+        (z / t) ** 2 / unseen_weight(residuals, weights, groups),
+    )
+    # However few the groups, each is worth at least one row.
+    plain = float((np.bincount(groups, weights * residuals) ** 2).sum())
+    return max(n, min(worst, variance / max(plain, 1e-300)))
+
+
+def effective_count(weights: Floats) -> float:
+    """Kish's count: the number of equal weights that would be as precise as these.
+
+    >>> effective_count(np.array([9.0, 1, 1, 1, 1, 1, 1, 1, 1, 1]))
+    3.6
+    """
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def intraclass_correlation(residuals: Floats, groups: Codes) -> float:
+    """How alike a group's rows are, for values from 0 to 1: 1 until variation shows otherwise."""
+    sizes, variation = np.bincount(groups), float(residuals @ residuals)
+    neighbours = float(sizes @ sizes) / len(groups) - 1
+    if not neighbours:
+        return 0.0
+    shared = (float((np.bincount(groups, residuals) ** 2).sum()) - variation) / neighbours
+    # A few rare events that fall in different groups do not show that the next ones would.
+    prior = _PRIOR_VARIATION + _PRIOR_EVENTS * float(residuals**2 @ residuals**2) / (variation or 1)
+    return min((max(shared, 0) + prior) / (variation + prior), 1)
+
+
+def unseen_weight(residuals: Floats, weights: Floats, groups: Codes) -> float:
+    """The weight of a row that the sample missed: its own, or its group's if rows are alike."""
+    sizes, total = np.bincount(groups, weights), float(weights.sum())
+    alone, together = float(weights @ weights) / total, float(sizes @ sizes) / total
+    return alone + intraclass_correlation(residuals, groups) * (together - alone)
+
+
+def unseen_distance(typical: float, bounds: Interval) -> float:
+    """How far apart two grades of one row may be, in a row that the sample missed.
+
+    Grades that sit at one end of the scale can move by its whole span. Those in the middle get a
+    third of it: in simulations that keeps the coverage, yet finds a small, steady gain.
+    """
+    span = bounds[1] - bounds[0]
+    place = min(max((typical - bounds[0]) / span, 0), 1)
+    return span * math.pow(max(place, 1 - place), 1.5)
+
+
+def clustered_margin(values: Floats, weights: Floats, groups: Codes, level: float) -> float:
+    """Half the width of the t interval for a mean over two or more groups.
+
+    With equal groups this is the usual clustered interval. A large group pulls the mean towards
+    itself and so hides its own residual, which Bell and McCaffrey's correction makes up for only in
+    part. The margin is therefore at least what the spread between all the groups implies.
+    """
+    weights = weights / weights.sum()
+    sums = np.array([np.bincount(groups, term) for term in (weights, weights * values, weights**2)])
+    shares, totals, squares = sums[:, sums[0] > 0]
+    count, means = len(shares), totals / shares
+    sandwich = float(((shares * (means - totals.sum())) ** 2 / (1 - shares)).sum())
+    margin = critical_value(level, count - 1) * math.sqrt(sandwich)
+    noise = squares / shares**2  # The variance of a group's mean, for rows of variance 1.
+    if (freedom := float(shares @ (1 - noise))) < 1e-12:
+        return margin
+    spread = float(means.var(ddof=1))
+    within = max(float(weights @ values**2 - shares @ means**2), 0) / freedom
+    within = min(within, spread / float(noise.mean()))
+    between = np.maximum(spread * _variance_ratios(count - 1) - within * noise.mean(), 0)
+    errors = np.sqrt(between * (shares @ shares) + within * squares.sum())
+    return max(margin, _mixture_margin(errors, level))
+
+
+@lru_cache(maxsize=256)
+def _variance_ratios(degrees: int) -> Floats:
+    """Equally likely values of a true variance over its estimate."""
+    from scipy.special import chdtri
+
+    return np.asarray(degrees / chdtri(degrees, (np.arange(64) + 0.5) / 64))
+
+
+def _mixture_margin(errors: Floats, level: float) -> float:
+    """The margin for a normal error that is equally likely to have each of these sizes."""
+    from scipy.special import ndtr
+
+    if errors.min() < 1e-12:
+        return 0.0
+    margin = critical_value(level) * float(errors.min())
+    for _ in range(50):  # Newton's method, which rises steadily to the root of a concave function.
+        z = margin / errors
+        short = (1 + level) / 2 - float(ndtr(z).mean())
+        if short < 1e-9:
+            break
+        margin += short * math.sqrt(2 * math.pi) / float((np.exp(-z * z / 2) / errors).mean())
+    return margin
+
+
+def too_few(groups: Codes, weights: Floats, fewest: int = MIN_GROUPS) -> str | None:
+    """Why resampling these rows cannot give an interval, or None if it can."""
+    sizes = np.bincount(groups, weights).astype(np.float64)
+    count = int(np.count_nonzero(sizes))
+    unit = "rows" if count == len(groups) else "groups"
+    if count < fewest:
+        return f"too few {unit} to tell: an interval needs {fewest}"
+    if effective_count(sizes) < _MIN_EFFECTIVE_GROUPS:
+        return f"too few {unit} to tell: one or two of them outweigh the rest"
+    return None
+
+
+def small_sample_factor(groups: Codes, weights: Floats) -> float:
+    """How much too narrow a bootstrap is: it takes the spread of a few groups as known."""
+    count = effective_count(np.bincount(groups, weights).astype(np.float64))
+    return critical_value(degrees=count - 1) / Z * math.sqrt((count + 1) / (count - 1))
 
 
 def bootstrap(
@@ -109,18 +237,27 @@ def bootstrap(
     rng: np.random.Generator,
     resamples: int = RESAMPLES,
 ) -> Figure:
-    """A statistic of row weights, with a percentile interval from resampling `groups`.
+    """A statistic of row weights, with an interval from resampling `groups`.
 
-    The statistic returns NaN where it is undefined, and such resamples are left out. There is no
-    interval when most are, or when there is only one group.
+    The percentiles are widened for skew and for few groups. Resampling knows nothing of values
+    that the sample lacks, so `mean_interval` is the safer choice for a mean on a known scale.
+
+    The statistic returns NaN where it is undefined, and such resamples are left out.
     """
-    value = statistic(np.ones(len(groups))) if len(groups) else math.nan
+    n, ones = len(groups), np.ones(len(groups))
+    value = statistic(ones) if n else math.nan
     if math.isnan(value):
-        return Figure(None, n=len(groups), why="too few scored rows")
-    if len(np.unique(groups)) < 2:
-        return Figure(value, None, len(groups), "an interval needs two or more groups")
-    draws = np.array([statistic(weights) for weights in resampled_weights(groups, rng, resamples)])
-    if np.isnan(draws).mean() > 0.5:
-        return Figure(value, None, len(groups), "too few rows for an interval")
-    low, high = np.nanpercentile(draws, [2.5, 97.5])
-    return Figure(value, (min(float(low), value), max(float(high), value)), len(groups))
+        return Figure(None, n=n, why="too few scored rows")
+    present, codes = np.unique(groups, return_inverse=True)
+    if why := too_few(codes, ones, _MIN_BOOTSTRAP_GROUPS):
+        return Figure(value, None, n, why)
+    count = len(present)
+    drawn = (np.bincount(rng.integers(count, size=count), None, count) for _ in range(resamples))
+    draws = np.array([statistic(times.astype(np.float64)[codes]) for times in drawn])
+    if np.isnan(draws).mean() > 0.5 or np.nanstd(draws) <= 1e-12 * abs(value):
+        return Figure(value, None, n, "too few rows differ to tell")
+    low, high = np.nanpercentile(draws, [2.5, 97.5]) - value
+    # Percentiles show about a third of the lean that skew calls for.
+    lean, factor = 2 * (low + high), small_sample_factor(codes, ones)
+    below, above = factor * min(low + min(lean, 0), 0), factor * max(high + max(lean, 0), 0)
+    return Figure(value, (value + float(below), value + float(above)), n)

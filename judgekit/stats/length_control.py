@@ -1,14 +1,14 @@
 """The win rate that two systems would have if their answers were equally long."""
 
-import math
-
 import numpy as np
 
-from judgekit.stats.intervals import RESAMPLES, Codes, Floats, bootstrap, mean_interval
+from judgekit.stats.intervals import Codes, Floats, mean_interval, unseen_weight
+from judgekit.stats.resampling import Resampler, quantile_bins
 from judgekit.types import Figure
 
 # Too small to move a well-posed fit. It keeps the fit finite when length decides every pair.
 _RIDGE = 1e-4
+_BINS = 40
 
 
 def length_controlled_win_rate(
@@ -27,27 +27,42 @@ def length_controlled_win_rate(
         return Figure(None, n=len(wins), why="the differences in length do not vary enough")
     if np.ptp(wins) == 0:
         return mean_interval(wins, (0, 1), groups)
-    gaps, index = np.unique(length_gaps, return_inverse=True)
+    feature, rows, ones = (
+        np.tanh(length_gaps / length_gaps.std(ddof=1)),
+        np.arange(len(wins)),
+        np.ones(len(wins)),
+    )
+    distinct, index = np.unique(feature, return_inverse=True)
+    counts, won = (np.bincount(index, terms).astype(np.float64)[:, None] for terms in (ones, wins))
+    exact = _fit(distinct, counts, won, np.zeros((2, 1)))
 
-    def fit(weights: Floats) -> float:
-        counts, won = (np.bincount(index, w).astype(float) for w in (weights, weights * wins))
-        if np.count_nonzero(counts) < 2:
-            return math.nan
-        spread = math.sqrt(np.cov(gaps, fweights=counts.astype(int)))
-        return _intercept(np.tanh(gaps / spread), counts, won)
+    # The value is exact. The spread around it comes from binned gaps, so that it is quick to find.
+    resampler, bins = Resampler(groups, ones, ones > 0, rng), quantile_bins(feature, _BINS)
+    centres = np.append(np.bincount(bins, feature) / np.bincount(bins), 0)
+    counts, won = (resampler.totals(rows, terms, bins, len(centres)) for terms in (ones, wins))
+    # The last bin holds the unseen pairs: a loss and a win between answers of equal length.
+    residuals = wins - _logistic(exact[0] + exact[1] * feature)
+    unseen = resampler.unseen * unseen_weight(residuals, ones, groups)
+    counts[-1], won[-1] = unseen[0] + unseen[2], unseen[2]
+    intercepts = _fit(centres, counts, won, exact.clip(-2, 2))[0]
+    return resampler.figure(_logistic(intercepts - intercepts[0] + exact[0]), rows, "", (0, 1))
 
-    return bootstrap(fit, groups, rng, RESAMPLES if len(wins) <= 100_000 else 200)
+
+def _logistic(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def _intercept(feature: Floats, counts: Floats, won: Floats) -> float:
-    design = np.column_stack([np.ones_like(feature), feature])
-    beta = np.zeros(2)
+def _fit(feature: Floats, counts: Floats, won: Floats, start: Floats) -> Floats:
+    """The intercept and the slope for each column of `counts` and `won`, by Newton's method."""
+    powers = np.array([np.ones_like(feature), feature, feature**2])
+    fits, active = np.tile(start, counts.shape[1]), np.arange(counts.shape[1])
     for _ in range(60):
-        rate = 0.5 + 0.5 * np.tanh(design @ beta / 2)
-        gradient = design.T @ (won - counts * rate) - _RIDGE * beta
-        curvature = (design.T * (counts * rate * (1 - rate))) @ design + _RIDGE * np.eye(2)
-        step = np.linalg.solve(curvature, gradient)
-        beta += step / max(1.0, float(np.abs(step).max()) / 4)
-        if np.abs(step).max() < 1e-7:
+        pairs, rate = counts[:, active], _logistic(powers[:2].T @ fits[:, active])
+        level, tilt = powers[:2] @ (won[:, active] - pairs * rate) - _RIDGE * fits[:, active]
+        a, b, c = powers @ (pairs * rate * (1 - rate)) + [[_RIDGE], [0], [_RIDGE]]
+        step = np.array([c * level - b * tilt, a * tilt - b * level]) / (a * c - b * b)
+        size = np.abs(step).max(axis=0)
+        fits[:, active] += step / np.maximum(size / 2, 1)  # A full step can overshoot.
+        if not len(active := active[size > 1e-6]):
             break
-    return 0.5 + 0.5 * math.tanh(beta[0] / 2)
+    return fits

@@ -6,7 +6,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from judgekit.stats.intervals import Codes, Floats, Z, critical_value
+from judgekit.stats.intervals import (
+    Codes,
+    Floats,
+    Z,
+    clustered_margin,
+    critical_value,
+    unseen_distance,
+    unseen_weight,
+)
 from judgekit.types import Figure, Interval
 
 Finding = Literal["better", "worse", "not worse", "inconclusive"]
@@ -29,7 +37,8 @@ def paired_difference(
 
     The interval is the paired t interval, clustered by `groups`. That one is too sure when few
     rows or groups changed, so each end is moved out to a score interval's (Tango's, for pass or
-    fail) where that is wider, and to zero where an exact sign-flip test cannot rule zero out.
+    fail) where that is wider, and to zero where an exact sign-flip test cannot rule zero out. It
+    also allows for rare rows that collapse to the far end of the scale, as skewed grades do.
 
     >>> f"{paired_difference([1] * 20, [1] * 20, (0, 1)):.2f}"
     '0.00 [-0.16, 0.16]'
@@ -47,8 +56,14 @@ def paired_difference(
     effects = mean + (totals - mean * sizes) * count / n
     half = critical_value(level, count - 1) * float(effects.std(ddof=1)) / math.sqrt(count)
     step = _unseen_step(totals * count / n, span)
-    low = max(mean - max(half, _reach_below(effects, step, z)), -span)
-    high = min(mean + max(half, _reach_below(-effects, step, z)), span)
+    changes, codes = _rows(old, new, groups)
+    if count < n:
+        half = max(half, clustered_margin(changes, np.ones(n), codes, level))
+    collapse, rows = _collapse(old, new, bounds, groups)
+    missed = z**2 / (rows + z**2)  # The share of rows that may be unlike any in the sample.
+    below = max(half, _reach_below(effects, step, z), missed * (collapse + mean))
+    above = max(half, _reach_below(-effects, step, z), missed * (collapse - mean))
+    low, high = max(mean - below, -span), min(mean + above, span)
     if not low <= 0 <= high and (_sign_flip(totals) or 0) > 1 - level:
         low, high = min(low, 0), max(high, 0)
     return Figure(mean, (float(min(low, mean)), float(max(high, mean))), n)
@@ -90,20 +105,37 @@ def rows_needed(
         return None
     variance = ((totals - mean * sizes) * count / n).var(ddof=1)
     step = _unseen_step(totals * count / n, bounds[1] - bounds[0])
+    collapse, rows = _collapse(old, new, bounds, groups)
+    step = max(step, collapse * count / rows)
     needed = max((Z + _Z_POWER) ** 2 * variance / gap**2, Z**2 * step / gap, count + 1)
     if not margin:
         needed = max(needed, count * _FEWEST_CHANGES / np.count_nonzero(totals))
     return math.ceil(needed * n / count)
 
 
-def _changes(old: ArrayLike, new: ArrayLike, groups: Codes | None) -> tuple[Floats, Floats]:
-    """Each group's total change, and its number of pairs."""
+def _rows(old: ArrayLike, new: ArrayLike, groups: Codes | None) -> tuple[Floats, Codes]:
+    """The change and the group of each pair that has both values."""
     changes = np.asarray(new, dtype=np.float64) - np.asarray(old, dtype=np.float64)
     known = ~np.isnan(changes)
-    codes = np.arange(known.sum()) if groups is None else np.asarray(groups)[known]
+    return changes[known], np.arange(known.sum()) if groups is None else np.asarray(groups)[known]
+
+
+def _changes(old: ArrayLike, new: ArrayLike, groups: Codes | None) -> tuple[Floats, Floats]:
+    """Each group's total change, and its number of pairs."""
+    changes, codes = _rows(old, new, groups)
     sizes = np.bincount(codes).astype(np.float64)
-    totals = np.bincount(codes, changes[known]).astype(np.float64)[sizes > 0]
+    totals = np.bincount(codes, changes).astype(np.float64)[sizes > 0]
     return np.where(abs(totals) < _NOISE, 0.0, totals), sizes[sizes > 0]
+
+
+def _collapse(
+    old: ArrayLike, new: ArrayLike, bounds: Interval, groups: Codes | None
+) -> tuple[float, float]:
+    """How far an unseen row may move, and the number of independent chances to have seen one."""
+    span, (changes, codes) = bounds[1] - bounds[0], _rows(old, new, groups)
+    both = np.asarray(old, dtype=np.float64) + np.asarray(new, dtype=np.float64)
+    weight = unseen_weight((changes - changes.mean()) / span, np.ones(len(codes)), codes)
+    return unseen_distance(float(np.nanmean(both)) / 2, bounds), len(codes) / weight
 
 
 def _unseen_step(changes: Floats, span: float) -> float:

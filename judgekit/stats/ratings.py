@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.stats.intervals import Z, group_codes
+from judgekit.stats.intervals import Codes, Floats, critical_value, effective_rows, group_codes
 from judgekit.types import Figure
 
 MEAN = 1500
@@ -28,8 +28,8 @@ class Match(NamedTuple):
 def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
     """Bradley-Terry strengths on the Elo scale, with a normal prior, from best to worst.
 
-    The interval is from the posterior's curvature, or from the standard error clustered by group
-    where that is wider. It is of a player's distance from the mean of all.
+    The interval is of a player's distance from the mean of all. It comes from the posterior's
+    curvature, with the matches counted as the number of independent ones that they are worth.
 
     >>> [round(rating.value) for rating in elo_ratings([Match("a", "b", 1)] * 4).values()]
     [1734, 1266]
@@ -39,27 +39,49 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
     names = sorted({name for match in matches for name in match[:2]})
     sides = np.array([[(name == m.first) - (name == m.second) for name in names] for m in matches])
     results = np.array([match.result for match in matches], np.float64)
-    precision = (_POINTS / PRIOR_SD) ** 2
-    strengths = np.zeros(len(names))
+    strengths, covariance = _fit(sides, results, 1)
+    groups = group_codes(match.group for match in matches)
+    pulls = (sides @ covariance).T
+    independent = min(
+        _independent_matches(p, results - _chances(sides, strengths), groups) for p in pulls
+    )
+    centres, covariance = _fit(sides, results, independent / len(matches))
+    # Few groups are paid for above. Student's t here is for the skew of a rating from few matches.
+    halves = critical_value(degrees=max(independent - 1, 10)) * np.sqrt(covariance.diagonal())
+    ends = np.minimum(centres - halves, strengths), np.maximum(centres + halves, strengths)
+    points = (MEAN + _POINTS * np.array([strengths, *ends])).T.tolist()
+    figures = {
+        name: Figure(rating, (low, high), int(np.count_nonzero(played)))
+        for name, (rating, low, high), played in zip(names, points, sides.T, strict=True)
+    }
+    return dict(sorted(figures.items(), key=lambda item: -round(item[1].value or 0, 6)))
+
+
+def _chances(sides: Floats, strengths: Floats) -> Floats:
+    return (1 + np.tanh(sides @ strengths / 2)) / 2
+
+
+def _fit(sides: Floats, results: Floats, weight: float) -> tuple[Floats, Floats]:
+    """The strengths and their covariance, if each match counts as `weight` of one."""
+    count, precision = sides.shape[1], (_POINTS / PRIOR_SD) ** 2
+    strengths = np.zeros(count)
     for _ in range(_MAX_STEPS):
-        expected = (1 + np.tanh(sides @ strengths / 2)) / 2
-        curvature = (sides.T * (expected * (1 - expected))) @ sides + precision * np.eye(len(names))
-        step = np.linalg.solve(curvature, sides.T @ (results - expected) - precision * strengths)
+        expected = _chances(sides, strengths)
+        curvature = weight * (sides.T * (expected * (1 - expected))) @ sides + precision * np.eye(
+            count
+        )
+        gradient = weight * sides.T @ (results - expected) - precision * strengths
+        step = np.linalg.solve(curvature, gradient)
         strengths += step / max(1, abs(step).max())  # A full Newton step can overshoot.
         if abs(step).max() < 1e-10:
             break
+    centring = np.eye(count) - 1 / count
+    return strengths, centring @ np.linalg.inv(curvature) @ centring
 
-    centring = np.eye(len(names)) - 1 / len(names)
-    covariance = centring @ np.linalg.inv(curvature) @ centring
-    groups = group_codes(match.group for match in matches)
-    pulls = np.zeros((groups.max() + 1, len(names)))
-    np.add.at(pulls, groups, sides * (results - expected)[:, None])
-    clustered = (((pulls - pulls.mean(axis=0)) @ covariance) ** 2).sum(axis=0)
-    clustered *= len(pulls) / max(len(pulls) - 1, 1)
-    halves = Z * _POINTS * np.sqrt(np.maximum(covariance.diagonal(), clustered))
-    ratings = (MEAN + _POINTS * strengths).tolist()
-    figures = {
-        name: Figure(rating, (rating - half, rating + half), int(np.count_nonzero(played)))
-        for name, rating, half, played in zip(names, ratings, halves.tolist(), sides.T, strict=True)
-    }
-    return dict(sorted(figures.items(), key=lambda item: -round(item[1].value or 0, 6)))
+
+def _independent_matches(pulls: Floats, surprises: Floats, groups: Codes) -> float:
+    """For one player, whose rating each match moves by its pull times its surprise."""
+    if groups.max() + 1 == len(groups):
+        return len(groups)
+    influence = surprises * pulls / (abs(pulls).max() or 1)
+    return effective_rows(influence, np.ones(len(groups)), groups, 0.95)

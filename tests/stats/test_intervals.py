@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from judgekit.stats.intervals import bootstrap, mean_interval
+from judgekit.stats.intervals import bootstrap, clustered_margin, mean_interval
 from judgekit.stats.length_control import length_controlled_win_rate
 
 
@@ -17,7 +17,16 @@ def test_pass_rate_has_wilsons_interval(passes, fails):
 
     if passes + fails:
         oracle = stats.binomtest(passes, passes + fails).proportion_ci(method="wilson")
-        assert figure.ci == pytest.approx(tuple(oracle), abs=1e-9)
+        reaches = figure.ci[0], 1 - figure.ci[1]
+        ends = zip(reaches, (oracle.low, 1 - oracle.high), (passes, fails), strict=True)
+        for end, wilsons, count in ends:
+            if 0 < count < (11 if 2 * count < passes + fails else 3):
+                # Beside a few rare events, Brown, Cai and DasGupta's Poisson bound may be wider.
+                poisson = stats.chi2.ppf(0.05, 2 * count) / 2
+                expected = min(wilsons, poisson / (passes + fails))
+                assert end == pytest.approx(expected, abs=0.012 / (passes + fails))
+            else:
+                assert end == pytest.approx(wilsons, abs=1e-9)
     else:
         assert (figure.value, figure.ci) == (None, None)
 
@@ -84,3 +93,33 @@ def test_another_level_gives_wilsons_interval_at_that_level(level):
     oracle = stats.binomtest(30, 40).proportion_ci(level, method="wilson")
 
     assert mean_interval([1] * 30 + [0] * 10, (0, 1), level=level).ci == pytest.approx(oracle)
+
+
+@pytest.mark.parametrize("n", [20, 50, 200])
+def test_the_exact_coverage_of_a_rate_has_no_deep_dips(n):
+    low, high = np.array([mean_interval(np.arange(n) < k, (0, 1)).ci for k in range(n + 1)]).T
+    rates = np.linspace(0.001, 0.999, 999)[:, None]
+
+    chances = stats.binom.pmf(np.arange(n + 1), n, rates)
+
+    assert (chances * ((low <= rates) & (rates <= high))).sum(axis=1).min() > 0.929
+
+
+def test_equal_groups_give_the_t_interval_of_their_means():
+    rng, groups = np.random.default_rng(0), np.arange(80) // 10
+    values = rng.normal(size=8)[groups] + rng.normal(0, 0.2, 80)
+
+    oracle = stats.ttest_1samp(values.reshape(8, 10).mean(axis=1), 0).confidence_interval()
+
+    assert clustered_margin(values, np.ones(80), groups, 0.95) == pytest.approx(np.ptp(oracle) / 2)
+
+
+def test_the_bootstrap_gives_no_interval_from_few_groups_or_from_rows_that_are_all_alike():
+    def mean(values, groups):
+        rng = np.random.default_rng(0)
+        return bootstrap(lambda weights: np.average(values, weights=weights), groups, rng)
+
+    few, alike = mean(np.arange(40), np.arange(40) % 2), mean(np.ones(40), np.arange(40))
+
+    assert few.ci is None and "too few groups" in few.why
+    assert alike.ci is None and "too few rows" in alike.why

@@ -1,6 +1,5 @@
 """The games' metrics, in the units of the paper's tables, each with its interval."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from judgekit.benchmarks.rng.episodes import EpisodeRecord
 from judgekit.reports import Cell
-from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval, wilson
+from judgekit.stats.averages import ratio_interval
+from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval
 from judgekit.types import Figure
 
 Games = Sequence[EpisodeRecord]
@@ -48,14 +48,7 @@ def share_of_responses(counts: ArrayLike, responses: ArrayLike, groups: Codes) -
 def ratio(
     top: ArrayLike, bottom: ArrayLike, groups: Codes, *, undefined: str, unseen: float = 0
 ) -> Figure:
-    """sum(top) / sum(bottom), for values of 0 or more, with Fieller's interval over the groups.
-
-    A few groups can miss rare ones that are unlike the rest. The variance allows for one more
-    group whose ratio is off by `unseen`. If all give the same ratio, the interval is at least as
-    wide as the share of unlike groups that such a sample could have missed.
-    """
-    from scipy.special import stdtrit
-
+    """sum(top) / sum(bottom), for values of 0 or more, with `ratio_interval` over the groups."""
     x, y = (np.bincount(groups, np.asarray(side, np.float64)) for side in (top, bottom))
     n, count = len(groups), len(x)
     if not y.sum():
@@ -65,15 +58,8 @@ def ratio(
         return Figure(value, None, n, "an interval needs two or more seeds")
     if not (value or unseen):
         return Figure(value, None, n, "every episode gave 0")
-    spread = np.cov(x, y)
-    spread[0, 0] += (unseen * y.mean()) ** 2 / (count - 1)
-    (xx, xy), (_, yy) = spread * stdtrit(count - 1, 0.975) ** 2 / count
-    a, b, c = y.mean() ** 2 - yy, x.mean() * y.mean() - xy, x.mean() ** 2 - xx
-    if a <= 0:
-        return Figure(value, None, n, "too few seeds to bound it")
-    low, high = (float((b + sign * math.sqrt(max(b * b - a * c, 0))) / a) for sign in (-1, 1))
-    least = value * wilson(0, count)[1] if np.allclose(x, value * y) else 0
-    return Figure(value, (max(0.0, min(low, value - least)), max(high, value + least)), n)
+    interval = ratio_interval(x, y, unseen)
+    return Figure(value, interval, n, None if interval else "too few seeds to bound it")
 
 
 def mean_count(counts: ArrayLike, groups: Codes) -> Figure:
