@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from judgekit.calibration.study import Judged, Study
+from judgekit.calibration.study import Study
+from judgekit.labels import Judged
 from judgekit.stats.agreement import Agreement
 from judgekit.stats.alt_test import AltTest, alt_test
 from judgekit.stats.averages import Terms, mean_of_terms

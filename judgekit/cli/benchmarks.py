@@ -1,28 +1,30 @@
-"""`judgekit bench` and `judgekit report`."""
+"""`judgekit bench`, `judgekit report` and `judgekit rollouts`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
-from judgekit.benchmarks.registry import BENCHMARKS, Listed, Options
-from judgekit.cli.command import BAD_INPUT, INCOMPLETE, command, say
-from judgekit.cli.flags import CallFlags, JudgeFlags, OutFlag, ReportFlags
+from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
+from judgekit.cli.command import BAD_INPUT, Flags, command, say
+from judgekit.cli.finish import finish, show
+from judgekit.cli.flags import OutFlag, ReportFlags, only_one
 from judgekit.errors import UsageError
-
-if TYPE_CHECKING:
-    from judgekit.benchmarks.results import BenchResult
+from judgekit.options import (
+    NOT_FOR_BENCHMARKS,
+    CallOptions,
+    JudgeOptions,
+)
 
 
 @dataclass(frozen=True)
 class RunFlags:
     model: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="NAME", help="A litellm model, openai/NAME@URL, or your module:function."),
     ] = None
     model_key_env: Annotated[
@@ -59,7 +61,7 @@ class NoFlags:
     pass
 
 
-class _Benchmarks(TyperGroup):
+class BenchmarkGroup(TyperGroup):
     """Builds a benchmark's flags only when it is asked for: all five would slow every command."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -73,15 +75,7 @@ class _Benchmarks(TyperGroup):
         return get_command(one)
 
 
-def register(app: Typer) -> None:
-    bench = Typer(
-        cls=_Benchmarks, help="Run a benchmark.", rich_markup_mode=None, no_args_is_help=True
-    )
-    app.add_typer(bench, name="bench")
-    app.command("report")(report)
-
-
-def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
+def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
     def bench(
         *,
         source: Any,
@@ -91,54 +85,30 @@ def _bench_command(name: str, listed: Listed) -> Callable[..., None]:
         judging: Any,
         out: OutFlag = None,
         output: ReportFlags,
-        calls: CallFlags,
+        calls: CallOptions,
     ) -> int:
-        from judgekit.benchmarks.api import PlannedRun, Request, preview
-        from judgekit.datasets import check_outputs
+        from judgekit.benchmarks.api import BenchJob, BenchRequest, preview
 
-        given = {key: value for key, value in asdict(own).items() if value not in (None, [])}
-        judges = (judging if listed.judged else JudgeFlags()).options()
-        request = Request(name, calls.settings(), judges, given, **asdict(source), **asdict(place))
+        advice = "Run each into a folder of its own, and compare them with judgekit report."
+        given = asdict(source) | asdict(place)
+        given["model"] = only_one("--model", place.model, advice)
+        request = BenchRequest(
+            name, calls, judging if listed.judged else JudgeOptions(), own, **given
+        )
         if listed.previews and look.preview:
-            output.show(shown := preview(request))
+            show(shown := preview(request), output.as_json)
             return BAD_INPUT if shown.data["problem"] else 0
-        planned = PlannedRun(request)
-        check_outputs([out, output.report], planned.inputs)
-        if calls.dry_run:
-            output.show(planned.dry_run())
-            return 0
-        result = planned.run()
-        say(f"The run is in {result.run}")
-        return _deliver(result, out, output)
+        return finish(BenchJob(request), output, out, dry_run=calls.dry_run)
 
     bench.__annotations__ |= {
         "source": DataFlags if listed.judged else NoFlags,
         "look": PreviewFlags if listed.previews else NoFlags,
-        "own": _flags_for(listed.options),
-        "judging": JudgeFlags if listed.judged else NoFlags,
+        "own": Annotated[Any, Flags(listed.options, overrides=True)],
+        "judging": Annotated[Any, Flags(JudgeOptions, NOT_FOR_BENCHMARKS)]
+        if listed.judged
+        else NoFlags,
     }
     return command(bench)
-
-
-def _flags_for(options: type[Options]) -> type:
-    """A flag for each option. All default to None, so that a recipe shows through."""
-    flags: list[Any] = []
-    for option in fields(options):
-        hint, text = get_args(option.type)
-        several = get_origin(hint) is tuple
-        hint = get_args(hint)[0] if several else hint
-        if get_origin(hint) in (Union, UnionType):
-            hint = next(member for member in get_args(hint) if member is not NoneType)
-        metavar = "|".join(map(str, get_args(hint))) if get_origin(hint) is Literal else None
-        kind: Any = hint if hint in (bool, int, float, Path) else str
-        default = option.default
-        shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
-        text += " Repeatable." * several + (f"  [default: {shown}]" if shown else "")
-        typed = (list[kind] if several else kind) | None
-        flags.append(
-            (option.name, Annotated[typed, Option(help=text, metavar=metavar)], field(default=None))
-        )
-    return make_dataclass("OwnFlags", flags, repr=False, eq=False)
 
 
 @command
@@ -152,25 +122,35 @@ def report(
     output: ReportFlags,
 ) -> int:
     """Rebuild a run's report, or set several runs side by side."""
-    from judgekit.benchmarks.results import BenchResult, side_by_side
-    from judgekit.datasets import check_outputs
+    from judgekit.benchmarks.results import BenchResult, ReportJob
     from judgekit.runs.store import FILE
 
     if out and len(runs) > 1:
         raise UsageError("--out writes the rows of one run. Name only one.")
     folders = [run.parent if run.name == FILE else run for run in runs]
-    results = [BenchResult(folder, judge=judge) for folder in folders]
-    check_outputs([out, output.report], [folder / FILE for folder in folders])
-    if len(results) == 1:
-        return _deliver(results[0], out, output)
-    output.deliver(side_by_side(results))
-    return INCOMPLETE if any(result.failed for result in results) else 0
+    return finish(ReportJob([BenchResult(folder, judge=judge) for folder in folders]), output, out)
 
 
-def _deliver(result: "BenchResult", out: Path | None, output: ReportFlags) -> int:
-    if out is not None:
-        say(f"Wrote {result.export(out)}")
-    output.deliver(result.report)
-    if result.stopped:
-        say(f"Error: the run stopped. {result.stopped}")
-    return INCOMPLETE if result.failed else 0
+@command
+def rollouts(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs of rng-pairs or rng-maze.")],
+    *,
+    out: Annotated[Path, Option(metavar="CHATS.jsonl", help="The file to write.")],
+    layout: Annotated[
+        str, Option("--format", metavar="sharegpt|openai", help="The chat format.")
+    ] = "sharegpt",
+) -> None:
+    """Export solved RNG-Bench episodes as fine-tuning data.
+
+    Only seeds from 1000000 up are exported, so that none is also used for evaluation.
+    """
+    from judgekit.benchmarks.rng.rollouts import export_rollouts
+    from judgekit.datasets import check_outputs
+    from judgekit.reports import counted
+    from judgekit.runs.store import FILE
+
+    check_outputs([out], [run / FILE for run in runs])
+    exported = export_rollouts(runs, out, layout)
+    say(f"Wrote {counted(exported.written, 'episode')} to {out}")
+    if exported.left_out:
+        say(f"Left out: {exported.reasons}.")

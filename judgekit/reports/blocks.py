@@ -1,13 +1,20 @@
-"""The parts that a report is made of. Every string in them is plain text, never markup."""
+"""The parts that a report is made of, and the wording that all reports share.
 
-from collections.abc import Callable, Sequence
+Every string in a block is plain text, never markup.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from judgekit.types import Figure, Image
+from judgekit.types import Figure, Image, Usage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Control characters can rewrite a terminal, and direction overrides can reorder what is read.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Cell = str | int | float | Figure | None
 
@@ -28,16 +35,17 @@ class Tile:
     label: str
     value: str
     detail: str = ""
+    figure: Figure | None = None
 
     @classmethod
     def of(cls, label: str, figure: Figure, digits: int = 3) -> "Tile":
         """A headline figure with its interval and its n."""
         if figure.value is None:
-            return cls(label, "undefined", figure.why or "")
+            return cls(label, "undefined", figure.why or "", figure)
         interval = figure.why or "no interval"
         if figure.ci:
             interval = f"95% interval {figure.ci[0]:z.{digits}f} to {figure.ci[1]:z.{digits}f}"
-        return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}")
+        return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}", figure)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,18 @@ class Table:
     searchable: bool = False
     """A list of cases, not of figures. A page can search it; a terminal shows the first few."""
     preview: int = 10
+    main: bool = False
+    """Whether it is what a report saved as CSV or LaTeX holds."""
+
+    @classmethod
+    def of_records(
+        cls, records: Sequence[Mapping[str, Cell]], title: str, last: Sequence[str] = ()
+    ) -> "Table":
+        """A searchable table of cases, without the columns that are empty in all of them."""
+        filled = dict.fromkeys(name for record in records for name, cell in record.items() if cell)
+        columns = sorted(filled, key=lambda name: name in last)
+        cells = [[record.get(name, "") for name in columns] for record in records]
+        return cls(columns, cells, title, searchable=True)
 
     def texts(self, row: Sequence[Cell]) -> list[str]:
         return [cell_text(cell, self.digits) for cell in row]
@@ -133,3 +153,38 @@ def cell_text(cell: Cell, digits: int) -> str:
     if isinstance(cell, str):
         return cell
     return f"{cell:,}" if isinstance(cell, int) else f"{cell:z.{digits}f}"
+
+
+def printable(text: str) -> str:
+    r"""The text with its control characters spelt out.
+
+    >>> print(printable("\x1b[31mred"))
+    \x1b[31mred
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    """
+    >>> dollars(None), dollars(0), dollars(0.000042), dollars(1234.5)
+    ('unknown', '$0', '$0.000042', '$1,234.50')
+    """
+    if amount is None:
+        return "unknown"
+    if amount >= 0.1:
+        return f"${amount:,.2f}"
+    return f"${float(f'{amount:.2g}'):.10f}".rstrip("0").rstrip(".")
+
+
+def describe_usage(usage: Usage) -> str:
+    parts = [counted(usage.calls, "call")]
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
+    if usage.cached:
+        saved = f", which saved {dollars(usage.saved)}" if usage.saved else ""
+        parts.append(f"{usage.cached:,} from the cache{saved}")
+    return ", ".join(parts)

@@ -1,0 +1,154 @@
+"""From what the user named to the judge that will grade a rubric."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeGuard
+
+from judgekit.errors import UsageError, excerpt
+from judgekit.judges.conveval import TurnByTurn
+from judgekit.judges.ensembles import BothOrders, Jury
+from judgekit.judges.llm import LLMJudge
+from judgekit.judges.protocol import Judge
+from judgekit.judges.rules import RuleJudge
+from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation, FunctionJudge
+from judgekit.models import Model, ModelSpec, Runtime, is_own_code, load_object
+from judgekit.options import JudgeOptions, default_judge
+from judgekit.rubrics import Rubric
+from judgekit.types import Case
+
+OneJudge = str | Judge | Callable[[Case], object]
+JudgeChoice = OneJudge | Sequence[OneJudge]
+
+
+def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
+    """The whole judge, checked against the rubric. No key is needed yet, and nothing is loaded."""
+    if rubric.rule:
+        return RuleJudge()
+    named = (default_judge() or "local") if options.judge is None else options.judge
+    choices = list(named) if isinstance(named, list | tuple) else [named]
+    if not choices:
+        raise UsageError("The list of judges is empty. Name at least one.")
+    _refuse_unused(options, [*choices, options.escalate])
+    refuse_shared_key([*choices, options.escalate], options)
+
+    judge = _judge_or_jury(choices, options, rubric, runtime)
+    if options.escalate is not None:
+        if len(choices) > 1 or is_llm(choices[0]):
+            raise UsageError(
+                "--escalate needs a single first judge that reports its confidence: local or "
+                "lexical. A language model does not."
+            )
+        second = _judge_or_jury([options.escalate], options, rubric, runtime)
+        judge = Escalation(judge, second, options.escalate_below)
+    if rubric.pairwise and options.swap:
+        judge = BothOrders(judge)
+    judge.check(rubric)
+    return judge
+
+
+def _judge_or_jury(
+    choices: list[object], options: JudgeOptions, rubric: Rubric, runtime: Runtime
+) -> Judge:
+    jurors = list(_jurors(choices, options, runtime))
+    if rubric.multi_turn:
+        jurors = [
+            TurnByTurn(
+                juror,
+                use_focus_points=options.use_focus_points,
+                use_turns=options.use_turn_judgements,
+            )
+            for juror in jurors
+        ]
+    return jurors[0] if len(jurors) == 1 else Jury(jurors)
+
+
+def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> Iterator[Judge]:
+    counts = Counter(choice.strip() for choice in choices if isinstance(choice, str))
+    for name, count in counts.items():
+        if not is_llm(name):
+            yield from [_offline(name, runtime)] * count
+            continue
+        spec = ModelSpec.parse(
+            name,
+            api_base=options.api_base,
+            api_key_env=options.api_key_env,
+            temperature=options.temperature,
+            max_tokens=options.max_tokens,
+        )
+        samples = count * options.repeats
+        # At temperature 0, every sample would be the same.
+        model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1)
+        yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
+    for choice in choices:
+        if isinstance(choice, Judge) and not isinstance(choice, type):
+            yield from [CustomJudge(choice, runtime)] * options.repeats
+        elif is_function(choice):
+            yield from [CustomJudge(FunctionJudge(choice, runtime), runtime)] * options.repeats
+        elif not isinstance(choice, str):
+            raise UsageError(
+                f"{excerpt(choice)} is not a judge. Give a name, a function of a case, or an "
+                "object with fingerprint, check(rubric) and async grade(rubric, case)."
+            )
+
+
+def with_own_code(options: JudgeOptions) -> JudgeOptions:
+    """The options with each `module:name` loaded. At an endpoint, `llama3:latest` is a model."""
+
+    def loaded(choice: object) -> object:
+        if isinstance(choice, list | tuple):
+            return list(map(loaded, choice))
+        named = isinstance(choice, str) and is_llm(choice) and not options.api_base
+        return load_object(str(choice)) if named and is_own_code(str(choice)) else choice
+
+    judge = default_judge() if options.judge is None else options.judge
+    return replace(options, judge=loaded(judge), escalate=loaded(options.escalate))
+
+
+def is_function(choice: object) -> TypeGuard[Callable[[Case], object]]:
+    return callable(choice) and not isinstance(choice, Judge | type)
+
+
+def is_llm(choice: object) -> bool:
+    return isinstance(choice, str) and choice.strip().partition(":")[0] not in ("local", "lexical")
+
+
+def _offline(name: str, runtime: Runtime) -> Judge:
+    from judgekit.judges.local import LexicalJudge, LocalJudge
+
+    kind, _, version = name.partition(":")
+    if version and not (kind == "local" and version.isdecimal()):
+        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:1.")
+    if kind == "lexical":
+        return LexicalJudge()
+    return CachedJudge(LocalJudge(int(version) if version else None), runtime)
+
+
+def refuse_shared_key(choices: Iterable[object], options: JudgeOptions) -> None:
+    if not options.api_key_env or "=" in options.api_key_env:
+        return
+    specs = (ModelSpec.parse(str(c), api_base=options.api_base) for c in choices if is_llm(c))
+    if len({spec.host for spec in specs}) > 1:
+        raise UsageError(
+            "The judges are at different hosts, and one key must not go to all of them. Say whose "
+            "it is: --api-key-env MODEL=VARIABLE,MODEL=VARIABLE."
+        )
+
+
+def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
+    """A setting for a language model, with none named, means that the wrong judge would grade."""
+    if any(map(is_llm, choices)):
+        return
+    given = {
+        "api_base": options.api_base is not None,
+        "api_key_env": options.api_key_env is not None,
+        "temperature": options.temperature is not None,
+        "max_tokens": options.max_tokens is not None,
+        "weighted": options.weighted,
+        "repeats": options.repeats > 1 and all(isinstance(c, str | None) for c in choices),
+    }
+    if unused := next((name for name, is_given in given.items() if is_given), None):
+        raise UsageError(
+            f"{unused} applies to a language model, and none is named as the judge. "
+            "Name one, as in --judge openai/NAME."
+        )
