@@ -23,7 +23,7 @@ from judgekit.benchmarks.memgallery.scores import _balanced
 from judgekit.benchmarks.rng import scores as games
 from judgekit.calibration.api import _study
 from judgekit.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
-from judgekit.calibration.study import Options
+from judgekit.options import CalibrationOptions
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, Floats, bootstrap, mean_interval
 from judgekit.stats.length_control import length_controlled_win_rate
@@ -81,7 +81,10 @@ def uneven(n: int, alike: float = 0.5) -> Design:
 
 PLAIN = [rows(n) for n in SIZES]
 GROUPED = [
-    *(equal(n, count) for n, count in ((20, 2), (20, 10), (50, 5), (50, 10), (200, 3), (200, 40))),
+    *(
+        equal(n, count)
+        for n, count in ((20, 1), (20, 2), (20, 10), (50, 5), (50, 10), (200, 3), (200, 40))
+    ),
     *(equal(200, 10, alike) for alike in (0, 0.2, 0.9)),
     *(lopsided(n) for n in (20, 50)),
     *(lopsided(200, alike) for alike in (0, 0.1, 0.5, 0.9)),
@@ -217,7 +220,12 @@ def _calibrated(labels: Labels, weighted: bool, design: Design, rng: Generator) 
     chosen = np.arange(both.n) < design.n if chances is None else rng.random(both.n) < chances
     given = dict(enumerate(np.where(chosen, raters, np.nan)))
     study = _study(
-        {"a": first, "b": second}, given, both.groups, chances, {}, Options(labels.level)
+        {"a": first, "b": second},
+        given,
+        both.groups,
+        chances,
+        {},
+        CalibrationOptions(level=labels.level),
     )
     estimator, judge, everywhere = Estimator(study), study.judges["a"], np.ones(both.n, bool)
     own, humans = estimator.judge(judge), estimator.raters(everywhere)
@@ -290,7 +298,10 @@ def calibrations() -> Iterator[Setting]:
 
     labels = {
         "50% pass, 10% errors": (passes(0.5, 0.1, 0.15, 0.05, 0.05), [*PLAIN, *SOME_GROUPED]),
-        "90% pass, 20% errors": (passes(0.9, 0.2, 0.1, 0, 0.05), [*PLAIN, *SOME_GROUPED]),
+        "90% pass, 20% errors": (
+            passes(0.9, 0.2, 0.1, 0, 0.05),
+            [*PLAIN, *SOME_GROUPED, equal(50, 2)],
+        ),
         "5% pass, 2% errors": (passes(0.05, 0.02, 0.05, 0.01, 0.01), PLAIN),
         "even grades": (graded(EVEN, 0), PLAIN),
         "even grades, 5% blunders": (graded(EVEN, 0.05), PLAIN),

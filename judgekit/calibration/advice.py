@@ -184,9 +184,9 @@ def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | Non
     if now is not None and best < now + _WORTH_RETUNING:
         return None
     step = (
-        f"Count a score of {found.threshold:.15g} or more as {study.coding.name(1)}: here that gives a "
-        f"kappa of {best:.2f}. A threshold chosen on these labels flatters them, so check it on "
-        "fresh ones."
+        f"Count a score of {found.threshold:.15g} or more as {study.coding.name(1)}: here that "
+        f"gives a kappa of {best:.2f}. A threshold chosen on these labels flatters them, so check "
+        "it on fresh ones."
     )
     if best >= FAIR and auc.value >= _GOOD_AUC:
         lead = f"Probably: {name} ranks the rows well, and only its threshold is off."

@@ -19,7 +19,8 @@ MIN_GROUPS = 5
 """The fewest independent rows or groups from which resampling gives an interval."""
 _MIN_EFFECTIVE_GROUPS = 3
 _MIN_BOOTSTRAP_GROUPS = 15  # More, because `bootstrap` cannot add unseen rows.
-_RARE, _VERY_RARE = 10.5, 2.5
+_RARE = ((2.5, 1.0), (4.5, 0.49), (10.5, 0.11))
+"""Events are rare if their count and their rate are within any of these pairs of limits."""
 _PRIOR_VARIATION, _PRIOR_EVENTS = 0.25, 1.5
 
 
@@ -95,9 +96,9 @@ def _lowest_mean(shares: Floats, weights: Floats | None, n: float, level: float)
     worth = square / mean
     rate = min(mean / worth, 1)
     lowest = wilson(rate, n, critical_value(level))[0]
-    if rate * n < (_RARE if rate < 0.5 else _VERY_RARE):
-        # Wilson's bound is too near a handful of rare events: it holds 95% of 20 rows only 92% of
-        # the time. Brown, Cai and DasGupta (2001) put the one-sided Poisson bound in its place.
+    if any(rate * n <= count and rate <= share for count, share in _RARE):
+        # Beside a few rare events, Wilson's bound covers as little as 84% of the time. Brown, Cai
+        # and DasGupta (2001) put the one-sided Poisson bound in its place.
         lowest = min(lowest, _poisson_bound(rate * n, level) / n)
     return worth * lowest
 
@@ -112,11 +113,12 @@ def effective_rows(shares: Floats, weights: Floats, groups: Codes, level: float)
     """The number of independent, equally weighted rows that would be as precise as these."""
     weights = weights / weights.sum()
     residuals = shares - weights @ shares
-    variance, worst = float(weights @ residuals**2), effective_count(np.bincount(groups, weights))
+    sizes = np.bincount(groups, weights).astype(np.float64)
+    variance, worst = float(weights @ residuals**2), effective_count(sizes)
     if variance < 1e-18 or worst < 1 + 1e-9:  # Nothing shows how alike a group's rows are.
         return worst
     margin = clustered_margin(shares, weights, groups, level)
-    z, t = critical_value(level), critical_value(level, np.count_nonzero(np.bincount(groups)) - 1)
+    z, t = critical_value(level), critical_value(level, int(np.count_nonzero(sizes)) - 1)
     n = min(
         variance * z**2 / max(margin**2, 1e-300),
         (z / t) ** 2 / unseen_weight(residuals, weights, groups),

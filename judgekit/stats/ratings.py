@@ -58,7 +58,7 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
 
 
 def _chances(sides: Floats, strengths: Floats) -> Floats:
-    return (1 + np.tanh(sides @ strengths / 2)) / 2
+    return np.asarray((1 + np.tanh(sides @ strengths / 2)) / 2)
 
 
 def _fit(sides: Floats, results: Floats, weight: float) -> tuple[Floats, Floats]:

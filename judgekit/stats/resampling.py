@@ -56,7 +56,7 @@ def mean_of(draws: list[Draws], weights: list[float] | None = None) -> Draws:
 
 def difference_of(first: Draws, second: Draws) -> Draws:
     """An unseen row may count against either one and for the other."""
-    return first - np.concatenate([second[:1], second[_RAISED], second[_LOWERED]])
+    return np.asarray(first - np.concatenate([second[:1], second[_RAISED], second[_LOWERED]]))
 
 
 class Resampler:

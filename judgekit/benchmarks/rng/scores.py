@@ -58,7 +58,7 @@ def ratio(
         return Figure(value, None, n, "an interval needs two or more seeds")
     if not (value or unseen):
         return Figure(value, None, n, "every episode gave 0")
-    interval = ratio_interval(x, y, unseen)
+    interval = ratio_interval(x.astype(np.float64), y.astype(np.float64), unseen)
     return Figure(value, interval, n, None if interval else "too few seeds to bound it")
 
 
