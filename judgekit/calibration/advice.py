@@ -104,7 +104,7 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
         return Assessment("unknown", lead, "Label about 100 rows: `judgekit label` chooses them.")
     if why := too_few(study.rows.groups[shared], study.weights[shared]):
         groups = counted(len(np.unique(study.rows.groups[shared])), "group")
-        lead = f"Cannot tell yet: the labelled rows come from {groups}, and there are {why}."
+        lead = f"Cannot tell yet: there are {why}. The labels come from {groups}."
         return Assessment("unknown", lead, "Label rows from more groups: 20 or more, of like size.")
     values, counts = np.unique(panel.values, return_counts=True)
     usual = float(values[counts.argmax()])

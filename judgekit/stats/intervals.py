@@ -221,9 +221,9 @@ def too_few(groups: Codes, weights: Floats, fewest: int = MIN_GROUPS) -> str | N
     count = int(np.count_nonzero(sizes))
     unit = "rows" if count == len(groups) else "groups"
     if count < fewest:
-        return f"too few {unit} to tell: an interval needs {fewest}"
+        return f"too few {unit} to tell (an interval needs {fewest})"
     if effective_count(sizes) < _MIN_EFFECTIVE_GROUPS:
-        return f"too few {unit} to tell: one or two of them outweigh the rest"
+        return f"too few {unit} to tell (one or two outweigh the rest)"
     return None
 
 
