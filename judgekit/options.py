@@ -6,7 +6,9 @@ pydantic is loaded only when there is a value to check.
 """
 
 import inspect
+import json
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -36,6 +38,11 @@ ESCALATION = ("escalate", "escalate_below")
 CONVEVAL = ("use_focus_points", "use_turn_judgements")
 NOT_FOR_BENCHMARKS = (*ESCALATION, *CONVEVAL, "swap")
 """The judge's options that a benchmark sets itself."""
+
+_HEADER_ADVICE = (
+    "A header is a name and one line of ASCII, as in --header 'X-Team: evals' or "
+    "headers={'X-Team': 'evals'}."
+)
 
 # Plainer than pydantic's own. Every option with an upper limit starts at 0.
 _WORDING = {
@@ -180,6 +187,42 @@ def default_judge() -> str | None:
     return os.environ.get("JUDGEKIT_JUDGE", "").strip() or None
 
 
+def _params(texts: list[str]) -> dict[str, Any]:
+    """
+    >>> _params(["seed=7", "effort=low", 'kwargs={"think": false}'])
+    {'seed': 7, 'effort': 'low', 'kwargs': {'think': False}}
+    """
+    params = {}
+    for text in texts:
+        name, equals, value = map(str.strip, text.partition("="))
+        if not (name and equals):
+            raise UsageError(f"A param is KEY=VALUE, as in reasoning_effort=low, not {text!r}.")
+        try:
+            params[name] = json.loads(value, parse_constant=str)
+        except ValueError:
+            params[name] = value
+    return params
+
+
+def _headers(texts: list[str]) -> dict[str, str]:
+    found = [re.split("[:=]", text, maxsplit=1) for text in texts]
+    if any(len(pair) < 2 for pair in found):
+        raise UsageError(_HEADER_ADVICE)
+    return {name.strip(): value for name, value in found}
+
+
+def _checked_headers(headers: object) -> dict[str, str]:
+    """Not left to pydantic, whose complaint would quote a value that may be a secret."""
+    if isinstance(headers, Mapping) and all(
+        isinstance(value, str | int)
+        and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", str(name), re.ASCII)
+        and re.fullmatch("[ -~]*", str(value).strip())
+        for name, value in headers.items()
+    ):
+        return {str(name): str(value).strip() for name, value in headers.items()}
+    raise UsageError(_HEADER_ADVICE)
+
+
 @dataclass(frozen=True, kw_only=True)
 class JudgeOptions(Options):
     """Everything that can change a grade, apart from the rubric and the case."""
@@ -203,6 +246,13 @@ class JudgeOptions(Options):
     max_tokens: Annotated[
         Count | None, Option("The first limit on the length of the judge's reply.", "N")
     ] = None
+    params: Annotated[
+        dict[str, Any] | None,
+        Option("A setting of the judge's provider. JSON is read.", "KEY=VALUE", "--param", _params),
+    ] = None
+    headers: Annotated[
+        Any, Option("An HTTP header for the judge's host.", "NAME:VALUE", "--header", _headers)
+    ] = field(default=None, repr=False)
     repeats: Annotated[Count, Option("Samples of each judge, as a jury.", "N")] = 1
     weighted: Annotated[bool, "Weight each grade by its token probabilities."] = False
     escalate: Annotated[
@@ -223,6 +273,8 @@ class JudgeOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.headers is not None:
+            object.__setattr__(self, "headers", _checked_headers(self.headers))
         if self.escalate is None and self.escalate_below != ESCALATE_BELOW:
             raise UsageError("escalate_below needs a second judge. Name it with --escalate.")
 
@@ -338,17 +390,23 @@ class BenchmarkOptions(Options):
     """A benchmark's settings. Each is also a key of a recipe.
 
     A stored run refuses a change to any field, except those in `SELECTING`, which choose the
-    items, and those in `GRADING`, which only affect grading.
+    items, and those in `GRADING`, which only affect grading. A field that is added after a
+    release goes in `ADDED`, and is stored only when it is set, so that earlier runs still match.
     """
 
     SELECTING: ClassVar[tuple[str, ...]] = ()
     GRADING: ClassVar[tuple[str, ...]] = ()
+    ADDED: ClassVar[tuple[str, ...]] = ("model_params",)
 
     system_prompt: Annotated[str | None, "An instruction for the model under test."] = None
     model_temperature: Annotated[Amount | None, "The tested model's temperature."] = None
     model_max_tokens: Annotated[Count | None, "Cut the tested model's answers at this length."] = (
         None
     )
+    model_params: Annotated[
+        dict[str, Any],
+        Option("A setting of the tested model's provider.", "KEY=VALUE", "--model-param", _params),
+    ] = field(default_factory=dict)
     image_side: Annotated[
         int, Ge(16), "Scale pictures down to this many pixels on the long side."
     ] = 2048

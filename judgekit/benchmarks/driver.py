@@ -1,7 +1,7 @@
 """Running a benchmark into a stored run: only what is missing, and nothing that has changed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from judgekit.benchmarks.protocol import Benchmark, Unit
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import DataError, RunStopped, UsageError, excerpt
 from judgekit.models import Runtime, gather_all
+from judgekit.options import declared
 from judgekit.reports import counted
 from judgekit.runs import Record, RunStore, execute
 from judgekit.runs.store import ANSWERS
@@ -58,7 +59,12 @@ class Driver:
         self._benchmark, self._setup = benchmark, setup
         self._job = _Job(benchmark, setup.runtime, bool(setup.gradings))
         chosen = setup.options
-        self._options = {f.name: name_of(getattr(chosen, f.name)) for f in fields(chosen)}
+        self._defaults = {each.name: name_of(each.default) for each in declared(type(chosen))}
+        self._options = {
+            option: value
+            for option, default in self._defaults.items()
+            if (value := name_of(getattr(chosen, option))) != default or option not in chosen.ADDED
+        }
         free = (*chosen.SELECTING, *chosen.GRADING)
         self.spec: Json = {
             "benchmark": name,
@@ -66,7 +72,7 @@ class Driver:
             **{option: value for option, value in self._options.items() if option not in free},
             "prompts": digest([prompt.identity for prompt in benchmark.prompts])[:16],
         }
-        self._grading_options = {option: self._options[option] for option in chosen.GRADING}
+        self._grading_options = {o: self._options[o] for o in chosen.GRADING if o in self._options}
         judges = [[each.judge.fingerprint, each.rubric.identity] for each in setup.gradings]
         self._stage = digest(judges, self._grading_options)[:16] if judges else None
         self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
@@ -84,9 +90,9 @@ class Driver:
         """Refuse to mix answers that were made in different ways."""
         stored, known = store.fact("spec") or self.spec, store.fingerprints()
         advice = "Use the same setting to resume it, or another --run folder."
-        for name, value in self.spec.items():
+        for name in (*self.spec, *self._setup.options.ADDED):
             # An option that a later release adds starts at the value that keeps the old behaviour.
-            before = stored.get(name, name_of(getattr(type(self._setup.options), name, None)))
+            before, value = (it.get(name, self._defaults.get(name)) for it in (stored, self.spec))
             if known and before != value:
                 raise UsageError(
                     f"The run {store.folder} was made with {name} = {excerpt(before, 120)}, "

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from judgekit.errors import UsageError, excerpt
 from judgekit.models import (
+    RECOMMENDED,
     Chat,
     ChatFunction,
     FunctionModel,
@@ -62,6 +63,7 @@ class Setup(Generic[OptionsT]):
         if isinstance(choice, str) and not is_import_path(choice):
             if choice == self.model:
                 spec.setdefault("api_key_env", self.model_key_env)
+                spec.setdefault("params", self.options.model_params)
             return Model(ModelSpec.parse(choice, image_side=side, **spec), self.runtime)
         function = load_object(choice) if isinstance(choice, str) else choice
         if not callable(function):
@@ -73,7 +75,7 @@ class Setup(Generic[OptionsT]):
         if self.judging.judge is None and not default_judge():
             raise UsageError(
                 "A benchmark's figures depend on its judge, so name one with --judge, as in "
-                "--judge anthropic/claude-sonnet-4-5 or --judge openai/NAME@URL."
+                f"--judge {RECOMMENDED[0]} or --judge openai/NAME@URL."
             )
         grading = Grading.of(load_rubric(rubric), replace(self.judging, **overrides), self.runtime)
         self.gradings.append(grading)

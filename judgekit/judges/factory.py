@@ -71,6 +71,8 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
             api_key_env=options.api_key_env,
             temperature=options.temperature,
             max_tokens=options.max_tokens,
+            params=options.params,
+            headers=options.headers,
         )
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
@@ -121,6 +123,8 @@ def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
         "api_key_env": options.api_key_env is not None,
         "temperature": options.temperature is not None,
         "max_tokens": options.max_tokens is not None,
+        "params": bool(options.params),
+        "headers": bool(options.headers),
         "weighted": options.weighted,
         "repeats": options.repeats > 1 and not any(isinstance(c, Judge) for c in choices),
     }

@@ -1,6 +1,7 @@
 """The one call path for every language model: `model`, then `endpoint`, then a transport."""
 
 from judgekit.models.faults import known_secrets, redact
+from judgekit.models.listing import RECOMMENDED
 from judgekit.models.model import Chat, Model
 from judgekit.models.replies import CallFailed, Reply, Token, Unreadable
 from judgekit.models.requests import Schema
@@ -17,6 +18,7 @@ from judgekit.models.user_code import (
 )
 
 __all__ = [
+    "RECOMMENDED",
     "CallFailed",
     "Chat",
     "ChatFunction",

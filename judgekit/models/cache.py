@@ -5,11 +5,13 @@ import json
 import logging
 import os
 import sqlite3
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, Self
+from typing import BinaryIO, Protocol, Self
 
+from judgekit.models.salvage import readable_rows
 from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
 
@@ -17,6 +19,7 @@ _FILE = "replies-v1.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT) WITHOUT ROWID
 """
+_SECONDS_BETWEEN_LOOKS = 0.05
 _log = logging.getLogger("judgekit")
 
 
@@ -27,6 +30,8 @@ class Cache:
         chosen = cache_dir() if folder is True else user_path(folder) if folder else None
         self.path = chosen and chosen / _FILE
         self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+        self._claims: BinaryIO | None = None
         self._usable = self.path is not None
         self._warned = self._replaced = False
 
@@ -42,6 +47,26 @@ class Cache:
         """Commit at once, so that a killed process loses only the calls in flight."""
         self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, model, to_json(entry))
 
+    def claim(self, key: str, *, release: bool = False) -> bool:
+        """Tell other processes that this reply is being fetched. False if one of them has said so.
+
+        A claim is a lock on one byte of an empty file, so it ends when its process does.
+        """
+        if sys.platform == "win32" or self.path is None:
+            return True
+        import fcntl
+
+        try:
+            self._claims = self._claims or self.path.with_suffix(".claims").open("ab", buffering=0)
+        except OSError:
+            return True  # Nor could another process leave its reply here.
+        operation = fcntl.LOCK_UN if release else fcntl.LOCK_EX | fcntl.LOCK_NB
+        try:
+            fcntl.lockf(self._claims, operation, 1, int(key[:15], 16))
+        except OSError as error:  # Any other error is from a file system that has no locks.
+            return not isinstance(error, BlockingIOError | PermissionError)
+        return True
+
     def counts(self) -> dict[str, int]:
         """The number of entries for each model."""
         rows = self._execute("SELECT model, count(*) FROM replies GROUP BY model ORDER BY model")
@@ -53,6 +78,12 @@ class Cache:
         self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        self._disconnect()
+        if self._claims is not None:
+            self._claims.close()
+            self._claims = None
+
+    def _disconnect(self) -> None:
         if self._connection is not None:
             with suppress(sqlite3.Error):
                 self._connection.close()
@@ -65,7 +96,7 @@ class Cache:
             self._connection = self._connection or self._connect()
             return self._connection.execute(statement, parameters).fetchall()
         except (sqlite3.Error, OSError) as error:
-            if _is_corrupt(error) and self._set_aside():
+            if _is_corrupt(error) and self._rebuild():
                 return self._execute(statement, *parameters)
             self._usable = self._connection is not None
             self._warn(error)
@@ -75,6 +106,7 @@ class Cache:
         assert self.path is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._inode = self.path.stat().st_ino if self.path.exists() else None
             return _open_for_writing(self.path)
         except (sqlite3.Error, OSError) as error:
             if _is_corrupt(error) or not self.path.is_file():
@@ -83,19 +115,34 @@ class Cache:
             uri = f"{self.path.resolve().as_uri()}?immutable=1"
             return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
-    def _set_aside(self) -> bool:
+    def _rebuild(self) -> bool:
+        """Set a damaged file aside, and begin a new one with whatever can be read from it."""
         assert self.path is not None
         if self._replaced:
             return False
         self._replaced = True
-        self.close()
+        self._disconnect()
         try:
+            if self._inode not in (None, self.path.stat().st_ino):
+                return True  # Another process has done it.
             for suffix in ("-wal", "-shm", ""):
                 with suppress(FileNotFoundError):
                     Path(f"{self.path}{suffix}").replace(f"{self.path}.damaged{suffix}")
-        except OSError:
+            self._connection = self._connect()
+            with self._connection as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                rows = readable_rows(Path(f"{self.path}.damaged"))
+                kept = connection.executemany(
+                    "INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows
+                )
+        except (sqlite3.Error, OSError):
             return False
-        _log.warning("The cache %s was damaged. It is set aside, and a new one begun.", self.path)
+        _log.warning(
+            "The cache %s was damaged. It is set aside, and a new one holds the %d replies that "
+            "could be read.",
+            self.path,
+            kept.rowcount,
+        )
         return True
 
     def _warn(self, error: Exception) -> None:
@@ -120,31 +167,46 @@ class KeyLocks(Protocol):
 
 
 class LocalKeyLocks:
-    """Identical requests are paid for once, even when they are made together.
+    """Identical requests are paid for once, even when they are made together, by any process.
 
-    With `refresh`, nothing that was cached before this run is found.
+    With `refresh`, nothing that was cached before this run is found. `wait` is how many seconds
+    another process is given, since it may be suspended.
     """
 
-    def __init__(self, cache: Cache, *, refresh: bool = False) -> None:
-        self._cache = cache
+    def __init__(self, cache: Cache, *, refresh: bool = False, wait: float = 0) -> None:
+        self._cache, self._wait = cache, wait
         self._held: dict[str, asyncio.Event] = {}
+        self._claimed = set[str]()
         self._refreshed = set[str]() if refresh else None
 
     async def lock(self, key: str) -> Json | None:
         if self._cache.path is None:
             return None
-        while key in self._held:
-            await self._held[key].wait()
-        self._held[key] = asyncio.Event()
-        return self._cache.get(key) if self._refreshed is None or key in self._refreshed else None
+        deadline = time.monotonic() + self._wait
+        while True:
+            while key in self._held:
+                await self._held[key].wait()
+            if (entry := self._stored(key)) is None and self._cache.claim(key):
+                self._claimed.add(key)
+                entry = self._stored(key)  # Another process may have finished in between.
+            if entry is not None or key in self._claimed or time.monotonic() >= deadline:
+                self._held[key] = asyncio.Event()
+                return entry
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     async def unlock(self, key: str, model: str, entry: Json | None) -> None:
         if entry is not None:
             self._cache.put(key, model, entry)
             if self._refreshed is not None:
                 self._refreshed.add(key)
+        if key in self._claimed:
+            self._claimed.remove(key)
+            self._cache.claim(key, release=True)
         if held := self._held.pop(key, None):
             held.set()
+
+    def _stored(self, key: str) -> Json | None:
+        return self._cache.get(key) if self._refreshed is None or key in self._refreshed else None
 
 
 class CacheEntry:

@@ -2,26 +2,32 @@
 
 import asyncio
 import json
+import math
 import random
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from judgekit.errors import ProviderError, RunStopped, UsageError
+from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
-from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion
+from judgekit.models.listing import Price, listing, retirement
+from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion, read_counts
 from judgekit.models.requests import (
     Attempt,
     Request,
     RequestFormat,
+    TokenLimit,
     Transport,
     chat_messages,
     estimate_tokens,
+    was_cut,
 )
-from judgekit.models.scheduler import RequestResult, Scheduler
-from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec, Price, listing
+from judgekit.models.scheduler import Estimate, RateLimited, RequestResult, Scheduler
+from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
 from judgekit.options import CallOptions
 from judgekit.types import Cause, Json, Usage
 
@@ -31,10 +37,29 @@ ATTEMPTS = 5
 REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
-_FAILURES_BEFORE_ANY_SUCCESS = 12
-_MAX_TOKENS, _MAX_TOKENS_TO_REASON, _LEAST_MAX_TOKENS = 1024, 8192, 256
-_GROWTH, _RESIZES = 4, 2
+_TRIAL_CALLS = 12
+_LEAST_RATE_LIMITED_ATTEMPTS = 8
 _TYPICAL_OUTPUT_TOKENS = 150
+
+
+class Trial:
+    """Until a usable reply has come, only as many calls start as it takes to show that none will."""
+
+    def __init__(self) -> None:
+        self.passed = False
+        """Whether one has come, in this run or through the cache."""
+        self.failures = self._running = 0
+        self._ended = asyncio.Event()
+
+    async def __aenter__(self) -> None:
+        while not self.passed and self._running >= max(1, _TRIAL_CALLS - self.failures):
+            self._ended.clear()
+            await self._ended.wait()
+        self._running += 1
+
+    async def __aexit__(self, *_: object) -> None:
+        self._running -= 1
+        self._ended.set()
 
 
 @dataclass(slots=True)
@@ -42,148 +67,193 @@ class _Call:
     """One call through all of its attempts."""
 
     attempt: Attempt
-    estimate: float
+    limit: TokenLimit
     usage: Usage = field(default_factory=Usage)
     attempts_left: int = ATTEMPTS
-    resizes_left: int = _RESIZES
+    rest: float = 0
+    """Seconds to wait before the next request, after a rate limit."""
+    rate_limited_at: list[float] = field(default_factory=list)
 
 
 class Endpoint:
-    """One model at one address. What a run learns about it is kept here."""
+    """One model at one address. What a run learns about it is kept here.
+
+    How many calls it can take is the scheduler's to learn, since Ray's workers share that.
+    """
 
     def __init__(self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler) -> None:
         self._spec, self._options, self._scheduler = spec, options, scheduler
         self._name, self._format = spec.name, RequestFormat(spec)
         self._transport: Transport | None = None
-        self._failures = 0
-        self.has_worked = False
-        """Whether any usable reply has come, in this run or through the cache."""
+        self._answered_at = 0.0
+        # One model may both answer and judge, and success at one says nothing of the other.
+        self._trials: dict[bool, Trial] = defaultdict(Trial)
+        self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
+
+    def trial(self, request: Request) -> Trial:
+        return self._trials[request.schema is None]
 
     async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[T | None, Reply]:
         """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
-        call = self._begin(request)
-        while True:
-            try:
-                reply = self._whole_reply(await self._send(call), call)
+        attempt = Attempt(request, chat_messages(request.messages, self._spec.image_side))
+        call, trial = _Call(attempt, self._limits[request.schema is None]), self.trial(request)
+        async with trial:
+            while True:
                 try:
-                    return read(reply), reply
-                except Unreadable as problem:
-                    raise Fault(FaultKind.UNREADABLE, str(problem), reply=reply.text) from None
-            except Fault as fault:
-                if not await self._recover(fault, call):
-                    raise await self._give_up(fault, call) from None
-
-    def _begin(self, request: Request) -> _Call:
-        spec = self._spec
-        usual = _MAX_TOKENS_TO_REASON if listing(spec.model).reasons else _MAX_TOKENS
-        messages = chat_messages(request.messages, spec.image_side)
-        estimate = self._options.max_cost is not None and self.estimate(request).cost
-        return _Call(Attempt(request, messages, spec.max_tokens or usual), estimate or 0)
+                    reply = self._whole_reply(await self._send(call), call)
+                    try:
+                        reading = read(reply)
+                    except Unreadable as problem:
+                        raise Fault(FaultKind.UNREADABLE, str(problem), reply=reply.text) from None
+                except Fault as fault:
+                    self._make_safe(fault)
+                    if not await self._recover(fault, call):
+                        raise await self._give_up(fault, call) from None
+                else:
+                    trial.passed = True
+                    return reading, reply
 
     async def _send(self, call: _Call) -> Json:
         """One request, in its turn."""
         transport, attempt, timeout = self.connect(), call.attempt, self._options.timeout
-        reserved = await self._scheduler.acquire(self._name, call.estimate)
-        result = RequestResult()
+        reserved = await self._take_turn(call)
+        result, started = RequestResult(), time.monotonic()
         try:
             # Built only now, to profit from what other calls learnt while this one waited.
             attempt.sent = self._format.payload(attempt)
             async with asyncio.timeout(timeout):
                 response = await transport.send(attempt.request.route, attempt.sent)
-            result = RequestResult(usage := self._usage(response))
+            self._answered_at = time.monotonic()
+            usage = self._usage(response)
+            result = RequestResult(usage, slow=self._answered_at - started > timeout / 2)
             call.usage += usage
             self._format.answered(attempt)
             return response
         except TimeoutError:
+            result = RequestResult(timed_out=True)
             message = f"timed out: no reply in {timeout:g} s (see --timeout)"
             raise Fault(FaultKind.TIMEOUT, message) from None
         except Fault as fault:
-            fault.args = (" ".join(redact(str(fault), self._secrets).split())[:400],)
-            fault.__cause__ = fault.__context__ = None  # The original may quote the key.
             if fault.kind is FaultKind.RATE_LIMIT:
-                result = RequestResult(rate_limited=True, retry_after=fault.retry_after)
+                refusal = RateLimited(fault.status, fault.retry_after, len(call.rate_limited_at))
+                result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
-                result = RequestResult(stop=self._refusal(fault))
+                result = RequestResult(stop=self._refusal(self._make_safe(fault)))
             raise
         finally:
             await self._scheduler.release(self._name, reserved, result)
 
+    async def _take_turn(self, call: _Call) -> Estimate:
+        """Wait until the request may start, with money set aside for the token limit it will have."""
+        attempt = call.attempt
+        while True:
+            rest, call.rest, planned = call.rest, 0, call.limit.next_for(attempt)
+            reserved = await self._scheduler.acquire(self._name, self._cost(attempt, planned), rest)
+            attempt.max_tokens = call.limit.next_for(attempt)
+            if attempt.max_tokens <= planned or self._options.max_cost is None:
+                return reserved
+            await self._scheduler.release(self._name, reserved, RequestResult())
+
     def _whole_reply(self, response: Json, call: _Call) -> Reply:
-        """Raises a Fault for a reply that is missing, empty or cut off."""
+        """Raises a Fault for a reply that is missing, empty or cut off, or is to a cut prompt."""
         request = call.attempt.request
         if request.route == "embeddings":
             return Reply(json.dumps(_vectors(response, len(request.messages[0].parts))), call.usage)
-        reply, free_text = read_completion(response), request.schema is None
+        if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
+            sent = estimate_tokens(request.messages, self._spec.image_side)
+            message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
+            raise Fault(FaultKind.TOO_LONG, message)
+        free_text = request.schema is None
+        reply = read_completion(response, free_text=free_text)
         if reply is None or not (free_text or reply.truncated or reply.text.strip()):
             raise Fault(FaultKind.TRANSIENT, "the reply was empty")
         if len(reply.text) > MAX_REPLY_CHARACTERS:
             raise Fault(FaultKind.FINAL, f"the reply is over {MAX_REPLY_CHARACTERS:,} characters")
         text = redact(reply.text, self._secrets)
-        # A tested model's answer may be cut at the length that the user chose.
-        if reply.truncated and not (free_text and self._spec.max_tokens):
-            advice = "set --model-max-tokens" if free_text else "raise max_tokens (--max-tokens)"
-            message = f"truncated at {call.attempt.max_tokens} tokens: {advice}"
-            raise Fault(FaultKind.TRUNCATED, message, reply=text)
-        self.has_worked = True
+        if reply.truncated and not self._keeps_length(request):
+            raise Fault(FaultKind.TRUNCATED, "the reply did not end", reply=text)
+        call.limit.answered(call.attempt)
         tokens = reply.tokens if text == reply.text else ()
         return Reply(text, call.usage, reply.truncated, tokens, self._format.warnings)
+
+    def _keeps_length(self, request: Request) -> bool:
+        """A tested model's answer may be cut at the length that the user chose."""
+        return request.schema is None and self._spec.max_tokens is not None
+
+    def _make_safe(self, fault: Fault) -> Fault:
+        """Secrets go before the message is cut, or a part of one would be left."""
+        fault.args = (" ".join(redact(str(fault), self._secrets).split())[:400],)
+        fault.__cause__ = fault.__context__ = None  # The original may quote the key.
+        return fault
 
     async def _recover(self, fault: Fault, call: _Call) -> bool:
         """Prepare the next attempt. False if there is to be none."""
         attempt = call.attempt
         match fault.kind:
             case FaultKind.RATE_LIMIT:  # The scheduler does the waiting.
-                return True
+                return not self._refused_alone(call)
             case FaultKind.REJECTED:
                 return self._format.adapt(attempt, str(fault))
             case FaultKind.UNREADABLE if len(attempt.corrections) < REASKS:
                 attempt.corrections += (((fault.reply or "")[:4000], str(fault)),)
                 return True
-            case FaultKind.TRUNCATED if call.resizes_left:
-                larger = attempt.max_tokens * _GROWTH
-                attempt.max_tokens = min(
-                    larger, listing(self._spec.model).max_output_tokens or larger
-                )
-                call.resizes_left -= 1
-                return True
-            case FaultKind.TOO_LONG if attempt.max_tokens == _MAX_TOKENS:
-                # A server with a small context may count our own default limit against it.
-                attempt.max_tokens, call.resizes_left = _LEAST_MAX_TOKENS, 0
-                return self._spec.max_tokens is None and str(_MAX_TOKENS) in str(fault)
+            case FaultKind.TRUNCATED if not self._keeps_length(attempt.request):
+                return call.limit.grow(attempt)
+            case FaultKind.TOO_LONG if fault.status:  # A server may count the token limit too.
+                return call.limit.shrink(attempt, str(fault))
+            case FaultKind.REASONING_ONLY:
+                return self._format.drop_schema(attempt) or await self._back_off(fault, call)
             case FaultKind.TRANSIENT | FaultKind.TIMEOUT | FaultKind.UNREACHABLE:
                 return await self._back_off(fault, call)
         return False
 
+    def _refused_alone(self, call: _Call) -> bool:
+        """Whether a call has been rate limited for too long, while others are still answered."""
+        times = call.rate_limited_at
+        times.append(time.monotonic())
+        return (
+            len(times) >= _LEAST_RATE_LIMITED_ATTEMPTS
+            and times[-1] - times[0] > self._options.patience
+            and self._answered_at > times[-2]
+        )
+
     async def _back_off(self, fault: Fault, call: _Call) -> bool:
         backoff = FIRST_BACKOFF * 2 ** (ATTEMPTS - call.attempts_left) * random.uniform(0.5, 1)
-        # A timeout is slow to find out about, so it is tried fewer times.
-        call.attempts_left -= 2 if fault.kind is FaultKind.TIMEOUT else 1
+        # A timeout is slow to find out about, and reasoning is dear, so they get fewer tries.
+        call.attempts_left -= (
+            2 if fault.kind in (FaultKind.TIMEOUT, FaultKind.REASONING_ONLY) else 1
+        )
         if call.attempts_left > 0:
             await asyncio.sleep(max(backoff, min(fault.retry_after or 0, self._options.patience)))
         return call.attempts_left > 0
 
     async def _give_up(self, fault: Fault, call: _Call) -> CallFailed | RunStopped:
         """The error for this row, or for the run if no row can do better."""
+        request, message, cause = call.attempt.request, str(fault), Cause.PROVIDER
         match fault.kind:
             case FaultKind.TOO_LONG:
                 message = f"too long for the model's context: {fault}"
                 return CallFailed(message, call.usage, cause=Cause.TOO_LONG)
-            case FaultKind.TRUNCATED:
-                return CallFailed(str(fault), call.usage, fault.reply, Cause.TRUNCATED)
-            case FaultKind.UNREADABLE:
-                message = f"unreadable reply: {fault}"
-                return CallFailed(message, call.usage, fault.reply, Cause.UNREADABLE)
             case FaultKind.FINAL:
-                return CallFailed(str(fault), call.usage)
+                return CallFailed(message, call.usage)
             case FaultKind.FATAL:
                 return self._refusal(fault)
-        self._failures += not self.has_worked
+            case FaultKind.TRUNCATED:
+                flag = "max_tokens (--max-tokens)" if request.schema else "--model-max-tokens"
+                message = f"truncated at {call.attempt.max_tokens} tokens: raise {flag}"
+                cause = Cause.TRUNCATED
+            case FaultKind.UNREADABLE:
+                message, cause = f"unreadable reply: {fault}", Cause.UNREADABLE
+        trial = self.trial(request)
+        trial.failures += 1
         if fault.kind is FaultKind.UNREACHABLE:
             stop = ProviderError(f"{self._name}: {fault}. Check the URL, and that it is running.")
-        elif not self.has_worked and self._failures >= _FAILURES_BEFORE_ANY_SUCCESS:
-            stop = ProviderError(f"{self._name} has failed every call so far. The last: {fault}")
+        elif not trial.passed and trial.failures >= _TRIAL_CALLS:
+            shown = f". It replied: {excerpt(fault.reply, 300)}" if fault.reply else ""
+            last = message.rstrip(".") + shown
+            stop = ProviderError(f"{self._name} has failed every call so far. The last: {last}")
         else:
-            return CallFailed(str(fault), call.usage)
+            return CallFailed(message, call.usage, fault.reply, cause)
         await self._scheduler.stop(stop)
         return stop
 
@@ -193,11 +263,8 @@ class Endpoint:
             variable = self._spec.api_key_env or (self._spec.api_base and ENDPOINT_KEY_VARIABLE)
             advice = f"Check the API key in {variable}." if variable else "Check its API key."
         elif fault.status in (404, 405) or (fault.status or 400) < 400:
-            advice = "Check the model's name" + (
-                ", and the endpoint's URL, which usually ends in /v1."
-                if self._spec.api_base
-                else "."
-            )
+            url = ", and the endpoint's URL, which usually ends in /v1" * bool(self._spec.api_base)
+            advice = f"Check the model's name{url}. {retirement(self._spec.model) or ''}".strip()
         said = str(fault).rstrip(".")
         return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
 
@@ -210,14 +277,20 @@ class Endpoint:
                 f"The price of {self._name} is unknown, so a cost limit cannot hold. Give "
                 "its dollars per million input and output tokens: --price 0.5,1.5."
             )
-        if self._spec.self_hosted and self._options.transport == "auto":
+        spec = self._spec
+        if spec.api_base and not spec.self_hosted:
+            from judgekit.models.transport_litellm import names_a_provider
+
+            if not names_a_provider(spec.model):  # The server's own name, such as Qwen/Qwen3-8B.
+                spec = replace(spec, model=f"openai/{spec.model}")
+        if spec.self_hosted and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
 
-            self._transport = DirectTransport(self._spec, self._options.concurrency)
+            self._transport = DirectTransport(spec, self._options.concurrency)
         else:
             from judgekit.models.transport_litellm import LitellmTransport
 
-            self._transport = LitellmTransport(self._spec, self._options.timeout)
+            self._transport = LitellmTransport(spec, self._options.timeout)
         return self._transport
 
     async def close(self) -> None:
@@ -226,21 +299,30 @@ class Endpoint:
 
     def estimate(self, request: Request) -> Usage:
         read = estimate_tokens(request.messages, self._spec.image_side)
-        written = min(_TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or _MAX_TOKENS)
+        written = min(_TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or _TYPICAL_OUTPUT_TOKENS)
         cost = self._price and self._price.of(read, written)
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
+    def _cost(self, attempt: Attempt, max_tokens: int) -> Estimate:
+        if self._options.max_cost is None or self._price is None:
+            return Estimate()
+        likely = self.estimate(attempt.request)
+        # Digits and code take more tokens than prose, and asking again repeats earlier replies.
+        read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
+        return Estimate(likely.cost or 0, self._price.of(read, max_tokens))
+
     def _usage(self, response: Json) -> Usage:
-        counts = response.get("usage")
-        counts = counts if isinstance(counts, dict) else {}
-        read, written = counts.get("prompt_tokens"), counts.get("completion_tokens") or 0
-        if not (isinstance(read, int) and isinstance(written, int)):
+        if (counts := read_counts(response)) is None:
             return Usage(calls=1, cost=None)
-        cost = self._price and self._price.of(read, written)
-        # litellm's own sum knows about discounts, such as for a prompt that the provider cached.
-        if response.get("_cost") and not self._given_price:
-            cost = response["_cost"]
-        return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
+        usage = response["usage"]
+        cost = self._price and self._price.of(*counts, response.get("service_tier"))
+        if isinstance(billed := usage.get("cost"), int | float) and 0 < billed < math.inf:
+            cost = billed
+        elif response.get("_cost") and not self._given_price:
+            # litellm knows more of each provider's rates, but misses what only the total counts.
+            missed = counts.written > (usage.get("completion_tokens") or 0)
+            cost = cost if missed and cost else response["_cost"]
+        return Usage(calls=1, input_tokens=counts.read, output_tokens=counts.written, cost=cost)
 
     @cached_property
     def _price(self) -> Price | None:
@@ -248,14 +330,18 @@ class Endpoint:
 
     @cached_property
     def _given_price(self) -> Price | None:
-        given = self._options.prices
-        return next((Price(*given[n]) for n in (*self._spec.aliases, "*") if n in given), None)
+        given, names = self._options.prices, (*self._spec.aliases, "*")
+        return next((Price.per_million(*given[name]) for name in names if name in given), None)
 
     @cached_property
     def _secrets(self) -> list[str]:
         query = parse_qsl(urlsplit(self._spec.api_base or "").query)
         in_url = [value for name, value in query if "version" not in name]
-        return known_secrets(self._spec.api_key(), *in_url)
+        # A server may quote a header's token without the word before it, such as Bearer.
+        in_headers = [
+            part for _, value in self._spec.headers for part in (value, *value.split()[1:])
+        ]
+        return known_secrets(self._spec.api_key(), *in_url, *in_headers)
 
 
 class DryRunEndpoint(Endpoint):

@@ -1,10 +1,11 @@
 """Sorting a provider's errors by what should be done about them."""
 
+import json
 import math
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import Enum, auto
 
 
@@ -13,10 +14,13 @@ class FaultKind(Enum):
     TIMEOUT = auto()
     UNREACHABLE = auto()
     RATE_LIMIT = auto()
+    """Or an overload: waiting will help."""
     TOO_LONG = auto()
     REJECTED = auto()
     """This request was refused; another form of it, or another row, may be accepted."""
     TRUNCATED = auto()
+    REASONING_ONLY = auto()
+    """The reply has reasoning and no content."""
     UNREADABLE = auto()
     FINAL = auto()
     """This row has failed, and asking again would not help."""
@@ -24,23 +28,34 @@ class FaultKind(Enum):
     """No row can do better, so the run stops."""
 
 
-_QUOTA = re.compile(
-    r"insufficient[_ ](quota|credit|balance|funds)|credit balance is too low|billing_hard_limit",
-    re.I,
+_ANY, _SERVER = range(1000), range(500, 600)
+# The first line that fits decides. An empty pattern fits every message.
+_MEANINGS: tuple[tuple[Container[int], str, FaultKind], ...] = (
+    # These quote what the model wrote, which could fit any later line.
+    ((400,), r"max completion tokens reached|higher max_tokens", FaultKind.TRUNCATED),
+    ((400,), r"json_validate_failed|tool_use_failed|output_parse_failed", FaultKind.TRANSIENT),
+    ((400,), r"max_\w*tokens\W* (must be greater than|is too (small|low))", FaultKind.TRUNCATED),
+    ((403,), r"moderation|flagged|content[_ ](policy|filter)|logprobs", FaultKind.REJECTED),
+    ((404,), r"no endpoints found that (?!support image)", FaultKind.REJECTED),
+    ((*range(300, 400), 401, 402, 403, 404, 405, 407), "", FaultKind.FATAL),
+    (_ANY, r"insufficient[_ ](quota|credit|balance|funds)|balance is too low", FaultKind.FATAL),
+    (_ANY, r"billing_hard_limit|reached your specified .{0,20}usage limit", FaultKind.FATAL),
+    ((429,), r"quotaId\W+\w*PerDay|models-per-day", FaultKind.FATAL),
+    (_ANY, r"api[_ ]key (is )?(not valid|invalid|expired)|invalid[_ ]api[_ ]key", FaultKind.FATAL),
+    (_ANY, r"image input is not supported|does not support (image|vision)", FaultKind.FATAL),
+    (_ANY, r"not a multimodal model|image_url is only supported", FaultKind.FATAL),
+    (_ANY, r"request too large", FaultKind.TOO_LONG),
+    ((429, 503, 529), "", FaultKind.RATE_LIMIT),
+    (_SERVER, r"overloaded|loading model", FaultKind.RATE_LIMIT),
+    ((413,), "", FaultKind.TOO_LONG),
+    (_ANY, r"context[_ ]?(length|window|size|limit)|prompt is too long", FaultKind.TOO_LONG),
+    (_ANY, r"too many (input )?tokens|exceeds the maximum number of tokens", FaultKind.TOO_LONG),
+    (_SERVER, r"not supported|unsupported|does not support|requires --jinja", FaultKind.REJECTED),
+    ((408, 409, 425, *_SERVER), "", FaultKind.TRANSIENT),
+    (_ANY, "", FaultKind.REJECTED),
 )
-_BAD_KEY = re.compile(r"api[_ ]key (is )?(not valid|invalid|expired)|invalid[_ ]api[_ ]key", re.I)
-_TOO_LONG = re.compile(
-    r"context[_ ]?(length|window|size|limit)|prompt is too long|too many (input )?tokens"
-    r"|exceeds the maximum number of tokens|request too large",
-    re.I,
-)
-_BLIND = re.compile(
-    r"image input is not supported|does not support (image|vision)|not a multimodal model"
-    r"|image_url is only supported",
-    re.I,
-)
-_MODERATED = re.compile(r"moderation|flagged|content[_ ](policy|filter)", re.I)
-_UNSUPPORTED = re.compile(r"not supported|unsupported|does not support|requires --jinja", re.I)
+_ERROR_FIELDS = ("code", "type", "param", "status", "details", "metadata", "failed_generation")
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
@@ -61,28 +76,38 @@ class Fault(Exception):
         """The text that came, if it was cut off or could not be read."""
 
     @classmethod
-    def from_status(cls, status: int, detail: str, headers: Mapping[str, str]) -> "Fault":
-        return cls(_kind(status, detail), f"HTTP {status}: {detail}", status, _retry_after(headers))
+    def from_response(cls, status: int, body: str, headers: Mapping[str, str]) -> "Fault":
+        """The message is whole, so that a key in it can be found before it is cut."""
+        detail = _detail(body)
+        kind = next(
+            kind
+            for statuses, pattern, kind in _MEANINGS
+            if status in statuses and re.search(pattern, detail, re.I)
+        )
+        return cls(kind, f"HTTP {status}: {detail}", status, _retry_after(headers, detail))
 
 
-def _kind(status: int, detail: str) -> FaultKind:
-    if status == 403 and _MODERATED.search(detail):
-        return FaultKind.REJECTED
-    if status in (401, 402, 403, 404, 405) or 300 <= status < 400:
-        return FaultKind.FATAL
-    if _QUOTA.search(detail) or _BAD_KEY.search(detail) or _BLIND.search(detail):
-        return FaultKind.FATAL
-    if status == 429 and "request too large" not in detail.lower():
-        return FaultKind.RATE_LIMIT
-    if status == 413 or _TOO_LONG.search(detail):
-        return FaultKind.TOO_LONG
-    if status in (408, 409, 425) or (status >= 500 and not _UNSUPPORTED.search(detail)):
-        return FaultKind.TRANSIENT
-    return FaultKind.REJECTED
+def _detail(body: str) -> str:
+    """An error's message and codes, or the whole body if it has no shape that is known."""
+    try:
+        parsed = json.loads(body)
+        error = (parsed[0] if isinstance(parsed, list) else parsed)["error"]
+        if isinstance(error, str):
+            return error
+        codes = [str(error[name]) for name in _ERROR_FIELDS if error.get(name)]
+        return f"{error['message']} ({', '.join(codes)})" if codes else str(error["message"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return body
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after")
+def _retry_after(headers: Mapping[str, str], detail: str) -> float | None:
+    if (milliseconds := _seconds(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    in_body = _RETRY_DELAY.search(detail)
+    return _seconds(in_body[1] if in_body else headers.get("retry-after"))
+
+
+def _seconds(value: str | None) -> float | None:
     if value is None:
         return None
     try:
@@ -109,6 +134,7 @@ def known_secrets(*keys: str | None) -> list[str]:
 
 
 def redact(text: str, secrets: list[str]) -> str:
-    for secret in secrets:
+    # The longest goes first, in case one holds another.
+    for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "[key]")
     return text

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import UsageError
@@ -18,13 +19,16 @@ def hub_files(
     # The library reads this as it is imported.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError
 
     cached = [hub.try_to_load_from_cache(model, name, revision=revision) for name in files]
     if all(isinstance(path, str) for path in cached):
         return [Path(str(path)) for path in cached]
     try:
         # One request with no retries, so that a machine with no network hears of it at once.
-        hub.get_hf_file_metadata(hub.hf_hub_url(model, files[0], revision=revision), timeout=10)
+        # Any answer will do: the download itself tries again if the hub is busy.
+        with suppress(HfHubHTTPError):
+            hub.get_hf_file_metadata(hub.hf_hub_url(model, files[0], revision=revision), timeout=10)
         print(f"{user} downloads its model once ({megabytes} MB): {model}", file=sys.stderr)
         return [Path(hub.hf_hub_download(model, name, revision=revision)) for name in files]
     except Exception as error:  # The types differ between the hub's HTTP libraries.

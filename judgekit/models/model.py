@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
+from judgekit.models.listing import listing
 from judgekit.models.replies import Reply
 from judgekit.models.requests import Request, Schema
 from judgekit.models.runtime import Runtime
-from judgekit.models.spec import ModelSpec, listing
+from judgekit.models.spec import ModelSpec
 from judgekit.types import Message, Usage, digest
 
 T = TypeVar("T")
@@ -37,10 +38,12 @@ class Model:
         self.spec, self.runtime, self.name = spec, runtime, spec.name
         self._temperature = default_temperature if spec.temperature is None else spec.temperature
         sampling = [float(self._temperature), spec.max_tokens, spec.image_side]
+        if spec.params:  # Only if given, so that what was stored without any still matches.
+            sampling.append(json.loads(spec.params))
         self.fingerprint = digest(spec.model, spec.api_base, sampling)[:16]
         # Not in the fingerprint, so that recordings replay where the variable is not set.
         self._variables = spec.endpoint_variables()
-        runtime.specs.append(spec)
+        runtime.add(spec)
 
     @property
     def sees(self) -> bool:
@@ -89,7 +92,7 @@ class Model:
                 except (ValueError, LookupError, TypeError):
                     pass  # Damaged, or no longer readable: as good as missing.
                 else:
-                    endpoint.has_worked = True
+                    endpoint.trial(request).passed = True
                     return stored, reply
             runtime.connect()
             reading, reply = await endpoint.call(request, read)

@@ -1,10 +1,13 @@
 """What a call gives back, and the ways in which it can go wrong."""
 
 from dataclasses import dataclass, field
+from operator import index
 from typing import NamedTuple
 
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.types import Cause, Json, Usage, Verdict
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class Token(NamedTuple):
@@ -62,27 +65,61 @@ class Unreadable(ValueError):
     """A reply holds no clear answer. The message goes back to the model when it is asked again."""
 
 
-def read_completion(response: Json) -> Reply | None:
-    """The first choice of a chat completion; None if there is none, or it has no content."""
+def read_completion(response: Json, *, free_text: bool) -> Reply | None:
+    """The first choice of a chat completion; None if there is none, or it has no content.
+
+    Reasoning is a draft, and never stands in for content: not as a grade, an answer or a move.
+    """
     try:
         choice = response["choices"][0]
-        message = choice["message"]
+        message, ending = choice["message"], choice.get("finish_reason")
         calls = message.get("tool_calls")
         text = calls[0]["function"]["arguments"] if calls else message.get("content")
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        if choice.get("finish_reason") in ("content_filter", "error"):
-            raise Fault(
-                FaultKind.FINAL, f"the provider cut the reply off ({choice['finish_reason']})"
-            )
-        truncated = choice.get("finish_reason") == "length"
-        if not isinstance(text, str):
-            text = "" if truncated else message.get("refusal")
+        if ending in ("content_filter", "error"):
+            raise Fault(FaultKind.FINAL, f"the provider cut the reply off ({ending})")
+        if not (isinstance(text, str) and text.strip()):
+            # litellm moves the fields that it does not know.
+            fields = (message.get("provider_specific_fields") or {}) | {
+                name: value for name, value in message.items() if value
+            }
+            if refusal := fields.get("refusal"):
+                if not free_text:
+                    raise Fault(FaultKind.FINAL, f"the model refused: {refusal}")
+                text = refusal  # It is what a tested model answered.
+            elif any(str(fields.get(name) or "").strip() for name in _REASONING_FIELDS):
+                if ending == "length":
+                    raise Fault(FaultKind.TRUNCATED, "it was still reasoning", reply="")
+                raise Fault(FaultKind.REASONING_ONLY, "the reply had reasoning and no content")
+            elif ending == "length":
+                text = ""
         if not isinstance(text, str):
             return None
-        return Reply(text, truncated=truncated, tokens=_tokens(choice))
+        return Reply(text, truncated=ending == "length", tokens=_tokens(choice))
     except (LookupError, TypeError, AttributeError):
         return None
+
+
+class TokenCounts(NamedTuple):
+    read: int
+    written: int
+    cached: int
+    """The part of `read` that the provider had kept from an earlier request."""
+
+
+def read_counts(response: Json) -> TokenCounts | None:
+    """What a response says that it used; None if it does not say."""
+    try:
+        usage = response["usage"]
+        read, written = index(usage["prompt_tokens"]), index(usage.get("completion_tokens") or 0)
+        # Some servers count reasoning in the total alone.
+        written = max(written, index(usage.get("total_tokens") or 0) - read)
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        cached = index(cached or usage.get("prompt_cache_hit_tokens") or 0)
+    except (LookupError, TypeError, AttributeError):
+        return None
+    return TokenCounts(read + cached if cached > read else read, written, cached)
 
 
 def _tokens(choice: Json) -> tuple[Token, ...]:

@@ -5,6 +5,8 @@ once. instructor shapes the rest: requests for endpoints that do not, and asking
 unreadable reply. It is given no `context`, with which it would render users' text as a template.
 """
 
+import json
+import math
 import re
 from collections.abc import Sequence
 from copy import deepcopy
@@ -13,6 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from judgekit.errors import ProviderError
+from judgekit.models.listing import listing
 from judgekit.models.spec import ModelSpec
 from judgekit.types import Json, Message, digest
 from judgekit.types.image import data_url
@@ -29,6 +32,18 @@ _ABOUT_SCHEMAS = re.compile(r"response_?format|json_?schema|structured output|gu
 _ABOUT_TOOLS = re.compile(r"tool|function", re.I)
 _TOKENS_PER_IMAGE = 800
 _PIXELS_PER_TOKEN = 750
+# Anthropic's limit on a picture's side, in a request that has many.
+_MANY_IMAGES, _SIDE_AMONG_MANY = 20, 2000
+_TOP_LOGPROBS, _FEW_TOP_LOGPROBS = 20, 5
+_ABOUT_TOP_LOGPROBS = re.compile(rf"top_?logprobs|\b({_TOP_LOGPROBS}|{_FEW_TOP_LOGPROBS})\b")
+# Gemini 3 and later can loop at a temperature under 1.
+_OWN_TEMPERATURE = re.compile(r"gemini-([3-9]|\d\d|(pro|flash|flash-lite)-latest)")
+_MAX_TOKENS, _MAX_TOKENS_TO_REASON, _LEAST_MAX_TOKENS = 1024, 8192, 256
+_GROWTH = 4
+_LIMIT_AND_REQUESTED = re.compile(r"limit:? (\d+), requested:? ~?(\d+)", re.I)
+_SMALLEST_CONTEXT, _MOST_BYTES_PER_TOKEN = 256, 7
+# About the most that a tokenizer puts in one token: of Latin letters, of CJK, and of other scripts.
+_LONGEST_TOKEN = re.compile(r"(?a:\w){1,12}|[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\x00-\x7f]{1,6}")
 
 
 class Transport(Protocol):
@@ -79,12 +94,65 @@ class Attempt:
 
     request: Request
     messages: list[Json]
-    max_tokens: int
+    max_tokens: int = 0
+    too_few: int = 0
+    """The highest token limit that has cut this call's reply off."""
+    most: float = math.inf
+    """The highest token limit that may still be accepted with this prompt."""
     mode: int = 0
     """An index into `MODES`."""
     corrections: tuple[tuple[str, str], ...] = ()
     """Earlier replies that could not be read, each with what was wrong with it."""
     sent: Json = field(default_factory=dict)
+
+
+class TokenLimit:
+    """The limit on a reply's length that suits one endpoint, learnt from its faults."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        listed = listing(spec.model)
+        self._least = spec.max_tokens or _LEAST_MAX_TOKENS
+        self._first = spec.max_tokens or (_MAX_TOKENS_TO_REASON if listed.reasons else _MAX_TOKENS)
+        self._most = min(self._first * _GROWTH**2, listed.max_output_tokens or math.inf)
+        self._proved = 0
+        """The highest limit with which a whole reply has come."""
+
+    def next_for(self, attempt: Attempt) -> int:
+        """A call starts from what is known by now. Once resized, it goes its own way."""
+        return attempt.max_tokens if attempt.too_few or attempt.most < math.inf else self._first
+
+    def answered(self, attempt: Attempt) -> None:
+        self._proved = max(self._proved, attempt.max_tokens)
+        if attempt.too_few:
+            self._first = max(self._first, attempt.max_tokens)
+
+    def grow(self, attempt: Attempt) -> bool:
+        """After a reply that was cut off. False if the limit can go no higher."""
+        attempt.too_few = attempt.max_tokens
+        larger = int(min(attempt.max_tokens * _GROWTH, self._most, attempt.most))
+        if larger <= attempt.too_few:
+            return False
+        attempt.max_tokens = larger
+        if not self._proved:  # The calls that are waiting need not find it out for themselves.
+            self._first = max(self._first, larger)
+        return True
+
+    def shrink(self, attempt: Attempt, complaint: str) -> bool:
+        """After a request that was too long. False unless a lower limit may make it fit."""
+        refused = attempt.max_tokens
+        if counts := _LIMIT_AND_REQUESTED.search(complaint):
+            attempt.most = refused - max(1, int(counts[2]) - int(counts[1]))
+        elif re.search(rf"\b{refused}\b", complaint):
+            attempt.most = refused // 2
+        else:
+            return False
+        if attempt.most < self._least or attempt.most <= attempt.too_few:
+            return False
+        smaller = attempt.most if attempt.too_few else max(refused // _GROWTH, self._least)
+        attempt.max_tokens = int(min(smaller, attempt.most))
+        if refused > self._proved:  # Otherwise it is this prompt that is long.
+            self._first = min(self._first, attempt.max_tokens)
+        return True
 
 
 @dataclass
@@ -93,6 +161,7 @@ class RequestFormat:
 
     spec: ModelSpec
     mode: int = 0
+    top_logprobs: int = _TOP_LOGPROBS
     dropped: set[str] = field(default_factory=set)
     accepted: set[str] = field(default_factory=set)
     """Fields of requests that were answered. A later complaint about one is that row's alone."""
@@ -103,15 +172,19 @@ class RequestFormat:
             return {"input": list(request.messages[0].parts)}
         attempt.mode = max(attempt.mode, self.mode)
         payload = _with_schema(attempt)
-        if "temperature" not in self.dropped:
+        if self._sets_temperature and "temperature" not in self.dropped:
             payload["temperature"] = request.temperature
         for name in ("max_tokens", "max_completion_tokens"):
             if name not in self.dropped:
                 payload[name] = attempt.max_tokens
                 break
         if request.logprobs and "logprobs" not in self.dropped:
-            payload |= {"logprobs": True, "top_logprobs": 20}
+            payload |= {"logprobs": True, "top_logprobs": self.top_logprobs}
         return payload
+
+    @cached_property
+    def _sets_temperature(self) -> bool:
+        return self.spec.temperature is not None or not _OWN_TEMPERATURE.search(self.spec.model)
 
     def answered(self, attempt: Attempt) -> None:
         self.accepted.update(attempt.sent)
@@ -119,35 +192,50 @@ class RequestFormat:
 
     def adapt(self, attempt: Attempt, complaint: str) -> bool:
         """Stop sending what the endpoint complains of. False if there is nothing left to try."""
-        untried = attempt.sent.keys() - self.accepted
-        if "temperature" in untried and "temperature" in complaint:
+        untried, said = attempt.sent.keys() - self.accepted, complaint.lower()
+        if "temperature" in untried and "temperature" in said:
             return self._drop("temperature", self.spec.temperature, complaint)
-        if "logprobs" in untried and "logprobs" in complaint:
+        if "logprobs" in untried and "logprobs" in said:
+            if attempt.sent["top_logprobs"] == _TOP_LOGPROBS and _ABOUT_TOP_LOGPROBS.search(said):
+                self.top_logprobs = _FEW_TOP_LOGPROBS
+                return True
             return self._drop("logprobs", None, complaint)
-        if "max_tokens" in untried and "max_tokens" in complaint:
+        if "max_tokens" in untried and re.search("max_?tokens", said):
             return self._drop("max_tokens", None, complaint)
-        if "max_completion_tokens" in untried and re.search("max_(completion_)?tokens", complaint):
+        if "max_completion_tokens" in untried and re.search("max_?(completion_?)?tokens", said):
             return self._drop("max_completion_tokens", self.spec.max_tokens, complaint)
         if ("response_format" in untried and _ABOUT_SCHEMAS.search(complaint)) or (
             "tools" in untried and _ABOUT_TOOLS.search(complaint)
         ):
             self.mode = max(self.mode, attempt.mode + 1)
             return True
+        for name in () if self.accepted else json.loads(self.spec.params or "{}"):
+            if re.search(rf"\b{re.escape(name.lower())}\b", said):
+                raise self._not_accepted(f"the param {name}", complaint)
         # Some servers do not say what they dislike. Until one has answered, try plainer forms.
         if attempt.request.schema is None or self.accepted or attempt.mode + 1 == len(MODES):
             return False
         attempt.mode += 1
         return True
 
+    def drop_schema(self, attempt: Attempt) -> bool:
+        """Ask in plain words from now on. False if this attempt already did."""
+        if attempt.request.schema is None or attempt.mode + 1 == len(MODES):
+            return False
+        self.mode = len(MODES) - 1
+        return True
+
     def _drop(self, name: str, chosen: float | None, complaint: str) -> bool:
         if chosen is not None:
-            option = name.replace("_completion", "")
-            raise ProviderError(
-                f"{self.spec.name} does not accept {option}={chosen:g}. Leave that setting out. "
-                f"It said: {complaint}"
-            )
+            raise self._not_accepted(f"{name.replace('_completion', '')}={chosen:g}", complaint)
         self.dropped.add(name)
         return True
+
+    def _not_accepted(self, setting: str, complaint: str) -> ProviderError:
+        return ProviderError(
+            f"{self.spec.name} does not accept {setting}. Leave that setting out. "
+            f"It said: {complaint}"
+        )
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -186,6 +274,8 @@ def _completion(text: str) -> Any:
 
 
 def chat_messages(messages: Sequence[Message], image_side: int) -> list[Json]:
+    if sum(len(message.images) for message in messages) > _MANY_IMAGES:
+        image_side = min(image_side, _SIDE_AMONG_MANY)
     return [
         {"role": message.role, "content": _content(message, image_side)} for message in messages
     ]
@@ -199,6 +289,20 @@ def estimate_tokens(messages: Sequence[Message], image_side: int) -> int:
         for message in messages
         for part in message.parts
     )
+
+
+def was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
+    """Whether a server says that it read far fewer tokens than any tokenizer would make of these.
+
+    A count too low to be anyone's context is a placeholder. The model's own turns are left out,
+    since a chat template may drop their reasoning.
+    """
+    if tokens_read < _SMALLEST_CONTEXT:
+        return False
+    text = " ".join(message.text for message in messages if message.role != "assistant")
+    if len(text.encode(errors="replace")) < tokens_read * _MOST_BYTES_PER_TOKEN:
+        return False
+    return tokens_read < 0.75 * len(_LONGEST_TOKEN.findall(text))
 
 
 def _content(message: Message, image_side: int) -> str | list[Json]:

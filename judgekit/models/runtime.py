@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from judgekit.errors import RunStopped
+from judgekit.errors import RunStopped, UsageError
 from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
 from judgekit.models.endpoint import DryRunEndpoint, Endpoint
+from judgekit.models.listing import retirement
 from judgekit.models.scheduler import LocalScheduler, Scheduler
 from judgekit.models.spec import ModelSpec
 from judgekit.options import CallOptions
@@ -33,7 +34,7 @@ class Runtime:
         self.specs = specs or []
         """Every model that the run may call."""
         self.cache = Cache(self.options.cache)
-        self.locks: KeyLocks = LocalKeyLocks(self.cache)
+        self.locks: KeyLocks = LocalKeyLocks(self.cache, wait=self.options.timeout)
         self._local = LocalScheduler(self.options)
         self.scheduler: Scheduler = self._local
         self.user_code = asyncio.Semaphore(self.options.concurrency)
@@ -44,7 +45,15 @@ class Runtime:
         self.first_prompt: tuple[Message, ...] = ()
         """The first prompt that came up, for a dry run to show."""
         self._endpoints: dict[tuple[ModelSpec, bool], Endpoint] = {}
-        self._connected = False
+        self._connected = self._announced = False
+
+    def add(self, spec: ModelSpec) -> None:
+        if spec.headers and any(it.headers and it.host != spec.host for it in self.specs):
+            raise UsageError(
+                "The judges are at different hosts, and a header must not go to all of them. "
+                "Run the one that needs --header by itself."
+            )
+        self.specs.append(spec)
 
     @property
     def stopped(self) -> RunStopped | None:
@@ -54,6 +63,20 @@ class Runtime:
     @property
     def paid(self) -> Usage:
         return self._local.paid
+
+    @property
+    def resting(self) -> int:
+        """The calls that were rate limited, and are waiting to try again."""
+        return self._local.resting
+
+    @contextmanager
+    def on_rest(self, listener: Callable[[], None]) -> Iterator[None]:
+        """Call `listener` whenever a call begins such a wait."""
+        self._local.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._local.listeners.remove(listener)
 
     def total_usage(self, reported: Usage) -> Usage:
         """The usage that results report, plus that of work which a stop cut off halfway."""
@@ -67,11 +90,21 @@ class Runtime:
     def endpoint(self, spec: ModelSpec) -> Endpoint:
         if (found := self._endpoints.get(key := (spec, self.dry_run))) is None:
             kind = DryRunEndpoint if self.dry_run else Endpoint
-            found = self._endpoints[key] = kind(spec, self.options, self.scheduler)
+            # Headers are a host's, so a tested model behind the judge's gateway has them too.
+            headers = tuple(
+                pair for it in self.specs if it.host == spec.host for pair in it.headers
+            )
+            found = kind(replace(spec, headers=headers), self.options, self.scheduler)
+            self._endpoints[key] = found
         return found
 
     def connect(self) -> None:
         """Connect to every model before any is called, so that a missing key costs nothing."""
+        if not self._announced:
+            self._announced = True
+            for model in dict.fromkeys(spec.model for spec in self.specs if not spec.api_base):
+                if notice := retirement(model):
+                    _log.warning("%s", notice)
         if self._connected or self.dry_run:
             return
         known = {"*"}.union(*(spec.aliases for spec in self.specs))

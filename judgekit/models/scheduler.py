@@ -5,8 +5,10 @@ import copy
 import math
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from judgekit.errors import RunStopped
 from judgekit.options import CallOptions
@@ -15,7 +17,33 @@ from judgekit.types import Usage
 _FIRST_ROUND = 32
 _SECONDS_TO_DOUBLE = 0.05
 _CLEAN_RUN = 12
+_MANY_REFUSALS = 8
 _LONGEST_GUESS = 16.0
+_MOST_OVERSPEND = 0.1
+
+
+class Estimate(NamedTuple):
+    """The dollars that a request should cost, and the most that its token limit lets it."""
+
+    likely: float = 0
+    most: float = 0
+
+
+class RateLimited(NamedTuple):
+    status: int | None
+    retry_after: float | None
+    earlier: int
+    """How often the same call has been rate limited before."""
+
+    @property
+    def wait(self) -> float:
+        return _wait(self.retry_after, self.earlier)
+
+
+def _wait(retry_after: float | None, earlier: int) -> float:
+    guess = min(2.0 ** min(earlier, 8), _LONGEST_GUESS)
+    # A provider that keeps saying "try again now" is still given a growing rest.
+    return guess if retry_after is None else max(retry_after, guess / 32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +52,10 @@ class RequestResult:
 
     usage: Usage | None = None
     """Set if a reply came."""
-    rate_limited: bool = False
-    retry_after: float | None = None
+    slow: bool = False
+    """The reply took over half of the time allowed."""
+    timed_out: bool = False
+    rate_limited: RateLimited | None = None
     stop: RunStopped | None = None
     lost: bool = False
     """Its worker died, so it may have been billed."""
@@ -34,10 +64,10 @@ class RequestResult:
 class Scheduler(Protocol):
     """Lets requests start. Workers on other machines reach the driver's through this."""
 
-    async def acquire(self, model: str, estimate: float) -> float:
-        """Wait for a turn, and return the dollars reserved. Raises once the run has stopped."""
+    async def acquire(self, model: str, estimate: Estimate, rest: float) -> Estimate:
+        """Wait `rest` seconds and then for a turn. Returns what is reserved, or raises a stop."""
 
-    async def release(self, model: str, reserved: float, result: RequestResult) -> None:
+    async def release(self, model: str, reserved: Estimate, result: RequestResult) -> None:
         """End a request that was let through."""
 
     async def check(self) -> None:
@@ -49,16 +79,20 @@ class Scheduler(Protocol):
 
 class LocalScheduler:
     def __init__(self, options: CallOptions) -> None:
-        self._patience = options.patience
+        self._patience, self._timeout = options.patience, options.timeout
         self._limiters: dict[str, RateLimiter] = defaultdict(
             lambda: RateLimiter(options.concurrency)
         )
         self._budget = Budget(options.max_cost)
-        self._released = asyncio.Event()
+        self._released, self._ended = asyncio.Event(), asyncio.Event()
+        self.resting = 0
+        self.listeners: list[Callable[[], None]] = []
         self.paid = Usage()
         self.stopped: RunStopped | None = None
 
-    async def acquire(self, model: str, estimate: float) -> float:
+    async def acquire(self, model: str, estimate: Estimate, rest: float) -> Estimate:
+        if rest:
+            await self._rest(rest)
         await self.check()
         limiter = self._limiters[model]
         await limiter.acquire()
@@ -76,18 +110,31 @@ class LocalScheduler:
             limiter.release()
             raise
 
-    async def release(self, model: str, reserved: float, result: RequestResult) -> None:
+    async def _rest(self, seconds: float) -> None:
+        self.resting += 1
+        try:
+            for listener in self.listeners:
+                listener()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ended.wait(), seconds)
+        finally:
+            self.resting -= 1
+
+    async def release(self, model: str, reserved: Estimate, result: RequestResult) -> None:
         limiter = self._limiters[model]
         self._budget.settle(model, reserved, result)
         if result.usage is not None:
             self.paid += result.usage
-            limiter.succeeded()
-        limited = result.rate_limited and not self.stopped
-        if limited and limiter.limited(result.retry_after) > self._patience:
+            limiter.succeeded(slow=result.slow)
+        if result.timed_out and not self.stopped:
+            limiter.timed_out(self._timeout)
+        refusal = result.rate_limited
+        if refusal and not self.stopped and limiter.limited(refusal) > self._patience:
+            state = "rate limited" if refusal.status == 429 else "overloaded"
             await self.stop(
                 RunStopped(
-                    f"{model} is rate limited (HTTP 429): nothing would get through for over "
-                    f"{self._patience:g} s. Run again later, or raise --patience."
+                    f"{model} is {state} (HTTP {refusal.status}): nothing would get through for "
+                    f"over {self._patience:g} s. Run again later, or raise --patience."
                 )
             )
         if result.stop is not None:
@@ -103,35 +150,46 @@ class LocalScheduler:
     async def stop(self, error: RunStopped) -> None:
         self.stopped = self.stopped or error
         self._released.set()
+        self._ended.set()
         for limiter in self._limiters.values():
             limiter.open()
 
 
 class Budget:
-    """The spending cap. Each request reserves what it may cost before it is sent."""
+    """The spending cap. Each request reserves what it may cost before it is sent.
+
+    A request starts if the likely costs keep within the cap. To start beside others, the highest
+    possible costs must keep within a tenth over it too, since one reply says little of the next.
+    """
 
     def __init__(self, cap: float | None) -> None:
         self._cap = cap
         self._highest_cost: dict[str, float] = defaultdict(float)
-        self._spent = self._reserved = 0.0
+        self._spent = self._likely = self._most = 0.0
         self.in_flight = 0
 
-    def reserve(self, model: str, estimate: float) -> float | None:
+    def reserve(self, model: str, estimate: Estimate) -> Estimate | None:
         """The dollars set aside for one request; None if it could pass the cap."""
-        needed = 0.0 if self._cap is None else max(estimate, self._highest_cost[model])
-        if self._cap is not None and self._spent + self._reserved + needed > self._cap + 1e-12:
-            return None
-        self._reserved += needed
+        if self._cap is not None:
+            likely, most = (max(dollars, self._highest_cost[model]) for dollars in estimate)
+            left = self._cap - self._spent + 1e-12
+            if self._likely + likely > left:
+                return None
+            if self.in_flight and self._most + most > left + self._cap * _MOST_OVERSPEND:
+                return None
+            self._likely, self._most = self._likely + likely, self._most + most
+            estimate = Estimate(likely, most)
         self.in_flight += 1
-        return needed
+        return estimate
 
-    def settle(self, model: str, reserved: float, result: RequestResult) -> None:
-        self._reserved -= reserved
+    def settle(self, model: str, reserved: Estimate, result: RequestResult) -> None:
+        self._likely -= reserved.likely
+        self._most -= reserved.most
         self.in_flight -= 1
         if result.usage is not None or result.lost:
             # A request that reports no cost is charged at its estimate.
             cost = result.usage.cost if result.usage else None
-            self._spent += reserved if cost is None else cost
+            self._spent += reserved.likely if cost is None else cost
             self._highest_cost[model] = max(self._highest_cost[model], cost or 0)
 
     def exhausted(self) -> RunStopped:
@@ -154,7 +212,11 @@ class RateLimiter:
         self._doubles_at = math.inf
         self._resume_at = 0.0
         self._limited_since: float | None = None
-        self._guess = 1.0
+        self._pauses = self._refusals = 0
+        """Since the last success."""
+        self._since_refusal = math.inf
+        """Successes since a call was last refused for the first time."""
+        self._answered_at: deque[float] = deque(maxlen=2 * ceiling)
         self._timer: asyncio.TimerHandle | None = None
 
     async def acquire(self) -> None:
@@ -174,10 +236,12 @@ class RateLimiter:
         self._in_flight -= 1
         self._wake()
 
-    def succeeded(self) -> None:
-        self._limited_since, self._guess = None, 1.0
-        self._successes += 1
+    def succeeded(self, *, slow: bool) -> None:
+        self._limited_since, self._pauses, self._refusals = None, 0, 0
+        self._answered_at.append(time.monotonic())
+        self._successes += not slow  # With more in flight, the next might time out.
         self._since_pause += 1
+        self._since_refusal += 1
         if not (self._proved or self._was_limited):
             # Refusals come back quickly, so a short stagger keeps a first burst of them small.
             self._set_limit(_FIRST_ROUND)
@@ -186,25 +250,47 @@ class RateLimiter:
             self._set_limit(self._limit + max(1, self._limit // 4))
         self._proved = True
 
-    def limited(self, wait: float | None) -> float:
-        """Pause every caller. Returns how long it will then have been since the first refusal."""
-        now, pause = time.monotonic(), wait or 0
-        if now >= self._resume_at:  # Refusals that arrive during a pause belong to one burst.
-            self._set_limit(min(self._limit // 2, max(self._since_pause, 4)))
-            self._was_limited, self._doubles_at, self._since_pause = True, math.inf, 0
-            # A provider that keeps saying "try again now" is still given a growing rest.
-            pause = self._guess if wait is None else max(wait, self._guess / 32)
-            self._guess = min(self._guess * 2, _LONGEST_GUESS)
-        self._resume_at = max(self._resume_at, now + pause)
+    def timed_out(self, seconds: float) -> None:
+        """It may have been in the server's queue, so send half of what was served in that time."""
+        since = time.monotonic() - seconds
+        served = sum(at >= since for at in self._answered_at)
+        if self._proved and served // 2 < self._limit:
+            self._lower(served // 2)
+
+    def limited(self, refusal: RateLimited) -> float:
+        """Returns how long it will have been since the first refusal, by the next attempt.
+
+        A refusal may be about its own call alone, which then waits by itself. Every caller pauses
+        once a second call is refused, or if no other request is under way to show which it is.
+        """
+        now = time.monotonic()
+        self._refusals += 1
+        if refusal.earlier:
+            spreading, for_all = False, self._refusals > _MANY_REFUSALS
+        else:
+            spreading = self._since_refusal < max(self._limit, _CLEAN_RUN)
+            for_all, self._since_refusal = spreading or self._in_flight == 1, 0
+        if for_all:
+            pause = refusal.retry_after or 0
+            if now >= self._resume_at:  # Refusals that arrive during a pause belong to one burst.
+                if spreading:
+                    self._lower(min(self._limit // 2, max(self._since_pause, 4)))
+                pause = _wait(refusal.retry_after, self._pauses)
+                self._pauses += 1
+            self._resume_at = max(self._resume_at, now + pause)
         self._limited_since = self._limited_since or now
         self._wake()
-        return self._resume_at - self._limited_since
+        return max(self._resume_at, now + refusal.wait) - self._limited_since
 
     def open(self) -> None:
         """Let every waiting caller through, to find that the run has stopped."""
         self._resume_at = 0.0
         self._limit = self._ceiling = self._in_flight + len(self._waiting) + 1
         self._wake()
+
+    def _lower(self, limit: int) -> None:
+        self._set_limit(limit)
+        self._was_limited, self._doubles_at, self._since_pause = True, math.inf, 0
 
     def _set_limit(self, limit: int) -> None:
         self._limit, self._successes = max(1, min(limit, self._ceiling)), 0

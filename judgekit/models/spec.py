@@ -1,24 +1,36 @@
-"""Which model to call, where and how, and what litellm's table says about it."""
+"""Which model to call, where and how."""
 
-import json
 import os
 import re
-from dataclasses import dataclass
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from judgekit.errors import UsageError
+from judgekit.models.listing import RECOMMENDED
+from judgekit.types import to_json
 
 ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
 _SELF_HOSTED = ("openai/", "hosted_vllm/")
+# What a provider's own settings may not hold, and what to use instead. A key would be stored with
+# the run, and the spending cap has to know the token limit.
+_NOT_PARAMS = {
+    "temperature": "--temperature or --model-temperature",
+    **dict.fromkeys(
+        ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"),
+        "--max-tokens or --model-max-tokens",
+    ),
+    "n": "--repeats",
+    "api_key": "--api-key-env or --model-key-env",
+    **dict.fromkeys(("headers", "extra_headers"), "--header"),
+    **dict.fromkeys(("model", "api_base", "base_url"), "the model's name, as in openai/NAME@URL"),
+    **dict.fromkeys(("messages", "stream", "response_format", "tools", "tool_choice"), ""),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
-    """Everything that can change a model's reply. It names a key's variable, never a key."""
+    """What can change a model's reply, and how it is reached. It names a key's variable only."""
 
     model: str
     api_base: str | None = None
@@ -28,6 +40,10 @@ class ModelSpec:
     max_tokens: int | None = None
     image_side: int = 2048
     """Larger pictures are scaled down to this many pixels on the long side."""
+    params: str = ""
+    """The provider's own settings, as a JSON object, so that a spec can be hashed."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """For its host. A value may be a secret, so none is in a fingerprint."""
 
     @classmethod
     def parse(
@@ -39,6 +55,8 @@ class ModelSpec:
         temperature: float | None = None,
         max_tokens: int | None = None,
         image_side: int = 2048,
+        params: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> "ModelSpec":
         """Read a litellm model name, or `NAME@URL`. A URL in the name wins over `api_base`.
 
@@ -47,7 +65,7 @@ class ModelSpec:
         """
         model, *url = re.split(r"@(?=https?://)", name.strip(), maxsplit=1)
         if not model:
-            raise UsageError("The model's name is empty. Give a litellm name, such as gpt-5.")
+            raise UsageError(f"The model's name is empty. Give one such as {RECOMMENDED[0]}.")
         endpoint = url[0] if url else api_base
         if endpoint and "/" not in model:
             model = f"openai/{model}"
@@ -56,6 +74,9 @@ class ModelSpec:
             api_key_env = next((pairs[n] for n in (name.strip(), model) if n in pairs), None)
         if api_key_env is not None and not api_key_env.isidentifier():
             raise UsageError("Give the name of the variable that holds the key, not the key.")
+        if taken := next((name for name in params or () if name in _NOT_PARAMS), None):
+            advice = f"Use {_NOT_PARAMS[taken]}." if _NOT_PARAMS[taken] else "Leave it out."
+            raise UsageError(f"judgekit sets {taken} itself, so it cannot be a param. {advice}")
         return cls(
             model=model,
             api_base=_endpoint(endpoint) if endpoint else None,
@@ -63,6 +84,8 @@ class ModelSpec:
             temperature=None if temperature is None else float(temperature),
             max_tokens=max_tokens,
             image_side=image_side,
+            params=to_json(params) if params else "",
+            headers=tuple((headers or {}).items()),
         )
 
     @property
@@ -128,58 +151,3 @@ def _endpoint(url: str) -> str:
         )
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return parts._replace(path=path, fragment="").geturl()
-
-
-class Price(NamedTuple):
-    """Dollars per million tokens."""
-
-    input: float
-    output: float
-
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        return (self.input * input_tokens + self.output * output_tokens) / 1e6
-
-
-class Listing(NamedTuple):
-    price: Price | None = None
-    sees: bool | None = None
-    reasons: bool = False
-    max_output_tokens: int | None = None
-
-
-@cache
-def listing(model: str) -> Listing:
-    """The table's entry for a model; every fact is unknown for one that it lacks."""
-    provider, _, name = model.partition("/")
-    table = _table()
-    if model in table:
-        return table[model][1]
-    listed_under, entry = table.get(name, ("", Listing()))
-    return entry if listed_under.startswith(provider) else Listing()
-
-
-@cache
-def _table() -> dict[str, tuple[str, Listing]]:
-    """Read as a file, because importing litellm takes seconds."""
-    spec = find_spec("litellm")
-    try:
-        folder = Path(spec.origin if spec and spec.origin else "").parent
-        entries = json.loads((folder / "model_prices_and_context_window_backup.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    table = {}
-    for name, entry in entries.items():
-        rates = entry.get("input_cost_per_token"), entry.get("output_cost_per_token", 0)
-        priced = all(isinstance(rate, int | float) for rate in rates)
-        limit = entry.get("max_output_tokens")
-        provider = str(entry.get("litellm_provider", ""))
-        table[name] = (
-            provider,
-            Listing(
-                price=Price(rates[0] * 1e6, rates[1] * 1e6) if priced else None,
-                sees=bool(entry.get("supports_vision")),
-                reasons=bool(entry.get("supports_reasoning")),
-                max_output_tokens=limit if isinstance(limit, int) else None,
-            ),
-        )
-    return table

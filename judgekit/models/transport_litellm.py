@@ -1,12 +1,19 @@
 """The general route: litellm translates for each provider. This is its only importer."""
 
+import json
 import os
 import re
+import warnings
+from copy import deepcopy
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from judgekit.errors import UsageError
 from judgekit.models.faults import Fault, FaultKind
+from judgekit.models.listing import RECOMMENDED
+from judgekit.models.network import ca_bundle, proxy_for
 from judgekit.models.requests import Route
 from judgekit.models.spec import ModelSpec
 from judgekit.types import Json
@@ -18,7 +25,8 @@ _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) )+")
 
 @cache
 def _litellm() -> Any:
-    # Without these, the import fetches a price list and loads any .env file that it finds.
+    # Without these, it fetches a price list and a list of headers, and loads any .env file.
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     import litellm
@@ -42,12 +50,20 @@ class LitellmTransport:
             self._arguments |= {"api_base": spec.api_base, "api_key": key or "none"}
         elif key:
             self._arguments["api_key"] = key
+        if spec.headers:
+            self._arguments["extra_headers"] = dict(spec.headers)
+        _follow_environment(spec.api_base, has_secret=bool(key or spec.headers))
+        # Its own slips with pydantic would fail the call where warnings are errors, as in pytest.
+        warnings.filterwarnings("ignore", module=r"(pydantic|litellm)(\.|$)")
+        self._chat = _chat_arguments(spec)
         _check(spec, has_key="api_key" in self._arguments)
 
     async def send(self, route: Route, payload: Json) -> Json:
         call = _litellm().aembedding if route == "embeddings" else _litellm().acompletion
+        # It writes into what it is given, a key among the headers for one.
+        arguments = deepcopy(self._arguments | ({} if route == "embeddings" else self._chat))
         try:
-            response = await call(**self._arguments, **payload)
+            response = await call(**arguments | payload)
         except Exception as error:  # Its errors share no base class, and some are not its own.
             raise _fault(error) from error
         data: Json = response.model_dump(warnings=False)
@@ -57,13 +73,45 @@ class LitellmTransport:
         """litellm pools its connections itself, for the life of the event loop."""
 
 
+def _chat_arguments(spec: ModelSpec) -> Json:
+    params: Json = json.loads(spec.params or "{}")
+    provider, _, name = spec.model.partition("/")
+    if spec.self_hosted:  # As they are: litellm refuses settings for a model that it does not know.
+        return {"extra_body": params} if params else {}
+    if provider not in ("ollama", "ollama_chat"):
+        return params
+    # About a model that its table lacks, litellm asks localhost, wherever the server is.
+    free = {"input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "mode": "chat"}
+    for route in ("ollama", "ollama_chat"):
+        _litellm().model_cost.setdefault(f"{route}/{name}", free | {"litellm_provider": route})
+    # The other route flattens the chat, and does not say when a reply was cut off.
+    # Unless told not to, Ollama cuts a long prompt from the front, where the rubric is.
+    body = {"truncate": params.pop("truncate", False), **params.pop("extra_body", {})}
+    return params | {"model": f"ollama_chat/{name}", "extra_body": body}
+
+
+def _follow_environment(url: str | None, *, has_secret: bool) -> None:
+    """Restate, in the variables that litellm reads, what it would miss in the others."""
+    if bundle := ca_bundle():
+        os.environ.setdefault("SSL_VERIFY", bundle)
+    proxies = getproxies()
+    if url and proxy_for(url, has_secret=has_secret) is None and proxies.keys() - {"no"}:
+        host = urlsplit(url).hostname or ""
+        if not proxy_bypass(host):
+            os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")  # noqa: SIM112
+
+
+def names_a_provider(model: str) -> bool:
+    return model.partition("/")[0] in _litellm().provider_list
+
+
 def provider_of(spec: ModelSpec) -> str:
     try:
         return str(_litellm().get_llm_provider(spec.model)[1])
     except Exception as error:
         raise UsageError(
             f"litellm knows no model {spec.model!r}. Put its provider first, as in "
-            "anthropic/claude-sonnet-4-5, or name your own server as openai/NAME@URL."
+            f"{RECOMMENDED[0]}, or name your own server as openai/NAME@URL."
         ) from error
 
 
@@ -82,20 +130,25 @@ def _check(spec: ModelSpec, *, has_key: bool) -> None:
 
 
 def _fault(error: Exception) -> Fault:
-    detail = _PREFIXES.sub("", str(getattr(error, "message", error)))
-    detail = detail.partition("\nTraceback")[0]
+    """From the provider's own response if there was one: litellm rewrites statuses and messages."""
+    answered = None
     cause: BaseException | None = error
     while cause is not None:
+        kinds = {kind.__name__ for kind in type(cause).__mro__}
         # litellm reports a refused connection as an HTTP 500.
-        if type(cause).__name__ in ("ClientConnectorError", "ClientConnectorDNSError"):
+        if "ClientConnectorError" in kinds:
             return Fault(FaultKind.UNREACHABLE, f"cannot connect: {cause}")
-        if body := getattr(cause, "code", None):
-            detail += "" if str(body) in detail else f" ({body})"
+        if "ClientHttpProxyError" in kinds:
+            status = getattr(cause, "status", None)
+            return Fault(FaultKind.UNREACHABLE, f"cannot connect: the proxy answered HTTP {status}")
+        if "HTTPStatusError" in kinds:
+            answered = getattr(cause, "response", None)
         cause = cause.__cause__ or cause.__context__
-    if isinstance(error, _litellm().ContextWindowExceededError):
-        return Fault(FaultKind.TOO_LONG, detail)
+    if answered is not None:
+        return Fault.from_response(answered.status_code, answered.text, answered.headers)
+    detail = _PREFIXES.sub("", str(getattr(error, "message", error))).partition("\nTraceback")[0]
     headers = getattr(error, "litellm_response_headers", None) or {}
-    return Fault.from_status(
+    return Fault.from_response(
         getattr(error, "status_code", None) or 500,
         detail,
         {name.lower(): value for name, value in headers.items()},

@@ -23,6 +23,7 @@ _Result_co = TypeVar("_Result_co", covariant=True)
 # How far the run may get ahead of one slow unit while results are kept in order.
 _LOOKAHEAD = 20_000
 _MANY_WORKERS, _OBJECTS_PER_WORKER = 64, 200
+_MOST_STAND_INS = 16
 _THREAD_NAME = "judgekit-loop"
 _SECONDS_TO_WIND_DOWN = 10
 _starting = threading.Lock()
@@ -59,10 +60,22 @@ async def execute(
     queue = enumerate(units)
     delivery = _OrderedDelivery(deliver, ordered)
     failures: list[Exception] = []
+    workers, working = min(runtime.options.concurrency, total), 0
 
-    async def work(run: Callable[[Unit], Awaitable[Result]], advance: Callable[[], object]) -> None:
+    def wanted() -> int:
+        """A unit that waits out a rate limit gives up its place, so that it holds up no other."""
+        return workers + min(runtime.resting, _MOST_STAND_INS)
+
+    def start_workers() -> None:
+        nonlocal working
+        while working < wanted():
+            group.create_task(work())
+            working += 1
+
+    async def work() -> None:
+        nonlocal working
         try:
-            while not failures and (item := next(queue, None)) is not None:
+            while not failures and working <= wanted() and (item := next(queue, None)) is not None:
                 await delivery.wait_for_turn(item[0])
                 result: Result | RunStopped
                 try:
@@ -79,14 +92,18 @@ async def execute(
             failures.append(error)
             delivery.abandon_order()
             await runtime.scheduler.stop(RunStopped("The run ended early."))
+        finally:
+            working -= 1
 
     try:
         async with runtime, _executor(job, total) as run:
-            workers = min(runtime.options.concurrency, total)
-            with _progress(label, total, runtime) as advance, _fewer_collections(workers):
+            with (
+                _progress(label, total, runtime) as advance,
+                _fewer_collections(workers),
+                runtime.on_rest(start_workers),
+            ):
                 async with asyncio.TaskGroup() as group:
-                    for _ in range(workers):
-                        group.create_task(work(run, advance))
+                    start_workers()
     finally:
         delivery.flush()
     if failures:

@@ -6,8 +6,12 @@ import io
 import threading
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgekit.errors import DataError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 _PORTABLE_FORMATS = ("JPEG", "PNG", "WEBP")
 _PORTABLE_MODES = ("RGB", "RGBA", "L", "P")
@@ -80,8 +84,8 @@ _recent = _RecentPictures(capacity=96_000_000)
 
 def portable(image: Image, side: int) -> tuple[str, bytes]:
     """The picture's media type and bytes: its own if they will do, and otherwise a JPEG."""
+    from PIL import ExifTags, ImageOps
     from PIL import Image as Pillow
-    from PIL import ImageOps
 
     data = image.read()
     try:
@@ -92,9 +96,12 @@ def portable(image: Image, side: int) -> tuple[str, bytes]:
                 and opened.mode in _PORTABLE_MODES
                 and max(opened.size) <= side
                 and len(data) <= _MAX_BYTES
+                # Providers do not turn a picture as its EXIF data says.
+                and opened.getexif().get(ExifTags.Base.Orientation, 1) not in range(2, 9)
             ):
-                opened.thumbnail((side, side))
-                upright = ImageOps.exif_transpose(opened).convert("RGBA")
+                picture = _in_eight_bits(opened)
+                picture.thumbnail((side, side))
+                upright = ImageOps.exif_transpose(picture).convert("RGBA")
                 flat = Pillow.new("RGB", upright.size, "white")
                 flat.paste(upright, mask=upright)
                 flat.save(buffer := io.BytesIO(), "JPEG", quality=90)
@@ -102,3 +109,10 @@ def portable(image: Image, side: int) -> tuple[str, bytes]:
     except (OSError, ValueError, Pillow.DecompressionBombError) as error:
         raise DataError(f"{image.name} cannot be read as an image: {error}.") from error
     return f"image/{str(kind).lower()}", data
+
+
+def _in_eight_bits(picture: "Picture") -> "Picture":
+    """Pillow's own conversion turns every 16-bit grey above 255 into white."""
+    if not picture.mode.startswith("I"):
+        return picture
+    return picture.convert("I").point(lambda grey: grey / 257).convert("L")

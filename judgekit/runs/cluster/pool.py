@@ -14,7 +14,7 @@ from typing import Any
 
 from judgekit.errors import RunStopped, UsageError
 from judgekit.models import Runtime
-from judgekit.models.scheduler import RequestResult
+from judgekit.models.scheduler import Estimate, RequestResult
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE
 from judgekit.resources import bundled
 from judgekit.runs.cluster.connection import connected
@@ -101,7 +101,7 @@ class _Link:
     def __init__(self, actor: Any, runtime: Runtime) -> None:
         self.actor, self._runtime = actor, runtime
         self.channel = Channel(self._handle)
-        self._turns: list[tuple[str, float]] = []
+        self._turns: list[tuple[str, Estimate]] = []
         self._keys: list[str] = []
 
     async def serve(self) -> None:

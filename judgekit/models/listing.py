@@ -1,0 +1,105 @@
+"""What litellm's bundled table says about a model, and the models that messages recommend."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import date
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from judgekit.types import Json
+
+RECOMMENDED = ("anthropic/claude-sonnet-5-5", "openai/gpt-5.6-terra")
+
+_LONG_PROMPT_RATE = re.compile(r"input_cost_per_token_above_(\d+)k_tokens")
+
+
+class Price:
+    """Dollars per token, under the names that the table gives them."""
+
+    def __init__(self, rates: Mapping[str, float]) -> None:
+        self._rates = rates
+        self._steps = sorted(
+            int(m[1]) for name in rates if (m := _LONG_PROMPT_RATE.fullmatch(name))
+        )
+
+    @classmethod
+    def per_million(cls, read: float, written: float) -> "Price":
+        return cls({"input_cost_per_token": read / 1e6, "output_cost_per_token": written / 1e6})
+
+    def of(self, read: int, written: int, cached: int = 0, tier: object = None) -> float:
+        """`cached` is the part of the prompt that the provider had kept; `tier`, its service tier.
+
+        >>> Price.per_million(1, 10).of(1_000_000, 100_000)
+        2.0
+        """
+        steps = ["", *(f"_above_{step}k_tokens" for step in self._steps if read > step * 1000)]
+        endings = [ending for step in reversed(steps) for ending in (f"{step}_{tier}", step)]
+
+        def rate(name: str, otherwise: float = 0) -> float:
+            return next(
+                (self._rates[n] for e in endings if (n := name + e) in self._rates), otherwise
+            )
+
+        fresh = rate("input_cost_per_token")
+        prompt = (read - cached) * fresh + cached * rate("cache_read_input_token_cost", fresh)
+        return prompt + written * rate("output_cost_per_token")
+
+
+class Listing(NamedTuple):
+    price: Price | None = None
+    sees: bool | None = None
+    reasons: bool = False
+    max_output_tokens: int | None = None
+    retires: str | None = None
+    """An ISO date."""
+    successor: str | None = None
+
+
+@cache
+def listing(model: str) -> Listing:
+    """The table's entry for a model; every fact is unknown for one that it lacks."""
+    provider, _, name = model.partition("/")
+    table = _table()
+    entry = table.get(model) or table.get(name, {})
+    if model not in table and not str(entry.get("litellm_provider", "")).startswith(provider):
+        return Listing()
+    rates = {key: rate for key, rate in entry.items() if isinstance(rate, int | float)}
+    limit = entry.get("max_output_tokens")
+    return Listing(
+        price=Price(rates) if "input_cost_per_token" in rates else None,
+        sees=entry.get("supports_vision"),
+        reasons=bool(entry.get("supports_reasoning")),
+        max_output_tokens=limit if isinstance(limit, int) else None,
+        retires=entry.get("deprecation_date"),
+        successor=entry.get("successor_model"),
+    )
+
+
+def retirement(model: str) -> str | None:
+    """What to tell the user about a model that is past its last day."""
+    listed = listing(model)
+    if not listed.retires or listed.retires > date.today().isoformat():
+        return None
+    successor = listed.successor
+    if not successor or listing(successor).retires:
+        successor = " or ".join(RECOMMENDED)
+    return (
+        f"{model} was retired on {listed.retires}, according to litellm's table. "
+        f"Name a current model, such as {successor}."
+    )
+
+
+@cache
+def _table() -> dict[str, Json]:
+    """Read as a file, because importing litellm takes seconds."""
+    spec = find_spec("litellm")
+    try:
+        folder = Path(spec.origin if spec and spec.origin else "").parent
+        return dict(
+            json.loads((folder / "model_prices_and_context_window_backup.json").read_bytes())
+        )
+    except (OSError, ValueError):
+        return {}
