@@ -13,7 +13,7 @@ from judgekit.datasets.output import (
 )
 from judgekit.datasets.reading import as_table, read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
-from judgekit.datasets.table import ALIASES, KNOWN_HEADERS, Row, Table, by_field, fold, map_columns
+from judgekit.datasets.table import ALIASES, KNOWN_HEADERS, Row, Dataset, by_field, fold, map_columns
 from judgekit.datasets.textfiles import TextFile, parse_json, read_json
 from judgekit.datasets.values import (
     as_list,
@@ -30,7 +30,7 @@ __all__ = [
     "SHEET_SUFFIXES",
     "Row",
     "SplitChat",
-    "Table",
+    "Dataset",
     "TextFile",
     "as_list",
     "as_table",

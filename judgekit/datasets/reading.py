@@ -12,7 +12,7 @@ from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats import recognised, records_in
 from judgekit.datasets.formats.inspect_ai import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import KNOWN_HEADERS, Row, Table, field_of, fold
+from judgekit.datasets.table import KNOWN_HEADERS, Row, Dataset, field_of, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import as_list, plain
@@ -28,7 +28,7 @@ _BATCH_ROWS = 1024
 
 def read_table(
     path: str | os.PathLike[str], *, sheet: str | None = None, expect: Iterable[str] = ()
-) -> Table:
+) -> Dataset:
     """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or another tool's log.
 
     `expect` names columns beyond the standard fields. They help to tell the header from titles
@@ -60,13 +60,13 @@ def read_table(
     return recognised(table)
 
 
-def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ()) -> Table:
+def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ()) -> Dataset:
     """A table from a path, a data frame, an Arrow table, a Hugging Face data set or dicts.
 
     >>> [row.values for row in as_table({"prediction": ["Oslo", "Lima"]})]
     [{'prediction': 'Oslo'}, {'prediction': 'Lima'}]
     """
-    if isinstance(data, Table):
+    if isinstance(data, Dataset):
         return data
     if isinstance(data, str | os.PathLike):
         return read_table(data, sheet=sheet, expect=expect)
@@ -93,7 +93,7 @@ def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ())
                 )
             yield Row(where, values)
 
-    return recognised(Table.of(None, rows))
+    return recognised(Dataset.of(None, rows))
 
 
 def _indexed(data: Any) -> Iterable[tuple[object, object]]:
@@ -138,7 +138,7 @@ def _distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
     return columns
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> Dataset:
     with _parquet_file(path) as file:
         columns = _distinct(file.schema_arrow.names, str(path))
 
@@ -148,7 +148,7 @@ def _read_parquet(path: Path) -> Table:
             for number, values in enumerate(_arrow_rows(batches), 1):
                 yield Row(f"{path}, row {number}", values)
 
-    return Table(path, columns, rows)
+    return Dataset(path, columns, rows)
 
 
 @contextmanager
@@ -170,7 +170,7 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Json]:
         yield from batch.to_pylist(maps_as_pydicts="strict")
 
 
-def _read_json(path: Path) -> Table:
+def _read_json(path: Path) -> Dataset:
     file = TextFile(path)
     lines = (line for line in file.lines() if line.strip())
     first, has_more = next(lines, None), next(lines, None) is not None
@@ -191,7 +191,7 @@ def _read_json(path: Path) -> Table:
         def rows() -> Iterator[Row]:
             return (Row.of(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
-    return Table.of(path, rows)
+    return Dataset.of(path, rows)
 
 
 def _records(document: object, path: Path) -> list[Any]:

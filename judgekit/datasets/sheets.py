@@ -13,7 +13,7 @@ from pathlib import Path
 
 from judgekit.datasets import limits
 from judgekit.datasets.output import atomic_write
-from judgekit.datasets.table import Row, Table, fold
+from judgekit.datasets.table import Row, Dataset, fold
 from judgekit.datasets.textfiles import TextFile, suffix_of
 from judgekit.datasets.values import as_text, is_blank
 from judgekit.datasets.workbooks import (
@@ -32,7 +32,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.I)
 
 
-def read_delimited(path: Path, expected: Collection[str]) -> Table:
+def read_delimited(path: Path, expected: Collection[str]) -> Dataset:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     file = TextFile(path)
     hint = _HINT.fullmatch(next(file.lines(), ""))
@@ -68,7 +68,7 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
             if cells != header:  # Files that were joined end to end repeat it.
                 yield Row(where, dict(zip(columns, cells, strict=False)))
 
-    return Table(path, columns, rows, flat=True)
+    return Dataset(path, columns, rows, flat=True)
 
 
 def _records(
@@ -134,7 +134,7 @@ def _quotes_are_sound(file: TextFile, skip: int) -> bool:
     return widths.keys() == {1} or widths == as_quoted
 
 
-def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
+def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Dataset:
     with open_workbook(path) as book:
         samples = {
             page.title: list(islice(sheet_records(page), HEADER_SEARCH_ROWS))
@@ -160,7 +160,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> T
             for number, cells in fill_merged(book[title], below, len(columns)):
                 yield Row(f"{place}, row {number}", dict(zip(columns, cells, strict=False)))
 
-    return Table(path, columns, rows, flat=True)
+    return Dataset(path, columns, rows, flat=True)
 
 
 def _choose(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:

@@ -72,7 +72,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Dataset:
     """A delimited file's cells are text, a blank one being `""`. Other formats keep their types."""
 
     path: Path | None
@@ -89,7 +89,7 @@ class Table:
     """The column that each of that tool's names now means. One ending in a dot starts a path."""
 
     @classmethod
-    def of(cls, path: Path | None, rows: Callable[[], Iterator[Row]]) -> "Table":
+    def of(cls, path: Path | None, rows: Callable[[], Iterator[Row]]) -> "Dataset":
         """A table of rows that may differ in their keys. It reads them once, to find them all."""
         columns: Json = {}
         for row in rows():
@@ -169,7 +169,7 @@ class Table:
         return f" No row has that path: {'.'.join(steps[: -len(rest)])!r} {found}"
 
 
-def first_rows(table: Table) -> Iterator[Row]:
+def first_rows(table: Dataset) -> Iterator[Row]:
     """Enough rows to tell what a table holds. A fault in them is left for the full reading."""
     with suppress(DataError):
         yield from islice(table, 100)
@@ -210,7 +210,7 @@ def by_field(columns: Mapping[str, str] | None) -> dict[str, str]:
     return {"history" if field == "messages" else str(field): str(name) for field, name in pairs}
 
 
-def map_columns(table: Table, fields: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
+def map_columns(table: Dataset, fields: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
     """The column for each of `fields` that the table has. `chosen` holds the user's own choices.
 
     Choosing an empty name leaves a field without a column.

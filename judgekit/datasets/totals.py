@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from judgekit.datasets.table import Row, Table, field_of, fold
+from judgekit.datasets.table import Row, Dataset, field_of, fold
 from judgekit.datasets.values import is_blank
 from judgekit.errors import excerpt
 
@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"([-+]?\d+(?:[.,](\d+))?) ?(%?)")
 _MOST_ROWS = 3
 
 
-def without_totals(table: Table) -> Table:
+def without_totals(table: Dataset) -> Dataset:
     """The table, less any last rows that sum up the others. The user is told of each once."""
     if "judgekit" in table.columns:  # judgekit writes no totals.
         return table
@@ -61,7 +61,7 @@ def _label_column(row: Row) -> str | None:
     return column if figures and all(_number(cell) is not None for cell in figures) else None
 
 
-def _total_label(table: Table, row: Row, above: int) -> str | None:
+def _total_label(table: Dataset, row: Row, above: int) -> str | None:
     """The row's label, if it stands among numbered ids or its figures sum up the rows above.
 
     The word alone is not enough: `average` is also a rating, and `sum` an answer or a task's id.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from judgekit.datasets import ALIASES, Row, Table, as_text, fold, map_columns, read_json, read_table
+from judgekit.datasets import ALIASES, Row, Dataset, as_text, fold, map_columns, read_json, read_table
 from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
 from judgekit.labels.parsing import read_label
@@ -36,7 +36,7 @@ class LabelFile:
 
     def __init__(
         self,
-        table: Table,
+        table: Dataset,
         chosen: Mapping[str, str],
         humans: Sequence[str] = (),
         judges: Sequence[str] = (),
@@ -122,7 +122,7 @@ class LabelFile:
             self.fields |= {"id": id_} if id_ else {}
 
 
-def open_table(path: Path, sheet: str | None, expect: Sequence[str]) -> Table:
+def open_table(path: Path, sheet: str | None, expect: Sequence[str]) -> Dataset:
     keyed = _read_by_rater(user_path(path)) if sheet is None else None
     return keyed or read_table(path, sheet=sheet, expect=[*expect, "human", "value", KEY_COLUMN])
 
@@ -161,7 +161,7 @@ def _with_reason(item: object) -> tuple[object, str | None]:
     return item[grade], as_text(item.get(named_like(item, REASON_NAMES)))
 
 
-def _read_by_rater(path: Path) -> Table | None:
+def _read_by_rater(path: Path) -> Dataset | None:
     """The rows of a JSON object that maps raters to items to labels; None for any other file."""
     document = None
     if path.suffix.lower() == ".json" and os.path.isfile(path):  # noqa: PTH113 (a long name)
@@ -177,14 +177,14 @@ def _read_by_rater(path: Path) -> Table | None:
     if len(items) <= len(document) or KNOWN_HEADERS & {*map(fold, [*document, *items])}:
         return None
     made = [Row(f"{path}, item {id_}", {"id": id_, **row}) for id_, row in items.items()]
-    return Table(path, ("id", *document), lambda: iter(made), format=BY_RATER)
+    return Dataset(path, ("id", *document), lambda: iter(made), format=BY_RATER)
 
 
 def _identity(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple((as_text(row.values.get(column)) or "").strip() for column in columns)
 
 
-def _repeats(table: Table, columns: Sequence[str]) -> bool:
+def _repeats(table: Dataset, columns: Sequence[str]) -> bool:
     seen = set[int]()
     for count, row in enumerate(table, 1):
         seen.add(hash(_identity(row, columns)))
@@ -194,8 +194,8 @@ def _repeats(table: Table, columns: Sequence[str]) -> bool:
 
 
 def _widened(
-    table: Table, item: Sequence[str], owners: Mapping[str, str], fixed: Sequence[str]
-) -> Table:
+    table: Dataset, item: Sequence[str], owners: Mapping[str, str], fixed: Sequence[str]
+) -> Dataset:
     """A long table with one row for each item.
 
     `owners` maps a column of labels to the column that says whose they are. Each such cell becomes

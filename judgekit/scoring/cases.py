@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from judgekit.datasets import (
-    Table,
+    Dataset,
     as_text,
     exchanges,
     is_chat,
@@ -51,7 +51,7 @@ class CaseMaker:
     """
 
     def __init__(
-        self, rubric: Rubric, table: Table | None = None, *, from_chat: bool = False
+        self, rubric: Rubric, table: Dataset | None = None, *, from_chat: bool = False
     ) -> None:
         self._rubric, self._from_chat, self._in_table = rubric, from_chat, table is not None
         self._folder, self._flat = (table.folder, table.flat) if table else (None, False)

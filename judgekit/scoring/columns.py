@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from judgekit.datasets import (
     ALIASES,
     Row,
-    Table,
+    Dataset,
     as_list,
     fold,
     is_chat,
@@ -63,7 +63,7 @@ class CaseReader:
 
     def __init__(
         self,
-        table: Table,
+        table: Dataset,
         rubrics: Sequence[Rubric],
         chosen: Mapping[str, str],
         limit: int | None = None,
@@ -180,20 +180,20 @@ class CaseReader:
         return [text.format(counted(count, "row"), field) for (text, field), count in found]
 
 
-def _chat_column(table: Table, chosen: Mapping[str, str]) -> str | None:
+def _chat_column(table: Dataset, chosen: Mapping[str, str]) -> str | None:
     """One that may hold a whole chat. A column called `history` holds only what came before."""
     named = (column for column in table.columns if fold(column) == "messages")
     return chosen["history"] if "history" in chosen else next(named, None)
 
 
-def _has_answers(table: Table, chosen: Mapping[str, str]) -> bool:
+def _has_answers(table: Dataset, chosen: Mapping[str, str]) -> bool:
     if "prediction" in chosen:
         return bool(chosen["prediction"])
     names = set(map(fold, ("prediction", *ALIASES["prediction"])))
     return any(fold(column) in names for column in table.columns if column not in chosen.values())
 
 
-def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, Any]) -> Table:
+def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, Any]) -> Dataset:
     """A table with a column for each field, from per-row arguments such as `preds`."""
     if not isinstance(extra, Mapping):
         raise DataError("columns must map each of the rubric's own inputs to its values.")
@@ -221,4 +221,4 @@ def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, A
         Row(f"The row at index {index}", dict(zip(fields, cells, strict=True)))
         for index, cells in enumerate(zip(*columns.values(), strict=True))
     ]
-    return Table(None, tuple(dict.fromkeys(fields)), lambda: iter(made))
+    return Dataset(None, tuple(dict.fromkeys(fields)), lambda: iter(made))

@@ -7,7 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
-from judgekit.datasets import Table
+from judgekit.datasets import Dataset
 from judgekit.errors import DataError, RubricError
 from judgekit.judges import is_function, with_own_code
 from judgekit.options import JudgeOptions
@@ -59,7 +59,7 @@ class ScoringJob:
     def __init__(
         self,
         gradings: Sequence[Grading],
-        table: Table,
+        table: Dataset,
         chosen: Mapping[str, str],
         *,
         by: Sequence[str] = (),

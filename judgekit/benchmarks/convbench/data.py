@@ -8,7 +8,7 @@ import numpy as np
 
 from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.replies import brought_answer
-from judgekit.datasets import Table, TextFile, as_text, fold, parse_json, read_table
+from judgekit.datasets import Dataset, TextFile, as_text, fold, parse_json, read_table
 from judgekit.datasets.images import inside
 from judgekit.errors import DataError, excerpt
 from judgekit.types import Json
@@ -132,7 +132,7 @@ def read_id(value: object) -> int:
     return int(text)
 
 
-def _open_workbook(workbook: Path) -> Table:
+def _open_workbook(workbook: Path) -> Dataset:
     try:
         return read_table(workbook, sheet=SHEET, expect=_COLUMNS)
     except DataError:  # The sheet may have been renamed. Any other fault comes up again.

@@ -21,7 +21,7 @@ from judgekit.benchmarks.memgallery.memory import Round
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.replies import brought_answer
 from judgekit.benchmarks.setup import Setup
-from judgekit.datasets import ALIASES, Table, as_text, fold, read_table
+from judgekit.datasets import ALIASES, Dataset, as_text, fold, read_table
 from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.reports import counted
 from judgekit.types import digest
@@ -96,7 +96,7 @@ def _files(path: Path, scenarios: Mapping[str, Scenario]) -> list[Path]:
     return files
 
 
-def _rows(table: Table) -> Iterator[_PredictionRow]:
+def _rows(table: Dataset) -> Iterator[_PredictionRow]:
     columns = {field: _column(table, field) for field in _COLUMNS}
     if table.columns and not (columns["prediction"] and (columns["id"] or columns["question"])):
         raise DataError(
@@ -119,7 +119,7 @@ def _rows(table: Table) -> Iterator[_PredictionRow]:
         )
 
 
-def _column(table: Table, field: str) -> str | None:
+def _column(table: Dataset, field: str) -> str | None:
     for names in ([field], _COLUMNS[field]):
         found = [column for column in table.columns if fold(column) in map(fold, names)]
         if len(found) > 1:

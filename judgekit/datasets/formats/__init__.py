@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from judgekit.datasets.formats import completions, deepeval, inspect_ai, lm_eval, promptfoo, ragas
-from judgekit.datasets.table import Table
+from judgekit.datasets.table import Dataset
 from judgekit.types import Json
 
 
 class Format(Protocol):
-    def read(self, table: Table) -> Table | None:
+    def read(self, table: Dataset) -> Dataset | None:
         """The table with judgekit's columns; None, and quickly, if this tool did not write it."""
 
 
 _FORMATS: tuple[Format, ...] = (inspect_ai, promptfoo, lm_eval, deepeval, ragas, completions)
 
 
-def recognised(table: Table) -> Table:
+def recognised(table: Dataset) -> Dataset:
     """The table as its own tool means it, or else as it is."""
     if "judgekit" in table.columns:  # A results file keeps the columns of its input.
         return table

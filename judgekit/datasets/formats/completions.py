@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from judgekit.datasets.formats.samples import Sample, converted, failure, present, text_of
-from judgekit.datasets.table import Row, Table, field_of, first_rows, fold
+from judgekit.datasets.table import Row, Dataset, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     if {"custom_id", "response"} <= {*table.columns} and any(
         row.get("response.status_code") or (row.get("error.code") and not row.get("response"))
         for row in first_rows(table)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.datasets.formats.samples import Sample, converted, failure, notice, present
-from judgekit.datasets.table import Row, Table
+from judgekit.datasets.table import Row, Dataset
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json, digest
 
@@ -21,7 +21,7 @@ _RENAMED = {
 }
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     columns = {*table.columns}
     if {"name", "metricsData"} <= columns and not table.flat:
         return converted(table, "a deepeval test run", _sample, _RENAMED)

@@ -17,7 +17,7 @@ from judgekit.datasets.formats.samples import (
     present,
     text_of,
 )
-from judgekit.datasets.table import Row, Table
+from judgekit.datasets.table import Row, Dataset
 from judgekit.datasets.textfiles import parse_json
 from judgekit.errors import DataError
 from judgekit.types import Json
@@ -26,7 +26,7 @@ _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 _TRANSCRIPT = ("events", "events_data", "timelines", "attachments")
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     if not {"epoch", "input", "target", "output"} <= {*table.columns}:
         return None
     if not any(isinstance(row.values.get("output"), dict) for row in table):
@@ -46,7 +46,7 @@ def records_in(document: Json, path: Path) -> list[Any] | None:
     return [_with_model(sample, document) for sample in document["samples"]]
 
 
-def read_archive(path: Path) -> Table:
+def read_archive(path: Path) -> Dataset:
     """An `.eval` file is a zip archive with a JSON file for each sample."""
     # A log that is still being written has only its journal.
     header = next(_members(path, "header.json"), None) or next(_members(path, "_journal/st"), None)
@@ -58,7 +58,7 @@ def read_archive(path: Path) -> Table:
         for row in _members(path, "samples/"):
             yield replace(row, values=_with_model(row.values, header.values))
 
-    return Table.of(path, rows)
+    return Dataset.of(path, rows)
 
 
 def _members(path: Path, prefix: str) -> Iterator[Row]:

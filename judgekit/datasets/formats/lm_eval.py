@@ -4,14 +4,14 @@ from typing import Any
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, asked, converted, notice, present
-from judgekit.datasets.table import Row, Table
+from judgekit.datasets.table import Row, Dataset
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json
 
 _RENAMED = {"doc_id": "id", "target": "reference", "filtered_resps": "prediction"}
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     if table.flat or not {"target", "filtered_resps"} <= {*table.columns}:
         return None
     filters: dict[str, None] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, asked, converted, failure, present
-from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.table import Row, Dataset, field_of
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json, digest
 
@@ -16,7 +16,7 @@ _ERROR = 2
 _NAME_THE_ANSWER = ("equals", "factuality", "similar", "contains", "icontains")
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     if table.flat or not {"provider", "prompt", "vars", "success", "score"} <= {*table.columns}:
         return None
     return converted(table, "promptfoo's results", _sample, {"response": "prediction"})

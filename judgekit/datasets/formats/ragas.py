@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, converted
-from judgekit.datasets.table import Row, Table, field_of, first_rows
+from judgekit.datasets.table import Row, Dataset, field_of, first_rows
 from judgekit.datasets.values import list_in_cell
 
 _NAME = "a ragas file"
@@ -19,7 +19,7 @@ _METRIC = re.compile(
 )
 
 
-def read(table: Table) -> Table | None:
+def read(table: Dataset) -> Dataset | None:
     if "user_input" not in table.columns:
         return None
     scores = tuple(

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.datasets import limits
 from judgekit.datasets.chats import read_chat
-from judgekit.datasets.table import Row, Table, field_of
+from judgekit.datasets.table import Row, Dataset, field_of
 from judgekit.datasets.values import as_text
 from judgekit.errors import DataError
 from judgekit.types import Image, Json
@@ -34,8 +34,8 @@ class Sample:
 
 
 def converted(
-    table: Table, name: str, convert: Callable[[Row], Sample], renamed: Mapping[str, str]
-) -> Table:
+    table: Dataset, name: str, convert: Callable[[Row], Sample], renamed: Mapping[str, str]
+) -> Dataset:
     """`renamed` gives the field that each of the tool's own names for one stands for."""
     import numpy as np
 
