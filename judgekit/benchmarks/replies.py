@@ -1,27 +1,14 @@
 """Telling what a model said from what it thought aloud, and from a call that failed."""
 
-import re
-
 from judgekit.judges.reading.objects import split_reply
 from judgekit.models import Unreadable
+from judgekit.types import without_reasoning
 
-_TAG = "(?:think|thinking|reasoning)>"
-# Some servers send only the closing tag.
-_LEADING_THOUGHT = re.compile(rf"\s*+(?:<{_TAG}.*?|(?:(?!</?{_TAG}).)*+)</{_TAG}\s*", re.I | re.S)
-
-
-def answer_in(reply: str) -> str:
-    """A free answer, less the reasoning block before it. Tags further on are part of the answer.
-
-    >>> answer_in("<think>Sand?</think> Clay."), answer_in("Write <think>a</think> in XML.")
-    ('Clay.', 'Write <think>a</think> in XML.')
-    """
-    thought = _LEADING_THOUGHT.match(reply)
-    return reply[thought.end() :] if thought else reply
+answer_in = without_reasoning
 
 
 def without_thinking(reply: str) -> str:
-    """A reply that is to be parsed, less every reasoning block, even one that never ends."""
+    """A reply that is to be parsed, less every reasoning block that is not inside its JSON."""
     try:
         return split_reply(reply)[2]
     except Unreadable:

@@ -13,7 +13,15 @@ from judgekit.datasets.output import (
 )
 from judgekit.datasets.reading import as_table, read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
-from judgekit.datasets.table import ALIASES, KNOWN_HEADERS, Row, Dataset, by_field, fold, map_columns
+from judgekit.datasets.table import (
+    ALIASES,
+    KNOWN_HEADERS,
+    Dataset,
+    Row,
+    by_field,
+    fold,
+    map_columns,
+)
 from judgekit.datasets.textfiles import TextFile, parse_json, read_json
 from judgekit.datasets.values import (
     as_list,
@@ -28,9 +36,9 @@ __all__ = [
     "ALIASES",
     "KNOWN_HEADERS",
     "SHEET_SUFFIXES",
+    "Dataset",
     "Row",
     "SplitChat",
-    "Dataset",
     "TextFile",
     "as_list",
     "as_table",

@@ -12,7 +12,7 @@ from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats import recognised, records_in
 from judgekit.datasets.formats.inspect_ai import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import KNOWN_HEADERS, Row, Dataset, field_of, fold
+from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, field_of, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import as_list, plain

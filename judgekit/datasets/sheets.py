@@ -13,7 +13,7 @@ from pathlib import Path
 
 from judgekit.datasets import limits
 from judgekit.datasets.output import atomic_write
-from judgekit.datasets.table import Row, Dataset, fold
+from judgekit.datasets.table import Dataset, Row, fold
 from judgekit.datasets.textfiles import TextFile, suffix_of
 from judgekit.datasets.values import as_text, is_blank
 from judgekit.datasets.workbooks import (

@@ -210,7 +210,9 @@ def by_field(columns: Mapping[str, str] | None) -> dict[str, str]:
     return {"history" if field == "messages" else str(field): str(name) for field, name in pairs}
 
 
-def map_columns(table: Dataset, fields: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
+def map_columns(
+    table: Dataset, fields: Collection[str], chosen: Mapping[str, str]
+) -> dict[str, str]:
     """The column for each of `fields` that the table has. `chosen` holds the user's own choices.
 
     Choosing an empty name leaves a field without a column.

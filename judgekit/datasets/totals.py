@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from judgekit.datasets.table import Row, Dataset, field_of, fold
+from judgekit.datasets.table import Dataset, Row, field_of, fold
 from judgekit.datasets.values import is_blank
 from judgekit.errors import excerpt
 

@@ -11,9 +11,10 @@ from judgekit.judges.parts import parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
-from judgekit.types import Case, Verdict, digest
+from judgekit.types import Case, Verdict, digest, without_reasoning
 
 UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
+REASONING_SET_ASIDE = "An answer opened with its model's reasoning, which the judge was not shown."
 
 
 class LLMJudge:
@@ -34,10 +35,18 @@ class LLMJudge:
             raise RubricError(f"The rubric {rubric.name!r} gives no single grade to weight.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        # Users' own rubrics and checklists may be about the reasoning itself.
+        shown = _answers_alone(case) if rubric.builtin and rubric.parts != "checklist" else case
+        grade = self._grade_parts if rubric.parts else self._grade_whole
         try:
-            return await (self._grade_parts if rubric.parts else self._grade_whole)(rubric, case)
+            verdict = await grade(rubric, shown)
         except CallFailed as failure:
             return failure.verdict
+        if shown is case:
+            return verdict
+        if rubric.parts == "claims":
+            verdict = _moved(verdict, (case.prediction or "").rfind(shown.prediction or ""))
+        return replace(verdict, warnings=(*verdict.warnings, REASONING_SET_ASIDE))
 
     async def _grade_parts(self, rubric: Rubric, case: Case) -> Verdict:
         parts = parts_for(rubric, case)
@@ -89,6 +98,25 @@ class LLMJudge:
         if value is None:
             return Verdict(level.value, level.label, weighted=False)
         return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
+
+
+def _answers_alone(case: Case) -> Case:
+    """The same case, if none of its answers opens with reasoning."""
+    changes: dict[str, Any] = {
+        name: answer
+        for name in ("prediction", "answer_a", "answer_b")
+        if (text := getattr(case, name)) and (answer := without_reasoning(text)) != text
+    }
+    return replace(case, **changes) if changes else case
+
+
+def _moved(verdict: Verdict, offset: int) -> Verdict:
+    """With each claim placed in the text as it was given."""
+    claims = [
+        replace(claim, start=(claim.start or 0) + offset, end=(claim.end or 0) + offset)
+        for claim in verdict.parts
+    ]
+    return replace(verdict, parts=claims)
 
 
 def _reasons_by_criterion(reason: str, rubric: Rubric) -> dict[str, str]:

@@ -10,6 +10,7 @@ from judgekit.judges.reading.objects import JsonMembers, split_reply
 from judgekit.models import Schema, Unreadable
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, sentence_spans
+from judgekit.rubrics.scale import INVISIBLE
 from judgekit.types import Case, Json, Verdict
 
 MADE_UP = (
@@ -66,9 +67,11 @@ def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, JsonMembers):
-        if len(found := {key: _plain(item) for key, item in value}) < len(value):
+        if len(found := {INVISIBLE.sub("", key): _plain(item) for key, item in value}) < len(value):
             raise Unreadable("it is ambiguous: it gives a key twice")
         return found
+    if isinstance(value, str):
+        return INVISIBLE.sub("", value) if INVISIBLE.sub("", value).isalnum() else value
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 

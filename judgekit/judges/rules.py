@@ -5,9 +5,11 @@ import string
 
 from judgekit.errors import RubricError
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Verdict
+from judgekit.types import Case, Verdict, without_reasoning
 
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
+# A letter that stands alone, or beside "and" or "or", names an option.
+_NEEDLESS = re.compile(r"\b(?:(?:a|an|the)(?=\s+[^\w,;]*(?!(?:and|or)\b)\w)|and)\b")
 _PUNCTUATION = re.compile(
     rf"(?<!\d)\.|\.(?!\d)|[{re.escape(string.punctuation.replace('_', '').replace('.', ''))}]"
 )
@@ -22,6 +24,19 @@ def normalize(text: str) -> str:
     return " ".join(_PUNCTUATION.sub(" ", _FILLERS.sub(" ", text.lower())).split())
 
 
+def _normalized(text: str) -> str:
+    """As `normalize`, except that it never takes away what tells two short answers apart.
+
+    >>> [_normalized(text) for text in ("The Hague", "(A)", "A and B", "?")]
+    ['hague', 'a', 'a b', '?']
+    """
+    return " ".join(_PUNCTUATION.sub(" ", _NEEDLESS.sub(" ", text.lower())).split()) or _lower(text)
+
+
+def _lower(text: str) -> str:
+    return text.strip().lower()
+
+
 class RuleJudge:
     name = "rule"
     fingerprint = "rule-1"
@@ -31,8 +46,10 @@ class RuleJudge:
             raise RubricError(f"No rule can apply the rubric {rubric.name!r}. Name a judge.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        form = normalize if rubric.rule == "exact-normalized" else lambda text: text.strip().lower()
-        equal = form(case.prediction or "") in map(form, case.references)
+        form = _normalized if rubric.rule == "exact-normalized" else _lower
+        given = case.prediction or ""
+        answers = {form(given), form(without_reasoning(given))}
+        equal = not answers.isdisjoint(map(form, case.references))
         level = (max if equal else min)(rubric.scale.levels, key=lambda level: level.value)
         reason = "Equal to a reference." if equal else "Equal to no reference."
         return Verdict(level.value, level.label, reason)

@@ -9,7 +9,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from judgekit.datasets import ALIASES, Row, Dataset, as_text, fold, map_columns, read_json, read_table
+from judgekit.datasets import (
+    ALIASES,
+    Dataset,
+    Row,
+    as_text,
+    fold,
+    map_columns,
+    read_json,
+    read_table,
+)
 from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
 from judgekit.labels.parsing import read_label

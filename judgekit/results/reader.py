@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from judgekit.datasets import Row, Dataset, as_text, is_chat, list_in_cell, read_chat, split_chat
+from judgekit.datasets import Dataset, Row, as_text, is_chat, list_in_cell, read_chat, split_chat
 from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.labels import LabelFile, error_marks, open_table, read_label
 from judgekit.results.rows import (

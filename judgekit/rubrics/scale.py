@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 MAX_LEVELS = 1001
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)")
+INVISIBLE = re.compile("[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
 PASS_WORDS = frozenset({"yes", "true", "pass", "passed", "correct"})
 FAIL_WORDS = frozenset({"no", "false", "fail", "failed", "incorrect", "not correct", "wrong"})
 
@@ -88,7 +89,7 @@ class Scale:
 
 
 def fold_label(word: str) -> str:
-    return " ".join(word.replace("_", " ").casefold().split())
+    return " ".join(INVISIBLE.sub("", word).replace("_", " ").casefold().split())
 
 
 def parse_scale(header: object) -> Scale:

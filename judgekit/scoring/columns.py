@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from judgekit.datasets import (
     ALIASES,
-    Row,
     Dataset,
+    Row,
     as_list,
     fold,
     is_chat,

@@ -15,6 +15,7 @@ from judgekit.types.case import (
 from judgekit.types.figure import Figure, Interval
 from judgekit.types.image import Image
 from judgekit.types.json import Json, digest, revised, to_json
+from judgekit.types.reasoning import without_reasoning
 from judgekit.types.verdict import Cause, Usage, Verdict
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "digest",
     "revised",
     "to_json",
+    "without_reasoning",
 ]

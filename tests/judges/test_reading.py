@@ -57,6 +57,14 @@ def judged(provider, reply, rubric="mmrc", answer="Lyon", **options):
         ("pairwise", "The code uses x[[1]] wrongly. [[B]]", 0),
         ("pairwise", "Response A, while fluent, is wrong. Response B is better.", 0),
         ("pairwise", "Response A is better written, but Response B is right, so B wins.", 0),
+        ("pairwise", "I get \\boxed{42}. The second is right. [[B>A]]", 0),
+        ("pairwise", "The matrix is [[1, 2]], so final answer: B\nVerdict: A", 1),
+        ("pairwise", "I get \\boxed{42}. So Response B is better.", 0),
+        ("mmrc", "The sum is \\boxed{3}, as the answer says.\nScore: 5", 5),
+        ("mmrc", '{"reason": "\\$4 is \\(right\\)", "score": 4}', 4),
+        ("mmrc", "Score: \u200b4\u200d", 4),
+        ("mmrc", '{"reason": "ok", "score\u200b": "4\ufeff"}', 4),
+        ("semantic", "\u2060Correct\u00ad", 1),
         ("conveval-direct", "Good.\nRating: [[7]]", 7),
         ("conveval-direct", "Rating:{5}", 5),
         ("conveval-direct", "Final Rating: 10.", 10),
@@ -113,6 +121,8 @@ def test_convention_is_read_without_a_second_call(provider, rubric, reply, value
         ("mmrc", 'The finding reads "Score: 5", but I disagree.'),
         ("semantic", "Correct: Paris. Given: Lyon. They differ."),
         ("semantic", "Yes, the answer is incorrect."),
+        ("semantic", "No, the candidate is correct."),
+        ("mmrc", "Score: 2. On reflection, \\boxed{4}"),
         ("semantic", "Yes. Wait, Lyon is not Paris. No."),
         ("pairwise", "Response A, while fluent, is wrong. Response B gets it right."),
         ("pairwise", "**Response A**\nWrong city.\n\n**Response B** gives the right city."),
@@ -277,3 +287,24 @@ def test_without_usable_probabilities_the_stated_grade_stands_and_is_marked(prov
         with pytest.warns(UserWarning, match="no usable token probabilities"):
             verdict, _ = judged(provider, reply, weighted=True)
         assert (verdict.value, verdict.weighted) == (4, False)
+
+
+def test_criteria_are_read_from_json_with_a_stray_backslash(provider):
+    server = provider('{"reason":"\\$4 ok\\\\","polite":1,"short":0}')
+
+    (verdict,) = judgekit.score(["x"], criteria=["polite", "short"], judge=server.model)
+
+    assert [part.value for part in verdict.parts] == [1, 0]
+    assert (verdict.reason, len(server.calls)) == ("\\$4 ok\\", 1)
+
+
+def test_exact_normalized_tells_an_option_from_an_article():
+    answers = ["", "?", "The", "B", "A and B", "a", "(A)", "A.", "the A"]
+
+    scores = judgekit.score(answers, ["A"] * 9, "exact-normalized")
+
+    assert scores.values == [0] * 5 + [1] * 4
+    assert judgekit.score(["A and B", "a cat"], ["B", "The cat"], "exact-normalized").values == [
+        0,
+        1,
+    ]

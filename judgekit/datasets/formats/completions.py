@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from judgekit.datasets.formats.samples import Sample, converted, failure, present, text_of
-from judgekit.datasets.table import Row, Dataset, field_of, first_rows, fold
+from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
 
 

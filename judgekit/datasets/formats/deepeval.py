@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.datasets.formats.samples import Sample, converted, failure, notice, present
-from judgekit.datasets.table import Row, Dataset
+from judgekit.datasets.table import Dataset, Row
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json, digest
 

@@ -17,7 +17,7 @@ from judgekit.datasets.formats.samples import (
     present,
     text_of,
 )
-from judgekit.datasets.table import Row, Dataset
+from judgekit.datasets.table import Dataset, Row
 from judgekit.datasets.textfiles import parse_json
 from judgekit.errors import DataError
 from judgekit.types import Json

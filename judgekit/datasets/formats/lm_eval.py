@@ -4,7 +4,7 @@ from typing import Any
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, asked, converted, notice, present
-from judgekit.datasets.table import Row, Dataset
+from judgekit.datasets.table import Dataset, Row
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, asked, converted, failure, present
-from judgekit.datasets.table import Row, Dataset, field_of
+from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import list_in_cell
 from judgekit.types import Json, digest
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, converted
-from judgekit.datasets.table import Row, Dataset, field_of, first_rows
+from judgekit.datasets.table import Dataset, Row, field_of, first_rows
 from judgekit.datasets.values import list_in_cell
 
 _NAME = "a ragas file"

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.datasets import limits
 from judgekit.datasets.chats import read_chat
-from judgekit.datasets.table import Row, Dataset, field_of
+from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import as_text
 from judgekit.errors import DataError
 from judgekit.types import Image, Json

@@ -9,7 +9,7 @@ from judgekit.judges.local.measuring import measure
 from judgekit.judges.local.questions import OFFERS_A_CHOICE
 from judgekit.judges.local.rules import first_ruling
 from judgekit.judges.local.text import fold, quote, tidy
-from judgekit.types import Case
+from judgekit.types import Case, without_reasoning
 
 
 def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> Finding:
@@ -18,6 +18,7 @@ def examine(case: Case, infer: Infer | None, *, unanswerable: bool = False) -> F
     references = [tidy(text) or text for text in case.references if text.strip()]
     if answer and _bare(answer) in map(_bare, references):
         return Ruling("identical", 5, "Is the same as the reference.", True)
+    answer = tidy(without_reasoning(case.prediction or "", anywhere=True))
     answer = without_appeals(answer, " ".join([question, *references]))
     if not any(map(str.isalnum, answer)):
         return Ruling("empty", 0, "Gives no answer.")

@@ -7,10 +7,11 @@ from judgekit.errors import RubricError, UsageError
 from judgekit.judges.local.entailment import Infer, shared_model
 from judgekit.judges.local.verdicts import RUBRICS, verdict_for
 from judgekit.judges.local.weights import shipped_weights
+from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 from judgekit.types import Case, Verdict
 
-REVISION = 1
+REVISION = 2
 """Raise it when a change to this package alters a grade. A test of golden verdicts says when."""
 
 # Recordings and runs of the first release are keyed by this suffix, so it never changes.
@@ -34,7 +35,7 @@ class _Classifier:
             raise RubricError(
                 f"The {self.name} judge reads no prompt, so it cannot apply rubric "
                 f"{rubric.name!r}; it knows only the built-in {', '.join(RUBRICS)}. "
-                "Name an LLM with --judge, such as --judge openai/gpt-5."
+                f"Name an LLM with --judge, such as --judge {RECOMMENDED[0]}."
             )
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:

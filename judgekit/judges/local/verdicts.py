@@ -1,6 +1,5 @@
 """Turns what was found about a case into a verdict on the rubric's own scale."""
 
-from judgekit.judges.local.claims import without_reasoning
 from judgekit.judges.local.correctness import examine
 from judgekit.judges.local.declining import Stance, stance_with_model
 from judgekit.judges.local.entailment import Infer
@@ -8,7 +7,7 @@ from judgekit.judges.local.limits import warnings_for
 from judgekit.judges.local.text import quote, tidy
 from judgekit.judges.local.weights import Weights
 from judgekit.rubrics import Rubric, ability_code
-from judgekit.types import Case, Verdict
+from judgekit.types import Case, Verdict, without_reasoning
 
 RUBRICS = ("semantic", "mmrc", "memgallery", "refusal")
 _MEMGALLERY_LEVELS = (0, 0.25, 0.25, 0.5, 0.75, 1)
@@ -54,4 +53,4 @@ def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, weights: Weight
 
 
 def read_stance(case: Case, infer: Infer | None) -> Stance:
-    return stance_with_model(without_reasoning(tidy(case.prediction or "")), infer)
+    return stance_with_model(tidy(without_reasoning(case.prediction or "", anywhere=True)), infer)

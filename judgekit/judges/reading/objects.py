@@ -7,10 +7,13 @@ import warnings
 from typing import Any, NamedTuple
 
 from judgekit.models import Unreadable
+from judgekit.types.reasoning import blank_out, reasoning_spans
 
 _OPENING = re.compile(r"""\{\s*(["'])""")
 _SINGLE_QUOTED = re.compile(r"""\{(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^{}'"])*+\}""")
-_THINKING = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
+_ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|)')
+_BACKSLASH = "\ufdd0"
+"""A noncharacter, which holds the place of a backslash that escapes nothing."""
 _MAX_OPENINGS = 300
 
 
@@ -24,7 +27,25 @@ class JsonMembers(list[tuple[str, Any]]):
     """An object's members. A dict would hide a key that is given twice."""
 
 
-_decode = json.JSONDecoder(object_pairs_hook=JsonMembers, strict=False).raw_decode
+def _restored(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(_BACKSLASH, "\\")
+    return type(value)(map(_restored, value)) if isinstance(value, list | tuple) else value
+
+
+_raw_decode = json.JSONDecoder(object_pairs_hook=JsonMembers, strict=False).raw_decode
+
+
+def _decode(text: str, start: int) -> tuple[JsonMembers, int]:
+    """Models write Markdown and LaTeX in strings, so a stray backslash stands for itself."""
+    try:
+        return _raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if "escape" not in error.msg:
+            raise
+    mended = _ESCAPE.sub(lambda escape: escape[0] if escape[1] else _BACKSLASH, text[start:])
+    members, length = _raw_decode(mended)
+    return _restored(members), start + length
 
 
 def find_objects(text: str) -> list[JsonObject]:
@@ -56,31 +77,12 @@ def find_objects(text: str) -> list[JsonObject]:
 def split_reply(text: str) -> tuple[list[JsonObject], str, str]:
     """The objects outside any reasoning block, the prose around them, and both together.
 
-    The prose keeps the reply's positions. Some servers send only a block's closing tag.
+    The prose keeps the reply's positions.
     """
     objects = find_objects(text)
-    blocks: list[tuple[int, int]] = []
-    opened: int | None = None
-    for tag in _THINKING.finditer(text):
-        if any(found.start < tag.start() < found.end for found in objects):
-            continue
-        if not tag[1]:
-            opened = tag.start() if opened is None else opened
-        else:
-            blocks = [(0, tag.end())] if opened is None else [*blocks, (opened, tag.end())]
-            opened = None
-    if opened is not None:
-        blocks.append((opened, len(text)))
-    spoken = _blank_out(text, blocks)
-    if opened is not None and not spoken.strip():
-        raise Unreadable("its reasoning block never ends, so it gives no verdict")
+    blocks = reasoning_spans(text, anywhere=True, quoted=[found[:2] for found in objects])
+    spoken = blank_out(text, blocks)
+    if blocks and not spoken.strip():
+        raise Unreadable("its reasoning block never ends, or no verdict follows it")
     objects = [found for found in objects if spoken[found.start] == "{"]
-    return objects, _blank_out(spoken, [found[:2] for found in objects]), spoken.strip()
-
-
-def _blank_out(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, position = [], 0
-    for start, end in spans:
-        pieces += [text[position:start], " " * (end - start)]
-        position = end
-    return "".join([*pieces, text[position:]])
+    return objects, blank_out(spoken, [found[:2] for found in objects]), spoken.strip()

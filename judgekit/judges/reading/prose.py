@@ -70,8 +70,10 @@ _RESULT = r"\[RESULT\][\s:(*]*+"
 _TAGS = [
     re.compile(r"(?<![\w\])])\[\[ ?(?P<grade>[^\[\]\n]{1,40}?) ?\]\]"),
     re.compile(rf"<({_FIELD})>\s*+(?P<grade>[^<>\n]{{1,40}}?)\s*</\1>", re.I),
-    re.compile(r"\\boxed\{(?P<grade>[^{}\n]{1,40})\}"),
 ]
+_BOXED = re.compile(r"\\boxed\{(?P<grade>[^{}\n]{1,40})\}")
+# A judge that solves the problem for itself marks its result in these ways too.
+_WORKING = re.compile(r"\\boxed|final answer|\[\[[^\]]*,", re.I)
 _NAMED_NUMBER = re.compile(rf"(?:{_LEAD}|{_RESULT}){_GRADE}", re.I)
 _NAMED_WORD = re.compile(
     rf"(?:{_LEAD}|{_RESULT})(?P<grade>[^\W\d][\w ()-]{{0,40}}?) ?(?=[\"'*`\]}}.,;!\n]|$)", re.I
@@ -93,10 +95,16 @@ _SAYS_WHETHER_RIGHT = re.compile(
 def find_stated_grades(text: str, scale: Scale, *, pairwise: bool) -> list[StatedGrade]:
     """Every marked statement of a grade. The caller decides what to do when they disagree."""
     stated = list(_marked(text, scale))
-    if not pairwise:
+    if pairwise:
+        stated = [each._replace(grade=side(each.grade)) for each in stated]
+    firm = [each for each in stated if not _WORKING.match(text, each.start)]
+    if pairwise and not any(each in firm or scale.find(each.grade) for each in stated):
+        firm = [StatedGrade(*found) for found in preferences(text)]
+    if not firm:
         return stated
-    stated = [each._replace(grade=side(each.grade)) for each in stated]
-    return stated or [StatedGrade(*found) for found in preferences(text)]
+    # What may be working is dropped, unless it comes last and could be a change of mind.
+    last = max(each.start for each in firm)
+    return firm + [each for each in stated if each.start > last and scale.find(each.grade)]
 
 
 def bare_grade(text: str, scale: Scale, *, pairwise: bool) -> str | None:
@@ -151,7 +159,7 @@ def follow_up_grades(text: str, scale: Scale) -> list[StatedGrade]:
 
 
 def _marked(text: str, scale: Scale) -> Iterator[StatedGrade]:
-    for tag in (tag for pattern in _TAGS for tag in pattern.finditer(text)):
+    for tag in (tag for pattern in (*_TAGS, _BOXED) for tag in pattern.finditer(text)):
         number = _WHOLE_NUMBER.fullmatch(tag["grade"])
         yield StatedGrade(*tag.span(), _number(number, scale) if number else tag["grade"])
     for named in _NAMED_NUMBER.finditer(text):

@@ -16,6 +16,7 @@ from judgekit.judges.reading.prose import (
 )
 from judgekit.models import Unreadable
 from judgekit.rubrics import Level, Rubric
+from judgekit.rubrics.scale import INVISIBLE
 from judgekit.types import Case, Turn
 
 _GRADE_KEYS = frozenset({"score", "label", "rating", "grade", "verdict", "winner"})
@@ -85,7 +86,7 @@ class CaseText:
     def _answers(self) -> list[str]:
         sources: list[Case | Turn] = [self._case, *self._case.turns]
         texts = (text for s in sources for text in (s.prediction, s.answer_a, s.answer_b))
-        return [text for text in texts if text]
+        return [INVISIBLE.sub("", text) for text in texts if text]
 
     @cached_property
     def _bare(self) -> str:
@@ -118,7 +119,9 @@ def read_reply(text: str, rubric: Rubric, case: Case) -> Reading:
     case_text = CaseText(case, rubric)
     candidates = [c for found in objects for c in _from_object(found, rubric, case_text)]
     if not rubric.criteria and _FENCE.sub("", prose).strip():
-        candidates += _from_prose(prose, rubric, case_text, unmarked=not candidates)
+        candidates += _from_prose(
+            INVISIBLE.sub("", prose), rubric, case_text, unmarked=not candidates
+        )
     chosen = _choose(candidates, rubric)
     levels = tuple(_level(grade, rubric) for grade in chosen.grades)
     reason = chosen.reason or (_FENCE.sub("", prose).strip() if chosen.span else spoken)
@@ -152,7 +155,7 @@ def _level(grade: object, rubric: Rubric) -> Level:
 def _from_object(
     found: JsonObject, rubric: Rubric, case_text: CaseText, depth: int = 3
 ) -> Iterator[_Candidate]:
-    pairs = [(key.strip().casefold(), value) for key, value in found.pairs]
+    pairs = [(_folded(key), value) for key, value in found.pairs]
     reason = next((v for k, v in pairs if k in _REASON_KEYS and isinstance(v, str)), None)
     for key, inner in pairs:
         wraps = key in _WRAPPER_KEYS or (len(pairs) == 1 and not rubric.criteria)
@@ -182,10 +185,10 @@ def _from_object(
 
 def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str, object]]:
     """A grade for exactly the rubric's criteria; none if this object is about something else."""
-    names = [name.strip().casefold() for name in rubric.criteria]
+    names = list(map(_folded, rubric.criteria))
     given = [(key, value) for key, value in pairs if key not in _REASON_KEYS or key in names]
     if len(given) == 1 and given[0][0] not in names and isinstance(given[0][1], JsonMembers):
-        given = [(key.strip().casefold(), value) for key, value in given[0][1]]
+        given = [(_folded(key), value) for key, value in given[0][1]]
     keys = [key for key, _ in given]
     if not set(keys) & set(names):
         return []
@@ -216,11 +219,8 @@ def _from_prose(
     if not unmarked:
         return
     if first := opening_grade(prose, scale, pairwise=pairwise):
-        # Published readings take an opening "No" as final, so only a pass can be talked down.
-        passes = scale.find(first.grade) == scale.find("yes")
-        if passes and any(
-            scale.find(c.grade) != scale.find("yes") for c in follow_up_grades(prose, scale)
-        ):
+        level = scale.find(first.grade)
+        if any(scale.find(said.grade) != level for said in follow_up_grades(prose, scale)):
             raise Unreadable("it is ambiguous: it goes against its own first word")
         yield _Candidate(0, (first.grade,), case_text.could_open_quotation(prose, first.grade))
     earlier, _, line = prose.strip().rpartition("\n")
@@ -235,5 +235,9 @@ def _spelt_out(value: object, depth: int = 3) -> str:
     return ",".join(f"{key}:{_spelt_out(item, depth - 1)}" for key, item in value if depth)
 
 
+def _folded(key: str) -> str:
+    return INVISIBLE.sub("", key).strip().casefold()
+
+
 def _undecorated(text: str) -> str:
-    return "".join(text.replace("\\n", "").translate(_DECORATION).split()).casefold()
+    return _folded("".join(text.replace("\\n", "").translate(_DECORATION).split()))
