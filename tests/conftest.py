@@ -32,8 +32,8 @@ def provider():
     """Starts scripted providers: `provider(script).model` names one. See `Provider`."""
     started = []
 
-    def start(script):
-        started.append(Provider(script))
+    def start(script, **address):
+        started.append(Provider(script, **address))
         return started[-1]
 
     yield start

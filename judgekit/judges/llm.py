@@ -116,7 +116,7 @@ def _moved(verdict: Verdict, offset: int) -> Verdict:
         replace(claim, start=(claim.start or 0) + offset, end=(claim.end or 0) + offset)
         for claim in verdict.parts
     ]
-    return replace(verdict, parts=claims)
+    return replace(verdict, parts=tuple(claims))
 
 
 def _reasons_by_criterion(reason: str, rubric: Rubric) -> dict[str, str]:

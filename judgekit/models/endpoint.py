@@ -43,7 +43,7 @@ _TYPICAL_OUTPUT_TOKENS = 150
 
 
 class Trial:
-    """Until a usable reply has come, only as many calls start as it takes to show that none will."""
+    """Until a usable reply has come, only enough calls start to show that none will."""
 
     def __init__(self) -> None:
         self.passed = False
@@ -135,7 +135,8 @@ class Endpoint:
             raise Fault(FaultKind.TIMEOUT, message) from None
         except Fault as fault:
             if fault.kind is FaultKind.RATE_LIMIT:
-                refusal = RateLimited(fault.status, fault.retry_after, len(call.rate_limited_at))
+                earlier = len(call.rate_limited_at)
+                refusal = RateLimited(fault.status, fault.retry_after, id(call), earlier)
                 result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
                 result = RequestResult(stop=self._refusal(self._make_safe(fault)))
@@ -144,7 +145,7 @@ class Endpoint:
             await self._scheduler.release(self._name, reserved, result)
 
     async def _take_turn(self, call: _Call) -> Estimate:
-        """Wait until the request may start, with money set aside for the token limit it will have."""
+        """Wait until the request may start, with money set aside for its token limit."""
         attempt = call.attempt
         while True:
             rest, call.rest, planned = call.rest, 0, call.limit.next_for(attempt)
@@ -300,7 +301,7 @@ class Endpoint:
     def estimate(self, request: Request) -> Usage:
         read = estimate_tokens(request.messages, self._spec.image_side)
         written = min(_TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or _TYPICAL_OUTPUT_TOKENS)
-        cost = self._price and self._price.of(read, written)
+        cost = self._price.of(read, written) if self._price else None
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
     def _cost(self, attempt: Attempt, max_tokens: int) -> Estimate:
@@ -315,7 +316,7 @@ class Endpoint:
         if (counts := read_counts(response)) is None:
             return Usage(calls=1, cost=None)
         usage = response["usage"]
-        cost = self._price and self._price.of(*counts, response.get("service_tier"))
+        cost = self._price.of(*counts, response.get("service_tier")) if self._price else None
         if isinstance(billed := usage.get("cost"), int | float) and 0 < billed < math.inf:
             cost = billed
         elif response.get("_cost") and not self._given_price:

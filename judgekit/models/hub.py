@@ -20,17 +20,26 @@ def hub_files(
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
     from huggingface_hub.errors import HfHubHTTPError
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
     cached = [hub.try_to_load_from_cache(model, name, revision=revision) for name in files]
     if all(isinstance(path, str) for path in cached):
         return [Path(str(path)) for path in cached]
     try:
         # One request with no retries, so that a machine with no network hears of it at once.
-        # Any answer will do: the download itself tries again if the hub is busy.
+        # Any answer will do.
         with suppress(HfHubHTTPError):
             hub.get_hf_file_metadata(hub.hf_hub_url(model, files[0], revision=revision), timeout=10)
         print(f"{user} downloads its model once ({megabytes} MB): {model}", file=sys.stderr)
-        return [Path(hub.hf_hub_download(model, name, revision=revision)) for name in files]
+        retried = Retrying(
+            retry=retry_if_exception(_is_busy),
+            stop=stop_after_attempt(5),
+            wait=wait_exponential(),
+            reraise=True,
+        )
+        return [
+            Path(retried(hub.hf_hub_download, model, name, revision=revision)) for name in files
+        ]
     except Exception as error:  # The types differ between the hub's HTTP libraries.
         cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise UsageError(
@@ -38,3 +47,8 @@ def hub_files(
             f"could not be downloaded: {cause}. Check the network and the disk, or use "
             f"{instead}, which needs no download."
         ) from error
+
+
+def _is_busy(error: BaseException) -> bool:
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    return status == 429 or status >= 500

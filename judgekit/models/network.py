@@ -2,7 +2,7 @@
 
 import os
 from urllib.parse import urlsplit
-from urllib.request import getproxies
+from urllib.request import getproxies, proxy_bypass
 
 from judgekit.errors import UsageError
 
@@ -12,10 +12,10 @@ def proxy_for(url: str, *, has_secret: bool) -> str | None:
     parts = urlsplit(url)
     if parts.hostname in ("localhost", "127.0.0.1", "::1") or not getproxies().keys() - {"no"}:
         return None
-    # Unlike urllib and aiohttp, it knows ALL_PROXY, and ports and ranges in NO_PROXY.
+    # urllib knows ports in NO_PROXY. requests knows its ranges, and ALL_PROXY.
     from requests.utils import get_environ_proxies, select_proxy
 
-    if not (proxy := select_proxy(url, get_environ_proxies(url))):
+    if proxy_bypass(parts.netloc) or not (proxy := select_proxy(url, get_environ_proxies(url))):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if not proxy.startswith(("http://", "https://")):

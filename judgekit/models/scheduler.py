@@ -18,6 +18,7 @@ _FIRST_ROUND = 32
 _SECONDS_TO_DOUBLE = 0.05
 _CLEAN_RUN = 12
 _MANY_REFUSALS = 8
+_OWN_FAULT_AFTER = 3
 _LONGEST_GUESS = 16.0
 _MOST_OVERSPEND = 0.1
 
@@ -32,6 +33,8 @@ class Estimate(NamedTuple):
 class RateLimited(NamedTuple):
     status: int | None
     retry_after: float | None
+    call: int
+    """Tells one call from another."""
     earlier: int
     """How often the same call has been rate limited before."""
 
@@ -215,7 +218,8 @@ class RateLimiter:
         self._pauses = self._refusals = 0
         """Since the last success."""
         self._since_refusal = math.inf
-        """Successes since a call was last refused for the first time."""
+        """Successes since the last refusal that could have been any call's."""
+        self._last_refused: int | None = None
         self._answered_at: deque[float] = deque(maxlen=2 * ceiling)
         self._timer: asyncio.TimerHandle | None = None
 
@@ -262,12 +266,15 @@ class RateLimiter:
 
         A refusal may be about its own call alone, which then waits by itself. Every caller pauses
         once a second call is refused, or if no other request is under way to show which it is.
+        A call that has been refused several times says no more about the others.
         """
         now = time.monotonic()
         self._refusals += 1
-        if refusal.earlier:
+        again = refusal.earlier and refusal.call == self._last_refused
+        if again or refusal.earlier >= _OWN_FAULT_AFTER:
             spreading, for_all = False, self._refusals > _MANY_REFUSALS
         else:
+            self._last_refused = refusal.call
             spreading = self._since_refusal < max(self._limit, _CLEAN_RUN)
             for_all, self._since_refusal = spreading or self._in_flight == 1, 0
         if for_all:

@@ -98,7 +98,7 @@ def _follow_environment(url: str | None, *, has_secret: bool) -> None:
     if url and proxy_for(url, has_secret=has_secret) is None and proxies.keys() - {"no"}:
         host = urlsplit(url).hostname or ""
         if not proxy_bypass(host):
-            os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")  # noqa: SIM112
+            os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")
 
 
 def names_a_provider(model: str) -> bool:

@@ -115,8 +115,34 @@ def test_processes_share_one_cache(provider, cli, jsonl, transport):
     ]
 
     said = [line for process in processes for line in process.communicate()[1].splitlines()]
-    assert [line for line in said if not line.startswith("Grading [")] == []
+    assert [line for line in said if not line.startswith(("Grading", "Columns used"))] == []
     assert cli("cache", "--json").json["entries"] == 450
+
+
+@pytest.mark.slow
+def test_processes_that_grade_the_same_rows_pay_once(provider, jsonl):
+    server = provider(Choice(grade(1), delay=0.1))
+    rows = jsonl([{"prediction": f"row-{n}.", "reference": "x"} for n in range(200)])
+
+    processes = [start("score", rows, "--judge", server.model, "--json") for _ in range(2)]
+
+    assert [json.loads(each.communicate()[0])["scored"] for each in processes] == [200, 200]
+    assert len(server.calls) == 200
+
+
+@pytest.mark.parametrize("page", [0, 1, 5])
+def test_one_damaged_page_loses_only_its_own_replies(provider, cli, jsonl, tmp_path, page):
+    rows = jsonl([{"prediction": f"row-{n}.", "reference": "x"} for n in range(300)])
+    command = ["score", rows, "--judge", provider(grade(1)).model, "--json"]
+    cli(*command)
+    with next(tmp_path.glob("cache/*.sqlite")).open("r+b") as file:
+        file.seek(4096 * page)
+        file.write(b"\xff" * 4096)
+
+    result = cli(*command)
+
+    assert (result.json["scored"], "damaged" in result.stderr) == (300, True)
+    assert result.json["usage"]["calls"] <= 30
 
 
 def test_corrupt_cache_is_set_aside(provider, cli, rows, tmp_path, transport):

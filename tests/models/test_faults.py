@@ -11,21 +11,6 @@ import judgekit
 from tests.support.provider import DROP, HANG, Choice, Status, grade
 
 
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr("judgekit.models.endpoint.FIRST_BACKOFF", 0.002)
-
-
-@pytest.fixture
-def score(transport):
-    def run(server, rows=1, **options):
-        preds = [f"row-{number}." for number in range(rows)]
-        options.setdefault("judge", getattr(server, "model", server))
-        return judgekit.score(preds, ["x"] * rows, "mmrc", transport=transport, **options)
-
-    return run
-
-
 def test_every_row_is_scored_through_mixed_faults(provider, score):
     faults = [
         *(Status(500), Status(503), Status(429, headers={"Retry-After": "0"}), DROP),

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import judgekit
-from tests.support.provider import Choice, grade
+from tests.support.provider import Choice, gemini_reply, grade, ollama_reply
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,44 @@ def test_reasoning_model_works_with_the_providers_own_key(provider, monkeypatch)
     assert (scores.values, len(server.calls)) == ([4], 1)
     assert server.calls[0].headers["Authorization"] == "Bearer sk-provider-123"
     assert "temperature" not in server.calls[0].body
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("model", "temperature"), [("gemini-2.5-flash", 0), ("gemini-3.5-flash", None)]
+)
+def test_gemini_works_where_warnings_are_errors_and_newer_ones_keep_their_temperature(
+    provider, model, temperature
+):
+    server = provider(gemini_reply(grade(4)))
+
+    scores = judgekit.score(["a"], ["b"], "mmrc", judge=f"gemini/{model}@{server.root}")
+
+    assert scores.values == [4]
+    assert server.calls[0].body["generationConfig"].get("temperature") in {temperature, 1}
+    assert temperature is None or server.calls[0].body["generationConfig"]["temperature"] == 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("route", ["ollama", "ollama_chat"])
+def test_ollama_gets_a_chat_and_is_asked_not_to_cut_it(provider, route):
+    server = provider([ollama_reply(grade(0), "length"), ollama_reply(grade(4))])
+
+    scores = judgekit.score(
+        ["a"], ["b"], "mmrc", judge=f"{route}/m@{server.root}", params={"num_ctx": 32768}
+    )
+
+    sent = server.calls[0]
+    assert (scores.values, sent.path, sent.body["truncate"]) == ([4], "/api/chat", False)
+    assert sent.body["options"]["num_ctx"] == 32768
+
+
+def test_prompt_that_ollama_cut_anyway_is_not_graded(provider):
+    server = provider(ollama_reply(grade(4), read=2050))
+
+    scores = judgekit.score(["A long tale. " * 4700], ["b"], judge=f"ollama/m@{server.root}")
+
+    assert scores[0].cause == "too long"
 
 
 @pytest.mark.server

@@ -11,11 +11,12 @@ from aiohttp import web
 
 @dataclass
 class Status:
-    """An HTTP error."""
+    """An HTTP error in OpenAI's shape, or any response if `body` is given."""
 
     code: int
     message: str = "scripted error"
     headers: dict = field(default_factory=dict)
+    body: dict | list | None = None
 
 
 @dataclass
@@ -68,6 +69,24 @@ def grade(value, reason="Scripted."):
     return json.dumps({"reason": reason, "label" if isinstance(value, str) else "score": value})
 
 
+def anthropic_reply(text, **usage):
+    body = {"id": "m", "type": "message", "role": "assistant", "model": "m"}
+    body |= {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
+    return Status(200, body=body | {"usage": {"input_tokens": 100, "output_tokens": 20} | usage})
+
+
+def gemini_reply(text):
+    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
+    return Status(200, body={"candidates": [candidate], "usageMetadata": usage})
+
+
+def ollama_reply(text, ending="stop", read=100):
+    body = {"model": "m", "message": {"role": "assistant", "content": text}, "done": True}
+    body |= {"done_reason": ending, "prompt_eval_count": read, "eval_count": 20}
+    return Status(200, body=body)
+
+
 class Provider:
     """Answers by a script, which is one of:
 
@@ -79,14 +98,15 @@ class Provider:
     For `/embeddings`, the script gives a `Choice` with a `body`.
     """
 
-    def __init__(self, script):
+    def __init__(self, script, host="127.0.0.1", tls=None):
         self.script, self.calls = script, []
         self.active = self.peak = 0
         self._turns = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self.url = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self.url = asyncio.run_coroutine_threadsafe(self._start(host, tls), self._loop).result()
+        self.root = self.url.removesuffix("/v1")
         self.model = self.named("scripted")
 
     def named(self, name):
@@ -99,16 +119,16 @@ class Provider:
             self._thread.join()
             self._loop.close()
 
-    async def _start(self):
+    async def _start(self, host, tls):
         app = web.Application(client_max_size=2**30)
         app.router.add_post("/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
-        return f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, host, 0, backlog=1024, ssl_context=tls).start()
+        return f"http{'s' * bool(tls)}://{host}:{self._runner.addresses[0][1]}/v1"
 
     async def _handle(self, request):
-        call = Call(request.path, dict(request.headers), await request.json())
+        call = Call(request.path, request.headers, await request.json())
         self.calls.append(call)
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -136,7 +156,7 @@ class Provider:
             return web.Response()
         if isinstance(reply, Status):
             error = {"error": {"message": reply.message, "type": "error", "code": None}}
-            return web.json_response(error, status=reply.code, headers=reply.headers)
+            return web.json_response(reply.body or error, status=reply.code, headers=reply.headers)
         reply = reply if isinstance(reply, Choice) else Choice(reply)
         await asyncio.sleep(reply.delay)
         message = {"role": "assistant", "content": reply.content}

@@ -40,7 +40,7 @@ class BuiltInSpec(NamedTuple):
 def built_in(choice: object) -> BuiltInSpec | None:
     """The built-in player of that name, if it is one.
 
-    >>> built_in("forgetful:0.1").forgets, built_in("gpt-5")
+    >>> built_in("forgetful:0.1").forgets, built_in("openai/gpt-5.6-terra")
     (0.1, None)
     """
     name = choice.strip().lower() if isinstance(choice, str) else ""

@@ -55,7 +55,7 @@ def test_a_users_rubric_is_refused_even_under_a_built_in_name(tmp_path):
 
 
 def test_an_unknown_version_is_an_error():
-    with pytest.raises(UsageError, match="no revision 7 .* Use --judge local:"):
+    with pytest.raises(UsageError, match=r"no revision 7 .* Use --judge local:"):
         LocalJudge(7)
 
 
