@@ -26,7 +26,7 @@ from judgekit.models.requests import (
     estimate_tokens,
     was_cut,
 )
-from judgekit.models.scheduler import Estimate, RateLimited, RequestResult, Scheduler
+from judgekit.models.scheduler import CostRange, RateLimited, RequestResult, Scheduler
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
 from judgekit.options import CallOptions
 from judgekit.types import Cause, Json, Usage
@@ -37,12 +37,12 @@ ATTEMPTS = 5
 REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
-_TRIAL_CALLS = 12
+_FIRST_CALLS = 12
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
 _TYPICAL_OUTPUT_TOKENS = 150
 
 
-class Trial:
+class FirstCalls:
     """Until a usable reply has come, only enough calls start to show that none will."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Trial:
         self._ended = asyncio.Event()
 
     async def __aenter__(self) -> None:
-        while not self.passed and self._running >= max(1, _TRIAL_CALLS - self.failures):
+        while not self.passed and self._running >= max(1, _FIRST_CALLS - self.failures):
             self._ended.clear()
             await self._ended.wait()
         self._running += 1
@@ -87,17 +87,20 @@ class Endpoint:
         self._transport: Transport | None = None
         self._answered_at = 0.0
         # One model may both answer and judge, and success at one says nothing of the other.
-        self._trials: dict[bool, Trial] = defaultdict(Trial)
+        self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
         self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
 
-    def trial(self, request: Request) -> Trial:
-        return self._trials[request.schema is None]
+    def first_calls(self, request: Request) -> FirstCalls:
+        return self._first_calls[request.schema is None]
 
     async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[T | None, Reply]:
         """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
         attempt = Attempt(request, chat_messages(request.messages, self._spec.image_side))
-        call, trial = _Call(attempt, self._limits[request.schema is None]), self.trial(request)
-        async with trial:
+        call, first_calls = (
+            _Call(attempt, self._limits[request.schema is None]),
+            self.first_calls(request),
+        )
+        async with first_calls:
             while True:
                 try:
                     reply = self._whole_reply(await self._send(call), call)
@@ -110,7 +113,7 @@ class Endpoint:
                     if not await self._recover(fault, call):
                         raise await self._give_up(fault, call) from None
                 else:
-                    trial.passed = True
+                    first_calls.passed = True
                     return reading, reply
 
     async def _send(self, call: _Call) -> Json:
@@ -144,7 +147,7 @@ class Endpoint:
         finally:
             await self._scheduler.release(self._name, reserved, result)
 
-    async def _take_turn(self, call: _Call) -> Estimate:
+    async def _take_turn(self, call: _Call) -> CostRange:
         """Wait until the request may start, with money set aside for its token limit."""
         attempt = call.attempt
         while True:
@@ -245,11 +248,11 @@ class Endpoint:
                 cause = Cause.TRUNCATED
             case FaultKind.UNREADABLE:
                 message, cause = f"unreadable reply: {fault}", Cause.UNREADABLE
-        trial = self.trial(request)
-        trial.failures += 1
+        first_calls = self.first_calls(request)
+        first_calls.failures += 1
         if fault.kind is FaultKind.UNREACHABLE:
             stop = ProviderError(f"{self._name}: {fault}. Check the URL, and that it is running.")
-        elif not trial.passed and trial.failures >= _TRIAL_CALLS:
+        elif not first_calls.passed and first_calls.failures >= _FIRST_CALLS:
             shown = f". It replied: {excerpt(fault.reply, 300)}" if fault.reply else ""
             last = message.rstrip(".") + shown
             stop = ProviderError(f"{self._name} has failed every call so far. The last: {last}")
@@ -304,13 +307,13 @@ class Endpoint:
         cost = self._price.of(read, written) if self._price else None
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
-    def _cost(self, attempt: Attempt, max_tokens: int) -> Estimate:
+    def _cost(self, attempt: Attempt, max_tokens: int) -> CostRange:
         if self._options.max_cost is None or self._price is None:
-            return Estimate()
+            return CostRange()
         likely = self.estimate(attempt.request)
         # Digits and code take more tokens than prose, and asking again repeats earlier replies.
         read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
-        return Estimate(likely.cost or 0, self._price.of(read, max_tokens))
+        return CostRange(likely.cost or 0, self._price.of(read, max_tokens))
 
     def _usage(self, response: Json) -> Usage:
         if (counts := read_counts(response)) is None:

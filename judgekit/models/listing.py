@@ -13,6 +13,8 @@ from judgekit.types import Json
 
 RECOMMENDED = ("anthropic/claude-sonnet-5-5", "openai/gpt-5.6-terra")
 
+# The table is silent on pictures both for these and for many models that do take them.
+_TEXT_ONLY = re.compile(r"(^|[/:])(gpt-3\.5|gpt-4(-0613|-32k)?$|o[13]-mini)")
 _LONG_PROMPT_RATE = re.compile(r"input_cost_per_token_above_(\d+)k_tokens")
 
 
@@ -70,7 +72,7 @@ def listing(model: str) -> Listing:
     limit = entry.get("max_output_tokens")
     return Listing(
         price=Price(rates) if "input_cost_per_token" in rates else None,
-        sees=entry.get("supports_vision"),
+        sees=entry.get("supports_vision", False if _TEXT_ONLY.search(model) else None),
         reasons=bool(entry.get("supports_reasoning")),
         max_output_tokens=limit if isinstance(limit, int) else None,
         retires=entry.get("deprecation_date"),

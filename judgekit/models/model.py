@@ -92,7 +92,7 @@ class Model:
                 except (ValueError, LookupError, TypeError):
                     pass  # Damaged, or no longer readable: as good as missing.
                 else:
-                    endpoint.trial(request).passed = True
+                    endpoint.first_calls(request).passed = True
                     return stored, reply
             runtime.connect()
             reading, reply = await endpoint.call(request, read)

@@ -23,7 +23,7 @@ _LONGEST_GUESS = 16.0
 _MOST_OVERSPEND = 0.1
 
 
-class Estimate(NamedTuple):
+class CostRange(NamedTuple):
     """The dollars that a request should cost, and the most that its token limit lets it."""
 
     likely: float = 0
@@ -67,10 +67,10 @@ class RequestResult:
 class Scheduler(Protocol):
     """Lets requests start. Workers on other machines reach the driver's through this."""
 
-    async def acquire(self, model: str, estimate: Estimate, rest: float) -> Estimate:
+    async def acquire(self, model: str, estimate: CostRange, rest: float) -> CostRange:
         """Wait `rest` seconds and then for a turn. Returns what is reserved, or raises a stop."""
 
-    async def release(self, model: str, reserved: Estimate, result: RequestResult) -> None:
+    async def release(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         """End a request that was let through."""
 
     async def check(self) -> None:
@@ -93,7 +93,7 @@ class LocalScheduler:
         self.paid = Usage()
         self.stopped: RunStopped | None = None
 
-    async def acquire(self, model: str, estimate: Estimate, rest: float) -> Estimate:
+    async def acquire(self, model: str, estimate: CostRange, rest: float) -> CostRange:
         if rest:
             await self._rest(rest)
         await self.check()
@@ -123,7 +123,7 @@ class LocalScheduler:
         finally:
             self.resting -= 1
 
-    async def release(self, model: str, reserved: Estimate, result: RequestResult) -> None:
+    async def release(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         limiter = self._limiters[model]
         self._budget.settle(model, reserved, result)
         if result.usage is not None:
@@ -171,7 +171,7 @@ class Budget:
         self._spent = self._likely = self._most = 0.0
         self.in_flight = 0
 
-    def reserve(self, model: str, estimate: Estimate) -> Estimate | None:
+    def reserve(self, model: str, estimate: CostRange) -> CostRange | None:
         """The dollars set aside for one request; None if it could pass the cap."""
         if self._cap is not None:
             likely, most = (max(dollars, self._highest_cost[model]) for dollars in estimate)
@@ -181,11 +181,11 @@ class Budget:
             if self.in_flight and self._most + most > left + self._cap * _MOST_OVERSPEND:
                 return None
             self._likely, self._most = self._likely + likely, self._most + most
-            estimate = Estimate(likely, most)
+            estimate = CostRange(likely, most)
         self.in_flight += 1
         return estimate
 
-    def settle(self, model: str, reserved: Estimate, result: RequestResult) -> None:
+    def settle(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         self._likely -= reserved.likely
         self._most -= reserved.most
         self.in_flight -= 1

@@ -102,3 +102,12 @@ def test_sixteen_bit_grey_keeps_its_shade(provider):
     shade = pictures_sent(provider, [Path("scan.png")])[0].convert("L").getpixel((4, 4))
 
     assert shade == pytest.approx(128, abs=2)
+
+
+def test_model_whose_sight_is_not_listed_is_sent_its_pictures(provider):
+    server = provider(grade(1))
+    judge = server.named("ft:gpt-4o-2024-11-20")
+
+    judgekit.score(["a"], ["b"], images=[Image.new("L", (8, 8))], judge=judge)
+
+    assert len(server.calls[0].images) == 1

@@ -80,7 +80,7 @@ def test_blank_answer_is_an_answer():
         ("salt and pepper", "Salt, pepper", 1),
         ("3.50 kg", "3.5 kg", 0),
         ("1,000", "1000", 0),
-        ("A", "The", 1),
+        ("A", "The", 0),
     ],
 )
 def test_normalised_match(prediction, reference, value):

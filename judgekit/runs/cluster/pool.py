@@ -14,11 +14,11 @@ from typing import Any
 
 from judgekit.errors import RunStopped, UsageError
 from judgekit.models import Runtime
-from judgekit.models.scheduler import Estimate, RequestResult
+from judgekit.models.scheduler import CostRange, RequestResult
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE
 from judgekit.resources import bundled
 from judgekit.runs.cluster.connection import connected
-from judgekit.runs.cluster.worker import Channel, WorkerLost, actor_class
+from judgekit.runs.cluster.worker import Channel, WorkerLost
 
 _PACKAGE = Path(__file__).parents[2]
 _TRIES = 4
@@ -46,7 +46,7 @@ async def on_cluster(
 class _Pool:
     def __init__(self, ray: Any, runtime: Runtime, payload: list[Any]) -> None:
         self._ray, self._runtime, self._payload = ray, runtime, payload
-        self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(actor_class())
+        self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_actor_class())
         self._links: list[_Link] = []
         self._changed = asyncio.Event()
         self._broken: Exception | None = None
@@ -101,7 +101,7 @@ class _Link:
     def __init__(self, actor: Any, runtime: Runtime) -> None:
         self.actor, self._runtime = actor, runtime
         self.channel = Channel(self._handle)
-        self._turns: list[tuple[str, Estimate]] = []
+        self._turns: list[tuple[str, CostRange]] = []
         self._keys: list[str] = []
 
     async def serve(self) -> None:
@@ -142,6 +142,36 @@ class _Link:
             case "unlock":
                 self._keys.remove(arguments[0])
         return value
+
+
+def _actor_class() -> type:
+    """A class that is pickled whole, since it has to start before judgekit can be imported."""
+
+    class Actor:
+        async def start(self, archive: bytes, job: bytes, variables: dict[str, str]) -> None:
+            import tempfile
+
+            self._folder = tempfile.TemporaryDirectory(prefix="judgekit-worker-")
+            zipfile.ZipFile(io.BytesIO(archive)).extractall(self._folder.name)
+            sys.path.insert(0, self._folder.name)
+            os.environ.update(variables)
+            if home := os.environ.get("JUDGEKIT_REAL_HOME"):
+                os.environ.update(HOME=home, USERPROFILE=home)
+            from judgekit.runs.cluster.worker import serve
+
+            self._channel = serve(job)
+
+        async def receive(self, batch: list[Any]) -> None:
+            await self._channel.receive(batch)
+
+        async def outgoing(self) -> list[Any]:
+            """The driver polls, so a worker needs no route back to it."""
+            return await self._channel.outgoing()
+
+        async def close(self) -> None:
+            self._folder.cleanup()
+
+    return Actor
 
 
 def _package_archive() -> bytes:
