@@ -25,6 +25,8 @@ from judgekit.calibration.api import _study
 from judgekit.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
 from judgekit.options import CalibrationOptions
 from judgekit.stats.averages import mean_of_means
+from judgekit.stats.bradley_terry import POINTS, Votes, bradley_terry
+from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
 from judgekit.stats.intervals import Codes, Floats, bootstrap, mean_interval
 from judgekit.stats.length_control import length_controlled_win_rate
 from judgekit.stats.paired import paired_difference
@@ -360,6 +362,73 @@ def ratings() -> Iterator[Setting]:
             yield Setting(f"ratings {points}", partial(model, truth), design, truth, 2)
 
 
+def leaderboards() -> Iterator[Setting]:
+    def voted(
+        points: tuple[int, ...], stretch: float | None, design: Design, rng: Generator
+    ) -> dict[str, Figure]:
+        """With a judge, the design's rows are the labelled tenth."""
+        times = 1 if stretch is None else 10
+        groups = np.concatenate([design.groups + design.n * n for n in range(times)])
+        whole = design._replace(groups=groups)
+        first = rng.integers(len(points), size=whole.n)
+        second = (first + rng.integers(1, len(points), size=whole.n)) % len(points)
+        # In one group, each system is steadily better or worse than usual.
+        form = rng.standard_normal((whole.n, len(points))) * (design.alike / 2) ** 0.5
+        luck = form[groups, first] - form[groups, second]
+        luck += rng.standard_normal(whole.n) * (1 - design.alike) ** 0.5
+        gaps = np.subtract(np.take(points, first), np.take(points, second)) / POINTS
+        outcomes, judged = 1.0 * (ndtr(luck) < expit(gaps)), None
+        if stretch is not None:
+            seen = np.where(rng.random(whole.n) < stretch / 2, ndtr(luck), rng.random(whole.n))
+            judged, outcomes[design.n :] = 1.0 * (seen < expit(stretch * gaps)), np.nan
+        votes = Votes(first, second, outcomes, groups, np.ones(whole.n), judged)
+        found, kind = bradley_terry(votes, len(points)), "Rating" + ", corrected" * (times > 1)
+        if len(found.places) < len(points):
+            return {}
+        figures = {f"{kind}: {n}": found.rating(n) for n in range(len(points))}
+        return figures | {f"{kind}: gap": found.gap(0, 1, 0.95)}
+
+    dominated = Design(
+        "200 in 13 groups, 70% in one, r=0.5", (np.arange(200) - 135).clip(0) // 5, 0.5
+    )
+    for points in ((1000, 1000), (1200, 800), (1200, 1020, 780), (1300, 1050, 900, 750)):
+        for stretch, design in product((None, 0, 1.6), [*PLAIN, *SOME_GROUPED, dominated]):
+            kind = "Rating" + ", corrected" * (stretch is not None)
+            truth = {f"{kind}: {n}": float(each) for n, each in enumerate(points)}
+            truth[f"{kind}: gap"] = points[0] - points[1]
+            model = partial(voted, points, stretch)
+            yield Setting(f"ratings {points}, a judge of {stretch}", model, design, truth, 4)
+
+
+def corrected_gaps() -> Iterator[Setting]:
+    def model(
+        rates: tuple[float, float], errors: float, same: bool, design: Design, rng: Generator
+    ) -> dict[str, Figure]:
+        """The design's rows are the labelled fifth."""
+        groups = np.concatenate([design.groups + design.n * n for n in range(5)])
+        whole, sides = design._replace(groups=groups), []
+        ease = whole.normal(rng)
+        for side, rate in enumerate(rates):
+            labels = 1.0 * (ndtr(0.8 * ease + 0.6 * whole.normal(rng)) < rate)
+            # The judge is lenient towards the new system alone.
+            judged = np.where(rng.random(whole.n) < errors, side or 1 - labels, labels)
+            labels[np.arange(whole.n) // design.n != (0 if same else side)] = np.nan
+            sides.append(PartlyLabelled(judged, labels, np.ones(whole.n), groups, (0, 1)))
+        return {
+            "Corrected difference": corrected_difference(*sides, aligned=True),
+            "Corrected mean in a leaderboard": sides[0].mean,
+        }
+
+    for rates, errors, same in product(((0.5, 0.6), (0.95, 0.9)), (0.05, 0.5), (True, False)):
+        truth = {
+            "Corrected difference": rates[1] - rates[0],
+            "Corrected mean in a leaderboard": rates[0],
+        }
+        name = f"rates {rates}, {errors:.0%} errors, {'the same' if same else 'other'} rows"
+        for design in [*PLAIN, equal(50, 10)]:
+            yield Setting(name, partial(model, rates, errors, same), design, truth, 4)
+
+
 def episodes() -> Iterator[Setting]:
     def model(skill: float, design: Design, rng: Generator) -> dict[str, Figure]:
         n, groups = design.n, design.groups
@@ -401,6 +470,8 @@ FAMILIES = {
         benchmarks,
         bootstraps,
         ratings,
+        leaderboards,
+        corrected_gaps,
         episodes,
     )
 }
@@ -496,7 +567,7 @@ def table(tallies: list[Tally]) -> Iterator[str]:
         given = [t for t in own if t.given >= t.runs / 4]
         plain = [t for t in given if not _grouping(t.setting.design)] or given
         widths = [[t.width for t in plain if t.setting.design.n == n] for n in SIZES]
-        digits = 0 if kind == "Elo" else 2
+        digits = 0 if kind.startswith(("Elo", "Rating")) else 2
         cells = [
             kind,
             str(len(own)),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from judgekit.diffing.api import diff
     from judgekit.errors import DataError, JudgekitError, ProviderError, RubricError, UsageError
     from judgekit.judges import Judge
+    from judgekit.ranking.api import rank
     from judgekit.resources import __version__ as __version__
     from judgekit.rubrics import Rubric
     from judgekit.scoring import Comparison, Evaluation, Scores
@@ -25,6 +26,7 @@ _HOMES = {
     "calibration.api": ("calibrate", "estimate"),
     "errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "judges": ("Judge",),
+    "ranking.api": ("rank",),
     "rubrics": ("Rubric",),
     "resources": ("__version__",),
     "scoring": ("Comparison", "Evaluation", "Scores"),
@@ -56,6 +58,7 @@ __all__ = [
     "diff",
     "estimate",
     "evaluate",
+    "rank",
     "score",
 ]
 

@@ -387,8 +387,12 @@ class CalibrationOptions(Options):
     seed: Annotated[int, Ge(0), Option("Seeds the random draws.", "N")] = 0
 
 
+_HUMAN = Option("Correct the judge by human labels: a column, or a filled sheet.", "COLUMN")
+
+
 @dataclass(frozen=True, kw_only=True)
 class DiffOptions(Options):
+    human: Annotated[tuple[str, ...], _HUMAN] = ()
     margin: Annotated[
         Amount, Option("The loss to tolerate, in the units of the grades.", "LOSS")
     ] = 0
@@ -407,6 +411,24 @@ class DiffOptions(Options):
     by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
     mapping: Annotated[
         dict[Any, Any], Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
+    ] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(Options):
+    judge_column: Annotated[
+        tuple[str, ...], Option("A judge's recorded grades or votes.", "COLUMN")
+    ] = ()
+    human: Annotated[tuple[str, ...], _HUMAN] = ()
+    metric: Annotated[str | None, Option("Rank by this metric, if not the first.", "NAME")] = None
+    by: Annotated[tuple[str, ...], Option("Add a column for each slice.", "COLUMN")] = ()
+    lower_is_better: Annotated[bool, "The lowest mean is the best, as for refusals."] = False
+    equal_length: Annotated[bool, "Rate votes as if both answers were equally long."] = False
+    baseline: Annotated[
+        str | None, Option("With --judge: compare each system with this one alone.", "SYSTEM")
+    ] = None
+    mapping: Annotated[
+        dict[Any, Any], Option("Read one grade or vote as another.", "OLD=NEW", "--map", _mapping)
     ] = field(default_factory=dict)
 
 

@@ -4,13 +4,12 @@ python benchmarks/speed/calibration.py [ROWS]
 """
 
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from processes import measure
 
 LIMIT_SECONDS, LIMIT_MB = 30, 1024
 
@@ -40,17 +39,9 @@ def write_rows(path: Path, count: int, grade) -> None:
             file.write(json.dumps(row) + "\n")
 
 
-def measure(rows: Path) -> tuple[float, float, float]:
-    """Seconds on the clock and on the CPU, and the peak memory in MB."""
-    command = [sys.executable, "-m", "judgekit", "calibrate", rows, "--human", "rater_*"]
-    command += ["--judge-column", "judge_*", "--report", rows.with_suffix(".html")]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"calibrate failed on {rows.name}")
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+def calibrate(rows: Path) -> tuple[float, float, float]:
+    command = ["-m", "judgekit", "calibrate", rows, "--human", "rater_*"]
+    return measure([*command, "--judge-column", "judge_*", "--report", rows.with_suffix(".html")])
 
 
 def main() -> int:
@@ -59,7 +50,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for grade in (pass_or_fail, one_to_five, continuous):
             write_rows(rows := Path(folder, f"{grade.__name__}.jsonl"), count, grade)
-            clock, cpu, peak = measure(rows)
+            clock, cpu, peak = calibrate(rows)
             print(f"{grade.__name__:14}{clock:9.1f}{cpu:9.1f}{peak:7.0f}", flush=True)
             within &= cpu < LIMIT_SECONDS and peak < LIMIT_MB
     return 0 if within else 1

@@ -117,7 +117,7 @@ class BenchJob:
     def run(self, writer: ResultsWriter | None) -> JobResult:
         if self.runtime.dry_run:
             return JobResult(report=self._estimate())
-        result = ReportJob([self.execute()]).run(writer)
+        result = ReportJob(self.execute()).run(writer)
         return replace(result, notices=[f"The run is in {self.folder}"])
 
     def _estimate(self) -> Report:

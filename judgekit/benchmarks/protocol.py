@@ -75,6 +75,8 @@ class Findings:
     blocks: Sequence[Block]
     details: Json = field(default_factory=dict)
     """Further keys for the JSON report."""
+    paper_columns: Mapping[str, Figure] = field(default_factory=dict)
+    """This run's row in the paper's table, with the headline first. By default, the metrics."""
 
 
 class ExportedRow(NamedTuple):

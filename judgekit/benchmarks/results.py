@@ -1,11 +1,8 @@
 """A benchmark's report, built from its stored run alone."""
 
-import math
 import os
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.registry import find_benchmark
@@ -13,10 +10,8 @@ from judgekit.datasets import Row
 from judgekit.errors import DataError, UsageError
 from judgekit.reports import (
     Block,
-    Cell,
     Heading,
     Note,
-    Plot,
     Report,
     Table,
     Tile,
@@ -29,12 +24,8 @@ from judgekit.runs import RunStore
 from judgekit.runs.store import FILE
 from judgekit.types import Figure, Json, Usage, to_json
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 FORMAT = 1
 _CAUSES_SHOWN = 5
-_METRICS_PLOTTED = 6
 
 
 class BenchResult:
@@ -79,15 +70,23 @@ class BenchResult:
         writer.finish()
         return path
 
-    def _write(self, writer: ResultsWriter) -> None:
+    def rows(self) -> list[GradedRow]:
+        """Each item with its verdict, as `--out` writes them."""
         with RunStore(self.run, write=False) as store:
-            runner, run = find_benchmark(self.benchmark).runner, Run(store, self._stage)
-            rubric, rows = runner.export(run)
-            columns = dict.fromkeys(name for row in rows for name in row.values)
+            rubric, rows = find_benchmark(self.benchmark).runner.export(Run(store, self._stage))
             metrics = metrics_of((rubric, self.judge))
-            writer.begin(columns, {}, 0)
-            for values, verdict, group in runner.export(run)[1]:
-                writer.add(GradedRow.of(Row("", values), metrics, [verdict], group))
+            return [
+                GradedRow.of(
+                    Row(f"{self.run}, item {verdict.id}", values), metrics, [verdict], group
+                )
+                for values, verdict, group in rows
+            ]
+
+    def _write(self, writer: ResultsWriter) -> None:
+        rows = self.rows()
+        writer.begin(dict.fromkeys(name for row in rows for name in row.source.values), {}, 0)
+        for row in rows:
+            writer.add(row)
 
     def _build(self, run: Run) -> Report:
         causes: Counter[str] = Counter()
@@ -99,6 +98,8 @@ class BenchResult:
         self.failed = causes.total()
         findings = find_benchmark(self.benchmark).runner.findings(run)
         self.metrics: dict[str, Figure] = dict(findings.metrics)
+        self.paper_columns = dict(findings.paper_columns or findings.metrics)
+        """The figures of one row in the paper's table, by their headings."""
 
         blocks: list[Block] = [Note(note, "warning") for note in run.notes]
         if self.failed:
@@ -150,21 +151,18 @@ class BenchResult:
 
 
 class ReportJob:
-    """Rebuilds one run's report, or sets several runs side by side."""
+    """Rebuilds a run's report."""
 
-    def __init__(self, results: Sequence[BenchResult]) -> None:
-        self._results = results
-        self.inputs = [result.run / FILE for result in results]
+    def __init__(self, result: BenchResult) -> None:
+        self._result, self.inputs = result, [result.run / FILE]
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        first, *others = results = self._results
+        result = self._result
         if writer:
-            first._write(writer)
+            result._write(writer)
+        scored = result.n - result.failed
         return JobResult(
-            report=_side_by_side(results) if others else first.report,
-            scored=sum(result.n - result.failed for result in results),
-            failed=sum(result.failed for result in results),
-            stopped=first.stopped,
+            report=result.report, scored=scored, failed=result.failed, stopped=result.stopped
         )
 
 
@@ -177,61 +175,3 @@ def _stage_of(store: RunStore, judge: str | None) -> str | None:
             return str(stage)
     known = ", ".join(dict.fromkeys(grading["judge"] for grading in gradings.values())) or "none"
     raise UsageError(f"The run {store.folder} was not graded by {judge}. Its judges: {known}.")
-
-
-def _side_by_side(results: Sequence[BenchResult]) -> Report:
-    if len(names := {result.benchmark for result in results}) > 1:
-        raise UsageError(f"These runs are of different benchmarks: {', '.join(sorted(names))}.")
-    labels = [result.run.resolve().name for result in results]
-    if len(set(labels)) < len(labels):
-        labels = [str(result.run) for result in results]
-    defined = [{k: f for k, f in r.metrics.items() if f.value is not None} for r in results]
-    metrics = list(dict.fromkeys(name for each in defined for name in each))
-    about: list[list[Cell]] = [
-        [label, r.model, r.judge, r.n - r.failed, r.failed, dollars(r.to_dict()["run_cost"])]
-        for label, r in zip(labels, results, strict=True)
-    ]
-    options = [result.to_dict()["options"] for result in results]
-    settings = ([name, *(to_json(each.get(name)) for each in options)] for name in options[0])
-    differences = [row for row in settings if len(set(row[1:])) > 1]
-    figures = [[name, *(each.get(name) for each in defined)] for name in metrics]
-    blocks: list[Block] = [
-        Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
-        Table(["Option", *labels], differences, "Settings that differ"),
-        Table(["Metric", *labels], figures, main=True),
-        Note("Intervals that overlap are no test. To pair the rows, use judgekit diff.", "muted"),
-    ]
-    if len({(result.judge, result.n) for result in results}) > 1:
-        blocks.insert(0, Note("These runs differ in their judge or in their items.", "warning"))
-    blocks += [
-        _dot_plot(name, {k: r.metrics.get(name) for k, r in zip(labels, results, strict=True)})
-        for name in metrics[:_METRICS_PLOTTED]
-    ]
-    data = {"format": FORMAT, "runs": [result.to_dict() for result in results]}
-    return Report(f"{results[0].benchmark}: {len(results)} runs", blocks, data)
-
-
-def _dot_plot(metric: str, figures: dict[str, Figure | None]) -> Plot:
-    known = {label: f for label, f in figures.items() if f and f.value is not None}
-
-    def draw(axes: "Axes") -> None:
-        for place, figure in enumerate(known.values()):
-            axes.plot(figure.ci or [], [place] * len(figure.ci or ()), color="C0")
-            axes.plot([figure.value or 0], [place], "o", color="C0")
-        axes.set_yticks(range(len(known)), [label[-28:] for label in known])
-        axes.set_ylim(len(known) - 0.5, -0.5 - (not known))
-
-    return Plot(metric, _leader(known), draw, (4.8, 0.7 + 0.35 * len(figures)))
-
-
-def _leader(figures: dict[str, Figure]) -> str:
-    if not figures:
-        return "undefined in every run."
-    top = max(figure.value or 0 for figure in figures.values())
-    first, *tied = (label for label, figure in figures.items() if figure.value == top)
-    if tied:
-        return f"a tie between {' and '.join([first, *tied])}."
-    lowest = (figures[first].ci or (-math.inf,))[0]
-    others = (figure for label, figure in figures.items() if label != first)
-    clear = all(figure.ci and figure.ci[1] < lowest for figure in others)
-    return f"highest in {first}{'' if clear else ', though the intervals do not set it apart'}."

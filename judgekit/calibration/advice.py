@@ -17,7 +17,7 @@ from judgekit.calibration.findings import (
     ranged,
 )
 from judgekit.calibration.study import Study
-from judgekit.reports import counted
+from judgekit.reports import counted, listed
 from judgekit.stats.intervals import too_few
 from judgekit.types import Figure
 
@@ -298,7 +298,7 @@ def _choice_of_judge(
         return
     margin = f"within {study.options.margin:g} of its {measure_name(findings.measure)}"
     rivals = [s.judge for s in others if s.gap and s.gap.ci and s.gap.ci[1] >= 0]
-    unclear = f", though its lead over {_some(rivals)} may be chance" if rivals else ""
+    unclear = f", though its lead over {listed(rivals, 3)} may be chance" if rivals else ""
     yield f"Of {len(others) + 1} judges, {best.judge} agrees best{unclear}."
     if statuses[best.judge] in ("poor", "unknown"):
         return
@@ -332,7 +332,7 @@ def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]
         if paid is not None and s.cost_per_1000 is not None and s.cost_per_1000 < paid
     ]
     if maybe:
-        yield f"More labels could show that a cheaper judge will do: {_some(maybe)}."
+        yield f"More labels could show that a cheaper judge will do: {listed(maybe, 3)}."
     for curve in findings.escalation[:1]:
         if (point := curve.enough) and 0 < point.share <= 0.5:
             yield (
@@ -345,7 +345,7 @@ def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]
     ]
     if unpriced and len(ranking) > 1:
         yield (
-            f"To find the best for the money, give the cost of {_some(unpriced)}: --cost "
+            f"To find the best for the money, give the cost of {listed(unpriced, 3)}: --cost "
             "NAME=DOLLARS, per 1,000 rows. An unknown cost never counts as free."
         )
 
@@ -376,7 +376,8 @@ def _weak_spots(study: Study, findings: Analysis, name: str) -> Iterator[str]:
             if _apart(part.figure(name, measure), found.figures[measure]) == worse
         ]
         if weak:
-            yield f"It errs more where {column} is {_some(weak, 'or')}. Check those rows yourself."
+            values = listed(weak, 3, "or")
+            yield f"It errs more where {column} is {values}. Check those rows yourself."
 
 
 def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator[str]:
@@ -402,8 +403,3 @@ def _apart(first: Figure, second: Figure) -> str | None:
     return (
         "above" if first.ci[0] > second.ci[1] else "below" if first.ci[1] < second.ci[0] else None
     )
-
-
-def _some(names: Sequence[str], word: str = "and") -> str:
-    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} {word} {shown[-1]}"

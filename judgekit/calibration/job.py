@@ -18,12 +18,10 @@ from judgekit.errors import DataError, UsageError
 from judgekit.judges import is_llm, refuse_shared_key, with_own_code
 from judgekit.labels import (
     BY_RATER,
-    KEY_COLUMN,
     OWN_FIELDS,
     PROBABILITY,
     Grades,
     LabelColumn,
-    SheetKey,
     all_columns,
     find_judges,
     find_raters,
@@ -79,7 +77,9 @@ class CalibrationJob:
         self._files = files = _open(request)
         self.inputs = [file.path for file in files]
         first = files[0]
-        self._metric = request.metric or next(filter(None, map(_metric_of_sheet, files)), None)
+        self._metric = request.metric or next(
+            filter(None, (f.labelled_metric for f in files)), None
+        )
         raters, recorded = find_raters(files, request.humans), find_judges(files, request.columns)
         by_rater = first.table.format == BY_RATER
         if not request.columns and by_rater and all(each.source is not first for each in raters):
@@ -304,32 +304,12 @@ def _open(request: CalibrationRequest) -> list[ResultsFile]:
             sources.append(open_(Path(name)))
     sources.sort(key=lambda source: (source.is_sheet, not source.is_results))
     if sources[0].is_sheet:
-        sources.insert(0, open_(_results_of(sources[0])))
+        sources.insert(0, open_(sources[0].results_path()))
     known_fields = [*OWN_FIELDS, *(request.rubric.columns if request.rubric else ())]
     for field, column in request.chosen.items():
         holder = next((s for s in sources if s.find(column)), sources[0])
         map_columns(holder.table, [f for f in known_fields if f == field], {field: column})
     return sources
-
-
-def _results_of(sheet: ResultsFile) -> Path:
-    named = Path(_first_key(sheet).results)
-    for path in (sheet.path.parent / named, sheet.path.parent / named.name, Path(named.name)):
-        if os.path.isfile(path):  # noqa: PTH113
-            return path
-    raise DataError(
-        f"{sheet.path} was made from {named}, which is no longer there. Name the results file "
-        f"too: judgekit calibrate RESULTS {sheet.path}"
-    )
-
-
-def _metric_of_sheet(file: ResultsFile) -> str | None:
-    return _first_key(file).metric if file.is_sheet else None
-
-
-def _first_key(sheet: ResultsFile) -> SheetKey:
-    row = next(iter(sheet.table))
-    return SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
 
 
 def _implied_rubric(file: ResultsFile, metric: Metric | None) -> Rubric:

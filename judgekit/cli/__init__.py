@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.benchmarks import BenchmarkGroup, report, rollouts
-from judgekit.cli.calibration import calibrate, diff, label
+from judgekit.cli.calibration import calibrate, diff, label, rank
 from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
@@ -57,7 +57,7 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
     app.add_typer(group, name=name)
 
 
-for _command in (score, compare, calibrate, label, diff, probe, report, rollouts):
+for _command in (score, compare, calibrate, label, diff, rank, probe, report, rollouts):
     app.command()(_command)
 app.add_typer(
     typer.Typer(

@@ -123,12 +123,14 @@ def report(
 ) -> int:
     """Rebuild a run's report, or set several runs side by side."""
     from judgekit.benchmarks.results import BenchResult, ReportJob
+    from judgekit.ranking.runs import RunsJob
     from judgekit.runs.store import FILE
 
     if out and len(runs) > 1:
         raise UsageError("--out writes the rows of one run. Name only one.")
     folders = [run.parent if run.name == FILE else run for run in runs]
-    return finish(ReportJob([BenchResult(folder, judge=judge) for folder in folders]), output, out)
+    results = [BenchResult(folder, judge=judge) for folder in folders]
+    return finish(RunsJob(results) if results[1:] else ReportJob(results[0]), output, out)
 
 
 @command

@@ -1,4 +1,4 @@
-"""`judgekit calibrate`, `judgekit label` and `judgekit diff`: the commands that read grades."""
+"""The commands that read grades: `calibrate`, `label`, `diff` and `rank`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,16 @@ from judgekit.cli.flags import (
     RubricFlag,
     only_one,
 )
-from judgekit.options import CONVEVAL, CalibrationOptions, CallOptions, DiffOptions, JudgeOptions
+from judgekit.errors import UsageError
+from judgekit.options import (
+    CONVEVAL,
+    ESCALATION,
+    CalibrationOptions,
+    CallOptions,
+    DiffOptions,
+    JudgeOptions,
+    RankOptions,
+)
 
 
 @dataclass(frozen=True)
@@ -132,7 +141,7 @@ def label(
 
 @command
 def diff(
-    old: Annotated[Path, Argument(help="The baseline: from --out, or with id and value columns.")],
+    old: Annotated[Path, Argument(help="The baseline: results, a run, or ids and values.")],
     new: Annotated[Path, Argument(help="The same rows, answered by the new system.")],
     *,
     options: DiffOptions,
@@ -145,9 +154,39 @@ def diff(
     """
     from judgekit.datasets import map_columns
     from judgekit.diffing.api import DiffJob
-    from judgekit.results import ResultsFile
+    from judgekit.sources import open_grades
 
-    files = [ResultsFile.open(path, source.chosen, source.sheet) for path in (old, new)]
+    files = [open_grades(path, source.chosen, source.sheet) for path in (old, new)]
     for file in files:
         map_columns(file.table, ["value"], source.chosen)
     return finish(DiffJob(files, options, source.limit), output)
+
+
+@command
+def rank(
+    files: Annotated[
+        list[Path], Argument(help="Graded rows, benchmark runs, votes, or answers to compare.")
+    ],
+    *,
+    options: RankOptions,
+    rubric: RubricFlag = None,
+    out: OutFlag = None,
+    output: ReportFlags,
+    source: FileFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=[*ESCALATION, *CONVEVAL])],
+    calls: CallOptions,
+) -> int:
+    """Rank many systems, and say which cannot be told apart.
+
+    Graded rows need a system column, or a file for each system. Votes need model_a, model_b and
+    winner. With --judge, the systems' answers are compared in pairs first.
+    """
+    from judgekit.models import Runtime
+    from judgekit.ranking.api import RankJob, open_inputs
+
+    if (out or calls.dry_run) and not judging.judge:
+        raise UsageError("--out and --dry-run are for a --judge. To save the table, use --report.")
+    inputs = open_inputs([(None, path) for path in files], source.chosen, source.sheet)
+    named = only_one("--rubric", rubric)
+    job = RankJob(inputs, options, judging, named, Runtime(calls), source.limit)
+    return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)

@@ -1,5 +1,7 @@
 """The one function that finishes a command: it saves, prints, warns and picks the exit status."""
 
+import json
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,7 +60,9 @@ def finish(
 
 def show(report: "Report", as_json: bool) -> None:
     if as_json:
-        print(report.json(), end="")
+        # Any other encoding would turn what it lacks into escapes that JSON does not have.
+        in_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
+        print(report.json() if in_utf8 else json.dumps(json.loads(report.json()), indent=2), end="")
     else:
         report.print()
 

@@ -7,14 +7,15 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from judgekit.datasets import as_list, as_table, by_field
+from judgekit.datasets import by_field
 from judgekit.diffing.pairing import PairedSides
 from judgekit.diffing.report import diff_report
 from judgekit.diffing.sides import Side
+from judgekit.errors import UsageError
 from judgekit.labels import HowToMap, map_by_flag, map_by_keyword
 from judgekit.options import DiffOptions, refuse_unknown, with_keywords
 from judgekit.results import JobResult, ResultsFile, ResultsWriter
-from judgekit.scoring.scores import Results, records_of
+from judgekit.sources import HumanLabels, open_grades
 from judgekit.types import Interval, Json
 
 
@@ -60,34 +61,21 @@ class Diff:
 def diff(old: Any, new: Any, *, columns: Mapping[str, str] | None = None, **options: Any) -> Diff:
     """Tell whether the new results beat the old, on rows that are paired by id.
 
-    Each side is what `score`, `compare` or `evaluate` returned, a results file, a table with `id`
-    and `value` columns, or a list of grades with None for a failure.
+    Each side is what `score`, `compare` or `evaluate` returned, a results file, a benchmark run,
+    a table with `id` and `value` columns, or a list of grades with None for a failure.
 
     >>> diff([0, 1] * 20, [1, 1] * 20, margin=0.02).verdict
     'better'
     """
     refuse_unknown(options, DiffOptions.keywords(), "There is no keyword")
     chosen = DiffOptions.among(options)
-    files = [_opened(data, name, by_field(columns)) for data, name in ((old, "old"), (new, "new"))]
+    files = [
+        open_grades(d, by_field(columns), name=name) for d, name in ((old, "old"), (new, "new"))
+    ]
     result = Diff(_paired(files, chosen, None, map_by_keyword))
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)
     return result
-
-
-def _opened(data: Any, name: str, columns: Mapping[str, str]) -> ResultsFile:
-    if isinstance(data, str | os.PathLike):
-        return ResultsFile.open(Path(data), columns)
-    if isinstance(data, Results):
-        data = records_of(data)
-    elif not (hasattr(data, "columns") or isinstance(data, Mapping)):
-        cells = enumerate(as_list(data, name), 1)
-        data = [
-            cell if isinstance(cell, Mapping) else {"id": n, "value": cell} for n, cell in cells
-        ]
-    file = ResultsFile(as_table(data), columns)
-    file.name = name
-    return file
 
 
 def _paired(
@@ -95,6 +83,12 @@ def _paired(
 ) -> PairedSides:
     old, new = files
     sides = Side(old, (), options.mapping, how), Side(new, options.by, options.mapping, how)
+    if options.human:
+        humans = HumanLabels(options.human, files, options.mapping, how)
+        if len(options.metric) > 1:
+            raise UsageError("Labels are for one metric. With --human, give --metric once.")
+        for side in sides:
+            side.read_labels(humans, next(iter(options.metric), humans.metric))
     return PairedSides(*sides, options, limit)
 
 

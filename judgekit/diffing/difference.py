@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from judgekit.sources import RowLabels
+from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
 from judgekit.stats.intervals import Floats, group_codes, mean_interval
 from judgekit.stats.paired import (
     Finding,
@@ -58,6 +60,17 @@ class Difference:
         self.n, self.failed = len(self.old), len(self.old) - self.figure.n
         self.improved, self.worsened = int((self.gains > 0).sum()), int((self.gains < 0).sum())
         self.groups = len(np.unique(self._groups[self._paired]))
+        self.by_judge = self.figure
+        self.labelled: list[PartlyLabelled] = []
+
+    def correct(self, old: RowLabels, new: RowLabels) -> None:
+        """From now on, the figures and the verdict are those that people would give."""
+        ends = (*old.bounds, *new.bounds)
+        self.labelled = [
+            PartlyLabelled(grades, each.values, each.weights, self._groups, (min(ends), max(ends)))
+            for grades, each in ((self.old, old), (self.new, new))
+        ]
+        self.figure = corrected_difference(*self.labelled, aligned=True, level=self.level)
 
     @property
     def too_many_failed(self) -> bool:
@@ -66,13 +79,16 @@ class Difference:
     @cached_property
     def scored_verdict(self) -> Finding:
         """The verdict if the unscored rows are like the others."""
-        return self._verdict(self.old, self.new)
+        if not self.labelled:
+            return self._verdict(self.old, self.new)
+        sides = self.labelled[:: -1 if self.lower_is_better else 1]
+        return verdict_of(corrected_difference(*sides, aligned=True, level=self.level), self.margin)
 
     @cached_property
     def verdict(self) -> Finding:
         """With too many rows unscored, a verdict stands only if they could not overturn it."""
         found = self.scored_verdict
-        if found == "inconclusive" or not self.too_many_failed:
+        if found == "inconclusive" or self.labelled or not self.too_many_failed:
             return found
         against = {self._verdict(*sides) for sides in self._extremes()}
         if found != "worse" and against == {"better", "not worse"}:
@@ -87,18 +103,22 @@ class Difference:
 
     @cached_property
     def rows_needed(self) -> int | None:
-        if self.scored_verdict != "inconclusive":
+        if self.scored_verdict != "inconclusive" or self.labelled:
             return None
         sides = self._upright(self.old, self.new)
         return rows_needed(*sides, self.bounds, self._groups, self.margin)
 
     @cached_property
     def exact_p(self) -> float | None:
-        return sign_flip_test(self.old, self.new, self._groups)
+        return None if self.labelled else sign_flip_test(self.old, self.new, self._groups)
 
-    def mean(self, values: Floats) -> Figure:
-        """One side's mean, over the rows that both sides scored."""
-        return mean_interval(np.where(self._paired, values, np.nan), self.bounds, self._groups)
+    @cached_property
+    def means(self) -> list[Figure]:
+        """The old and the new mean, over the rows that both sides scored."""
+        paired = (np.where(self._paired, values, np.nan) for values in (self.old, self.new))
+        return [side.mean for side in self.labelled] or [
+            mean_interval(values, self.bounds, self._groups) for values in paired
+        ]
 
     def what_would_settle(self) -> str:
         """What an inconclusive difference lacks, as a sentence."""
@@ -106,6 +126,8 @@ class Difference:
             return "The unscored rows could overturn what the others show: grade them again."
         if self.figure.ci is None:
             return f"It takes more data: {self.figure.why}."
+        if self.labelled:
+            return "Label more rows, and the same ones on both sides."
         if self.rows_needed is None:
             return "No number of rows would settle exactly this difference: allow a larger margin."
         return (

@@ -1,23 +1,22 @@
 """Joining two sides by id, checking that they can be compared, and deciding on each metric."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from judgekit.diffing.difference import Difference, level_for, worst
-from judgekit.diffing.sides import Grader, Side, SideMetric
+from judgekit.diffing.sides import Side, SideMetric
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.labels import error_marks
 from judgekit.options import DiffOptions
 from judgekit.reports import counted
-from judgekit.results import SliceNames, known_metric
+from judgekit.results import SliceNames, graded_alike, grader_names, known_metric
+from judgekit.sources import RowLabels
 from judgekit.stats.paired import Finding
 from judgekit.types import Interval, Json
 
 FORMAT = 1
 _IDS_SHOWN = 8
-_ENDPOINT = re.compile(r"@https?://[^\s,]+")
 
 
 class MetricPair(NamedTuple):
@@ -94,7 +93,7 @@ class PairedSides:
 
     def difference(self, metric: str, ids: Sequence[str], level: float = 0.95) -> Difference:
         (old, new, bounds), options = self.pairs[metric], self.options
-        return Difference(
+        found = Difference(
             [old.values.get(key) for key in ids],
             [new.values.get(key) for key in ids],
             bounds,
@@ -104,6 +103,16 @@ class PairedSides:
             max_unscored=options.max_unscored,
             level=level,
         )
+        if metric == self.new.labelled_metric:
+            found.correct(*(self._labels(side, ids) for side in (self.old, self.new)))
+        return found
+
+    @staticmethod
+    def _labels(side: Side, ids: Sequence[str]) -> RowLabels:
+        assert side.labels is not None
+        places = {key: place for place, key in enumerate(side.rows)}
+        rows, labels = [places[key] for key in ids], side.labels
+        return labels._replace(values=labels.values[rows], weights=labels.weights[rows])
 
     @property
     def verdict(self) -> Finding:
@@ -127,13 +136,15 @@ class PairedSides:
     def changes(self) -> list[str]:
         """The ways in which the two sides were graded differently."""
         found = []
-        for old, new, _ in self.pairs.values():
+        for name, (old, new, _) in self.pairs.items():
+            if name == self.new.labelled_metric:  # The labels correct each side's own judge.
+                continue
             for noun, was, now in (
                 ("rubric", old.rubrics, new.rubrics),
                 ("judge", old.judges, new.judges),
             ):
-                if was and now and not _alike(was, now):
-                    before, after = _names(was), _names(now)
+                if was and now and not graded_alike(was, now):
+                    before, after = grader_names(was), grader_names(now)
                     change = (
                         f"from {before} to {after}" if before != after else f"({after}) in detail"
                     )
@@ -206,7 +217,7 @@ class PairedSides:
             yield f"The metric {name!r} is only in {new.name}, so it is not compared."
         for name, difference in self.metrics.items():
             which = f" on {name}" * (len(self.metrics) > 1)
-            if difference.failed and self.pairs[name].new.is_rubric:
+            if difference.failed and self.pairs[name].new.is_rubric and not difference.labelled:
                 low, high = difference.possible
                 yield (
                     f"{difference.failed:,} of {difference.n:,} rows are unscored{which} in one "
@@ -221,9 +232,9 @@ class PairedSides:
     def _bounds(self, old: SideMetric, new: SideMetric) -> Interval:
         if old.scale and new.scale and old.scale.values != new.scale.values:
             raise DataError(
-                f"{self.old.name} is graded by {_names(old.rubrics)} ({old.scale}) and "
-                f"{self.new.name} by {_names(new.rubrics)} ({new.scale}), so their values cannot "
-                "be compared. Grade both with one rubric."
+                f"{self.old.name} is graded by {grader_names(old.rubrics)} ({old.scale}) and "
+                f"{self.new.name} by {grader_names(new.rubrics)} ({new.scale}), so their values "
+                "cannot be compared. Grade both with one rubric."
             )
         seen = [v for side in (old, new) for v in side.values.values() if v is not None] or [0]
         low, high = min(seen), max(seen)
@@ -258,23 +269,11 @@ def _figures(difference: Difference) -> Json:
         "improved": difference.improved,
         "worsened": difference.worsened,
         "possible_range": list(difference.possible),
-        "old": difference.mean(difference.old).to_dict(),
-        "new": difference.mean(difference.new).to_dict(),
+        "old": difference.means[0].to_dict(),
+        "new": difference.means[1].to_dict(),
+        "corrected": bool(difference.labelled),
+        "judge": difference.by_judge.to_dict(),
     }
-
-
-def _alike(old: set[Grader], new: set[Grader]) -> bool:
-    if {grader.fingerprint for grader in old} == {grader.fingerprint for grader in new} != {None}:
-        return True
-    before, after = _names(old), _names(new)
-    if before == after:
-        return any(grader.fingerprint is None for grader in old | new)
-    # One model at another address, as when CI starts its own server.
-    return _ENDPOINT.sub("", before) == _ENDPOINT.sub("", after)
-
-
-def _names(graders: set[Grader]) -> str:
-    return " and ".join(sorted({grader.name for grader in graders}))
 
 
 def _listed(ids: Iterable[str]) -> str:

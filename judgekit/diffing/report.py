@@ -25,6 +25,15 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
         blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
     blocks += [Note(warning, "warning") for warning in diff.warnings if page]
     blocks += _several(diff) if several else _one(diff.headline)
+    blocks += [
+        Note(
+            f"The figures for {name} are what people would say, estimated from their labels. "
+            f"By the judge alone, the difference is {each.by_judge:+.3f}.",
+            "muted",
+        )
+        for name, each in diff.metrics.items()
+        if each.labelled
+    ]
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
         rows: list[list[Cell]] = [
@@ -39,14 +48,14 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
 
 
 def _one(difference: Difference) -> Iterator[Block]:
-    scored = difference.figure.n
+    scored = difference.by_judge.n
     grouped = f", in {counted(difference.groups, 'group')}" if difference.groups < scored else ""
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
             Tile.of("New − old", difference.figure),
-            Tile.of("Old", difference.mean(difference.old)),
-            Tile.of("New", difference.mean(difference.new)),
+            Tile.of("Old", difference.means[0]),
+            Tile.of("New", difference.means[1]),
             Tile("Paired", f"{scored:,} of {difference.n:,}", f"rows in both{grouped}"),
         ]
     )
@@ -71,7 +80,7 @@ def _overall(diff: PairedSides) -> Note:
 
 def _several(diff: PairedSides) -> Iterator[Block]:
     rows: list[list[Cell]] = [
-        [name, each.verdict, each.figure, each.mean(each.old), each.mean(each.new), each.figure.n]
+        [name, each.verdict, each.figure, *each.means, each.figure.n]
         for name, each in diff.metrics.items()
     ]
     yield Table(["Metric", "Verdict", "New − old", "Old", "New", "Rows"], rows, main=True)

@@ -5,12 +5,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from judgekit.datasets import fold
 from judgekit.errors import DataError, excerpt
 from judgekit.labels import NO_VERDICT, PASS_OR_FAIL, HowToMap, LabelReader, error_marks, plain_id
 from judgekit.reports import counted
-from judgekit.results import GradedRow, RecurringQuestions, ResultsFile, name_in
+from judgekit.results import (
+    ColumnRoles,
+    GradedRow,
+    Grader,
+    RecurringQuestions,
+    ResultsFile,
+    known_metric,
+    name_in,
+)
 from judgekit.rubrics import Scale
+from judgekit.sources import HumanLabels, RowLabels
 
 _TEXT_KEPT = 600
 
@@ -21,13 +32,6 @@ class SideRow(NamedTuple):
     question: str
     reference: str
     prediction: str
-
-
-class Grader(NamedTuple):
-    """A rubric or a judge, as a results file names it."""
-
-    name: str
-    fingerprint: str | None
 
 
 @dataclass
@@ -66,7 +70,34 @@ class Side:
                 error = fold(column) == "value" and name_in(row.source.values.get("error") or None)
                 cells[name][key] = None if error or row.source.error else row.source.get(column)
         self._read_grades(cells, LabelReader(mapping, (), how), how)
-        self.notices = [self._describe_columns(), *questions.notices()]
+        self._recurring = questions.notices()
+        self.labels: RowLabels | None = None
+        self.labelled_metric: str | None = None
+
+    @property
+    def notices(self) -> list[str]:
+        file = self._file
+        roles: ColumnRoles = {
+            "ids": [file.fields["id"]],
+            "groups": [file.fields.get("group")],
+            "grades": [*self._graded.values()] or ["its verdicts"],
+            "labels": self.labels.columns if self.labels else [],
+            "slices": self._by,
+            "texts to show": [file.fields.get(name) for name in (*SideRow._fields[2:], "history")],
+        }
+        return [file.describe_columns(roles), *self._recurring]
+
+    def read_labels(self, humans: HumanLabels, metric: str | None) -> None:
+        """Their values are in the order of `rows`."""
+        if not self._graded and (own := self._file.metric(metric)):
+            metric = own.name
+        name = known_metric(metric or next(iter(self.metrics)), self.metrics, self.name)
+        column = self._graded.get(name)
+        self.labels = humans.of(self._file, None if column else name, column, None)
+        if self.labels is None or np.isnan(self.labels.values).all():
+            raise DataError(f"No row of {self.name} has a label. Label some on both sides.")
+        self.labelled_metric = name
+        self.warnings += self.labels.warnings
 
     def _grade_columns(self) -> dict[str, str]:
         """By metric, the columns that hold grades. Empty if judgekit's own verdicts are meant."""
@@ -139,15 +170,6 @@ class Side:
                     f"{self.name} has {mark:g} in {counted(len(marked), 'row')}, which is taken to "
                     f"mark a failure. If it is a grade, map it to itself: {how(f'{mark:g}')}."
                 )
-
-    def _describe_columns(self) -> str:
-        fields = self._file.fields
-        roles = {name: fields[name] for name in ("id", "group") if name in fields}
-        parts = [c if c == role else f"{c} as {role}" for role, c in roles.items()]
-        parts += [f"{column} as grades" for column in self._graded.values()] or ["its verdicts"]
-        used = {*fields.values(), *self._graded.values(), *self._by}
-        left = ", ".join(c for c in self._file.input_columns if c not in used) or "none"
-        return f"Columns of {self.name} used: {', '.join(parts)}. Not used: {left}."
 
 
 def _numbers(values: Iterable[float | None]) -> list[float]:

@@ -22,7 +22,7 @@ from judgekit.datasets import (
 from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
 from judgekit.labels.parsing import read_label
-from judgekit.labels.sheets import KEY_COLUMN
+from judgekit.labels.sheets import KEY_COLUMN, SheetKey
 from judgekit.resources import user_path
 from judgekit.types import ANSWER_FIELDS, HEADINGS, Json
 
@@ -72,6 +72,27 @@ class LabelFile:
     def text(self, row: Row, field: str) -> str:
         column = self.fields.get(field)
         return (as_text(row.get(column)) or "") if column else ""
+
+    @cached_property
+    def first_key(self) -> SheetKey:
+        """Of a label sheet."""
+        row = next(iter(self.table))
+        return SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
+
+    @property
+    def labelled_metric(self) -> str | None:
+        return self.first_key.metric if self.is_sheet else None
+
+    def results_path(self) -> Path:
+        """Where the results that a label sheet was made from are now."""
+        named, folder = Path(self.first_key.results), self.path.parent
+        for path in (folder / named, folder / named.name, Path(named.name)):
+            if os.path.exists(path):  # noqa: PTH110 (Path raises on a long name)
+                return path
+        raise DataError(
+            f"{self.path} was made from {named}, which is no longer there. Name the results file "
+            f"too: judgekit calibrate RESULTS {self.path}"
+        )
 
     @cached_property
     def nested(self) -> dict[str, set[str]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from judgekit.datasets import fold
 from judgekit.errors import DataError, UsageError, suggest
 from judgekit.labels.layouts import RATER_NAMES, LabelFile
-from judgekit.labels.sheets import KEY_COLUMN, NOTES, SheetKey
+from judgekit.labels.sheets import KEY_COLUMN, NOTES
 
 _FINAL = ("human", "humanlabel", "humans", "humanlabels", "humanscore", "humanrating")
 _ONE_OF_SEVERAL = re.compile(rf"({'|'.join(RATER_NAMES)}|annotation|human)(s|\d+)")
@@ -23,6 +23,11 @@ class LabelColumn(NamedTuple):
     column: str
     name: str
     key: str | None = None
+
+    @property
+    def path(self) -> str:
+        """Its place in a row, as `Row.get` takes it."""
+        return f"{self.column}.{self.key}" if self.key else self.column
 
     @property
     def is_verdict(self) -> bool:
@@ -131,8 +136,7 @@ def _usual(source: LabelFile, first: bool) -> list[str]:
 def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
     """Those that the sheet was made with, and any other that is named as a rater's is."""
     shown = {"id", KEY_COLUMN, NOTES, *results.table.columns, *results.fields}
-    columns, first = sheet.table.columns, next(iter(sheet.table))
-    key = SheetKey.parse(first.values.get(KEY_COLUMN), first.where)
+    columns, key = sheet.table.columns, sheet.first_key
     added = [c for c in columns if c not in shown or fold(c).startswith("human")]
     usual = [c for c in added if fold(c) in _FINAL or _ONE_OF_SEVERAL.fullmatch(fold(c))]
     own = [column for column in added if key.is_for_a_rater(column)]

@@ -16,6 +16,7 @@ from judgekit.reports.blocks import (
     counted,
     describe_usage,
     dollars,
+    listed,
     printable,
 )
 from judgekit.reports.report import Report
@@ -37,5 +38,6 @@ __all__ = [
     "counted",
     "describe_usage",
     "dollars",
+    "listed",
     "printable",
 ]

@@ -168,6 +168,15 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def listed(names: Sequence[str], most: int = 8, word: str = "and") -> str:
+    """
+    >>> listed("abc"), listed("abcde", 2)
+    ('a, b and c', 'a, b and 3 more')
+    """
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
+    return f" {word} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
 def dollars(amount: float | None) -> str:
     """
     >>> dollars(None), dollars(0), dollars(0.000042), dollars(1234.5)

@@ -2,12 +2,15 @@
 
 from judgekit.results.jobs import CommandJob, JobResult
 from judgekit.results.joining import Join, LabelledRows, RowFacts, answer_length, answers_of, headed
-from judgekit.results.reader import ResultsFile, known_metric
+from judgekit.results.reader import ColumnRoles, ResultsFile, known_metric
 from judgekit.results.rows import (
     GradedRow,
+    Grader,
     Metric,
     RecurringQuestions,
     SliceNames,
+    graded_alike,
+    grader_names,
     metrics_of,
     name_in,
     read_details,
@@ -23,8 +26,10 @@ from judgekit.results.writer import (
 
 __all__ = [
     "ROW_SUFFIXES",
+    "ColumnRoles",
     "CommandJob",
     "GradedRow",
+    "Grader",
     "JobResult",
     "Join",
     "LabelledRows",
@@ -38,6 +43,8 @@ __all__ = [
     "answers_of",
     "as_records",
     "destination",
+    "graded_alike",
+    "grader_names",
     "headed",
     "known_metric",
     "metrics_of",

@@ -25,6 +25,9 @@ from judgekit.results.rows import (
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.types import ANSWER_FIELDS, HEADINGS, Cause, Image, Json, Verdict
 
+ColumnRoles = Mapping[str, Sequence[str | None]]
+"""The columns that were used for each purpose. None stands for one that the file lacks."""
+
 
 class ResultsFile(LabelFile):
     """Rows that judgekit did not write have no verdicts, and their columns may hold grades."""
@@ -91,6 +94,14 @@ class ResultsFile(LabelFile):
         in_sheet = (column for names in self._in_sheet.values() for column in names)
         added = {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if self.is_results else ()
         return [column for column in self.table.columns if column not in added]
+
+    def describe_columns(self, roles: ColumnRoles) -> str:
+        """One line that says which columns were used as what, and which were left."""
+        filled = {role: [*dict.fromkeys(filter(None, each))] for role, each in roles.items()}
+        used = {part for each in filled.values() for c in each for part in (c, c.partition(".")[0])}
+        parts = [f"{', '.join(columns)} as {role}" for role, columns in filled.items() if columns]
+        left = ", ".join(column for column in self.input_columns if column not in used)
+        return f"Columns of {self.name} used: {'; '.join(parts)}. Not used: {left or 'none'}."
 
     def rows(self, limit: int | None = None) -> Iterator[GradedRow]:
         """A row with no id goes by its number."""

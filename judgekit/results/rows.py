@@ -5,6 +5,7 @@ first metric, and then `judgekit`, an object with the format's version and every
 """
 
 import json
+import re
 import shlex
 import unicodedata
 from array import array
@@ -13,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,7 @@ FORMAT = 1
 DETAILS = "judgekit"
 OTHER_JUDGES = "judgekit_others"
 HEADLINE = ("value", "label", "reason", "error")
+_ENDPOINT = re.compile(r"@https?://[^\s,]+")
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,27 @@ class GradedRow:
         """The verdicts that were each paid for: those of the rubrics, and of the other judges."""
         own = [v for name, v in self.verdicts.items() if self.metrics[name].is_rubric]
         return [*(own or [self.verdict]), *self.others.values()]
+
+
+class Grader(NamedTuple):
+    """A rubric or a judge, as a results file names it."""
+
+    name: str
+    fingerprint: str | None
+
+
+def graded_alike(old: set[Grader], new: set[Grader]) -> bool:
+    if {grader.fingerprint for grader in old} == {grader.fingerprint for grader in new} != {None}:
+        return True
+    before, after = grader_names(old), grader_names(new)
+    if before == after:
+        return any(grader.fingerprint is None for grader in old | new)
+    # One model at another address, as when CI starts its own server.
+    return _ENDPOINT.sub("", before) == _ENDPOINT.sub("", after)
+
+
+def grader_names(graders: set[Grader]) -> str:
+    return " and ".join(sorted({grader.name for grader in graders}))
 
 
 def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric]:

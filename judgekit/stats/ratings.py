@@ -1,19 +1,15 @@
 """Ratings from games between pairs of players, by a fit in which their order plays no part."""
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.stats.bradley_terry import POINTS, PRIOR_PRECISION, chances, fit_logistic
 from judgekit.stats.intervals import Codes, Floats, critical_value, effective_rows, group_codes
 from judgekit.types import Figure
 
 MEAN = 1500
-PRIOR_SD = 400
-"""In Elo points. Without a prior, an unbeaten player's rating would be infinite."""
-_POINTS = 400 / math.log(10)
-_MAX_STEPS = 100
 
 
 class Match(NamedTuple):
@@ -43,13 +39,13 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
     groups = group_codes(match.group for match in matches)
     pulls = (sides @ covariance).T
     independent = min(
-        _independent_matches(p, results - _chances(sides, strengths), groups) for p in pulls
+        _independent_matches(p, results - chances(sides, strengths), groups) for p in pulls
     )
     centres, covariance = _fit(sides, results, independent / len(matches))
     # Few groups are paid for above. Student's t here is for the skew of a rating from few matches.
     halves = critical_value(degrees=max(independent - 1, 10)) * np.sqrt(covariance.diagonal())
     ends = np.minimum(centres - halves, strengths), np.maximum(centres + halves, strengths)
-    points = (MEAN + _POINTS * np.array([strengths, *ends])).T.tolist()
+    points = (MEAN + POINTS * np.array([strengths, *ends])).T.tolist()
     figures = {
         name: Figure(rating, (low, high), int(np.count_nonzero(played)))
         for name, (rating, low, high), played in zip(names, points, sides.T, strict=True)
@@ -57,25 +53,11 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
     return dict(sorted(figures.items(), key=lambda item: -round(item[1].value or 0, 6)))
 
 
-def _chances(sides: Floats, strengths: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(sides @ strengths / 2)) / 2)
-
-
 def _fit(sides: Floats, results: Floats, weight: float) -> tuple[Floats, Floats]:
     """The strengths and their covariance, if each match counts as `weight` of one."""
-    count, precision = sides.shape[1], (_POINTS / PRIOR_SD) ** 2
-    strengths = np.zeros(count)
-    for _ in range(_MAX_STEPS):
-        expected = _chances(sides, strengths)
-        curvature = weight * (sides.T * (expected * (1 - expected))) @ sides + precision * np.eye(
-            count
-        )
-        gradient = weight * sides.T @ (results - expected) - precision * strengths
-        step = np.linalg.solve(curvature, gradient)
-        strengths += step / max(1, abs(step).max())  # A full Newton step can overshoot.
-        if abs(step).max() < 1e-10:
-            break
-    centring = np.eye(count) - 1 / count
+    identity, counts = np.eye(sides.shape[1]), np.full(len(results), weight)
+    strengths, curvature = fit_logistic(sides, counts * results, counts, PRIOR_PRECISION * identity)
+    centring = identity - 1 / len(identity)
     return strengths, centring @ np.linalg.inv(curvature) @ centring
 
 

@@ -87,3 +87,14 @@ def test_a_signal_keeps_what_finished_and_leaves_no_scratch_file(provider, name,
     values = [json.loads(line)["value"] for line in saved.read_text("utf-8").splitlines()]
     assert (process.returncode, sum(value is not None for value in values)) == (130, 3)
     assert not list(Path().glob(".*.tmp"))
+
+
+def test_json_stays_valid_where_the_terminal_is_not_utf8(jsonl):
+    rows = jsonl([{"prediction": "a", "reference": "a", "city": "Tromsø 東京"}], "cities.jsonl")
+    command = [sys.executable, "-m", "judgekit", "score", rows, "--rubric=exact", "--by=city"]
+
+    done = subprocess.run(
+        [*command, "--json"], env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+
+    assert list(json.loads(done.stdout)["by"]["city"]) == ["Tromsø 東京"]

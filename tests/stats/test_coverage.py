@@ -20,6 +20,8 @@ HARDEST = [
     ("benchmarks", f"grades {coverage.SKEWED}", "20 rows", 100, 1.9),
     ("bootstraps", f"the mean of {coverage.SKEWED}", "20 rows", 100, 1.7),
     ("ratings", "ratings (1700, 1520, 1280)", LOPSIDED, 150, 1.8),
+    ("leaderboards", "ratings (1200, 1020, 780), a judge of 1.6", "50 rows", 100, 1.5),
+    ("corrected_gaps", "rates (0.5, 0.6), 5% errors, the same rows", "50 rows", 60, 1.9),
     ("episodes", "a player who wins 10%", "20 rows", 200, 1.9),
 ]
 

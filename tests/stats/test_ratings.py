@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from judgekit.stats.ratings import PRIOR_SD, Match, elo_ratings
+from judgekit.stats.bradley_terry import PRIOR_SD
+from judgekit.stats.ratings import Match, elo_ratings
 
 POINTS = 400 / math.log(10)
 MATCHES = st.lists(

@@ -94,7 +94,7 @@ def findings(run: Run) -> Findings:
         "truncated": truncated,
         "by_category": {part: figures_to_json(figures) for part, figures in categories.items()},
     }
-    return Findings(metrics, blocks, details)
+    return Findings(metrics, blocks, details, {name: metrics[name] for name in NAMES})
 
 
 def _headline(

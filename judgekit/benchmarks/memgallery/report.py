@@ -106,7 +106,12 @@ def findings(run: Run) -> Findings:
         "note_failures": _note_failures(rows),
         "truncated": sum(bool(row.data.get("truncated")) for row in rows),
     }
-    return Findings(metrics, [block for block in blocks if block], details)
+    columns = {
+        f"{code} {_LABELS[name]}": figures[name]
+        for name in ("judge", "f1")
+        for code, figures in {"Overall": metrics, **subtasks}.items()
+    }
+    return Findings(metrics, [block for block in blocks if block], details, columns)
 
 
 def _note_failures(rows: Sequence[MemGalleryRow]) -> int:

@@ -102,7 +102,7 @@ def findings(run: Run) -> Findings:
         *_published(abilities),
         *_transcripts(run, everything),
     ]
-    return Findings(metrics, blocks, details | counts)
+    return Findings(metrics, blocks, details | counts, abilities)
 
 
 def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:

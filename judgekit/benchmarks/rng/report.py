@@ -55,7 +55,8 @@ def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     blocks += [_mistakes(games, scoring), Note(scoring.legend, "muted"), _ablations(plain, scoring)]
     if gap:
         blocks += _gap_blocks(figures)
-    return Findings(metrics, blocks, {"settings": _settings_to_json(figures)})
+    columns = {title: metrics[name] for name, title in titles.items()}
+    return Findings(metrics, blocks, {"settings": _settings_to_json(figures)}, columns)
 
 
 def _by_setting(games: Games) -> dict[Setting, list[EpisodeRecord]]:

@@ -1,0 +1,1 @@
+"""Leaderboards of many systems: from graded rows, from votes, or from answers and a judge."""

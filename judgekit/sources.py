@@ -1,0 +1,129 @@
+"""Opening whatever holds grades, and the human labels that go with it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from judgekit.benchmarks.results import BenchResult
+from judgekit.calibration.study import Study
+from judgekit.datasets import as_list, as_table
+from judgekit.errors import DataError
+from judgekit.labels import HowToMap, LabelColumn, find_raters
+from judgekit.options import CalibrationOptions
+from judgekit.resources import user_path
+from judgekit.results import Join, ResultsFile, as_records
+from judgekit.runs.store import FILE
+from judgekit.scoring.scores import Results, records_of
+from judgekit.stats.intervals import Floats
+from judgekit.types import Interval
+
+
+class RunFile(ResultsFile):
+    """A benchmark run, read as the results file that it would export."""
+
+    def __init__(self, result: BenchResult, chosen: Mapping[str, str]) -> None:
+        table = as_table(as_records(result.rows(), {}))
+        super().__init__(replace(table, path=result.run / FILE), chosen)
+        self.result, self.name = result, str(result.run)
+
+
+def open_grades(
+    data: Any, chosen: Mapping[str, str], sheet: str | None = None, name: str | None = None
+) -> ResultsFile:
+    """A file, a run, what `score` or `bench` returned, a table, or a list of grades.
+
+    `name` is what messages call data that has no path.
+    """
+    if isinstance(data, str | os.PathLike):
+        path = user_path(data)
+        if not (os.path.isdir(path) or path.name == FILE):  # noqa: PTH112 (a long name)
+            return ResultsFile.open(Path(data), chosen, sheet)
+        data = BenchResult(path.parent if path.name == FILE else path)
+    if isinstance(data, BenchResult):
+        return RunFile(data, chosen)
+    if isinstance(data, Results):
+        data = records_of(data)
+    elif not (
+        hasattr(data, "columns") or hasattr(data, "column_names") or isinstance(data, Mapping)
+    ):
+        cells = enumerate(as_list(data, name or "data"), 1)
+        data = [
+            cell if isinstance(cell, Mapping) else {"id": n, "value": cell} for n, cell in cells
+        ]
+    file = ResultsFile(as_table(data), chosen)
+    file.name = name or file.name
+    return file
+
+
+class RowLabels(NamedTuple):
+    """For each row of a file, the raters' mean label or NaN, and the rows that it stands for."""
+
+    values: Floats
+    weights: Floats
+    bounds: Interval
+    columns: Sequence[str]
+    warnings: Sequence[str]
+
+
+class HumanLabels:
+    """What `--human` names: columns or patterns, and filled label sheets."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        files: Sequence[ResultsFile],
+        mapping: Mapping[str, object],
+        how: HowToMap,
+    ) -> None:
+        paths = [n for n in names if os.path.isfile(n) and not any(f.find(n) for f in files)]  # noqa: PTH113
+        self.columns = [name for name in names if name not in paths]
+        self.sheets = [ResultsFile.open(Path(path), {}) for path in paths]
+        self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
+        self._options, self._how = CalibrationOptions(mapping=dict(mapping)), how
+        self._owners = [self._owner(sheet, files) for sheet in self.sheets]
+
+    @staticmethod
+    def _owner(sheet: ResultsFile, files: Sequence[ResultsFile]) -> ResultsFile:
+        if len(files) == 1:
+            return files[0]
+        made_from = sheet.results_path().resolve() if sheet.is_sheet else None
+        for file in (file for file in files if file.path.resolve() == made_from):
+            return file
+        raise DataError(
+            f"{sheet.name} is not a label sheet of {' or '.join(file.name for file in files)}. "
+            "Make one with judgekit label, or put the labels in a column of each file."
+        )
+
+    def of(
+        self, file: ResultsFile, metric: str | None, column: str | None, limit: int | None
+    ) -> RowLabels | None:
+        """On the scale of a metric, or of a column of grades. None if the file has no labels."""
+        own = [s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file]
+        if not (own or self.columns):
+            return None
+        raters = find_raters([file, *own], self.columns)
+        judges = [LabelColumn(file, column, column)] if column else []
+        join = Join([file, *own], raters, judges, metric=metric, by=(), limit=limit)
+        given = join.labelled_rows()
+        if column:
+            given = given._replace(judges={column: given.judges[column]})
+        study = Study.of(given, self._options, self._how, ranks_will_do=True)
+        if not study.labelled.any():
+            return None
+        if not study.coding.bounds:
+            words = list(study.coding.names.values())
+            raise DataError(
+                f"The labels of {file.name} are words with no order ({', '.join(words)}), so they "
+                f"have no mean. Give each a number, as in {self._how(words[0])}."
+            )
+        labels, weights = study.panel.means[: join.size], study.weights[: join.size]
+        used = [each.column for each in raters]
+        return RowLabels(labels, weights, study.coding.bounds, used, study.warnings)
+
+
+def no_labels(size: int, bounds: Interval) -> RowLabels:
+    return RowLabels(np.full(size, np.nan), np.ones(size), bounds, (), ())
