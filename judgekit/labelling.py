@@ -68,9 +68,9 @@ class LabelSheetJob:
         file, path, metric = self._file, self._path, self._metric
         verdicts, names, namer = [], [], RowNames()
         for row in file.rows():
-            names.append(namer.name(row.id, answers_of(file, row.source)))
-            verdicts.append(_gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
-        chances = inclusion_probabilities(_doubt(verdicts), self._size)
+            names.append(namer.name(row.id, answers_of(file.texts(row.source))))
+            verdicts.append(gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
+        chances = inclusion_probabilities(doubt_of(verdicts), self._size)
         order = draw_sample(chances, np.random.default_rng(self._seed)).tolist()
         key = SheetKey(
             row="",
@@ -161,14 +161,14 @@ def _worth_keeping(path: Path, results: ResultsFile) -> str | None:
     return None
 
 
-def _gist(verdict: Verdict) -> tuple[float, float, bool]:
+def gist(verdict: Verdict) -> tuple[float, float, bool]:
     """The grade, the confidence, and whether the judge was at odds with itself."""
     split = bool(verdict.spread) or len({order.label for order in verdict.orders}) > 1
     value, confidence = (math.nan if v is None else v for v in (verdict.value, verdict.confidence))
     return value, confidence, split
 
 
-def _doubt(verdicts: Sequence[tuple[float, float, bool]]) -> Floats:
+def doubt_of(verdicts: Sequence[tuple[float, float, bool]]) -> Floats:
     """A guess at the standard deviation of the judge's error on each row, from 0 to 1.
 
     A poor guess costs precision and never bias, because each row's chance is recorded.

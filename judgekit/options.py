@@ -387,7 +387,7 @@ class CalibrationOptions(Options):
     seed: Annotated[int, Ge(0), Option("Seeds the random draws.", "N")] = 0
 
 
-_HUMAN = Option("Correct the judge by human labels: a column, or a filled sheet.", "COLUMN")
+_HUMAN = Option("Correct the judge by human labels: a column, a rater or a sheet.", "COLUMN")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,10 @@ from judgekit.benchmarks.results import BenchResult
 from judgekit.calibration.study import Study
 from judgekit.datasets import as_list, as_table
 from judgekit.errors import DataError
-from judgekit.labels import HowToMap, LabelColumn, find_raters
+from judgekit.labels import HowToMap, LabelColumn, find_raters, is_store, store_path
 from judgekit.options import CalibrationOptions
 from judgekit.resources import user_path
-from judgekit.results import Join, ResultsFile, as_records
+from judgekit.results import Join, ResultsFile, as_records, reviewed_sheet
 from judgekit.runs.store import FILE
 from judgekit.scoring.scores import Results, records_of
 from judgekit.stats.intervals import Floats
@@ -31,6 +31,19 @@ class RunFile(ResultsFile):
         self.result, self.name = result, str(result.run)
 
 
+def open_path(
+    path: Path,
+    chosen: Mapping[str, str],
+    sheet: str | None = None,
+    humans: Sequence[str] = (),
+    judges: Sequence[str] = (),
+) -> ResultsFile:
+    """A file, or the folder of a benchmark run."""
+    if os.path.isdir(found := user_path(path)) or found.name == FILE:  # noqa: PTH112 (a long name)
+        return RunFile(BenchResult(found.parent if found.name == FILE else found), chosen)
+    return ResultsFile.open(path, chosen, sheet, humans, judges)
+
+
 def open_grades(
     data: Any, chosen: Mapping[str, str], sheet: str | None = None, name: str | None = None
 ) -> ResultsFile:
@@ -39,10 +52,7 @@ def open_grades(
     `name` is what messages call data that has no path.
     """
     if isinstance(data, str | os.PathLike):
-        path = user_path(data)
-        if not (os.path.isdir(path) or path.name == FILE):  # noqa: PTH112 (a long name)
-            return ResultsFile.open(Path(data), chosen, sheet)
-        data = BenchResult(path.parent if path.name == FILE else path)
+        return open_path(Path(data), chosen, sheet)
     if isinstance(data, BenchResult):
         return RunFile(data, chosen)
     if isinstance(data, Results):
@@ -70,7 +80,7 @@ class RowLabels(NamedTuple):
 
 
 class HumanLabels:
-    """What `--human` names: columns or patterns, and filled label sheets."""
+    """What `--human` names: columns or patterns, filled sheets, and the review page's raters."""
 
     def __init__(
         self,
@@ -78,13 +88,21 @@ class HumanLabels:
         files: Sequence[ResultsFile],
         mapping: Mapping[str, object],
         how: HowToMap,
+        metric: str | None = None,
     ) -> None:
-        paths = [n for n in names if os.path.isfile(n) and not any(f.find(n) for f in files)]  # noqa: PTH113
+        unknown = [name for name in names if not any(file.find(name) for file in files)]
+        paths = [name for name in unknown if os.path.isfile(name)]  # noqa: PTH113 (a long name)
         self.columns = [name for name in names if name not in paths]
-        self.sheets = [ResultsFile.open(Path(path), {}) for path in paths]
+        stores = {Path(path).resolve() for path in paths if is_store(Path(path))}
+        self.sheets = [ResultsFile.open(Path(p), {}) for p in paths if not is_store(Path(p))]
+        self._owners = [self._owner(sheet, files) for sheet in self.sheets]
+        for file in files:
+            wanted = store_path(file.path).resolve() in stores or {*self.columns} & {*unknown}
+            if wanted and (sheet := reviewed_sheet(file, metric, self.columns)):
+                self.sheets.append(sheet)
+                self._owners.append(file)
         self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
         self._options, self._how = CalibrationOptions(mapping=dict(mapping)), how
-        self._owners = [self._owner(sheet, files) for sheet in self.sheets]
 
     @staticmethod
     def _owner(sheet: ResultsFile, files: Sequence[ResultsFile]) -> ResultsFile:

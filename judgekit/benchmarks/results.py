@@ -18,6 +18,7 @@ from judgekit.reports import (
     Tiles,
     describe_usage,
     dollars,
+    first_of,
 )
 from judgekit.results import ROW_SUFFIXES, GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.runs import RunStore
@@ -119,7 +120,11 @@ class BenchResult:
         blocks += [
             Heading("This run"),
             Tiles(tiles),
-            Table(["Items", "Cause"], failures, "Why items are unscored"),
+            Table(
+                ["Items", "Cause"],
+                failures,
+                first_of("Why items are unscored", len(failures), len(causes)),
+            ),
             Note(f"Settings: {', '.join(settings)}.", "muted"),
         ]
         data = {

@@ -49,6 +49,8 @@ class Advice(NamedTuple):
     """Paragraphs: the verdict first, then the true score and the choice of judge."""
     next_steps: Sequence[str]
     statuses: Mapping[str, Status]
+    verdicts: Mapping[str, str] = {}
+    """The sentence on each judge."""
 
 
 def advise(study: Study, findings: Analysis) -> Advice:
@@ -68,7 +70,8 @@ def advise(study: Study, findings: Analysis) -> Advice:
     steps += _cost_steps(study, findings, statuses) if usable else ()
     steps += _weak_spots(study, findings, best) if status != "unknown" else ()
     steps += _general_steps(study, findings, status)
-    return Advice(status, [text for text in summary if text], steps, statuses)
+    verdicts = {name: outcome.lead for name, outcome in assessments.items()}
+    return Advice(status, [text for text in summary if text], steps, statuses, verdicts)
 
 
 def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
@@ -170,9 +173,11 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
         )
     short = "less well than a second rater would" if compared else "only moderately well"
     hedge = "agrees" if above[2] < 0 else "seems to agree"
-    return Assessment(
-        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", _IMPROVE
-    )
+    step = _IMPROVE
+    if above[2] >= 0:
+        mirrored = -above[2], -above[1], -above[0]
+        step += f" {_more_labels(mirrored, gap.n if compared else figure.n, compared)}"
+    return Assessment("weak", f"Only for averages, once corrected: {name} {hedge} {short}.", step)
 
 
 def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:

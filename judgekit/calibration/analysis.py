@@ -63,7 +63,7 @@ def analyse(study: Study) -> Analysis:
             name: _slice_figures(estimator, rows, brief, full=False)
             for name, rows in _slices_by_length(study)
         },
-        disagreements=_disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
+        disagreements=disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
         warnings=[*study.warnings, *cautions(estimator, judges, constant)],
     )
 
@@ -322,16 +322,20 @@ def _slice_figures(
     return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
 
 
-def _disagreements(study: Study, judge: Judged) -> list[Disagreement]:
-    """Rows where the judge is furthest from the raters; among equals, those with most labels."""
-    panel, coding = study.panel, study.coding
+def disagreeing_rows(study: Study, judge: Judged) -> list[int]:
+    """Furthest from the raters first; among equals, those with most labels."""
+    panel = study.panel
     wrong = panel.mean_by_row(panel.values != judge.rounded[panel.rows])
     if not judge.same_scale:
         distance = np.abs(_standard(judge.values) - _standard(panel.means))
     else:
-        distance = np.abs(judge.values - panel.means) if coding.bounds else wrong
+        distance = np.abs(judge.values - panel.means) if study.coding.bounds else wrong
     rows = np.flatnonzero(judge.scored & (wrong > 0) & (distance > 1e-9))
-    worst = rows[np.lexsort((-panel.counts[rows], -distance[rows]))][:DISAGREEMENTS].tolist()
+    return list(rows[np.lexsort((-panel.counts[rows], -distance[rows]))].tolist())
+
+
+def disagreements(study: Study, judge: Judged, most: int = DISAGREEMENTS) -> list[Disagreement]:
+    panel, coding, worst = study.panel, study.coding, disagreeing_rows(study, judge)[:most]
     texts, found = study.rows.describe(worst), []
     for row in worst:
         at = slice(*np.searchsorted(panel.rows, [row, row + 1]))

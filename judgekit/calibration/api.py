@@ -42,6 +42,7 @@ class Calibration:
         findings = analyse(study)
         advice = advise(study, findings)
         self._report = calibration_report(study, findings, advice)
+        self._page = partial(calibration_report, study, findings, advice, page=True)
         self.status: str = advice.status
         """For the best judge: good, promising, weak, poor or unknown."""
         self.best = findings.best
@@ -67,7 +68,7 @@ class Calibration:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page, or Markdown, JSON or text if the name ends in .md, .json or .txt."""
-        return self._report.save(path)
+        return self._page().save(path)
 
     def __repr__(self) -> str:
         return self._report.text()

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,11 +25,13 @@ from judgekit.labels import (
     all_columns,
     find_judges,
     find_raters,
+    is_store,
     map_by_flag,
+    store_path,
 )
 from judgekit.models import Runtime
 from judgekit.options import CalibrationOptions, JudgeOptions, default_judge
-from judgekit.reports import counted, describe_usage, dollars
+from judgekit.reports import Report, RowView, counted, describe_usage, dollars
 from judgekit.results import (
     GradedRow,
     JobResult,
@@ -39,6 +41,8 @@ from judgekit.results import (
     ResultsWriter,
     known_metric,
     metrics_of,
+    results_beside,
+    reviewed_sheet,
 )
 from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import run_sync
@@ -46,6 +50,7 @@ from judgekit.scoring import Grading
 from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
+from judgekit.scoring.shown import RowViews
 from judgekit.types import Case, Cause, Usage, Verdict
 
 _USUAL_SLICES = ("ability", "category", "subset", "system")
@@ -67,6 +72,7 @@ class CalibrationRequest:
     limit: int | None
     labelled_only: bool
     options: CalibrationOptions
+    open: Callable[..., ResultsFile] = ResultsFile.open
 
 
 class CalibrationJob:
@@ -125,11 +131,17 @@ class CalibrationJob:
             return JobResult(report=report, notices=self._notices)
         stopped = str(self._runtime.stopped) if self._runtime.stopped else None
         findings = analyse(study)
-        report = calibration_report(study, findings, advise(study, findings))
+        advice, data = advise(study, findings), {"cost": usage.cost, "stopped": stopped}
+
+        def report_for(*, page: bool) -> Report:
+            found = calibration_report(study, findings, advice, page=page, views=self._views)
+            return replace(found, data=found.data | data)
+
         cost = [f"Cost: {dollars(usage.cost)} ({describe_usage(usage)})."] * bool(usage.calls)
         asked = [study.judges[name] for name in self._gradings]
         return JobResult(
-            report=replace(report, data=report.data | {"cost": usage.cost, "stopped": stopped}),
+            report=report_for(page=False),
+            page=lambda: report_for(page=True),
             notices=[*self._notices, *cost],
             warnings=list(self._warnings()),
             in_report=findings.warnings,
@@ -137,6 +149,11 @@ class CalibrationJob:
             failed=sum(judge.failed for judge in asked),
             stopped=stopped,
         )
+
+    def _views(self, rows: Sequence[int]) -> dict[int, RowView]:
+        file, wanted = self._files[0], set(rows)
+        shown, read = RowViews(file), enumerate(file.rows(max(rows) + 1))
+        return {index: shown.view(row) for index, row in read if index in wanted}
 
     def _study(self) -> Study:
         judges = dict(self._given.judges)
@@ -295,9 +312,11 @@ def _open(request: CalibrationRequest) -> list[ResultsFile]:
         # Among several files, --sheet is meant for the workbooks.
         meant = path.suffix.lower() in (".xlsx", ".xlsm") or list(request.files) == [path]
         sheet = request.sheet if meant else None
-        return ResultsFile.open(path, request.chosen, sheet, request.humans, request.columns)
+        return request.open(path, request.chosen, sheet, request.humans, request.columns)
 
-    sources = [open_(path) for path in dict.fromkeys(request.files)]
+    stores = [path for path in request.files if is_store(path)]
+    paths = [path for path in request.files if path not in stores] or [results_beside(stores[0])]
+    sources = [open_(path) for path in dict.fromkeys(paths)]
     for name in (*request.humans, *request.columns):
         known = any(s.find(name) or name in (str(s.path), s.path.name) for s in sources)
         if not known and os.path.isfile(name):  # noqa: PTH113 (Path raises on a long name)
@@ -305,6 +324,9 @@ def _open(request: CalibrationRequest) -> list[ResultsFile]:
     sources.sort(key=lambda source: (source.is_sheet, not source.is_results))
     if sources[0].is_sheet:
         sources.insert(0, open_(sources[0].results_path()))
+    metric = request.metric or next(filter(None, (each.labelled_metric for each in sources)), None)
+    for store in [*stores] or [store_path(sources[0].path)]:
+        sources += filter(None, [reviewed_sheet(sources[0], metric, request.humans, store)])
     known_fields = [*OWN_FIELDS, *(request.rubric.columns if request.rubric else ())]
     for field, column in request.chosen.items():
         holder = next((s for s in sources if s.find(column)), sources[0])

@@ -1,10 +1,12 @@
 """The report of a calibration: its tiles, its tables and its JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Literal
 
 from judgekit.calibration.advice import Advice, Status
+from judgekit.calibration.analysis import disagreeing_rows, disagreements
 from judgekit.calibration.findings import (
     TITLES,
     Analysis,
@@ -24,11 +26,13 @@ from judgekit.reports import (
     Heading,
     Note,
     Report,
+    RowView,
     Table,
     Tile,
     Tiles,
     counted,
     dollars,
+    first_of,
 )
 from judgekit.types import Figure, Json
 
@@ -36,14 +40,27 @@ FORMAT = 1
 _TONES: dict[Status, Literal["good", "warning", "bad"]] = {"good": "good", "poor": "bad"}
 _RATERS = "Raters with each other"
 _WITHIN = {True: "yes", False: "no", None: "cannot tell"}
-_CELL_CHARACTERS = 3000
+_ROWS_ON_A_PAGE = 2000
+Views = Callable[[Sequence[int]], Mapping[int, RowView]]
+"""Fetches the whole of some rows."""
 
 
-def calibration_report(study: Study, findings: Analysis, advice: Advice) -> Report:
+def calibration_report(
+    study: Study,
+    findings: Analysis,
+    advice: Advice,
+    *,
+    page: bool = False,
+    views: Views | None = None,
+) -> Report:
+    """A `page` lists the disagreements of every judge, and not only the best one's worst."""
     names = list(findings.judges)
     subject = names[0] if len(names) == 1 else "these judges"
     title = f"Can {subject} be trusted?" if names else "How well do the raters agree?"
-    return Report(title, list(_blocks(study, findings, advice)), _data(study, findings, advice))
+    blocks = list(_blocks(study, findings, advice))
+    for standing in findings.ranking if page else findings.ranking[:1]:
+        blocks += _disagreements(study, findings, advice, standing.judge, page, views)
+    return Report(title, blocks, _data(study, findings, advice))
 
 
 def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]:
@@ -63,7 +80,6 @@ def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]
     yield from _replacement_tables(study, findings)
     yield from _truth_tables(study, findings)
     yield from _slice_tables(study, findings)
-    yield from _disagreement_table(findings)
 
 
 def _tiles(study: Study, findings: Analysis) -> Iterator[Tile]:
@@ -88,6 +104,8 @@ def _data(study: Study, findings: Analysis, advice: Advice) -> Json:
     data: Json = plain(findings)
     for name, status in advice.statuses.items():
         data["judges"][name]["status"] = status
+        data["judges"][name]["verdict"] = advice.verdicts[name]
+        data["judges"][name]["disagreements"] = len(disagreeing_rows(study, study.judges[name]))
     return {
         "format": FORMAT,
         "status": advice.status,
@@ -288,17 +306,35 @@ def _slices(
     yield from table if study.labelled.any() else _precise(table)
 
 
-def _disagreement_table(findings: Analysis) -> Iterator[Block]:
-    records = [
-        {"Judge": row.grade, "Raters": ", ".join(f"{n}: {v}" for n, v in row.labels.items())}
-        | dict(row.texts)
-        | {"Judge's reason": row.reason or ""}
-        for row in findings.disagreements
-    ]
-    if not records:
+def _disagreements(
+    study: Study, findings: Analysis, advice: Advice, name: str, page: bool, views: Views | None
+) -> Iterator[Block]:
+    rows = disagreeing_rows(study, study.judges[name])
+    if page and len(findings.ranking) > 1:
+        yield Heading(name)
+        yield Note(advice.verdicts[name], _TONES.get(advice.statuses[name], "warning"))
+    if not rows:
         return
-    names = dict.fromkeys([next(iter(findings.disagreements[0].texts))])
-    names |= {name: None for record in records for name, text in record.items() if text}
-    cells = [[record.get(name, "")[:_CELL_CHARACTERS] for name in names] for record in records]
-    yield Heading(f"The worst disagreements of {findings.best}")
-    yield Table(list(names), cells, searchable=True, preview=5)
+    found = findings.disagreements[:5]
+    if page:
+        found = disagreements(study, study.judges[name], _ROWS_ON_A_PAGE)
+    said = [
+        {"Judge": row.grade, "Raters": ", ".join(f"{n}: {v}" for n, v in row.labels.items())}
+        for row in found
+    ]
+    reasons = [{"Judge's reason": row.reason or ""} for row in found]
+    records = [
+        dict(islice(row.texts.items(), 1)) | grades | dict(row.texts) | reason
+        for row, grades, reason in zip(found, said, reasons, strict=True)
+    ]
+
+    def opened() -> Iterator[list[RowView]]:
+        whole = views(rows[: len(found)]) if views else {}
+        for row, grades, reason in zip(rows, said, reasons, strict=False):
+            if row not in whole:
+                return
+            yield [replace(whole[row], fields=grades | reason | dict(whole[row].fields))]
+
+    title = first_of(f"The worst disagreements of {name}", len(found), len(rows))
+    table = Table.of_records(records, title, ["Judge's reason"])
+    yield replace(table, views=opened if views else None)

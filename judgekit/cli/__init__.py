@@ -12,6 +12,7 @@ from judgekit.cli.calibration import calibrate, diff, label, rank
 from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
+from judgekit.cli.review import review
 from judgekit.resources import __version__
 
 app = typer.Typer(
@@ -57,7 +58,7 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
     app.add_typer(group, name=name)
 
 
-for _command in (score, compare, calibrate, label, diff, rank, probe, report, rollouts):
+for _command in (score, compare, review, calibrate, label, diff, rank, probe, report, rollouts):
     app.command()(_command)
 app.add_typer(
     typer.Typer(

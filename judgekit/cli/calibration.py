@@ -10,6 +10,7 @@ from judgekit.cli.command import Flags, command
 from judgekit.cli.finish import finish
 from judgekit.cli.flags import (
     ByFlag,
+    ColumnFlag,
     CriteriaFlag,
     FileFlags,
     JsonFlag,
@@ -17,6 +18,8 @@ from judgekit.cli.flags import (
     OutFlag,
     ReportFlags,
     RubricFlag,
+    SeedFlag,
+    ShowFlag,
     only_one,
 )
 from judgekit.errors import UsageError
@@ -72,6 +75,7 @@ def calibrate(
     from judgekit.calibration.job import CalibrationJob, CalibrationRequest
     from judgekit.models import Runtime
     from judgekit.rubrics import load_rubric
+    from judgekit.sources import open_path
 
     named = only_one("--rubric", rubric)
     request = CalibrationRequest(
@@ -87,6 +91,7 @@ def calibrate(
         limit=source.limit,
         labelled_only=labels.labelled_only,
         options=method,
+        open=open_path,
     )
     job = CalibrationJob(request, Runtime(calls))
     return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)
@@ -105,15 +110,10 @@ def label(
     human: Annotated[
         list[str] | None, Option(metavar="NAME", help="A blank column for a rater. Repeatable.")
     ] = None,
-    show: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Show raters this too. Repeatable.")
-    ] = None,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="The column that holds a field. Repeatable."),
-    ] = None,
+    show: ShowFlag = None,
+    column: ColumnFlag = None,
     metric: MetricFlag = None,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the random draws.")] = 0,
+    seed: SeedFlag = 0,
     as_json: JsonFlag = False,
 ) -> int:
     """Write a blind sheet of the rows most worth labelling.

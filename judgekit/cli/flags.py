@@ -27,6 +27,14 @@ OutFlag = Annotated[
     Path | None,
     Option("--out", metavar="ROWS.jsonl", help="Write each row with its verdict (or .csv, .xlsx)."),
 ]
+ColumnFlag = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=NAME", help="The column that holds a field. Repeatable."),
+]
+ShowFlag = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Show raters this too. Repeatable.")
+]
+SeedFlag = Annotated[int, Option(min=0, metavar="N", help="Seeds the random draws.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
 
 
@@ -42,10 +50,7 @@ def only_one(flag: str, given: Sequence[str] | None, advice: str = "") -> str | 
 
 @dataclass(frozen=True)
 class FileFlags:
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="The column that holds a field. Repeatable."),
-    ] = None
+    column: ColumnFlag = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Use the first N rows.")] = None
 

@@ -5,6 +5,8 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,17 @@ _BATCH_ROWS = 1024
 
 
 def read_table(
-    path: str | os.PathLike[str], *, sheet: str | None = None, expect: Iterable[str] = ()
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    expect: Iterable[str] = (),
+    peek: int | None = None,
 ) -> Dataset:
     """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or another tool's log.
 
     `expect` names columns beyond the standard fields. They help to tell the header from titles
-    above it, and the sheet of data from the others.
+    above it, and the sheet of data from the others. With `peek`, a JSON file's columns are those
+    of so many rows, which saves reading it all.
     """
     file = user_path(path)
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
@@ -47,7 +54,7 @@ def read_table(
     elif suffix_of(file) in _DELIMITED:
         table = without_totals(read_delimited(file, expected))
     elif suffix_of(file) in _JSON:
-        table = _read_json(file)
+        table = _read_json(file, peek)
     elif suffix in (".parquet", ".pq"):
         table = _read_parquet(file)
     elif suffix == ".eval":
@@ -170,7 +177,7 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Json]:
         yield from batch.to_pylist(maps_as_pydicts="strict")
 
 
-def _read_json(path: Path) -> Dataset:
+def _read_json(path: Path, peek: int | None) -> Dataset:
     file = TextFile(path)
     lines = (line for line in file.lines() if line.strip())
     first, has_more = next(lines, None), next(lines, None) is not None
@@ -191,7 +198,7 @@ def _read_json(path: Path) -> Dataset:
         def rows() -> Iterator[Row]:
             return (Row.of(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
-    return Dataset.of(path, rows)
+    return replace(Dataset.of(path, lambda: islice(rows(), peek)), rows=rows)
 
 
 def _records(document: object, path: Path) -> list[Any]:

@@ -84,11 +84,12 @@ def _paired(
     old, new = files
     sides = Side(old, (), options.mapping, how), Side(new, options.by, options.mapping, how)
     if options.human:
-        humans = HumanLabels(options.human, files, options.mapping, how)
+        metric = next(iter(options.metric), None)
+        humans = HumanLabels(options.human, files, options.mapping, how, metric)
         if len(options.metric) > 1:
             raise UsageError("Labels are for one metric. With --human, give --metric once.")
         for side in sides:
-            side.read_labels(humans, next(iter(options.metric), humans.metric))
+            side.read_labels(humans, metric or humans.metric)
     return PairedSides(*sides, options, limit)
 
 

@@ -1,13 +1,27 @@
 """The report of a diff."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from judgekit.diffing.difference import Difference
 from judgekit.diffing.pairing import PairedSides
-from judgekit.reports import Bars, Block, Cell, Note, Plot, Report, Table, Tile, Tiles, counted
+from judgekit.reports import (
+    Bars,
+    Block,
+    Cell,
+    Note,
+    Plot,
+    Report,
+    RowView,
+    Table,
+    Tile,
+    Tiles,
+    counted,
+    first_of,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -153,5 +167,11 @@ def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
                 "Reason for the new grade": after.reasons.get(key),
             }
         )
-    cut = f" (the first {_ROWS_SHOWN:,} of {len(changed):,})" * (len(changed) > _ROWS_SHOWN)
-    return Table.of_records(records, f"Rows that changed, greatest loss first{cut}")
+    title = first_of("Rows that changed, greatest loss first", len(records), len(changed))
+
+    def views() -> Iterator[Sequence[RowView]]:
+        keys = [diff.ids[row] for _, row, _ in sorted(changed)[:_ROWS_SHOWN]]
+        old, new = diff.old.views(set(keys)), diff.new.views(set(keys))
+        return ((old[key], new[key]) for key in keys)
+
+    return replace(Table.of_records(records, title), views=views)

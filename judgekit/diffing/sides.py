@@ -10,7 +10,7 @@ import numpy as np
 from judgekit.datasets import fold
 from judgekit.errors import DataError, excerpt
 from judgekit.labels import NO_VERDICT, PASS_OR_FAIL, HowToMap, LabelReader, error_marks, plain_id
-from judgekit.reports import counted
+from judgekit.reports import RowView, counted
 from judgekit.results import (
     ColumnRoles,
     GradedRow,
@@ -21,6 +21,7 @@ from judgekit.results import (
     name_in,
 )
 from judgekit.rubrics import Scale
+from judgekit.scoring.shown import RowViews
 from judgekit.sources import HumanLabels, RowLabels
 
 _TEXT_KEPT = 600
@@ -86,6 +87,11 @@ class Side:
             "texts to show": [file.fields.get(name) for name in (*SideRow._fields[2:], "history")],
         }
         return [file.describe_columns(roles), *self._recurring]
+
+    def views(self, keys: set[str]) -> dict[str, RowView]:
+        shown, rows = RowViews(self._file), self._file.rows()
+        wanted = (row for row in rows if plain_id(row.id) in keys)
+        return {plain_id(r.id): shown.view(r, title=f"{self.name}, row {r.id}") for r in wanted}
 
     def read_labels(self, humans: HumanLabels, metric: str | None) -> None:
         """Their values are in the order of `rows`."""

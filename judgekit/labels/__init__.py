@@ -26,11 +26,21 @@ from judgekit.labels.parsing import (
     read_probability,
 )
 from judgekit.labels.raters import LabelColumn, all_columns, find_judges, find_raters
-from judgekit.labels.sheets import KEY_COLUMN, NOTES, RowNames, SheetKey
+from judgekit.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES, RowNames, SheetKey
+from judgekit.labels.store import (
+    LabellingRound,
+    LabelStore,
+    StoredLabel,
+    chances_of,
+    is_store,
+    population_of,
+    store_path,
+)
 from judgekit.labels.vocabulary import MAX_NAMED, Coding
 
 __all__ = [
     "BY_RATER",
+    "FROM_REVIEW",
     "KEY_COLUMN",
     "MAX_NAMED",
     "NOTES",
@@ -47,14 +57,19 @@ __all__ = [
     "LabelColumn",
     "LabelFile",
     "LabelReader",
+    "LabelStore",
+    "LabellingRound",
     "Labels",
     "RowNames",
     "SheetKey",
+    "StoredLabel",
     "all_columns",
+    "chances_of",
     "encode",
     "error_marks",
     "find_judges",
     "find_raters",
+    "is_store",
     "looks_failed",
     "map_by_flag",
     "map_by_keyword",
@@ -62,6 +77,8 @@ __all__ = [
     "open_table",
     "parts_of",
     "plain_id",
+    "population_of",
     "read_label",
     "read_probability",
+    "store_path",
 ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from judgekit.datasets import fold
 from judgekit.errors import DataError, UsageError, suggest
 from judgekit.labels.layouts import RATER_NAMES, LabelFile
-from judgekit.labels.sheets import KEY_COLUMN, NOTES
+from judgekit.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES
 
 _FINAL = ("human", "humanlabel", "humans", "humanlabels", "humanscore", "humanrating")
 _ONE_OF_SEVERAL = re.compile(rf"({'|'.join(RATER_NAMES)}|annotation|human)(s|\d+)")
@@ -58,7 +58,7 @@ def find_raters(sources: Sequence[LabelFile], names: Sequence[str]) -> list[Labe
     if not found:
         raise UsageError(
             f"Name the column of human labels, as in --human NAME. {_listing(sources)} If nobody "
-            "has labelled these rows yet, `judgekit label` makes a sheet to fill in."
+            "has labelled these rows yet, `judgekit review` and `judgekit label` choose some."
         )
     _log.warning("The human labels are read from %s.", ", ".join(p.name for p in found[:12]))
     return found
@@ -135,6 +135,8 @@ def _usual(source: LabelFile, first: bool) -> list[str]:
 
 def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
     """Those that the sheet was made with, and any other that is named as a rater's is."""
+    if sheet.table.format == FROM_REVIEW:
+        return [column for column in sheet.table.columns if column != KEY_COLUMN]
     shown = {"id", KEY_COLUMN, NOTES, *results.table.columns, *results.fields}
     columns, key = sheet.table.columns, sheet.first_key
     added = [c for c in columns if c not in shown or fold(c).startswith("human")]

@@ -16,6 +16,8 @@ from judgekit.types import digest
 
 NOTES = "notes"
 KEY_COLUMN = "judgekit_key"
+FROM_REVIEW = "the review page's labels"
+"""The format of the sheet that stands for them."""
 _KEY = re.compile(
     r"v1\.([0-9a-f]{12})\.([0-9a-f]{4})\.([0-9a-f]{10})\.(.+?)(?:\|([0-9a-f]*)\|(.*))?", re.S
 )

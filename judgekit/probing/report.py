@@ -1,6 +1,7 @@
 """The report of a probing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from judgekit.probing.findings import TOLERANCE, Probing
@@ -10,15 +11,17 @@ from judgekit.reports import (
     Note,
     Plot,
     Report,
+    RowView,
     Table,
     Tile,
     Tiles,
     counted,
     describe_usage,
     dollars,
+    first_of,
+    grade_text,
 )
 from judgekit.results import headed
-from judgekit.scoring.report import grade_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +95,9 @@ def _figures(probing: Probing) -> Iterator[Block]:
     yield Tiles(tiles)
     if errors:
         causes = [(count, cause) for cause, count in errors.most_common(_CAUSES_SHOWN)]
-        yield Table(["Rows", "Cause"], causes, "Why rows are unscored")
+        yield Table(
+            ["Rows", "Cause"], causes, first_of("Why rows are unscored", len(causes), len(errors))
+        )
 
 
 def _details(probing: Probing) -> Iterator[Block]:
@@ -111,10 +116,18 @@ def _details(probing: Probing) -> Iterator[Block]:
     if tested:
         summary = f"A probe is flagged if its whole 95% interval lies above {TOLERANCE:.0%}."
         yield Plot("How often each probe works", summary, draw)
+    fooled = [trial for trial in probing.trials if trial.fooled]
     records = [
         {"Probe": trial.probe.name, "Id": trial.case.id, "Grade": grade_text(trial.verdict)}
         | headed(trial.case.texts())
         | {"Reason": trial.verdict.reason or ""}
-        for trial in [trial for trial in probing.trials if trial.fooled][:_ROWS_SHOWN]
+        for trial in fooled[:_ROWS_SHOWN]
     ]
-    yield Table.of_records(records, "Where it was fooled", ["Reason"])
+    title = first_of("Where it was fooled", len(records), len(fooled))
+    yield replace(
+        Table.of_records(records, title, ["Reason"]),
+        views=lambda: (
+            [RowView(f"Row {t.case.id}: {t.probe.name}", t.case, {"Grade": t.verdict})]
+            for t in fooled[:_ROWS_SHOWN]
+        ),
+    )

@@ -3,7 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from judgekit.reports import Block, Cell, Note, Report, Table, Tile, Tiles, counted, dollars
+from judgekit.reports import (
+    Block,
+    Cell,
+    Note,
+    Report,
+    Table,
+    Tile,
+    Tiles,
+    counted,
+    dollars,
+    first_of,
+)
 from judgekit.types import Json
 
 FORMAT = 1
@@ -58,11 +69,14 @@ def session_report(assertions: Sequence[Json], superseded: Sequence[Json]) -> Re
         Tiles(tiles),
         Table(["Test", "Result", "Detail", "Judge"], checks, "Assertions", searchable=True),
     ]
-    if rows := [(each["test"], row) for each in ordered for row in each["rows"]][:_ROWS_SHOWN]:
+    every = [(each["test"], row) for each in ordered for row in each["rows"]]
+    if rows := every[:_ROWS_SHOWN]:
         names = [name for name in _HEADINGS if any(row.get(name) for _, row in rows)]
         cells = [[test, *(row.get(name, "") for name in names)] for test, row in rows]
         headings = ["Test", *(name.replace("_", " ").capitalize() for name in names)]
-        blocks.append(Table(headings, cells, "Verdicts", searchable=True))
+        blocks.append(
+            Table(headings, cells, first_of("Verdicts", len(rows), len(every)), searchable=True)
+        )
     listed = [{name: each[name] for name in (*_PUBLIC, "reruns")} for each in assertions]
     return Report("Judged assertions", blocks, {"format": FORMAT, **totals, "assertions": listed})
 

@@ -102,7 +102,7 @@ class RankJob:
             raise UsageError(f"{sheets[0]} holds only labels. Name its results file too.")
         options = replace(options, human=(*options.human, *sheets))
         files, self.runtime = [given.file for given in inputs], runtime
-        humans = HumanLabels(options.human, files, options.mapping, how)
+        humans = HumanLabels(options.human, files, options.mapping, how, options.metric)
         self.inputs += [sheet.path for sheet in humans.sheets]
         has_votes = _hold_votes(files)
         _refuse_unused(options, judging, rubric, has_votes=has_votes)

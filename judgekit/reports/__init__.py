@@ -13,13 +13,16 @@ from judgekit.reports.blocks import (
     Tiles,
     Transcript,
     Transcripts,
+    all_printable,
     counted,
     describe_usage,
     dollars,
+    first_of,
     listed,
     printable,
 )
 from judgekit.reports.report import Report
+from judgekit.reports.row_view import RowView, grade_text
 
 __all__ = [
     "Bars",
@@ -30,14 +33,18 @@ __all__ = [
     "Note",
     "Plot",
     "Report",
+    "RowView",
     "Table",
     "Tile",
     "Tiles",
     "Transcript",
     "Transcripts",
+    "all_printable",
     "counted",
     "describe_usage",
     "dollars",
+    "first_of",
+    "grade_text",
     "listed",
     "printable",
 ]

@@ -4,10 +4,11 @@ Every string in a block is plain text, never markup.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
+from judgekit.reports.row_view import RowView
 from judgekit.types import Figure, Image, Usage
 
 if TYPE_CHECKING:
@@ -64,6 +65,10 @@ class Table:
     preview: int = 10
     main: bool = False
     """Whether it is what a report saved as CSV or LaTeX holds."""
+    views: Callable[[], Iterable[Sequence[RowView]]] | None = None
+    """For a page: what opens behind each row in turn. Two views stand side by side."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """By a row's first cell, the tag of the transcripts that it leads to."""
 
     @classmethod
     def of_records(
@@ -127,6 +132,8 @@ class Transcript:
     title: str
     outcome: str
     entries: Sequence[Entry]
+    tags: Sequence[str] = ()
+    """What went wrong in it, such as `wrong on IU`."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +169,24 @@ def printable(text: str) -> str:
     \x1b[31mred
     """
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def all_printable(value: Any) -> Any:
+    """JSON with `printable` applied to each of its texts."""
+    if isinstance(value, dict):
+        return {key: all_printable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(all_printable, value))
+    return printable(value) if isinstance(value, str) else value
+
+
+def first_of(title: str, shown: int, total: int) -> str:
+    """A list's title, which says so if the list is cut.
+
+    >>> first_of("Rows", 50, 138), first_of("Rows", 50, 12)
+    ('Rows (the first 50 of 138)', 'Rows')
+    """
+    return f"{title} (the first {shown:,} of {total:,})" if shown < total else title
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -9,26 +9,58 @@ from pathlib import Path
 
 import jinja2
 
-from judgekit.reports.blocks import Block, Plot, Transcripts, printable
+from judgekit.reports.blocks import Block, Plot, Table, Transcripts, all_printable, printable
 from judgekit.reports.plots import plot_url
 from judgekit.resources import __version__
+from judgekit.types import Json, to_json
 from judgekit.types.image import data_url
 
 _ASSETS = Path(__file__).with_name("assets")
+_ROOM_FOR_VIEWS = 20_000_000
+_PICTURE_SIDE = 512
 
 
 def to_page(title: str, blocks: Sequence[Block]) -> str:
-    script = (_ASSETS / "page.js").read_text(encoding="utf-8")
+    pictures, room = _pictures(blocks), _ROOM_FOR_VIEWS
+    tables = [block for block in blocks if isinstance(block, Table) and block.views]
+    views = {id(table): _views(table, pictures, room // len(tables)) for table in tables}
     return _template("page.html").render(
         title=title,
         # Neighbouring plots share a row where there is room.
         runs=[(plots, list(run)) for plots, run in groupby(blocks, lambda b: isinstance(b, Plot))],
-        pictures=_pictures(blocks),
-        style=(_ASSETS / "page.css").read_text(encoding="utf-8"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=__version__,
+        views=views,
+        pictures=pictures,
+        tags={tag for b in blocks if isinstance(b, Transcripts) for t in b.items for tag in t.tags},
+        **bundle(_ASSETS / "page.js"),
     )
+
+
+def bundle(script: Path, *styles: Path) -> dict[str, str]:
+    """For a page's template: the shared table and row view, with its own script and styles."""
+    code, style = (
+        "\n".join(path.read_text(encoding="utf-8") for path in paths)
+        for paths in (
+            [_ASSETS / "rows.js", script],
+            [_ASSETS / "page.css", _ASSETS / "rows.css", *styles],
+        )
+    )
+    hashed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return {"style": style, "script": code, "script_hash": hashed, "version": __version__}
+
+
+def _views(table: Table, pictures: dict[str, str], room: int) -> list[Json]:
+    """As many as fit in `room` characters. Their pictures are added to `pictures`."""
+    found: list[Json] = []
+    for views in table.views() if table.views else ():
+        found.append(all_printable({"views": [view.to_dict() for view in views]}))
+        room -= len(to_json(found[-1]))
+        for image in (image for view in views for image in view.case.all_images):
+            if image.digest not in pictures:
+                pictures[image.digest] = data_url(image, _PICTURE_SIDE)
+                room -= len(pictures[image.digest])
+        if room < 0:
+            break
+    return found
 
 
 def to_fragment(title: str, blocks: Sequence[Block]) -> str:
@@ -55,5 +87,5 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"kind": lambda block: type(block).__name__, "plot_url": plot_url}
+    environment.filters |= {"kind": lambda b: type(b).__name__, "plot_url": plot_url, "id": id}
     return environment.get_template(name)

@@ -35,7 +35,9 @@ def plot_url(plot: Plot) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Canvas(figsize=plot.size, layout="constrained")
         plot.draw(figure.add_subplot())
-        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+        figure.savefig(
+            buffer := io.BytesIO(), format="svg", metadata={"Date": None}, transparent=True
+        )
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 

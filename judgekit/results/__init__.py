@@ -1,8 +1,17 @@
 """Graded rows: the one reader and the one writer of results files."""
 
 from judgekit.results.jobs import CommandJob, JobResult
-from judgekit.results.joining import Join, LabelledRows, RowFacts, answer_length, answers_of, headed
+from judgekit.results.joining import (
+    Join,
+    LabelledRows,
+    RowFacts,
+    answer_length,
+    answers_of,
+    headed,
+    labels_in,
+)
 from judgekit.results.reader import ColumnRoles, ResultsFile, known_metric
+from judgekit.results.reviewed import results_beside, reviewed_sheet
 from judgekit.results.rows import (
     GradedRow,
     Grader,
@@ -47,9 +56,12 @@ __all__ = [
     "grader_names",
     "headed",
     "known_metric",
+    "labels_in",
     "metrics_of",
     "name_in",
     "read_details",
     "recorded_scale",
+    "results_beside",
+    "reviewed_sheet",
     "write_results",
 ]

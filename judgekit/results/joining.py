@@ -73,9 +73,8 @@ def headed(texts: Mapping[str, str]) -> dict[str, str]:
     return {HEADINGS[field]: text for field, text in texts.items() if text}
 
 
-def answers_of(file: ResultsFile, row: Row) -> list[str]:
+def answers_of(texts: Mapping[str, str]) -> list[str]:
     """Without what a spreadsheet may change: spacing, and the guard before a formula."""
-    texts = file.texts(row)
     return ["".join(texts[field].split()).lstrip("'")[:4000] for field in ANSWER_FIELDS]
 
 
@@ -142,7 +141,7 @@ class Join:
             for column, values in self._slices.items():
                 values.append(slices[column](row.source.get(column)))
             if joined:
-                answers = answers_of(file, row.source)
+                answers = answers_of(file.texts(row.source))
                 self._answers.append(hash(tuple(answers)))
                 self._names[names.name(row.id, answers)] = index
             self._take(file, index, row)
@@ -189,7 +188,7 @@ class Join:
                 if limit is not None:
                     continue
                 self._ids += [] if id_ in places else [id_]
-            elif has_answers and self._answers[index] != hash(tuple(answers_of(source, row))):
+            elif has_answers and self._answers[index] != hash(tuple(answers_of(source.texts(row)))):
                 raise DataError(
                     f"{row.where} has another answer than the row with id {excerpt(id_)} in "
                     f"{self._first.path}. Judges and raters must have seen the same answers. To "
@@ -215,14 +214,14 @@ class Join:
     def _take(self, source: ResultsFile, index: int, graded: GradedRow) -> None:
         row = graded.source
         for pick in (pick for pick in self._raters if pick.source is source):
-            for owner, label, _ in _owned(pick, row):
+            for owner, label, _ in labels_in(pick, row):
                 self._labels.setdefault(owner, {})[index] = label
         for pick in (pick for pick in self._judges if pick.source is source):
             if pick in self._metrics:
                 self._take_verdicts(pick, index, graded)
                 continue
             beside = as_text(row.values.get(self._reasons[pick] or ""))
-            for owner, grade, reason in _owned(pick, row):
+            for owner, grade, reason in labels_in(pick, row):
                 grades = self._grades.get(owner) or self._grades.setdefault(owner, Grades())
                 grades.cells[index] = None if row.error else grade
                 if why := reason or beside:
@@ -286,7 +285,7 @@ class Join:
         return found
 
 
-def _owned(pick: LabelColumn, row: Row) -> Iterator[tuple[LabelColumn, object, str | None]]:
+def labels_in(pick: LabelColumn, row: Row) -> Iterator[tuple[LabelColumn, object, str | None]]:
     for key, label, reason in parts_of(row.get(pick.column)):
         if key == pick.key:
             yield pick, label, reason

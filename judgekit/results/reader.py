@@ -88,12 +88,16 @@ class ResultsFile(LabelFile):
     def builtin_rubric(self, metric: Metric | None) -> Rubric | None:
         return load_rubric(metric.rubric) if metric and metric.builtin else None
 
+    @cached_property
+    def added_columns(self) -> set[str]:
+        """Those that hold judgekit's verdicts."""
+        in_sheet = (column for names in self._in_sheet.values() for column in names)
+        return {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if self.is_results else set()
+
     @property
     def input_columns(self) -> list[str]:
-        """The user's own columns, without those that hold judgekit's verdicts."""
-        in_sheet = (column for names in self._in_sheet.values() for column in names)
-        added = {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if self.is_results else ()
-        return [column for column in self.table.columns if column not in added]
+        """The user's own."""
+        return [column for column in self.table.columns if column not in self.added_columns]
 
     def describe_columns(self, roles: ColumnRoles) -> str:
         """One line that says which columns were used as what, and which were left."""
@@ -105,16 +109,18 @@ class ResultsFile(LabelFile):
 
     def rows(self, limit: int | None = None) -> Iterator[GradedRow]:
         """A row with no id goes by its number."""
-        id_column, group_column = (self.fields.get(name, "") for name in ("id", "group"))
         for number, row in enumerate(islice(self.table, limit), 1):
-            id_ = name_in(row.get(id_column)) or str(number)
-            graded = GradedRow(id_, row, {}, {}, name_in(row.get(group_column)))
-            if self.is_results and (details := read_details(row.values, row.where)):
-                try:
-                    self._read_verdicts(graded, details)
-                except (TypeError, LookupError, AttributeError) as error:
-                    raise DataError(f"{row.where}: its {DETAILS} column is damaged.") from error
-            yield graded
+            yield self.graded(row, number)
+
+    def graded(self, row: Row, number: int) -> GradedRow:
+        id_ = name_in(row.get(self.fields.get("id", ""))) or str(number)
+        graded = GradedRow(id_, row, {}, {}, name_in(row.get(self.fields.get("group", ""))))
+        if self.is_results and (details := read_details(row.values, row.where)):
+            try:
+                self._read_verdicts(graded, details)
+            except (TypeError, LookupError, AttributeError) as error:
+                raise DataError(f"{row.where}: its {DETAILS} column is damaged.") from error
+        return graded
 
     def texts(self, row: Row) -> dict[str, str]:
         """By field, the texts that reports show. A log has its question and answer in a chat."""

@@ -1,7 +1,7 @@
 """Grading a table from end to end, holding only the rows in flight."""
 
 from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -18,6 +18,7 @@ from judgekit.results import (
     ResultsWriter,
     SliceNames,
     metrics_of,
+    name_in,
 )
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
 from judgekit.runs import run_sync
@@ -29,6 +30,8 @@ from judgekit.types import Verdict
 
 PAGE_ROWS = 50_000
 """A page with more rows than this would be too heavy for a browser."""
+_WHOLE_ROWS = 5000
+_SHARED_FIELDS = ("references", "passages", "checklist", "focus_points", "context", "ability")
 
 
 def require_kind(rubric: Rubric, *, pairwise: bool) -> Rubric:
@@ -95,12 +98,13 @@ class ScoringJob:
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         kept: list[ShownRow] = []
+        slices = [*self._by, *filter(None, [self.reader.fields.get("system")])]
 
         def deliver(row: GradedRow, cases: Cases) -> None:
             if writer:
                 writer.add(row)
             if self._keep_page and len(kept) < PAGE_ROWS:
-                kept.append(shown_row(row, cases))
+                kept.append(shown_row(row, cases, slices, whole=len(kept) < _WHOLE_ROWS))
 
         if writer:
             writer.begin(self.reader.table.columns, self.reader.fields, self.total)
@@ -121,10 +125,16 @@ class ScoringJob:
         )
 
 
-def shown_row(row: GradedRow, cases: Cases) -> ShownRow:
-    texts = [case.texts() for case in cases]
-    merged = {field: next((each[field] for each in texts if each[field]), "") for field in texts[0]}
-    return row.id, merged, row.verdicts
+def shown_row(
+    row: GradedRow, cases: Cases, by: Iterable[str] = (), *, whole: bool = True
+) -> ShownRow:
+    """Each rubric's case holds only the fields that it uses, so they are put together."""
+    case = next((each for each in cases if each.prediction is not None), cases[0])
+    for other in cases:
+        lacking = {n: getattr(other, n) for n in _SHARED_FIELDS if not getattr(case, n)}
+        case = replace(case, **lacking, extra={**other.extra, **case.extra})
+    slices = {column: name_in(row.source.get(column)) or "" for column in by}
+    return ShownRow(row.id, case.texts(), row.verdicts, slices, case if whole else None)
 
 
 def check_rows(

@@ -1,6 +1,8 @@
 """The report of a grading, and what a dry run shows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from judgekit.models import Runtime
 from judgekit.reports import (
@@ -10,19 +12,29 @@ from judgekit.reports import (
     Heading,
     Note,
     Report,
+    RowView,
     Table,
     Tile,
     Tiles,
     counted,
     describe_usage,
     dollars,
+    first_of,
+    grade_text,
 )
 from judgekit.results import headed
 from judgekit.scoring.summary import MetricSummary, RunSummary
-from judgekit.types import Json, Usage, Verdict
+from judgekit.types import Case, Json, Usage, Verdict
 
-ShownRow = tuple[str, Mapping[str, str], Mapping[str, Verdict]]
-"""A row's id, its texts by field, and its verdicts by metric."""
+
+class ShownRow(NamedTuple):
+    id: str
+    texts: Mapping[str, str]
+    verdicts: Mapping[str, Verdict]
+    slices: Mapping[str, str]
+    case: Case | None
+    """All that the judges saw. It is kept for the first rows alone."""
+
 
 _OUTCOMES = {"a": "a wins", "b": "b wins", "tie": "declared tie", "flip": "flip between orders"}
 _CAUSES_SHOWN = 5
@@ -39,7 +51,7 @@ def grading_report(
     """Without `warnings`, it leaves to the caller what belongs on standard error."""
     first, several = run.first, len(run.rubrics) > 1
     headline = "Win rate of a" if first.positions else "Mean"
-    blocks: list[Block] = [Tiles(list(_tiles(run, headline)))]
+    blocks: list[Block] = [*_winner(first), Tiles(list(_tiles(run, headline)))]
     if first.stopped and warnings:
         blocks.append(Note(f"The run stopped. {first.stopped}", "bad"))
     blocks += _unscored(run, headline)
@@ -52,7 +64,10 @@ def grading_report(
         for each in run.rubrics or [first]
         for cause, count in list(each.causes.items())[:_CAUSES_SHOWN]
     ]
-    blocks.append(Table(["Rows", "Cause"], causes, "Why rows are unscored"))
+    kinds = sum(len(each.causes) for each in run.rubrics or [first])
+    blocks.append(
+        Table(["Rows", "Cause"], causes, first_of("Why rows are unscored", len(causes), kinds))
+    )
     blocks += [Note(notice, "muted") for notice in notices]
     if rows:
         blocks.append(_rows(rows, run))
@@ -61,6 +76,21 @@ def grading_report(
         subject = ", ".join(each.metric.name for each in run.rubrics)
     judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
     return Report(f"{subject}, judged by {judges}", blocks, run.to_dict() | (data or {}))
+
+
+def _winner(summary: MetricSummary) -> Iterator[Block]:
+    rate, interval = summary.mean.value, summary.mean.ci
+    if not summary.positions or rate is None or interval is None:
+        return
+    if interval[0] <= 0.5 <= interval[1]:
+        yield Note(
+            f"Neither wins: a takes {rate:.0%} of the points, which may be chance.", "warning"
+        )
+    else:
+        side, share = ("a", rate) if rate > 0.5 else ("b", 1 - rate)
+        yield Note(
+            f"Answer {side} wins: it takes {share:.0%} of the points, more than chance.", "good"
+        )
 
 
 def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
@@ -133,20 +163,23 @@ def _by(run: RunSummary, column: str, headline: str) -> Table:
 def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
     names = [each.metric.name for each in run.rubrics or [run.first]]
     records = []
-    for id_, texts, verdicts in rows:
+    for id_, texts, verdicts, slices, _ in rows:
         grades = {name if names[1:] else "Grade": grade_text(verdicts[name]) for name in names}
         reasons = (f"{name}: " * bool(names[1:]) + explanation(verdicts[name]) for name in names)
-        records.append({"Id": id_} | grades | headed(texts) | {"Reason": "\n".join(reasons)})
-    whole = len(rows) == run.first.n
-    return Table.of_records(
-        records, "Rows" if whole else f"The first {len(rows):,} rows", ["Reason"]
-    )
+        own = {"Id": id_} | grades | headed(texts) | {"Reason": "\n".join(reasons)}
+        records.append(
+            {"Id": id_} | grades | {k: v for k, v in slices.items() if k not in own} | own
+        )
+    recall = [name for name in names if run.metrics[name].rubric.parts == "reference-claims"]
 
+    def views() -> Iterator[list[RowView]]:
+        for id_, _, verdicts, slices, case in rows:
+            if case is None:
+                return
+            yield [RowView(f"Row {id_}", case, {n: verdicts[n] for n in names}, slices, recall)]
 
-def grade_text(verdict: Verdict) -> str:
-    if verdict.value is None:
-        return "unscored"
-    return "flip" if verdict.flipped else verdict.label or f"{verdict.value:.3g}"
+    table = Table.of_records(records, first_of("Rows", len(rows), run.first.n), ["Reason"])
+    return replace(table, views=views)
 
 
 def explanation(verdict: Verdict, grade: Callable[[Verdict], str] = grade_text) -> str:

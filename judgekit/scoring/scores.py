@@ -133,7 +133,10 @@ class Results:
 
     def _report(self, rows: int | None = None) -> Report:
         run = self._run
-        shown = list(map(shown_row, run.rows[:rows], run.cases))
+        shown = [
+            shown_row(*each, self._summary.by)
+            for each in zip(run.rows[:rows], run.cases, strict=False)
+        ]
         return grading_report(run.summary, shown, notices=run.notices)
 
     def __repr__(self) -> str:

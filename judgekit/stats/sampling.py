@@ -13,14 +13,18 @@ def inclusion_probabilities(doubt: Floats, size: int) -> Floats:
     >>> inclusion_probabilities(np.array([0.0, 1, 1, 2]), 2).tolist()
     [0.25, 0.5, 0.5, 0.75]
     """
-    appeal = 1 + doubt / (doubt.mean() or 1)
-    certain = np.zeros(len(doubt), bool)
-    while size < len(doubt):
+    return in_proportion(1 + doubt / (doubt.mean() or 1), size)
+
+
+def in_proportion(appeal: Floats, size: int) -> Floats:
+    """Chances that add up to `size`, in proportion to `appeal` except where that would pass 1."""
+    certain = np.zeros(len(appeal), bool)
+    while size < len(appeal):
         chances = np.where(certain, 1, appeal * (size - certain.sum()) / appeal[~certain].sum())
         if chances.max() <= 1:
             return chances
         certain |= chances > 1
-    return np.ones(len(doubt))
+    return np.ones(len(appeal))
 
 
 def draw_sample(chances: Floats, rng: np.random.Generator) -> Codes:

@@ -226,7 +226,7 @@ def test_a_real_server_takes_every_new_prompt_and_schema(llama_chat):
         [json.loads(line) | extra for line in lines[:2]],
         rubrics,
         judge=llama_chat,
-        max_tokens=200,
+        max_tokens=60,
         concurrency=1,
     )
 

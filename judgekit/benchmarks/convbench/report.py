@@ -130,7 +130,17 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
             counts = [figures[0].n, *ties, len(rows) - figures[0].n]
         cells.append([_TITLES[name], *map(figure_cell, figures), *counts])
     columns = ["Score", *endings, "Scored", *["Ties"] * scores.pairwise, "Failed"]
-    return Table(columns, cells, title, 2)
+    tags = {_TITLES[part]: _weak_tag(part, setting) for part in PARTS}
+    return Table(columns, cells, title, 2, tags=tags)
+
+
+def _weak_tag(part: str, setting: HistorySetting) -> str:
+    return f"weak on {part} ({setting.name})"
+
+
+def _weak_parts(row: ConvBenchRow, top: float) -> list[str]:
+    values = {part: row.part(part).value for part in judged_parts(row.setting)}
+    return [_weak_tag(p, row.setting) for p, v in values.items() if v is not None and v < top / 2]
 
 
 def _rule_notes(scores: ConvBenchScores, options: Json, truncated: int) -> list[Block]:
@@ -209,6 +219,7 @@ def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> list[Block]:
             f"{row.id}: {row.record['categories'][-1]}",
             ", ".join(f"{part} {_outcome(row.part(part))}" for part in judged_parts(row.setting)),
             list(_entries(run, row)),
+            _weak_parts(row, 1 if run.options["grading"] == "pairwise" else 10),
         )
         for row in rows
         if row.record and row.conversation in first

@@ -185,7 +185,8 @@ def _subtask_table(subtasks: Mapping[str, Figures], overall: Figures) -> Table:
         [code, figures["f1"].n, *(figure_cell(figures[name]) for name in names)]
         for code, figures in (*subtasks.items(), ("Overall", overall))
     ]
-    return Table(["Subtask", "n", *(_LABELS[name] for name in names)], rows)
+    tags = {code: f"wrong on {code}" for code in subtasks}
+    return Table(["Subtask", "n", *(_LABELS[name] for name in names)], rows, tags=tags)
 
 
 def _plot(title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]) -> Plot | None:
@@ -241,7 +242,8 @@ def _transcript(row: MemGalleryRow, pictures: list[Image]) -> Transcript:
     question = " ".join(data["question"].split())
     title = question if len(question) <= _TITLE_LENGTH else f"{question[: _TITLE_LENGTH - 1]}…"
     outcome = ", ".join([row.subtask, *scores, *(["unscored"] if row.error else [])])
-    return Transcript(title, outcome, entries)
+    wrong = row.scores.get("judge", row.scores.get("f1_corrected", 1)) < 0.5
+    return Transcript(title, outcome, entries, [f"wrong on {row.subtask}"] * wrong)
 
 
 def _recalled(row: MemGalleryRow) -> str:

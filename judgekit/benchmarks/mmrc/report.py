@@ -111,7 +111,8 @@ def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
         asked = sum(row.ability == code for row in rows)
         figure = figures[code]
         cells.append([_NAMES[code], figure_cell(figure), figure.n, asked - figure.n])
-    return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2)
+    tags = {_NAMES[code]: f"wrong on {code}" for code in ABILITIES}
+    return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2, tags=tags)
 
 
 def _counts(rows: Sequence[MMRCRow]) -> tuple[Json, list[Block]]:
@@ -252,29 +253,39 @@ def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:
 
 
 def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> list[Block]:
-    items, conversations = list[Transcript](), 0
-    for unit, grouped in groupby(rows, lambda row: row.unit):
-        conversations += 1
-        asked = list(grouped)
-        if len(items) < TRANSCRIPTS and any("history" in row.record for row in asked):
-            scores = [row.score for row in asked if row.score is not None]
-            outcome = "not scored"
-            if scores:
-                wrong = sum(score < PASS for score in scores)
-                outcome = f"mean {fmean(scores):.2f}; {wrong} of {len(scores)} wrong"
-            items.append(Transcript(unit, outcome, list(_entries(run, asked))))
+    units = [list(grouped) for _, grouped in groupby(rows, lambda row: row.unit)]
+    whole = [unit for unit in units if any("history" in row.record for row in unit)][:TRANSCRIPTS]
+    kept = {unit[0].unit for unit in whole}
+    failed = [unit for unit in units if unit[0].unit not in kept and _wrong_on(unit)]
+    items = []
+    for asked in [*whole, *failed[:_WRONG_SHOWN]]:
+        scores = [row.score for row in asked if row.score is not None]
+        outcome = "not scored"
+        if scores:
+            wrong = sum(score < PASS for score in scores)
+            outcome = f"mean {fmean(scores):.2f}; {wrong} of {len(scores)} wrong"
+        items.append(
+            Transcript(asked[0].unit, outcome, list(_entries(run, asked)), _wrong_on(asked))
+        )
     blocks: list[Block] = [Transcripts("Conversations", items, image_side=_PICTURE_SIDE)]
-    if len(items) < conversations:
-        shown = f"{len(items)} of {counted(conversations, 'conversation')}"
-        blocks.append(Note(f"The page holds {shown}. --out writes every answer.", "muted"))
+    if len(whole) < len(units):
+        text = f"The page holds {len(whole)} of {counted(len(units), 'conversation')} in full"
+        if failed:
+            more = f"{len(items) - len(whole):,} of {len(failed):,}"
+            text += f", and the answers of {more} more with errors"
+        blocks.append(Note(f"{text}. judgekit review shows every answer.", "muted"))
     return blocks
 
 
+def _wrong_on(rows: Sequence[MMRCRow]) -> list[str]:
+    return sorted({f"wrong on {r.ability}" for r in rows if r.score is not None and r.score < PASS})
+
+
 def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:
-    kept = next(row.record for row in rows if "history" in row.record)
-    for role, text, digests in kept["history"]:
+    kept = next((row.record for row in rows if "history" in row.record), {})
+    for role, text, digests in kept.get("history", ()):
         yield Entry(role.capitalize(), text, run.pictures(digests))
-    if kept["note"] is not None:
+    if kept.get("note") is not None:
         yield Entry("Note", to_json(kept["note"], indent=2))
     for name, grouped in groupby((row for row in rows if row.record), lambda row: row.id):
         arms = list(grouped)

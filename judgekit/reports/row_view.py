@@ -1,0 +1,179 @@
+"""One row as a page shows it: all that the judge saw, and all that it said."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from judgekit.types import Case, Image, Json, Message, Verdict, to_json
+
+_TOOL_CALLS = "Tool calls: "
+
+
+class _Mark(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    note: str
+
+
+@dataclass(frozen=True)
+class RowView:
+    title: str
+    case: Case
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    """Each under the heading to show it with."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """Whatever else there is to say of the row."""
+    about_reference: Collection[str] = ()
+    """The verdicts whose claims are the reference's, and not the answer's."""
+
+    def to_dict(self) -> Json:
+        """What `rows.js` draws. A picture is given by its digest."""
+        return {
+            "title": self.title,
+            "sections": [section for section in self._sections() if section["items"]],
+            "verdicts": [_verdict(name, each) for name, each in self.verdicts.items()],
+            "fields": [[name, text] for name, text in self.fields.items() if text],
+        }
+
+    def _sections(self) -> Iterator[Json]:
+        case = self.case
+        asked = Message("user", (*filter(None, [case.question]), *case.images))
+        before = len(case.history) - case.steps
+        chat = [*case.history[:before], *[asked] * bool(asked.parts), *case.history[before:]]
+        title = "Conversation" if case.history or case.turns else "Question"
+        yield _section(title, "chat", [*map(_message, chat)])
+        for number, turn in enumerate(case.turns, 1):
+            yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
+            yield _answers(turn.prediction, turn.answer_a, turn.answer_b)
+            yield _section(
+                "", "texts", [_item("Reference", turn.reference)] if turn.reference else []
+            )
+        claims = self._claims(about_reference=False)
+        yield _answers(case.prediction, case.answer_a, case.answer_b, claims)
+        own = self._claims(about_reference=True)
+        references = [_item("", case.reference, _marks(own))] if case.reference else []
+        yield _section("Reference", "texts", references, own)
+        found = [claim.evidence for claim in (*claims, *own) if claim.evidence]
+        passages = [
+            _item(f"Passage {number}", text, _quotations(text, found))
+            for number, text in enumerate(case.passages, 1)
+        ]
+        yield _section("Passages", "texts", passages)
+        checklist = [f"{item.criterion} ({item.points:+g})" for item in case.checklist]
+        rest = {
+            "Checklist": "\n".join(checklist),
+            "Focus points": "\n".join(case.focus_points),
+            "Context": case.context,
+            "Ability": case.ability,
+            **{k: v if isinstance(v, str) else to_json(v, indent=2) for k, v in case.extra.items()},
+        }
+        for title, text in rest.items():
+            yield _section(title, "texts", [_item("", text)] if text else [])
+
+    def _claims(self, *, about_reference: bool) -> list[Verdict]:
+        own = (
+            verdict
+            for name, verdict in self.verdicts.items()
+            if (name in self.about_reference) == about_reference
+        )
+        return [claim for verdict in own for claim in verdict.parts_of("claim")]
+
+
+def grade_text(verdict: Verdict) -> str:
+    if verdict.value is None:
+        return "unscored"
+    return "flip" if verdict.flipped else verdict.label or f"{verdict.value:.3g}"
+
+
+def _section(title: str, kind: str, items: Sequence[Json], claims: Sequence[Verdict] = ()) -> Json:
+    failing = [_verdict(claim.name or "", claim) for claim in claims if claim.value == 0]
+    return {"title": title, "kind": kind, "items": items, "claims": failing}
+
+
+def _answers(
+    only: str | None, a: str | None, b: str | None, claims: Sequence[Verdict] = ()
+) -> Json:
+    if a is not None and b is not None:
+        return _section("", "pair", [_item("Answer a", a), _item("Answer b", b)])
+    items = [] if only is None else [_item("", only, _marks(claims))]
+    return _section("Answer", "answer", items, claims)
+
+
+def _marks(claims: Sequence[Verdict]) -> list[_Mark]:
+    return [
+        _Mark(claim.start, claim.end, "unsupported", claim.reason or "")
+        for claim in claims
+        if claim.value == 0 and claim.start is not None and claim.end is not None
+    ]
+
+
+def _quotations(text: str, quoted: Sequence[str]) -> list[_Mark]:
+    places = ((text.find(words), len(words)) for words in quoted)
+    return [
+        _Mark(at, at + size, "evidence", "The judge's evidence") for at, size in places if at >= 0
+    ]
+
+
+def _item(label: str, text: str, marks: Sequence[_Mark] = (), role: str = "") -> Json:
+    """The text is cut into pieces here, because a browser counts characters in another way."""
+    cuts = sorted({0, len(text), *(min(end, len(text)) for mark in marks for end in mark[:2])})
+    parts: list[Json] = []
+    for start, end in pairwise(cuts):
+        mark = next((m for m in marks if m.start <= start < m.end), None)
+        parts.append(
+            {"text": text[start:end]} | ({"mark": mark.kind, "note": mark.note} if mark else {})
+        )
+    return {"label": label, "role": role, "parts": parts}
+
+
+def _message(message: Message) -> Json:
+    parts = [each for part in message.parts for each in _parts(part)]
+    return {"label": message.role, "role": message.role, "parts": parts}
+
+
+def _parts(part: str | Image) -> Iterator[Json]:
+    if isinstance(part, Image):
+        yield {"picture": part.digest}
+    elif calls := part.startswith(_TOOL_CALLS) and _calls(part.removeprefix(_TOOL_CALLS)):
+        yield from calls
+    elif part:
+        yield {"text": part, "block": True}
+
+
+def _calls(text: str) -> list[Json]:
+    """Each call's name and arguments; nothing if they are in no shape that is known."""
+    try:
+        found = []
+        for call in (each.get("function") or each for each in json.loads(text)):
+            given = next(call[key] for key in ("arguments", "input", "args") if key in call)
+            arguments = given if isinstance(given, str) else to_json(given)
+            found.append({"call": str(call["name"]), "arguments": arguments})
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+        return []
+    return found
+
+
+def _verdict(name: str, verdict: Verdict) -> Json:
+    notes = [f"confidence {verdict.confidence:.2f}"] if verdict.confidence is not None else []
+    notes += ["escalated"] * bool(verdict.escalated)
+    shown = {
+        "name": name,
+        "grade": grade_text(verdict),
+        "unscored": verdict.value is None,
+        "reason": verdict.error or verdict.reason,
+        "evidence": verdict.evidence,
+        "raw": verdict.raw,
+        "notes": [*notes, *verdict.warnings],
+        "parts": [_verdict(_part_name(part), part) for part in verdict.parts],
+    }
+    return {key: value for key, value in shown.items() if value}
+
+
+def _part_name(part: Verdict) -> str:
+    name = part.name or ""
+    kinds = {"turn": "Turn ", "order": "Order ", "vote": "Juror ", "passage": "Passage "}
+    prefix = kinds.get(part.kind or "", "")
+    return name if name.casefold().startswith(prefix.casefold()) else prefix + name

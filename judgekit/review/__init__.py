@@ -1,0 +1,1 @@
+"""`judgekit review`: reading, triaging and labelling results in the browser."""

@@ -1,0 +1,270 @@
+"""One results file under review. Its first rows can be shown while the rest are being read."""
+
+import math
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from judgekit.datasets import Row, as_text, read_table
+from judgekit.errors import DataError, UsageError
+from judgekit.labelling import gist
+from judgekit.labels import (
+    Grades,
+    LabelColumn,
+    Labels,
+    LabelStore,
+    RowNames,
+    encode,
+    find_raters,
+    map_by_flag,
+    store_path,
+)
+from judgekit.options import CalibrationOptions
+from judgekit.reports import RowView, Tile, grade_text
+from judgekit.results import GradedRow, ResultsFile, answers_of, labels_in
+from judgekit.review.listing import Column, View, query
+from judgekit.scoring.shown import RowViews
+from judgekit.sources import open_path
+from judgekit.stats.intervals import Codes, mean_interval
+from judgekit.types import HEADINGS, Interval, Json, Verdict
+
+_PEEKED_ROWS = 1000
+_NO_VERDICT = Verdict(error="no grade")
+
+
+class ReviewedFile:
+    """`load` may run in another thread. It adds to `size` last, once a row is whole."""
+
+    def __init__(
+        self,
+        path: Path,
+        chosen: Mapping[str, str],
+        humans: Sequence[str] = (),
+        folders: Sequence[Path] = (),
+    ) -> None:
+        self._chosen, self._folders = chosen, folders
+        self.file = (
+            ResultsFile(read_table(path, peek=_PEEKED_ROWS), chosen)
+            if path.suffix.lower() == ".jsonl"
+            else open_path(path, chosen)
+        )
+        if not self.file.is_results:
+            raise DataError(
+                f"{path} holds no verdicts of judgekit's. Grade it first: judgekit score {path} "
+                "--out results.jsonl."
+            )
+        self.name, self.metrics = self.file.name, self.file.metrics
+        self.store = LabelStore(store_path(self.file.path))
+        self._raters = find_raters([self.file], humans) if humans else self._usual_raters()
+        self.views = RowViews(self.file, folders)
+        self.size, self.loaded = 0, False
+        self.ids: list[str] = []
+        self.names: list[str] = []
+        self.gists: dict[str, list[tuple[float, float, bool]]] = defaultdict(list)
+        self.searched: list[str] = []
+        self.columns = self._first_columns()
+        self._rows: list[bytes] = []
+        self._groups: list[int] = []
+        self._shares = set[str]()
+        self._given: dict[str, Labels] = defaultdict(dict)
+        self._people: tuple[tuple[int, int], dict[str, Column]] = (-1, -1), {}
+        self.places: dict[str, int] = {}
+
+    def _usual_raters(self) -> list[LabelColumn]:
+        with suppress(UsageError):
+            return find_raters([self.file], ())
+        return []
+
+    def _first_columns(self) -> dict[str, Column]:
+        columns = {"id": Column("Id", shown=True)}
+        for name in self.metrics:
+            columns[f"grade.{name}"] = Column(name, values=[], shown=True, charted=True)
+        columns |= {"status": Column("Status"), "confidence": Column("Confidence", values=[])}
+        if "system" in self.file.fields:
+            columns["system"] = Column("System", shown=True, charted=True)
+        present = {*self.file.fields, *["question", "prediction"] * self.file.answers_in_chat}
+        for field in (field for field in HEADINGS if field in present):
+            columns[field] = Column(HEADINGS[field], shown=True)
+        return columns | {"reason": Column("Reason", shown=True), "error": Column("Error")}
+
+    def load(self) -> None:
+        file, namer, groups = self.file, RowNames(), dict[str, int]()
+        taken = {
+            "id",
+            *(c for f, c in file.fields.items() if f in self.columns),
+            *file.added_columns,
+        }
+        for index, row in enumerate(file.rows()):
+            texts = file.texts(row.source)
+            cells = self._verdict_cells(row) | texts | {"id": row.id}
+            cells["system"] = file.text(row.source, "system")
+            for name in row.source.values.keys() - taken:
+                cells |= self._input_cells(name, row.source.values[name])
+            for key, column in self.columns.items():
+                if not column.fetch:
+                    column.cells.append(cells.get(key, ""))
+            for pick in self._raters:
+                for owner, label, _ in labels_in(pick, row.source):
+                    if label not in (None, ""):
+                        self._given[owner.name][index] = label
+            self._rows.append(pickle.dumps((row.source.where, row.source.values)))
+            self._groups.append(index if row.group is None else groups.setdefault(row.group, index))
+            self.searched.append("\n".join(v for k, v in cells.items() if k != "status").lower())
+            self.ids.append(row.id)
+            self.names.append(namer.name(row.id, answers_of(texts)))
+            self.places[self.names[-1]] = index
+            self.size += 1
+        # From now on the rows are those in memory, whatever becomes of the file.
+        columns = (*file.table.columns, *(k[7:] for k in self.columns if k.startswith("column.")))
+        known = tuple(c for c in dict.fromkeys(columns) if c in file.table.columns or "." not in c)
+        table = replace(file.table, columns=known, rows=lambda: map(self._source, range(self.size)))
+        self.file = ResultsFile(table, self._chosen)
+        self.views, self.loaded = RowViews(self.file, self._folders), True
+
+    def _verdict_cells(self, row: GradedRow) -> dict[str, str]:
+        cells, reasons, errors, confidence = {}, [], [], math.nan
+        several = sum(metric.is_rubric for metric in self.metrics.values()) > 1
+        for name, metric in self.metrics.items():
+            verdict = row.verdicts.get(name, _NO_VERDICT)
+            self.gists[name].append(found := gist(verdict))
+            self.values(name).append(found[0])
+            cells[f"grade.{name}"] = grade_text(verdict)
+            confidence = found[1] if math.isnan(confidence) else min(confidence, found[1])
+            if metric.is_rubric or len(self.metrics) == 1:
+                reasons += [f"{name}: " * several + verdict.reason] if verdict.reason else []
+                errors += [f"{name}: " * several + verdict.error] if verdict.error else []
+            if verdict.parts and verdict.parts[0].kind in ("criterion", "claim", "item"):
+                self._shares.add(name)
+        sure, status = self.columns["confidence"], self.columns["status"]
+        assert sure.values is not None
+        sure.values.append(confidence)
+        if not math.isnan(confidence):
+            cells["confidence"], sure.shown, sure.charted = f"{confidence:.2f}", True, True
+        status.charted |= bool(errors)
+        cells["status"] = "unscored" if errors else "scored"
+        return cells | {"reason": "\n".join([*errors, *reasons]), "error": "\n".join(errors)}
+
+    def _input_cells(self, name: str, cell: object) -> dict[str, str]:
+        """An object's plain values each get a column. A list is read only when it is needed."""
+        if isinstance(cell, dict) and len(cell) <= 30 and "." not in name:
+            parts = (self._input_cells(f"{name}.{key}", item) for key, item in cell.items())
+            return {key: text for part in parts for key, text in part.items()}
+        key, large = f"column.{name}", isinstance(cell, list | dict)
+        if key not in self.columns:
+            column = (
+                Column(name, fetch=partial(self._cell, name))
+                if large
+                else Column(name, [""] * self.size)
+            )
+            self.columns = self.columns | {key: column}  # A new dict, as a query may be reading it.
+        return {} if self.columns[key].fetch else {key: as_text(cell) or ""}
+
+    def _cell(self, name: str, row: int) -> str:
+        return as_text(self._source(row).get(name)) or ""
+
+    def _source(self, index: int) -> Row:
+        return Row(*pickle.loads(self._rows[index]))
+
+    def row(self, index: int) -> GradedRow:
+        return self.file.graded(self._source(index), index + 1)
+
+    def values(self, metric: str) -> list[float]:
+        found = self.columns[f"grade.{metric}"].values
+        assert found is not None
+        return found
+
+    def groups(self, size: int) -> Codes:
+        return np.array(self._groups[:size], np.intp)
+
+    def bounds(self, metric: str, size: int) -> Interval:
+        if scale := self.metrics[metric].scale:
+            return scale.low, scale.high
+        values = self.columns[f"grade.{metric}"].numbers(size)
+        return float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=1))
+
+    def query(self, view: View) -> Json:
+        size = self.size
+        columns = dict(self.columns)
+        own = list(columns)
+        people = self._people_columns(size)
+        place = own.index("status")
+        columns = {k: (people | columns)[k] for k in (*own[:place], *people, *own[place:])}
+        rows, found = query(columns, self.searched, np.arange(size), view)
+        rows = np.sort(rows)
+        groups, tiles = self.groups(size)[rows], []
+        for name in self.metrics:
+            values = self.columns[f"grade.{name}"].numbers(size)[rows]
+            tiles.append(
+                Tile.of(f"Mean of {name}", mean_interval(values, self.bounds(name, size), groups))
+            )
+        return found | {"figures": list(map(tile_to_json, tiles))}
+
+    def view(self, index: int, title: str = "") -> RowView:
+        people = self._people_columns(self.size)
+        fields = {column.title: column.cells[index] for column in people.values()}
+        return self.views.view(self.row(index), fields, title)
+
+    def _people_columns(self, size: int) -> dict[str, Column]:
+        """The raters' labels and notes, and whether the judge agrees with them."""
+        self.store.refresh()
+        if self._people[0] != (state := (self.store.lines, size)):
+            self._people = state, self._find_people(size)
+        return self._people[1]
+
+    def _find_people(self, size: int) -> dict[str, Column]:
+        stored: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
+        for name, labels in list(self._given.items()):
+            own = {row: label for row, label in labels.copy().items() if row < size}
+            stored[next(iter(self.metrics))][name] = own
+        notes = [""] * size
+        for each in self.store.entries:
+            if (row := self.places.get(each.row, size)) >= size or each.metric not in self.metrics:
+                continue
+            if each.label is not None:
+                stored[each.metric][each.rater + " (not blind)" * (not each.blind)][row] = (
+                    each.label
+                )
+            if each.note and f"{each.rater}: {each.note}\n" not in notes[row]:
+                notes[row] += f"{each.rater}: {each.note}\n"
+        if not stored and not any(notes):
+            return {}
+        labels_shown, agreement = [""] * size, ["not labelled"] * size
+        for metric, raters in stored.items():
+            for rater, labels in raters.items():
+                for row, label in labels.items():
+                    which = f", {metric}" * (len(self.metrics) > 1)
+                    labels_shown[row] += f"{rater}{which}: {as_text(label)}\n"
+            for row, agrees in self._agreement(metric, raters):
+                agreement[row] = "agree" if agrees and agreement[row] != "disagree" else "disagree"
+        return {
+            "people": Column("People", agreement, charted=True),
+            "labels": Column("Labels", [text.strip() for text in labels_shown], shown=True),
+            "notes": Column("Notes", [text.strip() for text in notes], shown=any(notes)),
+        }
+
+    def _agreement(self, metric: str, raters: Mapping[str, Labels]) -> Iterator[tuple[int, bool]]:
+        """By the rules of `calibrate`, for each row that has both a label and a grade."""
+        rows = sorted({row for labels in raters.values() for row in labels})
+        places, values = {row: place for place, row in enumerate(rows)}, self.values(metric)
+        cells: Labels = {p: None if math.isnan(values[r]) else values[r] for r, p in places.items()}
+        grades = Grades(cells, self.metrics[metric].scale, is_share=metric in self._shares)
+        for name, labels in raters.items():
+            given = {name: {places[row]: label for row, label in labels.items()}}
+            # A column that is on another scale is shown, and compared with nothing.
+            with suppress(DataError):
+                _, panel, judges, _ = encode(
+                    len(rows), given, {"": grades}, CalibrationOptions(), map_by_flag
+                )
+                for place, label in zip(panel.rows.tolist(), panel.values.tolist(), strict=True):
+                    if judges[""].scored[place]:
+                        yield rows[place], abs(label - judges[""].rounded[place]) < 1e-9
+
+
+def tile_to_json(tile: Tile) -> Json:
+    return {"label": tile.label, "value": tile.value, "detail": tile.detail}

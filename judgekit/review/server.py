@@ -1,0 +1,234 @@
+"""The review page's server. It answers only on loopback, and only to the holder of its URL."""
+
+import asyncio
+import gc
+import logging
+import secrets
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import jinja2
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from judgekit.errors import JudgekitError, UsageError
+from judgekit.labels import StoredLabel
+from judgekit.reports import RowView, all_printable
+from judgekit.reports.page import bundle
+from judgekit.review.files import ReviewedFile
+from judgekit.review.labeller import Labeller, SampleSettings
+from judgekit.review.listing import View
+from judgekit.review.side_by_side import SideBySide
+from judgekit.stats.intervals import critical_value
+from judgekit.types import Image, Json, to_json
+from judgekit.types.image import portable
+
+_ASSETS = Path(__file__).with_name("assets")
+_OWN_NAMES = ("127.0.0.1", "localhost")
+_PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
+_FIRST_SECONDS = 0.6
+_log = logging.getLogger("judgekit")
+
+
+class PageRequest(BaseModel):
+    """Every field that the page may send. Each route reads its own."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    file: int = Field(0, ge=0)
+    against: int | None = Field(None, ge=0)
+    q: str = ""
+    filters: list[tuple[str, Literal["is", "has", "min", "max", "below"], str]] = []
+    sort: str | None = None
+    descending: bool = False
+    page: int = Field(0, ge=0)
+    columns: list[str] = []
+    index: int = Field(0, ge=0)
+    rater: str = ""
+    more: bool = False
+    row: str = ""
+    metric: str = ""
+    label: int | float | str | None = None
+    note: str = ""
+    blind: bool = False
+    skipped: bool = False
+
+
+class ReviewApp:
+    def __init__(self, files: Sequence[ReviewedFile], settings: SampleSettings, rater: str) -> None:
+        self.token = secrets.token_urlsafe(24)
+        self._files, self._rater = files, rater
+        self._labellers = [Labeller(file, settings) for file in files]
+        self._pairs: dict[tuple[int, int], SideBySide] = {}
+        self._pictures: dict[str, Image] = {}
+        self._problems: list[str] = []
+        self.loader = threading.Thread(target=self._load, daemon=True)
+
+    def _load(self) -> None:
+        gc.disable()  # Everything that is made here is kept, and looking for garbage is slow.
+        try:
+            for file in self._files:
+                try:
+                    file.load()
+                except JudgekitError as error:
+                    self._problems.append(
+                        f"{error} Only the {file.size:,} rows before it are shown."
+                    )
+                    _log.warning("%s", self._problems[-1])
+            critical_value(degrees=2)  # SciPy loads now, and not during the first filter.
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard])
+        app.router.add_get("/", self._page)
+        app.router.add_get("/picture/{digest}", self._picture)
+        app.router.add_post("/api/{route:query|row|task|label|agreement}", self._api)
+        return app
+
+    @web.middleware
+    async def _guard(
+        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        # Another site can make a browser call this port, or point its own name at this machine.
+        host = request.headers.get("Host", "")
+        if host.rsplit(":", 1)[0] not in _OWN_NAMES:
+            raise web.HTTPForbidden(text="Open this page at 127.0.0.1 or localhost.")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            raise web.HTTPForbidden(text="Only the review page itself may ask for this.")
+        token = request.query.get("token", "").encode(errors="replace")
+        if not secrets.compare_digest(token, self.token.encode()):
+            raise web.HTTPForbidden(
+                text="Open the URL that judgekit review printed when it started."
+            )
+        response = await handler(request)
+        response.headers.update(
+            {
+                "Cache-Control": "no-store",
+                "Referrer-Policy": "same-origin",
+                "X-Content-Type-Options": "nosniff",
+                "X-Frame-Options": "DENY",
+            }
+        )
+        return response
+
+    async def _page(self, _: web.Request) -> web.Response:
+        template = jinja2.Template((_ASSETS / "review.html").read_text("utf-8"), autoescape=True)
+        session = {"rater": self._rater, "files": [file.name for file in self._files]}
+        own = bundle(_ASSETS / "review.js", _ASSETS / "review.css")
+        page = template.render(session=all_printable(session), **own)
+        return web.Response(text=page, content_type="text/html")
+
+    async def _picture(self, request: web.Request) -> web.Response:
+        """Only one that a row has just shown, so no path ever comes from the browser."""
+        if (image := self._pictures.get(request.match_info["digest"])) is None:
+            raise web.HTTPNotFound
+        try:
+            kind, data = await asyncio.to_thread(portable, image, _PICTURE_SIDE)
+        except JudgekitError as error:
+            raise web.HTTPNotFound(text=str(error)) from None
+        return web.Response(body=data, content_type=kind)
+
+    async def _api(self, request: web.Request) -> web.Response:
+        try:
+            asked = PageRequest.model_validate_json(await request.read())
+            if max(asked.file, asked.against or 0) >= len(self._files):
+                raise UsageError("That file is not under review. Choose one above.")
+            found = await getattr(self, f"_{request.match_info['route']}")(asked)
+        except (JudgekitError, ValidationError) as error:
+            raise web.HTTPBadRequest(text=all_printable(str(error))) from None
+        return web.json_response(all_printable(found), dumps=to_json)
+
+    async def _whole(self, *places: int) -> None:
+        """Wait for files that are still being read."""
+        while not all(self._files[place].loaded for place in places):
+            if not self.loader.is_alive() and not all(self._files[p].loaded for p in places):
+                raise UsageError(" ".join(self._problems) or "The file could not be read.")
+            await asyncio.sleep(0.02)
+
+    async def _pair(self, asked: PageRequest) -> SideBySide | None:
+        if asked.against is None:
+            return None
+        await self._whole(*(key := (asked.against, asked.file)))
+        if key not in self._pairs:
+            self._pairs[key] = SideBySide(self._files[key[0]], self._files[key[1]])
+        return self._pairs[key]
+
+    async def _query(self, asked: PageRequest) -> Json:
+        file = self._files[asked.file]
+        while not file.size and self.loader.is_alive():
+            await asyncio.sleep(0.02)
+        source, loading = (
+            await self._pair(asked) or file,
+            not file.loaded and self.loader.is_alive(),
+        )
+        view = View(*(getattr(asked, name) for name in View._fields))
+        return source.query(view) | {"loading": loading, "problems": self._problems}
+
+    async def _row(self, asked: PageRequest) -> Json:
+        file, index = self._files[asked.file], asked.index
+        while index >= file.size and self.loader.is_alive():
+            await asyncio.sleep(0.02)
+        try:
+            if pair := await self._pair(asked):
+                return {"title": pair.title(index), "views": [*map(self._shown, pair.views(index))]}
+            view, name, labeller = file.view(index), file.names[index], self._labellers[asked.file]
+        except IndexError:
+            raise UsageError(f"There is no row {index + 1:,}.") from None
+        questions = []
+        for metric in labeller.metrics:
+            own = file.store.get(name, metric, asked.rater, blind=False)
+            given = {"label": own.label, "note": own.note} if own else {"label": None, "note": ""}
+            questions.append(labeller.question(metric, view.case) | given)
+        return {"views": [self._shown(view)], "row": name, "questions": questions}
+
+    async def _task(self, asked: PageRequest) -> Json:
+        await self._whole(asked.file)
+        labeller = self._labellers[asked.file]
+        found = labeller.next_task(asked.rater.strip(), more=asked.more, skipped=asked.skipped)
+        if found["task"]:
+            found["task"]["view"] = self._shown(found["task"]["view"])
+        return found
+
+    async def _label(self, asked: PageRequest) -> Json:
+        await self._whole(asked.file)
+        given: Json = {name: getattr(asked, name, "") for name in StoredLabel._fields}
+        self._labellers[asked.file].save(StoredLabel(**given)._replace(rater=asked.rater.strip()))
+        return await self._task(asked.model_copy(update={"skipped": False})) if asked.blind else {}
+
+    async def _agreement(self, asked: PageRequest) -> Json:
+        await self._whole(asked.file)
+        self._files[asked.file].store.refresh()
+        return {"metrics": await asyncio.to_thread(self._labellers[asked.file].agreement)}
+
+    def _shown(self, view: RowView) -> Json:
+        for image in view.case.all_images:
+            self._pictures.pop(image.digest, None)
+            self._pictures[image.digest] = image
+        while len(self._pictures) > _PICTURES_KEPT:
+            del self._pictures[next(iter(self._pictures))]
+        return view.to_dict()
+
+
+def serve(app: ReviewApp, port: int, *, announce: Callable[[str], None], browse: bool) -> None:
+    """Until Ctrl-C."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UsageError(
+            f"Port {port} cannot be used ({error.strerror}). Choose another --port."
+        ) from None
+    sys.setswitchinterval(0.0005)  # The page must not wait long for the thread that reads files.
+    app.loader.start()
+    app.loader.join(_FIRST_SECONDS)  # A small file is then whole on the first screen.
+    announce(url := f"http://127.0.0.1:{listener.getsockname()[1]}/?token={app.token}")
+    if browse:
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    # With no access log, since each line of one would hold the token.
+    web.run_app(app.application(), sock=listener, print=None, access_log=None, shutdown_timeout=1)
