@@ -115,7 +115,10 @@ def llama_vision(tmp_path_factory):
 
 @pytest.fixture
 def open_page():
-    """Opens a file in Chromium, for tests marked `browser`. A script error or a request fails."""
+    """Opens a file or a URL in Chromium, for tests marked `browser`.
+
+    A script error fails the test, and so does a request to anywhere else.
+    """
     from playwright.sync_api import sync_playwright
 
     program = os.environ.get("CHROMIUM") or shutil.which("chromium")
@@ -129,10 +132,10 @@ def open_page():
             page = browser.new_page(viewport={"width": width, "height": 800})
             page.on("pageerror", problems.append)
             page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-            page.route(
-                re.compile("^https?:"), lambda r: (problems.append(r.request.url), r.abort())
-            )
-            page.goto(Path(path).resolve().as_uri())
+            served = re.match(r"http://127\.0\.0\.1:\d+/", str(path))
+            elsewhere = re.compile(f"^(?!{re.escape(served[0])})https?:" if served else "^https?:")
+            page.route(elsewhere, lambda r: (problems.append(r.request.url), r.abort()))
+            page.goto(path if served else Path(path).resolve().as_uri())
             return page
 
         yield open_

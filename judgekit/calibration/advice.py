@@ -128,7 +128,7 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
 
 def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     found, margin = findings.judges[name], study.options.margin
-    figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
+    figure, humans = found.figures[findings.measure], found.human_gap.humans
     if figure.value is None:
         return Assessment(
             "poor", f"No: nothing shows that {name} tells good rows from bad.", _IMPROVE
@@ -136,9 +136,7 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     if figure.ci is None:
         lead = f"Cannot tell yet: the figures of {name} have no interval ({figure.why})."
         return Assessment("unknown", lead, "Label rows from more groups.")
-    compared = humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None
-    # How far the judge is above its bar: the raters less the margin, or else a fixed level.
-    above = _shifted(gap, margin) if compared else _shifted(figure, -FAIR)
+    above, rows, compared = _against_the_bar(study, findings, name)
     if compared and (humans.value or 0) < LOW and above[2] >= 0:
         return Assessment(
             "unknown",
@@ -168,16 +166,37 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     claim = f"its {measure_name(findings.measure)} is {bar}"
     if above[1] >= 0:
         lead = f"Probably: {name} looks good enough, but the labels cannot yet show that {claim}."
-        return Assessment(
-            "promising", lead, _more_labels(above, gap.n if compared else figure.n, compared)
-        )
+        return Assessment("promising", lead, _more_labels(above, rows, compared))
     short = "less well than a second rater would" if compared else "only moderately well"
     hedge = "agrees" if above[2] < 0 else "seems to agree"
-    step = _IMPROVE
-    if above[2] >= 0:
-        mirrored = -above[2], -above[1], -above[0]
-        step += f" {_more_labels(mirrored, gap.n if compared else figure.n, compared)}"
-    return Assessment("weak", f"Only for averages, once corrected: {name} {hedge} {short}.", step)
+    return Assessment(
+        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", _IMPROVE
+    )
+
+
+def _against_the_bar(
+    study: Study, findings: Analysis, name: str
+) -> tuple[tuple[float, float, float], int, bool]:
+    """How far a judge is above its bar, on how many rows, and whether the raters set that bar.
+
+    The bar is the raters' own agreement less the margin, or else a fixed level.
+    """
+    found = findings.judges[name]
+    figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
+    if humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None:
+        return _shifted(gap, study.options.margin), gap.n, True
+    return _shifted(figure, -FAIR), figure.n, False
+
+
+def what_would_settle(study: Study, findings: Analysis, advice: Advice) -> str:
+    """Whether more labels could change the verdict on the best judge, and how many."""
+    name = findings.best or ""
+    if advice.status == "unknown" or not findings.judges[name].figures[findings.measure].ci:
+        return next(iter(advice.next_steps), "Label more rows.")
+    (low, value, high), rows, compared = _against_the_bar(study, findings, name)
+    if advice.status == "good" or not low < 0 <= high:
+        return "More labels would narrow the intervals, and are unlikely to change the verdict."
+    return _more_labels((low, value, high) if value >= 0 else (-high, -value, -low), rows, compared)
 
 
 def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:

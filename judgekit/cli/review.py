@@ -44,7 +44,10 @@ def review(
     from judgekit.review.server import ReviewApp, serve
 
     chosen = FileFlags(column).chosen
-    files = [ReviewedFile(path, chosen, human or (), [pictures]) for path in dict.fromkeys(results)]
+    first = metric[0] if metric else None
+    files = [
+        ReviewedFile(p, chosen, human or (), [pictures], first) for p in dict.fromkeys(results)
+    ]
     app = ReviewApp(files, SampleSettings(metric or (), limit, seed, show or ()), rater)
 
     def announce(url: str) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from judgekit.types import Case, Image, Json, Message, Verdict, to_json
 
 _TOOL_CALLS = "Tool calls: "
+_LONG_START = 600
 
 
 class _Mark(NamedTuple):
@@ -44,7 +45,10 @@ class RowView:
         before = len(case.history) - case.steps
         chat = [*case.history[:before], *[asked] * bool(asked.parts), *case.history[before:]]
         title = "Conversation" if case.history or case.turns else "Question"
-        yield _section(title, "chat", [*map(_message, chat)])
+        # A long start would push the answer off the screen, so it is folded away.
+        start = case.history[: max(before - 2, 0)]
+        folded = len(start) * (sum(len(message.text) for message in start) > _LONG_START)
+        yield _section(title, "chat", [*map(_message, chat)]) | {"folded": folded}
         for number, turn in enumerate(case.turns, 1):
             yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
             yield _answers(turn.prediction, turn.answer_a, turn.answer_b)
@@ -159,11 +163,12 @@ def _calls(text: str) -> list[Json]:
 def _verdict(name: str, verdict: Verdict) -> Json:
     notes = [f"confidence {verdict.confidence:.2f}"] if verdict.confidence is not None else []
     notes += ["escalated"] * bool(verdict.escalated)
+    repeats = verdict.evidence and (verdict.reason or "").endswith(verdict.evidence)
     shown = {
         "name": name,
         "grade": grade_text(verdict),
         "unscored": verdict.value is None,
-        "reason": verdict.error or verdict.reason,
+        "reason": verdict.error or (None if repeats else verdict.reason),
         "evidence": verdict.evidence,
         "raw": verdict.raw,
         "notes": [*notes, *verdict.warnings],

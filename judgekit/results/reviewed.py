@@ -37,8 +37,13 @@ def reviewed_sheet(
     metrics = list(dict.fromkeys(each.metric for each in entries if each.metric in file.metrics))
     chosen = metrics[0] if metric is None and len(metrics) == 1 else _metric(file, metric).name
     given = [each for each in entries if each.metric == chosen and each.label is not None]
-    if not given or not {*raters} <= {each.rater for each in given}:
-        which = "by other raters" if given else f"for {', '.join(metrics) or 'another metric'}"
+    # A name that is also a column's means that column.
+    if not given or not {*raters} <= {each.rater for each in given} or any(map(file.find, raters)):
+        which = (
+            "not those that --human names"
+            if given
+            else f"for {', '.join(metrics) or 'another metric'}"
+        )
         _log.warning("The labels in %s are %s, and are not used.", store.path, which)
         return None
     namer = RowNames()

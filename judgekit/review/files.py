@@ -47,7 +47,9 @@ class ReviewedFile:
         chosen: Mapping[str, str],
         humans: Sequence[str] = (),
         folders: Sequence[Path] = (),
+        metric: str | None = None,
     ) -> None:
+        """`humans` are columns of labels, which are for `metric` or else for the first."""
         self._chosen, self._folders = chosen, folders
         self.file = (
             ResultsFile(read_table(path, peek=_PEEKED_ROWS), chosen)
@@ -60,6 +62,7 @@ class ReviewedFile:
                 "--out results.jsonl."
             )
         self.name, self.metrics = self.file.name, self.file.metrics
+        self._labelled_metric = metric or next(iter(self.metrics))
         self.store = LabelStore(store_path(self.file.path))
         self._raters = find_raters([self.file], humans) if humans else self._usual_raters()
         self.views = RowViews(self.file, folders)
@@ -221,7 +224,7 @@ class ReviewedFile:
         stored: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
         for name, labels in list(self._given.items()):
             own = {row: label for row, label in labels.copy().items() if row < size}
-            stored[next(iter(self.metrics))][name] = own
+            stored[self._labelled_metric][f"{name} (column)"] = own
         notes = [""] * size
         for each in self.store.entries:
             if (row := self.places.get(each.row, size)) >= size or each.metric not in self.metrics:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.advice import advise
+from judgekit.calibration.advice import advise, what_would_settle
 from judgekit.calibration.analysis import analyse
 from judgekit.calibration.study import Study
 from judgekit.datasets import fold
@@ -158,7 +158,10 @@ class Labeller:
         """Empty if the levels are too many for a key each, and the grade is typed."""
         rubric, scale = self._file.file.builtin_rubric(metric), metric.scale
         if rubric and rubric.parts:
-            return [Choice("0", 0, "fail", "Some part fails."), Choice("1", 1, "pass", "All hold.")]
+            return [
+                Choice("0", 0, "fail", "Not all of them."),
+                Choice("1", 1, "pass", "All of them."),
+            ]
         if scale is None or len(scale.levels) > _DIGITS:
             return []
         labels = [level.label or level.value for level in scale.levels]
@@ -219,15 +222,9 @@ class Labeller:
                 files = [file, sheet]
                 join = Join(files, find_raters(files, ()), (), metric=metric, by=(), limit=None)
                 study = Study.of(join.labelled_rows(), CalibrationOptions(), map_by_flag)
-                advice = advise(study, analyse(study))
-                settled = advice.status in ("good", "poor")
-                steps = [
-                    "The verdict is settled: more labels would only narrow the intervals."
-                ] * settled
-                found.append(
-                    {"metric": metric, "status": advice.status, "summary": advice.summary}
-                    | {"steps": [*steps, *advice.next_steps[:1]]}
-                )
+                advice = advise(study, findings := analyse(study))
+                lines = [*advice.summary, what_would_settle(study, findings, advice)]
+                found.append({"metric": metric, "status": advice.status, "summary": lines})
         return found
 
 

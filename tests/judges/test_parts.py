@@ -227,6 +227,8 @@ def test_a_real_server_takes_every_new_prompt_and_schema(llama_chat):
         rubrics,
         judge=llama_chat,
         max_tokens=60,
+        params={"repeat_penalty": 1.3},  # Or so small a model repeats one claim for minutes.
+        timeout=900,
         concurrency=1,
     )
 

@@ -70,23 +70,26 @@ function drawVerdict(verdict) {
     (verdict.parts ?? []).map(drawVerdict));
 }
 
+function drawGrades(view) {
+  return view.verdicts.map((each) => [" ", make("span", { class: `grade ${each.unscored ? "unscored" : ""}` }, `${each.name}: ${each.grade}`)]);
+}
+
 function drawRow(view, pictureAt, titled = false) {
-  const sections = view.sections.map((section) => [
-    section.title && make("h3", null, section.title),
-    make("div", { class: section.kind }, section.items.map((item) =>
-      // A long passage scrolls, and so has to be within the keyboard's reach.
-      make("div", { class: `said ${item.role}`, tabindex: section.kind === "texts" && 0 },
-        item.label && make("b", null, item.label),
-        make("div", { dir: "auto" }, item.parts.length
-          ? item.parts.map((part) => drawPart(part, pictureAt))
-          : make("i", { class: "detail" }, "(empty)"))))),
-    make("div", { class: "claims" }, section.claims.map(drawVerdict)),
-  ]);
+  const sections = view.sections.map(({ title, kind, items, claims, folded = 0 }) => {
+    // A long passage scrolls, and so has to be within the keyboard's reach.
+    const said = items.map((item) => make("div", { class: `said ${item.role}`, tabindex: kind === "texts" && 0 },
+      item.label && make("b", null, item.label),
+      make("div", { dir: "auto" }, item.parts.length
+        ? item.parts.map((part) => drawPart(part, pictureAt))
+        : make("i", { class: "detail" }, "(empty)"))));
+    const earlier = folded && make("details", null, make("summary", null, `${folded} earlier message${folded > 1 ? "s" : ""}`), said.slice(0, folded));
+    return [title && make("h3", null, title), make("div", { class: kind }, earlier, said.slice(folded)), make("div", { class: "claims" }, claims.map(drawVerdict))];
+  });
   const fields = make("dl", null, view.fields.map(([name, text]) =>
     [make("dt", null, name), make("dd", { dir: "auto" }, text)]));
   const [main, side] = sections.length ? [sections, view.fields.length > 0 && fields] : [fields, null];
   return make("article", { class: "row" },
-    make("div", null, titled && make("h2", null, view.title), main),
+    make("div", null, titled && make("h2", null, view.title), make("p", { class: "grades" }, drawGrades(view)), main),
     make("aside", null, view.verdicts.map(drawVerdict), side));
 }
 

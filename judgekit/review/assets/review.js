@@ -152,10 +152,9 @@ function agreementView(root) {
       fill(root, make("p", { class: "note muted" }, "Working it out…"));
       const { metrics } = await ask("agreement");
       fill(root, metrics.length ? [
-        metrics.map(({ metric, status, summary, steps }) => [
+        metrics.map(({ metric, status, summary }) => [
           make("h2", null, metric),
-          summary.map((text, line) => make("p", { class: `note ${line ? "" : tones[status] ?? "warning"}` }, text)),
-          steps.map((text) => make("p", { class: "note" }, text))]),
+          summary.map((text, line) => make("p", { class: `note ${line ? "" : tones[status] ?? "warning"}` }, text))]),
         make("div", { class: "tools" },
           make("a", { class: "chip", href: linkTo({ filter: "people|is|disagree" }) }, "Read the disagreements and the raters' notes"),
           make("a", { class: "chip", href: linkTo({ view: "label" }) }, "Label more")),
