@@ -34,13 +34,11 @@ from judgekit.sources import open_path
 from judgekit.stats.intervals import Codes, mean_interval
 from judgekit.types import HEADINGS, Interval, Json, Verdict
 
-_PEEKED_ROWS = 1000
+_PEEKED_ROWS, _ROWS_AT_A_TIME = 1000, 100
 _NO_VERDICT = Verdict(error="no grade")
 
 
 class ReviewedFile:
-    """`load` may run in another thread. It adds to `size` last, once a row is whole."""
-
     def __init__(
         self,
         path: Path,
@@ -96,7 +94,8 @@ class ReviewedFile:
             columns[field] = Column(HEADINGS[field], shown=True)
         return columns | {"reason": Column("Reason", shown=True), "error": Column("Error")}
 
-    def load(self) -> None:
+    def load(self) -> Iterator[None]:
+        """Read the rows, pausing now and then so that the page can be answered."""
         file, namer, groups = self.file, RowNames(), dict[str, int]()
         taken = {
             "id",
@@ -123,6 +122,8 @@ class ReviewedFile:
             self.names.append(namer.name(row.id, answers_of(texts)))
             self.places[self.names[-1]] = index
             self.size += 1
+            if self.size % _ROWS_AT_A_TIME == 0:
+                yield
         # From now on the rows are those in memory, whatever becomes of the file.
         columns = (*file.table.columns, *(k[7:] for k in self.columns if k.startswith("column.")))
         known = tuple(c for c in dict.fromkeys(columns) if c in file.table.columns or "." not in c)
@@ -165,7 +166,7 @@ class ReviewedFile:
                 if large
                 else Column(name, [""] * self.size)
             )
-            self.columns = self.columns | {key: column}  # A new dict, as a query may be reading it.
+            self.columns[key] = column
         return {} if self.columns[key].fetch else {key: as_text(cell) or ""}
 
     def _cell(self, name: str, row: int) -> str:
@@ -193,8 +194,7 @@ class ReviewedFile:
 
     def query(self, view: View) -> Json:
         size = self.size
-        columns = dict(self.columns)
-        own = list(columns)
+        columns, own = self.columns, list(self.columns)
         people = self._people_columns(size)
         place = own.index("status")
         columns = {k: (people | columns)[k] for k in (*own[:place], *people, *own[place:])}
@@ -222,9 +222,8 @@ class ReviewedFile:
 
     def _find_people(self, size: int) -> dict[str, Column]:
         stored: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
-        for name, labels in list(self._given.items()):
-            own = {row: label for row, label in labels.copy().items() if row < size}
-            stored[self._labelled_metric][f"{name} (column)"] = own
+        for name, labels in self._given.items():
+            stored[self._labelled_metric][f"{name} (column)"] = labels
         notes = [""] * size
         for each in self.store.entries:
             if (row := self.places.get(each.row, size)) >= size or each.metric not in self.metrics:

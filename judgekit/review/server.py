@@ -5,10 +5,9 @@ import gc
 import logging
 import secrets
 import socket
-import sys
 import threading
 import webbrowser
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +30,7 @@ from judgekit.types.image import portable
 _ASSETS = Path(__file__).with_name("assets")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
-_FIRST_SECONDS = 0.6
+_FIRST_ROWS = 2000
 _log = logging.getLogger("judgekit")
 
 
@@ -67,14 +66,20 @@ class ReviewApp:
         self._pairs: dict[tuple[int, int], SideBySide] = {}
         self._pictures: dict[str, Image] = {}
         self._problems: list[str] = []
-        self.loader = threading.Thread(target=self._load, daemon=True)
+        self._loading = True
 
-    def _load(self) -> None:
+    async def _while_serving(self, _: web.Application) -> AsyncIterator[None]:
+        loader = asyncio.create_task(self._load())
+        yield
+        loader.cancel()
+
+    async def _load(self) -> None:
         gc.disable()  # Everything that is made here is kept, and looking for garbage is slow.
         try:
             for file in self._files:
                 try:
-                    file.load()
+                    for _ in file.load():
+                        await asyncio.sleep(0)
                 except JudgekitError as error:
                     self._problems.append(
                         f"{error} Only the {file.size:,} rows before it are shown."
@@ -82,11 +87,13 @@ class ReviewApp:
                     _log.warning("%s", self._problems[-1])
             critical_value(degrees=2)  # SciPy loads now, and not during the first filter.
         finally:
+            self._loading = False
             gc.freeze()
             gc.enable()
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
+        app.cleanup_ctx.append(self._while_serving)
         app.router.add_get("/", self._page)
         app.router.add_get("/picture/{digest}", self._picture)
         app.router.add_post("/api/{route:query|row|task|label|agreement}", self._api)
@@ -148,7 +155,7 @@ class ReviewApp:
     async def _whole(self, *places: int) -> None:
         """Wait for files that are still being read."""
         while not all(self._files[place].loaded for place in places):
-            if not self.loader.is_alive() and not all(self._files[p].loaded for p in places):
+            if not self._loading:
                 raise UsageError(" ".join(self._problems) or "The file could not be read.")
             await asyncio.sleep(0.02)
 
@@ -162,18 +169,19 @@ class ReviewApp:
 
     async def _query(self, asked: PageRequest) -> Json:
         file = self._files[asked.file]
-        while not file.size and self.loader.is_alive():
+        # A small file is whole on the first screen.
+        while not file.loaded and file.size < _FIRST_ROWS and self._loading:
             await asyncio.sleep(0.02)
         source, loading = (
             await self._pair(asked) or file,
-            not file.loaded and self.loader.is_alive(),
+            not file.loaded and self._loading,
         )
         view = View(*(getattr(asked, name) for name in View._fields))
         return source.query(view) | {"loading": loading, "problems": self._problems}
 
     async def _row(self, asked: PageRequest) -> Json:
         file, index = self._files[asked.file], asked.index
-        while index >= file.size and self.loader.is_alive():
+        while index >= file.size and self._loading:
             await asyncio.sleep(0.02)
         try:
             if pair := await self._pair(asked):
@@ -224,9 +232,6 @@ def serve(app: ReviewApp, port: int, *, announce: Callable[[str], None], browse:
         raise UsageError(
             f"Port {port} cannot be used ({error.strerror}). Choose another --port."
         ) from None
-    sys.setswitchinterval(0.0005)  # The page must not wait long for the thread that reads files.
-    app.loader.start()
-    app.loader.join(_FIRST_SECONDS)  # A small file is then whole on the first screen.
     announce(url := f"http://127.0.0.1:{listener.getsockname()[1]}/?token={app.token}")
     if browse:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
