@@ -221,7 +221,7 @@ def _params(texts: list[str]) -> dict[str, Any]:
     return params
 
 
-def _headers(texts: list[str]) -> dict[str, str]:
+def parse_headers(texts: list[str]) -> dict[str, str]:
     found = [re.split("[:=]", text, maxsplit=1) for text in texts]
     if any(len(pair) < 2 for pair in found):
         raise UsageError(_HEADER_ADVICE)
@@ -268,7 +268,7 @@ class JudgeOptions(Options):
         Option("A setting of the judge's provider. JSON is read.", "KEY=VALUE", "--param", _params),
     ] = None
     headers: Annotated[
-        Any, Option("An HTTP header for the judge's host.", "NAME:VALUE", "--header", _headers)
+        Any, Option("An HTTP header for the judge's host.", "NAME:VALUE", "--header", parse_headers)
     ] = field(default=None, repr=False)
     repeats: Annotated[Count, Option("Samples of each judge, as a jury.", "N")] = 1
     weighted: Annotated[bool, "Weight each grade by its token probabilities."] = False
@@ -324,6 +324,9 @@ class CallOptions(Options):
         bool,
         Option("Show a prompt and the estimated cost. Call nothing.", keyword=False, marker=False),
     ] = False
+    batch: Annotated[
+        bool, Option("Judge through the provider's batch service, at half price.", marker=False)
+    ] = False
     max_cost: Annotated[
         Amount | None, Option("Stop before spending more than this.", "DOLLARS")
     ] = None
@@ -350,6 +353,8 @@ class CallOptions(Options):
         super().__post_init__()
         if self.executor == "ray" and not find_spec("ray"):
             raise UsageError("The Ray executor needs Ray: pip install ray")
+        if self.batch and (not self.cache or self.executor == "ray"):
+            raise UsageError("--batch needs the cache, and cannot go with --executor ray.")
         if self.ray_address and self.executor != "ray":
             raise UsageError("A Ray address was given for the local executor. Add --executor ray.")
 

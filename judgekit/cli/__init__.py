@@ -1,5 +1,6 @@
 """The command line. Its modules import the library only inside a command, to keep --help quick."""
 
+import inspect
 import io
 import sys
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from judgekit.cli.batches import cancel_batches, forget_batches, list_batches
 from judgekit.cli.benchmarks import BenchmarkGroup, report, rollouts
 from judgekit.cli.calibration import calibrate, diff, label, rank
 from judgekit.cli.flags import JsonFlag
@@ -51,7 +53,7 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
     @group.callback(invoke_without_command=True)
     def by_default(context: typer.Context, as_json: JsonFlag = False) -> None:
         if context.invoked_subcommand is None:
-            first(as_json=as_json)
+            first(**dict.fromkeys(inspect.signature(first).parameters) | {"as_json": as_json})
 
     for child, function in commands.items():
         group.command(child)(function)
@@ -70,6 +72,11 @@ _group(
     "rubrics",
     "List, show and check rubrics.",
     {"list": list_rubrics, "show": show_rubric, "check": check_rubrics},
+)
+_group(
+    "batches",
+    "List, cancel or forget the batches that --batch has sent.",
+    {"list": list_batches, "cancel": cancel_batches, "forget": forget_batches},
 )
 _group("cache", "Show or clear the cache of replies.", {"show": show_cache, "clear": clear_cache})
 

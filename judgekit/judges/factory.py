@@ -80,7 +80,7 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
         )
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
-        model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1)
+        model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1, judges=True)
         yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
     for choice in choices:
         if isinstance(choice, Judge) and not isinstance(choice, type):

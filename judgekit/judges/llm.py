@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from statistics import fmean
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from judgekit.judges.parts import parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
+from judgekit.rubrics.loading import example_case
 from judgekit.types import Case, Verdict, digest, without_reasoning
 
 UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
@@ -57,6 +58,7 @@ class LLMJudge:
             parts.schema,
             lambda reply: read_parts(reply.text, parts, case),
             repeat=self._repeat,
+            like=partial(_another_prompt, rubric, case),
         )
         verdict = verdict or Verdict(0.0, reason=reply.text)
         return replace(verdict, warnings=verdict.warnings + reply.warnings, usage=reply.usage)
@@ -68,6 +70,7 @@ class LLMJudge:
             _schema(keys, rubric.scale),
             lambda reply: read_reply(reply.text, rubric, case),
             repeat=self._repeat,
+            like=partial(_another_prompt, rubric, case),
             logprobs=self._weighted,
         )
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
@@ -98,6 +101,13 @@ class LLMJudge:
         if value is None:
             return Verdict(level.value, level.label, weighted=False)
         return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
+
+
+def _another_prompt(rubric: Rubric, case: Case) -> str:
+    try:
+        return rubric.messages(replace(example_case(rubric), ability=case.ability))[1].text
+    except RubricError:  # The user's template may need more of a case than placeholders.
+        return ""
 
 
 def _answers_alone(case: Case) -> Case:

@@ -170,7 +170,7 @@ class LocalKeyLocks:
     """Identical requests are paid for once, even when they are made together, by any process.
 
     With `refresh`, nothing that was cached before this run is found. `wait` is how many seconds
-    another process is given, since it may be suspended.
+    another process is given, since it may be suspended. With none, no key is claimed.
     """
 
     def __init__(self, cache: Cache, *, refresh: bool = False, wait: float = 0) -> None:
@@ -186,7 +186,7 @@ class LocalKeyLocks:
         while True:
             while key in self._held:
                 await self._held[key].wait()
-            if (entry := self._stored(key)) is None and self._cache.claim(key):
+            if (entry := self._stored(key)) is None and self._wait and self._cache.claim(key):
                 self._claimed.add(key)
                 entry = self._stored(key)  # Another process may have finished in between.
             if entry is not None or key in self._claimed or time.monotonic() >= deadline:

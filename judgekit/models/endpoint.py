@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import random
 import time
 from collections import defaultdict
@@ -14,7 +13,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
-from judgekit.models.listing import Price, listing, retirement
+from judgekit.models.listing import retirement
+from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
+from judgekit.models.prompt_caching import PromptCaching
 from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion, read_counts
 from judgekit.models.requests import (
     Attempt,
@@ -27,6 +28,7 @@ from judgekit.models.requests import (
     was_cut,
 )
 from judgekit.models.scheduler import CostRange, RateLimited, RequestResult, Scheduler
+from judgekit.models.services import goes_direct, service_of
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
 from judgekit.options import CallOptions
 from judgekit.types import Cause, Json, Usage
@@ -39,7 +41,6 @@ FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
 _FIRST_CALLS = 12
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
-_TYPICAL_OUTPUT_TOKENS = 150
 
 
 class FirstCalls:
@@ -85,6 +86,9 @@ class Endpoint:
         self._spec, self._options, self._scheduler = spec, options, scheduler
         self._name, self._format = spec.name, RequestFormat(spec)
         self._transport: Transport | None = None
+        claude = spec.model.startswith(("anthropic/", "claude-"))
+        self._caching = PromptCaching(spec) if claude else None
+        self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
         # One model may both answer and judge, and success at one says nothing of the other.
         self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
@@ -93,17 +97,28 @@ class Endpoint:
     def first_calls(self, request: Request) -> FirstCalls:
         return self._first_calls[request.schema is None]
 
-    async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[T | None, Reply]:
+    async def call(
+        self, request: Request, read: Callable[[Reply], T], key: str
+    ) -> tuple[T | None, Reply]:
         """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
-        attempt = Attempt(request, chat_messages(request.messages, self._spec.image_side))
-        call, first_calls = (
-            _Call(attempt, self._limits[request.schema is None]),
-            self.first_calls(request),
-        )
+        return await self._until_usable(self._begin(request), read)
+
+    def _begin(self, request: Request) -> _Call:
+        messages = chat_messages(request.messages, self._spec.image_side)
+        if self._caching and request.route != "embeddings":
+            messages = self._caching.marked(messages, request.like() if request.like else None)
+        return _Call(Attempt(request, messages), self._limits[request.schema is None])
+
+    async def _until_usable(
+        self, call: _Call, read: Callable[[Reply], T], response: Json | None = None
+    ) -> tuple[T, Reply]:
+        """`response` is the first attempt's, if it has come already."""
+        first_calls = self.first_calls(call.attempt.request)
         async with first_calls:
             while True:
                 try:
-                    reply = self._whole_reply(await self._send(call), call)
+                    first, response = response, None
+                    reply = self._whole_reply(first or await self._send(call), call)
                     try:
                         reading = read(reply)
                     except Unreadable as problem:
@@ -127,7 +142,7 @@ class Endpoint:
             async with asyncio.timeout(timeout):
                 response = await transport.send(attempt.request.route, attempt.sent)
             self._answered_at = time.monotonic()
-            usage = self._usage(response)
+            usage = self._pricing.usage(response)
             result = RequestResult(usage, slow=self._answered_at - started > timeout / 2)
             call.usage += usage
             self._format.answered(attempt)
@@ -152,7 +167,9 @@ class Endpoint:
         attempt = call.attempt
         while True:
             rest, call.rest, planned = call.rest, 0, call.limit.next_for(attempt)
-            reserved = await self._scheduler.acquire(self._name, self._cost(attempt, planned), rest)
+            reserved = await self._scheduler.acquire(
+                self._name, self._pricing.range(attempt, planned), rest
+            )
             attempt.max_tokens = call.limit.next_for(attempt)
             if attempt.max_tokens <= planned or self._options.max_cost is None:
                 return reserved
@@ -276,66 +293,32 @@ class Endpoint:
         """The cheapest transport to the model. Raises UsageError if its key is missing."""
         if self._transport is not None:
             return self._transport
-        if self._options.max_cost is not None and self._price is None:
+        if self._options.max_cost is not None and self._pricing.price is None:
             raise UsageError(
                 f"The price of {self._name} is unknown, so a cost limit cannot hold. Give "
                 "its dollars per million input and output tokens: --price 0.5,1.5."
             )
-        spec = self._spec
-        if spec.api_base and not spec.self_hosted:
-            from judgekit.models.transport_litellm import names_a_provider
-
-            if not names_a_provider(spec.model):  # The server's own name, such as Qwen/Qwen3-8B.
-                spec = replace(spec, model=f"openai/{spec.model}")
-        if spec.self_hosted and self._options.transport == "auto":
+        spec, service = self._spec, service_of(self._spec)
+        if service and goes_direct(service) and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
 
-            self._transport = DirectTransport(spec, self._options.concurrency)
+            self._transport = DirectTransport(service, self._options.concurrency)
+            if not spec.api_base:
+                self._format.for_openai()
         else:
             from judgekit.models.transport_litellm import LitellmTransport
 
+            if service and service.kind == "openai" and spec.api_base and not spec.self_hosted:
+                spec = replace(spec, model=f"openai/{spec.model}")
             self._transport = LitellmTransport(spec, self._options.timeout)
         return self._transport
+
+    async def check(self) -> None:
+        """Make sure, at no cost, that it offers what the run needs."""
 
     async def close(self) -> None:
         if self._transport is not None:
             await self._transport.close()
-
-    def estimate(self, request: Request) -> Usage:
-        read = estimate_tokens(request.messages, self._spec.image_side)
-        written = min(_TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or _TYPICAL_OUTPUT_TOKENS)
-        cost = self._price.of(read, written) if self._price else None
-        return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
-
-    def _cost(self, attempt: Attempt, max_tokens: int) -> CostRange:
-        if self._options.max_cost is None or self._price is None:
-            return CostRange()
-        likely = self.estimate(attempt.request)
-        # Digits and code take more tokens than prose, and asking again repeats earlier replies.
-        read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
-        return CostRange(likely.cost or 0, self._price.of(read, max_tokens))
-
-    def _usage(self, response: Json) -> Usage:
-        if (counts := read_counts(response)) is None:
-            return Usage(calls=1, cost=None)
-        usage = response["usage"]
-        cost = self._price.of(*counts, response.get("service_tier")) if self._price else None
-        if isinstance(billed := usage.get("cost"), int | float) and 0 < billed < math.inf:
-            cost = billed
-        elif response.get("_cost") and not self._given_price:
-            # litellm knows more of each provider's rates, but misses what only the total counts.
-            missed = counts.written > (usage.get("completion_tokens") or 0)
-            cost = cost if missed and cost else response["_cost"]
-        return Usage(calls=1, input_tokens=counts.read, output_tokens=counts.written, cost=cost)
-
-    @cached_property
-    def _price(self) -> Price | None:
-        return self._given_price or listing(self._spec.model).price
-
-    @cached_property
-    def _given_price(self) -> Price | None:
-        given, names = self._options.prices, (*self._spec.aliases, "*")
-        return next((Price.per_million(*given[name]) for name in names if name in given), None)
 
     @cached_property
     def _secrets(self) -> list[str]:
@@ -351,9 +334,12 @@ class Endpoint:
 class DryRunEndpoint(Endpoint):
     """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate."""
 
-    async def call(self, request: Request, read: Callable[[Reply], T]) -> tuple[None, Reply]:
-        text = "(not yet written) " * (_TYPICAL_OUTPUT_TOKENS // 5)
-        return None, Reply(text, self.estimate(request), placeholder=True)
+    async def call(
+        self, request: Request, read: Callable[[Reply], T], key: str
+    ) -> tuple[None, Reply]:
+        text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
+        usage = self._pricing.estimate(request, batched=request.batched)
+        return None, Reply(text, usage, placeholder=True)
 
 
 def _vectors(response: Json, count: int) -> list[list[float]]:

@@ -2,10 +2,11 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Price:
     """Dollars per token, under the names that the table gives them."""
 
     def __init__(self, rates: Mapping[str, float]) -> None:
-        self._rates = rates
+        self._rates, self._rates_at = rates, cache(self._find_rates)
         self._steps = sorted(
             int(m[1]) for name in rates if (m := _LONG_PROMPT_RATE.fullmatch(name))
         )
@@ -31,14 +32,27 @@ class Price:
     def per_million(cls, read: float, written: float) -> "Price":
         return cls({"input_cost_per_token": read / 1e6, "output_cost_per_token": written / 1e6})
 
-    def of(self, read: int, written: int, cached: int = 0, tier: object = None) -> float:
-        """`cached` is the part of the prompt that the provider had kept; `tier`, its service tier.
+    def of(
+        self, read: int, written: int, cached: int = 0, stored: int = 0, tier: object = None
+    ) -> float:
+        """Of the prompt, the provider had kept `cached` tokens, and now keeps `stored` more.
 
         >>> Price.per_million(1, 10).of(1_000_000, 100_000)
         2.0
         """
-        steps = ["", *(f"_above_{step}k_tokens" for step in self._steps if read > step * 1000)]
-        endings = [ending for step in reversed(steps) for ending in (f"{step}_{tier}", step)]
+        steps = bisect_left(self._steps, read / 1000)
+        fresh, reading, storing, writing = self._rates_at(steps, str(tier))
+        return (
+            (read - cached - stored) * fresh
+            + cached * reading
+            + stored * storing
+            + written * writing
+        )
+
+    def _find_rates(self, steps: int, tier: str) -> tuple[float, float, float, float]:
+        """For a prompt that has passed so many of the steps in length."""
+        above = ["", *(f"_above_{step}k_tokens" for step in self._steps[:steps])]
+        endings = [ending for step in reversed(above) for ending in (f"{step}_{tier}", step)]
 
         def rate(name: str, otherwise: float = 0) -> float:
             return next(
@@ -46,8 +60,12 @@ class Price:
             )
 
         fresh = rate("input_cost_per_token")
-        prompt = (read - cached) * fresh + cached * rate("cache_read_input_token_cost", fresh)
-        return prompt + written * rate("output_cost_per_token")
+        return (
+            fresh,
+            rate("cache_read_input_token_cost", fresh),
+            rate("cache_creation_input_token_cost", fresh),
+            rate("output_cost_per_token"),
+        )
 
 
 class Listing(NamedTuple):
@@ -58,6 +76,10 @@ class Listing(NamedTuple):
     retires: str | None = None
     """An ISO date."""
     successor: str | None = None
+    provider: str | None = None
+    mode: str | None = None
+    always_reasons: bool = False
+    least_cached_tokens: int = 1024
 
 
 @cache
@@ -77,6 +99,11 @@ def listing(model: str) -> Listing:
         max_output_tokens=limit if isinstance(limit, int) else None,
         retires=entry.get("deprecation_date"),
         successor=entry.get("successor_model"),
+        provider=entry.get("litellm_provider"),
+        mode=entry.get("mode"),
+        always_reasons=bool(entry.get("supports_reasoning"))
+        and not entry.get("supports_none_reasoning_effort"),
+        least_cached_tokens=entry.get("prompt_cache_min_tokens") or 1024,
     )
 
 
@@ -97,7 +124,7 @@ def retirement(model: str) -> str | None:
 @cache
 def _table() -> dict[str, Json]:
     """Read as a file, because importing litellm takes seconds."""
-    spec = find_spec("litellm")
+    spec = PathFinder.find_spec("litellm")
     try:
         folder = Path(spec.origin if spec and spec.origin else "").parent
         return dict(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from judgekit.models.listing import listing
-from judgekit.models.replies import Reply
+from judgekit.models.replies import BeginAgain, Reply
 from judgekit.models.requests import Request, Schema
 from judgekit.models.runtime import Runtime
 from judgekit.models.spec import ModelSpec
@@ -34,7 +34,15 @@ class Chat(Protocol):
 class Model:
     """Identical requests share one cached reply; `repeat` tells apart samples that should not."""
 
-    def __init__(self, spec: ModelSpec, runtime: Runtime, *, default_temperature: float = 0):
+    def __init__(
+        self,
+        spec: ModelSpec,
+        runtime: Runtime,
+        *,
+        default_temperature: float = 0,
+        judges: bool = False,
+    ) -> None:
+        self._batched = judges and runtime.options.batch
         self.spec, self.runtime, self.name = spec, runtime, spec.name
         self._temperature = default_temperature if spec.temperature is None else spec.temperature
         sampling = [float(self._temperature), spec.max_tokens, spec.image_side]
@@ -43,7 +51,7 @@ class Model:
         self.fingerprint = digest(spec.model, spec.api_base, sampling)[:16]
         # Not in the fingerprint, so that recordings replay where the variable is not set.
         self._variables = spec.endpoint_variables()
-        runtime.add(spec)
+        runtime.add(spec, batched=self._batched)
 
     @property
     def sees(self) -> bool:
@@ -62,6 +70,7 @@ class Model:
         *,
         repeat: int = 0,
         logprobs: bool = False,
+        like: Callable[[], str] | None = None,
     ) -> tuple[T | None, Reply]:
         """A structured reply and its reading. While `read` raises `Unreadable`, it asks again.
 
@@ -69,7 +78,10 @@ class Model:
         """
         identity = [message.identity for message in messages]
         key = digest(self.fingerprint, identity, repeat, schema.fingerprint, logprobs)
-        return await self._cached(key, Request(messages, self._temperature, schema, logprobs), read)
+        request = Request(
+            messages, self._temperature, schema, logprobs, like=like, batched=self._batched
+        )
+        return await self._cached(key, request, read)
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         """One vector for each text, from a single request. A dry run returns constant ones."""
@@ -79,11 +91,11 @@ class Model:
         return vectors or [[1.0] for _ in texts], reply.usage
 
     async def _cached(
-        self, key: str, request: Request, read: Callable[[Reply], T]
+        self, own_key: str, request: Request, read: Callable[[Reply], T]
     ) -> tuple[T | None, Reply]:
         runtime, endpoint = self.runtime, self.runtime.endpoint(self.spec)
         runtime.first_prompt = runtime.first_prompt or tuple(request.messages)
-        key = digest(key, self._variables) if self._variables else key
+        key = digest(own_key, self._variables) if self._variables else own_key
         async with runtime.cache_entry(key, self.name) as entry:
             if entry.stored:
                 try:
@@ -94,8 +106,13 @@ class Model:
                 else:
                     endpoint.first_calls(request).passed = True
                     return stored, reply
-            runtime.connect()
-            reading, reply = await endpoint.call(request, read)
-            if not reply.placeholder:
-                entry.store(reply.to_cache())
-            return reading, reply
+            await runtime.ready()
+            try:
+                reading, reply = await endpoint.call(request, read, key)
+            except BeginAgain:
+                pass
+            else:
+                if not reply.placeholder:
+                    entry.store(reply.to_cache())
+                return reading, reply
+        return await self._cached(own_key, request, read)

@@ -61,6 +61,10 @@ class CallFailed(Exception):
         return Verdict(error=str(self), cause=self.cause, raw=self.raw, usage=self.usage)
 
 
+class BeginAgain(Exception):
+    """While a call waited for a batch, its reply was cached, or that batch came to nothing."""
+
+
 class Unreadable(ValueError):
     """A reply holds no clear answer. The message goes back to the model when it is asked again."""
 
@@ -106,6 +110,8 @@ class TokenCounts(NamedTuple):
     written: int
     cached: int
     """The part of `read` that the provider had kept from an earlier request."""
+    stored: int
+    """The part of `read` that it keeps from now on, which may cost more."""
 
 
 def read_counts(response: Json) -> TokenCounts | None:
@@ -115,11 +121,13 @@ def read_counts(response: Json) -> TokenCounts | None:
         read, written = index(usage["prompt_tokens"]), index(usage.get("completion_tokens") or 0)
         # Some servers count reasoning in the total alone.
         written = max(written, index(usage.get("total_tokens") or 0) - read)
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-        cached = index(cached or usage.get("prompt_cache_hit_tokens") or 0)
+        details = usage.get("prompt_tokens_details") or {}
+        cached = index(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
+        stored = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0
+        kept = cached + index(stored)
     except (LookupError, TypeError, AttributeError):
         return None
-    return TokenCounts(read + cached if cached > read else read, written, cached)
+    return TokenCounts(read + kept if kept > read else read, written, cached, stored)
 
 
 def _tokens(choice: Json) -> tuple[Token, ...]:

@@ -8,7 +8,7 @@ unreadable reply. It is given no `context`, with which it would render users' te
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -86,6 +86,9 @@ class Request:
     schema: Schema | None = None
     logprobs: bool = False
     route: Route = "chat/completions"
+    like: Callable[[], str] | None = None
+    """Gives another prompt of the same rubric, to show which part of this one is shared."""
+    batched: bool = False
 
 
 @dataclass(slots=True)
@@ -165,6 +168,13 @@ class RequestFormat:
     dropped: set[str] = field(default_factory=set)
     accepted: set[str] = field(default_factory=set)
     """Fields of requests that were answered. A later complaint about one is that row's alone."""
+
+    def for_openai(self) -> None:
+        """Start from what litellm's table knows of OpenAI's own model, as litellm would."""
+        listed = listing(self.spec.model)
+        self.dropped |= {"max_tokens"} if listed.reasons else set()
+        if listed.always_reasons and self.spec.temperature is None:
+            self.dropped.add("temperature")
 
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request

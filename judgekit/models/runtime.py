@@ -4,15 +4,18 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from judgekit.errors import RunStopped, UsageError
+from judgekit.models.batches.pending import PendingFolder
+from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
 from judgekit.models.endpoint import DryRunEndpoint, Endpoint
 from judgekit.models.listing import retirement
 from judgekit.models.scheduler import LocalScheduler, Scheduler
+from judgekit.models.services import Service, service_of
 from judgekit.models.spec import ModelSpec
 from judgekit.options import CallOptions
 from judgekit.types import Message, Usage
@@ -34,7 +37,10 @@ class Runtime:
         self.specs = specs or []
         """Every model that the run may call."""
         self.cache = Cache(self.options.cache)
-        self.locks: KeyLocks = LocalKeyLocks(self.cache, wait=self.options.timeout)
+        # Batches have their own way to keep processes from buying one request twice.
+        self.locks: KeyLocks = LocalKeyLocks(
+            self.cache, wait=0 if self.options.batch else self.options.timeout
+        )
         self._local = LocalScheduler(self.options)
         self.scheduler: Scheduler = self._local
         self.user_code = asyncio.Semaphore(self.options.concurrency)
@@ -46,8 +52,18 @@ class Runtime:
         """The first prompt that came up, for a dry run to show."""
         self._endpoints: dict[tuple[ModelSpec, bool], Endpoint] = {}
         self._connected = self._announced = False
+        self._batched: dict[ModelSpec, Service] = {}
+        self._checking = asyncio.Lock()
+        self.waiting = WaitingUnits(self._local.listeners)
 
-    def add(self, spec: ModelSpec) -> None:
+    def add(self, spec: ModelSpec, *, batched: bool = False) -> None:
+        if batched and (service := service_of(spec)):
+            self._batched[spec] = service
+        elif batched:
+            raise UsageError(
+                f"judgekit knows no batch service for {spec.name}. It has those of OpenAI's chat "
+                "models, of servers that copy that one, and of Anthropic. Leave --batch out."
+            )
         if spec.headers and any(it.headers and it.host != spec.host for it in self.specs):
             raise UsageError(
                 "The judges are at different hosts, and a header must not go to all of them. "
@@ -89,14 +105,29 @@ class Runtime:
 
     def endpoint(self, spec: ModelSpec) -> Endpoint:
         if (found := self._endpoints.get(key := (spec, self.dry_run))) is None:
-            kind = DryRunEndpoint if self.dry_run else Endpoint
             # Headers are a host's, so a tested model behind the judge's gateway has them too.
             headers = tuple(
                 pair for it in self.specs if it.host == spec.host for pair in it.headers
             )
-            found = kind(replace(spec, headers=headers), self.options, self.scheduler)
-            self._endpoints[key] = found
+            found = self._endpoints[key] = self._new_endpoint(spec, replace(spec, headers=headers))
         return found
+
+    def _new_endpoint(self, given: ModelSpec, spec: ModelSpec) -> Endpoint:
+        if self.dry_run or given not in self._batched:
+            kind = DryRunEndpoint if self.dry_run else Endpoint
+            return kind(spec, self.options, self.scheduler)
+        from judgekit.models.batches.endpoint import BatchEndpoint
+
+        service = replace(self._batched[given], spec=spec)
+        return BatchEndpoint(service, self.options, self._local, self.cache, self.waiting)
+
+    async def ready(self) -> None:
+        """Called before each request that the cache could not answer."""
+        self.connect()
+        if self._batched and not self.dry_run:
+            async with self._checking:
+                for spec in self._batched:
+                    await self.endpoint(spec).check()
 
     def connect(self) -> None:
         """Connect to every model before any is called, so that a missing key costs nothing."""
@@ -105,6 +136,7 @@ class Runtime:
             for model in dict.fromkeys(spec.model for spec in self.specs if not spec.api_base):
                 if notice := retirement(model):
                     _log.warning("%s", notice)
+            self._mention_pending()
         if self._connected or self.dry_run:
             return
         known = {"*"}.union(*(spec.aliases for spec in self.specs))
@@ -113,6 +145,18 @@ class Runtime:
         for spec in self.specs:
             self.endpoint(spec).connect()
         self._connected = True
+
+    def _mention_pending(self) -> None:
+        names = {spec.name for spec in self.specs}
+        if self.cache.path and (self.dry_run or not self._batched):
+            with suppress(UsageError):
+                for each in PendingFolder(self.cache.path).all():
+                    if each.model in names:
+                        _log.warning(
+                            "The batch %s of %s is pending. With --batch, a request that is in it "
+                            "is not paid for again.",
+                            *(each.name, each.model),
+                        )
 
     @contextmanager
     def as_dry_run(self) -> Iterator[None]:
@@ -124,12 +168,16 @@ class Runtime:
             self.dry_run = before
 
     async def __aenter__(self) -> Self:
+        if self.options.batch and not self._batched:
+            raise UsageError("--batch is for a judge that is a language model, and none is named.")
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.cache.close()
-        for endpoint in self._endpoints.values():
-            await endpoint.close()
+        try:
+            for endpoint in self._endpoints.values():
+                await endpoint.close()
+        finally:
+            self.cache.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, (self.options, self.specs), {"run_id": self.run_id}

@@ -100,18 +100,33 @@ class LocalScheduler:
         limiter = self._limiters[model]
         await limiter.acquire()
         try:
-            while True:
-                await self.check()
-                if (reserved := self._budget.reserve(model, estimate)) is not None:
-                    return reserved
-                if self._budget.in_flight:  # What they really cost may leave enough for this one.
-                    self._released.clear()
-                    await self._released.wait()
-                else:
-                    await self.stop(self._budget.exhausted())
+            return await self.reserve(model, estimate)
         except BaseException:
             limiter.release()
             raise
+
+    async def reserve(self, model: str, estimate: CostRange) -> CostRange:
+        """Set money aside, for a request that needs no turn. `settle` ends it."""
+        while True:
+            await self.check()
+            if (reserved := self._budget.reserve(model, estimate)) is not None:
+                return reserved
+            if self._budget.in_flight:  # What they really cost may leave enough for this one.
+                self._released.clear()
+                await self._released.wait()
+            else:
+                await self.stop(self._budget.exhausted())
+
+    def admit(self) -> CostRange:
+        """As `reserve`, for a request that is paid for already, which no cap holds back."""
+        self._budget.in_flight += 1
+        return CostRange()
+
+    def settle(self, model: str, reserved: CostRange, result: RequestResult) -> None:
+        self._budget.settle(model, reserved, result)
+        if result.usage is not None:
+            self.paid += result.usage
+        self._released.set()
 
     async def _rest(self, seconds: float) -> None:
         self.resting += 1
@@ -125,9 +140,8 @@ class LocalScheduler:
 
     async def release(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         limiter = self._limiters[model]
-        self._budget.settle(model, reserved, result)
+        self.settle(model, reserved, result)
         if result.usage is not None:
-            self.paid += result.usage
             limiter.succeeded(slow=result.slow)
         if result.timed_out and not self.stopped:
             limiter.timed_out(self._timeout)
@@ -143,7 +157,6 @@ class LocalScheduler:
         if result.stop is not None:
             await self.stop(result.stop)
         limiter.release()
-        self._released.set()
 
     async def check(self) -> None:
         if self.stopped is not None:

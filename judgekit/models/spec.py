@@ -123,9 +123,9 @@ class ModelSpec:
             and name.endswith(("_API_BASE", "_BASE_URL"))
         }
 
-    def api_key(self) -> str | None:
-        """The key that the user chose for this model. None leaves a provider to find its own."""
-        variable = self.api_key_env or (ENDPOINT_KEY_VARIABLE if self.api_base else "")
+    def api_key(self, providers_own: str = "") -> str | None:
+        """The key that the user chose for this model, or else that in the variable named here."""
+        variable = self.api_key_env or (ENDPOINT_KEY_VARIABLE if self.api_base else providers_own)
         key = os.environ.get(variable, "").strip()
         if self.api_key_env and not key:
             raise UsageError(

@@ -101,6 +101,18 @@ def _follow_environment(url: str | None, *, has_secret: bool) -> None:
             os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")
 
 
+def for_anthropic(request: Json, headers: dict[str, str]) -> Json:
+    """A request in Anthropic's own format. Any header that it needs is added to `headers`."""
+    litellm, settings = _litellm(), deepcopy(request)
+    model, messages = settings.pop("model"), settings.pop("messages")
+    params = litellm.get_optional_params(model=model, custom_llm_provider="anthropic", **settings)
+    params.pop("json_mode", None)  # A note of litellm's to itself.
+    body: Json = litellm.AnthropicConfig().transform_request(model, messages, params, {}, headers)
+    if schema := body.pop("output_format", None):
+        body["output_config"] = {**body.get("output_config", {}), "format": schema}
+    return body
+
+
 def names_a_provider(model: str) -> bool:
     return model.partition("/")[0] in _litellm().provider_list
 

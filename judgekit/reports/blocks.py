@@ -218,6 +218,10 @@ def describe_usage(usage: Usage) -> str:
     parts = [counted(usage.calls, "call")]
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
+    if usage.reused_tokens:
+        parts.append(f"{usage.reused_tokens:,} tokens from the provider's prompt cache")
+    if usage.discount > 0:
+        parts.append(f"{dollars(usage.discount)} under the full price")
     if usage.cached:
         saved = f", which saved {dollars(usage.saved)}" if usage.saved else ""
         parts.append(f"{usage.cached:,} from the cache{saved}")

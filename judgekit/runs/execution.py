@@ -14,6 +14,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from judgekit.errors import RunStopped
 from judgekit.models import Runtime
+from judgekit.models.batches.waiting import MOST_UNITS
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -58,24 +59,27 @@ async def execute(
     """
     runtime = job.runtime
     queue = enumerate(units)
-    delivery = _OrderedDelivery(deliver, ordered)
+    delivery = _OrderedDelivery(deliver, ordered, _LOOKAHEAD + MOST_UNITS * runtime.options.batch)
     failures: list[Exception] = []
-    workers, working = min(runtime.options.concurrency, total), 0
+    workers, working, exhausted = min(runtime.options.concurrency, total), 0, False
 
     def wanted() -> int:
-        """A unit that waits out a rate limit gives up its place, so that it holds up no other."""
-        return workers + min(runtime.resting, _MOST_STAND_INS)
+        """A unit that waits out a rate limit, or for a batch, gives up its place to another."""
+        return workers + min(runtime.resting, _MOST_STAND_INS) + runtime.waiting.places
 
     def start_workers() -> None:
         nonlocal working
-        while working < wanted():
+        while working < wanted() and not exhausted:
             group.create_task(work())
             working += 1
 
     async def work() -> None:
-        nonlocal working
+        nonlocal working, exhausted
         try:
-            while not failures and working <= wanted() and (item := next(queue, None)) is not None:
+            while not failures and working <= wanted():
+                if (item := next(queue, None)) is None:
+                    exhausted = True
+                    break
                 await delivery.wait_for_turn(item[0])
                 result: Result | RunStopped
                 try:
@@ -116,6 +120,14 @@ async def _executor(
 ) -> AsyncIterator[Callable[[Unit], Awaitable[Result]]]:
     """The function that runs one unit."""
     runtime = job.runtime
+    if runtime.options.batch:
+
+        async def counted(unit: Unit) -> Result:
+            with runtime.waiting.unit():
+                return await job.run(unit)
+
+        yield counted
+        return
     if runtime.options.executor == "local" or runtime.dry_run or not total:
         yield job.run
         return
@@ -159,11 +171,11 @@ def _fewer_collections(workers: int) -> Iterator[None]:
 
 
 class _OrderedDelivery(Generic[Unit, Result]):
-    def __init__(self, deliver: Callable[[Unit, Result], None], ordered: bool) -> None:
+    def __init__(self, deliver: Callable[[Unit, Result], None], ordered: bool, ahead: int) -> None:
         self._deliver, self._ordered = deliver, ordered
         self._early: dict[int, tuple[Unit, Result]] = {}
         self._next = 0
-        self._limit = float(_LOOKAHEAD if ordered else "inf")
+        self._limit = float(ahead if ordered else "inf")
         self._moved = asyncio.Event()
 
     async def wait_for_turn(self, index: int) -> None:

@@ -21,6 +21,10 @@ class Usage:
     """Dollars spent now; None if a model has no known price."""
     saved: float = 0.0
     """Dollars that the cached replies cost when they were bought."""
+    reused_tokens: int = 0
+    """The input tokens that the provider read from its prompt cache."""
+    discount: float = 0.0
+    """Dollars by which batches and the prompt cache lowered the cost."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -30,6 +34,8 @@ class Usage:
             self.output_tokens + other.output_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.saved + other.saved,
+            self.reused_tokens + other.reused_tokens,
+            self.discount + other.discount,
         )
 
     @classmethod
@@ -42,7 +48,10 @@ class Usage:
         return None if self.cost is None else self.cost + self.saved
 
     def to_dict(self) -> Json:
-        return {name: getattr(self, name) for name in self.__slots__}
+        data = {name: getattr(self, name) for name in self.__slots__}
+        if not (self.reused_tokens or self.discount):  # Every row of a results file has one.
+            del data["reused_tokens"], data["discount"]
+        return data
 
 
 NO_USAGE = Usage()

@@ -2,14 +2,12 @@ import json
 import os
 import signal
 import sqlite3
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 
 import judgekit
+from tests.support.processes import start, wait_until
 from tests.support.provider import HANG, Choice, Status, grade
 
 RUBRIC = """{{#
@@ -17,19 +15,6 @@ scale = {{ kind = "numbers", min = 0, max = 5 }}
 #}}
 5: {top}
 {{{{ prediction | tagged("answer") }}}}"""
-
-
-def start(*arguments, prelude=""):
-    code = f"{prelude}\nfrom judgekit.cli import main; main()"
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], **pipes)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture

@@ -1,9 +1,12 @@
 """litellm's own routes, each pointed at a loopback endpoint, and a real llama.cpp server."""
 
+import json
+
 import pytest
 from PIL import Image
 
 import judgekit
+from tests.support.processes import start
 from tests.support.provider import Choice, gemini_reply, grade, ollama_reply
 
 
@@ -65,6 +68,41 @@ def test_reasoning_model_works_with_the_providers_own_key(provider, monkeypatch)
     assert (scores.values, len(server.calls)) == ([4], 1)
     assert server.calls[0].headers["Authorization"] == "Bearer sk-provider-123"
     assert "temperature" not in server.calls[0].body
+
+
+@pytest.mark.parametrize("variable", ["OPENAI_BASE_URL", "OPENAI_API_BASE"])
+def test_openais_own_model_is_called_without_litellm(provider, jsonl, monkeypatch, variable):
+    server = provider(grade(1))
+    settings = {variable: server.url, "OPENAI_API_KEY": "sk-provider-123"}
+    for name, value in (settings | {"OPENAI_ORG_ID": "org-1", "OPENAI_PROJECT_ID": "p-1"}).items():
+        monkeypatch.setenv(name, value)
+    command = ["score", jsonl([{"prediction": "a", "reference": "b"}]), "--judge", "gpt-5.6-terra"]
+
+    process = start(*command, "--json", prelude="import sys; sys.modules.update(litellm=None)")
+
+    assert json.loads(process.communicate()[0])["mean"] == 1
+    (call,) = server.calls
+    sent = [call.headers[name] for name in ("OpenAI-Organization", "OpenAI-Project")]
+    assert (sent, call.body["model"]) == (["org-1", "p-1"], "gpt-5.6-terra")
+    assert "max_completion_tokens" in call.body
+
+
+@pytest.mark.filterwarnings("ignore:.* refuses temperature")
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "openai/gpt-5", "o3"])
+def test_both_transports_send_openai_the_same_request_at_the_same_price(
+    provider, monkeypatch, model
+):
+    server = provider(grade(4))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-provider-123")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+
+    costs = [
+        judgekit.score(["a"], ["b"], "mmrc", judge=model, transport=how, cache=False).cost
+        for how in ("auto", "litellm")
+    ]
+
+    direct, through_litellm = (call.body for call in server.calls)
+    assert (direct, costs[0]) == (through_litellm, pytest.approx(costs[1]))
 
 
 @pytest.mark.filterwarnings("error")

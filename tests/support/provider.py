@@ -121,11 +121,15 @@ class Provider:
 
     async def _start(self, host, tls):
         app = web.Application(client_max_size=2**30)
+        self.add_routes(app.router)
         app.router.add_post("/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, host, 0, backlog=1024, ssl_context=tls).start()
         return f"http{'s' * bool(tls)}://{host}:{self._runner.addresses[0][1]}/v1"
+
+    def add_routes(self, router):
+        """For a provider that offers more than replies."""
 
     async def _handle(self, request):
         call = Call(request.path, request.headers, await request.json())
