@@ -6,6 +6,7 @@ for imports and connections, it prints the CPU seconds and wall seconds of the r
 
 import asyncio
 import json
+import os
 import sys
 import tempfile
 import time
@@ -74,7 +75,7 @@ def litellm() -> Client:
     return pooled(call)
 
 
-def judgekit(transport: str = "auto") -> Client:
+def judgekit(transport: str = "auto", judge: str = f"openai/judge@{URL}") -> Client:
     from judgekit import ascore
 
     async def client(batch: list[Row]) -> None:
@@ -84,7 +85,7 @@ def judgekit(transport: str = "auto") -> Client:
             references,
             "mmrc",
             questions=questions,
-            judge=f"openai/judge@{URL}",
+            judge=judge,
             concurrency=CONCURRENCY,
             cache=SCRATCH.name,
             transport=transport,
@@ -93,6 +94,66 @@ def judgekit(transport: str = "auto") -> Client:
         assert scores.failed == 0
 
     return client
+
+
+def judgekit_on_openai() -> Client:
+    os.environ.update(OPENAI_BASE_URL=URL, OPENAI_API_KEY="none")
+
+    async def never_imported() -> None:
+        assert "litellm" not in sys.modules
+
+    closing.append(never_imported)
+    return judgekit(judge="gpt-5.6-luna")
+
+
+def passages_of(row: Row) -> list[str]:
+    return [f"{row[0]} {row[1]} " + "The flat is near the river. " * 20] * 3
+
+
+def judgekit_faithfulness() -> Client:
+    from judgekit import ascore
+
+    async def client(batch: list[Row]) -> None:
+        scores = await ascore(
+            [row[1] for row in batch],
+            rubric="faithfulness",
+            questions=[row[0] for row in batch],
+            passages=list(map(passages_of, batch)),
+            judge=f"openai/judge@{URL}",
+            concurrency=CONCURRENCY,
+            cache=SCRATCH.name,
+            progress=False,
+        )
+        assert scores.failed == 0 and scores[0].parts
+
+    return client
+
+
+def ragas() -> Client:
+    from openai import AsyncOpenAI
+    from ragas.llms import llm_factory
+    from ragas.metrics.collections import Faithfulness
+
+    metric = Faithfulness(llm_factory("judge", client=AsyncOpenAI(base_url=URL, api_key="none")))
+
+    async def call(row: Row) -> None:
+        assert (await metric.ascore(row[0], row[1], passages_of(row))).value >= 0
+
+    return pooled(call)
+
+
+def deepeval() -> Client:
+    from deepeval.metrics import FaithfulnessMetric
+    from deepeval.models import GPTModel
+    from deepeval.test_case import LLMTestCase
+
+    model = GPTModel("gpt-4o-mini", api_key="none", base_url=URL)
+
+    async def call(row: Row) -> None:
+        case = LLMTestCase(input=row[0], actual_output=row[1], retrieval_context=passages_of(row))
+        assert await FaithfulnessMetric(model=model).a_measure(case, _show_indicator=False) >= 0
+
+    return pooled(call)
 
 
 def autoevals() -> Client:
@@ -136,6 +197,10 @@ def inspect_ai() -> Client:
 CLIENTS: dict[str, Callable[[], Client]] = {
     "aiohttp": aiohttp,
     "judgekit": judgekit,
+    "judgekit, OpenAI's own model": judgekit_on_openai,
+    "judgekit faithfulness": judgekit_faithfulness,
+    "ragas": ragas,
+    "deepeval": deepeval,
     "autoevals": autoevals,
     "litellm": litellm,
     "judgekit via litellm": lambda: judgekit("litellm"),

@@ -1,6 +1,6 @@
 """judgekit beside a bare client and its peers, on loopback, in one run. Prints Markdown tables.
 
-    python benchmarks/speed/judging.py [cpu] [throughput] [start] [scale]
+    python benchmarks/speed/judging.py [cpu] [faithfulness] [throughput] [start] [scale]
 
 The peers are installed once, each into an environment of its own under build/peers.
 """
@@ -20,7 +20,9 @@ from provider import fake_provider, request_count
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("JUDGEKIT_PEERS", HERE.parents[1] / "build" / "peers"))
 QUIET = {
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
     "DO_NOT_TRACK": "1",
+    "RAGAS_DO_NOT_TRACK": "true",
     "INSPECT_DISPLAY": "none",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_MODE": "PRODUCTION",
@@ -50,12 +52,14 @@ def run(*command: object, **variables: str) -> Process:
 
 
 def python_for(client: str) -> Path:
-    if client not in ("autoevals", "inspect-ai"):
+    if client not in ("autoevals", "inspect-ai", "ragas", "deepeval"):
         return Path(sys.executable)
     folder = PEERS / client
     if not (folder / "installed").exists():
+        # ragas 0.4.3 imports a module that later releases of langchain-community lack.
+        packages = [client, "openai", *["langchain-community<0.4"] * (client == "ragas")]
         venv.create(folder, with_pip=True, clear=True)
-        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", client, "openai")
+        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
         (folder / "installed").touch()
     return folder / "bin" / "python"
 
@@ -66,7 +70,8 @@ def client_run(client: str, url: str, rows: int, concurrency: int) -> dict[str, 
 
 
 def cpu() -> None:
-    clients = ["aiohttp", "judgekit", "autoevals", "litellm", "judgekit via litellm", "inspect-ai"]
+    clients = ["aiohttp", "judgekit", "judgekit, OpenAI's own model", "autoevals", "litellm"]
+    clients += ["judgekit via litellm", "inspect-ai"]
     with fake_provider() as url:
         # Rounds are interleaved and the best is kept, since noise only ever adds time.
         rounds = [
@@ -79,6 +84,17 @@ def cpu() -> None:
         print(f"| {name} | {cost:.2f} | {cost / best['autoevals']:.2f} | {memory:.0f} |")
     overhead = best["judgekit via litellm"] / best["litellm"]
     print(f"\nThrough litellm against litellm alone: {overhead:.2f}")
+
+
+def faithfulness() -> None:
+    rows, warm_up = 200, 20
+    print("| Client | Calls a row | CPU ms a row |\n|---|---:|---:|")
+    with fake_provider() as url:
+        for name in ("judgekit faithfulness", "ragas", "deepeval"):
+            before = request_count(url)
+            best = min(client_run(name, url, rows, 16)["cpu"] for _ in range(ROUNDS))
+            calls = (request_count(url) - before) / (ROUNDS * (rows + warm_up))
+            print(f"| {name} | {calls:g} | {1000 * best / rows:.1f} |")
 
 
 def throughput() -> None:
@@ -130,7 +146,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    for part in (cpu, throughput, start, scale):
+    for part in (cpu, faithfulness, throughput, start, scale):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
             print(flush=True)

@@ -34,12 +34,18 @@ def request_count(url: str) -> int:
         return int(response.read())
 
 
-def _example(schema: dict[str, Any]) -> Any:
+def _example(schema: dict[str, Any], whole: dict[str, Any] | None = None) -> Any:
+    """Every list has three items, such as three claims."""
+    whole = whole or schema
+    if "$ref" in schema:
+        return _example(whole["$defs"][schema["$ref"].rpartition("/")[2]], whole)
     if "enum" in schema:
         return schema["enum"][-1]
     if "properties" in schema:
-        return {name: _example(field) for name, field in schema["properties"].items()}
-    by_type = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+        return {name: _example(field, whole) for name, field in schema["properties"].items()}
+    if "items" in schema:
+        return [_example(schema["items"], whole)] * 3
+    by_type = {"integer": 1, "number": 1, "boolean": True, "object": {}}
     return by_type.get(schema.get("type", ""), "The answer agrees with the reference.")
 
 
@@ -52,6 +58,10 @@ def _completion(request: dict[str, Any], size: int) -> dict[str, Any]:
         message |= {"content": None, "tool_calls": calls}
     elif wanted := request.get("response_format", {}).get("json_schema"):
         message["content"] = json.dumps(_example(wanted["schema"]))
+    elif request.get("response_format"):  # The schema is in the system message.
+        text = request["messages"][0]["content"]
+        schema = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+        message["content"] = json.dumps(_example(schema))
     usage = {"prompt_tokens": size // 4, "completion_tokens": 20, "total_tokens": size // 4 + 20}
     choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
     header = {"id": "fake", "object": "chat.completion", "created": 0, "model": request["model"]}

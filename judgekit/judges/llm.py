@@ -74,6 +74,9 @@ class LLMJudge:
             logprobs=self._weighted,
         )
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
+        if not (rubric.criteria or self._weighted):
+            (level,) = reading.levels
+            return Verdict(*level, reading.reason, warnings=reply.warnings, usage=reply.usage)
         parts = {
             key: self._part(key, level, reading, reply, rubric.scale)
             for key, level in zip(keys, reading.levels, strict=True)

@@ -8,6 +8,7 @@ import sqlite3
 import sys
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
@@ -19,7 +20,7 @@ _FILE = "replies-v1.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT) WITHOUT ROWID
 """
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_LOOKS, _ROWS_AT_ONCE = 0.05, 64
 _log = logging.getLogger("judgekit")
 
 
@@ -32,11 +33,17 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._claims: BinaryIO | None = None
+        self._unsaved: dict[str, tuple[str, ...]] = {}
+        self._to_release: list[str] = []
         self._usable = self.path is not None
         self._warned = self._replaced = False
 
     def get(self, key: str) -> Json | None:
-        rows = self._execute("SELECT entry FROM replies WHERE key = ?", key)
+        rows = (
+            [self._unsaved[key][2:]]
+            if key in self._unsaved
+            else self._execute("SELECT entry FROM replies WHERE key = ?", key)
+        )
         try:
             entry = json.loads(rows[0][0]) if rows else None
         except (ValueError, TypeError):
@@ -44,8 +51,22 @@ class Cache:
         return entry if isinstance(entry, dict) else None
 
     def put(self, key: str, model: str, entry: Json) -> None:
-        """Commit at once, so that a killed process loses only the calls in flight."""
-        self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, model, to_json(entry))
+        """Committed in the event loop's next turn, with the other replies that came in this one.
+
+        A killed process thus loses only the calls that were in flight.
+        """
+        if not self._unsaved:
+            asyncio.get_running_loop().call_soon(self._save)
+        self._unsaved[key] = (key, model, to_json(entry))
+
+    def _save(self) -> None:
+        rows, self._unsaved = list(self._unsaved.values()), {}
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            places = ", ".join(["(?, ?, ?)"] * len(part))
+            self._execute(f"INSERT OR REPLACE INTO replies VALUES {places}", *chain(*part))
+        while self._to_release:
+            self.claim(self._to_release.pop(), release=True)
 
     def claim(self, key: str, *, release: bool = False) -> bool:
         """Tell other processes that this reply is being fetched. False if one of them has said so.
@@ -53,6 +74,9 @@ class Cache:
         A claim is a lock on one byte of an empty file, so it ends when its process does.
         """
         if sys.platform == "win32" or self.path is None:
+            return True
+        if release and key in self._unsaved:
+            self._to_release.append(key)
             return True
         import fcntl
 
@@ -78,6 +102,7 @@ class Cache:
         self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        self._save()
         self._disconnect()
         if self._claims is not None:
             self._claims.close()
@@ -186,9 +211,10 @@ class LocalKeyLocks:
         while True:
             while key in self._held:
                 await self._held[key].wait()
-            if (entry := self._stored(key)) is None and self._wait and self._cache.claim(key):
+            # The claim comes first, since another process may store the reply at any moment.
+            if self._wait and self._cache.claim(key):
                 self._claimed.add(key)
-                entry = self._stored(key)  # Another process may have finished in between.
+            entry = self._stored(key)
             if entry is not None or key in self._claimed or time.monotonic() >= deadline:
                 self._held[key] = asyncio.Event()
                 return entry

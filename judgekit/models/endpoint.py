@@ -32,6 +32,7 @@ from judgekit.models.services import goes_direct, service_of
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
 from judgekit.options import CallOptions
 from judgekit.types import Cause, Json, Usage
+from judgekit.types.verdict import NO_USAGE
 
 T = TypeVar("T")
 
@@ -69,7 +70,7 @@ class _Call:
 
     attempt: Attempt
     limit: TokenLimit
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     attempts_left: int = ATTEMPTS
     rest: float = 0
     """Seconds to wait before the next request, after a rate limit."""

@@ -1,11 +1,12 @@
 """What a call gives back, and the ways in which it can go wrong."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import index
 from typing import NamedTuple
 
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.types import Cause, Json, Usage, Verdict
+from judgekit.types.verdict import NO_USAGE
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
@@ -16,10 +17,10 @@ class Token(NamedTuple):
     """The likeliest tokens at this position, each with its log probability."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     text: str
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     truncated: bool = False
     tokens: tuple[Token, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -77,7 +77,7 @@ class Schema:
         return {"type": "json_schema", "json_schema": schema}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     """For embeddings, the texts are the parts of one message."""
 

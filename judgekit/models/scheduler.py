@@ -49,7 +49,7 @@ def _wait(retry_after: float | None, earlier: int) -> float:
     return guess if retry_after is None else max(retry_after, guess / 32)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class RequestResult:
     """How one request ended."""
 

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pydantic_core
+
 from judgekit.models.http import HttpClient, as_object
 from judgekit.models.requests import Route
 from judgekit.models.services import Service
@@ -16,7 +18,7 @@ class DirectTransport:
         self._spacing = asyncio.Semaphore(at_a_time) if at_a_time < concurrency / 2 else None
 
     async def send(self, route: Route, payload: Json) -> Json:
-        body = await self._http.request("POST", route, to_json(self._fields | payload).encode())
+        body = await self._http.request("POST", route, _encoded(self._fields | payload))
         # Replies that are all handled in one turn of the loop hold back all of the next requests,
         # which then return together again. A few at a time lets requests leave in between.
         if self._spacing:
@@ -28,3 +30,10 @@ class DirectTransport:
 
     async def close(self) -> None:
         await self._http.close()
+
+
+def _encoded(request: Json) -> bytes:
+    try:
+        return pydantic_core.to_json(request)  # Several times quicker on a long prompt.
+    except ValueError:  # Half of a surrogate pair.
+        return to_json(request).encode()

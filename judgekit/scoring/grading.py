@@ -1,7 +1,8 @@
 """Grading cases: with one judge and one rubric, or with several of them in one pass."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 from judgekit.errors import DataError, RunStopped
 from judgekit.judges import Judge, build_judge, judge_name, revision, sees, with_own_code
@@ -31,7 +32,7 @@ class Grading:
     def name(self) -> str:
         return judge_name(self.judge)
 
-    @property
+    @cached_property
     def judge_fingerprint(self) -> str:
         return revised(self.judge.fingerprint, revision(self.judge))
 
@@ -72,13 +73,8 @@ class Grading:
         return verdicts
 
     def signed(self, verdict: Verdict, case: Case) -> Verdict:
-        return replace(
-            verdict,
-            id=case.id,
-            judge=self.judge_fingerprint,
-            rubric=self.rubric.fingerprint,
-            in_prompt=self.rubric.quotes(case) or None,
-        )
+        judge, rubric = self.judge_fingerprint, self.rubric.fingerprint
+        return verdict.signed(case.id, judge, rubric, in_prompt=self.rubric.quotes(case))
 
     def stopped(self, stop: RunStopped, case: Case) -> Verdict:
         return self.signed(Verdict(error=f"not graded: {stop}", cause=Cause.STOPPED), case)

@@ -77,13 +77,15 @@ class ScoringJob:
         self.metrics = metrics_of(*((each.rubric, each.name) for each in gradings))
         self._by = {name: SliceNames(name) for name in (reader.column_for(n, "--by") for n in by)}
         self.inputs = [table.path] if table.path else []
-        self.total, self.notices = check_rows(reader, gradings, self._by)
+        # Rows that were given as arguments are all kept anyway, so their cases are made once.
+        self._made: list[CaseRow] | None = [] if every_field else None
+        self.total, self.notices = check_rows(reader, gradings, self._by, self._made)
 
     async def grade(self, deliver: Callable[[GradedRow, Cases], None]) -> RunSummary:
         tally, in_flight = Tally(self._gradings, self.metrics), dict[int, CaseRow]()
 
         def feed() -> Iterator[Cases]:
-            for row in self.reader:
+            for row in self._made or self.reader:
                 in_flight[id(row.cases)] = row
                 yield row.cases
 
@@ -138,12 +140,18 @@ def shown_row(
 
 
 def check_rows(
-    reader: CaseReader, gradings: Sequence[Grading], by: Mapping[str, SliceNames] = {}
+    reader: CaseReader,
+    gradings: Sequence[Grading],
+    by: Mapping[str, SliceNames] = {},
+    kept: list[CaseRow] | None = None,
 ) -> tuple[int, list[str]]:
     """Read every row as it will be graded. Returns their number, and what the user should know."""
     ids, fields = array("q"), reader.fields
     questions = RecurringQuestions(fields.get("question", ""))
-    for source, cases, group in reader.rows(checked=True):
+    for row in reader.rows(checked=True):
+        source, cases, group = row
+        if kept is not None:
+            kept.append(row)
         for grading, case in zip(gradings, cycle(cases), strict=False):
             grading.check(case, source.where)
         ids.append(hash(cases[0].id))

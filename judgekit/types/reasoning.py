@@ -42,6 +42,8 @@ _MARK = re.compile(
     + "|".join(f"(?P<o{n}>{o})|(?P<c{n}>{c})" for n, (o, c) in enumerate(_FAMILIES))
     + ")"
 )
+_IN_EVERY_MARK = ("<", "[", "\u25c1", "analysis", "assistantfinal")
+"""Each mark has one of these, which are far quicker to look for."""
 # Granite's marks are plain words, so they count only together.
 _IN_WORDS = re.compile(r"\s*Here(?: is|'s) my thought process:.*?Here(?: is|'s) my response:", re.S)
 _END_OF_ANSWER = re.compile(
@@ -67,6 +69,8 @@ def without_reasoning(text: str, *, anywhere: bool = False) -> str:
 def reasoning_spans(text: str, *, anywhere: bool, quoted: Sequence[Span] = ()) -> list[Span]:
     """Where the blocks and their marks are. A mark inside a `quoted` span is only text."""
     spans = [worded.span()] if (worded := _IN_WORDS.match(text)) else []
+    if not (spans or any(map(text.__contains__, _IN_EVERY_MARK))):
+        return []
     opened: re.Match[str] | None = None
     for mark in _MARK.finditer(text, spans[0][1] if spans else 0):
         name = mark.lastgroup or ""

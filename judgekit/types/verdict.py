@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any, Literal
 
 from judgekit.types.json import Json
@@ -27,6 +28,8 @@ class Usage:
     """Dollars by which batches and the prompt cache lowered the cost."""
 
     def __add__(self, other: "Usage") -> "Usage":
+        if self is NO_USAGE:
+            return other
         return Usage(
             self.calls + other.calls,
             self.cached + other.cached,
@@ -154,11 +157,22 @@ class Verdict:
     ) -> None:
         """`orders`, `turns`, `votes` and `criteria` each replace the parts of their own kind."""
         given = locals()
-        vars(self).update({key: given[key] for key in _FIELDS}, parts=tuple(parts))
+        own = vars(self)
+        own.update(zip(_FIELDS, _given_fields(given), strict=True), parts=tuple(parts))
+        if (orders, turns, votes, criteria) == (None,) * 4:
+            return
         for its_kind, view in _VIEWS.items():
             if given[view] is not None:
                 others = (part for part in self.parts if part.kind != its_kind)
-                vars(self)["parts"] = (*others, *_as_parts(its_kind, given[view]))
+                own["parts"] = (*others, *_as_parts(its_kind, given[view]))
+
+    def signed(self, id_: str, judge: str, rubric: str, *, in_prompt: bool) -> "Verdict":
+        """A copy that says whose it is. Every row needs one, and `replace` is slow."""
+        copy = object.__new__(Verdict)
+        vars(copy).update(
+            vars(self), id=id_, judge=judge, rubric=rubric, in_prompt=in_prompt or None
+        )
+        return copy
 
     @property
     def orders(self) -> tuple["Verdict", ...]:
@@ -245,6 +259,7 @@ class Verdict:
 
 
 _FIELDS = tuple(each.name for each in fields(Verdict))
+_given_fields = itemgetter(*_FIELDS)
 _SCALARS = tuple(name for name in _FIELDS if name not in (*_HEADLINE, "parts", "warnings", "usage"))
 
 

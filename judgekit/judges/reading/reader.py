@@ -24,7 +24,7 @@ _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
 _WRAPPER_KEYS = ("arguments", "parameters")
 _FENCE = re.compile(r"```(?:json)?", re.I)
 
-_DECORATION = str.maketrans("", "", "\"'“”‘’\\*_`{}")
+_DECORATION = re.compile(r"""["'“”‘’\\*_`{}]""")
 
 
 class Reading(NamedTuple):
@@ -170,7 +170,8 @@ def _from_object(
         stated += [
             [(key, value)]
             for key, value in pairs
-            if key in _GRADE_KEYS - {rubric.scale.field}
+            if key in _GRADE_KEYS
+            and key != rubric.scale.field
             and (not stated or rubric.scale.find(value))
         ]
     for members in stated:
@@ -236,8 +237,8 @@ def _spelt_out(value: object, depth: int = 3) -> str:
 
 
 def _folded(key: str) -> str:
-    return INVISIBLE.sub("", key).strip().casefold()
+    return (key if key.isascii() else INVISIBLE.sub("", key)).strip().casefold()
 
 
 def _undecorated(text: str) -> str:
-    return _folded("".join(text.replace("\\n", "").translate(_DECORATION).split()))
+    return _folded("".join(_DECORATION.sub("", text.replace("\\n", "")).split()))
