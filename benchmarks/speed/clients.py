@@ -144,10 +144,10 @@ def ragas() -> Client:
 
 def deepeval() -> Client:
     from deepeval.metrics import FaithfulnessMetric
-    from deepeval.models import GPTModel
+    from deepeval.models import OpenAIModel
     from deepeval.test_case import LLMTestCase
 
-    model = GPTModel("gpt-4o-mini", api_key="none", base_url=URL)
+    model = OpenAIModel("gpt-4o-mini", api_key="none", base_url=URL)
 
     async def call(row: Row) -> None:
         case = LLMTestCase(input=row[0], actual_output=row[1], retrieval_context=passages_of(row))

@@ -87,7 +87,7 @@ def cpu() -> None:
 
 
 def faithfulness() -> None:
-    rows, warm_up = 200, 20
+    rows, warm_up = 60, 20
     print("| Client | Calls a row | CPU ms a row |\n|---|---:|---:|")
     with fake_provider() as url:
         for name in ("judgekit faithfulness", "ragas", "deepeval"):
