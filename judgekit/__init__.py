@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from judgekit.aligning.api import align
     from judgekit.benchmarks.api import bench
     from judgekit.benchmarks.memgallery.memory import Memory, Round
     from judgekit.calibration.api import calibrate, estimate
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from judgekit.types import Case, Verdict
 
 _HOMES = {
+    "aligning.api": ("align",),
     "benchmarks.api": ("bench",),
     "benchmarks.memgallery.memory": ("Memory", "Round"),
     "calibration.api": ("calibrate", "estimate"),
@@ -51,6 +53,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "acompare",
+    "align",
     "ascore",
     "bench",
     "calibrate",

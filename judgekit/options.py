@@ -392,6 +392,18 @@ class CalibrationOptions(Options):
     seed: Annotated[int, Ge(0), Option("Seeds the random draws.", "N")] = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class AlignOptions(Options):
+    measure: Annotated[
+        Literal["kappa", "accuracy", "weighted_kappa", "mae", "rmse"] | None,
+        "What to improve: by default kappa for classes, and mae for grades.",
+    ] = None
+    method: Annotated[
+        tuple[Literal["recalibration", "examples", "guidelines"], ...],
+        Option("Try only this: recalibration, examples or guidelines.", "NAME"),
+    ] = ()
+
+
 _HUMAN = Option("Correct the judge by human labels: a column, a rater or a sheet.", "COLUMN")
 
 

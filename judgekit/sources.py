@@ -129,6 +129,9 @@ class HumanLabels:
         given = join.labelled_rows()
         if column:
             given = given._replace(judges={column: given.judges[column]})
+        # The correction rests on the grades as they stand, so it needs labels that are new to them.
+        for grades in given.judges.values():
+            grades.in_prompt, grades.learnt = grades.in_prompt | grades.learnt, set()
         study = Study.of(given, self._options, self._how, ranks_will_do=True)
         if not study.labelled.any():
             return None

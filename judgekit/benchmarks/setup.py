@@ -78,6 +78,7 @@ class Setup(Generic[OptionsT]):
                 f"--judge {RECOMMENDED[0]} or --judge openai/NAME@URL."
             )
         grading = Grading.of(load_rubric(rubric), replace(self.judging, **overrides), self.runtime)
+        grading.judge.check(load_rubric(rubric))  # An aligned judge may have brought its own scale.
         self.gradings.append(grading)
         return grading
 

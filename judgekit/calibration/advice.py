@@ -17,6 +17,7 @@ from judgekit.calibration.findings import (
     ranged,
 )
 from judgekit.calibration.study import Study
+from judgekit.judges.aligned import is_aligned
 from judgekit.reports import counted, listed
 from judgekit.stats.intervals import too_few
 from judgekit.types import Figure
@@ -28,6 +29,7 @@ MIN_RARE = 5
 LOW, FAIR, HIGH = 0.4, 0.6, 0.8
 """Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
 _TOO_MANY_FAILURES = 0.1
+_LABELS_TO_ALIGN = 50
 _IMPROVE = "Try a stronger judge, or put what the raters know into the rubric."
 _GOOD_AUC = 0.8
 _WORTH_RETUNING = 0.1
@@ -411,6 +413,11 @@ def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator
             "Read the worst disagreements below. If you then change the rubric, check it on fresh "
             "labels: these ones will flatter it."
         )
+    if _could_be_aligned(study, findings, status):
+        yield (
+            "Run the same command with align in place of calibrate, and --out judge.json. It "
+            "improves the judge from these labels, and measures the gain on rows it has not seen."
+        )
     if status != "unknown" and humans.n < MIN_LABELS:
         yield (
             "Have a second person label 50 of the same rows. How well people agree is a fairer "
@@ -418,6 +425,15 @@ def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator
         )
     elif status in ("good", "promising") and (humans.value or 1) < FAIR:
         yield "The raters agree only moderately, which sets a low bar. Tighten their guide."
+
+
+def _could_be_aligned(study: Study, findings: Analysis, status: Status) -> bool:
+    """Whether there are labels enough, and the judge falls short or leans one way."""
+    if findings.best is None or study.labelled.sum() < _LABELS_TO_ALIGN:
+        return False
+    lean = findings.judges[findings.best].figures["leniency"].ci
+    wanting = status in ("promising", "weak", "poor") or bool(lean and not lean[0] <= 0 <= lean[1])
+    return wanting and not (study.judges[findings.best].given.learnt or is_aligned(findings.best))
 
 
 def _apart(first: Figure, second: Figure) -> str | None:

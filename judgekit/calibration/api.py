@@ -144,7 +144,7 @@ def calibrate(
     """
     refuse_unknown(options, CalibrationOptions.keywords(), "There is no keyword")
     method = CalibrationOptions.among(options)
-    slices = {} if by is None else _named(by, "slice")
+    slices = {} if by is None else named_columns(by, "slice")
     return Calibration(_study(judges, humans, groups, probabilities, slices, method))
 
 
@@ -166,7 +166,7 @@ def estimate(
     0.5
     """
     options = CalibrationOptions.among({"mapping": mapping, "seed": seed})
-    whole = _is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
+    whole = is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
     judges = {"the judge": values if whole else as_list(values, "values")}
     study = _study(judges, labels, groups, probabilities, {}, options, ranks_will_do=True)
     if not study.coding.bounds:
@@ -180,11 +180,11 @@ def estimate(
     return Estimate(truth.value, truth.ci, study.rows.size, truth.n, judge.failed, *alone, cautions)
 
 
-def _is_graded(column: object) -> bool:
+def is_graded(column: object) -> bool:
     return isinstance(column, Scores | Comparison)
 
 
-def _named(columns: Any, default: str) -> dict[str, Any]:
+def named_columns(columns: Any, default: str) -> dict[str, Any]:
     if isinstance(columns, Evaluation):
         raise DataError(
             f"Choose one metric of the results, as in results[{next(iter(columns))!r}]."
@@ -193,11 +193,11 @@ def _named(columns: Any, default: str) -> dict[str, Any]:
         return {str(name): columns[name] for name in columns.columns}
     if isinstance(columns, Mapping):
         return {str(name): column for name, column in columns.items()}
-    if isinstance(columns, list | tuple) and columns and all(map(_is_graded, columns)):
+    if isinstance(columns, list | tuple) and columns and all(map(is_graded, columns)):
         if len(named := {results.judge: results for results in columns}) < len(columns):
             raise DataError("Two of the judges have the same name. Give them as a dict.")
         return named
-    return {columns.judge if _is_graded(columns) else default: columns}
+    return {columns.judge if is_graded(columns) else default: columns}
 
 
 def _study(
@@ -210,6 +210,23 @@ def _study(
     *,
     ranks_will_do: bool = False,
 ) -> Study:
+    given, cautions = labelled_rows(judges, humans, groups, probabilities, by)
+    study = Study.of(given, options, map_by_keyword, ranks_will_do=ranks_will_do)
+    study = replace(study, warnings=[*cautions, *study.warnings])
+    if not study.labelled.any():
+        why = " ".join(study.warnings) or "Label some: `judgekit label` chooses which."
+        raise DataError(f"No row has a label. {why}")
+    return study
+
+
+def labelled_rows(
+    judges: Columns,
+    humans: Columns,
+    groups: Column | None,
+    probabilities: Column | None,
+    by: Mapping[str, Column],
+) -> tuple[LabelledRows, list[str]]:
+    """The arguments of `calibrate` as rows, with any warning about how they pair up."""
     sizes: dict[str, int] = {}
     indexes: dict[str, list[Any]] = {}
 
@@ -225,12 +242,12 @@ def _study(
             indexes[name] = list(values.index)
         return cells
 
-    given = _named(judges, "judge")
+    given = named_columns(judges, "judge")
     grades = {name: _grades(listed(c, name), c) for name, c in given.items()}
-    raters = {n: dict(enumerate(listed(c, n))) for n, c in _named(humans, "human").items()}
+    raters = {n: dict(enumerate(listed(c, n))) for n, c in named_columns(humans, "human").items()}
     if not (size := max(sizes.values(), default=0)):
         raise DataError("There are no rows, so there is nothing to compare.")
-    graded = next(filter(_is_graded, given.values()), None)
+    graded = next(filter(is_graded, given.values()), None)
     groups = graded.groups if groups is None and graded else groups
     chances = None
     if probabilities is not None:
@@ -244,14 +261,7 @@ def _study(
         np.array([answer_length(case.texts()) for case in graded.cases], float) if graded else None,
         partial(_describe, graded.cases if graded else ()),
     )
-    study = Study.of(
-        LabelledRows(rows, raters, grades), options, map_by_keyword, ranks_will_do=ranks_will_do
-    )
-    study = replace(study, warnings=[*_out_of_order(indexes), *study.warnings])
-    if not study.labelled.any():
-        why = " ".join(study.warnings) or "Label some: `judgekit label` chooses which."
-        raise DataError(f"No row has a label. {why}")
-    return study
+    return LabelledRows(rows, raters, grades), list(_out_of_order(indexes))
 
 
 def _out_of_order(indexes: Mapping[str, list[Any]]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from judgekit.calibration.report import calibration_report
 from judgekit.calibration.study import Study
 from judgekit.datasets import Row, map_columns
 from judgekit.errors import DataError, UsageError
-from judgekit.judges import is_llm, refuse_shared_key, with_own_code
+from judgekit.judges import adapted_rubric, aligned_rubric, is_llm, refuse_shared_key, with_own_code
 from judgekit.labels import (
     BY_RATER,
     OWN_FIELDS,
@@ -36,6 +37,7 @@ from judgekit.results import (
     GradedRow,
     JobResult,
     Join,
+    LabelledRows,
     Metric,
     ResultsFile,
     ResultsWriter,
@@ -44,7 +46,7 @@ from judgekit.results import (
     results_beside,
     reviewed_sheet,
 )
-from judgekit.rubrics import Rubric, load_rubric
+from judgekit.rubrics import Rubric, Scale, load_rubric
 from judgekit.runs import run_sync
 from judgekit.scoring import Grading
 from judgekit.scoring.columns import CaseReader
@@ -52,8 +54,6 @@ from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
 from judgekit.scoring.shown import RowViews
 from judgekit.types import Case, Cause, Usage, Verdict
-
-_USUAL_SLICES = ("ability", "category", "subset", "system")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +78,8 @@ class CalibrationRequest:
 class CalibrationJob:
     """Reads and checks everything when it is made, so that a faulty file costs nothing."""
 
+    USUAL_SLICES: ClassVar[tuple[str, ...]] = ("ability", "category", "subset", "system")
+
     def __init__(self, request: CalibrationRequest, runtime: Runtime) -> None:
         self._request, self._runtime, self._rubric = request, runtime, request.rubric
         self._files = files = _open(request)
@@ -91,9 +93,10 @@ class CalibrationJob:
         if not request.columns and by_rater and all(each.source is not first for each in raters):
             recorded += all_columns(first)
         _refuse_overlap(raters, recorded)
-        by = request.by or list(filter(None, map(first.find, _USUAL_SLICES)))[:1]
+        by = request.by or list(filter(None, map(first.find, self.USUAL_SLICES)))[:1]
         self._join = Join(files, raters, recorded, metric=self._metric, by=by, limit=request.limit)
         self._given = self._join.labelled_rows()
+        self._judging: dict[str, JudgeOptions] = {}
         self._gradings = self._choose_judges()
         if self._metric and not any(file.is_results for file in files):
             known = metrics_of((self._rubric, None)) if self._gradings else {}
@@ -111,12 +114,17 @@ class CalibrationJob:
             self._rows = np.flatnonzero(study.labelled[: len(self._rows)]).tolist()
         self._notices = [self._describe_columns(raters, recorded, by), *self._join.notices]
         if self._rubric and self._gradings:
-            wanted, table = set(self._rows), first.table
-            only = replace(table, rows=lambda: (row for n, row in enumerate(table) if n in wanted))
-            chosen = {f: c for f, c in first.chosen.items() if f not in OWN_FIELDS}
-            self._cases = CaseReader(only, [self._rubric], chosen)
+            self._cases = self._case_reader(self._rubric)
             check_rows(self._cases, list(self._gradings.values()))
             self._notices += [self._cases.describe_columns()[0], *self._cases.notices()]
+
+    def _case_reader(self, rubric: Rubric) -> CaseReader:
+        """Of the rows that are graded."""
+        first, wanted = self._files[0], set(self._rows)
+        table = first.table
+        only = replace(table, rows=lambda: (row for n, row in enumerate(table) if n in wanted))
+        chosen = {f: c for f, c in first.chosen.items() if f not in OWN_FIELDS}
+        return CaseReader(only, [rubric], chosen)
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         try:
@@ -163,13 +171,15 @@ class CalibrationJob:
             for row, verdict in verdicts.items():
                 judges[name].add(row, verdict)
         scale = self._rubric.scale if self._rubric else None
-        given = self._given._replace(judges=judges)
+        return self._encode(self._given._replace(judges=judges), scale)
+
+    def _encode(self, given: LabelledRows, scale: Scale | None) -> Study:
         return Study.of(given, self._request.options, map_by_flag, scale)
 
     def _mark_quoted_rows(self) -> None:
         """A recorded judge's grades do not say which rows its rubric quotes, so look."""
         first, rubric = self._files[0], self._rubric
-        if rubric is None or rubric.builtin:
+        if rubric is None or (rubric.original or rubric).builtin:
             return
         for index, row in enumerate(first.rows(self._join.size)):
             texts = first.texts(row.source)
@@ -238,13 +248,15 @@ class CalibrationJob:
             names = [default]
         if not names:
             return {}
-        self._rubric = rubric = self._rubric or _implied_rubric(first, first.metric(self._metric))
+        rubric = request.rubric or aligned_rubric(names)
+        rubric = rubric or implied_rubric(first, first.metric(self._metric))
+        self._rubric = adapted_rubric(rubric, names)
         loaded = dict(zip(names, with_own_code(replace(shared, judge=names)).judge, strict=True))
         models = [name for name in names if is_llm(loaded[name])]
         # Each judge is built alone, so none of them can see that another would get its key.
         refuse_shared_key([*models, shared.escalate], shared)
         offline = JudgeOptions() if models or is_llm(shared.escalate) else shared
-        options = {
+        self._judging = options = {
             n: replace(shared if n in models else offline, judge=loaded[n], escalate=None)
             for n in names
         }
@@ -334,7 +346,7 @@ def _open(request: CalibrationRequest) -> list[ResultsFile]:
     return sources
 
 
-def _implied_rubric(file: ResultsFile, metric: Metric | None) -> Rubric:
+def implied_rubric(file: ResultsFile, metric: Metric | None) -> Rubric:
     if metric and metric.rubric and not metric.builtin:
         raise UsageError(
             f"{file.name} was graded with your own rubric, {metric.rubric}. To run another judge, "

@@ -10,7 +10,7 @@ import typer
 
 from judgekit.cli.batches import cancel_batches, forget_batches, list_batches
 from judgekit.cli.benchmarks import BenchmarkGroup, report, rollouts
-from judgekit.cli.calibration import calibrate, diff, label, rank
+from judgekit.cli.calibration import align, calibrate, diff, label, rank
 from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
@@ -60,7 +60,8 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
     app.add_typer(group, name=name)
 
 
-for _command in (score, compare, review, calibrate, label, diff, rank, probe, report, rollouts):
+_LOOP = (score, compare, review, label, calibrate, align, diff, rank)
+for _command in (*_LOOP, probe, report, rollouts):
     app.command()(_command)
 app.add_typer(
     typer.Typer(

@@ -1,8 +1,8 @@
-"""The commands that read grades: `calibrate`, `label`, `diff` and `rank`."""
+"""The commands that read grades: `calibrate`, `align`, `label`, `diff` and `rank`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -26,12 +26,16 @@ from judgekit.errors import UsageError
 from judgekit.options import (
     CONVEVAL,
     ESCALATION,
+    AlignOptions,
     CalibrationOptions,
     CallOptions,
     DiffOptions,
     JudgeOptions,
     RankOptions,
 )
+
+if TYPE_CHECKING:
+    from judgekit.calibration.job import CalibrationRequest
 
 
 @dataclass(frozen=True)
@@ -49,15 +53,15 @@ class LabelFlags:
     ] = None
     metric: MetricFlag = None
     by: ByFlag = None
-    labelled_only: Annotated[
-        bool, Option("--labelled-only", help="Run each --judge on the labelled rows alone.")
-    ] = False
 
 
 @command
 def calibrate(
     labels: LabelFlags,
     *,
+    labelled_only: Annotated[
+        bool, Option("--labelled-only", help="Run each --judge on the labelled rows alone.")
+    ] = False,
     method: CalibrationOptions,
     rubric: RubricFlag = None,
     criteria: CriteriaFlag = None,
@@ -72,13 +76,60 @@ def calibrate(
     Each --judge is run now, on its own; each --judge-column is read from the file. A results file
     brings its own judge. For a table with a row for each label, give --column rater=NAME.
     """
-    from judgekit.calibration.job import CalibrationJob, CalibrationRequest
+    from judgekit.calibration.job import CalibrationJob
     from judgekit.models import Runtime
+
+    request = _request(labels, method, rubric, criteria, source, judging, labelled_only)
+    job = CalibrationJob(request, Runtime(calls))
+    return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)
+
+
+@command
+def align(
+    labels: LabelFlags,
+    *,
+    out: Annotated[
+        Path | None, Option(metavar="JUDGE.json", help="Save the judge, if it is adopted.")
+    ] = None,
+    options: AlignOptions,
+    reading: Annotated[
+        CalibrationOptions, Flags(CalibrationOptions, without=["epsilon", "margin", "costs"])
+    ],
+    rubric: RubricFlag = None,
+    criteria: CriteriaFlag = None,
+    output: ReportFlags,
+    source: FileFlags,
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL, *ESCALATION])],
+    calls: CallOptions,
+) -> int:
+    """Improve a judge from human labels, and prove the gain.
+
+    Judges and raters are found as in calibrate. Recalibration makes no call. If --judge names a
+    language model, examples and guidelines are tried too. --by lets the judge differ by slice.
+    """
+    from judgekit.aligning.job import AlignJob
+    from judgekit.models import Runtime
+
+    request = _request(labels, reading, rubric, criteria, source, judging, labelled_only=True)
+    job = AlignJob(request, options, out, Runtime(calls))
+    return finish(job, output, dry_run=calls.dry_run, rubrics=rubric)
+
+
+def _request(
+    labels: LabelFlags,
+    options: CalibrationOptions,
+    rubric: list[str] | None,
+    criteria: list[str] | None,
+    source: FileFlags,
+    judging: JudgeOptions,
+    labelled_only: bool,
+) -> "CalibrationRequest":
+    from judgekit.calibration.job import CalibrationRequest
     from judgekit.rubrics import load_rubric
     from judgekit.sources import open_path
 
     named = only_one("--rubric", rubric)
-    request = CalibrationRequest(
+    return CalibrationRequest(
         files=labels.files,
         humans=labels.human or (),
         columns=labels.judge_column or (),
@@ -89,12 +140,10 @@ def calibrate(
         by=labels.by or (),
         sheet=source.sheet,
         limit=source.limit,
-        labelled_only=labels.labelled_only,
-        options=method,
+        labelled_only=labelled_only,
+        options=options,
         open=open_path,
     )
-    job = CalibrationJob(request, Runtime(calls))
-    return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)
 
 
 @command

@@ -118,6 +118,7 @@ def probe(
     pairwise for a file of pairs, unless another is named.
     """
     from judgekit.datasets import map_columns, read_table
+    from judgekit.judges import aligned_rubric
     from judgekit.models import Runtime
     from judgekit.probing.job import ProbeJob
     from judgekit.probing.probes import probes_for
@@ -125,12 +126,15 @@ def probe(
     from judgekit.scoring import Grading
     from judgekit.scoring.columns import CaseReader
 
-    chosen = load_rubric(only_one("--rubric", rubric), criteria or None)
+    own = None if rubric or criteria else aligned_rubric(judging.judge)
+    chosen = load_rubric(own or only_one("--rubric", rubric), criteria or None)
     table = read_table(file, sheet=source.sheet, expect=[*source.chosen.values(), *chosen.columns])
-    if not (rubric or criteria):
+    if not (rubric or criteria or own):
         answers = map_columns(table, ["prediction", "answer_a", "answer_b"], source.chosen)
         chosen = load_rubric("pairwise") if {*answers} == {"answer_a", "answer_b"} else chosen
     probes = probes_for(chosen, only or ())
     grading = Grading.of(chosen, judging, Runtime(calls))
-    job = ProbeJob(grading, probes, CaseReader(table, [chosen], source.chosen, source.limit))
+    job = ProbeJob(
+        grading, probes, CaseReader(table, [grading.rubric], source.chosen, source.limit)
+    )
     return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)

@@ -1,18 +1,25 @@
 """Judges: language models, the local classifier, rules, and judges that wrap judges."""
 
 from judgekit.judges.factory import (
+    SAVED_OPTIONS,
     JudgeChoice,
+    adapted_rubric,
+    aligned_rubric,
     build_judge,
     is_function,
     is_llm,
     refuse_shared_key,
+    spec_of,
     with_own_code,
 )
 from judgekit.judges.protocol import Judge, judge_name, revision, sees
 
 __all__ = [
+    "SAVED_OPTIONS",
     "Judge",
     "JudgeChoice",
+    "adapted_rubric",
+    "aligned_rubric",
     "build_judge",
     "is_function",
     "is_llm",
@@ -20,5 +27,6 @@ __all__ = [
     "refuse_shared_key",
     "revision",
     "sees",
+    "spec_of",
     "with_own_code",
 ]

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import TypeGuard
 
 from judgekit.errors import UsageError, excerpt
+from judgekit.judges.aligned import AlignedJudge, AlignedResult, is_aligned, open_aligned
 from judgekit.judges.conveval import TurnByTurn
 from judgekit.judges.ensembles import BothOrders, Jury
 from judgekit.judges.llm import LLMJudge
@@ -17,7 +19,10 @@ from judgekit.options import JudgeOptions, default_judge
 from judgekit.rubrics import Rubric
 from judgekit.types import Case
 
-OneJudge = str | Judge | Callable[[Case], object]
+SAVED_OPTIONS = ("api_base", "temperature", "max_tokens", "params", "repeats", "weighted", "swap")
+_REACHING = ("api_base", "api_key_env", "headers")
+
+OneJudge = str | PathLike[str] | AlignedResult | Judge | Callable[[Case], object]
 JudgeChoice = OneJudge | Sequence[OneJudge]
 
 
@@ -25,13 +30,16 @@ def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judg
     """The whole judge, checked against the rubric. No key is needed yet, and nothing is loaded."""
     if rubric.rule:
         return RuleJudge()
-    named = (default_judge() or "local") if options.judge is None else options.judge
-    choices = list(named) if isinstance(named, list | tuple) else [named]
+    choices = _choices(options.judge)
     if not choices:
         raise UsageError("The list of judges is empty. Name at least one.")
     _refuse_unused(options, [*choices, options.escalate])
     refuse_shared_key([*choices, options.escalate], options)
 
+    if len(choices) == 1 and is_aligned(choices[0]) and options.escalate is None:
+        judge: Judge = _aligned(choices[0], options, rubric, runtime)
+        judge.check(rubric)
+        return judge
     judge = _judge_or_jury(choices, options, rubric, runtime)
     if options.escalate is not None:
         if len(choices) > 1 or is_llm(choices[0]):
@@ -47,10 +55,69 @@ def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judg
     return judge
 
 
+def _choices(named: object) -> list[object]:
+    named = (default_judge() or "local") if named is None else named
+    return list(named) if isinstance(named, list | tuple) else [named]
+
+
+def aligned_rubric(named: object) -> Rubric | None:
+    """The rubric that an aligned judge among these was made for."""
+    saved = (open_aligned(choice)[1] for choice in _choices(named) if is_aligned(choice))
+    return next((each.default_rubric() for each in saved), None)
+
+
+def adapted_rubric(rubric: Rubric, named: object) -> Rubric:
+    """With the columns that any aligned judges among these read, and on their scale."""
+    rubric = rubric.original or rubric
+    found = [open_aligned(c)[1].adapted(rubric) for c in _choices(named) if is_aligned(c)]
+    changed = [each for each in found if each is not rubric]
+    inputs = dict.fromkeys(name for each in changed for name in each.judge_inputs)
+    return replace(changed[0], judge_inputs=tuple(inputs)) if changed else rubric
+
+
+def _aligned(choice: object, options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
+    """`options` say only how its models are reached. A name in the file never loads code."""
+    name, saved = open_aligned(choice)
+    rubric, judges = rubric.original or rubric, {}
+    saved.adapted(rubric)
+    refuse_shared_key(_models_of(choice), options)
+    for each in (each for each in saved.inputs if each.judge):
+        if any(map(is_aligned, each.judge)):
+            raise UsageError(f"{name} names another judge's file. Restore it, or align again.")
+        own = {key: each.options[key] for key in SAVED_OPTIONS if key in each.options}
+        names = list(each.judge)
+        if any(map(is_llm, names)):
+            own |= {key: value for key in _REACHING if (value := getattr(options, key))}
+            names = [ModelSpec.parse(n).model for n in names] if options.api_base else names
+        judges[each.name] = build_judge(JudgeOptions(judge=names, **own), rubric, runtime)
+    return AlignedJudge(name, saved, rubric, judges)
+
+
+def _models_of(choice: object) -> list[str]:
+    """The language models that an aligned judge calls."""
+    return [
+        ModelSpec.parse(name, api_base=each.options.get("api_base")).name
+        for each in (open_aligned(choice)[1].inputs if is_aligned(choice) else ())
+        for name in filter(is_llm, each.judge)
+    ]
+
+
+def spec_of(name: str, options: JudgeOptions) -> ModelSpec:
+    return ModelSpec.parse(
+        name,
+        api_base=options.api_base,
+        api_key_env=options.api_key_env,
+        temperature=options.temperature,
+        max_tokens=options.max_tokens,
+        params=options.params,
+        headers=options.headers,
+    )
+
+
 def _judge_or_jury(
     choices: list[object], options: JudgeOptions, rubric: Rubric, runtime: Runtime
 ) -> Judge:
-    jurors = list(_jurors(choices, options, runtime))
+    jurors = list(_jurors([c for c in choices if not is_aligned(c)], options, runtime))
     if rubric.multi_turn:
         jurors = [
             TurnByTurn(
@@ -60,6 +127,7 @@ def _judge_or_jury(
             )
             for juror in jurors
         ]
+    jurors += [_aligned(c, JudgeOptions(), rubric, runtime) for c in choices if is_aligned(c)]
     return jurors[0] if len(jurors) == 1 else Jury(jurors)
 
 
@@ -69,15 +137,7 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
         if not is_llm(name):
             yield from [_offline(name, runtime)] * count
             continue
-        spec = ModelSpec.parse(
-            name,
-            api_base=options.api_base,
-            api_key_env=options.api_key_env,
-            temperature=options.temperature,
-            max_tokens=options.max_tokens,
-            params=options.params,
-            headers=options.headers,
-        )
+        spec = spec_of(name, options)
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
         model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1, judges=True)
@@ -112,7 +172,9 @@ def is_function(choice: object) -> TypeGuard[Callable[[Case], object]]:
 
 
 def is_llm(choice: object) -> bool:
-    return isinstance(choice, str) and choice.strip().partition(":")[0] not in ("local", "lexical")
+    if not isinstance(choice, str) or is_aligned(choice):
+        return False
+    return choice.strip().partition(":")[0] not in ("local", "lexical")
 
 
 def _offline(name: str, runtime: Runtime) -> Judge:
@@ -151,6 +213,10 @@ def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
         "weighted": options.weighted,
         "repeats": options.repeats > 1 and all(isinstance(c, str | None) for c in choices),
     }
+    if len(named := list(filter(None, choices))) == 1 and _models_of(named[0]):
+        given = {name: is_given for name, is_given in given.items() if name not in _REACHING}
+        if fixed := next((name for name, is_given in given.items() if is_given), None):
+            raise UsageError(f"An aligned judge keeps its own settings. Leave {fixed} out.")
     if unused := next((name for name, is_given in given.items() if is_given), None):
         raise UsageError(
             f"{unused} applies to a language model, and none is named as the judge. "

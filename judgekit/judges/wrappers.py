@@ -36,11 +36,16 @@ class CachedJudge(_JudgeWithoutCalls):
     async def _grade(self, rubric: Rubric, case: Case) -> Verdict:
         key = digest(revised(self.fingerprint, self.revision), rubric.fingerprint, case.fingerprint)
         async with self._runtime.cache_entry(key, self.name) as entry:
-            if entry.stored and entry.stored.get("value") is not None:
-                return replace(Verdict.from_dict(entry.stored), usage=Usage(cached=1))
+            if (
+                entry.stored
+                and entry.stored.get("value") is not None
+                and "features" in entry.stored
+            ):
+                stored, features = Verdict.from_dict(entry.stored), entry.stored["features"]
+                return replace(stored, features=features, usage=Usage(cached=1))
             verdict = await self._judge.grade(rubric, case)
             if verdict.error is None:
-                entry.store(verdict.to_dict(usage=False))
+                entry.store(verdict.to_dict(usage=False) | {"features": verdict.features})
             return verdict
 
 

@@ -53,12 +53,20 @@ class Grades:
     """Whether a grade is the share of a row's criteria, claims or items that hold."""
     in_prompt: set[int] = field(default_factory=set)
     """Rows whose answers the rubric quotes."""
+    learnt: set[int] = field(default_factory=set)
+    """Rows that an aligned judge learnt from. Their cells hold its out-of-fold grades."""
+    signals: dict[int, dict[str, float]] = field(default_factory=dict)
     skipped: int = 0
     """Rows that it was never shown, and so did not fail on."""
 
     def add(self, row: int, verdict: Verdict) -> None:
         named = verdict.value is None and not (self.scale or verdict.error)
         self.cells[row] = verdict.label if named else verdict.value
+        if verdict.out_of_fold is not None and verdict.value is not None:
+            self.cells[row] = verdict.out_of_fold
+            self.learnt.add(row)
+        if (verdict.parts or verdict.features) and (signals := verdict.signals):
+            self.signals[row] = signals
         if verdict.parts and not self.is_share:
             self.is_share = any(p.kind in ("criterion", "claim", "item") for p in verdict.parts)
         if verdict.in_prompt:
@@ -148,6 +156,12 @@ class _Encoder:
         # Without a rubric, a judge may well be in other units than the raters.
         reader.reconcile(scale, free_units=self._recorded.keys() - self._human.keys())
         self._leave_out_quoted(judges)
+        self.warnings += [
+            f"{name} learnt from {counted(len(grades.learnt), 'row')} here. For those, the grades "
+            "that it gave before it had seen them are used."
+            for name, grades in judges.items()
+            if grades.learnt
+        ]
         if not scale:
             self._leave_out_marks()
         human = Counter(token for tokens in self._human.values() for token in tokens.values())
@@ -282,8 +296,9 @@ class _Encoder:
         if labelled := {row for tokens in self._human.values() for row in quoted & tokens.keys()}:
             self._leave_out(lambda row, _: row in labelled)
             self.warnings.append(
-                f"The rubric quotes the answers of {counted(len(labelled), 'labelled row')}, so "
-                "their labels are left out: agreement on them would flatter the judge."
+                f"The rubric quotes the answers of {counted(len(labelled), 'labelled row')}, or "
+                "the judge learnt from them, so their labels are left out: agreement on them would "
+                "flatter the judge."
             )
 
     def _leave_out_marks(self) -> None:

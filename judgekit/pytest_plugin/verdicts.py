@@ -9,6 +9,7 @@ import pytest
 
 from judgekit.errors import RunStopped
 from judgekit.judges import Judge, JudgeChoice, build_judge, is_function, judge_name, with_own_code
+from judgekit.judges.aligned import is_aligned
 from judgekit.models import ModelSpec, Runtime
 from judgekit.models.cache import LocalKeyLocks
 from judgekit.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
@@ -88,7 +89,7 @@ def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
 def _without_endpoint(choice: Any) -> Any:
     if isinstance(choice, list | tuple):
         return list(map(_without_endpoint, choice))
-    if not isinstance(choice, str):
+    if not isinstance(choice, str) or is_aligned(choice):
         return choice
     # An endpoint turns `llama` into `openai/llama`, so the prefix goes with it.
     model = ModelSpec.parse(choice).model

@@ -157,7 +157,8 @@ def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
         reason=part.reason or whole.reason,
         name=None,
         kind=None,
-        **{key: getattr(whole, key) for key in ("id", "judge", "rubric", "usage", "in_prompt")},
+        in_prompt=whole.in_prompt if part.out_of_fold is None else None,
+        **{key: getattr(whole, key) for key in ("id", "judge", "rubric", "usage")},
     )
 
 

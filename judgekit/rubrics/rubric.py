@@ -87,6 +87,12 @@ class Rubric:
     """One of `PARTS`, if the grade is the share of a row's claims, items or passages that hold."""
     builtin: bool = False
     constants: Mapping[str, str] = field(default_factory=dict, repr=False)
+    guidance: str = field(default="", repr=False)
+    """An aligned judge's examples or guidelines, which end the system message."""
+    judge_inputs: tuple[str, ...] = field(default=(), repr=False)
+    """The columns that an aligned judge reads, each marked as a grade or a slice."""
+    original: "Rubric | None" = field(default=None, repr=False)
+    """As it was before it was given an aligned judge's columns and scale."""
 
     @cached_property
     def identity(self) -> str:
@@ -101,6 +107,8 @@ class Rubric:
     @property
     def revision(self) -> int:
         """Counts the changes that judgekit has made to what a judge reads for this rubric."""
+        if self.original:
+            return self.original.revision
         if self.builtin:
             return self.version
         return CRITERIA_REVISION if self.criteria else PARTIALS_REVISION
@@ -129,7 +137,7 @@ class Rubric:
 
     def quotes(self, case: Case) -> bool:
         """Whether the user pasted this row into the prompt, as an example."""
-        if self.builtin:
+        if (self.original or self).builtin:
             return False
         answers = [
             _squeezed(text) for text in (case.prediction, case.answer_a, case.answer_b) if text
@@ -184,7 +192,7 @@ class Rubric:
             choices=choices if self.scale.field == "label" or len(choices) <= 11 else None,
             scale=str(self.scale),
         )
-        return Message.of("system", text)
+        return Message.of("system", f"{text}\n\n{self.guidance}".strip())
 
     def _variables(self, case: Case) -> Json:
         claimed = self.claimed_text(case)

@@ -26,6 +26,8 @@ from judgekit.results import name_in
 from judgekit.rubrics import ABILITIES, Rubric, ability_code
 from judgekit.types import (
     CASE_FIELDS,
+    GRADE_INPUT,
+    SLICE_INPUT,
     Case,
     ChecklistItem,
     Image,
@@ -95,6 +97,10 @@ class CaseMaker:
             fields["references"] += (given,)  # The list itself may be the answer.
         if self._columns:
             fields["extra"] = {name: self._extra(name, values.get(name)) for name in self._columns}
+        for name in (name for name in rubric.judge_inputs if name in values):
+            cell = values[name]
+            read = read_label(cell) if name.startswith(GRADE_INPUT) else name_in(cell) or "(blank)"
+            fields["extra"] = {**fields.get("extra", {}), name: read}
         case = Case(**fields, turns=turns)
         for name in () if turns else rubric.requires:
             if name not in (*self._answers, *self._columns, "passages") and not getattr(case, name):
@@ -253,7 +259,8 @@ def values_of(case: Case) -> Json:
             value = value[0] if name == "reference" and len(value) == 1 else list(value)
         if value or value == "":
             values[name] = value
-    return values | dict(case.extra)
+    extra = case.extra.items()
+    return values | {n.removeprefix(GRADE_INPUT).removeprefix(SLICE_INPUT): v for n, v in extra}
 
 
 def _is_list(value: object) -> bool:

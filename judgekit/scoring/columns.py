@@ -89,6 +89,11 @@ class CaseReader:
             for r in rubrics
         ]
         self._columns = [{f: c for f, c in self.fields.items() if f in names} for names in wanted]
+        self._judge_inputs: dict[str, str] = {}
+        for rubric, columns in zip(rubrics, self._columns, strict=True):
+            for name in rubric.judge_inputs:
+                columns[name] = self.column_for(name.partition(":")[2], "the aligned judge")
+                self._judge_inputs[columns[name]] = name
         self._error = next((c for c in table.columns if fold(c) == "error"), None)
         for rubric in rubrics if table.columns else ():
             self._require_fields(rubric)
@@ -159,10 +164,8 @@ class CaseReader:
         roles = dict(self.fields)
         if self.from_chat:
             roles = {"messages" if f == "history" else f: c for f, c in roles.items()}
-        used = {column.partition(".")[0] for column in (*roles.values(), *by)} | {
-            *roles.values(),
-            *by,
-        }
+        named = (*roles.values(), *by, *self._judge_inputs)
+        used = {part for column in named for part in (column, column.partition(".")[0])}
         left = [column for column in self.table.columns if column not in used]
         names = {"messages": "question, answer and history"}
         parts = [
@@ -170,6 +173,7 @@ class CaseReader:
             for f, c in roles.items()
         ]
         parts += [f"{column} to slice by" for column in by if column not in roles.values()]
+        parts += [f"{column} for the judge" for column in self._judge_inputs]
         source = f" of {self.table.format}" if self.table.format else ""
         line = f"Columns{source} used: {', '.join(parts)}. Not used: {', '.join(left) or 'none'}."
         return line, {"used": roles, "unused": left}

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judgekit.errors import DataError, RunStopped
-from judgekit.judges import Judge, build_judge, judge_name, revision, sees, with_own_code
+from judgekit.judges import (
+    Judge,
+    adapted_rubric,
+    build_judge,
+    judge_name,
+    revision,
+    sees,
+    with_own_code,
+)
 from judgekit.models import Runtime, gather_all
 from judgekit.options import JudgeOptions
 from judgekit.rubrics import Rubric
@@ -26,6 +34,7 @@ class Grading:
 
     @classmethod
     def of(cls, rubric: Rubric, options: JudgeOptions, runtime: Runtime) -> "Grading":
+        rubric = adapted_rubric(rubric, options.judge)
         return cls(rubric, build_judge(with_own_code(options), rubric, runtime), runtime)
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgekit.datasets import Dataset
 from judgekit.errors import DataError, RubricError
-from judgekit.judges import is_function, with_own_code
+from judgekit.judges import aligned_rubric, is_function, with_own_code
 from judgekit.options import JudgeOptions
 from judgekit.results import (
     GradedRow,
@@ -46,6 +46,8 @@ def rubrics_to_score(
     criteria: Criteria | None,
     judging: JudgeOptions,
 ) -> list[Rubric]:
+    if not (named or criteria) and (own := aligned_rubric(judging.judge)):
+        return [require_kind(own, pairwise=False)]
     rubrics = [require_kind(each, pairwise=False) for each in load_rubrics(named, criteria)]
     judges = with_own_code(judging).judge
     if not (named or criteria) and all(

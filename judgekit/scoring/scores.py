@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from judgekit.datasets import Row, data_frame
 from judgekit.reports import Report
 from judgekit.results import ROW_SUFFIXES, GradedRow, as_records, write_results
-from judgekit.rubrics import Scale
+from judgekit.rubrics import Rubric, Scale
 from judgekit.scoring.cases import values_of
 from judgekit.scoring.grading import Cases
 from judgekit.scoring.job import shown_row
@@ -275,3 +275,8 @@ class Evaluation(Results, Mapping[str, Scores]):
             columns[f"{name}_value" if name in row.source.values else name] = verdict.value
             columns[f"{name}_reason"] = verdict.error or verdict.reason
         return columns
+
+
+def rubric_of(results: Results) -> tuple[Rubric, str | None]:
+    """The rubric that they were graded with, and the criterion if they are of one alone."""
+    return results._summary.rubric, results._summary.metric.criterion

@@ -19,7 +19,7 @@ from judgekit.types import Figure, Interval
 
 Finding = Literal["better", "worse", "not worse", "inconclusive"]
 
-_Z_POWER = 0.8416212335729143  # For an 80% chance of a clear verdict.
+Z_POWER = 0.8416212335729143  # For an 80% chance of a clear verdict.
 _ENUMERABLE = 20
 _FEWEST_CHANGES = 6  # Five changes, all one way, are a chance of 1 in 16.
 _NOISE = 1e-9
@@ -107,7 +107,7 @@ def rows_needed(
     step = _unseen_step(totals * count / n, bounds[1] - bounds[0])
     collapse, rows = _collapse(old, new, bounds, groups)
     step = max(step, collapse * count / rows)
-    needed = max((Z + _Z_POWER) ** 2 * variance / gap**2, Z**2 * step / gap, count + 1)
+    needed = max((Z + Z_POWER) ** 2 * variance / gap**2, Z**2 * step / gap, count + 1)
     if not margin:
         needed = max(needed, count * _FEWEST_CHANGES / np.count_nonzero(totals))
     return math.ceil(needed * n / count)

@@ -11,6 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from judgekit.types.image import Image
 from judgekit.types.json import digest
 
+GRADE_INPUT, SLICE_INPUT = "grade:", "slice:"
+"""These open the names, in a case's `extra`, of the columns that an aligned judge reads."""
+
 
 class CaseField(NamedTuple):
     keyword: str

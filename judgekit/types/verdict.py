@@ -106,6 +106,10 @@ class Verdict:
     """The words of a passage that bear on a claim."""
     in_prompt: bool | None = field(default=None, repr=False)
     """True if the rubric itself quotes this answer, so that the grade says nothing of the judge."""
+    out_of_fold: float | None = field(default=None, repr=False)
+    """If an aligned judge learnt from this row, the grade from a fit that had not seen it."""
+    features: Mapping[str, float] | None = field(default=None, repr=False, compare=False)
+    """What the local judge measured. Results files leave it out."""
     raw: str | None = field(default=None, repr=False)
     """The judge's last reply, kept when it could not be read."""
     confidence: float | None = field(default=None, repr=False)
@@ -141,6 +145,8 @@ class Verdict:
         end: int | None = None,
         evidence: str | None = None,
         in_prompt: bool | None = None,
+        out_of_fold: float | None = None,
+        features: Mapping[str, float] | None = None,
         raw: str | None = None,
         confidence: float | None = None,
         spread: float | None = None,
@@ -169,9 +175,8 @@ class Verdict:
     def signed(self, id_: str, judge: str, rubric: str, *, in_prompt: bool) -> "Verdict":
         """A copy that says whose it is. Every row needs one, and `replace` is slow."""
         copy = object.__new__(Verdict)
-        vars(copy).update(
-            vars(self), id=id_, judge=judge, rubric=rubric, in_prompt=in_prompt or None
-        )
+        quoted = in_prompt or self.in_prompt or None
+        vars(copy).update(vars(self), id=id_, judge=judge, rubric=rubric, in_prompt=quoted)
         return copy
 
     @property
@@ -203,6 +208,16 @@ class Verdict:
     def details(self) -> tuple["Verdict", ...]:
         """The parts that each judge a piece of the case, as against the whole of it once more."""
         return tuple(part for part in self.parts if part.kind not in ("order", "vote"))
+
+    @property
+    def signals(self) -> dict[str, float]:
+        """The features, and how far each criterion and each juror lies above the whole."""
+        found, whole = dict(self.features or {}), self.value or 0
+        for part in self.parts:
+            if part.kind in ("criterion", "vote") and part.value is not None:
+                name = f"{part.kind} {part.name}"
+                found[name] = found.get(name, 0) + part.value - whole
+        return found
 
     @property
     def flipped(self) -> bool:
@@ -260,7 +275,8 @@ class Verdict:
 
 _FIELDS = tuple(each.name for each in fields(Verdict))
 _given_fields = itemgetter(*_FIELDS)
-_SCALARS = tuple(name for name in _FIELDS if name not in (*_HEADLINE, "parts", "warnings", "usage"))
+_NOT_SCALARS = (*_HEADLINE, "parts", "warnings", "usage", "features")
+_SCALARS = tuple(name for name in _FIELDS if name not in _NOT_SCALARS)
 
 
 def _as_parts(kind: PartKind, given: Iterable[Verdict] | Mapping[str, Verdict]) -> list[Verdict]:

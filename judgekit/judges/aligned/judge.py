@@ -1,0 +1,131 @@
+"""Grading with an aligned judge."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
+
+from judgekit.errors import RubricError, excerpt
+from judgekit.judges.aligned.recalibration import Opinion, features_of
+from judgekit.judges.aligned.saved import Guidance, Input, SavedJudge
+from judgekit.judges.protocol import Judge, drawing_on, failure_of, revision, sees
+from judgekit.models import gather_all
+from judgekit.rubrics import Rubric, role_prompt
+from judgekit.types import GRADE_INPUT, SLICE_INPUT, Case, Verdict, digest
+
+_REVISED = "judgekit has revised a judge since it was aligned. Align it again."
+_NO_SLICE = "The judge was aligned by {}, which is not given here, so it makes no allowance for it."
+
+
+def with_guidance(rubric: Rubric, guidance: Guidance | None, criterion: str | None) -> Rubric:
+    if guidance is None:
+        return rubric
+    text = role_prompt("aligned").render(
+        examples=[vars(each) for each in guidance.examples],
+        guidelines=guidance.guidelines,
+        criterion=criterion,
+    )
+    return replace(rubric, guidance=text)
+
+
+def row_key(case: Case, recorded: list[float], slices: Mapping[str, str], *, by_id: bool) -> str:
+    """Stands for a row. It goes by its texts, or by its id if no judge reads those."""
+    texts = [case.id] if by_id else ["".join(text.split()) for text in case.texts().values()]
+    return digest(texts, recorded, [value.casefold() for value in slices.values()])[:12]
+
+
+class AlignedJudge:
+    """Asks the judges that it was learnt from, each as a whole, and then recalibrates."""
+
+    def __init__(
+        self, name: str, saved: SavedJudge, rubric: Rubric, judges: Mapping[str, Judge]
+    ) -> None:
+        """`rubric` is the one that `judges` apply."""
+        self.name, self._saved, self._judges = name, saved, judges
+        self._rubric = with_guidance(rubric, saved.guidance, saved.criterion)
+        inner = [judge.fingerprint for judge in judges.values()]
+        self.fingerprint = digest("aligned", saved.fingerprint, inner)[:16]
+        self.revision = max(map(revision, judges.values()), default=1)
+        self.sees = all(map(sees, judges.values()))
+        self._revised = any(
+            each.revision != revision(judges[each.name]) for each in saved.inputs if each.judge
+        )
+        self._recalibration = (self._revised and saved.fallback) or saved.recalibration
+
+    def check(self, rubric: Rubric) -> None:
+        if rubric.scale != self._saved.scale:
+            raise RubricError(
+                f"{self.name} grades on its raters' scale ({self._saved.scale}), and here the "
+                f"rubric's is needed ({rubric.scale}). Align it with labels on that scale."
+            )
+
+    async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        saved, own = self._saved, (GRADE_INPUT, SLICE_INPUT)
+        plain = replace(case, extra={k: v for k, v in case.extra.items() if not k.startswith(own)})
+        asked = await gather_all(each.grade(self._rubric, plain) for each in self._judges.values())
+        wholes = dict(zip(self._judges, asked, strict=True))
+        said = {
+            each.name: self._part(wholes[each.name]) if each.judge else _recorded(each, case)
+            for each in saved.inputs
+        }
+        if failed := [verdict for verdict in said.values() if verdict.value is None]:
+            return drawing_on(failure_of(failed[0]), asked)
+        slices = {name: value for name in saved.slices if (value := _slice(name, case))}
+        verdict = self._recalibrated(said, slices)
+        recorded = [said[each.name].value or 0.0 for each in saved.inputs if not each.judge]
+        if (key := row_key(case, recorded, slices, by_id=not self._judges)) in saved.learnt:
+            unseen = saved.learnt[key]
+            verdict = replace(verdict, out_of_fold=unseen, in_prompt=unseen is None or None)
+        if saved.criterion and asked:
+            criteria = asked[0].criteria | {saved.criterion: verdict}
+            mean = fmean(part.value or 0 for part in criteria.values())
+            # Only that criterion has a grade out of fold, so the whole row cannot test the judge.
+            learnt = key in saved.learnt or None
+            verdict = replace(asked[0], value=mean, criteria=criteria, in_prompt=learnt)  # type: ignore[call-arg]
+        verdict = drawing_on(verdict, asked)
+        absent = [_NO_SLICE.format(name) for name in saved.slices if name not in slices]
+        return replace(verdict, warnings=(*verdict.warnings, *absent, *[_REVISED] * self._revised))
+
+    def _part(self, whole: Verdict) -> Verdict:
+        name = self._saved.criterion
+        return (whole.criteria.get(name) or failure_of(whole)) if name else whole
+
+    def _recalibrated(self, said: Mapping[str, Verdict], slices: Mapping[str, str]) -> Verdict:
+        import numpy as np
+
+        saved, first = self._saved, next(iter(said.values()))
+        if self._recalibration is None:
+            return first
+        opinions = {
+            each.name: Opinion(v.value or 0.0, each.middle, v.confidence, v.signals)
+            for each, v in zip(saved.inputs, said.values(), strict=True)
+        }
+        features = {name: np.array([x]) for name, x in features_of(opinions, slices).items()}
+        values, chances = self._recalibration.predict(features, 1)
+        value = float(values[0])
+        gave = ", ".join(f"{name} gave {v.label or f'{v.value:.4g}'}" for name, v in said.items())
+        return Verdict(
+            value,
+            next((level.label for level in saved.scale.levels if level.value == value), None),
+            f"Recalibrated: {gave}. {first.reason or ''}".strip(),
+            parts=first.parts,
+            confidence=None if chances is None else round(float(chances[0]), 3),
+        )
+
+
+def _recorded(source: Input, case: Case) -> Verdict:
+    if GRADE_INPUT + source.name not in case.extra:
+        return Verdict(error=f"the judge reads the column {source.name}, which is not given here")
+    cell = case.extra[GRADE_INPUT + source.name]
+    value = source.cells.get(str(cell))
+    if isinstance(cell, float) and str(cell) not in source.cells and source.limits:
+        value = cell if source.limits[0] <= cell <= source.limits[1] else None
+    if value is None:
+        found = "nothing" if cell is None else excerpt(cell)
+        return Verdict(error=f"{source.name} holds {found}, which is no grade")
+    return Verdict(value, cell if isinstance(cell, str) else None)
+
+
+def _slice(name: str, case: Case) -> str | None:
+    """A benchmark's or a test's case has no columns, but may have its ability."""
+    found = case.extra.get(SLICE_INPUT + name) or (name.casefold() == "ability" and case.ability)
+    return str(found) if found else None
