@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.aligning.material import Material, Sample
+from judgekit.aligning.material import Material, Training
 from judgekit.judges.aligned import CONSTANT, Linear, Recalibration, Steps
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import quantile_bins
@@ -18,7 +18,7 @@ _SMOOTHING = 0.1  # The absolute error is rounded off this near zero, so that it
 
 class Learner(NamedTuple):
     method: str
-    learn: Callable[[Sample], Recalibration]
+    learn: Callable[[Training], Recalibration]
 
 
 def merit(measure: str, grades: Floats, labels: Floats, weights: Floats) -> float:
@@ -51,7 +51,7 @@ def learners(material: Material) -> Iterator[Learner]:
         yield Learner("fit", partial(fit, material, penalty))
 
 
-def fit(material: Material, penalty: float, sample: Sample) -> Linear:
+def fit(material: Material, penalty: float, sample: Training) -> Linear:
     by_class = material.has_classes or material.measure in ("kappa", "accuracy")
     return (_logistic if by_class else _regression)(
         material.levels, material.measure, penalty, sample
@@ -68,7 +68,7 @@ def _cuts(values: Floats, most: int) -> Floats:
     return np.array(cuts, float)
 
 
-def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Sample) -> Steps:
+def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
     values, (low, high) = sample.features[name], levels
     if not len(cuts := _cuts(values, _THRESHOLDS)):
         return monotone_map(name, levels, measure, sample)
@@ -77,7 +77,7 @@ def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Sampl
     return Steps(name, (float(cuts[best[len(best) // 2]]),), levels)
 
 
-def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Sample) -> Steps:
+def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
     """Isotonic regression onto the levels, by dynamic programming."""
     values, labels, weights = sample.features[name], sample.labels, sample.weights
     cuts = _cuts(values, _BINS)
@@ -98,7 +98,7 @@ def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Sam
 class _Design:
     """The features on one footing, so that a single penalty suits them all."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Training) -> None:
         self._names = [name for name, values in sample.features.items() if np.ptp(values) > 1e-9]
         given = np.array([sample.features[name] for name in self._names])
         given = given.reshape(len(self._names), len(sample.labels)).T
@@ -135,7 +135,7 @@ class _Design:
         return {name: float(f"{weight:.5g}") for name, weight in pairs if abs(weight) > 1e-9}
 
 
-def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: Sample) -> Linear:
+def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: Training) -> Linear:
     design, weights = _Design(sample), sample.weights[:, None]
     given = sample.labels[:, None] == np.array(levels)
 
@@ -155,7 +155,9 @@ def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: S
     return max(fits, key=lambda f: merit(measure, f.predict(sample.features, size)[0], *sample[1:]))
 
 
-def _regression(levels: tuple[float, ...], measure: str, penalty: float, sample: Sample) -> Linear:
+def _regression(
+    levels: tuple[float, ...], measure: str, penalty: float, sample: Training
+) -> Linear:
     design, weights, labels = _Design(sample), sample.weights[:, None], sample.labels[:, None]
     centre, spread = labels.mean(), labels.std() or 1.0
     wanted, top, bottom = (labels - centre) / spread, labels >= levels[-1], labels <= levels[0]

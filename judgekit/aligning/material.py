@@ -35,7 +35,7 @@ _MOST_FEATURES = 400
 _FINE_LEVELS = 100
 
 
-class Sample(NamedTuple):
+class Training(NamedTuple):
     """One entry for each label."""
 
     features: Features
@@ -229,7 +229,7 @@ class Material:
         weights = self.study.weights[panel.rows] / panel.counts[panel.rows]
         return np.searchsorted(self.rows, panel.rows), panel.values, weights
 
-    def sample(self, chosen: Mask) -> Sample:
+    def sample(self, chosen: Mask) -> Training:
         """The labels of some usable rows. A pair counts both ways round, so no side is favoured."""
         places, labels, weights = self.labels
         own = chosen[places]
@@ -237,9 +237,9 @@ class Material:
         weights = weights * chosen.sum() / weights.sum()
         features = {name: values[places] for name, values in self.features.items()}
         if not self.coding.pairwise:
-            return Sample(features, labels, weights)
+            return Training(features, labels, weights)
         both = {n: np.append(x, self._mirrored[n][places]) for n, x in features.items()}
-        return Sample(both, np.append(labels, 1 - labels), np.tile(weights / 2, 2))
+        return Training(both, np.append(labels, 1 - labels), np.tile(weights / 2, 2))
 
     def keys(self, judges: Sequence[str], slices: Sequence[str]) -> list[str]:
         """For each usable row, its hash for a saved judge that reads these judges and slices."""

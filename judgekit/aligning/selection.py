@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.aligning.learners import Learner, fit, merit
-from judgekit.aligning.material import FOLDS, Material, Sample
+from judgekit.aligning.material import FOLDS, Material, Training
 from judgekit.aligning.prompting import Prompted, teachers_of
 from judgekit.judges.aligned import Linear
 from judgekit.stats.intervals import Floats
@@ -118,7 +118,7 @@ def reading_nothing(material: Material) -> Floats:
     found = [max(constants, key=lambda each: merit(plain, each[places], labels, weights))]
     if slices := tuple(f"{column} is " for column in material.study.rows.slices):
 
-        def by_slice(sample: Sample) -> Linear:
+        def by_slice(sample: Training) -> Linear:
             kept = {name: x for name, x in sample.features.items() if name.startswith(slices)}
             return fit(material, 1.0, sample._replace(features=kept))
 

@@ -80,6 +80,7 @@ class Listing(NamedTuple):
     mode: str | None = None
     always_reasons: bool = False
     least_cached_tokens: int = 1024
+    takes_system_message: bool = True
 
 
 @cache
@@ -104,6 +105,8 @@ def listing(model: str) -> Listing:
         always_reasons=bool(entry.get("supports_reasoning"))
         and not entry.get("supports_none_reasoning_effort"),
         least_cached_tokens=entry.get("prompt_cache_min_tokens") or 1024,
+        takes_system_message=bool(entry.get("supports_system_messages"))
+        or not re.match(r"(openai/)?o\d", model),
     )
 
 

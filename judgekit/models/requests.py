@@ -168,6 +168,8 @@ class RequestFormat:
     dropped: set[str] = field(default_factory=set)
     accepted: set[str] = field(default_factory=set)
     """Fields of requests that were answered. A later complaint about one is that row's alone."""
+    _as_user: bool = False
+    """Whether the system message is sent as the user's."""
 
     def for_openai(self) -> None:
         """Start from what litellm's table knows of OpenAI's own model, as litellm would."""
@@ -175,6 +177,7 @@ class RequestFormat:
         self.dropped |= {"max_tokens"} if listed.reasons else set()
         if listed.always_reasons and self.spec.temperature is None:
             self.dropped.add("temperature")
+        self._as_user = not listed.takes_system_message
 
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request
@@ -182,6 +185,11 @@ class RequestFormat:
             return {"input": list(request.messages[0].parts)}
         attempt.mode = max(attempt.mode, self.mode)
         payload = _with_schema(attempt)
+        if self._as_user:
+            user = {"role": "user"}
+            payload["messages"] = [
+                m | user if m["role"] == "system" else m for m in payload["messages"]
+            ]
         if self._sets_temperature and "temperature" not in self.dropped:
             payload["temperature"] = request.temperature
         for name in ("max_tokens", "max_completion_tokens"):
