@@ -78,9 +78,11 @@ class Prompter:
         try:
             if not self._chosen(everything, 1):
                 raise CallFailed("no labelled row is short enough to show, and free of pictures")
-            if (final := await learn(everything)) == Guidance():
-                raise CallFailed("the model found no pattern in the disagreements")
-            lessons = [await learn(np.isin(material.folds, teachers_of(k))) for k in range(FOLDS)]
+            async with self._runtime:
+                if (final := await learn(everything)) == Guidance():
+                    raise CallFailed("the model found no pattern in the disagreements")
+                pools = (np.isin(material.folds, teachers_of(fold)) for fold in range(FOLDS))
+                lessons = [await learn(pool) for pool in pools]
         except CallFailed as failure:
             self.usage += failure.usage
             self.warnings.append(f"{method.title()} were not tried: {failure}.")

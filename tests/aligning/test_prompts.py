@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -200,3 +202,13 @@ def test_all_three_methods_run_against_a_real_server(cli, jsonl, rows, llama_cha
     assert "examples" in done.json["methods"]
     assert "guidelines" in done.json["methods"] or "Guidelines were not tried" in done.stderr
     print(json.dumps(done.json), done.stderr)
+
+
+def test_nothing_is_left_open_when_the_last_call_is_the_writers(jsonl, rows, provider):
+    server = provider({"Write the few rules": '{"guidelines": []}', "": grade(1)})
+    command = ["align", jsonl(rows(30)), "--judge", server.model, "--method", "guidelines"]
+
+    done = subprocess.run([sys.executable, "-m", "judgekit", *command], capture_output=True)
+
+    assert (done.returncode, b"no pattern" in done.stdout) == (0, True)
+    assert b"nclosed" not in done.stderr

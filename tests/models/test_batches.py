@@ -299,3 +299,12 @@ def test_first_format_of_the_record_still_opens_and_a_later_one_is_refused(cli, 
 
     (tmp_path / "cache" / "batches" / "later.json").write_text('{"format": 2}')
     assert "Upgrade judgekit" in cli("batches").stderr
+
+
+def test_align_buys_one_batch_for_each_prompt_that_it_tries(service, jsonl, cli):
+    path = jsonl([row | {"human": 5 - n % 6} for n, row in enumerate(ROWS)])
+    flags = ["--rubric", "mmrc", "--judge", service.model, "--method", "examples"]
+
+    done = cli("align", path, *flags, "--batch", "--json")
+
+    assert (done.status, list(done.json["methods"]), len(service.batches)) == (0, ["examples"], 2)

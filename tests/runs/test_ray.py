@@ -217,3 +217,21 @@ def test_without_an_address_ray_starts_here_and_can_start_again(monkeypatch):
     done = python("-c", f"import judgekit; print({call}, {call})")
 
     assert done.stdout.split() == ["0.5", "0.5"], done.stderr
+
+
+def test_a_judge_is_aligned_on_the_cluster_and_then_grades_there(cluster, provider, jsonl):
+    rule = json.dumps({"guidelines": ["Fail hedges."]})
+
+    def script(call):
+        hedges = "Fail hedges." in call.text and "<answer>\nPerhaps" in call.text
+        return rule if "Write the few rules" in call.text else grade(int(not hedges))
+
+    path = jsonl(
+        {"prediction": f"{('Perhaps', 'Surely')[n % 2]} {n}", "reference": "r", "human": n % 2}
+        for n in range(40)
+    )
+
+    found = on(cluster, "align", path, "--judge", provider(script).model, "--out", "judge.json")
+
+    assert (found["adopted"], found["method"]) == (True, "guidelines")
+    assert on(cluster, "score", path, "--judge", "judge.json")["mean"] == 0.5
