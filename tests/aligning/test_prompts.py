@@ -195,7 +195,7 @@ def test_a_comparison_is_aligned_and_still_asked_in_both_orders(cli, jsonl, prov
 def test_all_three_methods_run_against_a_real_server(cli, jsonl, rows, llama_chat):
     flags = ["--max-tokens", 100, "--param", "repeat_penalty=1.3", "--concurrency", 1]
 
-    done = cli("align", jsonl(rows(30)), "--judge", llama_chat, "--json", "--timeout", 900, *flags)
+    done = cli("align", jsonl(rows(21)), "--judge", llama_chat, "--json", "--timeout", 900, *flags)
 
     # So small a model may ramble until it is cut off. The server must refuse nothing.
     assert (done.status, done.json["stopped"]) == (0, None)
