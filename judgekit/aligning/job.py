@@ -12,7 +12,7 @@ from judgekit.calibration.job import CalibrationJob, CalibrationRequest, implied
 from judgekit.calibration.study import Study
 from judgekit.datasets import as_text, check_outputs
 from judgekit.errors import RunStopped, UsageError
-from judgekit.judges.aligned import Input, open_aligned
+from judgekit.judges.aligned import Input, is_aligned, open_aligned
 from judgekit.labels import (
     KEY_COLUMN,
     NOTES,
@@ -43,6 +43,8 @@ class AlignJob(CalibrationJob):
         if out and out.suffix.lower() != ".json":
             raise UsageError(f"--out is the judge's file, so end it in .json, not {out.name!r}.")
         self._out, self._runnable, self._cautions = out, dict[str, Input](), list[str]()
+        for name in filter(is_aligned, request.judging.judge or ()):
+            raise UsageError(f"{name} is aligned already. Align the judge that it was made from.")
         super().__init__(request, runtime)
         check_outputs([out], self.inputs)
         if out and out.is_file() and out.stat().st_size:

@@ -1,6 +1,7 @@
 """The recalibrations that are tried, each learnt from a sample of labels."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -42,7 +43,9 @@ def learners(material: Material) -> Iterator[Learner]:
     for name, each in material.inputs.items():
         if each.middle is None or not material.coding.bounds:
             continue
-        if len(levels) > 2:
+        if material.coding.pairwise:
+            yield Learner("map", partial(_tie_band, name, each.middle, measure))
+        elif len(levels) > 2:
             yield Learner("map", partial(monotone_map, name, levels, measure))
         elif len(np.unique(material.features[name])) > 2:
             yield Learner("threshold", partial(_threshold, name, levels, measure))
@@ -53,9 +56,9 @@ def learners(material: Material) -> Iterator[Learner]:
 
 def fit(material: Material, penalty: float, sample: Training) -> Linear:
     by_class = material.has_classes or material.measure in ("kappa", "accuracy")
-    return (_logistic if by_class else _regression)(
-        material.levels, material.measure, penalty, sample
-    )
+    learn = _logistic if by_class else _regression
+    found = learn(material.levels, material.measure, penalty, sample)
+    return replace(found, of_pairs=material.coding.pairwise)
 
 
 def _cuts(values: Floats, most: int) -> Floats:
@@ -75,6 +78,17 @@ def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Train
     merits = np.array([merit(measure, np.where(values >= c, high, low), *sample[1:]) for c in cuts])
     best = np.flatnonzero(merits >= merits.max() - 1e-12)
     return Steps(name, (float(cuts[best[len(best) // 2]]),), levels)
+
+
+def _tie_band(name: str, middle: float, measure: str, sample: Training) -> Steps:
+    """For pairs. The middle is always a tie, since calling it for one side would be a guess."""
+    leads = np.append(abs(sample.features[name] - middle).round(9), 0)
+    size, widths = len(sample.labels), _cuts(leads, _THRESHOLDS).tolist() or [0.25]
+    cuts = [(round(middle - width, 9), round(middle + width, 9)) for width in widths]
+    return max(
+        (Steps(name, each, (0.0, 0.5, 1.0)) for each in cuts),
+        key=lambda each: merit(measure, each.predict(sample.features, size)[0], *sample[1:]),
+    )
 
 
 def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:

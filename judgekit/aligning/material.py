@@ -122,8 +122,10 @@ class Material:
     def levels(self) -> tuple[float, ...]:
         """The grades that an aligned judge may give: the raters' own, or else fine steps."""
         given = np.unique(self.study.panel.values)
+        if self.coding.pairwise:
+            return 0.0, 0.5, 1.0
         if self.has_classes or (len(given) <= MAX_NAMED and self.measure != "rmse"):
-            return tuple(np.union1d(given, 1 - given if self.coding.pairwise else []).tolist())
+            return tuple(given.tolist())
         low, high = self.coding.bounds or (0, 1)
         return tuple(np.linspace(low, high, _FINE_LEVELS + 1).round(6).tolist())
 

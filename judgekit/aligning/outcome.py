@@ -147,13 +147,13 @@ class AlignmentOutcome:
         if not (self.adopted and chosen):
             return None
         sample, inputs = material.sample(np.ones(len(material.rows), bool)), material.inputs
-        recalibration, fallback = self.recalibration, None
+        recalibration, fallback, pairs = self.recalibration, None, material.coding.pairwise
         slices = tuple(material.study.rows.slices)
         if isinstance(chosen, Prompted):
             inputs, slices = {chosen.judge: inputs[chosen.judge]}, ()
         elif isinstance(recalibration, Steps):
             inputs, slices = {recalibration.of: inputs[recalibration.of]}, ()
-        elif inputs[self.judge].middle is not None and material.runnable:
+        elif inputs[self.judge].middle is not None and material.runnable and not pairs:
             fallback = monotone_map(self.judge, material.levels, self.measure, sample)
         figures = {"before": self.before, "after": self.after, "gain": self.gain}
         keys = material.keys(list(inputs), slices)

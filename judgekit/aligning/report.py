@@ -97,7 +97,7 @@ def _verdict(outcome: AlignmentOutcome, measure: str) -> Iterator[str]:
             f"the gain is real, but the result is not shown to beat a judge that reads nothing "
             f"(a lead of {outcome.lead:.2f}). Try a stronger judge."
         )
-    elif outcome.method is None:
+    elif outcome.method is None or (gain.value or 0) <= 0:
         yield "no method did better than the judge does already."
     else:
         yield f"the gain of {gain:.2f} may be chance."

@@ -415,8 +415,8 @@ def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator
         )
     if _could_be_aligned(study, findings, status):
         yield (
-            "Run the same command with align in place of calibrate, and --out judge.json. It "
-            "improves the judge from these labels, and measures the gain on rows it has not seen."
+            "Try judgekit align on the same rows and labels. It improves the judge from them, and "
+            "measures the gain on rows that it has not seen."
         )
     if status != "unknown" and humans.n < MIN_LABELS:
         yield (
@@ -432,7 +432,7 @@ def _could_be_aligned(study: Study, findings: Analysis, status: Status) -> bool:
     if findings.best is None or study.labelled.sum() < _LABELS_TO_ALIGN:
         return False
     lean = findings.judges[findings.best].figures["leniency"].ci
-    wanting = status in ("promising", "weak", "poor") or bool(lean and not lean[0] <= 0 <= lean[1])
+    wanting = status in ("weak", "poor") or bool(lean and not lean[0] <= 0 <= lean[1])
     return wanting and not (study.judges[findings.best].given.learnt or is_aligned(findings.best))
 
 

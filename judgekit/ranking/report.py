@@ -162,7 +162,7 @@ def _matrix_plot(board: Ranking) -> Iterator[Plot]:
         axes.set_xticks(middles, numbers, fontsize=min(9, 120 / len(names)))
         rows = map(" ".join, zip(_short(names), numbers, strict=True))
         axes.set_yticks(middles, list(rows), fontsize=size)
-        axes.set(aspect="equal", ylim=(len(names), 0))
+        axes.set(ylim=(len(names), 0))
         axes.figure.colorbar(picture, ax=axes, location="bottom", shrink=0.7).ax.set_xlim(
             -reach, reach
         )

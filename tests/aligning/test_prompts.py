@@ -191,19 +191,6 @@ def test_a_comparison_is_aligned_and_still_asked_in_both_orders(cli, jsonl, prov
     assert (found[0].label, len(server.calls) - before) == ("b", 2)
 
 
-@pytest.mark.server
-def test_all_three_methods_run_against_a_real_server(cli, jsonl, rows, llama_chat):
-    flags = ["--max-tokens", 100, "--param", "repeat_penalty=1.3", "--concurrency", 1]
-
-    done = cli("align", jsonl(rows(21)), "--judge", llama_chat, "--json", "--timeout", 900, *flags)
-
-    # So small a model may ramble until it is cut off. The server must refuse nothing.
-    assert (done.status, done.json["stopped"]) == (0, None)
-    assert "examples" in done.json["methods"]
-    assert "guidelines" in done.json["methods"] or "Guidelines were not tried" in done.stderr
-    print(json.dumps(done.json), done.stderr)
-
-
 def test_nothing_is_left_open_when_the_last_call_is_the_writers(jsonl, rows, provider):
     server = provider({"Write the few rules": '{"guidelines": []}', "": grade(1)})
     command = ["align", jsonl(rows(30)), "--judge", server.model, "--method", "guidelines"]

@@ -188,10 +188,26 @@ def test_the_best_juror_is_found_inside_a_jury(cli, jsonl, rows, provider):
     assert judgekit.evaluate(rows(3, 600), judge="judge.json")["semantic"].values == [1, 0, 0]
 
 
-def test_pairs_teach_no_taste_for_one_side():
-    labels = ["a"] * 170 + ["b"] * 30
+@pytest.mark.parametrize("measure", ["kappa", "accuracy", "mae"])
+def test_turning_a_tie_into_a_guess_at_one_side_is_no_gain(measure):
+    said = ["a", "b", "tie", "tie"] * 100
+    labels = ["a", "b", "a", "b"] * 40 + ["a", "b", "b", "b"] * 60
 
-    assert not judgekit.align(["tie"] * 200, labels, measure="accuracy").adopted
+    found = judgekit.align({"j": said, "k": said}, labels, measure=measure)
+
+    assert (found.adopted, found.gain.value) == (False, 0)
+
+
+def test_a_second_judge_settles_the_firsts_ties():
+    labels = ["a", "b"] * 100
+    first, second = (
+        [label if n // 2 % 2 == own else "tie" for n, label in enumerate(labels)] for own in (0, 1)
+    )
+
+    found = judgekit.align({"j": first, "k": second}, labels)
+
+    rows = [{"j": "tie", "k": k} for k in ("a", "b", "tie")]
+    assert [v.label for v in judgekit.evaluate(rows, judge=found)["aligned"]] == ["a", "b", "tie"]
 
 
 def strict_rows(count, start=0):
@@ -273,6 +289,7 @@ def test_a_faulty_file_is_refused(aligned, cli, change, message):
         (lambda n: {}, ["--out", "rows.jsonl"], "end it in .json"),
         (lambda n: {}, ["--out", "notes.json"], "would be lost"),
         (lambda n: {}, ["--out", "new.json", "--report", "new.json"], "already an input"),
+        (lambda n: {}, ["--judge", "notes.json"], "aligned already"),
         (lambda n: {}, ["--measure", "f1"], "f1"),
     ],
 )
@@ -289,7 +306,7 @@ def test_a_mistake_is_refused_before_any_call(cli, jsonl, rows, model, change, f
 def test_calibrate_suggests_align_where_it_could_help(cli, jsonl):
     def suggested(data):
         return (
-            "align in place"
+            "judgekit align"
             in cli("calibrate", jsonl(data), "--judge-column", "j", "--json").stdout
         )
 

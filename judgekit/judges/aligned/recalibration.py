@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from judgekit.stats.intervals import Floats
 
 CONSTANT = "(constant)"
+_LEVEL = 0.01
 Features = Mapping[str, "Floats"]
 """By name, a number for each row. A name that is absent is 0 in every row."""
 
@@ -80,6 +81,8 @@ class Linear:
     """The classes, or the grades that may be given, lowest first."""
     head_starts: tuple[float, ...] = ()
     """For classes: added to each sum when the class is chosen, but not for the confidence."""
+    of_pairs: bool = False
+    """If so, a row on which the two sides are level is a tie."""
 
     def __post_init__(self) -> None:
         sums = len(self.values) if self.head_starts else 1
@@ -97,6 +100,8 @@ class Linear:
         if not self.head_starts:
             return nearest(sums[0], self.values), None
         chosen = (sums + np.array(self.head_starts)[:, None]).argmax(axis=0)
+        if self.of_pairs:
+            chosen[abs(sums[0] - sums[-1]) < _LEVEL] = len(self.values) // 2
         odds = np.exp(sums - sums.max(axis=0))
         return np.array(self.values, float)[chosen], odds[chosen, range(size)] / odds.sum(axis=0)
 
