@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-import tomllib
 import uuid
 import warnings
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.benchmarks.driver import Driver
+from judgekit.benchmarks.recipes import read_recipe, recipe_options
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult, ReportJob
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
-from judgekit.datasets import TextFile
 from judgekit.errors import DataError, UsageError
 from judgekit.judges import JudgeChoice
 from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
@@ -36,7 +35,6 @@ from judgekit.scoring.report import dry_run_report
 from judgekit.types import Json, digest
 
 Location = str | os.PathLike[str]
-RECIPE_FORMAT = 1
 _log = logging.getLogger("judgekit")
 
 
@@ -189,8 +187,7 @@ def preview(request: BenchRequest) -> Report:
 
 def _prepared(request: BenchRequest) -> tuple[BenchRequest, Setup[Any]]:
     listed = find_benchmark(request.name)
-    given = _read_recipe(request.name, Path(request.recipe)) if request.recipe else {}
-    request, answered = _completed(replace(request, options=given | request.options))
+    request, answered = _completed(request)
     if request.limit is not None:
         checked("limit", request.limit, Count)
     if request.model is not None and request.predictions is not None:
@@ -211,25 +208,40 @@ def _prepared(request: BenchRequest) -> tuple[BenchRequest, Setup[Any]]:
     )
 
 
+def _with_recipe(request: BenchRequest, stored: Json, model: object) -> BenchRequest:
+    """`stored` and `model` are what a run supplies, which a recipe's conditions also look at."""
+    if not request.recipe:
+        return request
+    recipe = read_recipe(request.name, Path(request.recipe))
+    record = find_benchmark(request.name).options
+    options = recipe_options(recipe, record, request.options, stored | {"model": model})
+    judging = request.judging
+    if "params" in options:
+        params = checked("params", options.pop("params"), dict[str, Any])
+        judging = replace(judging, params=params | (judging.params or {}))
+    return replace(request, options=options, judging=judging)
+
+
 def _completed(request: BenchRequest) -> tuple[BenchRequest, bool]:
-    """With no model named, a stored run supplies whatever else is left out.
+    """With the recipe's options. With no model named, a stored run supplies whatever is left out.
 
     Also says whether that run already holds every answer that is asked for.
     """
     folder = user_path(request.run) if request.run else None
     if request.model or request.predictions or not (folder and (folder / FILE).is_file()):
-        return request, False
+        return _with_recipe(request, {}, request.model), False
     with RunStore(folder, write=False) as store:
         earlier, spec = store.fact("request") or {}, store.fact("spec") or {}
         if spec.get("benchmark", request.name) != request.name:
             raise UsageError(f"The run {folder} is of the benchmark {spec['benchmark']}.")
-        options = (store.fact("options") or {}) | request.options
+        stored = store.fact("options") or {}
         planned = {item for _, items in store.fact("plan") or () for item in items}
         answered = bool(planned) and planned <= store.finished(ANSWERS)
+    request = _with_recipe(request, stored, earlier.get("model"))
     reselected = request.options.keys() & find_benchmark(request.name).options.SELECTING
     answered &= not reselected and request.limit in (None, earlier.get("limit"))
     missing = {name: value for name, value in earlier.items() if getattr(request, name) is None}
-    return replace(request, options=options, **missing), answered
+    return replace(request, options=stored | request.options, **missing), answered
 
 
 def _data(request: BenchRequest) -> Path:
@@ -245,23 +257,3 @@ def _existing(location: Location) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 (Path raises on a long name)
         raise DataError(f"{path} does not exist.")
     return path
-
-
-def _read_recipe(benchmark: str, recipe: str | Path) -> Json:
-    """A TOML file of options. `paper`, or any other NAME, is the bundled `BENCHMARK-NAME.toml`."""
-    folder = bundled("benchmarks", "recipes")
-    known = {
-        file.stem.removeprefix(f"{benchmark}-"): file for file in folder.glob(f"{benchmark}-*")
-    }
-    path = known.get(str(recipe), Path(recipe))
-    if not path.is_file():
-        raise UsageError(
-            f"There is no recipe {str(recipe)!r}. Give a TOML file, or one of {', '.join(known)}."
-        )
-    try:
-        values = tomllib.loads(TextFile(path).read())
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise DataError(f"{path} is not valid TOML: {error}.") from error
-    if values.pop("format", RECIPE_FORMAT) != RECIPE_FORMAT:
-        raise DataError(f"{path} is in a later format than {RECIPE_FORMAT}. Upgrade judgekit.")
-    return values

@@ -47,10 +47,14 @@ class Run:
         self._store = store
         self.spec: Json = store.fact("spec")
         self.stage: str | None = stage or store.fact("latest")
-        grading = (store.fact("gradings") or {}).get(self.stage, {})
+        gradings = store.fact("gradings") or {}
+        grading = gradings.get(self.stage, {})
         self.model: str = self.spec["model"]
         self.judge: str | None = grading.get("judge")
-        self.options: Json = store.fact("options") | grading.get("options", {})
+        # The run's options are its latest grading's, and may hold some that this one left unset.
+        latest = gradings.get(store.fact("latest"), {}).get("options", {})
+        shared = {name: v for name, v in store.fact("options").items() if name not in latest}
+        self.options: Json = shared | grading.get("options", {})
         self.notes: list[str] = store.fact("notes")
 
     def items(self) -> Iterator[Item]:

@@ -9,7 +9,15 @@ from judgekit.options import BenchmarkOptions
 @dataclass(frozen=True, kw_only=True)
 class ConvBenchOptions(BenchmarkOptions):
     SELECTING = ("setting",)
-    GRADING = ("grading", "positions", "supplied_verdict", "focus_points", "turn_judgements")
+    GRADING = (
+        "grading",
+        "positions",
+        "supplied_verdict",
+        "focus_points",
+        "turn_judgements",
+        "ties",
+    )
+    ADDED = (*BenchmarkOptions.ADDED, "ties")
 
     setting: Annotated[
         tuple[Literal["normal", "perfect-perception", "perfect-reasoning", "single-turn"], ...],
@@ -24,6 +32,7 @@ class ConvBenchOptions(BenchmarkOptions):
     positions: Annotated[
         Literal["both", "paper"], "Judge in both orders, or once in the paper's fixed positions."
     ] = "both"
+    ties: Annotated[bool, "Let the judge call a tie. Upstream forces a choice."] = True
     supplied_verdict: Annotated[
         Literal["neutral", "reference"],
         "What the overall judge is told of a supplied turn. Upstream says the reference won it.",

@@ -146,12 +146,15 @@ def _weak_parts(row: ConvBenchRow, top: float) -> list[str]:
 def _rule_notes(scores: ConvBenchScores, options: Json, truncated: int) -> list[Block]:
     notes: list[Block] = []
     if scores.pairwise:
-        orders = "Each pair is judged once, in the paper's position. A tie is half a win."
+        tie = "A tie is half a win." if options.get("ties", True) else "The judge must choose."
+        orders = f"Each pair is judged once, in the paper's position. {tie}"
         if options["positions"] == "both":
             orders = "Each pair is judged in both orders. A flip is a tie, and half a win."
         upstream = (
             "Upstream's rule takes the paper's position, and counts ties and failures as losses."
         )
+        if options.get("ties", True):
+            upstream += " Its judge may not call a tie, so for figures like its own, add --no-ties."
         notes.append(Note(f"{orders} {upstream}", "muted"))
     if scores.pairwise and options["turn_judgements"] and any(s.supplied for s in scores.rows):
         if options["supplied_verdict"] == "reference":
@@ -205,7 +208,7 @@ def _published(metrics: Metrics, partial: bool) -> list[Block]:
     caution = (
         "From Liu et al. (2024), on 577 conversations, by upstream's rule. P is perfect "
         "perception, and PR adds perfect reasoning. Their judge was gpt-3.5-turbo, and our prompts "
-        "are worded differently and allow a tie, so take these rows as context."
+        "are worded differently, so take these rows as context."
     )
     this_run = {f"This run{' (partial)' * partial}": [figure.value for figure in ours]}
     return published_results(_PUBLISHED_COLUMNS, {**this_run, **_PUBLISHED_ROWS}, caution)

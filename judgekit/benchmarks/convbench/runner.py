@@ -163,7 +163,7 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
     def __init__(self, setup: Setup[ConvBenchOptions]) -> None:
         self._options = options = setup.options
         self._grading = setup.grading(
-            f"conveval-{options.grading}",
+            _rubric_name(options.grading, ties=options.ties),
             swap=options.positions == "both",
             use_focus_points=options.focus_points,
             use_turn_judgements=options.turn_judgements,
@@ -246,7 +246,12 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
 
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric, Iterable[ExportedRow]]:
-        return load_rubric(f"conveval-{run.options['grading']}"), exported_rows(run)
+        name = _rubric_name(run.options["grading"], ties=run.options.get("ties", True))
+        return load_rubric(name), exported_rows(run)
+
+
+def _rubric_name(grading: str, *, ties: bool) -> str:
+    return "conveval-forced" if grading == "pairwise" and not ties else f"conveval-{grading}"
 
 
 def _imported_answers(unit: ConvBenchUnit, setting: HistorySetting) -> Record:

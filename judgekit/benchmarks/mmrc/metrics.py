@@ -4,9 +4,10 @@ These stand in for the paper's EP and IMP, whose formulas are not published. The
 the answer's text by rule, so they cost nothing and do not depend on the judge.
 """
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from judgekit.benchmarks.conversational import Overlap
 
@@ -17,6 +18,12 @@ _BULLET = re.compile(r"\s*(?:[-*•–]|\d+[.)])\s+")
 _DESCRIPTION = re.compile(r":|\s[-–—]\s")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|。")
 _SEPARATOR = re.compile(r"[,;、&和]|\b(?:and|or|as well as|plus|then)\b")
+_COMMA = re.compile(r"[,;]|[.!?]\s")
+# What opens a remark on the item before it, and never the name of another.
+_ASIDE = re.compile(
+    r"(?<=[,;])\s*(?:which|that|who|whose|where|when|because|since|although|though|but|especially"
+    r"|from|for|with|in|on|at|it|they|(?:your|my|a) favou?rites?)\b[^,;\0]*(?=[,;]|$)"
+)
 _NUMBER_CHANGES = (
     *(("$", "s"), ("(?<=[hosx])$", "es"), ("y$", "ies")),
     *((r"(?<=\w\w[^s])s$", ""), (r"(?<=\w\w[hosx])es$", ""), ("ies$", "y")),
@@ -53,7 +60,7 @@ def item_scores(answer: str, items: Sequence[str]) -> Overlap:
     entries = {
         tuple(word for word in re.findall(r"\w+", entry) if word not in _FILLER)
         for stretch in _lists(text)
-        for entry in _SEPARATOR.split(stretch)
+        for entry in _SEPARATOR.split(_ASIDE.sub("", stretch))
         if _FOUND not in entry
     }
     return Overlap.from_counts(right, right + len(entries - {()}), len(wanted))
@@ -113,12 +120,32 @@ def _pattern(item: str) -> str:
 
 def _lists(text: str) -> list[str]:
     """Where the answer lists things: its bullets, or else the sentences that name an item."""
-    lines = [line.strip() for line in re.sub(r"\([^()\0]*\)", "", text).splitlines()]
+    lines = list(_without_details(re.sub(r"\([^()\0]*\)", "", text).splitlines()))
     bullets = [line[mark.end() :] for line in lines if (mark := _BULLET.match(line))]
     if bullets:
         parts = [_DESCRIPTION.split(bullet, maxsplit=1) for bullet in bullets]
-        return [next((part for part in pair if _FOUND in part), pair[0]) for pair in parts]
+        named = [next((part for part in pair if _FOUND in part), pair[0]) for pair in parts]
+        return _without_asides(named)
     sentences = [sentence for line in lines for sentence in _SENTENCE_END.split(line)]
     bare = [line for line in lines if len(line.split()) <= 3 and line[-1:].isalnum()]
-    listing = [sentence for sentence in sentences if _FOUND in sentence]
-    return bare + [re.sub(r"^[^\0]*:", "", sentence) for sentence in listing]
+    listing = [re.sub(r"^[^\0]*:", "", sentence) for sentence in sentences if _FOUND in sentence]
+    entries = [entry for sentence in listing for entry in sentence.split(";")]
+    return [line for line in bare if _FOUND not in line] + _without_asides(entries)
+
+
+def _without_details(lines: list[str]) -> Iterator[str]:
+    """The lines, stripped, less those that are indented under a wanted item and name none."""
+    item_at = math.inf
+    for line in filter(str.strip, lines):
+        indent = len(line) - len(line.lstrip())
+        if indent <= item_at or _FOUND in line:
+            item_at = indent if _FOUND in line else math.inf
+            yield line.strip()
+
+
+def _without_asides(entries: list[str]) -> list[str]:
+    """In a list with one item to an entry, what follows an item's comma is a remark on it."""
+    split = [[*_COMMA.split(entry, maxsplit=1), ""] for entry in entries]
+    if len(entries) < 2 or any(_FOUND in rest for _, rest, *_ in split):
+        return entries
+    return [head for head, *_ in split]

@@ -4,13 +4,14 @@ import asyncio
 import random
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Run
 from judgekit.benchmarks.rng.drawing import ImageCache
-from judgekit.benchmarks.rng.environment import ChatBuilder, Environment, Policy
+from judgekit.benchmarks.rng.environment import ChatBuilder, Environment, Policy, last_action
 from judgekit.benchmarks.rng.episodes import (
     FIRST_TRAINING_SEED,
     FORMAT,
@@ -22,13 +23,14 @@ from judgekit.benchmarks.rng.episodes import (
 )
 from judgekit.benchmarks.rng.options import GameOptions
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
-from judgekit.errors import UsageError, excerpt
+from judgekit.errors import RunStopped, UsageError, excerpt
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.runs import Record
 from judgekit.types import Json, Usage, Verdict, digest
 
 _MOVES_BETWEEN_PAUSES = 100
 _GROWTH_BETWEEN_ESTIMATES = 1.04
+_REPLIES_TO_TELL, _NEARLY_ALL = 8, 0.9
 
 
 class BuiltInSpec(NamedTuple):
@@ -76,9 +78,30 @@ class BuiltInPlayer:
         return self._policy.move().reply(cot=self._cot)
 
 
+class CutOffReplies:
+    """Stops a run in which a model hardly ever reaches its move: that score would be no model's."""
+
+    def __init__(self) -> None:
+        self._replies: Counter[str] = Counter()
+        self._cut: Counter[str] = Counter()
+
+    def count(self, model: str, reply: Reply) -> None:
+        self._replies[model] += 1
+        self._cut[model] += reply.truncated and not last_action(reply.text).strip()
+        cut, replies = self._cut[model], self._replies[model]
+        if replies >= _REPLIES_TO_TELL and cut >= _NEARLY_ALL * replies:
+            raise RunStopped(
+                f"{cut} of the {replies} replies of {model} were cut off before their move. If it "
+                "thinks first, raise --model-max-tokens, or switch thinking off, as in "
+                "--model-param reasoning_effort=none."
+            )
+
+
 class ModelPlayer:
-    def __init__(self, model: Chat, builder: ChatBuilder[Any], *, dry_run: bool) -> None:
-        self._model, self._builder, self._dry_run = model, builder, dry_run
+    def __init__(
+        self, model: Chat, builder: ChatBuilder[Any], cut_off: CutOffReplies, *, dry_run: bool
+    ) -> None:
+        self._model, self._builder, self._cut_off, self._dry_run = model, builder, cut_off, dry_run
         self.usage, self.truncated = Usage(), 0
         self._placeholder, self._stale_at = Reply(""), 0.0
 
@@ -89,6 +112,8 @@ class ModelPlayer:
         reply = self._placeholder if len(env.replies) < self._stale_at else await self._ask()
         self.usage += reply.usage
         self.truncated += reply.truncated
+        if not self._dry_run:
+            self._cut_off.count(self._model.name, reply)
         if not self._dry_run or reply.usage.cached:
             return reply.text
         if reply is not self._placeholder:
@@ -128,7 +153,7 @@ class Game(Benchmark[Episode]):
                 "Name the player with --model: a model, or optimal, random, forgetful:RATE or "
                 "careless:RATE, which need no key."
             )
-        settings = self.settings(self._options)
+        settings, self._cut_off = self.settings(self._options), CutOffReplies()
         self._tested: str = name_of(setup.model)
         self._entrants = {self._tested: Entrant(built_in(setup.model) or setup.tested_model())}
         for name, rival in self.rivals(setup):
@@ -216,7 +241,7 @@ class Game(Benchmark[Episode]):
 
     def _make_player(self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]) -> Player:
         if not isinstance(player, BuiltInSpec):
-            return ModelPlayer(player, builder, dry_run=self._runtime.dry_run)
+            return ModelPlayer(player, builder, self._cut_off, dry_run=self._runtime.dry_run)
         episode = builder.env.episode
         rng = random.Random(f"{episode.layout} {episode.aid} {builder.player}")
         return BuiltInPlayer(self.policy(player, builder.env, rng), cot=self._options.cot)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -276,3 +277,27 @@ def test_thinking_aloud_reaches_neither_the_judge_nor_the_history(provider, stea
 
     assert not any("Musing" in call.text for call in (*model.calls, *judge.calls))
     assert "MINE, with a <reasoning> tag." in model.calls[-1].text
+
+
+def test_the_paper_recipe_forces_a_choice(model, provider, cli):
+    def last_choice(call):
+        return grade(call.schema["properties"]["label"]["enum"][-1])
+
+    judge = provider(last_choice)
+    options = {"setting": "normal", "run": "run", "recipe": "paper"}
+
+    forced = run(model, judge, **options)
+    assert not any("tie" in re.findall(r"\w+", call.text) for call in judge.calls)
+    offered = run(model, judge, **options, ties=True)
+
+    # The sample's positions are balanced, so a judge that reads nothing wins half for the model.
+    assert forced.metrics["R1_upstream"].value == forced.metrics["R1"].value == 50
+    assert offered.metrics["R1_upstream"].value == 0 and len(model.calls) == 12
+    assert "--no-ties" in repr(offered) and "--no-ties" not in repr(forced)
+
+
+def test_a_forced_choice_that_flips_with_the_order_is_half_a_win(model, provider, cli):
+    result = run(model, provider(grade("a")), ties=False, run="run")
+
+    assert (result.failed, result.metrics["R1"].value) == (0, 50)
+    assert cli("diff", "run", "run", "--json").json["n"] == 4

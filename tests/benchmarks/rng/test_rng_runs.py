@@ -99,6 +99,65 @@ def test_replies_cut_short_are_flagged(provider):
     assert "2 replies were cut short" in repr(result)
 
 
+@pytest.mark.parametrize(("game", "size"), [("rng-pairs", "2x2"), ("rng-maze", "5")])
+@pytest.mark.parametrize("reply", ["<think>Perhaps Action: aA, or", None])
+def test_a_model_that_is_always_cut_off_stops_the_run(cli, provider, game, size, reply):
+    server = provider(Choice(reply, "length"))
+
+    result = cli("bench", game, "--model", server.model, "--recipe=paper", "--size", size, "--json")
+
+    assert (result.status, result.json["scored"], result.json["failed"]) == (3, 0, 5)
+    assert "were cut off before their move" in result.json["stopped"]
+    assert len(server.calls) < 20
+
+
+def test_a_reply_that_is_cut_off_after_its_move_is_played(provider):
+    server = provider(Choice("Action: turn_left\nAnd so", "length"))
+
+    result = judgekit.bench("rng-maze", model=server.model, recipe="paper", size="3", seeds=0)
+
+    assert (result.failed, result.stopped) == (0, None)
+
+
+def test_a_recipe_sets_the_providers_parameters_and_flags_add_to_them(cli, provider):
+    Path("own.toml").write_text(
+        "model_params = { top_p = 0.5, seed = 1 }\n"
+        "[[when]]\nmodel = '*qwen*'\n"
+        "set.model_params.chat_template_kwargs.enable_thinking = false\n"
+    )
+    server = provider("Action: aA")
+    flags = [
+        "--recipe=own.toml",
+        "--model-param=seed=2",
+        "--size=2x2",
+        "--seeds=0",
+        "--max-steps=1",
+    ]
+
+    for name in ("Qwen3", "other"):
+        cli("bench", "rng-pairs", "--model", server.named(name), *flags)
+
+    qwen, other = (call.body for call in server.calls)
+    assert (qwen["top_p"], qwen["seed"]) == (other["top_p"], other["seed"]) == (0.5, 2)
+    assert qwen["chat_template_kwargs"] == {"enable_thinking": False}
+    assert "chat_template_kwargs" not in other
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[when]]\nsize = '2x2'", "needs its options"),
+        ("[[when]]\nmodl = 'a'\nset = {}", "'model'?"),
+    ],
+)
+def test_a_faulty_condition_in_a_recipe_is_refused(cli, text, message):
+    Path("own.toml").write_text(text)
+
+    result = cli("bench", "rng-pairs", "--model=optimal", "--recipe=own.toml")
+
+    assert result.status == 2 and message in result.stderr
+
+
 @pytest.mark.parametrize(
     ("game", "size", "reply", "calls"),
     [("rng-pairs", "2x4", None, 20), ("rng-maze", "3", "Action: turn_left", 80)],
