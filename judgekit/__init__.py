@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from judgekit.aligning.api import align
     from judgekit.benchmarks.api import bench
-    from judgekit.benchmarks.memgallery.memory import Memory, Round
+    from judgekit.benchmarks.memories.interface import Memory, Round
     from judgekit.calibration.api import calibrate, estimate
     from judgekit.diffing.api import diff
     from judgekit.errors import DataError, JudgekitError, ProviderError, RubricError, UsageError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "aligning.api": ("align",),
     "benchmarks.api": ("bench",),
-    "benchmarks.memgallery.memory": ("Memory", "Round"),
+    "benchmarks.memories.interface": ("Memory", "Round"),
     "calibration.api": ("calibrate", "estimate"),
     "errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "judges": ("Judge",),

@@ -51,7 +51,7 @@ def bench(
     model_key_env: str | None = None,
     **options: Any,
 ) -> BenchResult:
-    """Run `mmrc`, `convbench`, `mem-gallery`, `rng-pairs` or `rng-maze`, or resume it.
+    """Run `mmrc`, `convbench`, `mem-gallery`, `locomo`, `rng-pairs` or `rng-maze`, or resume it.
 
     `model` is a litellm name, or a function from OpenAI-style messages to text. `options` are the
     benchmark's own, and those of `score` that concern the judge and the calls.
@@ -94,8 +94,8 @@ class BenchJob:
     def __init__(self, request: BenchRequest) -> None:
         request, setup = _prepared(request)
         self._request, self.runtime = request, setup.runtime
-        self._sources = (setup.data, setup.predictions, request.recipe)
         benchmark = find_benchmark(request.name).runner(setup)
+        self._sources = (setup.data, setup.predictions, request.recipe, *benchmark.files)
         self._notes = list(benchmark.notes)
         self._code = {
             name_of(each): source_digest(load_object(each) if isinstance(each, str) else each)

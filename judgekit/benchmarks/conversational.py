@@ -1,30 +1,23 @@
 """What the conversation benchmarks share: ConvBench, MMRC and Mem-Gallery."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, U
-from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import DataError, UsageError
-from judgekit.models import CallFailed, Chat
+from judgekit.models import Chat
 from judgekit.options import JudgeOptions
 from judgekit.reports import Block, Cell, Heading, Note, Table
-from judgekit.rubrics import Prompt, role_prompt
 from judgekit.scoring import Grading
-from judgekit.types import Cause, Figure, Json, Message, Usage
+from judgekit.types import Figure, Json
 
 TRANSCRIPTS = 40
 """How many conversations a run keeps in full, with their pictures, for its HTML page."""
 PARTIAL = "Partial:"
 """Opens the note of a run that covers only some of the data."""
-
-_OPENING = re.compile(r'\{\s*["}]')
-_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class ConversationBenchmark(Benchmark[U]):
@@ -87,57 +80,6 @@ class Overlap(NamedTuple):
         if not right:
             return cls(0.0, 0.0, 0.0)
         return cls(right / given, right / wanted, 2 * right / (given + wanted))
-
-
-class NoteTaker:
-    """NOTE-TAKING (Xue et al., 2025): a model keeps a JSON note of what a conversation has said.
-
-    It rewrites the note after each message, and never sees the questions that will be asked.
-    """
-
-    prompt: ClassVar[Prompt] = role_prompt("note-taker")
-
-    def __init__(self, model: Chat) -> None:
-        self._model = model
-        self.note: Json = {}
-        self.failures = 0
-        """Replies that held no valid note. Each left the note as it was."""
-        self.usage = Usage()
-        """Everything spent so far, failed calls included."""
-
-    async def update(self, message: Message) -> None:
-        """Take in one message, with its pictures.
-
-        A reply that is not a JSON object is the model's own doing, so it is counted and the work
-        goes on. A call that gets no reply raises `CallFailed`: the note now lacks this message
-        through no fault of the model, so whatever would rest on it must be left unscored.
-        """
-        text = self.prompt.render(note=self.note, message=message.text)
-        try:
-            reply = await self._model.complete([Message.of("user", text, *message.images)])
-        except CallFailed as failure:
-            self.usage += failure.usage
-            if failure.cause is not Cause.TRUNCATED:
-                raise CallFailed(
-                    f"taking notes: {failure}", failure.usage, cause=failure.cause
-                ) from failure
-            self.failures += 1  # It did reply, and never stopped.
-            return
-        self.usage += reply.usage
-        note = _read_note(without_thinking(reply.text))
-        self.failures += note is None
-        self.note = note or self.note  # Models write {} for "nothing new".
-
-
-def _read_note(reply: str) -> Json | None:
-    """The reply's last JSON object, or None if one is broken: its inner objects are not notes."""
-    note, position = None, 0
-    try:
-        while opening := _OPENING.search(reply, position):
-            note, position = _decode(reply, opening.start())
-    except (ValueError, RecursionError):
-        return None
-    return note
 
 
 def figure_cell(figure: Figure) -> Cell:

@@ -122,6 +122,7 @@ class Driver:
         store.set_fact("spec", self.spec)
         store.set_fact("options", self._options)
         store.set_fact("notes", [*self._benchmark.notes, *self._older_records(store)])
+        store.set_fact("benchmark", dict(self._benchmark.facts))
         store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
         store.set_fact("latest", self._stage)
         if self._stage:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from judgekit.benchmarks.setup import Setup
@@ -56,6 +57,7 @@ class Run:
         shared = {name: v for name, v in store.fact("options").items() if name not in latest}
         self.options: Json = shared | grading.get("options", {})
         self.notes: list[str] = store.fact("notes")
+        self.facts: Json = store.fact("benchmark") or {}
 
     def items(self) -> Iterator[Item]:
         """Every item that was planned, in order. They are read as needed, so can be read again."""
@@ -102,6 +104,10 @@ class Benchmark(ABC, Generic[U]):
     """The prompts that shape its answers. A resumed run says if judgekit has since revised one."""
     notes: Sequence[str] = ()
     """What a reader must know about this run's data, such as rows that had to be left out."""
+    facts: Mapping[str, object] = {}
+    """What its report needs beside the records. It is stored anew each time that it runs."""
+    files: Sequence[Path] = ()
+    """What it reads beside the data and the predictions."""
 
     @abstractmethod
     def __init__(self, setup: Setup[Any]) -> None: ...

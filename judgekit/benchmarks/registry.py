@@ -42,6 +42,7 @@ BENCHMARKS = {
         "convbench", "ConvBench", "Perception, reasoning and creation, in turn."
     ),
     "mem-gallery": BenchmarkEntry("memgallery", "MemGallery", "Long-term memory over dated chats."),
+    "locomo": BenchmarkEntry("locomo", "LoCoMo", "Memory of very long conversations, in text."),
     "rng-pairs": BenchmarkEntry(
         "rng",
         "Pairs",

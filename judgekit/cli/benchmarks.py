@@ -62,7 +62,7 @@ class NoFlags:
 
 
 class BenchmarkGroup(TyperGroup):
-    """Builds a benchmark's flags only when it is asked for: all five would slow every command."""
+    """Builds a benchmark's flags only when it is asked for: they would slow every command."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(BENCHMARKS)

@@ -30,12 +30,13 @@ class PairedSides:
 
     def __init__(self, old: Side, new: Side, options: DiffOptions, limit: int | None) -> None:
         self.old, self.new, self.options = old, new, options
-        self._old_ids = dict.fromkeys(list(old.rows)[:limit])
+        self._left_out = old.inapplicable & new.inapplicable
+        self._old_ids = dict.fromkeys(k for k in list(old.rows)[:limit] if k not in self._left_out)
         self.ids = [key for key in new.rows if key in self._old_ids]
         """Those on both sides, in the order of the new one."""
         self.only_old = [key for key in self._old_ids if key not in new.rows]
         self.only_new = [] if limit else [key for key in new.rows if key not in old.rows]
-        if not self.ids:
+        if not self.ids and not self._left_out:
             raise DataError(
                 f"No id is in both files, so there are no pairs. {old.name} has "
                 f"{_listed(old.rows)}; {new.name} has {_listed(new.rows)}. Choose the column "
@@ -212,6 +213,9 @@ class PairedSides:
                     f"The {name} differs between the files for {counted(len(ids), 'id')}: "
                     f"{_listed(ids)}. Check that each id names the same row in both."
                 )
+        if self._left_out:
+            rows = counted(len(self._left_out), "scored row")
+            yield f"Left out, because the chosen column is blank in both files: {rows}."
         yield from (*old.warnings, *new.warnings)
         for name in self.added:
             yield f"The metric {name!r} is only in {new.name}, so it is not compared."

@@ -54,6 +54,8 @@ class Side:
         self.rows: dict[str, SideRow] = {}
         self.metrics: dict[str, SideMetric] = defaultdict(SideMetric)
         self.warnings: list[str] = []
+        self.inapplicable: set[str] = set()
+        """Rows that were scored, and that the chosen column says nothing about."""
         self._places: dict[str, str] = {}
         self._graded = self._grade_columns()
         self._by = [file.column_for(name, "--by") for name in by]
@@ -70,6 +72,8 @@ class Side:
                 # An error column is about the column called value, and no other.
                 error = fold(column) == "value" and name_in(row.source.values.get("error") or None)
                 cells[name][key] = None if error or row.source.error else row.source.get(column)
+                if row.verdicts and row.verdict.value is not None and not name_in(cells[name][key]):
+                    self.inapplicable.add(key)
         self._read_grades(cells, LabelReader(mapping, (), how), how)
         self._recurring = questions.notices()
         self.labels: RowLabels | None = None

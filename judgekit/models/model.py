@@ -9,7 +9,7 @@ from judgekit.models.replies import BeginAgain, Reply
 from judgekit.models.requests import Request, Schema
 from judgekit.models.runtime import Runtime
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Message, Usage, digest
+from judgekit.types import Image, Message, Usage, digest
 
 T = TypeVar("T")
 
@@ -83,12 +83,14 @@ class Model:
         )
         return await self._cached(key, request, read)
 
-    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
-        """One vector for each text, from a single request. A dry run returns constant ones."""
-        key = digest(self.spec.model, self.spec.api_base, "embeddings", list(texts))
-        request = Request([Message("user", tuple(texts))], route="embeddings")
+    async def embed(self, inputs: Sequence[str | Image]) -> tuple[list[list[float]], Usage]:
+        """A vector for each text or picture, from one request. A dry run returns constant ones."""
+        side = self.spec.image_side
+        names = [each if isinstance(each, str) else [each.digest, side] for each in inputs]
+        key = digest(self.spec.model, self.spec.api_base, "embeddings", names)
+        request = Request([Message("user", tuple(inputs))], route="embeddings")
         vectors, reply = await self._cached(key, request, lambda it: list(json.loads(it.text)))
-        return vectors or [[1.0] for _ in texts], reply.usage
+        return vectors or [[1.0] for _ in inputs], reply.usage
 
     async def _cached(
         self, own_key: str, request: Request, read: Callable[[Reply], T]

@@ -79,7 +79,7 @@ class Schema:
 
 @dataclass(slots=True)
 class Request:
-    """For embeddings, the texts are the parts of one message."""
+    """For embeddings, the inputs are the parts of one message."""
 
     messages: Sequence[Message]
     temperature: float = 0
@@ -182,7 +182,8 @@ class RequestFormat:
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request
         if request.route == "embeddings":
-            return {"input": list(request.messages[0].parts)}
+            parts, side = request.messages[0].parts, self.spec.image_side
+            return {"input": [p if isinstance(p, str) else data_url(p, side) for p in parts]}
         attempt.mode = max(attempt.mode, self.mode)
         payload = _with_schema(attempt)
         if self._as_user:

@@ -1,17 +1,22 @@
 """Reads Mem-Gallery's scenario files, and their pictures from inside the data's own folders."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 from judgekit.benchmarks.conversational import errors_at
-from judgekit.benchmarks.memgallery.memory import Round
-from judgekit.datasets import as_text, load_image, read_json
+from judgekit.benchmarks.memories.interface import Round
+from judgekit.benchmarks.memories.scenarios import (
+    CheckedFields,
+    RoundOrQuestion,
+    Scenario,
+    ScenarioQuestion,
+    json_files,
+)
+from judgekit.datasets import load_image, read_json
 from judgekit.datasets.images import inside
 from judgekit.errors import DataError, excerpt
-from judgekit.types import Image, Json, digest
+from judgekit.types import digest
 
 # The nine kinds of question, in the paper's order.
 SUBTASKS = {
@@ -31,30 +36,6 @@ _PLACES = ("data/dialog", "benchmark/data/dialog", "dialog", ".")
 _CHATS, _QUESTIONS = "multi_session_dialogues", "human-annotated QAs"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScenarioQuestion:
-    id: str
-    """`SCENARIO/INDEX`, counting from 0. The files give questions no id, and their texts repeat."""
-    subtask: str
-    text: str
-    reference: str
-    clues: tuple[str, ...]
-    """The ids of the rounds that hold the answer."""
-    caption: str | None = None
-    image: Image | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scenario:
-    name: str
-    file: Path
-    rounds: tuple[Round, ...]
-    questions: tuple[ScenarioQuestion, ...]
-    image_paths: dict[str, str]
-    """For each round or question with a picture, its path as the file gives it."""
-    fingerprint: str
-
-
 def find_scenarios(data: Path) -> dict[str, Path]:
     """Each scenario's file, from one such file or from any folder on the way down to them."""
     if data.is_file():
@@ -68,19 +49,13 @@ def find_scenarios(data: Path) -> dict[str, Path]:
     )
 
 
-def json_files(folder: Path, pattern: str) -> list[Path]:
-    """In one order on every system, and without the hidden copies that macOS puts in archives."""
-    files = (file for file in folder.glob(pattern) if not file.name.startswith("."))
-    return sorted((file for file in files if file.is_file()), key=Path.as_posix)
-
-
 def read_scenario(file: Path) -> Scenario:
     """The text of a scenario, checked. No picture is opened."""
     document = read_json(file)
     if not isinstance(document, dict) or _CHATS not in document:
         raise DataError(f"{file} is not a Mem-Gallery scenario: it has no {_CHATS!r}.")
-    top = _Fields(document, str(file))
-    profile = _Fields(document.get("character_profile") or {}, f"{file}, character_profile")
+    top = CheckedFields(document, str(file))
+    profile = CheckedFields(document.get("character_profile") or {}, f"{file}, character_profile")
     name, paths = profile.optional("name") or "", {}
     rounds: dict[str, Round] = {}
     for chat in top.objects(_CHATS):
@@ -123,47 +98,11 @@ def read_scenario(file: Path) -> Scenario:
     )
 
 
-class _Fields:
-    """A JSON object, with its location in the file for error messages."""
-
-    def __init__(self, values: Any, where: str) -> None:
-        if not isinstance(values, dict):
-            raise DataError(f"{where} holds {excerpt(values)}. It must be a JSON object.")
-        self._values: Json = values
-        self.where = where
-
-    def objects(self, key: str) -> Iterator["_Fields"]:
-        values = self._values.get(key)
-        if not isinstance(values, list):
-            raise self._wrong(key, "a list of objects")
-        return (_Fields(each, f"{self.where}, {key}[{n}]") for n, each in enumerate(values))
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        value = self._values.get(key)
-        values = value if isinstance(value, list) else [] if value is None else [value]
-        texts = [None if isinstance(each, dict | list) else as_text(each) for each in values]
-        if None in texts:
-            raise self._wrong(key, "text")
-        return tuple(text for text in texts if text is not None)
-
-    def text(self, key: str) -> str:
-        """The files wrap some single values in a list."""
-        if len(texts := self.texts(key)) != 1:
-            raise self._wrong(key, "one text")
-        return texts[0]
-
-    def optional(self, key: str) -> str | None:
-        if self._values.get(key) in (None, [], [None]):
-            return None
-        return self.text(key).strip() or None
-
-    def _wrong(self, key: str, needed: str) -> DataError:
-        if key not in self._values:
-            return DataError(f"{self.where} has no {key!r}. It needs {needed} there.")
-        return DataError(f"{self.where}: {key!r} is {excerpt(self._values[key])}, not {needed}.")
-
-
-RoundOrQuestion = TypeVar("RoundOrQuestion", Round, ScenarioQuestion)
+def has_pictures(scenario: Scenario) -> bool:
+    """Whether any of its pictures is on disk."""
+    with errors_at(str(scenario.file)):
+        paths = (_locate(scenario.file, name) for name in scenario.image_paths.values())
+        return any(map(os.path.isfile, paths))
 
 
 def with_pictures(scenario: Scenario, mode: str) -> Scenario:

@@ -1,14 +1,14 @@
-"""Scoring one answer, and one retrieval, by rule."""
+"""Scoring one answer by rule."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
 from statistics import geometric_mean
 
 from judgekit.benchmarks.conversational import Overlap
+from judgekit.benchmarks.memories.scores import token_f1
 from judgekit.judges.rules import normalize
 
 _IMAGE_ID = re.compile(r"(?<![^\W_])D(\d{1,9})\s?[:_]\s?IMG\\?_?(\d{1,9})(?!\d)", re.IGNORECASE)
@@ -33,19 +33,10 @@ def answer_scores(prediction: str, reference: str) -> dict[str, float]:
     scores = {
         "exact": float(prediction.strip().lower() == reference.strip().lower()),
         "em": float(ours == theirs),
-        "f1": _token_f1(ours, theirs),
+        "f1": token_f1(ours, theirs),
         **{f"bleu{order}": _bleu(ours, theirs, order) for order in (1, 2, 4)},
     }
     return scores | _corrected(_folded(prediction), _folded(reference))
-
-
-def retrieval_scores(retrieved: Sequence[str], clues: Collection[str], k: int) -> dict[str, float]:
-    """
-    >>> retrieval_scores(["D1:2", "D1:2", "D1:3"], ["D1:2"], k=3)
-    {'precision': 0.5, 'recall': 1.0, 'hit': 1.0}
-    """
-    precision, recall, _ = Overlap.of(set(retrieved[:k]), set(clues))
-    return {"precision": precision, "recall": recall, "hit": float(recall > 0)}
 
 
 def three_levels(grade: float) -> float:
@@ -60,18 +51,6 @@ def yes_or_no(text: str) -> str | None:
     """
     opening = _VERDICT.match(text.lower())
     return opening[1] if opening else None
-
-
-def _token_f1(ours: list[str], theirs: list[str]) -> float:
-    stem = _stemmer()
-    return Overlap.of(map(stem, ours), map(stem, theirs)).f1
-
-
-@cache
-def _stemmer() -> Callable[[str], str]:
-    from nltk.stem.porter import PorterStemmer
-
-    return lru_cache(50_000)(PorterStemmer().stem)
 
 
 def _bleu(ours: list[str], theirs: list[str], order: int) -> float:
@@ -97,7 +76,7 @@ def _corrected(prediction: str, reference: str) -> dict[str, float]:
         return {"f1_corrected": ids.f1, **parts}
     if _consists_of(reference, _DATES):
         return {"f1_corrected": Overlap.of(_dates(prediction), _dates(reference)).f1}
-    return {"f1_corrected": _token_f1(normalize(prediction).split(), normalize(reference).split())}
+    return {"f1_corrected": token_f1(normalize(prediction).split(), normalize(reference).split())}
 
 
 def _consists_of(text: str, patterns: Sequence[re.Pattern[str]]) -> bool:

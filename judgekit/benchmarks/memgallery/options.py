@@ -3,34 +3,24 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from judgekit.options import BenchmarkOptions, Count
+from judgekit.benchmarks.memories.options import RecallOptions
+from judgekit.options import Count
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemGalleryOptions(BenchmarkOptions):
+class MemGalleryOptions(RecallOptions):
     SELECTING = ("scenario", "subtask")
     GRADING = ("refusal_judge",)
+    ADDED = (*RecallOptions.ADDED, "image_tokens")
 
-    memory: Annotated[
-        str | object, "full, fifo, bm25, dense, notes, or your own class as module:Name."
-    ] = "full"
     images: Annotated[
-        Literal["captions", "pixels", "captions-only"],
-        "How recalled pictures are shown. captions-only also captions the question's picture.",
-    ] = "captions"
-    top_k: Annotated[Count, "Rounds to recall, and the k of recall@k."] = 10
-    context_tokens: Annotated[
-        Count | None, "Drop the lowest-ranked or oldest recalled rounds beyond about this size."
-    ] = None
+        Literal["auto", "captions", "pixels", "captions-only"],
+        "How recalled pictures are shown. auto means pixels for a multimodal memory.",
+    ] = "auto"
     max_images: Annotated[
         Count, "Recalled pictures to send as pixels; the rest go as captions."
     ] = 20
-    embedder: Annotated[
-        str | None, "A litellm embedding model for the dense memory, in place of MiniLM."
-    ] = None
-    note_model: Annotated[
-        str | object | None, "Who writes the notes memory, if not the tested model."
-    ] = None
+    image_tokens: Annotated[Count, "What a picture counts for in --context-tokens."] = 576
     captioner: Annotated[
         str | object | None, "Who captions a picture that has no caption, if not the tested model."
     ] = None
@@ -41,5 +31,3 @@ class MemGalleryOptions(BenchmarkOptions):
     refusal_judge: Annotated[
         str | None, "Who tells refusals from answers, if not the free lexical judge."
     ] = None
-    scenario: Annotated[tuple[str, ...], "Run only this scenario, named as its file is."] = ()
-    subtask: Annotated[tuple[str, ...], "Run only this subtask, such as VS."] = ()

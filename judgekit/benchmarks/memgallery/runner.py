@@ -1,78 +1,113 @@
 """Runs Mem-Gallery: answers the questions, scores them by rule and by judge, and exports them."""
 
-import os
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from judgekit.benchmarks.conversational import ConversationBenchmark, refusal_grading
-from judgekit.benchmarks.memgallery.answering import Answerer
+from judgekit.benchmarks.conversational import refusal_grading, require_vision
+from judgekit.benchmarks.memgallery.data import (
+    SUBTASKS,
+    UNANSWERABLE,
+    find_scenarios,
+    has_pictures,
+    read_scenario,
+    with_pictures,
+)
 from judgekit.benchmarks.memgallery.metrics import answer_scores
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
-from judgekit.benchmarks.memgallery.report import clipped, findings
-from judgekit.benchmarks.memgallery.scores import FORMAT, read_rows
-from judgekit.benchmarks.memgallery.selection import ScenarioUnit, select
+from judgekit.benchmarks.memgallery.report import findings
+from judgekit.benchmarks.memgallery.scores import read_rows
+from judgekit.benchmarks.memories.answering import CAPTION, Answerer
+from judgekit.benchmarks.memories.benchmark import RecallBenchmark, case_of
+from judgekit.benchmarks.memories.context import RecalledContext
+from judgekit.benchmarks.memories.factory import helper_model, memory_type
+from judgekit.benchmarks.memories.interface import Round
+from judgekit.benchmarks.memories.predictions import prediction_tables, read_predictions
+from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
+from judgekit.benchmarks.memories.scores import by_k
+from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.errors import UsageError
 from judgekit.judges.local import LexicalJudge
-from judgekit.models import gather_all
-from judgekit.rubrics import Rubric, load_rubric
-from judgekit.runs import Record
-from judgekit.scoring import Grading
-from judgekit.types import Case, Json, Usage, Verdict
+from judgekit.reports import counted
+from judgekit.rubrics import Rubric, load_rubric, role_prompt
+from judgekit.types import Image, Json, Message, Verdict
 
-_NO_JUDGE = ("none", ["none"], ("none",))
-
-_CLUES_QUOTED = 3
+_SYSTEM, _QUESTION = role_prompt("memgallery-system"), role_prompt("memgallery-question")
 
 
-class MemGallery(ConversationBenchmark[ScenarioUnit]):
+class MemGalleryAnswerer(Answerer):
+    """It refuses a model that cannot see what it would get."""
+
+    options: MemGalleryOptions
+
+    def __init__(self, setup: Setup[MemGalleryOptions], units: Sequence[ScenarioUnit]) -> None:
+        options, mode = setup.options, setup.options.images
+        rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
+        questions = [each for unit in units for each in unit.questions if each.image]
+        super().__init__(setup, pixels=mode == "pixels")
+        self.prompts = [_SYSTEM, _QUESTION, CAPTION, *self.memories.prompts]
+        self.max_images, self.image_tokens = options.max_images, options.image_tokens
+        self._system = _SYSTEM.render(instruction=options.system_prompt)
+        if questions and mode != "captions-only":
+            require_vision(self.model, "the questions' pictures", "use --images captions-only")
+        if rounds and self.pixels:
+            note_model = self.memories.tools.model if options.memory == "notes" else None
+            require_vision(
+                note_model or self.model, "the chats' pictures", "use --images captions-only"
+            )
+        if not all(each.caption for each in rounds) or not all(q.caption for q in questions):
+            self.captioner = helper_model(setup, options.captioner)
+            require_vision(
+                self.captioner, "the pictures that lack a caption", "give --captioner MODEL"
+            )
+
+    def messages(self, question: ScenarioQuestion, context: RecalledContext) -> list[Message]:
+        hint = self.options.refusal_hint
+        picture = None if self.options.images == "captions-only" else question.image
+        text = _QUESTION.render(
+            remembers=bool(context.items),
+            question=question.text,
+            subtask=question.subtask,
+            may_refuse=hint == "all" or (hint, question.subtask) == ("unanswerable", UNANSWERABLE),
+            attached=picture is not None,
+            caption=question.caption,
+        )
+        parts: list[str | Image] = [*context.parts, text, *([picture] if picture else [])]
+        return [Message.of("system", self._system), Message("user", tuple(parts))]
+
+
+class MemGallery(RecallBenchmark):
     def __init__(self, setup: Setup[MemGalleryOptions]) -> None:
-        _check(setup)
-        self._runtime, self._refusal = setup.runtime, load_rubric("refusal")
-        self._gradings = _gradings(setup)
-        self._units, self.notes = select(setup)
-        self._answerer = None
+        super().__init__(setup, "memgallery")
+        self._refusal = load_rubric("refusal")
+        if refusal_judge := setup.options.refusal_judge:
+            if not self._gradings:
+                raise UsageError("refusal_judge cannot go with --judge none. Try --judge lexical.")
+            self._gradings.append(refusal_grading(setup, refusal_judge))
+
+        files = find_scenarios(setup.data or Path())
+        scenarios = {name: read_scenario(file) for name, file in files.items()}
+        setup.options = options = _with_images_chosen(setup.options, scenarios)
+        codes = {question.subtask for each in scenarios.values() for question in each.questions}
+        known = [*SUBTASKS, *sorted(codes - {"", *SUBTASKS})]
+        subtasks = known_names("subtask", [code.upper() for code in options.subtask], known)
+        tables = prediction_tables(setup.predictions, scenarios) if setup.predictions else ()
+        predictions = read_predictions(tables, scenarios, "SCENARIO/INDEX")
+        load = partial(with_pictures, mode=options.images)
+        self._units, notes = select(setup, scenarios, subtasks, predictions, load)
         if not setup.predictions:
-            self._answerer = Answerer(setup, self._units)
+            notes += _caption_notes(self._units, options)
+            self._answerer = MemGalleryAnswerer(setup, self._units)
             self.prompts = self._answerer.prompts
+        self.notes = notes
 
-    async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        if self._answerer:
-            records = self._answerer.answer(unit.scenario, [unit.questions[i] for i in wanted])
-        else:
-            records = _imported_answers(unit, wanted)
-        async for record in records:
-            yield await self._scored(record, unit)
-
-    async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
-        """The record with all that a report needs: its question, and its rule-based scores."""
-        question = unit.questions[record.id]
-        evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
-        data: Json = record.data | {
-            "format": FORMAT,
-            "subtask": question.subtask,
-            "question": question.text,
-            "caption": question.caption,
-            "picture": question.image and question.image.digest,
-            "reference": question.reference,
-            "clues": question.clues,
-            "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
-        }
-        if record.error is None and not self._runtime.dry_run:
-            data["scores"] = answer_scores(data["prediction"], question.reference)
-            data["declined"] = (await LexicalJudge().grade(self._refusal, _case_of(data))).value
-        return replace(record, data=data, pictures=(question.image,) if question.image else ())
-
-    async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
-        case = _case_of(answer.data, answer.id)
-        verdicts = await gather_all(grading.run(case) for grading in self._gradings)
-        data = {
-            grading.rubric.name: verdict.to_dict(usage=False)
-            for grading, verdict in zip(self._gradings, verdicts, strict=True)
-        }
-        error = next((f"judging: {each.error}" for each in verdicts if each.error), None)
-        return Record(answer.id, data, error, Usage.total(each.usage for each in verdicts))
+    async def rule_scores(self, data: Json) -> Json:
+        declined = await LexicalJudge().grade(self._refusal, case_of(data))
+        scores = answer_scores(data["prediction"], data["reference"])
+        return {"scores": scores, "declined": declined.value}
 
     @classmethod
     def findings(cls, run: Run) -> Findings:
@@ -80,57 +115,48 @@ class MemGallery(ConversationBenchmark[ScenarioUnit]):
 
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
-        rows = []
-        for row in read_rows(run):
-            names = ("subtask", "question", "prediction", "reference")
-            values = {"scenario": row.scenario, **{name: row.data.get(name) for name in names}}
-            values |= {"retrieved_ids": row.data.get("retrieved"), "clues": row.data.get("clues")}
+        exported, swept = [], len(by_k(rows := read_rows(run))) > 1
+        for row in rows:
+            values, item = row.exported(swept=swept), row.item
             values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
-            verdict = row.verdict or Verdict(error=row.error, id=row.id)
-            if not run.stage and not row.error:
+            verdict = row.verdict or Verdict(error=item.error, id=item.id)
+            if not run.stage and not item.error:
                 equal = row.scores["em"]
-                verdict = Verdict(equal, "correct" if equal else "incorrect", id=row.id)
-            rows.append(ExportedRow(values, verdict, row.scenario))
-        return load_rubric("memgallery" if run.stage else "exact-normalized"), rows
+                verdict = Verdict(equal, "correct" if equal else "incorrect", id=item.id)
+            exported.append(ExportedRow(values, verdict, item.unit))
+        return load_rubric("memgallery" if run.stage else "exact-normalized"), exported
 
 
-async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-    for item in wanted:
-        if (given := unit.predictions.get(item)) is None:
-            yield Record(item, {"absent": True}, "the predictions have no row for it")
-        else:
-            error = "the predictions hold no answer for it" if given.text is None else None
-            yield Record(item, {"prediction": given.text, "retrieved": given.retrieved}, error)
+def _with_images_chosen(
+    options: MemGalleryOptions, scenarios: Mapping[str, Scenario]
+) -> MemGalleryOptions:
+    """A run stores what `auto` came to, so that it refuses to go on in the other way."""
+    if options.images != "auto":
+        return options
+    pixels = memory_type(options.memory).multimodal and any(map(has_pictures, scenarios.values()))
+    return replace(options, images="pixels" if pixels else "captions")
 
 
-def _check(setup: Setup[MemGalleryOptions]) -> None:
-    options = setup.options
-    for name in ("memory", "embedder", "note_model", "captioner") if setup.predictions else ():
-        if getattr(options, name) != getattr(MemGalleryOptions, name):
-            raise UsageError(f"{name} shapes new answers, so it cannot go with --predictions.")
-
-
-def _gradings(setup: Setup[MemGalleryOptions]) -> list[Grading]:
-    judge, refusal_judge = setup.judging.judge, setup.options.refusal_judge
-    if judge in _NO_JUDGE:
-        if refusal_judge:
-            raise UsageError("refusal_judge cannot go with --judge none. Try --judge lexical.")
-        return []
-    try:
-        gradings = [setup.grading("memgallery")]
-    except UsageError as error:
-        if judge is None and not os.environ.get("JUDGEKIT_JUDGE"):
-            raise UsageError(f"{error} For the rule-based metrics alone: --judge none.") from error
-        raise
-    if refusal_judge:
-        gradings.append(refusal_grading(setup, refusal_judge))
-    return gradings
-
-
-def _case_of(data: Json, item: str = "") -> Case:
-    return Case(
-        id=item,
-        question=data["question"],
-        prediction=data["prediction"],
-        references=(data["reference"],),
+def _caption_notes(units: Sequence[ScenarioUnit], options: MemGalleryOptions) -> Iterator[str]:
+    mode = options.images
+    if memory_type(options.memory).multimodal and mode != "pixels":
+        yield (
+            f"A departure from the paper: {options.memory} searched by captions, not by pixels. "
+            "For those it needs the image files, and --images auto or pixels."
+        )
+    questions = [question for unit in units for question in unit.questions]
+    unseen = sum(
+        mode == "captions-only" or question.image is None
+        for question in questions
+        if question.caption or question.image
     )
+    if unseen:
+        why = "as was asked" if mode == "captions-only" else "because the image files are missing"
+        yield (
+            f"A departure from the paper: for {counted(unseen, 'question')}, the model got a "
+            f"caption in place of the question's picture, {why}."
+        )
+    rounds = [round_ for unit in units for round_ in unit.scenario.rounds]
+    owners: list[ScenarioQuestion | Round] = [*rounds, *questions]
+    if written := sum(owner.image is not None and not owner.caption for owner in owners):
+        yield f"A model captioned {counted(written, 'picture')} that had no caption in the data."

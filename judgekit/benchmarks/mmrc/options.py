@@ -1,16 +1,16 @@
 """MMRC's settings."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from judgekit.options import BenchmarkOptions
+from judgekit.benchmarks.memories.options import MemoryOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class MMRCOptions(BenchmarkOptions):
+class MMRCOptions(MemoryOptions):
     SELECTING = ("ability", "column", "skip_missing_images")
     GRADING = ("refusal_judge",)
+    ADDED = (*MemoryOptions.ADDED, "memory", "top_k", "embedder")
 
     replay: Annotated[
         Literal["recorded", "generated"],
@@ -18,11 +18,8 @@ class MMRCOptions(BenchmarkOptions):
     ] = "recorded"
     images: Annotated[Literal["pixels", "captions"], "What the model gets of a picture."] = "pixels"
     notes: Annotated[
-        Literal["off", "on", "both"], "NOTE-TAKING. both asks each question with and without."
+        Literal["off", "on", "both"], "on is --memory notes. both asks with and without."
     ] = "off"
-    note_model: Annotated[
-        str | Callable[..., Any] | None, "Who takes the notes, if not the tested model."
-    ] = None
     refusal_judge: Annotated[
         str | None, "Who tells refusals from answers, if not the free lexical judge."
     ] = None

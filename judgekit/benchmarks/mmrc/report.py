@@ -10,6 +10,8 @@ from judgekit.benchmarks.conversational import (
     figures_to_json,
     published_results,
 )
+from judgekit.benchmarks.memories.report import memory_warnings
+from judgekit.benchmarks.memories.spending import spending_blocks, total_spending
 from judgekit.benchmarks.mmrc import scores
 from judgekit.benchmarks.mmrc.scores import ARMS, PASS, PATTERNS, MMRCRow, read_rows
 from judgekit.benchmarks.protocol import Findings, Run
@@ -65,7 +67,11 @@ def findings(run: Run) -> Findings:
     abilities, objective = scores.ability_scores(rows), scores.objective_scores(rows)
     metrics = abilities | objective
     series = {"with notes" if run.options["notes"] == "on" else "without notes": abilities}
-    blocks: list[Block] = [
+    blocks: list[Block] = []
+    if any("recalled" in row.record for row in rows):
+        series = {(memory := run.options["memory"]): abilities}
+        blocks.append(Note(f"Memory: {memory}. The model saw only the turns that it recalled."))
+    blocks += [
         Tiles(
             [
                 Tile.of("Overall, 0 to 5", abilities["overall"], 2),
@@ -87,7 +93,8 @@ def findings(run: Run) -> Findings:
             Table(columns, paired, "NOTE-TAKING", 2),
             Note("All other figures are for the answers without notes.", "muted"),
         ]
-    counts, warnings = _counts(everything)
+    counts, warnings = _counts(everything, run.options)
+    counts["spent"] = total_spending(row.record for row in rows)
     breakdowns, details = _breakdowns(rows, series)
     patterns = scores.failure_patterns(rows)
     details["failure_patterns"] = {
@@ -99,6 +106,7 @@ def findings(run: Run) -> Findings:
         Note(_method_note(run), "muted"),
         *breakdowns,
         *_patterns(rows, patterns),
+        *spending_blocks(counts["spent"]),
         *_published(abilities),
         *_transcripts(run, everything),
     ]
@@ -115,14 +123,17 @@ def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
     return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2, tags=tags)
 
 
-def _counts(rows: Sequence[MMRCRow]) -> tuple[Json, list[Block]]:
+def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
     """What lowers the scores without being a failure of the run."""
     invalid = sum(
         {r.unit: r.record["note_failures"] for r in rows if "note_failures" in r.record}.values()
     )
     cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
-    if invalid:
+    if options["notes"] == "off":
+        memory, blind = options.get("memory", "full"), any(r.record.get("blind") for r in rows)
+        notes += [Note(text, "warning") for text in memory_warnings(memory, invalid, blind=blind)]
+    elif invalid:
         replies = counted(invalid, "reply", "replies")
         text = f"{replies} of the note-taker held no valid JSON. Each left the note as it was."
         notes.append(Note(text, "warning"))
@@ -291,6 +302,8 @@ def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:
         arms = list(grouped)
         question, reference = arms[0].record["question"], arms[0].record["reference"]
         yield Entry(f"Question {name} ({arms[0].ability})", f"{question}\nReference: {reference}")
+        if (turns := arms[0].record.get("recalled")) is not None:
+            yield Entry("Turns recalled", ", ".join(map(str, turns)) or "None")
         for row in arms:
             grade = "unscored" if row.score is None else f"{row.score:g} of 5"
             speaker = f"Answer{' with notes' * (row.arm == 'notes')}: {grade}"

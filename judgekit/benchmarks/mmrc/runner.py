@@ -1,15 +1,18 @@
 """Runs MMRC: replays a conversation, asks each question on a fresh copy, and judges the answers."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from judgekit.benchmarks.conversational import (
     ConversationBenchmark,
-    NoteTaker,
     refusal_grading,
     require_vision,
 )
+from judgekit.benchmarks.memories.baselines import FullContext
+from judgekit.benchmarks.memories.factory import MemoryFactory, memory_type
+from judgekit.benchmarks.memories.options import each_k
+from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
     FieldMapping,
@@ -21,93 +24,35 @@ from judgekit.benchmarks.mmrc.data import (
 )
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.preview import preview
+from judgekit.benchmarks.mmrc.replay import (
+    WITH_MEMORY,
+    WITH_NOTES,
+    ConversationReplay,
+    NotesBesideHistory,
+)
 from judgekit.benchmarks.mmrc.report import findings
 from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
-from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError, excerpt
-from judgekit.models import CallFailed, Chat, Reply, gather_all
+from judgekit.errors import RunStopped, UsageError, excerpt
+from judgekit.models import CallFailed, Chat, gather_all
 from judgekit.reports import Report, counted
-from judgekit.rubrics import Rubric, load_rubric, role_prompt
+from judgekit.rubrics import Rubric, load_rubric
 from judgekit.runs import Record
-from judgekit.types import Case, Image, Json, Message, Usage
-
-WITH_NOTES = role_prompt("mmrc-with-notes")
-
-
-class ConversationReplay:
-    """One conversation's history and note, made once and shared by all its questions."""
-
-    def __init__(
-        self, unit: MMRCUnit, options: MMRCOptions, model: Chat, note_model: Chat | None
-    ) -> None:
-        self._unit, self._options, self._model = unit, options, model
-        self.notes = NoteTaker(note_model) if note_model else None
-        self.history: list[Utterance] = []
-        self._usage = Usage()
-
-    async def prepare(self) -> None:
-        """Build the history and the note. Raises `CallFailed` if either would be incomplete."""
-        generated = self._options.replay == "generated"
-        for utterance in self._unit.conversation.history:
-            if generated and utterance.role == "assistant":
-                continue
-            self.history.append(utterance)
-            if generated and utterance.role == "user":
-                try:
-                    self.history.append(Utterance("assistant", (await self._complete()).text))
-                except CallFailed as failure:
-                    raise CallFailed(f"replaying the conversation: {failure}") from failure
-        if self.notes:
-            try:
-                for utterance in self.history:
-                    if utterance.role == "user":
-                        await self.notes.update(as_message(utterance, self._unit.images))
-            finally:
-                self._usage += self.notes.usage
-
-    async def ask(self, question: str, *, with_notes: bool) -> Reply:
-        if with_notes and self.notes:
-            question = WITH_NOTES.render(note=self.notes.note, question=question)
-        return await self._complete(Utterance("user", question))
-
-    def take_usage(self) -> Usage:
-        """What has been spent since this was last asked."""
-        usage, self._usage = self._usage, Usage()
-        return usage
-
-    async def _complete(self, *more: Utterance) -> Reply:
-        system = self._options.system_prompt
-        chat = [*([Utterance("system", system)] if system else []), *self.history, *more]
-        try:
-            reply = await self._model.complete(list(_alternating(chat, self._unit.images)))
-        except CallFailed as failure:
-            self._usage += failure.usage
-            raise
-        self._usage += reply.usage
-        return replace(reply, text=answer_in(reply.text))
-
-
-def _alternating(chat: Sequence[Utterance], images: Mapping[str, Image]) -> Iterator[Message]:
-    """Many chat templates refuse two messages in a row from one side, so those are joined."""
-    for role, run in groupby(chat, lambda utterance: utterance.role):
-        yield Message(role, tuple(part for each in run for part in as_message(each, images).parts))
+from judgekit.types import Case, Json, Usage
 
 
 class MMRC(ConversationBenchmark[MMRCUnit]):
     def __init__(self, setup: Setup[MMRCOptions]) -> None:
-        self._options = options = setup.options
+        options = setup.options
+        if options.memory == "notes" and options.notes == "off":
+            setup.options = options = replace(options, notes="on")
+        self._options = options
         _check(options, imported=setup.predictions is not None)
         self._scoring = setup.grading("mmrc")
         self._refusals = refusal_grading(setup, options.refusal_judge or "lexical")
         self._model = None if setup.predictions else setup.tested_model()
-        self._note_model: Chat | None = None
-        if options.notes != "off" and (choice := options.note_model or setup.model):
-            # The cap on answers would cut the note short, so it does not apply here.
-            self._note_model = setup.chat(choice)
-            self.prompts = (NoteTaker.prompt, WITH_NOTES)
 
         assert setup.data is not None
         file = find_file(setup.data)
@@ -120,9 +65,22 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
         if given is None:
             self.notes += _missing_field_notes(conversations, options.replay)
-        for model in (self._model, self._note_model):
-            if model and any(unit.images for unit in self._units):
-                require_vision(model, "the conversations' pictures", "use --images captions")
+        if self._model:
+            self._choose_memory(setup, self._model)
+
+    def _choose_memory(self, setup: Setup[MMRCOptions], model: Chat) -> None:
+        options, pixels = self._options, any(unit.images for unit in self._units)
+        noting = options.notes != "off"
+        chosen = replace(options, memory="notes") if noting else options
+        self._memories = MemoryFactory(replace(setup, options=chosen), pixels=pixels)
+        self._whole = not noting and memory_type(options.memory) is FullContext
+        if not self._whole:
+            self.prompts = (*self._memories.prompts, WITH_NOTES if noting else WITH_MEMORY)
+        if memory_type(options.memory).multimodal and options.images != "pixels":
+            self.notes = [*self.notes, f"{options.memory} searched by captions, not by pixels."]
+        for each in (model, self._memories.tools.model if noting else None):
+            if each and pixels:
+                require_vision(each, "the conversations' pictures", "use --images captions")
 
     async def answer(self, unit: MMRCUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         questions = [unit.questions[item] for item in wanted]
@@ -135,34 +93,49 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 first = question is questions[0]
                 yield _with_history(record, unit, unit.conversation.history) if first else record
             return
-        replay = ConversationReplay(unit, self._options, self._model, self._note_model)
+        replay, spending = ConversationReplay(unit, self._options, self._model), Spending()
+        records: list[Record] = []
+        stop = None
         try:
-            await replay.prepare()
-        except CallFailed as failure:
+            started = time.perf_counter()
+            await replay.prepare(self._memories)
+            spending.stored(replay.shared_usage, time.perf_counter() - started)
+            # In turn, so that a provider's prompt cache has seen the history after the first.
             for question in questions:
-                yield Record(
-                    question.id, _details(unit, question), str(failure), replay.take_usage()
-                )
-            return
-        # In turn, so that a provider's prompt cache has seen the history after the first.
-        for question in questions:
-            record = await self._ask(replay, unit, question)
-            if question is questions[0]:
-                record = _with_history(record, unit, replay.history, replay.notes)
+                with spending.answering():
+                    records.append(await self._ask(replay, unit, question))
+        except CallFailed as failure:
+            records = [Record(each.id, _details(unit, each), str(failure)) for each in questions]
+        except RunStopped as error:
+            stop = error
+        finally:
+            if replay.memory:
+                replay.memory.close()
+        if records and "answers" in records[0].data:
+            memory = replay.memory
+            note = memory.helper.note if isinstance(memory, NotesBesideHistory) else None
+            records[0] = _with_history(records[0], unit, replay.history, note)
+        for record in spending.added_to(records, replay.shared_usage):
             yield record
+        if stop:
+            raise stop
 
     async def _ask(self, replay: ConversationReplay, unit: MMRCUnit, question: Question) -> Record:
-        data, error = _details(unit, question), None
+        data, error, usage = _details(unit, question), None, Usage()
         data["answers"] = {}
-        if replay.notes:
-            data["note_failures"] = replay.notes.failures
         try:
             for arm in ARMS[self._options.notes]:
-                reply = await replay.ask(question.text, with_notes=arm == "notes")
+                whole = self._whole or (arm, self._options.notes) == ("plain", "both")
+                reply, turns = await replay.ask(question.text, whole=whole)
+                usage += reply.usage
                 data["answers"][arm] = {"text": reply.text, "truncated": reply.truncated}
+                if turns is not None and arm == "plain":
+                    data["recalled"] = turns
         except CallFailed as failure:
-            error = f"answering: {failure}"
-        return Record(question.id, data, error, replay.take_usage())
+            error, usage = f"answering: {failure}", usage + failure.usage
+        if replay.memory and not self._whole:
+            data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
+        return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
         question, grades, usage, error = unit.questions[answer.id], {}, Usage(), None
@@ -194,10 +167,18 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
 def _check(options: MMRCOptions, *, imported: bool) -> None:
     if options.note_model is not None and options.notes == "off":
         raise UsageError("--note-model has no effect without --notes on or --notes both.")
-    if imported and (options.notes != "off" or options.replay != "recorded"):
+    if options.notes != "off" and options.memory not in ("full", "notes"):
         raise UsageError(
-            "--notes and --replay shape answers that are made here. With --predictions, leave "
-            "them out."
+            "--notes is a memory of its own, so it cannot go with another --memory. To compare "
+            "two, run each and give both folders to judgekit report."
+        )
+    if each_k(options.top_k)[1:]:
+        raise UsageError("MMRC takes one top_k for each run.")
+    shaping = ("notes", "replay", "memory", "embedder", "memory_model")
+    if imported and any(getattr(options, name) != getattr(MMRCOptions, name) for name in shaping):
+        raise UsageError(
+            "--memory, --notes and --replay shape answers that are made here. With --predictions, "
+            "leave them out."
         )
 
 
@@ -239,7 +220,7 @@ def _details(unit: MMRCUnit, question: Question) -> Json:
 
 
 def _with_history(
-    record: Record, unit: MMRCUnit, history: Sequence[Utterance], notes: NoteTaker | None = None
+    record: Record, unit: MMRCUnit, history: Sequence[Utterance], note: Json | None = None
 ) -> Record:
     """Add the transcript for the HTML page. Only one record of each conversation holds it."""
     if not unit.shown:
@@ -247,6 +228,6 @@ def _with_history(
     messages = [as_message(utterance, unit.images) for utterance in history]
     kept = {
         "history": [[m.role, m.text, [image.digest for image in m.images]] for m in messages],
-        "note": notes.note if notes else None,
+        "note": note,
     }
     return replace(record, data=record.data | kept, pictures=tuple(unit.images.values()))

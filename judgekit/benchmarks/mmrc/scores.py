@@ -92,6 +92,7 @@ def exported_rows(run: Run) -> Iterator[ExportedRow]:
             **{name: record.get(name) for name in ("ability", "question", "reference")},
             "prediction": row.prediction,
             "with_notes": row.arm == "notes",
+            **({"recalled_turns": record["recalled"]} if "recalled" in record else {}),
             "refusal": row.stance,
             "failure_pattern": row.pattern,
             **{name: record.get(name) for name in ("category", "turns", "update_count")},

@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from judgekit.benchmarks.memgallery.metrics import (
     answer_scores,
-    retrieval_scores,
     three_levels,
     yes_or_no,
 )
+from judgekit.benchmarks.memories.scores import retrieval_scores
 from judgekit.judges.rules import normalize
 
 # From running upstream's functions: EM, F1, BLEU-1, BLEU-2 and BLEU-4.

@@ -1,7 +1,12 @@
 import json
+import re
+import shutil
+import zlib
 
 import pytest
+from PIL import Image
 
+from tests.support.memories import joint_embedder, stand_in
 from tests.support.provider import grade
 
 pytestmark = pytest.mark.slow
@@ -89,3 +94,36 @@ def test_every_scenario_runs_with_each_memory(bench, provider, memory, recall, c
     assert_figures(result, judge=0.25, judge_upstream=0.5)
     assert result.metrics["recall"].value == pytest.approx(recall, abs=2e-3)
     assert "for 487 questions" in result.to_dict()["notes"][0]
+
+
+@pytest.fixture
+def pictured(data, tmp_path):
+    """The real scenarios, with a patch of colour in place of each picture."""
+    folder = shutil.copytree(data / "data" / "dialog", tmp_path / "pictured" / "dialog")
+    for file in folder.glob("*.json"):
+        for name in re.findall(r'"\.\./(image/[^"]+)"', file.read_text(encoding="utf-8")):
+            (path := folder.parent / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (8, 8), zlib.crc32(name.encode()) % 2**24).save(path)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("memory", "images"),
+    [
+        *((name, "captions") for name in ("full", "fifo", "dense", "reflexion")),
+        *((name, "captions") for name in ("generative-agents", "memgpt", "a-mem", "memoryos")),
+        *((name, "pixels") for name in ("full", "murag", "universal-rag", "ngm", "augustus")),
+    ],
+)
+def test_the_papers_13_memories_run_on_every_scenario(bench, provider, pictured, memory, images):
+    options = {"images": images} if memory == "full" else {}
+    if memory not in ("full", "fifo", "reflexion"):
+        options["embedder"] = provider(joint_embedder).model
+
+    result = bench(
+        data=pictured, model=stand_in, memory=memory, recipe="paper", cache=False, **options
+    )
+
+    report = result.to_dict()
+    assert (result.n, result.failed, report["note_failures"], report["notes"]) == (1711, 0, 0, [])
+    assert report["options"]["images"] == images and result.metrics["context_recall"].value > 0

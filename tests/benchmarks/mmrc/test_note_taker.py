@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit.benchmarks.conversational import NoteTaker
+from judgekit.benchmarks.memories.steps import NoteTaker
 from judgekit.models import CallFailed, FunctionModel, Runtime
 from judgekit.options import CallOptions
 from judgekit.types import Message

@@ -26,7 +26,7 @@ class MiniLM:
         if not runtime.dry_run:
             _load()  # A download that fails should do so before anything is spent.
 
-    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+    async def embed(self, texts: Sequence[Any]) -> tuple[list[list[float]], Usage]:
         if self._runtime.dry_run:
             return [[1.0] for _ in texts], Usage()
         # Each text alone: padding costs a CPU more than batching saves, and shifts the last digits.
@@ -52,7 +52,7 @@ def _load() -> tuple[Any, Any]:
 
     onnxruntime.disable_telemetry_events()
     vocabulary, graph = hub_files(
-        MODEL, REVISION, _FILES, user="The dense memory", megabytes=91, instead="--memory bm25"
+        MODEL, REVISION, _FILES, user="This memory", megabytes=91, instead="--memory bm25"
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Scenarios run side by side instead.

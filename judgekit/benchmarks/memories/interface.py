@@ -1,4 +1,4 @@
-"""What a memory system offers, to be tested on Mem-Gallery."""
+"""What a memory system offers, to be tested on Mem-Gallery, LoCoMo or MMRC."""
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,10 @@ from judgekit.types import Image
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """One exchange of a dated chat, with the picture that the user shared in it, if any."""
+    """One exchange of a chat, with the picture that the user shared in it, if any.
+
+    In LoCoMo it is one message, and `assistant` is empty. In MMRC, `date` is empty.
+    """
 
     id: str
     date: str
@@ -26,10 +29,12 @@ class Round:
     def text(self) -> str:
         """The whole round in words: date, both speakers, and the picture's id and caption."""
         speaker = f"user ({self.name})" if self.name else "user"
-        lines = [self.date, f"{speaker}: {self.user}", f"assistant: {self.assistant}"]
+        lines = [self.date, f"{speaker}: {self.user}"]
+        if self.assistant:
+            lines.append(f"assistant: {self.assistant}")
         if self.image_id:
             lines.append(f"image {self.image_id}: {self.caption or ''}".rstrip())
-        return "\n".join(lines)
+        return "\n".join(filter(None, lines))
 
 
 class Memory(Protocol):

@@ -1,35 +1,20 @@
-"""Chooses the questions of a run, and matches answers made elsewhere to them."""
+"""Matches answers that were made elsewhere to a run's questions."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from judgekit.benchmarks.conversational import partial_notes
-from judgekit.benchmarks.memgallery.data import (
-    SUBTASKS,
-    Scenario,
-    ScenarioQuestion,
-    find_scenarios,
-    json_files,
-    read_scenario,
-    with_pictures,
-)
-from judgekit.benchmarks.memgallery.memory import Round
-from judgekit.benchmarks.memgallery.options import MemGalleryOptions
+from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion, json_files
 from judgekit.benchmarks.replies import brought_answer
-from judgekit.benchmarks.setup import Setup
 from judgekit.datasets import ALIASES, Dataset, as_text, fold, read_table
-from judgekit.errors import DataError, UsageError, excerpt, suggest
-from judgekit.reports import counted
-from judgekit.types import digest
+from judgekit.errors import DataError, excerpt, suggest
 
 _SUFFIX = "_results"
 # A field's own name wins over its aliases. Upstream's `sample_id` is a person's name, not an id.
 _COLUMNS = {
-    "id": (),
+    "id": ("question_id",),
     "scenario": ("dataset_name",),
     "question": ALIASES["question"],
     "prediction": ALIASES["prediction"],
@@ -54,27 +39,33 @@ class _PredictionRow(NamedTuple):
     prediction: Prediction
 
 
-def read_predictions(path: Path, scenarios: Mapping[str, Scenario]) -> dict[str, Prediction]:
-    """Each answer by its question's id, from upstream's files or from a plain table."""
+def prediction_tables(path: Path, scenarios: Mapping[str, Scenario]) -> Iterator[Dataset]:
+    """One table, or a folder's files as Mem-Gallery's authors write them."""
+    return (read_table(file, expect=_COLUMNS) for file in _files(path, scenarios))
+
+
+def read_predictions(
+    tables: Iterable[Dataset], scenarios: Mapping[str, Scenario], id_form: str
+) -> dict[str, Prediction]:
+    """Each answer by its question's id. `id_form` says what one is made of."""
     ids = {q.id: _one_line(q.text) for scenario in scenarios.values() for q in scenario.questions}
     texts = set(ids.values())
     found: dict[str, Prediction] = {}
-    for file in _files(path, scenarios):
-        rows = list(_rows(read_table(file, expect=_COLUMNS)))
-        if not rows:
-            raise DataError(f"{file} holds no answers.")
+    for table in tables:
+        if not (rows := list(_rows(table))):
+            raise DataError(f"{table.path} holds no answers.")
         by_id = any(row.id in ids for row in rows) or not any(row.question for row in rows)
         matches = ((row.id, row) for row in rows) if by_id else _by_text(rows, scenarios)
         for question, row in matches:
             if question not in ids:
                 raise DataError(
                     f"{row.where}: no question of the data has the id {excerpt(question, 99)}. "
-                    f"An id is SCENARIO/INDEX, counting from 0, as in {min(ids, default='A/0')}."
+                    f"An id is {id_form}, counting from 0, as in {min(ids, default='A/0')}."
                 )
             if row.question in texts and row.question != ids[question]:
                 raise DataError(
                     f"{row.where}: in the data, {question} is {excerpt(ids[question])}, not "
-                    f"{excerpt(row.question)}. An id is SCENARIO/INDEX, counting from 0."
+                    f"{excerpt(row.question)}. An id is {id_form}, counting from 0."
                 )
             if question in found:
                 raise DataError(f"{row.where} is a second answer to {question}. Keep one.")
@@ -182,98 +173,3 @@ def _out_of_order(
 
 def _one_line(text: str | None) -> str:
     return " ".join((text or "").split())
-
-
-@dataclass(frozen=True)
-class ScenarioUnit:
-    """A scenario and the questions chosen from it: the driver's unit."""
-
-    scenario: Scenario
-    questions: Mapping[str, ScenarioQuestion]
-    predictions: Mapping[str, Prediction]
-
-    @property
-    def id(self) -> str:
-        return self.scenario.name
-
-    @property
-    def items(self) -> Sequence[str]:
-        return list(self.questions)
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.scenario.fingerprint, self.predictions)
-
-
-def select(setup: Setup[MemGalleryOptions]) -> tuple[list[ScenarioUnit], list[str]]:
-    """The units to run, and the notes for the report."""
-    options = setup.options
-    files = find_scenarios(setup.data or Path())
-    scenarios = {name: read_scenario(file) for name, file in files.items()}
-    codes = {question.subtask for each in scenarios.values() for question in each.questions}
-    names = _known("scenario", [name.removesuffix(".json") for name in options.scenario], [*files])
-    known = [*SUBTASKS, *sorted(codes - {"", *SUBTASKS})]
-    subtasks = _known("subtask", [code.upper() for code in options.subtask], known)
-    predictions = read_predictions(setup.predictions, scenarios) if setup.predictions else {}
-
-    units: list[ScenarioUnit] = []
-    left, unanswered = setup.limit, 0
-    for scenario in (each for each in scenarios.values() if each.name in names):
-        ids = [question.id for question in scenario.questions if question.subtask in subtasks]
-        imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
-        if setup.predictions and not imported:
-            unanswered += 1
-        elif ids := ids[:left]:
-            left = left and left - len(ids)
-            loaded = scenario if setup.predictions else with_pictures(scenario, options.images)
-            questions = {question.id: question for question in loaded.questions}
-            units.append(ScenarioUnit(loaded, {item: questions[item] for item in ids}, imported))
-    notes = list(_data_notes(units))
-    if not setup.predictions:
-        notes += _caption_notes(units, options.images)
-    chosen = sum(len(unit.questions) for unit in units)
-    total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
-    if unanswered:
-        notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")
-    return units, partial_notes(chosen, total) + notes
-
-
-def _known(kind: str, chosen: Sequence[str], known: Sequence[str]) -> Sequence[str]:
-    for name in chosen:
-        if name not in known:
-            raise UsageError(
-                f"There is no {kind} {excerpt(name, 99)}.{suggest(name, known)} "
-                f"They are {', '.join(known)}."
-            )
-    return chosen or known
-
-
-def _data_notes(units: Sequence[ScenarioUnit]) -> Iterator[str]:
-    blank = lost = 0
-    for unit in units:
-        rounds = {round_.id for round_ in unit.scenario.rounds}
-        blank += sum(not question.subtask for question in unit.scenario.questions)
-        lost += sum(not rounds.issuperset(each.clues) for each in unit.questions.values())
-    if blank:
-        yield f"Left out for having no subtask, as upstream does: {counted(blank, 'question')}."
-    if lost:
-        yield f"A clue names no round, so cannot be recalled, in {counted(lost, 'question')}."
-
-
-def _caption_notes(units: Sequence[ScenarioUnit], mode: str) -> Iterator[str]:
-    questions = [question for unit in units for question in unit.questions.values()]
-    unseen = sum(
-        mode == "captions-only" or question.image is None
-        for question in questions
-        if question.caption or question.image
-    )
-    if unseen:
-        why = "as was asked" if mode == "captions-only" else "because the image files are missing"
-        yield (
-            f"A departure from the paper: for {counted(unseen, 'question')}, the model got a "
-            f"caption in place of the question's picture, {why}."
-        )
-    rounds = [round_ for unit in units for round_ in unit.scenario.rounds]
-    owners: list[ScenarioQuestion | Round] = [*rounds, *questions]
-    if written := sum(owner.image is not None and not owner.caption for owner in owners):
-        yield f"A model captioned {counted(written, 'picture')} that had no caption in the data."

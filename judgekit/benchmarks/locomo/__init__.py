@@ -1,0 +1,1 @@
+"""LoCoMo: questions about very long conversations between two people."""

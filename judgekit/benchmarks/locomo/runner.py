@@ -1,0 +1,119 @@
+"""Runs LoCoMo on the machinery that Mem-Gallery uses."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from judgekit.benchmarks.locomo.data import (
+    ADVERSARIAL,
+    CATEGORIES,
+    ID_FORM,
+    TEMPORAL,
+    answer_tables,
+    read_conversations,
+    read_key_errors,
+    unknown_evidence,
+)
+from judgekit.benchmarks.locomo.metrics import official_score, spelt_out
+from judgekit.benchmarks.locomo.options import LoCoMoOptions
+from judgekit.benchmarks.locomo.report import RUBRIC, findings, read_rows
+from judgekit.benchmarks.memories.answering import Answerer
+from judgekit.benchmarks.memories.benchmark import RecallBenchmark
+from judgekit.benchmarks.memories.context import RecalledContext
+from judgekit.benchmarks.memories.factory import memory_type
+from judgekit.benchmarks.memories.predictions import read_predictions
+from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
+from judgekit.benchmarks.memories.scores import by_k
+from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
+from judgekit.benchmarks.setup import Setup
+from judgekit.reports import counted
+from judgekit.resources import user_path
+from judgekit.rubrics import Rubric, load_rubric, role_prompt
+from judgekit.runs import Record
+from judgekit.types import Json, Message, Verdict
+
+_SYSTEM, _QUESTION = role_prompt("locomo-system"), role_prompt("locomo-question")
+
+
+class LoCoMoAnswerer(Answerer):
+    def messages(self, question: ScenarioQuestion, context: RecalledContext) -> list[Message]:
+        text = _QUESTION.render(
+            remembers=bool(context.items),
+            question=question.text,
+            temporal=question.subtask == TEMPORAL,
+            choices=question.details.get("choices"),
+        )
+        system = _SYSTEM.render(instruction=self.options.system_prompt)
+        return [Message.of("system", system), Message("user", (*context.parts, text))]
+
+
+class LoCoMo(RecallBenchmark):
+    def __init__(self, setup: Setup[LoCoMoOptions]) -> None:
+        super().__init__(setup, RUBRIC)
+        options, scenarios = setup.options, read_conversations(setup.data or Path())
+        wanted = [CATEGORIES.get(name, name.lower()) for name in options.subtask]
+        categories = known_names("subtask", wanted, list(CATEGORIES.values()))
+        tables = answer_tables(setup.predictions, scenarios) if setup.predictions else []
+        predictions, notes = read_predictions(tables, scenarios, ID_FORM), list[str]()
+        if predictions and not wanted:  # Most published answers leave out the adversarial ones.
+            questions = (each for scenario in scenarios.values() for each in scenario.questions)
+            if all(q.subtask != ADVERSARIAL for q in questions if q.id in predictions):
+                categories = [name for name in categories if name != ADVERSARIAL]
+                notes.append("The predictions answer no adversarial question, so none is counted.")
+        if any("llm_judgments" in table.columns for table in tables):
+            notes.append("The verdicts that are recorded in the predictions are not used.")
+        self._units, chosen = select(setup, scenarios, categories, predictions)
+        self.notes = [*chosen, *notes, *self._key_notes(setup, scenarios)]
+        if not setup.predictions:
+            self._answerer = LoCoMoAnswerer(setup)
+            self.prompts = [_SYSTEM, _QUESTION, *self._answerer.memories.prompts]
+
+    def _key_notes(
+        self, setup: Setup[LoCoMoOptions], data: Mapping[str, Scenario]
+    ) -> Sequence[str]:
+        """Also reads the list of wrong keys."""
+        notes, options = [], setup.options
+        if memory_type(options.memory).multimodal:
+            notes.append(f"LoCoMo ships no pictures, so {options.memory} searched by captions.")
+        if lost := sum(unknown_evidence(unit.scenario, unit.questions) for unit in self._units):
+            entries = counted(lost, "entry", "entries")
+            notes.append(f"Left out of recall for naming no message: {entries} of evidence.")
+        if options.key_errors is not None:
+            path = user_path(options.key_errors).resolve()
+            wrong, miscited = read_key_errors(path, data)
+            setup.options = replace(options, key_errors=path)
+            self.facts, self.files = {"wrong_keys": wrong}, [path]
+            if miscited:
+                listed = counted(miscited, "question")
+                notes.append(f"Counted as sound: {listed} whose only listed fault is the evidence.")
+        return notes
+
+    async def rule_scores(self, data: Json) -> Json:
+        answer = spelt_out(data["prediction"], data.get("choices", ()))
+        score = official_score(answer, data["reference"], data["subtask"])
+        return {"prediction": answer, "scores": {"f1": score}}
+
+    async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
+        judged = answer.data["subtask"] != ADVERSARIAL
+        return await super().grade(unit, answer) if judged else Record(answer.id)
+
+    @classmethod
+    def findings(cls, run: Run) -> Findings:
+        return findings(run)
+
+    @classmethod
+    def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
+        """With a judge, the value is its verdict, or the rule's for an adversarial question."""
+        exported, swept = [], len(by_k(rows := read_rows(run))) > 1
+        for row in rows:
+            score, item = row.scores.get("f1"), row.item
+            verdict = row.verdict or Verdict(error=item.error, id=item.id)
+            if not (row.verdict or item.error):
+                label = ("correct" if score else "incorrect") if run.stage else None
+                verdict = Verdict(score, label, "By the official rule.", id=item.id)
+            values = row.exported(swept=swept) | {"f1": score}
+            if (wrong := run.facts.get("wrong_keys")) is not None:
+                values["wrong_key"] = item.id.partition("+")[0] in wrong
+            exported.append(ExportedRow(values, verdict, item.unit))
+        return load_rubric(RUBRIC) if run.stage else None, exported

@@ -1,0 +1,1 @@
+"""Memory systems, and what the benchmarks that test them share."""

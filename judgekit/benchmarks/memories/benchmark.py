@@ -1,0 +1,108 @@
+"""A benchmark in which a model answers from what a memory recalls: Mem-Gallery or LoCoMo."""
+
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from judgekit.benchmarks.conversational import ConversationBenchmark
+from judgekit.benchmarks.memories.answering import Answerer
+from judgekit.benchmarks.memories.options import each_k
+from judgekit.benchmarks.memories.report import clipped
+from judgekit.benchmarks.memories.scores import FORMAT
+from judgekit.benchmarks.memories.selection import ScenarioUnit
+from judgekit.benchmarks.setup import Setup
+from judgekit.errors import UsageError
+from judgekit.models import gather_all
+from judgekit.options import default_judge
+from judgekit.runs import Record
+from judgekit.scoring import Grading
+from judgekit.types import Case, Json, Usage
+
+_NO_JUDGE = ("none", ["none"], ("none",))
+_SHAPING = ("memory", "embedder", "memory_model", "note_model", "captioner")
+_CLUES_QUOTED = 3
+
+
+class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
+    _answerer: Answerer | None = None
+
+    def __init__(self, setup: Setup[Any], rubric: str) -> None:
+        if setup.predictions:
+            _check_imported(setup.options)
+        self._runtime, self._gradings = setup.runtime, _gradings(setup, rubric)
+
+    @abstractmethod
+    async def rule_scores(self, data: Json) -> Json:
+        """What to add to an answer's record: at least its `scores`."""
+
+    async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
+        answers = self._answerer.answer if self._answerer else _imported_answers
+        async for record in answers(unit, wanted):
+            yield await self._scored(record, unit)
+
+    async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
+        """The record with all that a report needs: its question, and its rule-based scores."""
+        question = unit.askings[record.id].question
+        evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
+        data: Json = record.data | {
+            "format": FORMAT,
+            "subtask": question.subtask,
+            "question": question.text,
+            "caption": question.caption,
+            "picture": question.image and question.image.digest,
+            "reference": question.reference,
+            "clues": question.clues,
+            "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
+            **question.details,
+        }
+        if record.error is None and not self._runtime.dry_run:
+            data |= await self.rule_scores(data)
+        return replace(record, data=data, pictures=(question.image,) if question.image else ())
+
+    async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
+        case = case_of(answer.data, answer.id)
+        verdicts = await gather_all(grading.run(case) for grading in self._gradings)
+        data = {
+            grading.rubric.name: verdict.to_dict(usage=False)
+            for grading, verdict in zip(self._gradings, verdicts, strict=True)
+        }
+        error = next((f"judging: {each.error}" for each in verdicts if each.error), None)
+        return Record(answer.id, data, error, Usage.total(each.usage for each in verdicts))
+
+
+def case_of(data: Json, item: str = "") -> Case:
+    return Case(
+        id=item,
+        question=data["question"],
+        prediction=data["prediction"],
+        references=(data["reference"],),
+    )
+
+
+async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
+    for item in wanted:
+        if (given := unit.predictions.get(item)) is None:
+            yield Record(item, {"absent": True}, "the predictions have no row for it")
+        else:
+            error = "the predictions hold no answer for it" if given.text is None else None
+            yield Record(item, {"prediction": given.text, "retrieved": given.retrieved}, error)
+
+
+def _check_imported(options: Any) -> None:
+    for name in _SHAPING:
+        if getattr(options, name, None) != getattr(type(options), name, None):
+            raise UsageError(f"{name} shapes new answers, so it cannot go with --predictions.")
+    if each_k(options.top_k)[1:]:
+        raise UsageError("The predictions were made with one k. Give that as top_k.")
+
+
+def _gradings(setup: Setup[Any], rubric: str) -> list[Grading]:
+    if (judge := setup.judging.judge) in _NO_JUDGE:
+        return []
+    try:
+        return [setup.grading(rubric)]
+    except UsageError as error:
+        if judge is None and not default_judge():
+            raise UsageError(f"{error} For the rule-based metrics alone: --judge none.") from error
+        raise

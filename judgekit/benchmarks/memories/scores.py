@@ -1,0 +1,120 @@
+"""The rows of a stored run, their retrieval, and means that are clustered by scenario."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from judgekit.benchmarks.conversational import Overlap
+from judgekit.benchmarks.memories.selection import item_suffixes
+from judgekit.benchmarks.protocol import Item, Run
+from judgekit.errors import DataError
+from judgekit.stats.intervals import group_codes, mean_interval
+from judgekit.types import Figure, Json, Verdict
+
+FORMAT = 1
+"""The version of an answer's stored record."""
+RANKED = ("recall", "precision", "hit")
+RETRIEVAL = {
+    "recall": "Clue rounds that are among the first {k} recalled",
+    "precision": "The first {k} recalled that are clue rounds",
+    "hit": "Questions with a clue among the first {k}",
+    "context_recall": "Clue rounds that reached the model",
+}
+
+
+@dataclass(frozen=True)
+class RecallRow:
+    item: Item
+    k: int
+    data: Json
+    verdict: Verdict | None
+    retrieved: list[str] | None
+    """The first k rounds. None if the memory ranks none."""
+    scores: dict[str, float]
+    """Its value under each metric that applies to it."""
+
+    @property
+    def subtask(self) -> str:
+        return str(self.data.get("subtask", ""))
+
+    @property
+    def answered(self) -> bool:
+        return "f1" in self.scores
+
+    def exported(self, *, swept: bool) -> Json:
+        names = ("subtask", "question", "prediction", "reference")
+        return {
+            "scenario": self.item.unit,
+            **{name: self.data.get(name) for name in names},
+            **({"top_k": self.k} if swept else {}),
+            "retrieved_ids": self.data.get("retrieved"),
+            "clues": self.data.get("clues"),
+            **{name: self.scores.get(name) for name in RETRIEVAL},
+        }
+
+
+def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
+    """With the stored scores, the judge's and those of retrieval. A benchmark adds its own."""
+    items = list(run.items())
+    answers = [item.answer.data for item in items if item.answer]
+    if any(data.get("format") != FORMAT for data in answers):
+        raise DataError("This run's records are in a later format. Upgrade judgekit.")
+    # A memory that never names a round has no retrieval to measure. That is not a score of 0.
+    exposed = {key for key in ("retrieved", "sent") if any(data.get(key) for data in answers)}
+    suffixes = list(item_suffixes(run.options["top_k"]).items())[::-1]
+    ks = (next(k for k, suffix in suffixes if item.id.endswith(suffix)) for item in items)
+    return [_row(item, k, rubric, exposed) for item, k in zip(items, ks, strict=True)]
+
+
+def _row(item: Item, k: int, rubric: str, exposed: set[str]) -> RecallRow:
+    data = item.answer.data if item.answer else {}
+    graded = item.grade.data.get(rubric) if item.grade else None
+    verdict = Verdict.from_dict(graded) if graded else None
+    scores: dict[str, float] = dict(data.get("scores", {}))
+    if verdict and verdict.value is not None:
+        scores["judge"] = verdict.value
+    retrieved, clues = data.get("retrieved") if "retrieved" in exposed else None, data.get("clues")
+    if retrieved is not None and clues:
+        scores |= retrieval_scores(retrieved, clues, k)
+    if "sent" in exposed and "sent" in data and clues:
+        scores["context_recall"] = len({*clues} & {*data["sent"]}) / len({*clues})
+    return RecallRow(item, k, data, verdict, retrieved and retrieved[:k], scores)
+
+
+def retrieval_scores(retrieved: Sequence[str], clues: Collection[str], k: int) -> dict[str, float]:
+    """
+    >>> retrieval_scores(["D1:2", "D1:2", "D1:3"], ["D1:2"], k=3)
+    {'precision': 0.5, 'recall': 1.0, 'hit': 1.0}
+    """
+    precision, recall, _ = Overlap.of(set(retrieved[:k]), set(clues))
+    return {"precision": precision, "recall": recall, "hit": float(recall > 0)}
+
+
+def token_f1(ours: Iterable[str], theirs: Iterable[str]) -> float:
+    """Over Porter stems, in NLTK's variant."""
+    stem = _stemmer()
+    return Overlap.of(map(stem, ours), map(stem, theirs)).f1
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer
+
+    return lru_cache(50_000)(PorterStemmer().stem)
+
+
+def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
+    """The mean over all questions, not over subtasks or scenarios."""
+    plain = name.removesuffix("_upstream")
+    counted = [row for row in rows if name in row.scores]
+    # Upstream's zeros for failed calls do not make a score by themselves.
+    if not any(plain in row.scores for row in counted):
+        unranked = "the memory ranked no rounds" if plain in RANKED else None
+        return Figure(None, why=unranked or "no question was scored on it")
+    values = [row.scores[name] for row in counted]
+    return mean_interval(values, (0, 1), group_codes(row.item.unit for row in counted))
+
+
+def by_k(rows: Sequence[RecallRow]) -> dict[int, list[RecallRow]]:
+    """The headline's k comes first."""
+    return {k: [row for row in rows if row.k == k] for k in dict.fromkeys(row.k for row in rows)}
