@@ -185,7 +185,7 @@ def test_recorded_answers_have_the_official_f1(public_data, answers, f1):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("memory", "recall"), [("bm25", 0), pytest.param("dense", 0, marks=pytest.mark.model)]
+    ("memory", "recall"), [("bm25", 0.652), pytest.param("dense", 0.419, marks=pytest.mark.model)]
 )
 def test_the_real_file_runs(public_data, memory, recall):
     result = run(public_data("locomo"), model=stand_in, memory=memory)

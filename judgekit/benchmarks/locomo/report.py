@@ -74,7 +74,7 @@ def findings(run: Run) -> Findings:
         Table(["Metric", "Value", "n", "Meaning"], measures),
         Note(
             "The judge is asked whether an answer means what the key does. Vendors' figures come "
-            "from a judge that accepts any answer on the right topic, so they run higher.",
+            "from a judge that accepts any answer on the topic, so the two are not comparable.",
             "muted",
         )
         if "judge" in known

@@ -76,7 +76,9 @@ class LoCoMo(RecallBenchmark):
         notes, options = [], setup.options
         if memory_type(options.memory).multimodal:
             notes.append(f"LoCoMo ships no pictures, so {options.memory} searched by captions.")
-        if lost := sum(unknown_evidence(unit.scenario, unit.questions) for unit in self._units):
+        lost = sum(unknown_evidence(unit.scenario, unit.questions) for unit in self._units)
+        given = (each for unit in self._units for each in unit.predictions.values())
+        if lost and (not setup.predictions or any(each.retrieved for each in given)):
             entries = counted(lost, "entry", "entries")
             notes.append(f"Left out of recall for naming no message: {entries} of evidence.")
         if options.key_errors is not None:
