@@ -81,7 +81,9 @@ class Cache:
         import fcntl
 
         try:
-            self._claims = self._claims or self.path.with_suffix(".claims").open("ab", buffering=0)
+            if self._claims is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._claims = self.path.with_suffix(".claims").open("ab", buffering=0)
         except OSError:
             return True  # Nor could another process leave its reply here.
         operation = fcntl.LOCK_UN if release else fcntl.LOCK_EX | fcntl.LOCK_NB

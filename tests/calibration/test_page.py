@@ -41,4 +41,8 @@ def test_markup_stays_text_and_the_page_fits(report, open_page, width):
 def test_disagreements_can_be_searched(report, open_page):
     page = open_page(report)
     page.fill("input[type=search]", "row14")
-    assert page.locator(".cases .item:visible").count() == 1
+    # Each judge has its own table, with its own search.
+    assert [each.locator(".item:visible").count() for each in page.locator(".cases").all()] == [
+        1,
+        31,
+    ]

@@ -54,7 +54,7 @@ def sweep(arms: Mapping[int, Sequence[RecallRow]]) -> tuple[dict[str, Figure], l
         Heading("By k"),
         Table(["k", *shown], rows),
         interval_plot(
-            "By k", ks, shown, axis_titles=("Rounds recalled", "Mean"), top=1, joined=True
+            "Means by k", ks, shown, axis_titles=("Rounds recalled", "Mean"), top=1, joined=True
         ),
         Note(f"All other figures are for k = {next(iter(arms))}.", "muted"),
     ]
