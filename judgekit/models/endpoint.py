@@ -144,7 +144,8 @@ class Endpoint:
                 response = await transport.send(attempt.request.route, attempt.sent)
             self._answered_at = time.monotonic()
             usage = self._pricing.usage(response)
-            result = RequestResult(usage, slow=self._answered_at - started > timeout / 2)
+            slow = self._answered_at - started > timeout / 2
+            result = RequestResult(usage, slow=slow, threaded=transport.threaded)
             call.usage += usage
             self._format.answered(attempt)
             return response

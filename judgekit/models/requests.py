@@ -47,6 +47,9 @@ _LONGEST_TOKEN = re.compile(r"(?a:\w){1,12}|[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^
 
 
 class Transport(Protocol):
+    threaded: bool
+    """Whether it prepares requests in threads."""
+
     async def send(self, route: Route, payload: Json) -> Json:
         """Make exactly one request, in OpenAI's format. Raise `Fault` if it brings no reply.
 

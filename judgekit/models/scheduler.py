@@ -16,6 +16,7 @@ from judgekit.types import Usage
 
 _FIRST_ROUND = 32
 _SECONDS_TO_DOUBLE = 0.05
+_BUSY_SHARE, _MOST_BUSY_TICKS = 0.75, 10
 _CLEAN_RUN = 12
 _MANY_REFUSALS = 8
 _OWN_FAULT_AFTER = 3
@@ -57,6 +58,8 @@ class RequestResult:
     """Set if a reply came."""
     slow: bool = False
     """The reply took over half of the time allowed."""
+    threaded: bool = False
+    """Its transport works in threads, so a request may be sent well after its turn."""
     timed_out: bool = False
     rate_limited: RateLimited | None = None
     stop: RunStopped | None = None
@@ -142,7 +145,7 @@ class LocalScheduler:
         limiter = self._limiters[model]
         self.settle(model, reserved, result)
         if result.usage is not None:
-            limiter.succeeded(slow=result.slow)
+            limiter.succeeded(slow=result.slow, threaded=result.threaded)
         if result.timed_out and not self.stopped:
             limiter.timed_out(self._timeout)
         refusal = result.rate_limited
@@ -226,6 +229,7 @@ class RateLimiter:
         self._proved = self._was_limited = False
         self._successes = self._since_pause = 0
         self._doubles_at = math.inf
+        self._cpu_at_tick, self._busy_ticks_left = 0.0, 0
         self._resume_at = 0.0
         self._limited_since: float | None = None
         self._pauses = self._refusals = 0
@@ -253,7 +257,7 @@ class RateLimiter:
         self._in_flight -= 1
         self._wake()
 
-    def succeeded(self, *, slow: bool) -> None:
+    def succeeded(self, *, slow: bool, threaded: bool = False) -> None:
         self._limited_since, self._pauses, self._refusals = None, 0, 0
         self._answered_at.append(time.monotonic())
         self._successes += not slow  # With more in flight, the next might time out.
@@ -263,6 +267,8 @@ class RateLimiter:
             # Refusals come back quickly, so a short stagger keeps a first burst of them small.
             self._set_limit(_FIRST_ROUND)
             self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
+            self._cpu_at_tick = time.process_time()
+            self._busy_ticks_left = _MOST_BUSY_TICKS * threaded
         elif self._was_limited and self._successes >= max(self._limit, _CLEAN_RUN):
             self._set_limit(self._limit + max(1, self._limit // 4))
         self._proved = True
@@ -318,11 +324,21 @@ class RateLimiter:
     def _can_start(self) -> bool:
         return self._in_flight < self._limit and time.monotonic() >= self._resume_at
 
+    def _is_busy(self, late: float) -> bool:
+        """Whether the CPU is the limit, so that refusals may be unread or their requests unsent.
+
+        A late timer shows work on the event loop, but only CPU time shows work in threads. That
+        may be a local judge's, for a whole run, so it is heeded only for a while.
+        """
+        before, self._cpu_at_tick = self._cpu_at_tick, time.process_time()
+        working = self._cpu_at_tick - before > _BUSY_SHARE * _SECONDS_TO_DOUBLE
+        self._busy_ticks_left -= working
+        return late >= _SECONDS_TO_DOUBLE / 4 or (working and self._busy_ticks_left >= 0)
+
     def _wake(self) -> None:
         now = time.monotonic()
         if now >= self._doubles_at:
-            # A late timer means that the CPU is the limit, and refusals may be waiting unread.
-            if now - self._doubles_at < _SECONDS_TO_DOUBLE / 4:
+            if not self._is_busy(late=now - self._doubles_at):
                 self._set_limit(self._limit * 2)
             full = self._limit == self._ceiling
             self._doubles_at = math.inf if full else now + _SECONDS_TO_DOUBLE

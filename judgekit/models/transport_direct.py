@@ -11,6 +11,8 @@ from judgekit.types import Json, to_json
 
 
 class DirectTransport:
+    threaded = False
+
     def __init__(self, service: Service, concurrency: int) -> None:
         self._http, self._fields = HttpClient(service), service.fields
         # Spacing costs turns of the loop, and matters only as bursts grow.

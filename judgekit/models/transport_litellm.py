@@ -36,6 +36,8 @@ def _litellm() -> Any:
 
 
 class LitellmTransport:
+    threaded = True
+
     def __init__(self, spec: ModelSpec, timeout: float) -> None:
         # Retries stack, so litellm's and the SDK's are off. Our own deadline comes first.
         self._arguments: Json = {
