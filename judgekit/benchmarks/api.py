@@ -213,10 +213,10 @@ def _with_recipe(request: BenchRequest, stored: Json, model: object) -> BenchReq
     if not request.recipe:
         return request
     recipe = read_recipe(request.name, Path(request.recipe))
-    record = find_benchmark(request.name).options
-    options = recipe_options(recipe, record, request.options, stored | {"model": model})
+    listed = find_benchmark(request.name)
+    options = recipe_options(recipe, listed.options, request.options, stored | {"model": model})
     judging = request.judging
-    if "params" in options:
+    if listed.judged and "params" in options:
         params = checked("params", options.pop("params"), dict[str, Any])
         judging = replace(judging, params=params | (judging.params or {}))
     return replace(request, options=options, judging=judging)

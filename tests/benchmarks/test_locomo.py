@@ -193,3 +193,12 @@ def test_the_real_file_runs(public_data, memory, recall):
     assert (result.n, result.failed, result.metrics["recall"].n) == (1986, 0, 1982)
     assert result.to_dict()["by_subtask"]["adversarial"]["f1"]["n"] == 446
     assert result.metrics["recall"].value == pytest.approx(recall, abs=2e-3)
+
+
+def test_a_recipe_also_sets_the_judges_parameters(provider):
+    Path("own.toml").write_text("params = { seed = 1, top_p = 0.5 }")
+    judge = provider(grade(1))
+
+    run(predictions=ANSWERS, judge=judge.model, recipe="own.toml", params={"seed": 2}, limit=1)
+
+    assert (judge.calls[0].body["seed"], judge.calls[0].body["top_p"]) == (2, 0.5)

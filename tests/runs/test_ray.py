@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.memories import joint_embedder, stand_in
 from tests.support.provider import Choice, Status, grade
 
 pytestmark = pytest.mark.ray
@@ -185,7 +186,9 @@ def test_local_judge_gives_the_same_grades(cluster, cli):
     assert on(cluster, *command) == cli(*command, "--json").json
 
 
-@pytest.mark.parametrize("name", ["mmrc", "convbench", "mem-gallery", "rng-pairs", "rng-maze"])
+@pytest.mark.parametrize(
+    "name", ["mmrc", "convbench", "mem-gallery", "locomo", "rng-pairs", "rng-maze"]
+)
 def test_benchmark_gives_the_same_metrics(cluster, provider, cli, name):
     def script(call):
         if not call.schema:
@@ -204,6 +207,17 @@ def test_benchmark_gives_the_same_metrics(cluster, provider, cli, name):
 
     spread = on(cluster, "bench", name, *flags, "--no-cache", "--run", "spread")
     local = cli("bench", name, *flags, "--no-cache", "--run", "local", "--json").json
+
+    assert (spread["failed"], spread["metrics"]) == (0, local["metrics"])
+
+
+def test_a_memory_that_embeds_and_asks_recalls_the_same(cluster, provider, cli):
+    model, embedder = provider(lambda call: stand_in(call.messages)), provider(joint_embedder)
+    command = ["bench", "mem-gallery", "--data=sample", "--judge=none", "--no-cache", "--top-k=3"]
+    command += ["--memory=augustus", "--model", model.model, "--embedder", embedder.model]
+
+    spread = on(cluster, *command, "--run", "spread")
+    local = cli(*command, "--run", "local", "--json").json
 
     assert (spread["failed"], spread["metrics"]) == (0, local["metrics"])
 
