@@ -49,7 +49,8 @@ class RunsJob:
             for name, r in runs.items()
         ]
         options = [result.to_dict()["options"] for result in runs.values()]
-        settings = ([name, *(to_json(each.get(name)) for each in options)] for name in options[0])
+        names = dict.fromkeys(name for each in options for name in each)
+        settings = ([name, *(to_json(each.get(name)) for each in options)] for name in names)
         differences = [row for row in settings if len(set(row[1:])) > 1]
         blocks: list[Block] = [self._paper_table()] if page else []
         blocks += [

@@ -66,7 +66,7 @@ def spending_blocks(spent: Json) -> list[Block]:
     ]
     columns = ["Phase", "Seconds", "Calls", "From the cache", "Input tokens", "Output tokens"]
     note = (
-        "Sums over the conversations, without the judge. They run side by side, so the seconds "
+        "Sums over the chats, without the judge. They run side by side, so the seconds "
         "include waiting for a turn. Cached replies and your own functions add no tokens."
     )
     return [Table(columns, rows, "Time and tokens", 1), Note(note, "muted")] if rows else []

@@ -96,3 +96,12 @@ def test_a_memory_that_fails_leaves_its_questions_unscored(chat):
 def test_what_cannot_go_with_a_memory_is_refused(options, message):
     with pytest.raises(UsageError, match=message):
         run(pytest.fail, memory="bm25", **options)
+
+
+def test_runs_side_by_side_show_which_memory_each_had(cli):
+    for folder, memory in (("one", "full"), ("two", "bm25")):
+        run(lambda _: "Plums.", memory=memory, run=folder)
+
+    shown = cli("report", "one", "two").stdout
+
+    assert "Settings that differ" in shown and '"bm25"' in shown
