@@ -59,8 +59,11 @@ def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
     answers = [item.answer.data for item in items if item.answer]
     if any(data.get("format") != FORMAT for data in answers):
         raise DataError("This run's records are in a later format. Upgrade judgekit.")
-    # A memory that never names a round has no retrieval to measure. That is not a score of 0.
+    # A memory that recalls only text of its own has no retrieval to measure, nor have answers
+    # made elsewhere that name no round. One that recalls nothing at all has missed every clue.
     exposed = {key for key in ("retrieved", "sent") if any(data.get(key) for data in answers)}
+    if any("sent" in data for data in answers) and not any(d.get("recalled_text") for d in answers):
+        exposed = {"retrieved", "sent"}
     suffixes = list(item_suffixes(run.options["top_k"]).items())[::-1]
     ks = (next(k for k, suffix in suffixes if item.id.endswith(suffix)) for item in items)
     return [_row(item, k, rubric, exposed) for item, k in zip(items, ks, strict=True)]

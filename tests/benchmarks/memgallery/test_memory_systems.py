@@ -209,6 +209,16 @@ def test_universal_rag_looks_where_its_router_says(scenario, recalled):
     assert recalled.result.to_dict()["note_failures"] == 1
 
 
+def test_a_memory_that_recalls_nothing_for_any_question_has_missed_every_clue(scenario, recalled):
+    data = scenario(["at 0", "at 20"], "at 0", "at 20")
+
+    found = recalled(data, "universal-rag", lambda p: {"route": "none"}, images="captions")
+
+    assert found == [[], []]
+    for name in ("recall", "hit", "context_recall"):
+        assert (recalled.result.metrics[name].value, recalled.result.metrics[name].n) == (0, 2)
+
+
 def test_ngm_walks_forward_two_hops_and_favours_the_well_connected(scenario, recalled):
     data = scenario([f"at {each}" for each in (-60, 0, 10, 20, 180, -65)], "at 0")
 
