@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from judgekit.errors import UsageError
@@ -46,6 +46,18 @@ def hub_files(
             f"{user} needs the model {model} ({megabytes} MB), which is not on this machine and "
             f"could not be downloaded: {cause}. Check the network and the disk, or use "
             f"{instead}, which needs no download."
+        ) from error
+
+
+@contextmanager
+def reading_model(model: str, file: Path) -> Iterator[None]:
+    """Says which folder to delete if `file`, at the top of a download, or one beside it is bad."""
+    try:
+        yield
+    except Exception as error:  # The libraries that read models raise a bare Exception.
+        raise UsageError(
+            f"The model {model} cannot be read ({error}). "
+            f"Delete {file.parents[2]} to download it again."
         ) from error
 
 

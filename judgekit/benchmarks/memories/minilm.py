@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from judgekit.errors import UsageError
 from judgekit.models import Runtime
 from judgekit.types import Usage
 
@@ -48,7 +47,7 @@ def _load() -> tuple[Any, Any]:
     import onnxruntime
     from tokenizers import Tokenizer
 
-    from judgekit.models.hub import hub_files
+    from judgekit.models.hub import hub_files, reading_model
 
     onnxruntime.disable_telemetry_events()
     vocabulary, graph = hub_files(
@@ -56,14 +55,9 @@ def _load() -> tuple[Any, Any]:
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Scenarios run side by side instead.
-    try:
+    with reading_model(MODEL, vocabulary):
         tokenizer = Tokenizer.from_file(str(vocabulary))
         session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
-    except Exception as error:  # Both libraries raise a bare Exception.
-        raise UsageError(
-            f"The model {MODEL} cannot be read ({error}). "
-            f"Delete {vocabulary.parents[2]} to download it again."
-        ) from error
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MAX_TOKENS)
     return tokenizer, session

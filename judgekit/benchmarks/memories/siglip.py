@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit.errors import UsageError
 from judgekit.models import Runtime
 from judgekit.types import Image, Usage, digest
 from judgekit.types.image import portable
@@ -126,15 +125,10 @@ def _load() -> _Network:
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
-    from judgekit.models.hub import hub_files
+    from judgekit.models.hub import hub_files, reading_model
 
     vocabulary, weights = hub_files(
         MODEL, REVISION, _FILES, user="Searching by pixels", megabytes=815, instead="--embedder"
     )
-    try:
+    with reading_model(MODEL, vocabulary):
         return _Network(Tokenizer.from_file(str(vocabulary)), load_file(weights))
-    except Exception as error:  # Both libraries raise a bare Exception.
-        raise UsageError(
-            f"The model {MODEL} cannot be read ({error}). "
-            f"Delete {vocabulary.parents[2]} to download it again."
-        ) from error
