@@ -7,12 +7,13 @@ from judgekit.benchmarks.conversational import figure_cell
 from judgekit.benchmarks.locomo.data import ADVERSARIAL, CATEGORIES
 from judgekit.benchmarks.memories.report import (
     Figures,
+    answer_blocks,
+    paper_columns,
     setting_note,
     shared_details,
     subtask_plot,
     subtask_table,
     sweep,
-    transcripts,
     warnings_about,
 )
 from judgekit.benchmarks.memories.scores import RETRIEVAL, RecallRow, by_k, mean_figure, recall_rows
@@ -80,15 +81,9 @@ def findings(run: Run) -> Findings:
         if "judge" in known
         else None,
         *spending_blocks(details["spent"]),
-        Heading("Answers"),
-        Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
-        transcripts(run, rows),
+        *answer_blocks(run, rows),
     ]
-    columns = {
-        f"{category} {labels[name]}": figures[name]
-        for name in ("judge", "f1")
-        for category, figures in {"Overall": metrics, **categories}.items()
-    }
+    columns = paper_columns(categories, metrics, labels)
     metrics |= {f"{name}_clean": figure for name, figure in clean.items()}
     details["wrong_keys"] = len(rows) - len(sound) if clean else None
     return Findings(metrics | swept, [block for block in blocks if block], details, columns)

@@ -1,6 +1,6 @@
 """Runs LoCoMo on the machinery that Mem-Gallery uses."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from judgekit.benchmarks.memories.benchmark import RecallBenchmark
 from judgekit.benchmarks.memories.context import RecalledContext
 from judgekit.benchmarks.memories.factory import memory_type
 from judgekit.benchmarks.memories.predictions import read_predictions
-from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
+from judgekit.benchmarks.memories.scenarios import ScenarioQuestion
 from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
@@ -64,32 +64,19 @@ class LoCoMo(RecallBenchmark):
         if any("llm_judgments" in table.columns for table in tables):
             notes.append("The verdicts that are recorded in the predictions are not used.")
         self._units, chosen = select(setup, scenarios, categories, predictions)
-        self.notes = [*chosen, *notes, *self._key_notes(setup, scenarios)]
-        if not setup.predictions:
-            self._answerer = LoCoMoAnswerer(setup)
-            self.prompts = [_SYSTEM, _QUESTION, *self._answerer.memories.prompts]
-
-    def _key_notes(
-        self, setup: Setup[LoCoMoOptions], data: Mapping[str, Scenario]
-    ) -> Sequence[str]:
-        """Also reads the list of wrong keys."""
-        notes, options = [], setup.options
-        if memory_type(options.memory).multimodal:
-            notes.append(f"LoCoMo ships no pictures, so {options.memory} searched by captions.")
-        lost = sum(unknown_evidence(unit.scenario, unit.questions) for unit in self._units)
-        given = (each for unit in self._units for each in unit.predictions.values())
-        if lost and (not setup.predictions or any(each.retrieved for each in given)):
-            entries = counted(lost, "entry", "entries")
-            notes.append(f"Left out of recall for naming no message: {entries} of evidence.")
+        self.notes = [*chosen, *notes, *_recall_notes(setup, self._units)]
         if options.key_errors is not None:
             path = user_path(options.key_errors).resolve()
-            wrong, miscited = read_key_errors(path, data)
+            wrong, miscited = read_key_errors(path, scenarios)
             setup.options = replace(options, key_errors=path)
             self.facts, self.files = {"wrong_keys": wrong}, [path]
             if miscited:
                 listed = counted(miscited, "question")
-                notes.append(f"Counted as sound: {listed} whose only listed fault is the evidence.")
-        return notes
+                note = f"Counted as sound: {listed} whose only listed fault is the evidence."
+                self.notes = [*self.notes, note]
+        if not setup.predictions:
+            self._answerer = LoCoMoAnswerer(setup)
+            self.prompts = [_SYSTEM, _QUESTION, *self._answerer.memories.prompts]
 
     async def rule_scores(self, data: Json) -> Json:
         answer = spelt_out(data["prediction"], data.get("choices", ()))
@@ -119,3 +106,13 @@ class LoCoMo(RecallBenchmark):
                 values["wrong_key"] = item.id.partition("+")[0] in wrong
             exported.append(ExportedRow(values, verdict, item.unit))
         return load_rubric(RUBRIC) if run.stage else None, exported
+
+
+def _recall_notes(setup: Setup[LoCoMoOptions], units: Sequence[ScenarioUnit]) -> Iterator[str]:
+    if memory_type(setup.options.memory).multimodal:
+        yield f"LoCoMo ships no pictures, so {setup.options.memory} searched by captions."
+    lost = sum(unknown_evidence(unit.scenario, unit.questions) for unit in units)
+    given = (each for unit in units for each in unit.predictions.values())
+    if lost and (not setup.predictions or any(each.retrieved for each in given)):
+        entries = counted(lost, "entry", "entries")
+        yield f"Left out of recall for naming no message: {entries} of evidence."

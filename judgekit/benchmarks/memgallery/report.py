@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from judgekit.benchmarks.memgallery.data import SUBTASKS
 from judgekit.benchmarks.memgallery.scores import METRICS, UPSTREAM, all_figures, read_rows
 from judgekit.benchmarks.memories.report import (
+    answer_blocks,
     has_generated_answers,
+    paper_columns,
     setting_note,
     shared_details,
     subtask_plot,
     subtask_table,
     sweep,
-    transcripts,
     warnings_about,
 )
 from judgekit.benchmarks.memories.scores import RecallRow, by_k
@@ -83,15 +84,9 @@ def findings(run: Run) -> Findings:
             "context only.",
             "muted",
         ),
-        Heading("Answers"),
-        Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
-        transcripts(run, rows),
+        *answer_blocks(run, rows),
     ]
-    columns = {
-        f"{code} {_LABELS[name]}": figures[name]
-        for name in ("judge", "f1")
-        for code, figures in {"Overall": metrics, **subtasks}.items()
-    }
+    columns = paper_columns(subtasks, metrics, labels)
     return Findings(metrics | swept, [block for block in blocks if block], details, columns)
 
 

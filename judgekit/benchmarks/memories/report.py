@@ -86,6 +86,17 @@ def subtask_table(
     return Table(["Subtask", "n", *(labels[name] for name in names)], rows, tags=tags)
 
 
+def paper_columns(
+    subtasks: Mapping[str, Figures], overall: Figures, labels: Mapping[str, str]
+) -> dict[str, Figure]:
+    """The columns of this run's row in a table of several runs."""
+    return {
+        f"{subtask} {labels[name]}": figures[name]
+        for name in ("judge", "f1")
+        for subtask, figures in {"Overall": overall, **subtasks}.items()
+    }
+
+
 def _note_failures(rows: Sequence[RecallRow]) -> int:
     counts = {row.item.unit: row.data.get("note_failures", 0) for row in rows if row.answered}
     return sum(counts.values())
@@ -123,7 +134,7 @@ def warnings_about(run: Run, rows: Sequence[RecallRow]) -> list[Note]:
         ),
         (
             sum(not row.data["prediction"].strip() for row in answered),
-            "Scored as wrong, and left out of the refusal rates: {}.",
+            "Scored as wrong, and not taken for a refusal: {}.",
             "empty answer",
         ),
         (having("truncated"), "Cut off by --model-max-tokens: {}.", "answer"),
@@ -161,7 +172,7 @@ def subtask_plot(
     )
 
 
-def transcripts(run: Run, rows: Sequence[RecallRow]) -> Transcripts:
+def answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
     """The worst come first, so they are the ones that keep their pictures."""
     ordered = sorted((row for row in rows if row.data), key=_worst_first)
     shown = ordered[:_QUESTIONS]
@@ -171,7 +182,11 @@ def transcripts(run: Run, rows: Sequence[RecallRow]) -> Transcripts:
     if len(shown) < len(ordered):
         title += f" ({len(shown):,} of {len(ordered):,}; --out writes them all)"
     items = [_transcript(row, pictures.get(row.data["picture"], [])) for row in shown]
-    return Transcripts(title, items, image_side=_PICTURE_SIDE)
+    return [
+        Heading("Answers"),
+        Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
+        Transcripts(title, items, image_side=_PICTURE_SIDE),
+    ]
 
 
 def _worst_first(row: RecallRow) -> tuple[bool, float, float]:
