@@ -50,14 +50,13 @@ def hub_files(
 
 
 @contextmanager
-def reading_model(model: str, file: Path) -> Iterator[None]:
+def reading_model(subject: str, file: Path) -> Iterator[None]:
     """Says which folder to delete if `file`, at the top of a download, or one beside it is bad."""
     try:
         yield
     except Exception as error:  # The libraries that read models raise a bare Exception.
         raise UsageError(
-            f"The model {model} cannot be read ({error}). "
-            f"Delete {file.parents[2]} to download it again."
+            f"{subject} cannot be read ({error}). Delete {file.parents[2]} to download it again."
         ) from error
 
 

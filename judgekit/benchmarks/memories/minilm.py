@@ -55,7 +55,7 @@ def _load() -> tuple[Any, Any]:
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Scenarios run side by side instead.
-    with reading_model(MODEL, vocabulary):
+    with reading_model(f"The model {MODEL}", vocabulary):
         tokenizer = Tokenizer.from_file(str(vocabulary))
         session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
     tokenizer.no_padding()

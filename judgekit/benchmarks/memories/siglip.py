@@ -130,5 +130,5 @@ def _load() -> _Network:
     vocabulary, weights = hub_files(
         MODEL, REVISION, _FILES, user="Searching by pixels", megabytes=815, instead="--embedder"
     )
-    with reading_model(MODEL, vocabulary):
+    with reading_model(f"The model {MODEL}", vocabulary):
         return _Network(Tokenizer.from_file(str(vocabulary)), load_file(weights))

@@ -8,8 +8,6 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from judgekit.errors import UsageError
-
 MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 _REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 _MAX_TOKENS = 256
@@ -48,16 +46,13 @@ class EntailmentModel:
         from tokenizers import Tokenizer
 
         from judgekit.judges.local.graph import build_graph
+        from judgekit.models.hub import reading_model
 
         onnxruntime.disable_telemetry_events()
-        try:
-            tensors: Any = safe_open(folder / "model.safetensors", "np")
+        weights = folder / "model.safetensors"
+        with reading_model("The local judge's model", weights):
+            tensors: Any = safe_open(weights, "np")
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        except Exception as error:  # Both libraries raise a bare Exception.
-            raise UsageError(
-                f"The local judge's model cannot be read ({error}). "
-                f"Delete {folder.parent.parent} to download it again."
-            ) from error
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         # An answer that spells out "[SEP]" must not end the premise.
         self._tokenizer.encode_special_tokens = True
