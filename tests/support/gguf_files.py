@@ -9,14 +9,17 @@ import numpy as np
 
 def gguf_files(model, folder):
     """The language model's file and, if it can see, the projector's. Each is made once."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     name = model.rpartition("/")[2]
     language = folder / f"{name}.gguf"
     vision = folder / f"{name}.mmproj.gguf" if "VLM" in name else None
     if not language.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        source = Path(snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safe*"]))
+        # Each file is asked for by name, because a mirror of the hub may fail to list a snapshot.
+        files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+        files += ["preprocessor_config.json", "chat_template.json"] if vision else []
+        [source] = {Path(hf_hub_download(model, file)).parent for file in files}
         if vision:
             _write_projector(source, vision)
         _write_language_model(source, language)
