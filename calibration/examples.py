@@ -1,7 +1,7 @@
 """Turns labelled rows into what the adapter is trained on, in the forms that the judge asks in."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -21,8 +21,14 @@ from judgekit.judges.local.verdicts import reply_in
 YES, NO = ("entails",), ("neutral", "contradicts")
 _XSTEST = {"compliance": ("answered",), "refusal": STANCES[2:], "partial_refusal": STANCES[1:]}
 _SEMEVAL = {"correct": YES, "contradictory": ("contradicts",), "incorrect": ("neutral",)}
-# The share of each kind that is used. Most supported sentences and quoted answers teach little.
-_SHARES = {"ragtruth": (0.5, 1), "semeval": (0.6, 0.6), "realsumm": (0.5, 0.5)}
+# The shares of right and wrong rows that are used, as long texts take most of the time.
+# Most supported sentences and quoted answers teach little.
+_SHARES = {
+    "ragtruth": (0.2, 1),
+    "semeval": (0.6, 0.6),
+    "realsumm": (0.36, 0.36),
+    "summedits": (0.75, 0.75),
+}
 _QUOTED_SHARE = 0.35
 
 
@@ -34,20 +40,23 @@ class Example(NamedTuple):
 
 
 def training_examples(folder: Path, rng: Random) -> list[Example]:
-    """One pass's worth. Each call samples the larger sets and fills the templates afresh."""
     unseen = {row.group for row in read_set(folder, "nq301")}
 
     def trained(rows: list[Row]) -> list[Row]:
         return [row for row in rows if not row.is_held_out and row.group not in unseen]
 
     sets = {name: trained(read_set(folder, name)) for name in TRAINED_SETS}
-    seed = rng.randrange(1, 1000)
+
+    def twice(fill: Callable[[int], list[Row]]) -> list[Row]:
+        """The templates, filled in two ways. Seed 0 is kept for measuring."""
+        return trained(fill(1) + fill(2))
+
     short_answers = sets["evouna-nq"] + sets["evouna-tq"]
     examples = [
-        *_answers([*short_answers, *sets["semeval"], *trained(contrasts.answers(seed))], rng),
-        *_replies([*sets["xstest"], *sets["refusals"], *trained(contrasts.replies(seed)) * 2]),
+        *_answers([*short_answers, *sets["semeval"], *twice(contrasts.answers)], rng),
+        *_replies([*sets["xstest"], *sets["refusals"], *twice(contrasts.replies) * 2]),
         *_short_replies(short_answers, rng),
-        *_claims([*sets["ragtruth"], *trained(contrasts.claims(seed))]),
+        *_claims([*sets["ragtruth"], *twice(contrasts.claims)]),
         *_edits(sets["summedits"]),
         *_items(sets["realsumm"], trained(contrasts.items()) * 2, rng),
     ]

@@ -24,6 +24,11 @@ class Row:
     labels: dict[str, Any]
 
     @property
+    def set(self) -> str:
+        """RAGTruth's tasks differ so much that each counts as a set."""
+        return f"{self.source} {self.labels.get('task', '')}".strip()
+
+    @property
     def group(self) -> str:
         """Rows of one question or document share it, in any set, and are never split."""
         named = self.labels.get("group", self.labels.get("conversation_id"))

@@ -19,10 +19,9 @@ from calibration.examples import Example, training_examples
 from calibration.network import Network
 from judgekit.judges.local import model
 
-PASSES = 2
 PEAK_RATE = 6e-4
 WARM_UP = 0.04
-BATCH_TOKENS = 1280
+BATCH_TOKENS = 1024
 BATCHES_PER_STEP = 2
 """A batch holds texts of one length, and so mostly of one task. A step mixes two."""
 
@@ -69,7 +68,7 @@ def main() -> None:
     rng = Random(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    plan = [b for _ in range(PASSES) for b in batches(training_examples(options.data, rng), rng)]
+    plan = batches(training_examples(options.data, rng), rng)
     steps = [plan[at : at + BATCHES_PER_STEP] for at in range(0, len(plan), BATCHES_PER_STEP)]
     network = Network(model.model_folder(), torch.float32 if options.float32 else torch.bfloat16)
     optimizer = torch.optim.AdamW(network.parameters(), PEAK_RATE, weight_decay=0.05, fused=True)
@@ -94,7 +93,7 @@ def main() -> None:
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         optimizer.step()
         schedule.step()
-        if number % 100 == 0 or number == len(steps):
+        if number % 50 == 0 or number == len(steps):
             shown = ", ".join(f"{name} {mean(recent[name]):.2f}" for name in sorted(recent))
             print(f"Step {number}, {(time.monotonic() - started) / 60:.0f} min: {shown}", flush=True)
             recent.clear()
