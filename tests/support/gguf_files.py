@@ -2,15 +2,14 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
+
+from judgekit.models.hub import hub_files
 
 
 def gguf_files(model, folder):
     """The language model's file and, if it can see, the projector's. Each is made once."""
-    from huggingface_hub import hf_hub_download
-
     name = model.rpartition("/")[2]
     language = folder / f"{name}.gguf"
     vision = folder / f"{name}.mmproj.gguf" if "VLM" in name else None
@@ -19,7 +18,14 @@ def gguf_files(model, folder):
         # Each file is asked for by name, because a mirror of the hub may fail to list a snapshot.
         files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
         files += ["preprocessor_config.json", "chat_template.json"] if vision else []
-        [source] = {Path(hf_hub_download(model, file)).parent for file in files}
+        source = hub_files(
+            model,
+            "main",
+            files,
+            user="The test server",
+            megabytes=520 if vision else 270,
+            instead="-m 'not server'",
+        )[0].parent
         if vision:
             _write_projector(source, vision)
         _write_language_model(source, language)
