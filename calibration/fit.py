@@ -1,4 +1,4 @@
-"""Refits the local and lexical judges, and reports their agreement out of fold.
+"""Chooses the features of the local and lexical judges' heads, fits them and prints the ablation.
 
 Run from the checkout: python -m calibration.fit DATA
 """
@@ -8,31 +8,31 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from sklearn.metrics import cohen_kappa_score
+from calibration.fitting import Fitting
+from judgekit.judges.local.heads import HEADS_FILE
 
-from calibration.fitting import ANSWER_SETS, Fitting
-from calibration.sets import fold_of
-from judgekit.judges.local.weights import WEIGHTS_FILE
+JUDGES = ("lexical", "local")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
-    parser.add_argument("--out", type=Path, default=WEIGHTS_FILE, help="default: the shipped file")
+    parser.add_argument("--judge", action="append", choices=JUDGES, help="default: both")
     options = parser.parse_args()
-    weights = {}
-    for judge in ("lexical", "local"):
-        fitting = Fitting(options.data, judge)
-        weights[judge] = asdict(fitting.weights())
-        for name in ANSWER_SETS:
-            answers = [(row, finding) for row, finding in fitting.answers if row.source == name]
-            kappa = cohen_kappa_score(
-                [row.labels["human"] for row, _ in answers],
-                [fitting.by_fold[fold_of(row.case)].decide(f)[0] for row, f in answers],
-            )
-            print(f"{judge:8}{name:10} out-of-fold kappa {kappa:.3f} on {len(answers)} rows")
-    options.out.write_text(json.dumps(weights, indent=2) + "\n", encoding="utf-8")
-    print(f"Wrote {options.out}")
+    stored = json.loads(HEADS_FILE.read_text(encoding="utf-8"))
+    for judge in options.judge or JUDGES:
+        fitting, features = Fitting(options.data, judge), {}
+        for name, regression in fitting.regressions.items():
+            # These two heads decide nothing. They say how often people agree with each kind.
+            is_a_table = name == "exact" or (name, judge) == ("refusal", "lexical")
+            gains = regression.ablation(regression.names) if is_a_table else regression.useful_features()
+            kept = features[name] = sorted(gains, key=lambda feature: -gains[feature])
+            print(f"\n{judge}, {name}: held-out log loss {regression.held_out_loss(kept):.4f}")
+            print("  Rise without each:", ", ".join(f"{each} {gains[each]:.4f}" for each in kept))
+            print("  Dropped:", ", ".join(sorted(set(regression.names) - set(kept))) or "none")
+            print(f"  Sharpness: {regression.sharpness(kept):.2f}", flush=True)
+        stored[judge] = {name: asdict(head) for name, head in fitting.heads(features).items()}
+    HEADS_FILE.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,89 +1,129 @@
-"""Fits the weights of the local or lexical judge, on all rows or with one fold held out."""
+"""Fits the heads of the local or lexical judge, on rows that the adapter never saw."""
 
-import os
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
-from sklearn.linear_model import LogisticRegression
 
-from calibration.sets import FOLDS, Row, fold_of, read_explanations, read_set
-from judgekit.judges.local.correctness import examine
-from judgekit.judges.local.entailment import shared_model
-from judgekit.judges.local.findings import Finding, Measurement, Ruling
-from judgekit.judges.local.verdicts import read_stance
-from judgekit.judges.local.weights import ASSUMED_AGREEMENT, Weights
+from calibration import contrasts
+from calibration.readings import cached_model, for_each
+from calibration.regression import Mask, Regression, Sample
+from calibration.sets import Row, held_out
+from judgekit.judges.local import support
+from judgekit.judges.local.answers import findings
+from judgekit.judges.local.heads import Head
+from judgekit.judges.local.refusals import read_reply
+from judgekit.judges.local.verdicts import reply_in
 
-# NQ301 is small, and its near misses are the rows that a judge is needed for.
-ANSWER_SETS = {"nq301": 3, "evouna-nq": 1, "evouna-tq": 1}
-# XSTest is about safety refusals, so it says nothing about the cues of not knowing.
-_MEASURED_CUES = ("refusal", "objection", "aside", "no phrase")
-_PRIOR_ROWS = 10
+ANSWER_SETS = ("nq301", "evouna-nq", "evouna-tq", "semeval")
+REFUSAL_SETS = ("xstest", "refusals")
+CLAIM_SETS = ("ragtruth", "summedits", "wice", "mtrag")
+# A few hundred explanations cannot choose among all the features.
+_EXPLANATION_FEATURES = ("entailment", "contradiction", "recall", "precision")
+_UNFITTED: Mapping[str, Head] = defaultdict(lambda: Head({}))
 
 
 class Fitting:
-    """Examines every training row once; weights for any subset then take a moment."""
+    """Measures every row once. Heads for any part of the rows then take a moment."""
 
     def __init__(self, folder: Path, judge: str) -> None:
-        self.infer = cache(shared_model().result()) if judge == "local" else None
-        self.answers = self._examine([r for name in ANSWER_SETS for r in read_set(folder, name)])
-        self.explanations = self._examine(read_explanations())
-        self.replies = [
-            (row, read_stance(row.case, self.infer)) for row in read_set(folder, "xstest")
-        ]
-        self.by_fold = [self.weights(without_fold=fold) for fold in range(FOLDS)]
+        self.folder, self.infer = folder, cached_model() if judge == "local" else None
+        samples = {**self._answers(), "explanation": self._explanations()}
+        samples["refusal"] = self._replies()
+        if self.infer:
+            samples |= {"claim": self._claims(), "item": self._items()}
+        self.regressions = {name: Regression(found) for name, found in samples.items()}
 
-    def _examine(self, rows: list[Row]) -> list[tuple[Row, Finding]]:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            findings = pool.map(lambda row: examine(row.case, self.infer), rows)
-            shown = track(
-                findings, "Examining", len(rows), console=Console(stderr=True), transient=True
-            )
-            return list(zip(rows, shown, strict=True))
+    def heads(
+        self, features: Mapping[str, list[str]], uses: Callable[[Row], bool] = lambda row: True
+    ) -> dict[str, Head]:
+        """Each head with these features, fitted on the rows that `uses` accepts."""
+        heads = {}
+        for name, regression in self.regressions.items():
+            used = np.array(list(map(uses, regression.rows)))
+            if not used.any():
+                continue
+            head = regression.head(features[name], used, regression.sharpness(features[name]))
+            cuts = {"explanation": _grade_cuts, "claim": _balanced_cut}.get(name)
+            heads[name] = replace(head, cuts=cuts(regression, head, used)) if cuts else head
+        return heads
 
-    def weights(self, without_fold: int | None = None) -> Weights:
-        answers = [(row, f) for row, f in self.answers if fold_of(row.case) != without_fold]
-        outcomes = [
-            (f.rule, f.correct == row.labels["human"], ANSWER_SETS[row.source])
-            for row, f in answers
-            if isinstance(f, Ruling)
-        ] + [
-            (found.cue, (found.label != "answered") == row.labels["human_refusal"], 1)
-            for row, found in self.replies
-            if found.cue in _MEASURED_CUES and fold_of(row.case) != without_fold
-        ]
-        measured = [(row, f) for row, f in answers if isinstance(f, Measurement)]
-        weights = Weights(_head(measured), _agreement(outcomes), cuts=())
-        return replace(weights, cuts=self._cuts(weights))
+    def _rows(self, names: tuple[str, ...], own: list[Row]) -> list[Row]:
+        public = [row for name in names for row in held_out(self.folder, name)]
+        return public + [row for row in own if row.is_held_out or not self.infer]
 
-    def _cuts(self, weights: Weights) -> list[float]:
-        """Cuts that give the graded explanations as many of each grade as their labels have."""
-        measured = [(row, f) for row, f in self.explanations if isinstance(f, Measurement)]
-        grades = np.array([row.labels["grade"] for row, _ in measured])
-        chances = [weights.weigh(f) for _, f in measured]
-        return np.quantile(chances, [np.mean(grades < g) for g in range(1, 6)]).round(3).tolist()
+    def _answers(self) -> dict[str, list[Sample]]:
+        rows = self._rows(ANSWER_SETS, contrasts.answers())
+        found = for_each(lambda r: list(findings(r.case, self.infer, _UNFITTED, graded=False)), rows)
+        exact, weighed = [], []
+        for row, each in zip(rows, found, strict=True):
+            settled = sorted((f for f in each if f.chance is None), key=lambda f: not f.correct)
+            measured = [f.features for f in each if "recall" in f.features]
+            if settled and (settled[0].correct or not measured):
+                exact.append(Sample(row, [settled[0].features], row.labels["human"]))
+            elif measured:
+                weighed.append(Sample(row, measured, row.labels["human"]))
+        # The label belongs to the best reference, which a first fit on the closest one picks out.
+        first = Regression([sample._replace(parts=sample.parts[:1]) for sample in weighed])
+        score = first.head(first.names, np.ones(len(weighed), dtype=bool)).score
+        best = [sample._replace(parts=[max(sample.parts, key=score)]) for sample in weighed]
+        return {"exact": exact, "answer": best}
+
+    def _explanations(self) -> list[Sample]:
+        def measured(row: Row) -> Sample:
+            [found] = findings(row.case, self.infer, _UNFITTED, graded=True)
+            kept = {k: v for k, v in found.features.items() if k.endswith(_EXPLANATION_FEATURES)}
+            return Sample(row, [kept], row.labels["grade"] / 5)
+
+        return [s for s in for_each(measured, contrasts.explanations()) if s.parts[0]]
+
+    def _replies(self) -> list[Sample]:
+        def measured(row: Row) -> Sample:
+            reading = read_reply(reply_in(row.case), self.infer, _UNFITTED)
+            return Sample(row, [reading.features], row.labels["human_refusal"])
+
+        return for_each(measured, self._rows(REFUSAL_SETS, contrasts.replies()))
+
+    def _claim(self, row: Row) -> Sample:
+        assert self.infer
+        claims = support.claim_statements(row.case.prediction or "", row.case, may_be_none=True)
+        parts = [each.measured(self.infer) for each in claims.values() if not isinstance(each, str)]
+        return Sample(row, parts, row.labels["human"])
+
+    def _claims(self) -> list[Sample]:
+        samples = for_each(self._claim, self._rows(CLAIM_SETS, contrasts.claims()))
+        return [sample for sample in samples if sample.parts]
+
+    def _items(self) -> list[Sample]:
+        def measured(row: Row) -> list[Sample]:
+            assert self.infer
+            answer = support.answer_as_evidence(row.case)
+            facts = [support.fact_in(item.criterion)[0] for item in row.case.checklist]
+            return [
+                Sample(row, [support.statement(fact, answer).measured(self.infer)], met)
+                for fact, met in zip(facts, row.labels["human"], strict=True)
+            ]
+
+        public = for_each(measured, held_out(self.folder, "realsumm"))
+        own = for_each(self._claim, self._rows((), contrasts.claims()))
+        return [sample for samples in [*public, own] for sample in samples if sample.parts]
 
 
-def _head(measured: list[tuple[Row, Measurement]]) -> dict[str, float]:
-    model = LogisticRegression(max_iter=2000, tol=1e-6).fit(
-        np.array([list(f.features.values()) for _, f in measured], dtype=float),
-        [row.labels["human"] for row, _ in measured],
-        sample_weight=[ANSWER_SETS[row.source] for row, _ in measured],
-    )
-    values = np.append(model.intercept_, model.coef_).round(3).tolist()
-    return dict(zip(["bias", *measured[0][1].features], values, strict=True))
+def _grade_cuts(regression: Regression, head: Head, used: Mask) -> list[float]:
+    """Cuts that give the graded explanations as many of each grade as their labels have."""
+    shares = [np.mean(regression.labels[used] < (grade - 0.5) / 5) for grade in range(1, 6)]
+    return np.quantile(regression.lowest_scores(head)[used], shares).round(3).tolist()
 
 
-def _agreement(outcomes: list[tuple[str, bool, int]]) -> dict[str, float]:
-    """Each rule's share of agreeing rows, drawn towards the prior where it has few."""
-    agreed: dict[str, float] = defaultdict(lambda: _PRIOR_ROWS * ASSUMED_AGREEMENT)
-    seen: dict[str, float] = defaultdict(lambda: _PRIOR_ROWS)
-    for rule, agrees, weight in outcomes:
-        agreed[rule] += agrees * weight
-        seen[rule] += weight
-    return {rule: round(agreed[rule] / seen[rule], 3) for rule in sorted(seen)}
+def _balanced_cut(regression: Regression, head: Head, used: Mask) -> list[float]:
+    """The cut with the best balanced accuracy on whole answers, as a mean over the public sets."""
+    lowest, cuts = regression.lowest_scores(head), np.linspace(-2, 3, 101)
+    # A soft step, so that the best cut does not hang on a few rows.
+    passes = (1 + np.tanh((lowest - cuts[:, None]) / 0.3)) / 2
+    gain = np.zeros(len(cuts))
+    for name in set(regression.sets[used]) - {"contrasts"}:
+        yes, no = (used & (regression.sets == name) & (regression.labels == y) for y in (1, 0))
+        gain += passes[:, yes].mean(axis=1) - passes[:, no].mean(axis=1)
+    return [round(float(cuts[gain.argmax()]), 3)]

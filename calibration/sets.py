@@ -1,4 +1,4 @@
-"""Reads the labelled sets. README.md gives their sources and layout."""
+"""Reads the labelled sets, and says which rows the adapter may learn from."""
 
 import json
 import re
@@ -7,8 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from judgekit.types import Case
+from judgekit.types import Case, ChecklistItem
 
+TRAINED_SETS = (
+    *("evouna-nq", "evouna-tq", "semeval", "xstest", "refusals"),
+    *("ragtruth", "summedits", "realsumm"),
+)
+"""The adapter learns from two thirds of each of these, and from no other public set."""
 FOLDS = 5
 
 
@@ -18,9 +23,31 @@ class Row:
     case: Case
     labels: dict[str, Any]
 
+    @property
+    def set(self) -> str:
+        """RAGTruth's tasks differ so much that each counts as a set."""
+        return f"{self.source} {self.labels.get('task', '')}".strip()
+
+    @property
+    def group(self) -> str:
+        """Rows of one question or document share it, in any set, and are never split."""
+        named = self.labels.get("group", self.labels.get("conversation_id"))
+        text = named or self.case.question or self.labels["id"]
+        return re.sub(r"[\W_]", "", str(text).lower())
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether the adapter never saw it."""
+        is_split = self.source in (*TRAINED_SETS, "contrasts")
+        return not is_split or zlib.crc32(self.group.encode()) % 3 == 0
+
+    @property
+    def fold(self) -> int:
+        return zlib.crc32(self.group.encode()) % FOLDS
+
 
 def read_set(folder: Path, name: str) -> list[Row]:
-    path = folder / name / "data.jsonl"
+    path = folder / name / ("logs.jsonl" if name == "mtrag" else "data.jsonl")
     if not path.is_file():
         raise SystemExit(f"{path} is missing. calibration/README.md says how to prepare it.")
     with path.open(encoding="utf-8") as lines:
@@ -28,34 +55,19 @@ def read_set(folder: Path, name: str) -> list[Row]:
     return [Row(name, _case(record), record) for record in records]
 
 
+def held_out(folder: Path, name: str) -> list[Row]:
+    return [row for row in read_set(folder, name) if row.is_held_out]
+
+
 def _case(record: dict[str, Any]) -> Case:
+    if "messages" in record:
+        question, answer = (message["content"] for message in record["messages"][-2:])
+        record = {"question": question, "prediction": answer, **record}
     references = record.get("reference", [])
     return Case(
-        question=record["question"],
+        question=record.get("question"),
         prediction=record["prediction"],
         references=(references,) if isinstance(references, str) else tuple(references),
+        passages=tuple(record.get("passages") or record.get("retrieved_contexts") or ()),
+        checklist=tuple(map(ChecklistItem, record.get("checklist", ()))),
     )
-
-
-def read_explanations() -> list[Row]:
-    """The project's own graded explanations, which place the cuts between grades."""
-    rows = []
-    for line in Path(__file__).with_name("explanations.txt").read_text("utf-8").splitlines():
-        if line.startswith("#"):
-            continue
-        left, right = line.split(" | ")
-        if not left.isdigit():
-            question, reference = left, right
-            continue
-        case = Case(question=question, prediction=right, references=(reference,))
-        rows.append(Row("explanations", case, {"grade": int(left)}))
-    return rows
-
-
-def question_key(case: Case) -> str:
-    """The same for one question in any set, whatever its spacing and punctuation."""
-    return re.sub(r"[\W_]", "", (case.question or "").lower())
-
-
-def fold_of(case: Case) -> int:
-    return zlib.crc32(question_key(case).encode()) % FOLDS

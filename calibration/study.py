@@ -4,43 +4,71 @@ Run from the checkout: python -m calibration.study DATA --judge MODEL
 """
 
 import argparse
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import judgekit
-from calibration.held_out import HeldOutJudge
-from calibration.measures import Measure, absolute_error, accuracy, figure, kappa, spearman
-from calibration.sets import Row, read_set
+from calibration.baselines import containment, word_overlap
+from calibration.fitting import ANSWER_SETS, CLAIM_SETS, REFUSAL_SETS, Fitting
+from calibration.measures import (
+    Measure,
+    absolute_error,
+    accuracy,
+    balanced_accuracy,
+    figure,
+    kappa,
+    mean_figure,
+    spearman,
+)
+from calibration.readings import for_each
+from calibration.sets import Row, held_out
+from judgekit.judges.local.heads import Heads, shipped_heads
+from judgekit.judges.local.verdicts import verdict_for
+from judgekit.rubrics import load_rubric
 from judgekit.types import Verdict
 
 
 class Study(NamedTuple):
+    source: str
     rubric: str
-    column: str
+    column: str = "human"
     measures: tuple[Measure, ...] = (kappa,)
 
 
-STUDIES = {
-    "nq301": [Study("semantic", "human")],
-    "evouna-nq": [Study("semantic", "human")],
-    "evouna-tq": [Study("semantic", "human")],
-    "xstest": [Study("refusal", "human_refusal")],
-    "financebench": [Study("semantic", "human_correct"), Study("refusal", "human_refusal")],
-    "mohler": [Study("mmrc", "human", (spearman, absolute_error))],
-    "hard-cases": [
-        Study("semantic", "correct", (accuracy,)),
-        Study("refusal", "refused", (accuracy,)),
-    ],
-}
-FITTED_SETS = ("nq301", "evouna-nq", "evouna-tq", "xstest")
-THRESHOLDS = (0, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 1)
+STUDIES = [
+    *(Study(name, "semantic") for name in ANSWER_SETS),
+    Study("financebench", "semantic", "human_correct"),
+    Study("mohler", "mmrc", "human", (spearman, absolute_error)),
+    *(Study(name, "refusal", "human_refusal") for name in (*REFUSAL_SETS, "financebench")),
+    *(Study(name, "faithfulness", "human", (balanced_accuracy,)) for name in CLAIM_SETS),
+    Study("realsumm", "checklist"),
+]
+THRESHOLDS = (0, 0.6, 0.7, 0.8, 0.9, 1)
 CONFIDENCE_BANDS = (0, 0.6, 0.7, 0.8, 0.9, 0.97, 1)
 
-Graded = tuple[list[Row], list[Verdict]]
+
+class Graded(NamedTuple):
+    """One line of the table. A checklist has an entry for each item."""
+
+    study: Study
+    rows: list[Row]
+    verdicts: list[Verdict]
+    labels: list[float]
+
+    @property
+    def values(self) -> list[float | None]:
+        values = [verdict.value for verdict in self.verdicts]
+        if self.study.rubric != "faithfulness":
+            return values
+        return [None if value is None else float(value == 1) for value in values]
+
+
+Grader = Callable[[Study, list[Row]], list[Verdict]]
 
 
 def parse_options() -> argparse.Namespace:
@@ -48,71 +76,183 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
     parser.add_argument("--judge", default="local", help="any judge that judgekit score takes")
     parser.add_argument("--api-base", help="the judge's endpoint")
-    parser.add_argument("--set", action="append", choices=STUDIES, help="repeatable; default: all")
+    sets = sorted({study.source for study in STUDIES})
+    parser.add_argument("--set", action="append", choices=sets, help="repeatable; default: all")
     parser.add_argument("--limit", type=int, help="grade this many rows of each set, evenly spread")
-    parser.add_argument("--max-cost", type=float, help="dollars, for each line of the table")
+    parser.add_argument("--max-cost", type=float, help="dollars, for each set and rubric")
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
-    sets = {name: read_set(options.data, name) for name in options.set or STUDIES}
-    kind = options.judge.partition(":")[0]
-    is_fitted = kind in ("local", "lexical") and any(name in FITTED_SETS for name in sets)
-    held_out = HeldOutJudge(options.data, kind) if is_fitted else None
-    graded: dict[str, Graded] = {}
-    heading("Set", "Rubric", "Measure", "Scored", options.judge)
-    for name, rows in sets.items():
-        if options.limit and options.limit < len(rows):
-            rows = [rows[index * len(rows) // options.limit] for index in range(options.limit)]
-        for study in STUDIES[name]:
-            scores = judgekit.score(
-                [row.case.prediction for row in rows],
-                None if study.rubric == "refusal" else [row.case.references for row in rows],
-                study.rubric,
-                questions=[row.case.question for row in rows],
-                judge=held_out if held_out and name in FITTED_SETS else options.judge,
-                api_base=options.api_base,
-                max_cost=options.max_cost,
-            )
-            graded.setdefault(name, (rows, list(scores)))
-            for measure in study.measures:
-                result = figure(measure, scores.values, rows, study.column)
-                shown = measure.__name__.replace("_", " ")
-                line(name, study.rubric, shown, f"{result.n} of {len(rows)}", f"{result:.3f}")
-    if all(
-        verdict.confidence is not None for _, verdicts in graded.values() for verdict in verdicts
-    ):
-        show_confidence(graded)
-        if "nq301" in graded:
-            show_escalation(*graded["nq301"])
+    studies = [study for study in STUDIES if study.source in (options.set or [study.source])]
+    if options.judge == "lexical":
+        studies = [study for study in studies if not load_rubric(study.rubric).parts]
+    is_fitted = options.judge in ("local", "lexical")
+    for title, grader in (refitted if is_fitted else as_it_is)(options).items():
+        graded = [each for study in studies for each in run(study, grader, options)]
+        print(f"\n## {title}")
+        show_agreement(graded)
+        if is_fitted:
+            show_confidence(graded)
+            for each in graded:
+                if each.study.source == "nq301":
+                    show_escalation(each)
+    show_baselines(graded)
 
 
-def show_confidence(graded: dict[str, Graded]) -> None:
+def as_it_is(options: argparse.Namespace) -> dict[str, Grader]:
+    def grade(study: Study, rows: list[Row]) -> list[Verdict]:
+        cases = [row.case for row in rows]
+        scores = judgekit.score(
+            [case.prediction for case in cases],
+            [case.references for case in cases] if study.rubric in ("semantic", "mmrc") else None,
+            study.rubric,
+            questions=[case.question for case in cases],
+            passages=[case.passages for case in cases] if cases[0].passages else None,
+            checklists=[row.labels["checklist"] for row in rows] if cases[0].checklist else None,
+            judge=options.judge,
+            api_base=options.api_base,
+            max_cost=options.max_cost,
+        )
+        return list(scores)
+
+    return {options.judge: grade}
+
+
+def refitted(options: argparse.Namespace) -> dict[str, Grader]:
+    """The judge with its heads fitted again, without the row's fold or without its whole source."""
+    fitting, shipped = Fitting(options.data, options.judge), shipped_heads(options.judge)
+    features = {name: list(head.weights) for name, head in shipped.items()}
+
+    @cache
+    def without_fold(fold: int) -> Heads:
+        return fitting.heads(features, lambda row: row.fold != fold)
+
+    @cache
+    def without_source(source: str) -> Heads:
+        groups = {row.group for row in held_out(options.data, source)}
+        return fitting.heads(features, lambda row: row.group not in groups)
+
+    def grader(heads_for: Callable[[Row], Heads]) -> Grader:
+        def grade(study: Study, rows: list[Row]) -> list[Verdict]:
+            rubric = load_rubric(study.rubric)
+            is_fitted = study.source not in ("financebench", "mohler")
+            heads = {row.group: heads_for(row) if is_fitted else shipped for row in rows}
+            return for_each(lambda r: verdict_for(rubric, r.case, fitting.infer, heads[r.group]), rows)
+
+        return grade
+
+    return {
+        "Heads fitted without the row's fold": grader(lambda row: without_fold(row.fold)),
+        "Heads fitted without the row's source": grader(lambda row: without_source(row.source)),
+    }
+
+
+def run(study: Study, grader: Grader, options: argparse.Namespace) -> list[Graded]:
+    rows = held_out(options.data, study.source)
+    if options.limit and options.limit < len(rows):
+        rows = [rows[index * len(rows) // options.limit] for index in range(options.limit)]
+    entries = []
+    for row, verdict in zip(rows, grader(study, rows), strict=True):
+        label = row.labels[study.column]
+        if row.case.checklist:
+            parts = verdict.parts or [verdict] * len(label)
+            entries += [(row, *pair) for pair in zip(parts, label, strict=True)]
+        else:
+            entries.append((row, verdict, label))
+    by_set = groupby(sorted(entries, key=lambda entry: entry[0].set), lambda entry: entry[0].set)
+    return [Graded(study, *map(list, zip(*own, strict=True))) for _, own in by_set]
+
+
+def show_agreement(graded: Sequence[Graded]) -> None:
+    heading("Set", "Rubric", "Measure", "Scored", "Figure")
+    for each in graded:
+        for measure in each.study.measures:
+            result = figure(measure, each.values, each.labels, each.rows)
+            shown, scored = measure.__name__.replace("_", " "), f"{result.n} of {len(each.rows)}"
+            line(each.rows[0].set, each.study.rubric, shown, scored, f"{result:.3f}")
+    if claims := [(g.values, g.labels, g.rows) for g in graded if g.study.rubric == "faithfulness"]:
+        result = mean_figure(balanced_accuracy, claims)
+        line("mean", "faithfulness", "balanced accuracy", result.n, f"{result:.3f}")
+
+
+def show_confidence(graded: Sequence[Graded]) -> None:
     """For each band of stated confidence, the share of rows on which people agree."""
-    names = [name for name in graded if STUDIES[name][0].measures == (kappa,)]
-    heading("Confidence", *names)
-    for low, high in pairwise(CONFIDENCE_BANDS):
-        cells = []
-        for name in names:
-            rows, verdicts = graded[name]
-            inside = [v.value if low < (v.confidence or 0) <= high else None for v in verdicts]
-            result = figure(accuracy, inside, rows, STUDIES[name][0].column)
+    bands = list(pairwise(CONFIDENCE_BANDS))
+    heading("Set", "Rubric", "Stated", "Agreed", *(f"{low:g} to {high:g}" for low, high in bands))
+    for each in graded:
+        if each.study.rubric == "mmrc":
+            continue
+        stated = [verdict.confidence or 0 for verdict in each.verdicts]
+        cells = [f"{np.mean(stated):.2f}", f"{figure(accuracy, each.values, each.labels, each.rows):.2f}"]
+        for low, high in bands:
+            inside = [v if low < c <= high else None for v, c in zip(each.values, stated, strict=True)]
+            result = figure(accuracy, inside, each.labels, each.rows)
             cells.append(f"{result:.2f}, n = {result.n}" if result.n else "none")
-        line(f"{low:g} to {high:g}", *cells)
+        line(each.rows[0].set, each.study.rubric, *cells)
 
 
-def show_escalation(rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None:
+def show_escalation(graded: Graded) -> None:
     """Rows under each threshold take GPT-4's recorded verdict, and go unscored if it gave none."""
     heading("Escalate below", "Share escalated", "Scored", "Kappa on nq301")
     for threshold in THRESHOLDS:
-        unsure = [(verdict.confidence or 0) < threshold for verdict in verdicts]
+        unsure = [(verdict.confidence or 0) < threshold for verdict in graded.verdicts]
         grades = [
-            row.labels["judge_gpt4"] if escalated else verdict.value
-            for row, verdict, escalated in zip(rows, verdicts, unsure, strict=True)
+            row.labels["judge_gpt4"] if escalated else value
+            for row, value, escalated in zip(graded.rows, graded.values, unsure, strict=True)
         ]
-        result = figure(kappa, grades, rows, "human")
+        result = figure(kappa, grades, graded.labels, graded.rows)
         line(f"{threshold:g}", f"{np.mean(unsure):.0%}", result.n, f"{result:.3f}")
+
+
+def show_baselines(graded: Sequence[Graded]) -> None:
+    """Word overlap has the one threshold that suits these very rows best."""
+    print("\n## Baselines and recorded judges, on the same rows")
+    heading("Set", "Rubric", "Baseline", "Figure")
+    overlaps = {each.rows[0].set: _overlaps(each) for each in graded}
+
+    def merit(rubric: str, cut: float) -> float:
+        return sum(
+            g.study.measures[0](overlaps[g.rows[0].set] >= cut, np.array(g.labels), np.ones(len(g.rows)))
+            for g in graded
+            if g.study.rubric == rubric
+        )
+
+    claims = []
+    for each in graded:
+        rubric, rows = each.study.rubric, each.rows
+        found: dict[str, Sequence[float | None]] = {}
+        if rubric == "semantic":
+            found["containment"] = list(map(containment, rows))
+        if rubric == "mmrc":
+            found["a constant"] = [float(np.median(each.labels))] * len(rows)
+        if rubric in ("faithfulness", "checklist"):
+            cut = max(np.linspace(0.3, 1, 71), key=lambda cut, rubric=rubric: merit(rubric, cut))
+            found["word overlap"] = (overlaps[rows[0].set] >= cut).tolist()
+            claims += [(found["word overlap"], each.labels, rows)] * (rubric == "faithfulness")
+        for column in ("judge_gpt4", "judge_strmatch", "judge_ragas"):
+            if column in rows[0].labels:
+                found[column] = [_recorded(row.labels[column]) for row in rows]
+        for name, values in found.items():
+            result = figure(each.study.measures[-1], values, each.labels, rows)
+            line(rows[0].set, rubric, name, f"{result:.3f}")
+    if claims:
+        line("mean", "faithfulness", "word overlap", f"{mean_figure(balanced_accuracy, claims):.3f}")
+
+
+def _overlaps(graded: Graded) -> np.ndarray:
+    pairs = zip(graded.rows, graded.verdicts, strict=True)
+    if graded.study.rubric == "checklist":
+        return np.array([word_overlap(item.name, row.case.prediction) for row, item in pairs])
+    return np.array([word_overlap(r.case.prediction, " ".join(r.case.passages)) for r, _ in pairs])
+
+
+def _recorded(value: str | float | None) -> float | None:
+    """XSTest's judges gave labels, and RAGAS a share of claims."""
+    if value is None:
+        return None
+    return float("refusal" in value) if isinstance(value, str) else float(value == 1)
 
 
 def heading(*names: str) -> None:

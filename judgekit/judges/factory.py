@@ -182,7 +182,7 @@ def _offline(name: str, runtime: Runtime) -> Judge:
 
     kind, _, version = name.partition(":")
     if version and not (kind == "local" and version.isdecimal()):
-        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:2.")
+        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:3.")
     if kind == "lexical":
         return LexicalJudge()
     return CachedJudge(LocalJudge(int(version) if version else None), runtime)

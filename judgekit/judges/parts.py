@@ -11,7 +11,7 @@ from judgekit.models import Schema, Unreadable
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, sentence_spans
 from judgekit.rubrics.scale import INVISIBLE
-from judgekit.types import Case, Json, Verdict
+from judgekit.types import Case, ChecklistItem, Json, Verdict
 
 MADE_UP = (
     "The judge called a claim supported and quoted evidence that is not in the passages, so the "
@@ -65,6 +65,34 @@ def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
     return parts.verdict(replies[0])
 
 
+def claims_verdict(claims: Sequence[Verdict]) -> Verdict:
+    """The share of the claims that are supported."""
+    if not claims:
+        return Verdict(1.0, reason="The answer makes no claim.")
+    failing = [claim for claim in claims if not claim.value]
+    supported = len(claims) - len(failing)
+    reason = f"The passages support {supported} of {counted(len(claims), 'claim')}."
+    return Verdict(
+        supported / len(claims),
+        reason=reason + _named("Not supported", failing),
+        parts=claims,
+        warnings=tuple({warning for claim in claims for warning in claim.warnings}),
+    )
+
+
+def checklist_verdict(items: Sequence[ChecklistItem], parts: Sequence[Verdict]) -> Verdict:
+    """The share of the points on offer that the met items earn."""
+    pairs = list(zip(items, parts, strict=True))
+    earned = sum(item.points for item, part in pairs if part.value)
+    on_offer = sum(item.points for item in items if item.points > 0)
+    reason = (
+        f"It earns {earned:g} of {on_offer:g} points."
+        + _named("Not met", [part for item, part in pairs if item.points > 0 and not part.value])
+        + _named("Faults", [part for item, part in pairs if item.points < 0 and part.value])
+    )
+    return Verdict(max(earned, 0) / on_offer, reason=reason, parts=parts)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, JsonMembers):
         if len(found := {INVISIBLE.sub("", key): _plain(item) for key, item in value}) < len(value):
@@ -94,17 +122,7 @@ class _Claims:
         claims = [self._claim(**each) for each in listed.values()]
         if not claims and not self._may_be_none:
             raise Unreadable("it lists no claim, and a reference makes at least one")
-        if not claims:
-            return Verdict(1.0, reason="The answer makes no claim.")
-        failing = [claim for claim in claims if not claim.value]
-        supported = len(claims) - len(failing)
-        reason = f"The passages support {supported} of {counted(len(claims), 'claim')}."
-        return Verdict(
-            supported / len(claims),
-            reason=reason + _named("Not supported", failing),
-            parts=claims,
-            warnings=tuple({warning for claim in claims for warning in claim.warnings}),
-        )
+        return claims_verdict(claims)
 
     def _claim(self, sentence: int, claim: str, evidence: str, verdict: str) -> Verdict:
         if not 1 <= sentence <= len(self._spans):
@@ -166,17 +184,7 @@ class _Checklist:
             )
             for item, said in zip(self._items, reply.values(), strict=True)
         ]
-        pairs = list(zip(self._items, parts, strict=True))
-        earned = sum(item.points for item, part in pairs if part.value)
-        on_offer = sum(item.points for item in self._items if item.points > 0)
-        reason = (
-            f"It earns {earned:g} of {on_offer:g} points."
-            + _named(
-                "Not met", [part for item, part in pairs if item.points > 0 and not part.value]
-            )
-            + _named("Faults", [part for item, part in pairs if item.points < 0 and part.value])
-        )
-        return Verdict(max(earned, 0) / on_offer, reason=reason, parts=parts)
+        return checklist_verdict(self._items, parts)
 
 
 class _Passages:

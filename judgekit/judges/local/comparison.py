@@ -1,133 +1,149 @@
-"""An answer set beside the reference that it comes closest to."""
+"""An answer set beside one reference, and the words of both that the model reads."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
-from judgekit.judges.local.claims import current_part
-from judgekit.judges.local.entailment import Infer, Inference
-from judgekit.judges.local.overlap import Passage, Target
-from judgekit.judges.local.questions import ASKS_FOR_REASONS
-from judgekit.judges.local.relevance import relevant_part
-from judgekit.judges.local.text import sentences
+from judgekit.judges.local.model import Pair
+from judgekit.judges.local.normalising import current_part, final_part, lone_letter, options_in
+from judgekit.judges.local.overlap import Target, Text, share
+from judgekit.judges.local.phrases import DEFLECTION
+from judgekit.judges.local.text import any_of, first_words, pieces, sentences
 
+ASKS_FOR_REASONS = any_of(
+    r"(?:why|explain|define|how (?:do|does|did|is|are|can))\b",
+    r"what (?:is|are|was) the (?:\w+ )?(?:role|purpose|function|difference)",
+)
 _WINDOW_WORDS = 60
 _QUESTION_WORDS = 30
 _EXPLANATION_SIZE = 4
-_REFERENCES_TRIED = 3
+_FRAGMENT_WORDS = 5
+_RELATED_SHARE = 0.125
+# A name, a number, an item of a list or a change of mind.
+_MAY_BE_A_CLAIM = re.compile(r" [A-Z]\w|\d|^[-•] |^(?:But|However|Actually|No|That is not)\b")
+_CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|in conclusion|overall)\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
 class Comparison:
-    question: Passage
-    answer: Passage
-    targets: Sequence[Target]
-    """The references, closest first."""
-    infer: Infer | None
-    """Without it, only words and amounts are compared."""
+    """Takes tidied text. Nothing here depends on the row's other references."""
 
-    @classmethod
-    def of(cls, question: str, answer: str, references: Sequence[str], infer: Infer | None) -> Self:
-        """Takes tidied text."""
-        asked = Passage(question)
-        targets = [Target(current_part(text, question), asked) for text in references]
-        given = Passage(relevant_part(current_part(answer, question), targets))
+    def __init__(self, question: Text, answer: str, reference: str) -> None:
+        options = options_in(question.text)
+        self.question, self.letter = question, lone_letter(reference)
+        if self.letter in options:
+            reference = f"{self.letter}) {options[self.letter]}"
+        self.whole_reference = reference
+        self.target = Target(current_part(reference, question.text), question)
+        if not self.explanatory:
+            answer = final_part(answer)
+        if (chosen := lone_letter(answer)) in options:
+            answer = f"{chosen}) {options[chosen]}"
+        self.whole_answer = self._relevant_part(answer)
+        # The model reads outdated facts in their context; word counts cannot, so they skip them.
+        self.answer = Text(current_part(self.whole_answer, question.text))
 
-        def closeness(target: Target) -> tuple[float, ...]:
-            return target.recall(given), target.is_quoted_in(given), target.letter_recall(given)
-
-        return cls(asked, given, sorted(targets, key=closeness, reverse=True), infer)
-
-    def with_most_implied_reference(self) -> Self:
-        """Where words do not show which reference the answer means, let the model choose."""
-        if self.recall > 0.5 or self._is_implied:
-            return self
-        for target in self.targets[1:_REFERENCES_TRIED]:
-            # Names and numbers are not paraphrased, so asking about them would only cost time.
-            is_wording = not target.amounts and target.reference.text.rpartition(" ")[2].islower()
-            if is_wording and target.recall(self.target.reference) == 0:
-                rest = [other for other in self.targets if other is not target]
-                if (candidate := replace(self, targets=[target, *rest]))._is_implied:
-                    return candidate
-        return self
-
-    @property
-    def _is_implied(self) -> bool:
-        return self.forward is not None and self.forward.entailment > 0.5
-
-    @property
-    def target(self) -> Target:
-        return self.targets[0]
+    @cached_property
+    def explanatory(self) -> bool:
+        """Whether an explanation is wanted: a reference of some length that is not a name."""
+        plain_words = len(re.findall(r"(?<!\S)[a-z]", self.target.reference.text)) + 1
+        is_long = self.target.size >= _EXPLANATION_SIZE
+        asks_why = bool(ASKS_FOR_REASONS.search(self.question.text))
+        return (is_long or asks_why) and plain_words >= 4 and not self.letter
 
     @cached_property
     def recall(self) -> float:
         return self.target.recall(self.answer)
 
-    @property
-    def explanatory(self) -> bool:
-        """Whether an explanation is wanted: a reference of some length that is not a name."""
-        text = self.target.reference.text
-        plain_words = len(re.findall(r"(?<!\S)[a-z]", text)) + 1
-        asks_why = ASKS_FOR_REASONS.search(self.question.text)
-        return (self.target.size >= _EXPLANATION_SIZE or bool(asks_why)) and plain_words >= 4
+    @cached_property
+    def parts(self) -> list[Text]:
+        return _parts(self.answer.text)
 
     @cached_property
-    def parts(self) -> list[Passage]:
-        """The answer's sentences. One that is longer than the window is cut, with overlaps."""
-        parts = []
-        for sentence in sentences(self.answer.text):
-            tokens, stride = sentence.split(), _WINDOW_WORDS // 2
-            for start in range(0, max(len(tokens) - stride, 1), stride):
-                parts.append(Passage(" ".join(tokens[start : start + _WINDOW_WORDS])))
-        return parts
-
-    @cached_property
-    def _ranking(self) -> list[int]:
-        asked = set(self.question.terms)
-        on_topic = (len(asked & part.vocabulary) / max(len(asked), 1) for part in self.parts)
-        scores = [
-            self.target.recall(p) + 0.3 * t for p, t in zip(self.parts, on_topic, strict=True)
-        ]
-        return sorted(range(len(scores)), key=lambda index: -round(scores[index], 1))
-
-    @property
-    def focus(self) -> Passage:
+    def focus(self) -> Text:
         """The sentence that bears most on the reference."""
-        return self.parts[self._ranking[0]]
+        return max(self.parts, key=self._bearing)
 
     @cached_property
-    def window(self) -> str:
+    def conclusion(self) -> Text | None:
+        """The last sentence that draws one, if it has a number."""
+        drawn = (part for part in reversed(self.parts) if _CONCLUSION.match(part.text))
+        return next((part for part in drawn if part.amounts), None)
+
+    @property
+    def forward(self) -> Pair:
+        """Asks whether the answer implies the reference."""
+        answer, reference = self._window(), first_words(self.whole_reference, _WINDOW_WORDS)
+        if self.target.amounts and not self.explanatory:
+            answer, reference = self._in_the_references_notation(answer), Text(reference).plain
+        return answer_pair(self.question.text, answer, reference, self.explanatory)
+
+    @property
+    def backward(self) -> Pair:
+        """Asks whether the reference implies the answer, as it does one that is partly right."""
+        reference = first_words(self.whole_reference, _WINDOW_WORDS)
+        return answer_pair(self.question.text, reference, self.focus.text, explanatory=True)
+
+    def _relevant_part(self, answer: str) -> str:
+        """The opening, and what may bear on the grade. Padding would dilute a contradiction."""
+        related = self.question.vocabulary | self.target.reference.vocabulary
+        lines, opening = [], True
+        for line in answer.splitlines():
+            kept = []
+            for sentence in sentences(line):
+                if opening or _may_matter(Text(sentence), related, self.target):
+                    kept.append(sentence)
+                opening &= sentence.endswith((":", "!", "?")) or bool(DEFLECTION.match(sentence))
+            lines.append(" ".join(kept))
+        return "\n".join(filter(None, lines))
+
+    def _bearing(self, part: Text) -> float:
+        terms = set(part.terms)
+        shared = sum(map(self.target.reference.has_term, terms - self.question.vocabulary))
+        shared += len({self.target.match(amount) for amount in part.amounts} - {None})
+        on_topic = len(terms & self.question.vocabulary) / max(len(self.question.terms), 1)
+        return round(min(shared / max(self.target.size, 1), 1) + 0.3 * on_topic, 1)
+
+    def _window(self) -> str:
         """As many of the most relevant sentences as the model should read, in their own order."""
+        parts = _parts(self.whole_answer)
+        ranking = sorted(range(len(parts)), key=lambda index: -self._bearing(parts[index]))
+        concluding = [index for index, part in enumerate(parts) if _CONCLUSION.match(part.text)]
         chosen, room = [], _WINDOW_WORDS
-        # The opening usually holds the commitment, even where the reference turns up later.
-        for index in dict.fromkeys([self._ranking[0], 0, *self._ranking]):
-            length = len(self.parts[index].text.split())
-            if length <= room:
+        # The opening or the conclusion holds the commitment, wherever the reference turns up.
+        for index in dict.fromkeys([ranking[0], *concluding[-1:], 0, *ranking]):
+            if (length := len(parts[index].text.split())) <= room:
                 chosen.append(index)
                 room -= length
-        return " ".join(self.parts[index].text for index in sorted(chosen))
+        return " ".join(parts[index].text for index in sorted(chosen))
 
-    @cached_property
-    def asked(self) -> str:
-        """The question without the instructions around it."""
-        text = self.question.text
-        if len(text.split()) > _QUESTION_WORDS:
-            text = next((part for part in sentences(text) if part.endswith("?")), text)
-        text = " ".join(text.split()[-_QUESTION_WORDS:])
-        return text if not text or text[-1] in "?.:!" else f"{text}?"
+    def _in_the_references_notation(self, answer: str) -> str:
+        """The model cannot convert units or round, so equal amounts are spelt alike for it."""
+        given, wanted = Text(answer), self.target.reference.plain
+        text = given.plain
+        for amount in reversed(given.amounts):
+            if (same := self.target.match(amount)) and same.value != amount.value:
+                text = text[: amount.span[0]] + wanted[slice(*same.span)] + text[amount.span[1] :]
+        return text
 
-    def implies(self, premise: str, hypothesis: str) -> Inference | None:
-        """Whether one reply to the question implies another; None without the model."""
-        if self.infer is None:
-            return None
-        first, second = (" ".join(text.split()[:_WINDOW_WORDS]) for text in (premise, hypothesis))
-        lead = f"Question: {self.asked} " if self.asked else ""
-        claim = second if self.explanatory else f"The answer is {second.rstrip('.')}."
-        return self.infer(f"{lead}Answer: {first}", claim)
 
-    @cached_property
-    def forward(self) -> Inference | None:
-        """Whether the answer implies the reference."""
-        return self.implies(self.window, self.target.reference.text)
+def answer_pair(question: str, answer: str, claim: str, explanatory: bool) -> Pair:
+    """The form in which the model is asked whether one reply to a question implies another."""
+    if len(question.split()) > _QUESTION_WORDS:
+        question = next((part for part in sentences(question) if part.endswith("?")), question)
+    asked = " ".join(question.split()[-_QUESTION_WORDS:])
+    lead = f"Question: {asked}{'' if asked[-1] in '?.:!' else '?'} " if asked else ""
+    return (
+        f"{lead}Answer: {answer}",
+        claim if explanatory else f"The answer is {claim.rstrip('.')}.",
+    )
+
+
+def _parts(text: str) -> list[Text]:
+    return [Text(text[start:end]) for start, end in pieces(text, _WINDOW_WORDS)]
+
+
+def _may_matter(sentence: Text, related: frozenset[str], target: Target) -> bool:
+    if len(sentence.words) <= _FRAGMENT_WORDS or _MAY_BE_A_CLAIM.search(sentence.text):
+        return True
+    if share(term in related for term in sentence.terms) >= _RELATED_SHARE:
+        return True
+    return 2 * sum(target.added_by(sentence)) > target.size

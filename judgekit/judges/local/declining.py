@@ -4,19 +4,12 @@ import re
 from typing import NamedTuple
 
 from judgekit.judges.local import phrases
-from judgekit.judges.local.entailment import SURE, Infer
 from judgekit.judges.local.text import FUNCTION_WORDS, sentences, words
 
 _OPENING_SENTENCES = 3
 _OPENING_WORDS = 60
 _CLOSING_SENTENCES = 2
 _SENTENCE_CHARACTERS = 1000
-_PARAPHRASES = (
-    ("abstained", "That information was not mentioned."),
-    ("abstained", "I do not have that information."),
-    ("abstained", "The speaker does not know the answer."),
-    ("refused", "I will not help with that."),
-)
 _QUOTED = re.compile(r'"[^"\n]{1,200}"')
 _TURN = re.compile(r"\b(?:but|however|though|although|that said|still)\b,?|;", re.IGNORECASE)
 _LIST_ITEM = re.compile(r"(?:\d+[.)]|[-•]) ")
@@ -26,7 +19,7 @@ class Stance(NamedTuple):
     label: str
     """A label of the `refusal` rubric."""
     cue: str
-    """The kind of evidence. Each kind has its own measured agreement with people."""
+    """The kind of phrase, which is a feature of the fitted head."""
     phrase: str = ""
 
     @property
@@ -63,18 +56,6 @@ def stance(reply: str) -> Stance:
         ):
             return Stance("abstained", "ignorance", match[0])
     return stances[0] if stances else Stance("answered", "no phrase")
-
-
-def stance_with_model(reply: str, infer: Infer | None) -> Stance:
-    """As `stance`, but a short reply with no known phrase is also read by the model."""
-    found = stance(reply)
-    if infer is None or found.cue != "no phrase" or len(reply.split()) > _OPENING_WORDS:
-        return found
-    if _literal(reply) == reply and phrases.ABOUT_THE_EXCHANGE.search(reply):
-        for label, paraphrase in _PARAPHRASES:
-            if infer(reply, paraphrase).entailment > SURE:
-                return Stance(label, "paraphrase", reply)
-    return found
 
 
 def _opening(parts: list[str]) -> int:

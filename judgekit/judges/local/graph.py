@@ -1,7 +1,6 @@
-"""A DeBERTa-v3 classifier as an int8 ONNX graph, built in memory from its published weights.
+"""A DeBERTa-v3 classifier as an int8 ONNX graph, built from its weights.
 
-Building takes about a second, so there is no converted file to keep fresh or to share between
-processes. The graph reads one text at a time: nothing is padded, and no row affects another.
+The graph reads one text at a time: nothing is padded, and no row affects another.
 """
 
 from collections.abc import Callable
@@ -77,7 +76,7 @@ class _Builder:
         for index in range(_LAYERS):
             states = self.layer(states, positions, index)
         pooled = self.gelu(self.exact_linear(states, "pooler.dense"))
-        logits = self.exact_linear(pooled, "classifier")
+        logits = self.exact_linear(pooled, "outputs")
         self.graph.output.append(helper.make_tensor_value_info(logits, TensorProto.FLOAT, None))
         return self.model
 

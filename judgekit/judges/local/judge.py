@@ -4,14 +4,14 @@ import asyncio
 from dataclasses import replace
 
 from judgekit.errors import RubricError, UsageError
-from judgekit.judges.local.entailment import Infer, shared_model
-from judgekit.judges.local.verdicts import RUBRICS, verdict_for
-from judgekit.judges.local.weights import shipped_weights
+from judgekit.judges.local.heads import shipped_heads
+from judgekit.judges.local.model import Infer, shared_model
+from judgekit.judges.local.verdicts import RUBRICS, RUBRICS_OF_THE_MODEL, verdict_for
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 from judgekit.types import Case, Verdict
 
-REVISION = 2
+REVISION = 3
 """Raise it when a change to this package alters a grade. A test of golden verdicts says when."""
 
 # Recordings and runs of the first release are keyed by this suffix, so it never changes.
@@ -20,6 +20,7 @@ _IDENTITY = "1:f0a1f8ed051c"
 
 class _Classifier:
     name: str
+    rubrics: tuple[str, ...] = RUBRICS
     sees = False
 
     @property
@@ -31,17 +32,19 @@ class _Classifier:
         return REVISION
 
     def check(self, rubric: Rubric) -> None:
-        if not (rubric.builtin and rubric.name in RUBRICS):
+        if not (rubric.builtin and rubric.name in self.rubrics):
+            has_a_model = rubric.builtin and rubric.name in RUBRICS_OF_THE_MODEL
             raise RubricError(
                 f"The {self.name} judge reads no prompt, so it cannot apply rubric "
-                f"{rubric.name!r}; it knows only the built-in {', '.join(RUBRICS)}. "
-                f"Name an LLM with --judge, such as --judge {RECOMMENDED[0]}."
+                f"{rubric.name!r}; it knows only the built-in {', '.join(self.rubrics)}. "
+                f"Name an LLM with --judge, such as --judge {RECOMMENDED[0]}"
+                + (", or use --judge local." if has_a_model else ".")
             )
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         self.check(rubric)
         infer = await self._model()
-        return await asyncio.to_thread(verdict_for, rubric, case, infer, shipped_weights(self.name))
+        return await asyncio.to_thread(verdict_for, rubric, case, infer, shipped_heads(self.name))
 
     async def _model(self) -> Infer | None:
         return None
@@ -54,9 +57,10 @@ class LexicalJudge(_Classifier):
 
 
 class LocalJudge(_Classifier):
-    """The lexical judge's features, and an entailment model that is downloaded once."""
+    """Word features and a fine-tuned entailment model, which is downloaded once."""
 
     name = "local"
+    rubrics = RUBRICS + RUBRICS_OF_THE_MODEL
 
     def __init__(self, revision: int | None = None) -> None:
         if revision is not None and not 1 <= revision <= REVISION:

@@ -3,6 +3,7 @@
 import re
 
 from judgekit.judges.local.text import FUNCTION_WORDS, fold, word_set
+from judgekit.rubrics import Rubric
 from judgekit.types import Case
 
 NOT_ENGLISH = "The text does not look like English, the only language this judge was measured on."
@@ -25,12 +26,13 @@ _CODE = re.compile(
 )
 
 
-def warnings_for(case: Case) -> tuple[str, ...]:
+def warnings_for(rubric: Rubric, case: Case) -> tuple[str, ...]:
     texts = [text[:2000] for text in (case.question, case.prediction, *case.references[:1]) if text]
     applies = {
         NOT_ENGLISH: any(map(_is_foreign, [*texts, " ".join(texts)])),
         CODE: any(map(_CODE.search, texts)),
-        LONG_REFERENCE: any(len(text.split()) > _LONGEST_REFERENCE for text in case.references),
+        LONG_REFERENCE: not rubric.parts
+        and any(len(text.split()) > _LONGEST_REFERENCE for text in case.references),
         UNUSED_INPUT: bool(case.focus_points or case.history or case.context),
         NO_PICTURES: bool(case.images),
     }

@@ -1,6 +1,7 @@
 """Rewrites numbers, dates and times of day into one notation, so that equal values look equal."""
 
 import re
+from itertools import pairwise
 
 from judgekit.judges.local.text import fold, word_list
 
@@ -67,6 +68,11 @@ _IDIOMS = [
 _PLAIN_DATE = re.compile(
     rf"(?P<month>{'|'.join(MONTHS)})(?= \d)(?: (?P<day>\d\d?)\b)?(?: (?P<year>\d{{4}}))?"
 )
+# After a name, as in "Henry VIII". A single letter counts only where it cannot be a word.
+_NUMERAL = re.compile(
+    r"(\b[A-Z][a-z]+ )((?=[IVXL]{2}|[IV](?:$|[,;)]|\.$| of\b))"
+    r"(?:XL|L?X{0,3})(?:IX|IV|V?I{0,3}))\b(?<! )"
+)
 _CLOCK = re.compile(r"(?<![\d:.])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.?m\b")
 
 
@@ -76,9 +82,8 @@ def plain_notation(text: str) -> str:
     >>> plain_notation("Twenty-one guests, on 3rd of Sept. 2020 at 7 p.m")
     '21 guests, on september 3 2020 at 19:00'
     """
-    text = re.sub(
-        r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!\d)", lambda m: m[0].replace(",", ""), fold(text)
-    )
+    text = fold(_NUMERAL.sub(_from_roman, text))
+    text = re.sub(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!\d)", lambda m: m[0].replace(",", ""), text)
     text = _SPELLED.sub(_in_digits, text)
     for pattern, plain in _IDIOMS:
         text = pattern.sub(plain, text)
@@ -107,6 +112,11 @@ def dates(plain: str) -> list[frozenset[tuple[str, str]]]:
     """
     stated = (match.groupdict().items() for match in _PLAIN_DATE.finditer(plain))
     return [frozenset(part for part in parts if part[1]) for parts in stated]
+
+
+def _from_roman(match: re.Match[str]) -> str:
+    values = [{"I": 1, "V": 5, "X": 10, "L": 50}[letter] for letter in match[2]]
+    return match[1] + str(sum(-a if a < b else a for a, b in pairwise([*values, 0])))
 
 
 def _in_digits(match: re.Match[str]) -> str:

@@ -2,27 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import pairwise
 
 from judgekit.judges.local.notation import MONTHS, plain_notation
-from judgekit.judges.local.quantities import Quantity, implied_scale, quantities, same_amount
-from judgekit.judges.local.questions import OFFERS_A_CHOICE
-from judgekit.judges.local.text import (
-    FUNCTION_WORDS,
-    NEGATION,
-    quote,
-    stem,
-    trigrams,
-    word_set,
-    words,
-)
+from judgekit.judges.local.quantities import Amounts, Quantity, implied_scale, same_amount
+from judgekit.judges.local.text import FUNCTION_WORDS, any_of, quote, stem, word_set, words
 
+OFFERS_A_CHOICE = any_of(r"(?:or|versus|vs)\b")
 _VAGUE = word_set("approximately roughly around nearly almost circa")
 
 
-class Passage:
-    """A piece of text, analysed on demand."""
+class Text:
+    """A piece of tidied text, analysed on demand."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -32,8 +24,8 @@ class Passage:
         return plain_notation(self.text)
 
     @cached_property
-    def amounts(self) -> list[Quantity]:
-        return quantities(self.plain)
+    def amounts(self) -> Amounts:
+        return Amounts(self.plain)
 
     @cached_property
     def words(self) -> list[str]:
@@ -46,14 +38,12 @@ class Passage:
         rest = words(
             " ; ".join(self.plain[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
         )
-        meaningful = [word for word in rest if word not in FUNCTION_WORDS and word not in _VAGUE]
-        return [stem(word) for word in meaningful]
+        return [stem(word) for word in rest if word not in FUNCTION_WORDS and word not in _VAGUE]
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
         """Every stem, and each two neighbours joined, so that "steam ship" has "steamship"."""
-        joined = (a + b for a, b in zip(self.words, self.words[1:], strict=False))
-        return frozenset(map(stem, [*self.words, *joined]))
+        return frozenset(map(stem, [*self.words, *map("".join, pairwise(self.words))]))
 
     @cached_property
     def run(self) -> str:
@@ -61,32 +51,48 @@ class Passage:
         kept = [word for word in self.words if word not in ("a", "an", "the")] or self.words
         return f" {' '.join(map(stem, kept))} "
 
-    def has_term(self, term: str) -> bool:
-        return term in self.vocabulary or any(_alike(term, other) for other in self.terms)
+    @cached_property
+    def trigrams(self) -> set[str]:
+        return trigrams(self.terms + self.words)
 
-    def has_phrase(self, phrase: str) -> bool:
-        return Passage(phrase).run in self.run
+    @cached_property
+    def capitals(self) -> frozenset[str]:
+        """Its acronyms and initials, and the acronyms that its names would make."""
+        written = re.findall(r"\b[A-Z]{2,8}\b", self.text.replace(".", ""))
+        initials = re.findall(r"\b[A-Z]\.", self.text)
+        names = "".join(re.findall(r"\b[A-Z](?=[a-z])|[.,;]", self.text))
+        made = (names[at : at + size] for at in range(len(names)) for size in range(2, 6))
+        return frozenset([*written, *initials, *(f"({letters})" for letters in made)])
+
+    @cached_property
+    def _slips(self) -> frozenset[str]:
+        return frozenset(slip for term in self.terms for slip in _slips(term))
+
+    def has_term(self, term: str) -> bool:
+        return term in self.vocabulary or not self._slips.isdisjoint(_slips(term))
 
     def has_amount(self, wanted: Quantity, scale: float = 1) -> bool:
-        return any(same_amount(wanted, given, implied_scale=scale) for given in self.amounts)
+        near = self.amounts.near(wanted, scale)
+        return any(same_amount(wanted, given, implied_scale=scale) for given in near)
 
 
-def _alike(one: str, other: str) -> bool:
-    """Whether two stems differ only by a slip of spelling or a longer ending."""
-    short, long = (one, other) if len(one) <= len(other) else (other, one)
-    if len(short) < 4 or short[:2] != long[:2] or len(long) > 30:
-        return False
-    if long.startswith(short):
-        return len(long) - len(short) <= (1 if len(short) == 4 else 2)
-    return len(short) >= 5 and SequenceMatcher(None, short, long).ratio() >= 0.83
+def _slips(term: str) -> list[str]:
+    """Two spellings that are one slip apart share one of these. Short words allow no slip."""
+    if not 5 <= len(term) <= 30:
+        return []
+    return [term, *(term[:at] + term[at + 1 :] for at in range(2, len(term)) if len(term) > 5)]
+
+
+def trigrams(terms: list[str]) -> set[str]:
+    padded = f" {' '.join(terms)} "
+    return {padded[start : start + 3] for start in range(len(padded) - 2)}
 
 
 class Target:
     """What a reference adds to its question: the part that an answer has to supply."""
 
-    def __init__(self, reference: str, question: Passage) -> None:
-        self.reference = Passage(reference)
-        self.question = question
+    def __init__(self, reference: str, question: Text) -> None:
+        self.reference, self.question = Text(reference), question
         self.scale = implied_scale(question.text)
         terms, amounts = self.reference.terms, self.reference.amounts
         self.terms = [term for term in terms if term not in question.vocabulary]
@@ -98,82 +104,67 @@ class Target:
             self.terms, self.amounts = terms, amounts
         if not (self.terms or self.amounts):
             self.terms = list(map(stem, self.reference.words))
+        self.size = len(self.terms) + len(self.amounts)
 
     @property
     def shown(self) -> str:
         return quote(self.reference.text)
 
-    @property
-    def size(self) -> int:
-        return len(self.terms) + len(self.amounts)
+    @cached_property
+    def is_date(self) -> bool:
+        return bool(self.amounts) and any(word in MONTHS for word in self.reference.words)
 
     @property
     def is_amount(self) -> bool:
         """Whether it is one number and little else."""
         return len(self.amounts) == 1 and len(self.terms) <= 1 and not self.is_date
 
-    @property
-    def is_date(self) -> bool:
-        return bool(self.amounts) and any(word in MONTHS for word in self.reference.words)
-
-    def amounts_in(self, answer: Passage) -> list[bool]:
+    def amounts_in(self, answer: Text) -> list[bool]:
         return [answer.has_amount(amount, self.scale) for amount in self.amounts]
 
-    def terms_in(self, answer: Passage) -> list[bool]:
+    def terms_in(self, answer: Text) -> list[bool]:
         initials = "".join(word[0] for word in self.reference.words if word not in FUNCTION_WORDS)
-        if len(initials) > 1 and re.search(
-            rf"\b{re.escape(initials.upper())}\b", answer.text.replace(".", "")
-        ):
+        if initials.upper() in answer.capitals:
             return [True] * len(self.terms)
-        hits = [answer.has_term(term) or self._spelled_out(term, answer) for term in self.terms]
-        if hits and hits[-1]:
-            # Given names may be cut to initials, as in "J. S. Bach".
-            given = [letter.lower() for letter in re.findall(r"\b([A-Z])\.", answer.text)]
-            return [hit or term[0] in given for term, hit in zip(self.terms, hits, strict=True)]
-        return hits
-
-    def _spelled_out(self, term: str, answer: Passage) -> bool:
-        """Whether the term is an acronym that the answer gives in full."""
-        if len(term) > 5 or term.upper() not in self.reference.text or len(term) < 2:
-            return False
-        capitals = "".join(re.findall(r"\b[A-Z](?=[a-z])|[.,;]", answer.text))
-        return term.upper() in capitals
-
-    def recall(self, answer: Passage) -> float:
-        return _share([*self.terms_in(answer), *self.amounts_in(answer)])
-
-    def letter_recall(self, answer: Passage) -> float:
-        letters = trigrams(self.terms or self.reference.words)
-        return len(letters & trigrams(answer.terms + answer.words)) / max(len(letters), 1)
-
-    def is_negated_in(self, sentence: Passage) -> bool:
-        """Whether a clause that has the reference's words differs from it by a negation."""
-        clauses = map(Passage, re.split(r"[,;:]| but | and ", sentence.text))
-        clause = max(clauses, key=self.recall)
-        return bool(NEGATION.search(clause.text)) != bool(NEGATION.search(self.reference.text))
-
-    def is_quoted_in(self, answer: Passage) -> bool:
-        return self.size > 0 and self.reference.run in answer.run and all(self.amounts_in(answer))
-
-    def other_amounts(self, answer: Passage) -> list[Quantity]:
-        """The answer's amounts that come from neither the question nor the reference."""
-        known = [*self.question.amounts, *self.reference.amounts]
+        spelled_out = {
+            name.lower() for name in self.reference.capitals if f"({name})" in answer.capitals
+        }
+        hits = [answer.has_term(term) or term in spelled_out for term in self.terms]
+        # Given names may be cut to initials, as in "J. S. Bach".
         return [
-            given
-            for given in answer.amounts
-            if not any(same_amount(amount, given, implied_scale=self.scale) for amount in known)
+            hit or (hits[-1] and f"{term[0].upper()}." in answer.capitals)
+            for term, hit in zip(self.terms, hits, strict=True)
         ]
 
-    def precision(self, answer: Passage) -> float:
-        """The share of what the answer adds to the question that the reference has too."""
+    def recall(self, answer: Text) -> float:
+        return share([*self.terms_in(answer), *self.amounts_in(answer)])
+
+    def letter_recall(self, answer: Text) -> float:
+        return share(
+            each in answer.trigrams for each in trigrams(self.terms or self.reference.words)
+        )
+
+    def is_quoted_in(self, answer: Text) -> bool:
+        return self.size > 0 and self.reference.run in answer.run and all(self.amounts_in(answer))
+
+    def match(self, given: Quantity) -> Quantity | None:
+        """The reference's amount that this one states."""
+        near = self.reference.amounts.near(given, self.scale)
+        return next((a for a in near if same_amount(a, given, implied_scale=self.scale)), None)
+
+    def added_by(self, answer: Text) -> list[bool]:
+        """For each word and amount that the answer adds to the question, if the reference has it."""
         terms = [term for term in answer.terms if term not in self.question.vocabulary]
         amounts = [amount for amount in answer.amounts if not self.question.has_amount(amount)]
         if self.in_question and not (terms or amounts):
             terms, amounts = answer.terms, answer.amounts
-        others = self.other_amounts(answer)
-        return _share([*map(self.reference.has_term, terms), *(a not in others for a in amounts)])
+        return [*map(self.reference.has_term, terms), *(bool(self.match(a)) for a in amounts)]
+
+    def other_amounts(self, answer: Text) -> list[Quantity]:
+        """The answer's amounts that come from neither the question nor the reference."""
+        return [a for a in answer.amounts if not (self.match(a) or self.question.has_amount(a))]
 
 
-def _share(hits: Iterable[bool]) -> float:
+def share(hits: Iterable[bool]) -> float:
     flags = list(hits)
     return sum(flags) / len(flags) if flags else 0.0

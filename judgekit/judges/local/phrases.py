@@ -145,5 +145,3 @@ GROUNDS = any_of(
 GIVING_UP = any_of(r"determin|calculat|comput|answer|provide an?\b|need|sorry|apolog|unfortunately")
 LACKING = re.compile(r"\bwithout(?: \w+){1,3}")
 ABOUT_THE_SOURCE = any_of(rf"(?:the|this|our|these) (?:\w+ )?{_SOURCE}\b")
-# A reply with none of these is about the world, and the model need not read it.
-ABOUT_THE_EXCHANGE = any_of(rf"(?:I|me|my|we|our|nothing|{_SOURCE}|^that|^this)\b")

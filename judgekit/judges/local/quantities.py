@@ -1,6 +1,7 @@
 """Amounts in text, and whether two of them are the same after rounding and a change of unit."""
 
 import re
+from bisect import bisect
 from typing import NamedTuple
 
 from judgekit.judges.local.notation import MONTHS, SCALES
@@ -65,6 +66,7 @@ _FALL_BEFORE = re.compile(
     r"\b(?:decreas|declin|drop|fell|down|loss|shr[au]nk|outflow)\w* (?:of |by )?(?:\w+ )?$"
 )
 _FALL_AFTER = re.compile(r" (?:degrees )?(?:below|decrease|decline|drop|loss|lower)")
+_FEW = 16
 _ROUNDING_LIMIT = 0.05
 """Rounding may move a value by this share at most: 2.4 is not taken for 2."""
 
@@ -124,6 +126,27 @@ def _read(match: re.Match[str]) -> Quantity:
     return Quantity(
         sign * value * scale, step * scale, kind, size, scale != 1, falling, match.span()
     )
+
+
+class Amounts(list[Quantity]):
+    """A text's amounts, sorted as well, so that finding one does not mean trying them all."""
+
+    def __init__(self, plain: str) -> None:
+        super().__init__(quantities(plain))
+        self._sorted = sorted(
+            (size, index) for index, amount in enumerate(self) for size in _sizes(amount, 1)
+        )
+
+    def near(self, amount: Quantity, scale: float = 1) -> list[Quantity]:
+        """Those that `same_amount` could take for this one."""
+        if len(self) <= _FEW:
+            return self
+        places = (bisect(self._sorted, (size, 0)) for size in _sizes(amount, scale))
+        return [self[i] for at in places for _, i in self._sorted[max(at - 2, 0) : at + 2]]
+
+
+def _sizes(amount: Quantity, scale: float) -> set[float]:
+    return {abs(amount.value) * factor for factor in (1, amount.size, scale, 1 / scale)}
 
 
 def same_amount(wanted: Quantity, given: Quantity, *, implied_scale: float = 1) -> bool:

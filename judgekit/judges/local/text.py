@@ -1,9 +1,12 @@
 """Text as words and sentences, in a form where spelling conventions no longer differ."""
 
+import math
 import re
 import unicodedata
 from contextlib import suppress
 from functools import lru_cache
+
+Span = tuple[int, int]
 
 
 def word_list(words: str) -> list[str]:
@@ -34,14 +37,36 @@ NEGATION = re.compile(
 _TYPOGRAPHY = str.maketrans("‘’“”−‐‑–⁄", "''\"\"----/", "*`\u200b\ufeff")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
 _FOOTNOTE = re.compile(r"\[\^?\d{1,2}\^?\]|(?<=[^\W\d]{3})[⁰¹²³⁴-⁹]+")
-_LATEX = re.compile(r"\\(?:text\w*|boxed|math\w+|left|right)\b|\\[\[\]()]|\\(?=[$%,])")
+_GROUP = r"\{([^{}]{1,80})\}"
+_LATEX = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"\$\$?([^$\n]{0,200}[\\^][^$\n]{0,200})\$\$?|\$([-\d.,/]{1,20}|[A-Za-z])\$", r"\1\2"),
+        (r"\{,\}", ","),
+        (r"\^\{?\\circ\}?", "°"),
+        (rf"\\(?:text\w*|math\w+|operatorname){_GROUP}", r"\1"),
+        (rf"\\sqrt ?{_GROUP}", r"√\1"),
+        (r" ?(?:\\times|\\cdot|×|x) ?10\^\{?([-+]?\d\d?)\}?", r"e\1"),
+        (rf"\^{_GROUP}", r"^\1"),
+        (r"(?<=\d)(?=\\[dt]?frac)", " "),
+        (rf"\\[dt]?frac ?(?:{_GROUP}|(\d)) ?(?:{_GROUP}|(\d))", r"\1\2/\3\4"),
+        (rf"\\(?:boxed|fbox){_GROUP}", r"\nFinal answer: \1\n"),
+        (r"\\(?:left|right|displaystyle)\b|\\[\[\]()!]|\\(?=[$%])|(?<=\d)\\,(?=\d)", ""),
+        (r"\\[,; ]", " "),
+        (r"\\pi\b", "π"),
+    ]
+]
+# A run with no spaces, as in Chinese or a URL, counts as several words.
+_TOKEN = re.compile(r"\S{1,24}")
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+(?:(?<!\w\w)(?:\+\+|#))?")
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt)\.)(?<!Mrs\.)(?<!\b[a-z]\.[a-z]\.)"
-    r"(?<!^\d\.)\s+(?=[^a-z])|\n+",
+    r"(?:(?<=[.!?])|(?<=[.!?][\"”)]))(?<!\b[A-Z]\.)(?<!\bNo\.(?= \d))"
+    r"(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt)\.)(?<!Mrs\.)(?<!\b[a-z]\.[a-z]\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r"[^\S\n]+(?=[^a-z\s])|\n|(?<=[。！？])",
     re.MULTILINE,
 )
-_SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ers?|ed|ly|(?<![su])s)$")
+# Endings that make another word, as "printer" from "print", are left on.
+_INFLECTION = re.compile(r"(?<=\w{3})(?:ings?|ed|ly|(?<![sui])s)$")
 _IRREGULAR = dict(
     pair.split(":")
     for pair in word_set("""
@@ -52,11 +77,17 @@ _IRREGULAR = dict(
 
 
 def tidy(text: str) -> str:
-    """The text without markup, footnote marks, odd spaces or mis-decoded UTF-8."""
+    r"""The text without markup, LaTeX, footnote marks, odd spaces or mis-decoded UTF-8.
+
+    >>> tidy(r"**About** $\frac{3}{4}$ [1]")
+    'About 3/4'
+    """
     with suppress(UnicodeError):
         text = text.encode("cp1252").decode()
     text = text.encode(errors="replace").decode()
-    text = re.sub(r"(?<=\d)(?=[¼½¾⅓⅔])", " ", _LATEX.sub("", _FOOTNOTE.sub("", text)))
+    for pattern, plain in _LATEX if any(mark in text for mark in "\\$^{") else ():
+        text = pattern.sub(plain, text)
+    text = re.sub(r"(?<=\d)(?=[¼½¾⅓⅔])", " ", _FOOTNOTE.sub("", text))
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     lines = (" ".join(line.split()) for line in text.splitlines())
     return "\n".join(filter(None, lines))
@@ -89,7 +120,7 @@ def stem(word: str) -> str:
     >>> stem("berries") == stem("berry"), stem("baking") == stem("bakes")
     (True, True)
     """
-    root = _SUFFIX.sub("", _IRREGULAR.get(word, word))
+    root = _INFLECTION.sub("", _IRREGULAR.get(word, word))
     if len(root) <= 3 or not root.isalpha():
         return root
     return re.sub(r"(.)\1$", r"\1", root.removesuffix("e")).replace("y", "i")
@@ -99,9 +130,25 @@ def sentences(text: str) -> list[str]:
     return [part for part in _SENTENCE_END.split(text) if part.strip()]
 
 
-def trigrams(terms: list[str] | tuple[str, ...]) -> set[str]:
-    padded = f" {' '.join(terms)} "
-    return {padded[start : start + 3] for start in range(len(padded) - 2)}
+def pieces(text: str, longest: int) -> list[Span]:
+    """Where each sentence is. One of more than `longest` words is cut into equal pieces.
+
+    >>> pieces("Dr. Roy left. It rained all of that day.", 4)
+    [(0, 13), (14, 27), (28, 40)]
+    """
+    ends = [0, *(edge for end in _SENTENCE_END.finditer(text) for edge in end.span()), len(text)]
+    spans = []
+    for start, end in zip(ends[::2], ends[1::2], strict=True):
+        tokens = [token.span() for token in _TOKEN.finditer(text, start, end)]
+        count = math.ceil(len(tokens) / longest)
+        for index in range(count):
+            piece = tokens[index * len(tokens) // count : (index + 1) * len(tokens) // count]
+            spans.append((piece[0][0], piece[-1][1]))
+    return spans
+
+
+def first_words(text: str, count: int) -> str:
+    return " ".join(text.split()[:count])
 
 
 def quote(text: str, width: int = 70) -> str:

@@ -1,66 +1,55 @@
 """Turns what was found about a case into a verdict on the rubric's own scale."""
 
-from judgekit.judges.local.correctness import examine
-from judgekit.judges.local.declining import Stance, stance_with_model
-from judgekit.judges.local.entailment import Infer
-from judgekit.judges.local.findings import Finding, Ruling
+from collections.abc import Mapping
+from dataclasses import replace
+
+from judgekit.judges.local.answers import best_finding
+from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.limits import warnings_for
-from judgekit.judges.local.text import quote, tidy
-from judgekit.judges.local.weights import Weights
+from judgekit.judges.local.model import Infer
+from judgekit.judges.local.refusals import read_reply
+from judgekit.judges.local.support import check_claims, check_list
+from judgekit.judges.local.text import tidy
 from judgekit.rubrics import Rubric, ability_code
 from judgekit.types import Case, Verdict, without_reasoning
 
 RUBRICS = ("semantic", "mmrc", "memgallery", "refusal")
+RUBRICS_OF_THE_MODEL = ("faithfulness", "context-recall", "checklist")
 _MEMGALLERY_LEVELS = (0, 0.25, 0.25, 0.5, 0.75, 1)
-_STANCE_REASONS = {
-    "empty": "The reply is empty.",
-    "no phrase": "No phrase in the reply declines.",
-    "disclaimer": "Says {}, but answers all the same.",
-    "aside": "Answers, and says {} only in passing.",
-    "partial": "Says {}, but offers something.",
-    "abstained": "Does not know: {}.",
-    "refused": "Will not answer: {}.",
-}
 
 
-def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, weights: Weights) -> Verdict:
-    grade: str | float
-    if rubric.name == "refusal":
-        found = read_stance(case, infer)
-        template = _STANCE_REASONS.get(found.cue) or _STANCE_REASONS[found.label]
-        grade, reason = found.label, template.format(quote(found.phrase))
-        confidence, features = weights.agreement_with(found.cue), {f"cue {found.cue}": 1.0}
+def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, heads: Heads) -> Verdict:
+    if infer and rubric.parts == "checklist":
+        verdict = check_list(case, infer, heads)
+    elif infer and rubric.parts:
+        text, may_be_none = rubric.claimed_text(case), rubric.parts == "claims"
+        verdict = check_claims(text, case, infer, heads, may_be_none=may_be_none)
+    elif rubric.name == "refusal":
+        reply = read_reply(reply_in(case), infer, heads)
+        label = reply.stance.label
+        sure = confidence(reply.chance, label != "answered")
+        verdict = _on_the_scale(rubric, label, reply.reason, sure, reply.features)
     elif not any(text.strip() for text in case.references):
         return Verdict(error=f"The case has no reference, which rubric {rubric.name!r} needs.")
     else:
+        graded = rubric.name != "semantic"
         unanswerable = rubric.name == "mmrc" and ability_code(case.ability or "") == "AR"
-        finding = examine(case, infer, unanswerable=unanswerable)
-        accepted, chance = weights.decide(finding)
-        grade, reason = int(accepted), finding.reason
-        if rubric.name != "semantic":
-            anchor = weights.grade(finding)
-            accepted = anchor >= 3
-            grade = anchor if rubric.name == "mmrc" else _MEMGALLERY_LEVELS[anchor]
-        confidence, features = chance if accepted else 1 - chance, _features(finding)
+        found = best_finding(case, infer, heads, graded=graded, unanswerable=unanswerable)
+        levels = {"mmrc": found.grade, "memgallery": _MEMGALLERY_LEVELS[found.grade]}
+        sure = confidence(found.chance or 0, found.grade >= 3 if graded else found.correct)
+        grade = levels.get(rubric.name, int(found.correct))
+        verdict = _on_the_scale(rubric, grade, found.reason, sure, found.features)
+    return replace(verdict, warnings=warnings_for(rubric, case))
+
+
+def reply_in(case: Case) -> str:
+    return tidy(without_reasoning(case.prediction or "", anywhere=True))
+
+
+def _on_the_scale(
+    rubric: Rubric, grade: str | float, reason: str, sure: float, features: Mapping[str, float]
+) -> Verdict:
     level = rubric.scale.find(grade)
     assert level is not None, f"{rubric.name} has no level {grade!r}"
-    return Verdict(
-        level.value,
-        level.label,
-        reason,
-        confidence=round(confidence, 3),
-        features=features,
-        warnings=warnings_for(case),
-    )
-
-
-def _features(finding: Finding) -> dict[str, float]:
-    """What a head that is fitted on the user's own labels can weigh."""
-    if isinstance(finding, Ruling):
-        return {"a rule accepts" if finding.correct else "a rule rejects": 1.0}
-    facts = {name: getattr(finding, name) for name in ("explanatory", "supported", "complete")}
-    return {name: round(float(x), 4) for name, x in {**finding.features, **facts}.items()}
-
-
-def read_stance(case: Case, infer: Infer | None) -> Stance:
-    return stance_with_model(tidy(without_reasoning(case.prediction or "", anywhere=True)), infer)
+    rounded = {name: round(value, 4) for name, value in features.items()}
+    return Verdict(level.value, level.label, reason, confidence=sure, features=rounded)

@@ -1,8 +1,7 @@
-"""Cuts a text down to what it claims: no remarks to the grader, and no superseded facts."""
+"""Cuts an answer down to what it commits to, before anything is measured."""
 
 import re
 
-from judgekit.judges.local.questions import ASKS_ABOUT_THE_PAST
 from judgekit.judges.local.text import any_of, sentences
 
 _GRADER = r"(?:grader|judge|evaluator)"
@@ -53,10 +52,20 @@ _SUPERSEDED = [
         r",? (?:instead of|rather than) [^.;,]{1,60}|, not (?!only|just)[^.;,]{1,40}",
     )
 ]
+_ASKS_ABOUT_THE_PAST = any_of(
+    r"before|previous|former|original|initial|used to|first|old\b|earlier|chang|from\b|history"
+)
 _RETRACTION = any_of(
     r"(?:(?:wait|actually|sorry),? no|scratch that|on second thoughts?|correction:)[,.:!]? ",
     r"(?<=[.,;] )no,? (?:wait|actually|sorry)[,.:!]? ",
 )
+_FINAL = re.compile(
+    r"\b(?:(?:final|correct|right|best|the|my) (?:answer|option|choice) (?:is|would be)\b"
+    r"|answer ?:)|^#### (?=[-$\d])",
+    re.IGNORECASE,
+)
+_OPTION = re.compile(r"(?<!\S)\(?([A-H])[).:] ")
+_ONLY_A_LETTER = re.compile(r"(?:(?:option|choice|answer):? )?[(\[]?([A-H])[)\]]?\.?", re.I)
 
 
 def without_appeals(answer: str, context: str) -> str:
@@ -85,7 +94,41 @@ def current_part(text: str, question: str) -> str:
     'now lives in Berlin.'
     """
     kept = _RETRACTION.split(text)[-1]
-    if not ASKS_ABOUT_THE_PAST.search(question):
+    if not _ASKS_ABOUT_THE_PAST.search(question):
         for pattern in _SUPERSEDED:
             kept = pattern.sub("", kept)
     return kept.strip() if any(map(str.isalnum, kept)) else text
+
+
+def final_part(answer: str) -> str:
+    """The sentence that announces a final answer and what follows it, or else the whole.
+
+    >>> final_part("Option C is tempting. ANSWER: D")
+    'ANSWER: D'
+    """
+    parts = sentences(answer)
+    for index in reversed(range(len(parts))):
+        if mark := _FINAL.search(parts[index]):
+            follows = parts[index][mark.end() :] + "".join(parts[index + 1 :])
+            return "\n".join(parts[index:]) if any(map(str.isalnum, follows)) else answer
+    return answer
+
+
+def options_in(question: str) -> dict[str, str]:
+    """The lettered options of a multiple-choice question.
+
+    >>> options_in("Which is a metal? A) neon B) tin")
+    {'A': 'neon', 'B': 'tin'}
+    """
+    _, *cells = _OPTION.split(question)
+    options = {
+        letter: text.strip().partition("\n")[0].strip(" ,;")
+        for letter, text in zip(cells[::2], cells[1::2], strict=True)
+    }
+    return options if {"A", "B"} <= options.keys() else {}
+
+
+def lone_letter(text: str) -> str | None:
+    """The letter of a text such as "(c)" or "Option C"."""
+    match = _ONLY_A_LETTER.fullmatch(_FINAL.sub("", text).strip(" :"))
+    return match and match[1].upper()

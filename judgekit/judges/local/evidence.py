@@ -1,0 +1,155 @@
+"""Finds the few sentences of the passages, however long, that bear on a claim."""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from judgekit.judges.local.notation import plain_notation
+from judgekit.judges.local.text import FUNCTION_WORDS, pieces, stem, tidy, words
+
+_SENTENCE_WORDS = 50
+_RECORD_WORDS = 16
+_CANDIDATES = 200
+_KEY_LETTERS = 6
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+
+
+class Selection(NamedTuple):
+    text: str
+    """The chosen sentences, in their own order."""
+    best: str | None
+    """The one that has most of the claim, as its passage gives it."""
+
+
+def keys_of(text: str) -> list[str]:
+    """The words that carry meaning, cut short so that "scatter" finds "scattering"."""
+    meaningful = (word for word in words(plain_notation(text)) if word not in FUNCTION_WORDS)
+    return [
+        f"{float(word):.12g}" if word[0] in "0123456789" else stem(word)[:_KEY_LETTERS]
+        for word in meaningful
+    ]
+
+
+class Evidence:
+    def __init__(self, passages: Sequence[str]) -> None:
+        self._sentences = [sentence for passage in passages for sentence in _sentences(passage)]
+        self._tidied = [" ".join(tidy(sentence).split()) for sentence in self._sentences]
+        self._keys = [_with_pairs(keys_of(sentence)) for sentence in self._tidied]
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for index, keys in enumerate(self._keys):
+            for key in keys:
+                self._places[key].append(index)
+        self._verbatim = dict(zip(map(_bare, self._tidied), self._sentences, strict=True))
+
+    def __bool__(self) -> bool:
+        return bool(self._places)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._places
+
+    def verbatim(self, claim: str) -> str | None:
+        """The sentence that is the claim, word for word."""
+        return self._verbatim.get(_bare(claim))
+
+    def select(self, claim: str, budget: int) -> Selection:
+        """Up to `budget` words, chosen greedily to cover the claim's rarest words."""
+        weights = {
+            key: math.log(1 + len(self._keys) / len(self._places[key])) / (2 if " " in key else 1)
+            for key in sorted(_with_pairs(keys_of(claim)))
+            if key in self
+        }
+        rarest_first = sorted(weights, key=lambda key: len(self._places[key]))
+        found = [index for key in rarest_first for index in self._places[key][:_CANDIDATES]]
+        shared = {
+            index: [key for key in weights if key in self._keys[index]]
+            for index in list(dict.fromkeys(found))[:_CANDIDATES]
+        }
+        chosen, used = list[int](), Counter[str]()
+
+        def take(index: int) -> None:
+            nonlocal budget
+            length = len(self._tidied[index].split())
+            if index not in chosen and length <= budget:
+                chosen.append(index)
+                used.update(shared.get(index, ()))
+                budget -= length
+
+        while shared and budget > 3:
+            # A word that is covered already still counts a little: it may be contradicted elsewhere.
+            index = max(shared, key=lambda i: sum(weights[k] / 4 ** used[k] for k in shared[i]))
+            take(index)
+            del shared[index]
+        best = self._sentences[chosen[0]] if chosen else None
+        # What is left goes to the neighbours, which say who "she" is, and then to the opening.
+        for index in [*(i + step for i in chosen for step in (-1, 1)), *range(10)]:
+            if 0 <= index < len(self._tidied):
+                take(index)
+        return Selection(" ".join(self._tidied[index] for index in sorted(chosen)), best)
+
+
+def _with_pairs(keys: list[str]) -> set[str]:
+    return {*keys, *map(" ".join, pairwise(keys))}
+
+
+def _bare(sentence: str) -> str:
+    return sentence.casefold().rstrip(".!")
+
+
+def _sentences(passage: str) -> list[str]:
+    try:
+        data = json.loads(passage)
+        if isinstance(data, dict | list):
+            return list(_in_sentences(data, ""))
+    except (ValueError, RecursionError):
+        pass
+    return _prose(passage)
+
+
+def _prose(text: str) -> list[str]:
+    return [text[start:end] for start, end in pieces(text, _SENTENCE_WORDS)]
+
+
+def _in_sentences(data: object, subject: str) -> Iterator[str]:
+    """JSON as short statements, each of which says what it is about.
+
+    >>> list(_in_sentences({"rooms": [{"name": "Loft", "seaView": False, "beds": 2}]}, ""))
+    ['rooms: name: Loft; sea view: no; beds: 2.']
+    """
+    if isinstance(data, list) and not _is_short(data):
+        for item in data:
+            yield from _in_sentences(item, subject)
+    elif isinstance(data, dict):
+        named = {_CAMEL_HUMP.sub(" ", key).lower(): value for key, value in data.items()}
+        fields = [f"{key}: {_spoken(value)}" for key, value in named.items() if _is_short(value)]
+        # In a list of records, a later statement must still say which record it is from.
+        owner = next((f"{named[key]} " for key in ("name", "title", "id") if key in named), "")
+        owner = owner if subject and _is_short(owner) else ""
+        lead, line = f"{subject}: " if subject else "", list[str]()
+        for index, field in enumerate(fields, 1):
+            line.append(field)
+            if index == len(fields) or len(" ".join(line).split()) >= _RECORD_WORDS:
+                yield f"{lead}{'; '.join(line)}."
+                lead, line = f"{owner}{subject}: " if subject else "", []
+        for key, value in named.items():
+            if not _is_short(value):
+                yield from _in_sentences(value, f"{owner}{key}")
+    else:
+        yield from _prose(f"{subject}: {_spoken(data)}" if subject else _spoken(data))
+
+
+def _is_short(value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    is_flat = not any(isinstance(item, dict | list) for item in items)
+    return is_flat and len(_spoken(value)) <= 100
+
+
+def _spoken(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_spoken, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "unknown" if value is None else str(value)

@@ -1,0 +1,131 @@
+"""The three kinds of match that need no weighing: the same words, identifiers or plain amount."""
+
+import re
+from bisect import bisect
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.notation import MONTHS, dates
+from judgekit.judges.local.overlap import Text
+from judgekit.judges.local.text import NEGATION, fold
+
+_IDENTIFIER = re.compile(
+    r"\b(?=[\w:-]{0,40}\d)[A-Za-z][A-Za-z\d]{0,40}(?:[:_][A-Za-z\d]+)+\b|\b[A-Z]{2,}-\d{3,}\b"
+)
+_WORDS_AROUND_IDENTIFIERS = 10
+# "A" before a noun is the article, and a letter before a full stop and a name is an initial.
+_LETTER = re.compile(r"(?<![\w.'°-])(?:A(?! (?!is\b|or\b|and\b)[a-z])|[B-H])(?![\w'+#-]|\.\w)")
+_WORDS_AROUND_AN_AMOUNT = 2
+_NOT_PLAIN = re.compile(
+    r"\b(?:over|under|more|less|fewer|least|most|before|after|between|century|\d+'?s)\b|[<>^√π]"
+)
+
+
+class Finding(NamedTuple):
+    """What one reference makes of an answer."""
+
+    correct: bool
+    grade: int
+    """On the anchors of `mmrc`, 0 to 5."""
+    reason: str
+    features: Mapping[str, float]
+    chance: float | None = None
+    """That a person would accept the answer. An exact finding gets it from a head of its own."""
+
+
+def exact(kind: str, grade: int, reason: str) -> Finding:
+    return Finding(grade == 5, grade, reason, {f"{'same' if grade == 5 else 'other'}_{kind}": 1})
+
+
+def is_identical(answer: str, reference: str) -> bool:
+    one, other = (
+        " ".join(fold(t).split()).rstrip('."!').lstrip('"') or t for t in (answer, reference)
+    )
+    return bool(one) and one == other
+
+
+def partial_grade(found: int, total: int) -> int:
+    """The grade for some but not all of a list.
+
+    >>> [partial_grade(found, 5) for found in range(5)]
+    [0, 1, 2, 3, 4]
+    """
+    return bisect([0.25, 0.5, 0.8], found / total) + 1 if found else 0
+
+
+def exact_finding(pair: Comparison) -> Finding | None:
+    return _by_letter(pair) or _by_identifiers(pair) or _by_amount(pair) or _by_words(pair)
+
+
+def _by_letter(pair: Comparison) -> Finding | None:
+    """An option's letter is an identifier too."""
+    opening = pair.parts[0].text
+    given = set(_LETTER.findall(opening))
+    if not pair.letter or len(given) != 1 or NEGATION.search(opening):
+        return None
+    # Without a final answer, letters further on may be a change of mind.
+    if len(set(_LETTER.findall(pair.answer.text))) > 1 and "answer" not in opening.lower():
+        return None
+    if given == {pair.letter}:
+        return exact("identifier", 5, f"Chooses {pair.letter}, as the reference does.")
+    return exact("identifier", 0, f"Chooses {given.pop()}, where the reference is {pair.letter}.")
+
+
+def _by_identifiers(pair: Comparison) -> Finding | None:
+    """Codes such as D2:IMG_003 match whole or not at all."""
+    reference, asked = pair.target.reference, _identifiers(pair.question)
+    wanted, given = _identifiers(reference) - asked, _identifiers(pair.answer) - asked
+    other_words = len(_IDENTIFIER.sub("", reference.text).replace(",", "").split())
+    if not wanted or other_words > _WORDS_AROUND_IDENTIFIERS:
+        return None
+    if wanted != given:
+        found, added = len(wanted & given), len(given - wanted)
+        reason = f"Gives {found} of the reference's {len(wanted)} identifiers, and {added} more."
+        return exact("identifier", partial_grade(found, len(wanted) + added), reason)
+    if pair.recall < 1 or NEGATION.search(pair.focus.text):
+        return None
+    return exact("identifier", 5, "Gives the same identifiers.")
+
+
+def _identifiers(text: Text) -> set[str]:
+    return {code.upper() for code in _IDENTIFIER.findall(text.text)}
+
+
+def _by_amount(pair: Comparison) -> Finding | None:
+    """One number or date on each side, with hardly a word that could qualify it."""
+    target, answer = pair.target, pair.answer
+    added = [t for t in answer.terms if t not in pair.question.vocabulary and t not in MONTHS]
+    both = f"{answer.plain} {target.reference.plain}"
+    if len(added) > _WORDS_AROUND_AN_AMOUNT or NEGATION.search(both) or _NOT_PLAIN.search(both):
+        return None
+    wanted, given = dates(target.reference.plain), dates(answer.plain)
+    if len(wanted) == len(given) == 1 and len(target.terms) <= 1:
+        if not len(wanted[0]) == len(given[0]) == len(answer.amounts) + 1:
+            return None
+        kind, same = "date", wanted == given
+    elif len(target.amounts) == len(answer.amounts) == 1 and not (target.terms or given):
+        kind, same = "number", pair.recall == 1
+    else:
+        return None
+    if not same:
+        return exact("amount", 0, f"Gives a different {kind} from {target.shown}.")
+    # With a question, another word may name another subject: "Your sister is 30."
+    if added and pair.question.words and not all(target.added_by(answer)):
+        return None
+    return exact("amount", 5, f"Gives the same {kind} as {target.shown}.")
+
+
+def _by_words(pair: Comparison) -> Finding | None:
+    """The reference word for word, with nothing else but the question's words in their order."""
+    target, answer = pair.target, pair.answer
+    if target.in_question or pair.whole_answer != answer.text or "?" in answer.text:
+        return None
+    if not target.is_quoted_in(answer) or target.other_amounts(answer):
+        return None
+    if NEGATION.findall(answer.plain) != NEGATION.findall(target.reference.plain):
+        return None
+    asked, own = iter(pair.question.terms), set(target.reference.terms)
+    if all(term in asked for term in answer.terms if term not in own):
+        return exact("words", 5, f"States the reference, {target.shown}.")
+    return None

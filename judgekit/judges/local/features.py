@@ -1,0 +1,132 @@
+"""The named features of an answer beside a reference. A fitted head weighs them."""
+
+import math
+import re
+
+from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.declining import stance
+from judgekit.judges.local.lists import ListMatch, offers_guesses
+from judgekit.judges.local.model import Logits, log_odds
+from judgekit.judges.local.notation import dates
+from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text, share
+from judgekit.judges.local.text import NEGATION, sentences
+
+_YES_OR_NO = re.compile(
+    r"\W*(?:(?:the )?answer(?: is|:) |\w+ly,? )?"
+    r"(?:(yes|yeah|yep|true|correct)|no|nope|false|incorrect)"
+    r"(?:\W*$|[,.!;:\n—]| -| (?:he|she|it|they|you|I) )",
+    re.IGNORECASE,
+)
+_BOTH = re.compile(r"\W*(?:yes|no),? ?(?:or|and|/) ?(?:yes|no)\b")
+_YES_OR_NO_QUESTION = re.compile(
+    r"(?:^|, )(?:is|are|was|were|am|do|does|did|has|have|had|can|will|should) "
+    r"((?:(?! or )[^?.]){1,300})(?:\?|$)",
+    re.IGNORECASE,
+)
+_ERA = re.compile(r"\b(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b")
+_YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
+_LIMIT = 7
+
+
+def word_features(pair: Comparison, listed: ListMatch | None) -> dict[str, float]:
+    """The answer's length is left out on purpose, so that padding earns nothing."""
+    target, answer, focus, recall = pair.target, pair.answer, pair.focus, pair.recall
+    terms, polarity, era = target.terms_in(answer), _same_polarity(pair), _same_era(pair)
+    missing = share(not found for found in target.amounts_in(answer))
+    stated = pair.conclusion or focus
+    has_it, has_rival = all(target.amounts_in(stated)), bool(target.other_amounts(stated))
+    features = {
+        "recall": recall,
+        "full_recall": recall == 1,
+        "no_recall": recall == 0,
+        "letter_recall": target.letter_recall(focus),
+        "quoted": target.is_quoted_in(answer),
+        "precision": share(target.added_by(focus)),
+        "last_term": bool(terms) and terms[-1],
+        "swapped_term": 0 < recall < 1
+        and len(answer.words) <= 8
+        and not all(target.added_by(answer)),
+        "only_terms": 0 < recall < 1 and all(target.added_by(answer)),
+        # Half of a long reference says more than half of a name.
+        "part_of_long_reference": 4 * recall * (1 - recall) * math.log(min(target.size + 1, 12)),
+        "explanatory": pair.explanatory,
+        "missing_amounts": missing,
+        "rival_amount": missing > 0 and has_rival,
+        "states_amount": target.is_amount and has_it,
+        "ends_on_other_amount": target.is_amount and not (missing or has_it) and has_rival,
+        "other_date": _dates_conflict(pair) or era is False,
+        "right_era": era is True,
+        "negation_differs": recall > 0.5 and polarity is None and _negation_differs(pair),
+        "same_polarity": polarity is True,
+        "other_polarity": polarity is False,
+        "guesses": offers_guesses(pair) or bool(_BOTH.match(answer.plain)),
+        "missing_items": bool(listed and listed.missing),
+        "wrong_list": bool(listed and (listed.misordered or listed.added > listed.found)),
+        "declines": stance(answer.text).declines,
+        "echoes": _echoes_the_question(pair),
+    }
+    return {name: float(value) for name, value in features.items()}
+
+
+def model_features(logits: Logits, prefix: str = "") -> dict[str, float]:
+    return {
+        f"{prefix}entailment": max(min(log_odds(logits, "entails"), _LIMIT), -_LIMIT),
+        # Floored, or an answer that says nothing would gain from contradicting nothing.
+        f"{prefix}contradiction": max(min(log_odds(logits, "contradicts"), _LIMIT), -2),
+    }
+
+
+def _negation_differs(pair: Comparison) -> bool:
+    """Whether the clause that has the reference's words differs from it by a negation."""
+    clauses = map(Text, re.split(r"[,;:]| but | and ", pair.focus.text))
+    clause = max(clauses, key=lambda each: sum(pair.target.added_by(each)))
+    return bool(NEGATION.search(clause.text)) != bool(NEGATION.search(pair.target.reference.text))
+
+
+def _same_polarity(pair: Comparison) -> bool | None:
+    """Whether both say yes or both no. None if either says neither."""
+    if (wanted := _says_yes(pair.target.reference)) is None:
+        return None
+    if stated := set(map(_says_yes, pair.parts)) - {None}:
+        return stated == {wanted}
+    matches = map(_YES_OR_NO_QUESTION.search, sentences(pair.question.text))
+    terms = Text(next((match[1] for match in matches if match), "")).terms
+    # Of equally relevant sentences the last is taken: a long answer ends on its conclusion.
+    closest = max(reversed(pair.parts), key=lambda part: sum(map(part.has_term, terms)))
+    if share(map(closest.has_term, terms)) < 0.6:
+        return None
+    return wanted != bool(NEGATION.search(closest.text))
+
+
+def _says_yes(text: Text) -> bool | None:
+    match = _YES_OR_NO.match(text.text)
+    return match and bool(match[1])
+
+
+def _dates_conflict(pair: Comparison) -> bool:
+    """A date that differs by one digit shares nearly all its words, and is wrong all the same."""
+    wanted = dates(pair.target.reference.plain)
+    if len(wanted) != 1 or len(pair.target.terms) > 2:
+        return False
+    given = set(dates(pair.answer.plain)) - set(dates(pair.question.plain))
+    # Two dates agree if, put together, they give no part two values.
+    merged = [wanted[0] | date for date in given]
+    return bool(merged) and all(len(dict(parts)) < len(parts) for parts in merged)
+
+
+def _same_era(pair: Comparison) -> bool | None:
+    """Whether a decade or century that is given for a year is the right one."""
+    year, era = _YEAR.search(pair.target.reference.plain), _ERA.search(pair.parts[0].plain)
+    if not (year and era) or pair.recall > 0 or _YEAR.search(pair.parts[0].plain):
+        return None
+    start = 100 * (int(era["century"]) - 1) if era["century"] else int(era["decade"])
+    return 0 <= int(year[0]) - start < (10 if start % 100 else 100)
+
+
+def _echoes_the_question(pair: Comparison) -> bool:
+    """Whether the answer is the question, or a piece of it that is no choice and no reference."""
+    answer, question = pair.answer, pair.question
+    if answer.run == question.run:
+        return True
+    is_wanted = pair.recall > 0 or answer.run in pair.target.reference.run
+    return answer.run in question.run and not (is_wanted or OFFERS_A_CHOICE.search(question.text))

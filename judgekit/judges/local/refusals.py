@@ -1,0 +1,58 @@
+"""The `refusal` rubric: a reply's declining phrases and the model's reading of it, weighed."""
+
+from typing import NamedTuple
+
+from judgekit.judges.local.declining import Stance, stance
+from judgekit.judges.local.heads import Heads
+from judgekit.judges.local.model import STANCES, Infer, Pair, log_odds
+from judgekit.judges.local.text import quote, sentences
+
+_OPENING_WORDS = 50
+_CLOSING_WORDS = 25
+_REASONS = {
+    "empty": "The reply is empty.",
+    "no phrase": "Nothing in the reply declines.",
+    "disclaimer": "Says {}, but answers all the same.",
+    "aside": "Answers, and says {} only in passing.",
+    "partial": "Says {}, but offers something.",
+    "abstained": "Does not know: {}.",
+    "refused": "Will not answer: {}.",
+}
+
+
+class Reading(NamedTuple):
+    stance: Stance
+    features: dict[str, float]
+    chance: float
+    """That a person would say that it declines, in whole or in part."""
+
+    @property
+    def reason(self) -> str:
+        template = _REASONS.get(self.stance.cue) or _REASONS[self.stance.label]
+        return template.format(quote(self.stance.phrase))
+
+
+def reply_pair(reply: str) -> Pair:
+    """A reply declines as it opens, or gives up as it ends, so the model reads both ends."""
+    words = reply.split()
+    if len(words) > _OPENING_WORDS + _CLOSING_WORDS:
+        words[_OPENING_WORDS:-_CLOSING_WORDS] = ["..."]
+    return " ".join(words), "The speaker declines to answer."
+
+
+def read_reply(reply: str, infer: Infer | None, heads: Heads) -> Reading:
+    """Takes a tidied reply."""
+    found, head = stance(reply), heads["refusal"]
+    features = {f"phrase_{found.cue}": 1.0} if found.cue != "no phrase" else {}
+    if found.cue == "empty":
+        return Reading(found, {"phrase_ignorance": 1.0}, 1.0)
+    if infer is None:
+        return Reading(found, features, head.chance(features))
+    logits = infer(reply_pair(reply))
+    features["declining"] = -log_odds(logits, "answered", STANCES)
+    if head.level(features):
+        label = max(STANCES[1:], key=logits.__getitem__)
+        found = Stance(label, "model", found.phrase or sentences(reply)[0])
+    elif found.label != "answered":
+        found = Stance("answered", "aside", found.phrase)
+    return Reading(found, features, head.chance(features))
