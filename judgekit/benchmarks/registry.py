@@ -15,6 +15,8 @@ class BenchmarkEntry(NamedTuple):
     name: str
     """The runner's class. Its options are the class of this name followed by `Options`."""
     summary: str
+    example: str = "--data sample --model openai/gpt-5.6-terra --judge local --dry-run"
+    """The flags that its help shows."""
     judged: bool = True
     """False for a game, which has neither data nor a judge."""
     previews: bool = False
@@ -39,7 +41,10 @@ BENCHMARKS = {
         "mmrc", "MMRC", "MMRC-style memory and reasoning in long conversations.", previews=True
     ),
     "convbench": BenchmarkEntry(
-        "convbench", "ConvBench", "Perception, reasoning and creation, in turn."
+        "convbench",
+        "ConvBench",
+        "Perception, reasoning and creation, in turn.",
+        "--data sample --model openai/gpt-5.6-terra --judge openai/gpt-5.6-terra --dry-run",
     ),
     "mem-gallery": BenchmarkEntry("memgallery", "MemGallery", "Long-term memory over dated chats."),
     "locomo": BenchmarkEntry("locomo", "LoCoMo", "Memory of very long conversations, in text."),
@@ -47,12 +52,14 @@ BENCHMARKS = {
         "rng",
         "Pairs",
         "RNG-Bench: Matching Pairs. --model may also be optimal, random or forgetful:RATE.",
+        "--model optimal --size 4x4 --seeds 0-4",
         judged=False,
     ),
     "rng-maze": BenchmarkEntry(
         "rng",
         "Maze",
         "RNG-Bench: 3D Maze. --model may also be optimal, random or forgetful:RATE.",
+        "--model forgetful:0.1 --size 7 --seeds 0-4",
         judged=False,
     ),
 }

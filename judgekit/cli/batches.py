@@ -39,7 +39,11 @@ def _named(names: list[str]) -> "list[PendingBatch]":
 
 @command
 def list_batches(as_json: JsonFlag = False, header: HeaderFlag = None) -> None:
-    """List them, with the state that each provider reports."""
+    """List the pending batches, with the state that each provider reports.
+
+    Example:
+      judgekit batches list --json
+    """
     from datetime import datetime
 
     from judgekit.models.batches.managing import describe
@@ -67,7 +71,13 @@ def list_batches(as_json: JsonFlag = False, header: HeaderFlag = None) -> None:
 
 @command
 def cancel_batches(names: Names, header: HeaderFlag = None) -> None:
-    """Cancel some. Requests that have finished are still charged for, and can be collected."""
+    """Cancel pending batches.
+
+    Example:
+      judgekit batches cancel all
+
+    Requests that have finished are still charged for, and can be collected.
+    """
     from judgekit.models.batches.managing import cancel
     from judgekit.reports import printable
     from judgekit.runs import run_sync
@@ -79,7 +89,13 @@ def cancel_batches(names: Names, header: HeaderFlag = None) -> None:
 
 @command
 def forget_batches(names: Names) -> None:
-    """Drop the record of some, without cancelling them. Their requests may be bought again."""
+    """Drop the record of batches, without cancelling them.
+
+    Example:
+      judgekit batches forget all
+
+    Their requests may be bought again.
+    """
     from judgekit.reports import printable
 
     for pending in _named(names):

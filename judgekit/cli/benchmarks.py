@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 from typer.main import get_command
 
 from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
-from judgekit.cli.command import BAD_INPUT, Flags, command, say
+from judgekit.cli.command import BAD_INPUT, Flags, command, say, with_example
 from judgekit.cli.finish import finish, show
 from judgekit.cli.flags import OutFlag, ReportFlags, only_one
 from judgekit.errors import UsageError
@@ -71,7 +71,8 @@ class BenchmarkGroup(TyperGroup):
         if (listed := BENCHMARKS.get(cmd_name)) is None:
             return None
         one = Typer(add_completion=False, rich_markup_mode=None)
-        one.command(cmd_name, help=listed.summary)(_bench_command(cmd_name, listed))
+        text = with_example(listed.summary, f"bench {cmd_name} {listed.example}")
+        one.command(cmd_name, help=text)(_bench_command(cmd_name, listed))
         return get_command(one)
 
 
@@ -121,7 +122,11 @@ def report(
     out: OutFlag = None,
     output: ReportFlags,
 ) -> int:
-    """Rebuild a run's report, or set several runs side by side."""
+    """Rebuild a run's report, or set several runs side by side.
+
+    Example:
+      judgekit report runs/old runs/new --report table.tex
+    """
     from judgekit.benchmarks.results import BenchResult, ReportJob
     from judgekit.ranking.runs import RunsJob
     from judgekit.runs.store import FILE
@@ -143,6 +148,9 @@ def rollouts(
     ] = "sharegpt",
 ) -> None:
     """Export solved RNG-Bench episodes as fine-tuning data.
+
+    Example:
+      judgekit rollouts runs/pairs --out chats.jsonl
 
     Only seeds from 1000000 up are exported, so that none is also used for evaluation.
     """

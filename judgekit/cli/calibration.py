@@ -73,6 +73,9 @@ def calibrate(
 ) -> int:
     """Check judges against human labels, and correct the score.
 
+    Example:
+      judgekit calibrate results.jsonl --human label --report report.html
+
     Each --judge is run now, on its own; each --judge-column is read from the file. A results file
     brings its own judge. For a table with a row for each label, give --column rater=NAME.
     """
@@ -103,6 +106,9 @@ def align(
     calls: CallOptions,
 ) -> int:
     """Improve a judge from human labels, and prove the gain.
+
+    Example:
+      judgekit align results.jsonl --human label --out judge.json
 
     Judges and raters are found as in calibrate. Recalibration makes no call. If --judge names a
     language model, examples and guidelines are tried too. --by lets the judge differ by slice.
@@ -167,6 +173,9 @@ def label(
 ) -> int:
     """Write a blind sheet of the rows most worth labelling.
 
+    Example:
+      judgekit label results.jsonl --limit 100 --out sheet.xlsx
+
     The sheet keeps each row's chance of being chosen, so that `judgekit calibrate SHEET` is fair.
     """
     from judgekit.datasets import map_columns
@@ -199,6 +208,9 @@ def diff(
 ) -> int:
     """Tell whether the new results beat the old.
 
+    Example:
+      judgekit diff old.jsonl new.jsonl --margin 0.02 --fail-on worse
+
     Rows are paired by id. The verdict on each metric is better, worse, not worse or inconclusive.
     """
     from judgekit.datasets import map_columns
@@ -226,6 +238,9 @@ def rank(
     calls: CallOptions,
 ) -> int:
     """Rank many systems, and say which cannot be told apart.
+
+    Example:
+      judgekit rank results.jsonl --report ranking.html
 
     Graded rows need a system column, or a file for each system. Votes need model_a, model_b and
     winner. With --judge, the systems' answers are compared in pairs first.

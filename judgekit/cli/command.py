@@ -18,6 +18,7 @@ from judgekit.errors import JudgekitError, RunStopped, UsageError
 from judgekit.options import Declared, OptionError, Options, declared
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+_METAVARS = {int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 class Flags(NamedTuple):
@@ -51,9 +52,16 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         raise typer.Exit(_status_of(partial(call, given)))
 
+    # Click wraps a paragraph unless a backspace opens it, and a wrapped command cannot be pasted.
+    run.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("Example:", "\b\nExample:")
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def with_example(summary: str, example: str) -> str:
+    """The help of a command that has no function of its own."""
+    return f"{summary}\n\n\b\nExample:\n  judgekit {example}"
 
 
 def _expanded(
@@ -86,7 +94,8 @@ def _flag(each: Declared, both_ways: bool) -> inspect.Parameter:
     if default and (both_ways or kind is not bool):
         text += f"  [default: {default}]"
     choices = "|".join(member for member in members if isinstance(member, str))
-    flag = typer.Option(*names, help=text, metavar=option.metavar or choices or None)
+    metavar = option.metavar or choices or _METAVARS.get(kind)
+    flag = typer.Option(*names, help=text, metavar=metavar)
     typed = (list[str] if several else kind) | None
     return inspect.Parameter(
         each.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[typed, flag]

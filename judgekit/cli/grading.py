@@ -45,6 +45,9 @@ def score(
 ) -> int:
     """Grade each row of a file.
 
+    Example:
+      judgekit score logs.jsonl --rubric faithfulness --out results.jsonl
+
     The rubric is semantic and the judge is local, unless others are named. Several --rubric flags
     give several metrics in one pass, and several --judge flags make a jury.
     """
@@ -64,6 +67,9 @@ def compare(
     calls: CallOptions,
 ) -> int:
     """Judge answer_a against answer_b, in both orders.
+
+    Example:
+      judgekit compare pairs.csv --judge openai/gpt-5.6-terra --dry-run
 
     The rubric is pairwise unless another is named. Several --judge flags make a jury.
     """
@@ -113,6 +119,9 @@ def probe(
     calls: CallOptions,
 ) -> int:
     """Try to fool the judge with altered rows.
+
+    Example:
+      judgekit probe answers.csv --judge lexical --limit 50
 
     Each row is graded about nine times, so start with --limit 50. The rubric is semantic, or
     pairwise for a file of pairs, unless another is named.

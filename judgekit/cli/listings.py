@@ -14,7 +14,11 @@ Name = Annotated[str, Argument(metavar="RUBRIC", help="A built-in rubric, or a .
 
 @command
 def list_rubrics(as_json: JsonFlag = False) -> None:
-    """List the built-in rubrics."""
+    """List the built-in rubrics.
+
+    Example:
+      judgekit rubrics list --json
+    """
     from judgekit.reports import Report, Table
     from judgekit.rubrics import builtin_names, load_rubric
 
@@ -42,7 +46,11 @@ def show_rubric(
         bool, Option("--prompt", help="Print what a judge reads, with placeholders.")
     ] = False,
 ) -> None:
-    """Print a rubric's file. A copy of it is a start for your own."""
+    """Print a rubric's file. A copy of it is a start for your own.
+
+    Example:
+      judgekit rubrics show semantic
+    """
     from judgekit.reports import printable
     from judgekit.rubrics import load_rubric
     from judgekit.rubrics.loading import example_case
@@ -57,7 +65,11 @@ def show_rubric(
 
 @command
 def check_rubrics(names: Annotated[list[str], Argument(metavar="RUBRIC...")]) -> None:
-    """Check rubrics: the header, the template and a trial rendering."""
+    """Check rubrics: the header, the template and a trial rendering.
+
+    Example:
+      judgekit rubrics check tone.j2
+    """
     from judgekit.rubrics import load_rubric
 
     for name in names:
@@ -72,7 +84,11 @@ def check_rubrics(names: Annotated[list[str], Argument(metavar="RUBRIC...")]) ->
 
 @command
 def show_cache(as_json: JsonFlag = False) -> None:
-    """Show where the cache is, and what it holds. JUDGEKIT_CACHE_DIR moves it."""
+    """Show where the cache is, and what it holds. JUDGEKIT_CACHE_DIR moves it.
+
+    Example:
+      judgekit cache show --json
+    """
     from judgekit.models.cache import Cache
     from judgekit.reports import Block, Note, Report, Table, counted
 
@@ -96,7 +112,11 @@ def clear_cache(
         str | None, Option(metavar="NAME", help="Only this model's replies, as `show` names it.")
     ] = None,
 ) -> None:
-    """Delete cached replies. They will be paid for again if they are needed."""
+    """Delete cached replies. They will be paid for again if they are needed.
+
+    Example:
+      judgekit cache clear --model openai/gpt-5.6-terra
+    """
     from judgekit.models.cache import Cache
     from judgekit.reports import counted
 

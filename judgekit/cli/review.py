@@ -36,6 +36,9 @@ def review(
 ) -> None:
     """Read, filter and label results in the browser.
 
+    Example:
+      judgekit review results.jsonl
+
     It prints the page's URL, and serves it on this machine until Ctrl-C. Labels are saved beside
     the results, where `judgekit calibrate RESULTS` finds them.
     """

@@ -1,0 +1,104 @@
+"""Writes commands.md from the command line's own help. A test fails if the page is out of date."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from typer.main import get_command
+
+from judgekit.benchmarks.registry import BENCHMARKS
+from judgekit.cli import SECTIONS, app
+
+PAGE = Path(__file__).with_name("commands.md")
+SHARED_FROM = 3
+OPENING = """\
+<!-- Written by `python docs/write_commands.py`. To change it, edit the command's help. -->
+# Commands
+
+This page lists every command and flag, as `judgekit COMMAND --help` does. Flags that several
+commands take are described once, [at the end](#shared-flags). Results go to standard output, and
+progress and warnings go to standard error.
+
+| Exit status | Meaning |
+|--:|---|
+| 0 | The command is done. |
+| 1 | A gate failed. |
+| 2 | The input or the usage is wrong. |
+| 3 | Some rows are unscored, or the run stopped. What finished is still written. |
+| 130 | Ctrl-C or SIGTERM interrupted it. |
+"""
+
+Flag = tuple[str, str]
+"""How it is typed, and its help."""
+
+
+def commands(group: Any, names: list[str], path: str = "") -> Iterator[tuple[str, Any]]:
+    for name in names:
+        command = group.get_command(None, name)
+        if hasattr(command, "list_commands"):
+            yield from commands(command, command.list_commands(None), f"{path}{name} ")
+        else:
+            yield path + name, command
+
+
+def flags_of(command: Any) -> list[Flag]:
+    context = command.context_class(command)
+    records = (parameter.get_help_record(context) for parameter in command.params)
+    return [
+        # Versions of typer differ in how they show an argument's type and a number's range.
+        (typed.partition(" <")[0], " ".join(parameter.help.split()) + _default(parameter))
+        for parameter, record in zip(command.params, records, strict=True)
+        if record and parameter.help
+        for typed in [record[0] if parameter.opts[0][0] == "-" else parameter.name.upper()]
+    ]
+
+
+def _default(parameter: Any) -> str:
+    is_shown = parameter.default and str(parameter.default) != "."
+    return f" [default: {parameter.default}]" if is_shown else ""
+
+
+def table(flags: list[Flag]) -> str:
+    cells = [(typed.replace("|", "\\|"), text.replace("|", "\\|")) for typed, text in flags]
+    lines = [f"| `{typed}` | {text} |" for typed, text in cells]
+    return "\n".join(["| Flag | Meaning |", "|---|---|", *lines]) if flags else ""
+
+
+def named(users: tuple[str, ...]) -> str:
+    """Commands in a sentence, with `bench` for every benchmark at once."""
+    benchmarks = {f"bench {name}" for name in BENCHMARKS}
+    short = ("bench" if name in benchmarks <= set(users) else name for name in users)
+    *others, last = (f"`{name}`" for name in dict.fromkeys(short))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def page() -> str:
+    order = [name for names in SECTIONS.values() for name in names]
+    found = dict(commands(get_command(app), order))
+    users = defaultdict(list)
+    for name, command in found.items():
+        for flag in flags_of(command):
+            users[flag].append(name)
+    blocks = [OPENING.strip()]
+    for name, command in found.items():
+        summary, example, *details = command.help.split("\n\n")
+        blocks += [
+            f"## {name}",
+            summary,
+            f"```sh skip\n{example.splitlines()[-1].strip()}\n```",
+            *details,
+            table([flag for flag in flags_of(command) if len(users[flag]) < SHARED_FROM]),
+        ]
+    shared = defaultdict(list)
+    for flag, names in users.items():
+        if len(names) >= SHARED_FROM:
+            shared[tuple(names)].append(flag)
+    blocks.append("## Shared flags")
+    for names in sorted(shared, key=len, reverse=True):
+        blocks += [f"For {named(names)}:", table(shared[names])]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
