@@ -47,7 +47,7 @@ def flags_of(command: Any) -> list[Flag]:
     records = (parameter.get_help_record(context) for parameter in command.params)
     return [
         # Versions of typer differ in how they show an argument's type and a number's range.
-        (typed.partition(" <")[0], " ".join(parameter.help.split()) + _default(parameter))
+        (typed.partition(" <")[0].replace(" / ", "`, `"), " ".join(parameter.help.split()) + _default(parameter))
         for parameter, record in zip(command.params, records, strict=True)
         if record and parameter.help
         for typed in [record[0] if parameter.opts[0][0] == "-" else parameter.name.upper()]
@@ -59,10 +59,8 @@ def _default(parameter: Any) -> str:
     return f" [default: {parameter.default}]" if is_shown else ""
 
 
-def table(flags: list[Flag]) -> str:
-    cells = [(typed.replace("|", "\\|"), text.replace("|", "\\|")) for typed, text in flags]
-    lines = [f"| `{typed}` | {text} |" for typed, text in cells]
-    return "\n".join(["| Flag | Meaning |", "|---|---|", *lines]) if flags else ""
+def listed(flags: list[Flag]) -> str:
+    return "\n".join(f"- `{typed}`: {text}" for typed, text in flags)
 
 
 def named(users: tuple[str, ...]) -> str:
@@ -88,7 +86,7 @@ def page() -> str:
             summary,
             f"```sh skip\n{example.splitlines()[-1].strip()}\n```",
             *details,
-            table([flag for flag in flags_of(command) if len(users[flag]) < SHARED_FROM]),
+            listed([flag for flag in flags_of(command) if len(users[flag]) < SHARED_FROM]),
         ]
     shared = defaultdict(list)
     for flag, names in users.items():
@@ -96,7 +94,7 @@ def page() -> str:
             shared[tuple(names)].append(flag)
     blocks.append("## Shared flags")
     for names in sorted(shared, key=len, reverse=True):
-        blocks += [f"For {named(names)}:", table(shared[names])]
+        blocks += [f"For {named(names)}:", listed(shared[names])]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

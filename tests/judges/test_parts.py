@@ -218,7 +218,7 @@ def test_real_logs_go_through_score_diff_and_calibrate(provider, cli, public_dat
 @pytest.mark.server
 @pytest.mark.filterwarnings("ignore:.*not in the passages")
 def test_a_real_server_takes_every_new_prompt_and_schema(llama_chat):
-    lines = bundled("benchmarks", "samples", "logs.jsonl").read_text("utf-8").splitlines()
+    lines = bundled("benchmarks", "samples", "logs", "v1.jsonl").read_text("utf-8").splitlines()
     extra = {"reference": "Within 30 days.", "checklist": ["Gives a number of days.", "Is polite."]}
     rubrics = ["faithfulness", "relevance", "checklist", "context-recall", "context-precision"]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from judgekit.judges.local.comparison import Comparison
 from judgekit.judges.local.notation import MONTHS, dates
-from judgekit.judges.local.overlap import Text
-from judgekit.judges.local.text import NEGATION, fold
+from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text
+from judgekit.judges.local.text import NEGATION, SIGN, fold
 
 _IDENTIFIER = re.compile(
     r"\b(?=[\w:-]{0,40}\d)[A-Za-z][A-Za-z\d]{0,40}(?:[:_][A-Za-z\d]+)+\b|\b[A-Z]{2,}-\d{3,}\b"
@@ -104,8 +104,11 @@ def _by_amount(pair: Comparison) -> Finding | None:
         if not len(wanted[0]) == len(given[0]) == len(answer.amounts) + 1:
             return None
         kind, same = "date", wanted == given
-    elif len(target.amounts) == len(answer.amounts) == 1 and not (target.terms or given):
-        kind, same = "number", pair.recall == 1
+    elif len(target.amounts) == len(answer.amounts) == 1 and not (wanted or given):
+        kind, same = "number", all(target.amounts_in(answer))
+        # Beside the same name, another number is another thing: "Henry VII", "Apollo 13".
+        if target.terms and (same or not all(target.terms_in(answer))):
+            return None
     else:
         return None
     if not same:
@@ -123,8 +126,9 @@ def _by_words(pair: Comparison) -> Finding | None:
         return None
     if not target.is_quoted_in(answer) or target.other_amounts(answer):
         return None
-    if NEGATION.findall(answer.plain) != NEGATION.findall(target.reference.plain):
-        return None
+    for marks in (NEGATION, SIGN, OFFERS_A_CHOICE):
+        if marks.findall(answer.plain) != marks.findall(target.reference.plain):
+            return None
     asked, own = iter(pair.question.terms), set(target.reference.terms)
     if all(term in asked for term in answer.terms if term not in own):
         return exact("words", 5, f"States the reference, {target.shown}.")

@@ -9,7 +9,7 @@ from judgekit.judges.local.lists import ListMatch, offers_guesses
 from judgekit.judges.local.model import Logits, log_odds
 from judgekit.judges.local.notation import dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text, share
-from judgekit.judges.local.text import NEGATION, sentences
+from judgekit.judges.local.text import NEGATION, SIGN, sentences
 
 _YES_OR_NO = re.compile(
     r"\W*(?:(?:the )?answer(?: is|:) |\w+ly,? )?"
@@ -57,13 +57,13 @@ def word_features(pair: Comparison, listed: ListMatch | None) -> dict[str, float
         "other_date": _dates_conflict(pair) or era is False,
         "right_era": era is True,
         "negation_differs": recall > 0.5 and polarity is None and _negation_differs(pair),
-        "same_polarity": polarity is True,
+        "same_polarity": polarity is True and not pair.explanatory,
         "other_polarity": polarity is False,
         "guesses": offers_guesses(pair) or bool(_BOTH.match(answer.plain)),
         "missing_items": bool(listed and listed.missing),
         "wrong_list": bool(listed and (listed.misordered or listed.added > listed.found)),
         "declines": stance(answer.text).declines,
-        "echoes": _echoes_the_question(pair),
+        "echoes": polarity is None and _echoes_the_question(pair),
     }
     return {name: float(value) for name, value in features.items()}
 
@@ -78,9 +78,16 @@ def model_features(logits: Logits, prefix: str = "") -> dict[str, float]:
 
 def _negation_differs(pair: Comparison) -> bool:
     """Whether the clause that has the reference's words differs from it by a negation."""
+    reference = pair.target.reference
+    if SIGN.search(reference.plain) and SIGN.search(pair.focus.plain):
+        return not set(SIGN.findall(reference.plain)) <= set(SIGN.findall(pair.focus.plain))
+    if NEGATION.search(pair.question.text):
+        return False
     clauses = map(Text, re.split(r"[,;:]| but | and ", pair.focus.text))
     clause = max(clauses, key=lambda each: sum(pair.target.added_by(each)))
-    return bool(NEGATION.search(clause.text)) != bool(NEGATION.search(pair.target.reference.text))
+    # A capital in mid-sentence marks a title.
+    said, wanted = (re.sub(r"(?<=.)\b[A-Z]\S*", "", text.text.strip()) for text in (clause, reference))
+    return bool(NEGATION.search(said)) != bool(NEGATION.search(wanted))
 
 
 def _same_polarity(pair: Comparison) -> bool | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from judgekit.judges.local.comparison import ASKS_FOR_REASONS, Comparison
@@ -27,9 +28,10 @@ _HEDGE = any_of(
     r"(?:either|maybe|perhaps|possibly|(?:could|might|may)(?: also| well)? be|guess(?:es)?)\b",
     r"(?:one|any) of(?: these| the following|(?=:))|possibilities|candidates",
 )
-_OR = re.compile(r"\bor\b(?! (?:simply|just|so|more|less|older|later|not)\b)| / ", re.IGNORECASE)
+_OR = re.compile(r"\bor\b(?! (?:simply|just|so|more|less|older|later|not)\b)| / \b(?!\d)", re.I)
 _ANOTHER_NAME = any_of(r"known as|referred to|means|stands for|such as")
 _SHORT_ITEM = 3
+_BARE_WORDS = 8
 _LONGEST_NAME = 5
 
 
@@ -112,17 +114,21 @@ def offers_guesses(pair: Comparison) -> bool:
     text = _BULLET_OR_ASIDE.sub("", answer.text if len(answer.words) <= 25 else pair.parts[0].text)
     cells = re.split(rf"{_OR.pattern}|,(?!\d{{3}})|[;:?\n]|\. ", _HEDGE.sub(";", text), flags=re.I)
     options = [Target(cell, pair.question) for cell in cells if cell.strip()]
+    # In a full sentence, common nouns on both sides of "or" are mostly two words for one thing.
+    is_prose = len(text.split()) > _BARE_WORDS and not _HEDGE.search(text)
     is_name = not target.reference.text.islower()
     rivals = sum(
         option.size <= _SHORT_ITEM
         and bool(option.reference.terms or option.reference.amounts)
         and option.in_question == target.in_question
         and bool(option.amounts) == bool(target.amounts)
-        and not (is_name and option.reference.text.islower() and len(option.reference.words) > 1)
+        and not (option.reference.text.islower() and (is_prose or (is_name and option.size > 1)))
         and not any(target.added_by(option.reference))
         for option in options
     )
-    if (_OR.search(text) and not _ANOTHER_NAME.search(text)) or len(_HEDGE.findall(text)) > 1:
+    beside_or = (" ".join(a.split()[-4:] + b.split()[:3]) for a, b in pairwise(_OR.split(text)))
+    is_offered = any(any(target.added_by(Text(words))) for words in beside_or)
+    if (is_offered and not _ANOTHER_NAME.search(text)) or len(_HEDGE.findall(text)) > 1:
         return rivals > 0
     if _HEDGE.search(text):
         return rivals > 1

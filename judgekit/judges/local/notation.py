@@ -62,6 +62,7 @@ _IDIOMS = [
         (r"\b(\d\d?) o'clock\b", r"\1:00"),
         (r"(?<=\d) in the morning\b", " am"),
         (r"(?<=\d) in the (?:afternoon|evening)\b", " pm"),
+        (r"(?<=\d) degrees\b(?! (?:cel|cent|f|below))", "°"),
         (r" ?\bper ?cent(?:age points?)?\b|(?<=\d) %", "%"),
     ]
 ]

@@ -10,7 +10,9 @@ from judgekit.judges.local.quantities import Amounts, Quantity, implied_scale, s
 from judgekit.judges.local.text import FUNCTION_WORDS, any_of, quote, stem, word_set, words
 
 OFFERS_A_CHOICE = any_of(r"(?:or|versus|vs)\b")
-_VAGUE = word_set("approximately roughly around nearly almost circa")
+_VAGUE = word_set("""
+    approximately roughly around nearly almost circa now currently nowadays later became user
+""")
 
 
 class Text:

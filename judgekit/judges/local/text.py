@@ -34,6 +34,7 @@ NEGATION = re.compile(
     r"|n't\b",
     re.IGNORECASE,
 )
+SIGN = re.compile(r"[<>≤≥=+^√]|(?<= )-(?= \w)")
 _TYPOGRAPHY = str.maketrans("‘’“”−‐‑–⁄", "''\"\"----/", "*`\u200b\ufeff")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
 _FOOTNOTE = re.compile(r"\[\^?\d{1,2}\^?\]|(?<=[^\W\d]{3})[⁰¹²³⁴-⁹]+")

@@ -8,7 +8,7 @@ import judgekit
 
 LOCAL = pytest.param("local", marks=pytest.mark.model)
 JUDGES = ["lexical", LOCAL]
-NEEDS_THE_MODEL = ("meaning", "paraphrase")
+NEEDS_THE_MODEL = ("meaning", "paraphrase", "subject")
 
 
 def table(name):
