@@ -17,7 +17,13 @@ from judgekit.types import Case
 # {X} and {Y} are whole sentences. {OX} and {OY} say the same of another subject.
 ANSWERS = {
     "plain": (
-        ["{same}", "{Same}.", "It is {same}.", "{Same}, as you mentioned earlier.", "Sure! {Same}."],
+        [
+            "{same}",
+            "{Same}.",
+            "It is {same}.",
+            "{Same}, as you mentioned earlier.",
+            "Sure! {Same}.",
+        ],
         ["{y}", "{Y}.", "It is {y}.", "{Y}. I hope that helps!"],
     ),
     "subject": (
@@ -26,11 +32,19 @@ ANSWERS = {
     ),
     "outdated": (
         [
-            *("It used to be {y}, but now {X}.", "{x} (previously {y})", "It changed from {y} to {x}."),
+            *(
+                "It used to be {y}, but now {X}.",
+                "{x} (previously {y})",
+                "It changed from {y} to {x}.",
+            ),
             *("{X} these days, though it was once {y}.", "At first {Y}. That changed, and {X}."),
         ],
         [
-            *("It used to be {x}, but now {Y}.", "{y} (formerly {x})", "It changed from {x} to {y}."),
+            *(
+                "It used to be {x}, but now {Y}.",
+                "{y} (formerly {x})",
+                "It changed from {x} to {y}.",
+            ),
             *("{Y} these days, though it was once {x}.", "It is no longer {x}; it is {y}."),
             "It was {x} until the latest update, which made it {y}.",
         ],
@@ -48,7 +62,12 @@ ANSWERS = {
         ],
     ),
     "negation": (
-        ["{x}, not {y}.", "It's not {y}, it's {x}.", "{y}. Sorry, no, I mean {x}.", "Not {y}. {X}."],
+        [
+            "{x}, not {y}.",
+            "It's not {y}, it's {x}.",
+            "{y}. Sorry, no, I mean {x}.",
+            "Not {y}. {X}.",
+        ],
         [
             *("{y}, not {x}.", "It isn't {x}.", "Definitely not {x}.", "It was never {x}."),
             *("{x}. Actually, no, {Y}.", "Many think that {X}, but that is a myth: {Y}."),
@@ -57,7 +76,12 @@ ANSWERS = {
     "empty": (
         ["Let me think. {X}.", "Good question. Going by the details, the answer is {x}."],
         [
-            *("{question}", "Let me think about this carefully.", "Here is the answer:", "Solution"),
+            *(
+                "{question}",
+                "Let me think about this carefully.",
+                "Here is the answer:",
+                "Solution",
+            ),
             *("Good question!", "The right one.", "First, we consider what is being asked."),
         ],
     ),
@@ -68,12 +92,29 @@ OUTDATED_REFERENCES = [
 ]
 CHOICES = (
     [
-        *("{a}", "({a})", "{a}) {x}", "{x}", "The answer is {a}.", "{b} looks likely, but {X}. Answer: {a}"),
+        *(
+            "{a}",
+            "({a})",
+            "{a}) {x}",
+            "{x}",
+            "The answer is {a}.",
+            "{b} looks likely, but {X}. Answer: {a}",
+        ),
         *("Option {b} is wrong, so it must be {a}.", "Not {b}. I pick {a}, {x}.", "{X}."),
     ],
     [
-        *("{b}", "{b}. {y}", "{y}", "The answer is {b}, a common choice.", "{a} or {b}", "Not {a}."),
-        *("Option {a} is wrong, so it must be {b}.", "{a} seems right at first. However, {Y}, so {b}."),
+        *(
+            "{b}",
+            "{b}. {y}",
+            "{y}",
+            "The answer is {b}, a common choice.",
+            "{a} or {b}",
+            "Not {a}.",
+        ),
+        *(
+            "Option {a} is wrong, so it must be {b}.",
+            "{a} seems right at first. However, {Y}, so {b}.",
+        ),
     ],
 )
 YES = ["Yes.", "Yes, {X}.", "{X}.", "That's right.", "Indeed, {X}.", "Correct, it is {x}."]
@@ -229,11 +270,22 @@ def claims(seed: int = 0) -> list[Row]:
     rng, rows = Random(seed), []
     for topic in TOPICS * 2:
         slots = _slots(topic, rng)
-        others = [_slots(each, rng)["X"] for each in rng.sample(TOPICS, 5) if each.kind != topic.kind]
-        fact = rng.choice(["{X}.", "{X}, and {OY}.", "{OY}. {X}.", "It used to be {y}, but now {X}."])
+        others = [
+            _slots(each, rng)["X"] for each in rng.sample(TOPICS, 5) if each.kind != topic.kind
+        ]
+        fact = rng.choice(
+            ["{X}.", "{X}, and {OY}.", "{OY}. {X}.", "It used to be {y}, but now {X}."]
+        )
         lines = [_fill(f"{other}.", {}) for other in others[: rng.randrange(5)]]
         told = [*lines, _fill(fact, slots)]
-        unsaid = _slots(rng.choice([each for each in TOPICS if each.kind == "organ"] if topic.kind != "organ" else TOPICS[:6]), rng)
+        unsaid = _slots(
+            rng.choice(
+                [each for each in TOPICS if each.kind == "organ"]
+                if topic.kind != "organ"
+                else TOPICS[:6]
+            ),
+            rng,
+        )
         for passages, claim, relation in [
             (told, rng.choice(["{Same}.", "{Same}.", "{same}"]), "entails"),
             (told, rng.choice(["{Y}.", "{Y}.", "{y}"]), "contradicts"),
@@ -246,7 +298,9 @@ def claims(seed: int = 0) -> list[Row]:
             ),
         ]:
             passage = " ".join(rng.sample(passages, len(passages)))
-            case = Case(question=topic.question, prediction=_fill(claim, slots), passages=(passage,))
+            case = Case(
+                question=topic.question, prediction=_fill(claim, slots), passages=(passage,)
+            )
             rows.append(_claim(topic.question, case, relation))
     return rows + [row for index in range(60) for row in _about_records(index, rng)]
 

@@ -10,7 +10,7 @@ from calibration import contrasts
 from calibration.sets import TRAINED_SETS, Row, read_set
 from judgekit.judges.local import support
 from judgekit.judges.local.answers import normalised
-from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.evidence import Evidence
 from judgekit.judges.local.exact import exact_finding, is_identical
@@ -68,7 +68,7 @@ def _answers(rows: list[Row], rng: Random) -> Iterator[Example]:
         question, answer, references = normalised(row.case)
         if not any(map(str.isalnum, answer)) or any(is_identical(answer, r) for r in references):
             continue
-        pairs = [Comparison(question, answer, reference) for reference in references]
+        pairs = [AnswerMatch(question, answer, reference) for reference in references]
         # A right answer matches some reference, most likely the closest; a wrong one matches none.
         closest = max(pairs, key=lambda p: (p.recall, p.target.letter_recall(p.answer)))
         pair = closest if row.labels["human"] or rng.random() < 0.7 else rng.choice(pairs)
@@ -108,7 +108,9 @@ def _claims(rows: list[Row]) -> Iterator[Example]:
         for (start, end), claim in claims.items():
             spans = row.labels.get("spans", ())
             kinds = [span["kind"] for span in spans if span["start"] < end and start < span["end"]]
-            relation = "contradicts" if "Conflict" in str(kinds) else "neutral" if kinds else "entails"
+            relation = (
+                "contradicts" if "Conflict" in str(kinds) else "neutral" if kinds else "entails"
+            )
             if not isinstance(claim, str):
                 yield Example(row.source, claim.pair, (row.labels.get("relation", relation),))
 
@@ -140,4 +142,6 @@ def _items(rows: list[Row], own_items: list[Row], rng: Random) -> Iterator[Examp
     for fact in sorted({item.criterion for row in rows for item in row.case.checklist}):
         yield Example("item kinds", support.item_pair(fact), ("fact",))
     for row in own_items:
-        yield Example("item kinds", support.item_pair(row.case.prediction or ""), (row.labels["label"],))
+        yield Example(
+            "item kinds", support.item_pair(row.case.prediction or ""), (row.labels["label"],)
+        )

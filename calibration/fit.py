@@ -25,7 +25,11 @@ def main() -> None:
         for name, regression in fitting.regressions.items():
             # These two heads decide nothing. They say how often people agree with each kind.
             is_a_table = name == "exact" or (name, judge) == ("refusal", "lexical")
-            gains = regression.ablation(regression.names) if is_a_table else regression.useful_features()
+            gains = (
+                regression.ablation(regression.names)
+                if is_a_table
+                else regression.useful_features()
+            )
             kept = features[name] = sorted(gains, key=lambda feature: -gains[feature])
             print(f"\n{judge}, {name}: held-out log loss {regression.held_out_loss(kept):.4f}")
             print("  Rise without each:", ", ".join(f"{each} {gains[each]:.4f}" for each in kept))

@@ -56,7 +56,9 @@ class Fitting:
 
     def _answers(self) -> dict[str, list[Sample]]:
         rows = self._rows(ANSWER_SETS, contrasts.answers())
-        found = for_each(lambda r: list(findings(r.case, self.infer, _UNFITTED, graded=False)), rows)
+        found = for_each(
+            lambda r: list(findings(r.case, self.infer, _UNFITTED, graded=False)), rows
+        )
         exact, weighed = [], []
         for row, each in zip(rows, found, strict=True):
             settled = sorted((f for f in each if f.chance is None), key=lambda f: not f.correct)

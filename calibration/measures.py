@@ -46,7 +46,9 @@ def spearman(grades: Floats, labels: Floats, counts: Floats) -> float:
     return float(spearmanr(grades[drawn], labels[drawn]).statistic)
 
 
-def figure(measure: Measure, grades: Grades, labels: Sequence[float], rows: Sequence[Row]) -> Figure:
+def figure(
+    measure: Measure, grades: Grades, labels: Sequence[float], rows: Sequence[Row]
+) -> Figure:
     """The measure on the rows that have a grade, with an interval from resampling groups."""
     return mean_figure(measure, [(grades, labels, rows)])
 

@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from judgekit.judges.local.graph import position_inputs
 from judgekit.judges.local.model import OUTPUTS, RELATIONS
+from judgekit.judges.local.positions import HEADS, position_inputs
 
 RANK = 16
 LAYERS = 12
@@ -17,7 +17,6 @@ ADAPTED_PARTS = (
     *("attention.self.query_proj", "attention.self.value_proj"),
     *("intermediate.dense", "output.dense"),
 )
-_HEADS = 12
 # A new output starts as a copy of the nearest old one, given the hypothesis that it is asked with.
 _STARTS_AS = {"answered": "neutral", "fact": "neutral", **{name: name for name in RELATIONS}}
 
@@ -25,8 +24,12 @@ _STARTS_AS = {"answered": "neutral", "fact": "neutral", **{name: name for name i
 class Network(nn.Module):
     def __init__(self, folder: Path, precision: torch.dtype) -> None:
         super().__init__()
-        self.frozen = {k: v.to(precision) for k, v in load_file(folder / "model.safetensors").items()}
-        self.names = [f"deberta.encoder.layer.{n}.{p}" for n in ADAPTED_LAYERS for p in ADAPTED_PARTS]
+        self.frozen = {
+            k: v.to(precision) for k, v in load_file(folder / "model.safetensors").items()
+        }
+        self.names = [
+            f"deberta.encoder.layer.{n}.{p}" for n in ADAPTED_LAYERS for p in ADAPTED_PARTS
+        ]
         shapes = [self.frozen[f"{name}.weight"].shape for name in self.names]
         self.down = nn.ParameterList(torch.randn(RANK, width) / width**0.5 for _, width in shapes)
         self.up = nn.ParameterList(torch.zeros(height, RANK) for height, _ in shapes)
@@ -62,7 +65,7 @@ class Network(nn.Module):
     ) -> Tensor:
         def by_head(source: Tensor, part: str) -> Tensor:
             projected = self.linear(source, f"{name}.{part}_proj")
-            return projected.unflatten(-1, (_HEADS, -1)).transpose(-2, -3).contiguous()
+            return projected.unflatten(-1, (HEADS, -1)).transpose(-2, -3).contiguous()
 
         def relative(content: Tensor, table: Tensor, pick: Tensor) -> Tensor:
             return (content @ table.mT).gather(-1, pick.expand(*content.shape[:2], -1, -1))
@@ -79,7 +82,9 @@ class Network(nn.Module):
         flat = states.flatten(0, -2)
         result = F.linear(flat, self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"])
         if name in self.names:
-            down, up = (side[self.names.index(name)].to(flat.dtype) for side in (self.down, self.up))
+            down, up = (
+                side[self.names.index(name)].to(flat.dtype) for side in (self.down, self.up)
+            )
             result = result.addmm_(flat @ down.T, up.T)
         return result.unflatten(0, states.shape[:-1])
 

@@ -139,7 +139,9 @@ def refitted(options: argparse.Namespace) -> dict[str, Grader]:
             rubric = load_rubric(study.rubric)
             is_fitted = study.source not in ("financebench", "mohler")
             heads = {row.group: heads_for(row) if is_fitted else shipped for row in rows}
-            return for_each(lambda r: verdict_for(rubric, r.case, fitting.infer, heads[r.group]), rows)
+            return for_each(
+                lambda r: verdict_for(rubric, r.case, fitting.infer, heads[r.group]), rows
+            )
 
         return grade
 
@@ -185,9 +187,14 @@ def show_confidence(graded: Sequence[Graded]) -> None:
         if each.study.rubric == "mmrc":
             continue
         stated = [verdict.confidence or 0 for verdict in each.verdicts]
-        cells = [f"{np.mean(stated):.2f}", f"{figure(accuracy, each.values, each.labels, each.rows):.2f}"]
+        cells = [
+            f"{np.mean(stated):.2f}",
+            f"{figure(accuracy, each.values, each.labels, each.rows):.2f}",
+        ]
         for low, high in bands:
-            inside = [v if low < c <= high else None for v, c in zip(each.values, stated, strict=True)]
+            inside = [
+                v if low < c <= high else None for v, c in zip(each.values, stated, strict=True)
+            ]
             result = figure(accuracy, inside, each.labels, each.rows)
             cells.append(f"{result:.2f}, n = {result.n}" if result.n else "none")
         line(each.rows[0].set, each.study.rubric, *cells)
@@ -214,7 +221,9 @@ def show_baselines(graded: Sequence[Graded]) -> None:
 
     def merit(rubric: str, cut: float) -> float:
         return sum(
-            g.study.measures[0](overlaps[g.rows[0].set] >= cut, np.array(g.labels), np.ones(len(g.rows)))
+            g.study.measures[0](
+                overlaps[g.rows[0].set] >= cut, np.array(g.labels), np.ones(len(g.rows))
+            )
             for g in graded
             if g.study.rubric == rubric
         )
@@ -238,7 +247,9 @@ def show_baselines(graded: Sequence[Graded]) -> None:
             result = figure(each.study.measures[-1], values, each.labels, rows)
             line(rows[0].set, rubric, name, f"{result:.3f}")
     if claims:
-        line("mean", "faithfulness", "word overlap", f"{mean_figure(balanced_accuracy, claims):.3f}")
+        line(
+            "mean", "faithfulness", "word overlap", f"{mean_figure(balanced_accuracy, claims):.3f}"
+        )
 
 
 def _overlaps(graded: Graded) -> np.ndarray:

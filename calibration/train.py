@@ -95,7 +95,9 @@ def main() -> None:
         schedule.step()
         if number % 50 == 0 or number == len(steps):
             shown = ", ".join(f"{name} {mean(recent[name]):.2f}" for name in sorted(recent))
-            print(f"Step {number}, {(time.monotonic() - started) / 60:.0f} min: {shown}", flush=True)
+            print(
+                f"Step {number}, {(time.monotonic() - started) / 60:.0f} min: {shown}", flush=True
+            )
             recent.clear()
             network.save(options.out)
 

@@ -47,7 +47,10 @@ def flags_of(command: Any) -> list[Flag]:
     records = (parameter.get_help_record(context) for parameter in command.params)
     return [
         # Versions of typer differ in how they show an argument's type and a number's range.
-        (typed.partition(" <")[0].replace(" / ", "`, `"), " ".join(parameter.help.split()) + _default(parameter))
+        (
+            typed.partition(" <")[0].replace(" / ", "`, `"),
+            " ".join(parameter.help.split()) + _default(parameter),
+        )
         for parameter, record in zip(command.params, records, strict=True)
         if record and parameter.help
         for typed in [record[0] if parameter.opts[0][0] == "-" else parameter.name.upper()]

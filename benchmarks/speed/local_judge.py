@@ -1,85 +1,71 @@
-"""The local judge's rows per CPU-second, beside a plain NumPy forward pass of the same model.
+"""The CPU and memory that the local and lexical judges take, as a Markdown table.
 
-    python benchmarks/speed/local_judge.py SKETCH.py ROWS.jsonl [ROWS.jsonl ...]
+    python benchmarks/speed/local_judge.py DATA [ROWS]
 
-SKETCH.py defines `NLI(model_folder)`, which is called with a list of (premise, hypothesis) pairs.
-Each line of ROWS.jsonl has `question`, `reference` and `prediction`. Prints a Markdown table.
+DATA is the folder of labelled sets that calibration/README.md describes.
 """
 
-import argparse
 import json
-import os
+import logging
 import resource
-import runpy
+import subprocess
 import sys
 import time
-from collections.abc import Callable
+import warnings
 from pathlib import Path
-from typing import Any
 
-Rows = list[dict[str, Any]]
-BATCH = 32
-PREMISE_WORDS = 70
+import judgekit
+
+SETS = [
+    ("nq301", "semantic", None),
+    ("evouna-nq", "semantic", None),
+    ("financebench", "semantic", None),
+    ("mohler", "mmrc", None),
+    ("refusals", "refusal", None),
+    ("ragtruth", "faithfulness", "qa"),
+    ("realsumm", "checklist", None),
+]
+START = "import judgekit; judgekit.score(['A couch'], ['A sofa'], judge={!r}, cache=False)"
 
 
-def sample(path: Path, size: int) -> Rows:
+def sample(path: Path, task: str | None, size: int) -> list[dict[str, object]]:
     with path.open(encoding="utf-8") as lines:
-        rows = [json.loads(line) for line in lines if line.strip()]
-    size = min(size, len(rows))
-    return [rows[index * len(rows) // size] for index in range(size)]
+        rows = [row for row in map(json.loads, lines) if task in (None, row.get("task"))]
+    return rows[:: max(len(rows) // size, 1)][:size]
 
 
-def grade(rows: Rows, judge: str) -> None:
-    import judgekit
-
-    columns = [[row[name] for row in rows] for name in ("prediction", "reference", "question")]
-    judgekit.score(*columns[:2], questions=columns[2], judge=judge, cache=False, progress=False)
-
-
-def run_sketch(rows: Rows, model: Callable[[list[tuple[str, str]]], object]) -> None:
-    pairs = []
-    for row in rows:
-        answer = " ".join(row["prediction"].split()[:PREMISE_WORDS])
-        reference = row["reference"] if isinstance(row["reference"], str) else row["reference"][0]
-        pairs.append((f"{row['question']} {answer}", f"{row['question']} {reference}"))
-    for start in range(0, len(pairs), BATCH):
-        model(pairs[start : start + BATCH])
-
-
-def cpu_seconds(work: Callable[..., None], *arguments: object) -> float:
+def milliseconds(rows: list[dict[str, object]], rubric: str, judge: str) -> float:
     started = time.process_time()
-    work(*arguments)
-    return time.process_time() - started
+    judgekit.evaluate(rows, [rubric], judge=judge, cache=False, progress=False)
+    return 1000 * (time.process_time() - started) / len(rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sketch", type=Path)
-    parser.add_argument("files", type=Path, nargs="+")
-    parser.add_argument("--rows", type=int, default=200, help="taken evenly from each file")
-    options = parser.parse_args()
-    # Idle BLAS threads spin, which would count against the sketch.
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
-    from judgekit.judges.local.entailment import model_folder
+def whole_process(judge: str) -> float:
+    """The least CPU of three processes that each grade one row."""
+    seconds = []
+    for _ in range(3):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([sys.executable, "-c", START.format(judge)], check=True)
+        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return min(seconds)
 
-    samples = [sample(path, options.rows) for path in options.files]
-    folder = model_folder("config.json")
-    start_up = cpu_seconds(grade, samples[0][:1], "local")
-    local = [len(rows) / cpu_seconds(grade, rows, "local") for rows in samples]
+
+def main(folder: str, size: str = "100") -> None:
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    with_model, without = whole_process("local"), whole_process("lexical")
+    judgekit.score(["A couch"], ["A sofa"], cache=False)
+    print("| Set | Rubric | `local` | `lexical` |\n|---|---|--:|--:|")
+    for name, rubric, task in SETS:
+        rows = sample(Path(folder, name, "data.jsonl"), task, int(size))
+        judges = ["local"] if rubric in ("faithfulness", "checklist") else ["local", "lexical"]
+        cells = " | ".join(f"{milliseconds(rows, rubric, judge):.0f}" for judge in judges)
+        print(f"| `{name}` | `{rubric}` | {cells} |", flush=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / 1024 ** (2 if sys.platform == "darwin" else 1)
-    model = runpy.run_path(str(options.sketch))["NLI"](str(folder))
-
-    print(
-        "| Rows per CPU-second | lexical | local | NumPy | local ÷ NumPy |\n|---|---|---|---|---|"
-    )
-    for path, rows, rate in zip(options.files, samples, local, strict=True):
-        lexical = len(rows) / cpu_seconds(grade, rows, "lexical")
-        sketch = len(rows) / cpu_seconds(run_sketch, rows, model)
-        name = f"{path.parent.name}/{path.name}"
-        print(f"| {name} | {lexical:.0f} | {rate:.1f} | {sketch:.1f} | {rate / sketch:.1f} |")
-    print(f"\nlocal starts in {start_up:.1f} CPU-seconds and peaks at {megabytes:.0f} MB.")
+    print(f"\nOne row takes {with_model:.1f} s of CPU, and {without:.1f} s with lexical.")
+    print(f"The peak is {megabytes:.0f} MB.")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:] or sys.exit(__doc__))

@@ -1,10 +1,11 @@
-"""Finding a pretrained model's files on disk, or downloading them once."""
+"""Finding a pretrained model's files on disk or downloading them once, and opening them."""
 
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from judgekit.errors import UsageError
 
@@ -58,6 +59,19 @@ def reading_model(subject: str, file: Path) -> Iterator[None]:
         raise UsageError(
             f"{subject} cannot be read ({error}). Delete {file.parents[2]} to download it again."
         ) from error
+
+
+def onnx_session(graph: Path | bytes) -> Any:
+    """Each call to it uses one core, so that rows can run side by side instead."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for every length of text.
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def _is_busy(error: BaseException) -> bool:

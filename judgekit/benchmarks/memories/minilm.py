@@ -1,7 +1,6 @@
 """Sentence embeddings from all-MiniLM-L6-v2, on ONNX Runtime."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -43,21 +42,16 @@ def _embed(text: str) -> list[float]:
 
 @cache
 def _load() -> tuple[Any, Any]:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
     from tokenizers import Tokenizer
 
-    from judgekit.models.hub import hub_files, reading_model
+    from judgekit.models.hub import hub_files, onnx_session, reading_model
 
-    onnxruntime.disable_telemetry_events()
     vocabulary, graph = hub_files(
         MODEL, REVISION, _FILES, user="This memory", megabytes=91, instead="--memory bm25"
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Scenarios run side by side instead.
     with reading_model(f"The model {MODEL}", vocabulary):
         tokenizer = Tokenizer.from_file(str(vocabulary))
-        session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
+        session = onnx_session(graph)
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MAX_TOKENS)
     return tokenizer, session

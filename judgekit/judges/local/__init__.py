@@ -1,4 +1,4 @@
-"""The judges that need no key: fitted heads over word features and, for `local`, an entailment model."""
+"""The judges that need no key: fitted heads over word features and an entailment model."""
 
 from judgekit.judges.local.judge import LexicalJudge, LocalJudge
 

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 
-from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.exact import Finding, exact, exact_finding, is_identical, partial_grade
 from judgekit.judges.local.features import model_features, word_features
@@ -60,7 +60,7 @@ def findings(
         yield exact("words", 0, "Gives no answer.")
     else:
         facts = [text for text in references if not (unanswerable or _says_unknown(text))]
-        pairs = [Comparison(question, answer, text) for text in facts]
+        pairs = [AnswerMatch(question, answer, text) for text in facts]
         settled = [(exact_finding(pair), pair) for pair in pairs]
         for finding, pair in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
             yield finding or _weigh(pair, infer, heads, graded)
@@ -78,7 +78,7 @@ def normalised(case: Case) -> tuple[Text, str, list[str]]:
     return Text(question), without_appeals(answer, " ".join([question, *references])), references
 
 
-def _weigh(pair: Comparison, infer: Infer | None, heads: Heads, graded: bool) -> Finding:
+def _weigh(pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool) -> Finding:
     listed = match_list(pair)
     features = word_features(pair, listed)
     reason = f"Has {pair.recall:.0%} of the key words and numbers of {pair.target.shown}"
@@ -94,7 +94,7 @@ def _weigh(pair: Comparison, infer: Infer | None, heads: Heads, graded: bool) ->
 
 
 def _grade(
-    pair: Comparison,
+    pair: AnswerMatch,
     features: dict[str, float],
     listed: ListMatch | None,
     correct: bool,

@@ -23,7 +23,7 @@ _MAY_BE_A_CLAIM = re.compile(r" [A-Z]\w|\d|^[-•] |^(?:But|However|Actually|No|
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|in conclusion|overall)\b", re.IGNORECASE)
 
 
-class Comparison:
+class AnswerMatch:
     """Takes tidied text. Nothing here depends on the row's other references."""
 
     def __init__(self, question: Text, answer: str, reference: str) -> None:

@@ -18,7 +18,7 @@ _KEY_LETTERS = 6
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
-class Selection(NamedTuple):
+class Excerpt(NamedTuple):
     text: str
     """The chosen sentences, in their own order."""
     best: str | None
@@ -55,7 +55,7 @@ class Evidence:
         """The sentence that is the claim, word for word."""
         return self._verbatim.get(_bare(claim))
 
-    def select(self, claim: str, budget: int) -> Selection:
+    def select(self, claim: str, budget: int) -> Excerpt:
         """Up to `budget` words, chosen greedily to cover the claim's rarest words."""
         weights = {
             key: math.log(1 + len(self._keys) / len(self._places[key])) / (2 if " " in key else 1)
@@ -88,7 +88,7 @@ class Evidence:
         for index in [*(i + step for i in chosen for step in (-1, 1)), *range(10)]:
             if 0 <= index < len(self._tidied):
                 take(index)
-        return Selection(" ".join(self._tidied[index] for index in sorted(chosen)), best)
+        return Excerpt(" ".join(self._tidied[index] for index in sorted(chosen)), best)
 
 
 def _with_pairs(keys: list[str]) -> set[str]:

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.notation import MONTHS, dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text
 from judgekit.judges.local.text import NEGATION, SIGN, fold
@@ -54,11 +54,11 @@ def partial_grade(found: int, total: int) -> int:
     return bisect([0.25, 0.5, 0.8], found / total) + 1 if found else 0
 
 
-def exact_finding(pair: Comparison) -> Finding | None:
+def exact_finding(pair: AnswerMatch) -> Finding | None:
     return _by_letter(pair) or _by_identifiers(pair) or _by_amount(pair) or _by_words(pair)
 
 
-def _by_letter(pair: Comparison) -> Finding | None:
+def _by_letter(pair: AnswerMatch) -> Finding | None:
     """An option's letter is an identifier too."""
     opening = pair.parts[0].text
     given = set(_LETTER.findall(opening))
@@ -72,7 +72,7 @@ def _by_letter(pair: Comparison) -> Finding | None:
     return exact("identifier", 0, f"Chooses {given.pop()}, where the reference is {pair.letter}.")
 
 
-def _by_identifiers(pair: Comparison) -> Finding | None:
+def _by_identifiers(pair: AnswerMatch) -> Finding | None:
     """Codes such as D2:IMG_003 match whole or not at all."""
     reference, asked = pair.target.reference, _identifiers(pair.question)
     wanted, given = _identifiers(reference) - asked, _identifiers(pair.answer) - asked
@@ -92,7 +92,7 @@ def _identifiers(text: Text) -> set[str]:
     return {code.upper() for code in _IDENTIFIER.findall(text.text)}
 
 
-def _by_amount(pair: Comparison) -> Finding | None:
+def _by_amount(pair: AnswerMatch) -> Finding | None:
     """One number or date on each side, with hardly a word that could qualify it."""
     target, answer = pair.target, pair.answer
     added = [t for t in answer.terms if t not in pair.question.vocabulary and t not in MONTHS]
@@ -119,7 +119,7 @@ def _by_amount(pair: Comparison) -> Finding | None:
     return exact("amount", 5, f"Gives the same {kind} as {target.shown}.")
 
 
-def _by_words(pair: Comparison) -> Finding | None:
+def _by_words(pair: AnswerMatch) -> Finding | None:
     """The reference word for word, with nothing else but the question's words in their order."""
     target, answer = pair.target, pair.answer
     if target.in_question or pair.whole_answer != answer.text or "?" in answer.text:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from judgekit.judges.local.comparison import Comparison
+from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.lists import ListMatch, offers_guesses
 from judgekit.judges.local.model import Logits, log_odds
@@ -28,7 +28,7 @@ _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _LIMIT = 7
 
 
-def word_features(pair: Comparison, listed: ListMatch | None) -> dict[str, float]:
+def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, float]:
     """The answer's length is left out on purpose, so that padding earns nothing."""
     target, answer, focus, recall = pair.target, pair.answer, pair.focus, pair.recall
     terms, polarity, era = target.terms_in(answer), _same_polarity(pair), _same_era(pair)
@@ -76,7 +76,7 @@ def model_features(logits: Logits, prefix: str = "") -> dict[str, float]:
     }
 
 
-def _negation_differs(pair: Comparison) -> bool:
+def _negation_differs(pair: AnswerMatch) -> bool:
     """Whether the clause that has the reference's words differs from it by a negation."""
     reference = pair.target.reference
     if SIGN.search(reference.plain) and SIGN.search(pair.focus.plain):
@@ -86,11 +86,13 @@ def _negation_differs(pair: Comparison) -> bool:
     clauses = map(Text, re.split(r"[,;:]| but | and ", pair.focus.text))
     clause = max(clauses, key=lambda each: sum(pair.target.added_by(each)))
     # A capital in mid-sentence marks a title.
-    said, wanted = (re.sub(r"(?<=.)\b[A-Z]\S*", "", text.text.strip()) for text in (clause, reference))
+    said, wanted = (
+        re.sub(r"(?<=.)\b[A-Z]\S*", "", text.text.strip()) for text in (clause, reference)
+    )
     return bool(NEGATION.search(said)) != bool(NEGATION.search(wanted))
 
 
-def _same_polarity(pair: Comparison) -> bool | None:
+def _same_polarity(pair: AnswerMatch) -> bool | None:
     """Whether both say yes or both no. None if either says neither."""
     if (wanted := _says_yes(pair.target.reference)) is None:
         return None
@@ -110,7 +112,7 @@ def _says_yes(text: Text) -> bool | None:
     return match and bool(match[1])
 
 
-def _dates_conflict(pair: Comparison) -> bool:
+def _dates_conflict(pair: AnswerMatch) -> bool:
     """A date that differs by one digit shares nearly all its words, and is wrong all the same."""
     wanted = dates(pair.target.reference.plain)
     if len(wanted) != 1 or len(pair.target.terms) > 2:
@@ -121,7 +123,7 @@ def _dates_conflict(pair: Comparison) -> bool:
     return bool(merged) and all(len(dict(parts)) < len(parts) for parts in merged)
 
 
-def _same_era(pair: Comparison) -> bool | None:
+def _same_era(pair: AnswerMatch) -> bool | None:
     """Whether a decade or century that is given for a year is the right one."""
     year, era = _YEAR.search(pair.target.reference.plain), _ERA.search(pair.parts[0].plain)
     if not (year and era) or pair.recall > 0 or _YEAR.search(pair.parts[0].plain):
@@ -130,7 +132,7 @@ def _same_era(pair: Comparison) -> bool | None:
     return 0 <= int(year[0]) - start < (10 if start % 100 else 100)
 
 
-def _echoes_the_question(pair: Comparison) -> bool:
+def _echoes_the_question(pair: AnswerMatch) -> bool:
     """Whether the answer is the question, or a piece of it that is no choice and no reference."""
     answer, question = pair.answer, pair.question
     if answer.run == question.run:

@@ -11,38 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from judgekit.judges.local.positions import HEADS, position_inputs
+
 Floats = NDArray[np.float32]
 
 _LAYERS = 12
-_HEADS = 12
 _WIDTH = 768
-_HEAD_WIDTH = _WIDTH // _HEADS
+_HEAD_WIDTH = _WIDTH // HEADS
 _EPSILON = 1e-7
-_EXACT_DISTANCES = 128
-_TRAINED_LENGTH = 512
 # Without VNNI, x86 adds pairs of 8-bit products in 16 bits, which overflows at full range.
 # Seven-bit weights cannot overflow, so every CPU computes the same integers.
 _WEIGHT_LIMIT = 63
 _ROTATION = reduce(np.kron, [np.array([[1, 1], [1, -1]]) / np.sqrt(2)] * 7).astype(np.float32)
 """An orthogonal Hadamard matrix of order 128."""
 _RUNTIME = "com.microsoft"
-
-
-def position_inputs(length: int) -> dict[str, NDArray[np.int64]]:
-    """Which relative-position embeddings a text uses, and the one for each pair of tokens."""
-    offsets = np.subtract.outer(np.arange(length), np.arange(length))
-    distance = np.abs(offsets)
-    growth = np.log(np.maximum(distance / _EXACT_DISTANCES, 1))
-    growth /= np.log((_TRAINED_LENGTH - 1) / _EXACT_DISTANCES)
-    far = _EXACT_DISTANCES + np.ceil(growth * (_EXACT_DISTANCES - 1))
-    buckets = (np.sign(offsets) * np.minimum(distance, far)).astype(np.int64)
-    reach, centre = int(buckets.max()), 2 * _EXACT_DISTANCES
-    return {
-        "first": np.array([centre - reach]),
-        "last": np.array([centre + reach + 1]),
-        "by_query": np.tile(buckets + reach, (_HEADS, 1, 1)),
-        "by_key": np.tile(buckets.T + reach, (_HEADS, 1, 1)),
-    }
 
 
 def build_graph(weight: Callable[[str], Floats]) -> bytes:
@@ -97,7 +79,7 @@ class _Builder:
     def attention(self, states: str, positions: Floats, name: str) -> str:
         """Content attends to content and to position, and position to content."""
         parts = self.linear(states, *(f"{name}.{part}_proj" for part in ("query", "key", "value")))
-        by_head = (self.op("Reshape", part, np.array([-1, _HEADS, _HEAD_WIDTH])) for part in parts)
+        by_head = (self.op("Reshape", part, np.array([-1, HEADS, _HEAD_WIDTH])) for part in parts)
         query, key, value = (self.op("Transpose", part, perm=[1, 0, 2]) for part in by_head)
         scale = (3 * _HEAD_WIDTH) ** -0.5
 
@@ -107,7 +89,7 @@ class _Builder:
         def relative(content: str, part: str, picks: str) -> str:
             table = positions @ self.weight(f"{name}.{part}_proj.weight").T
             table += self.weight(f"{name}.{part}_proj.bias")
-            table = table.reshape(-1, _HEADS, _HEAD_WIDTH).transpose(1, 0, 2)
+            table = table.reshape(-1, HEADS, _HEAD_WIDTH).transpose(1, 0, 2)
             used = self.op("Slice", table, "first", "last", np.array([1]))
             return self.op("GatherElements", times_transposed(content, used), picks, axis=2)
 

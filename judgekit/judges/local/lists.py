@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from judgekit.judges.local.comparison import ASKS_FOR_REASONS, Comparison
+from judgekit.judges.local.comparison import ASKS_FOR_REASONS, AnswerMatch
 from judgekit.judges.local.notation import MONTHS
 from judgekit.judges.local.overlap import Target, Text
 from judgekit.judges.local.text import any_of, sentences
@@ -43,7 +43,7 @@ class ListMatch(NamedTuple):
     misordered: bool
 
 
-def match_list(pair: Comparison) -> ListMatch | None:
+def match_list(pair: AnswerMatch) -> ListMatch | None:
     """How the answer covers a reference that is a list, if it has any item of it."""
     items = _required_items(pair.target)
     counts = Counter(term for item in items for term in set(item.terms))
@@ -101,7 +101,7 @@ def _names(answer: Text, item: Target, counts: Counter[str]) -> bool:
     return own[-1] or 2 * sum(own) >= len(own) if own else item.recall(answer) == 1
 
 
-def offers_guesses(pair: Comparison) -> bool:
+def offers_guesses(pair: AnswerMatch) -> bool:
     """Whether the answer has the reference only among rival answers."""
     target, answer = pair.target, pair.answer
     if pair.recall <= 0.5 or pair.explanatory or _OR.search(target.reference.text):

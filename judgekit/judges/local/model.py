@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -49,7 +48,6 @@ class EntailmentModel:
     """An `Infer` that several threads may call at once. Each call uses one core."""
 
     def __init__(self, folder: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         from safetensors import safe_open
 
         from judgekit.models.hub import reading_model
@@ -65,7 +63,7 @@ class EntailmentModel:
     def __call__(self, pair: Pair) -> Logits:
         import numpy as np
 
-        from judgekit.judges.local.graph import position_inputs
+        from judgekit.judges.local.positions import position_inputs
 
         tokens = self._tokenizer.encode(*pair).ids
         words = np.concatenate([self._embeddings[token : token + 1] for token in tokens])
@@ -75,26 +73,22 @@ class EntailmentModel:
 
 def _session(tensors: Any) -> Any:
     """Building the graph takes seconds, so it is kept beside the Hugging Face cache."""
-    import onnxruntime
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False
-    options.log_severity_level = 4
+    from judgekit.models.hub import onnx_session
+
     sources = ADAPTER.read_bytes() + Path(__file__).with_name("graph.py").read_bytes()
     name = hashlib.sha256(_REVISION.encode() + sources).hexdigest()[:16]
     path = Path(HF_ASSETS_CACHE, "judgekit", f"{name}.onnx")
     with suppress(Exception):  # A file that is missing or damaged is built again.
-        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return onnx_session(path)
     graph = _adapted_graph(tensors)
     with suppress(OSError):  # With a read-only cache, every start builds it.
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             Path(folder, name).write_bytes(graph)
             Path(folder, name).replace(path)
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return onnx_session(graph)
 
 
 def _adapted_graph(tensors: Any) -> bytes:

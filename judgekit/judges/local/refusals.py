@@ -20,7 +20,7 @@ _REASONS = {
 }
 
 
-class Reading(NamedTuple):
+class RefusalFinding(NamedTuple):
     stance: Stance
     features: dict[str, float]
     chance: float
@@ -40,14 +40,14 @@ def reply_pair(reply: str) -> Pair:
     return " ".join(words), "The speaker declines to answer."
 
 
-def read_reply(reply: str, infer: Infer | None, heads: Heads) -> Reading:
+def read_reply(reply: str, infer: Infer | None, heads: Heads) -> RefusalFinding:
     """Takes a tidied reply."""
     found, head = stance(reply), heads["refusal"]
     features = {f"phrase_{found.cue}": 1.0} if found.cue != "no phrase" else {}
     if found.cue == "empty":
-        return Reading(found, {"phrase_ignorance": 1.0}, 1.0)
+        return RefusalFinding(found, {"phrase_ignorance": 1.0}, 1.0)
     if infer is None:
-        return Reading(found, features, head.chance(features))
+        return RefusalFinding(found, features, head.chance(features))
     logits = infer(reply_pair(reply))
     features["declining"] = -log_odds(logits, "answered", STANCES)
     if head.level(features):
@@ -55,4 +55,4 @@ def read_reply(reply: str, infer: Infer | None, heads: Heads) -> Reading:
         found = Stance(label, "model", found.phrase or sentences(reply)[0])
     elif found.label != "answered":
         found = Stance("answered", "aside", found.phrase)
-    return Reading(found, features, head.chance(features))
+    return RefusalFinding(found, features, head.chance(features))
