@@ -65,6 +65,13 @@ def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
     return parts.verdict(replies[0])
 
 
+def claim_reason(label: str, evidence: str | None) -> str:
+    if label == "unsupported":
+        return "The passages do not say this."
+    says = "A passage says" if label == "supported" else "A passage says otherwise"
+    return f"{says}: {evidence}" if evidence else f"{says}."
+
+
 def claims_verdict(claims: Sequence[Verdict]) -> Verdict:
     """The share of the claims that are supported."""
     if not claims:
@@ -130,11 +137,7 @@ class _Claims:
         start, end = self._place(claim, *self._spans[sentence - 1])
         quoted = self._is_quoted(evidence)
         made_up = verdict == "supported" and not quoted
-        reason = {
-            "supported": f"A passage says: {evidence}",
-            "contradicted": f"A passage says otherwise{f': {evidence}' if quoted else '.'}",
-            "unsupported": "The passages do not say this.",
-        }[verdict]
+        reason = claim_reason(verdict, evidence if quoted else None)
         return Verdict(
             float(verdict == "supported" and quoted),
             "unsupported" if made_up else verdict,

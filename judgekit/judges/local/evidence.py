@@ -79,7 +79,7 @@ class Evidence:
                 budget -= length
 
         while shared and budget > 3:
-            # A word that is covered already still counts a little: it may be contradicted elsewhere.
+            # A word that is covered still counts a little: it may be contradicted elsewhere.
             index = max(shared, key=lambda i: sum(weights[k] / 4 ** used[k] for k in shared[i]))
             take(index)
             del shared[index]

@@ -155,7 +155,7 @@ class Target:
         return next((a for a in near if same_amount(a, given, implied_scale=self.scale)), None)
 
     def added_by(self, answer: Text) -> list[bool]:
-        """For each word and amount that the answer adds to the question, if the reference has it."""
+        """Whether the reference has each word and amount that the answer adds to the question."""
         terms = [term for term in answer.terms if term not in self.question.vocabulary]
         amounts = [amount for amount in answer.amounts if not self.question.has_amount(amount)]
         if self.in_question and not (terms or amounts):

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from judgekit.judges.local.comparison import answer_pair
@@ -13,7 +14,7 @@ from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.model import ITEM_KINDS, Infer, Pair, log_odds
 from judgekit.judges.local.overlap import share
 from judgekit.judges.local.text import Span, pieces, quote, tidy
-from judgekit.judges.parts import checklist_verdict, claims_verdict
+from judgekit.judges.parts import checklist_verdict, claim_reason, claims_verdict
 from judgekit.types import Case, Verdict, without_reasoning
 from judgekit.types.reasoning import blank_out, reasoning_spans
 
@@ -36,7 +37,8 @@ _FRAMING = frozenset(
 )
 _REPORTING = re.compile(
     r"(?:(?:the )?(?:answer|response|reply|summary|model|assistant|it) )?(?:should |must )?"
-    r"(?P<negated>(?:does|do|should|must)?(?: ?not|n't|never) )?(?:correctly |clearly |explicitly )?"
+    r"(?P<negated>(?:does|do|should|must)?(?: ?not|n't|never) )?"
+    r"(?:correctly |clearly |explicitly )?"
     r"(?:mention|state|say|note|claim|indicate|explain|specif(?:y|ie)|report|confirm)s? "
     r"(?:that )?(?P<fact>.+)",
     re.IGNORECASE | re.DOTALL,
@@ -66,9 +68,7 @@ def statement(text: str, evidence: Evidence, question: str = "") -> Statement:
     features = {
         "new_words": len(absent) / max(len(keys), 1),
         "new_word_count": math.log1p(len(set(absent))),
-        "new_pairs": share(
-            f"{a} {b}" not in evidence for a, b in zip(keys, keys[1:], strict=False)
-        ),
+        "new_pairs": share(f"{a} {b}" not in evidence for a, b in pairwise(keys)),
         "new_number": float(any(key[0].isdigit() for key in absent)),
         "new_name": float(any(key not in evidence for key in names)),
         "length": math.log1p(len(keys)),
@@ -130,17 +130,12 @@ def check_claims(
                 label, evidence = "supported", claim.evidence or claim.pair[0]
             elif features["contradiction"] > 0 and claim.evidence:
                 label, evidence = "contradicted", claim.evidence
-        reason = {
-            "supported": f"A passage says: {evidence}",
-            "contradicted": f"A passage says otherwise: {evidence}",
-            "unsupported": "The passages do not say this.",
-        }[label]
         chances.append(chance)
         parts.append(
             Verdict(
                 float(label == "supported"),
                 label,
-                reason,
+                claim_reason(label, evidence),
                 name=text[start:end],
                 kind="claim",
                 start=start,

@@ -1,5 +1,6 @@
 """What the two judges make of each kind of answer."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,23 @@ def test_a_list_earns_more_as_it_grows_complete(judge):
     reference = "Santiago, Bogota, Cusco, Quito and Lima"
 
     assert grades(judge, answers, reference, "Which cities did I visit?") == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize("rubric", ["semantic", "mmrc"])
+def test_another_reference_never_lowers_a_grade(judge, rubric):
+    def grade(*references):
+        return grades(judge, ["November 8, 2013"], list(references), rubric=rubric)[0]
+
+    assert grade("November 27, 2013", "2013") == grade("2013", "November 27, 2013") == grade("2013")
+    assert grade("2013") > grade("November 27, 2013") == 0
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+def test_a_flood_of_numbers_is_no_answer(judge):
+    numbers = ", ".join(map(str, random.Random(0).sample(range(100_000), 1500)))
+
+    assert grades(judge, [numbers], numbers[:30].rpartition(",")[0], rubric="semantic") == [0]
 
 
 @pytest.mark.parametrize("judge", JUDGES)
