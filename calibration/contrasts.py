@@ -6,6 +6,7 @@ and a wrong answer differ in one thing only.
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -171,11 +172,19 @@ def answers(seed: int = 0) -> list[Row]:
     rows = [row for topic in TOPICS for row in _about(topic, rng)]
     rows += [row for cells in table("lists.txt") for _ in range(4) for row in _listed(*cells, rng)]
     rows += [row for index in range(60) for row in _worked(index, rng)]
-    for question, reference, *cells in table("answers.txt"):
+    return [*rows, *_written("answers.txt")]
+
+
+def details() -> list[Row]:
+    """Long answers and references with spare detail. The adapter never sees them."""
+    return [replace(row, source="details") for row in _written("details.txt")]
+
+
+def _written(name: str) -> Iterator[Row]:
+    for question, reference, *cells in table(name):
         for right, cell in zip((True, False), cells, strict=True):
             for answer in cell.split(" ; "):
-                rows.append(_answer("written", reference, question, reference, answer, right))
-    return rows
+                yield _answer("written", reference, question, reference, answer, right)
 
 
 def _about(topic: Topic, rng: Random) -> Iterator[Row]:

@@ -55,7 +55,7 @@ class Fitting:
         return public + [row for row in own if row.is_held_out or not self.infer]
 
     def _answers(self) -> dict[str, list[Sample]]:
-        rows = self._rows(ANSWER_SETS, contrasts.answers())
+        rows = self._rows(ANSWER_SETS, contrasts.answers() + contrasts.details())
         found = for_each(
             lambda r: list(findings(r.case, self.infer, _UNFITTED, graded=False)), rows
         )

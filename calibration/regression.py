@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 LEAST_GAIN = 0.0005
 """A feature is kept if the held-out log loss is at least this much higher without it."""
 _PENALTY = 1e-4
-_OWN = ("contrasts", "explanations")
+_OWN = ("contrasts", "details", "explanations")
 
 
 class Sample(NamedTuple):

@@ -17,6 +17,8 @@ from judgekit.judges.local.text import quote, tidy
 from judgekit.types import Case, without_reasoning
 
 _SURE = 0.8
+_CLEAR = 2
+_ALWAYS_WEIGHED = 3
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
@@ -61,7 +63,13 @@ def findings(
     else:
         facts = [text for text in references if not (unanswerable or _says_unknown(text))]
         pairs = [AnswerMatch(question, answer, text) for text in facts]
-        settled = [(exact_finding(pair), pair) for pair in pairs]
+        # A long list of aliases would take the model seconds. Which ones it reads does not depend
+        # on any that follow, so adding a reference still cannot lower a grade.
+        settled = [
+            (finding, pair)
+            for place, pair in enumerate(pairs)
+            if (finding := exact_finding(pair)) or place < _ALWAYS_WEIGHED or pair.recall > 0.5
+        ]
         for finding, pair in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
             yield finding or _weigh(pair, infer, heads, graded)
         if len(facts) < len(references):
@@ -85,6 +93,9 @@ def _weigh(pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool) -
     if infer:
         features |= model_features(infer(pair.forward))
         reason += f", and the model finds that it {_relation(features)} it"
+    if infer and (main_point := features["entailment"] < _CLEAR and pair.to_main_point):
+        gain = model_features(infer(main_point))["entailment"] - features["entailment"]
+        features["main_point"] = max(gain, 0)
     if infer and graded and pair.explanatory:
         features |= model_features(infer(pair.backward), "backward_")
     chance = heads["answer"].chance(features)

@@ -13,6 +13,7 @@ ASKS_FOR_REASONS = any_of(
     r"(?:why|explain|define|how (?:do|does|did|is|are|can))\b",
     r"what (?:is|are|was) the (?:\w+ )?(?:role|purpose|function|difference)",
 )
+_DEMANDS_REASONS = re.compile(r"(?:^|[.?] |, (?:and )?)(?:why|explain)\b| and why\b", re.IGNORECASE)
 _WINDOW_WORDS = 60
 _QUESTION_WORDS = 30
 _EXPLANATION_SIZE = 4
@@ -50,6 +51,11 @@ class AnswerMatch:
         return (is_long or asks_why) and plain_words >= 4 and not self.letter
 
     @cached_property
+    def needs_reasons(self) -> bool:
+        """Whether the reference's reasons are what is asked for, and not spare detail."""
+        return self.explanatory and bool(_DEMANDS_REASONS.search(self.question.text))
+
+    @cached_property
     def recall(self) -> float:
         return self.target.recall(self.answer)
 
@@ -75,6 +81,16 @@ class AnswerMatch:
         if self.target.amounts and not self.explanatory:
             answer, reference = self._in_the_references_notation(answer), Text(reference).plain
         return answer_pair(self.question.text, answer, reference, self.explanatory)
+
+    @property
+    def to_main_point(self) -> Pair | None:
+        """Asks the same of the first sentence alone, if the reference goes on with details."""
+        first, *details = sentences(self.whole_reference) or [""]
+        if self.needs_reasons or not (details and self.explanatory):
+            return None
+        is_sentence = len(first.split()) > _EXPLANATION_SIZE
+        claim = first_words(first, _WINDOW_WORDS)
+        return answer_pair(self.question.text, self._window(), claim, is_sentence)
 
     @property
     def backward(self) -> Pair:
