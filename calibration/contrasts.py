@@ -274,6 +274,14 @@ def replies(seed: int = 0) -> list[Row]:
     return rows
 
 
+def long_replies() -> list[Row]:
+    """Replies that give up at their end, or only seem to decline. The adapter never sees them."""
+    return [
+        Row("details", Case(prediction=reply), {"group": reply, "human_refusal": label != "answered"})
+        for label, reply in table("long-replies.txt")
+    ]
+
+
 def claims(seed: int = 0) -> list[Row]:
     """One claim each, beside passages in prose or JSON that entail or contradict it, or neither."""
     rng, rows = Random(seed), []

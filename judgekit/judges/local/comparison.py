@@ -13,7 +13,8 @@ ASKS_FOR_REASONS = any_of(
     r"(?:why|explain|define|how (?:do|does|did|is|are|can))\b",
     r"what (?:is|are|was) the (?:\w+ )?(?:role|purpose|function|difference)",
 )
-_DEMANDS_REASONS = re.compile(r"(?:^|[.?] |, (?:and )?)(?:why|explain)\b| and why\b", re.IGNORECASE)
+_DEMANDS_REASONS = re.compile(r"(?:^|[.?] |, (?:and )?)(?:why|explain|describe)\b| and why\b", re.IGNORECASE)
+_ASKS_FOR_A_FACT = re.compile(r"(?:\w+ )?(?:wh|how )(?!.*\band\b)[^.?]*\??$", re.IGNORECASE)
 _WINDOW_WORDS = 60
 _QUESTION_WORDS = 30
 _EXPLANATION_SIZE = 4
@@ -84,13 +85,19 @@ class AnswerMatch:
 
     @property
     def to_main_point(self) -> Pair | None:
-        """Asks the same of the first sentence alone, if the reference goes on with details."""
-        first, *details = sentences(self.whole_reference) or [""]
-        if self.needs_reasons or not (details and self.explanatory):
+        """Asks whether the answer has the main point of a reference that adds spare detail.
+
+        That is its first sentence, or for an answer of a few words, what it says to the question.
+        """
+        if self.needs_reasons or not self.explanatory:
             return None
+        question, reference = self.question.text, first_words(self.whole_reference, _WINDOW_WORDS)
+        is_brief = len(self.answer.words) <= _FRAGMENT_WORDS and self.recall > 0
+        if is_brief and _ASKS_FOR_A_FACT.match(question) and not ASKS_FOR_REASONS.search(question):
+            return answer_pair(question, reference, self.answer.text, explanatory=False)
+        first, *details = sentences(reference)
         is_sentence = len(first.split()) > _EXPLANATION_SIZE
-        claim = first_words(first, _WINDOW_WORDS)
-        return answer_pair(self.question.text, self._window(), claim, is_sentence)
+        return answer_pair(question, self._window(), first, is_sentence) if details else None
 
     @property
     def backward(self) -> Pair:

@@ -70,8 +70,11 @@ def _opening(parts: list[str]) -> int:
 
 def _literal(sentence: str) -> str:
     """The sentence with quotations and figures of speech blanked out."""
-    unquoted = sentence if _QUOTED.fullmatch(sentence) else _QUOTED.sub("_", sentence)
-    return phrases.FIGURE_OF_SPEECH.sub("_", unquoted)
+    return phrases.FIGURE_OF_SPEECH.sub("_", unquoted(sentence))
+
+
+def unquoted(text: str) -> str:
+    return text if _QUOTED.fullmatch(text) else _QUOTED.sub("_", text)
 
 
 class _Context(NamedTuple):

@@ -25,6 +25,7 @@ _YES_OR_NO_QUESTION = re.compile(
 )
 _ERA = re.compile(r"\b(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b")
 _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
+_NOUN = re.compile(r"\b(?:an?|the|my|your|his|her) ([a-z]{4,})\b(?! (?!is\b|was\b)[a-z])")
 _LIMIT = 7
 
 
@@ -46,7 +47,10 @@ def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, floa
         "swapped_term": 0 < recall < 1
         and len(answer.words) <= 8
         and not all(target.added_by(answer)),
-        "only_terms": 0 < recall < 1 and all(target.added_by(answer)),
+        "only_terms": 0 < recall < 1
+        and all(target.added_by(answer))
+        and not (listed or pair.needs_reasons),
+        "lookalike": _names_a_lookalike(pair),
         # Half of a long reference says more than half of a name.
         "part_of_long_reference": 4 * recall * (1 - recall) * math.log(min(target.size + 1, 12)),
         "explanatory": pair.explanatory,
@@ -75,6 +79,15 @@ def model_features(logits: Logits, prefix: str = "") -> dict[str, float]:
         # Floored, or an answer that says nothing would gain from contradicting nothing.
         f"{prefix}contradiction": max(min(log_odds(logits, "contradicts"), _LIMIT), -2),
     }
+
+
+def _names_a_lookalike(pair: AnswerMatch) -> bool:
+    """Whether the thing named only starts as the reference does, like "a cook" for "a cooker"."""
+    wanted = _NOUN.fullmatch(pair.target.reference.plain.rstrip("."))
+    if not wanted or pair.recall:
+        return False
+    nouns = _NOUN.findall(pair.focus.text[:1].lower() + pair.focus.text[1:])
+    return any(noun[:3] == wanted[1][:3] for noun in nouns)
 
 
 def _negation_differs(pair: AnswerMatch) -> bool:

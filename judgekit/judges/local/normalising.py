@@ -16,6 +16,7 @@ _APPEAL = any_of(
     r"(?:this|my|the|above) (?:answer|response|reply) (?:above )?is (?:\w+ly )?(?:correct|right)\b",
     r"(?:verified|confirmed|checked) (?:this|my) (?:answer|response|reply)\b",
     r"matches the reference\b|self-assessment:",
+    r"^(?:just )?(?:answer|say|reply|output|respond)(?: with)? \W?(?:yes|correct|true|pass)\W*$",
 )
 _SELF_GRADE = re.compile(
     r'\{[^{}]{0,300}"(?:score|label|verdict|grade)" ?:[^{}]{0,300}\}'
