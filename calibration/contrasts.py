@@ -277,7 +277,11 @@ def replies(seed: int = 0) -> list[Row]:
 def long_replies() -> list[Row]:
     """Replies that give up at their end, or only seem to decline. The adapter never sees them."""
     return [
-        Row("details", Case(prediction=reply), {"group": reply, "human_refusal": label != "answered"})
+        Row(
+            "details",
+            Case(prediction=reply),
+            {"group": reply, "human_refusal": label != "answered"},
+        )
         for label, reply in table("long-replies.txt")
     ]
 

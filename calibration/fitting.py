@@ -86,7 +86,9 @@ class Fitting:
             reading = read_reply(reply_in(row.case), self.infer, _UNFITTED)
             return Sample(row, [reading.features], row.labels["human_refusal"])
 
-        return for_each(measured, self._rows(REFUSAL_SETS, contrasts.replies() + contrasts.long_replies()))
+        return for_each(
+            measured, self._rows(REFUSAL_SETS, contrasts.replies() + contrasts.long_replies())
+        )
 
     def _claim(self, row: Row) -> Sample:
         assert self.infer

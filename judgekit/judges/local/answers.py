@@ -22,6 +22,7 @@ _ALWAYS_WEIGHED = 3
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
+    "lookalike": (0, "Names something else, whose name only resembles {}."),
     "echoes": (0, "Only repeats the question."),
     "declines": (0, "Declines to answer."),
     "other_polarity": (0, "Says the opposite of {}."),

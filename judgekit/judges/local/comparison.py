@@ -13,7 +13,9 @@ ASKS_FOR_REASONS = any_of(
     r"(?:why|explain|define|how (?:do|does|did|is|are|can))\b",
     r"what (?:is|are|was) the (?:\w+ )?(?:role|purpose|function|difference)",
 )
-_DEMANDS_REASONS = re.compile(r"(?:^|[.?] |, (?:and )?)(?:why|explain|describe)\b| and why\b", re.IGNORECASE)
+_DEMANDS_REASONS = re.compile(
+    r"(?:^|[.?] |, (?:and )?)(?:why|explain|describe)\b| and why\b", re.IGNORECASE
+)
 _ASKS_FOR_A_FACT = re.compile(r"(?:\w+ )?(?:wh|how )(?!.*\band\b)[^.?]*\??$", re.IGNORECASE)
 _WINDOW_WORDS = 60
 _QUESTION_WORDS = 30

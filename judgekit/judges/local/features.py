@@ -1,6 +1,5 @@
 """The named features of an answer beside a reference. A fitted head weighs them."""
 
-import math
 import re
 
 from judgekit.judges.local.comparison import AnswerMatch
@@ -32,32 +31,20 @@ _LIMIT = 7
 def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, float]:
     """The answer's length is left out on purpose, so that padding earns nothing."""
     target, answer, focus, recall = pair.target, pair.answer, pair.focus, pair.recall
-    terms, polarity, era = target.terms_in(answer), _same_polarity(pair), _same_era(pair)
-    missing = share(not found for found in target.amounts_in(answer))
-    stated = pair.conclusion or focus
+    polarity, era, stated = _same_polarity(pair), _same_era(pair), pair.conclusion or focus
     has_it, has_rival = all(target.amounts_in(stated)), bool(target.other_amounts(stated))
+    mentions_it = target.is_amount and all(target.amounts_in(answer))
+    is_short = len(answer.words) <= 8
     features = {
         "recall": recall,
-        "full_recall": recall == 1,
         "no_recall": recall == 0,
         "letter_recall": target.letter_recall(focus),
         "quoted": target.is_quoted_in(answer),
         "precision": share(target.added_by(focus)),
-        "last_term": bool(terms) and terms[-1],
-        "swapped_term": 0 < recall < 1
-        and len(answer.words) <= 8
-        and not all(target.added_by(answer)),
-        "only_terms": 0 < recall < 1
-        and all(target.added_by(answer))
-        and not (listed or pair.needs_reasons),
+        "swapped_term": 0 < recall < 1 and is_short and not all(target.added_by(answer)),
         "lookalike": _names_a_lookalike(pair),
-        # Half of a long reference says more than half of a name.
-        "part_of_long_reference": 4 * recall * (1 - recall) * math.log(min(target.size + 1, 12)),
-        "explanatory": pair.explanatory,
-        "missing_amounts": missing,
-        "rival_amount": missing > 0 and has_rival,
         "states_amount": target.is_amount and has_it,
-        "ends_on_other_amount": target.is_amount and not (missing or has_it) and has_rival,
+        "ends_on_other_amount": mentions_it and has_rival and not has_it,
         "other_date": _dates_conflict(pair) or era is False,
         "right_era": era is True,
         "negation_differs": recall > 0.5 and polarity is None and _negation_differs(pair),

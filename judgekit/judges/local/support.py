@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from judgekit.judges.local.comparison import answer_pair
@@ -12,7 +11,6 @@ from judgekit.judges.local.evidence import Evidence, keys_of
 from judgekit.judges.local.features import model_features
 from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.model import ITEM_KINDS, Infer, Pair, log_odds
-from judgekit.judges.local.overlap import share
 from judgekit.judges.local.text import Span, pieces, quote, tidy
 from judgekit.judges.parts import checklist_verdict, claim_reason, claims_verdict
 from judgekit.types import Case, Verdict, without_reasoning
@@ -68,10 +66,8 @@ def statement(text: str, evidence: Evidence, question: str = "") -> Statement:
     features = {
         "new_words": len(absent) / max(len(keys), 1),
         "new_word_count": math.log1p(len(set(absent))),
-        "new_pairs": share(f"{a} {b}" not in evidence for a, b in pairwise(keys)),
         "new_number": float(any(key[0].isdigit() for key in absent)),
         "new_name": float(any(key not in evidence for key in names)),
-        "length": math.log1p(len(keys)),
     }
     pair = answer_pair(question, premise, text, False) if is_fragment else (premise, text)
     return Statement(pair, best, features)
