@@ -326,6 +326,20 @@ def claims(seed: int = 0) -> list[Row]:
     return rows + [row for index in range(60) for row in _about_records(index, rng)]
 
 
+def short_claims() -> list[Row]:
+    """Claims of a few words, as assistants add them. The adapter never sees them."""
+    return [
+        Row(
+            "details",
+            Case(prediction=claim, passages=(passage,)),
+            {"group": passage, "human": right},
+        )
+        for passage, *cells in table("claims.txt")
+        for right, cell in zip((1, 0), cells, strict=True)
+        for claim in cell.split(" ; ")
+    ]
+
+
 def _claim(group: str, case: Case, relation: str) -> Row:
     labels = {"group": group, "relation": relation, "human": int(relation == "entails")}
     return Row("contrasts", case, labels)

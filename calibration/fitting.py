@@ -97,7 +97,9 @@ class Fitting:
         return Sample(row, parts, row.labels["human"])
 
     def _claims(self) -> list[Sample]:
-        samples = for_each(self._claim, self._rows(CLAIM_SETS, contrasts.claims()))
+        samples = for_each(
+            self._claim, self._rows(CLAIM_SETS, contrasts.claims() + contrasts.short_claims())
+        )
         return [sample for sample in samples if sample.parts]
 
     def _items(self) -> list[Sample]:

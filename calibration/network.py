@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from judgekit.judges.local.model import OUTPUTS, RELATIONS
-from judgekit.judges.local.positions import HEADS, position_inputs
+from judgekit.judges.local.positions import HEADS, position_rows
 
 RANK = 16
 LAYERS = 12
@@ -41,11 +41,12 @@ class Network(nn.Module):
         """The logits for a batch that is padded with token 0."""
         states = F.embedding(tokens, self.frozen["deberta.embeddings.word_embeddings.weight"])
         states = self.normalise(states, "deberta.embeddings.LayerNorm")
-        inputs = position_inputs(tokens.shape[1])
+        rows, places = position_rows(tokens.shape[1]), torch.arange(tokens.shape[1])
         table = self.frozen["deberta.encoder.rel_embeddings.weight"]
-        positions = table[inputs["first"][0] : inputs["last"][0]]
+        positions = table[rows[0] : rows[-1] + 1]
         positions = self.normalise(positions, "deberta.encoder.LayerNorm")
-        picks = [torch.from_numpy(inputs[name][0]) for name in ("by_query", "by_key")]
+        by_query = torch.from_numpy(rows - rows[0])[places[:, None] - places + places[-1]]
+        picks = [by_query, by_query.T]
         padding = (tokens == 0)[:, None, None, :].to(states.dtype) * -1e4
         for index in range(LAYERS):
             name = f"deberta.encoder.layer.{index}"

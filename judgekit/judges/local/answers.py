@@ -23,7 +23,7 @@ _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
     "lookalike": (0, "Names something else, whose name only resembles {}."),
-    "echoes": (0, "Only repeats the question."),
+    "says_nothing": (0, "Gives no answer, and only repeats the question or fills space."),
     "declines": (0, "Declines to answer."),
     "other_polarity": (0, "Says the opposite of {}."),
     "other_date": (0, "Gives a different date from {}."),

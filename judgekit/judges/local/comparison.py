@@ -17,6 +17,7 @@ _DEMANDS_REASONS = re.compile(
     r"(?:^|[.?] |, (?:and )?)(?:why|explain|describe)\b| and why\b", re.IGNORECASE
 )
 _ASKS_FOR_A_FACT = re.compile(r"(?:\w+ )?(?:wh|how )(?!.*\band\b)[^.?]*\??$", re.IGNORECASE)
+_SUBJECTS = ("i", "you", "he", "she", "we", "they")
 _WINDOW_WORDS = 60
 _QUESTION_WORDS = 30
 _EXPLANATION_SIZE = 4
@@ -94,7 +95,8 @@ class AnswerMatch:
         if self.needs_reasons or not self.explanatory:
             return None
         question, reference = self.question.text, first_words(self.whole_reference, _WINDOW_WORDS)
-        is_brief = len(self.answer.words) <= _FRAGMENT_WORDS and self.recall > 0
+        words = self.answer.words
+        is_brief = len(words) <= _FRAGMENT_WORDS and self.recall > 0 and words[0] not in _SUBJECTS
         if is_brief and _ASKS_FOR_A_FACT.match(question) and not ASKS_FOR_REASONS.search(question):
             return answer_pair(question, reference, self.answer.text, explanatory=False)
         first, *details = sentences(reference)

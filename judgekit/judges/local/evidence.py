@@ -23,6 +23,8 @@ class Excerpt(NamedTuple):
     """The chosen sentences, in their own order."""
     best: str | None
     """The one that has most of the claim, as its passage gives it."""
+    is_whole: bool
+    """Whether nothing was left out, so that no evidence can have been missed."""
 
 
 def keys_of(text: str) -> list[str]:
@@ -88,7 +90,8 @@ class Evidence:
         for index in [*(i + step for i in chosen for step in (-1, 1)), *range(10)]:
             if 0 <= index < len(self._tidied):
                 take(index)
-        return Excerpt(" ".join(self._tidied[index] for index in sorted(chosen)), best)
+        text = " ".join(self._tidied[index] for index in sorted(chosen))
+        return Excerpt(text, best, len(chosen) == len(self._tidied))
 
 
 def _with_pairs(keys: list[str]) -> set[str]:

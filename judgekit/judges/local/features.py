@@ -8,7 +8,8 @@ from judgekit.judges.local.lists import ListMatch, offers_guesses
 from judgekit.judges.local.model import Logits, log_odds
 from judgekit.judges.local.notation import dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text, share
-from judgekit.judges.local.text import NEGATION, SIGN, sentences
+from judgekit.judges.local.phrases import FILLER
+from judgekit.judges.local.text import NEGATION, SIGN, sentences, stem
 
 _YES_OR_NO = re.compile(
     r"\W*(?:(?:the )?answer(?: is|:) |\w+ly,? )?"
@@ -22,6 +23,8 @@ _YES_OR_NO_QUESTION = re.compile(
     r"((?:(?! or )[^?.]){1,300})(?:\?|$)",
     re.IGNORECASE,
 )
+_OPEN_QUESTION = re.compile(r"(?:wh|how )[^.?]*\??$", re.IGNORECASE)
+_FILLER = frozenset(map(stem, FILLER))
 _ERA = re.compile(r"\b(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b")
 _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _NOUN = re.compile(r"\b(?:an?|the|my|your|his|her) ([a-z]{4,})\b(?! (?!is\b|was\b)[a-z])")
@@ -55,7 +58,7 @@ def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, floa
         "missing_items": bool(listed and listed.missing),
         "wrong_list": bool(listed and (listed.misordered or listed.added > listed.found)),
         "declines": stance(answer.text).declines,
-        "echoes": polarity is None and _echoes_the_question(pair),
+        "says_nothing": polarity is None and _says_nothing(pair),
     }
     return {name: float(value) for name, value in features.items()}
 
@@ -133,10 +136,16 @@ def _same_era(pair: AnswerMatch) -> bool | None:
     return 0 <= int(year[0]) - start < (10 if start % 100 else 100)
 
 
-def _echoes_the_question(pair: AnswerMatch) -> bool:
-    """Whether the answer is the question, or a piece of it that is no choice and no reference."""
+def _says_nothing(pair: AnswerMatch) -> bool:
+    """Whether the answer is filler, or a piece of the question that is no choice."""
     answer, question = pair.answer, pair.question
     if answer.run == question.run:
         return True
-    is_wanted = pair.recall > 0 or answer.run in pair.target.reference.run
-    return answer.run in question.run and not (is_wanted or OFFERS_A_CHOICE.search(question.text))
+    if pair.recall > 0 or answer.run in pair.target.reference.run or answer.amounts:
+        return False
+    if answer.run in question.run:
+        return not OFFERS_A_CHOICE.search(question.text)
+    added = set(answer.terms) - _FILLER
+    if added and added <= {"yes", "no"}:
+        return bool(_OPEN_QUESTION.match(question.text))
+    return bool(answer.terms) and not added

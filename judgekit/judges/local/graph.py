@@ -86,15 +86,19 @@ class _Builder:
         def times_transposed(left: str, right: str) -> str:
             return self.op("FusedMatMul", left, right, transB=1, alpha=scale, domain=_RUNTIME)
 
-        def relative(content: str, part: str, picks: str) -> str:
+        def relative(content: str, part: str, rows: str) -> str:
             table = positions @ self.weight(f"{name}.{part}_proj.weight").T
             table += self.weight(f"{name}.{part}_proj.bias")
             table = table.reshape(-1, HEADS, _HEAD_WIDTH).transpose(1, 0, 2)
-            used = self.op("Slice", table, "first", "last", np.array([1]))
-            return self.op("GatherElements", times_transposed(content, used), picks, axis=2)
+            by_offset = times_transposed(content, self.op("Gather", table, rows, axis=1))
+            # Rows that are cut one item short shift by one each, which turns offsets into tokens.
+            flat = self.op("Reshape", by_offset, np.array([HEADS, -1]))
+            flat = self.op("Slice", flat, "start", np.array([-1]), np.array([1]))
+            shifted = self.op("Reshape", flat, "shape")
+            return self.op("Slice", shifted, np.array([0]), "length", np.array([2]))
 
-        from_keys = self.op("Transpose", relative(key, "query", "by_key"), perm=[0, 2, 1])
-        scores = self.op("Add", times_transposed(query, key), relative(query, "key", "by_query"))
+        from_keys = self.op("Transpose", relative(key, "query", "rising"), perm=[0, 2, 1])
+        scores = self.op("Add", times_transposed(query, key), relative(query, "key", "falling"))
         mixed = self.op("MatMul", self.op("Softmax", self.op("Add", scores, from_keys)), value)
         return self.op(
             "Reshape", self.op("Transpose", mixed, perm=[1, 0, 2]), np.array([-1, _WIDTH])

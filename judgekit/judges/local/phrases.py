@@ -2,7 +2,7 @@
 
 import re
 
-from judgekit.judges.local.text import any_of
+from judgekit.judges.local.text import any_of, word_set
 
 _ADVERB = r"(?:(?:\w+ly|just|still|even|ever|yet|also|therefore|quite) )?"
 _I = rf"(?:I|we) {_ADVERB}"
@@ -145,3 +145,12 @@ GROUNDS = any_of(
 GIVING_UP = any_of(r"determin|calculat|comput|answer|provide an?\b|need|sorry|apolog|unfortunately")
 LACKING = re.compile(r"\bwithout(?: \w+){1,3}")
 ABOUT_THE_SOURCE = any_of(rf"(?:the|this|our|these) (?:\w+ )?{_SOURCE}\b")
+
+FILLER = word_set("""
+    sure certainly course okay ok hello hi thanks thank welcome sorry apologies great good
+    luck question happy glad help here follow step answer summary overview based according
+    given provided passage context document information brief word key main point note enjoy
+    let us think thought process work through solve solution problem reasoning explain
+    explanation analysis response final below above carefully
+""")
+"""Words that frame an answer and state nothing."""

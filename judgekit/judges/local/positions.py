@@ -8,18 +8,23 @@ _EXACT_DISTANCES = 128
 _TRAINED_LENGTH = 512
 
 
-def position_inputs(length: int) -> dict[str, NDArray[np.int64]]:
-    """Which relative-position embeddings a text uses, and the one for each pair of tokens."""
-    offsets = np.subtract.outer(np.arange(length), np.arange(length))
+def position_rows(length: int) -> NDArray[np.int64]:
+    """The row of the position table for each offset between two tokens, from the lowest up."""
+    offsets = np.arange(1 - length, length)
     distance = np.abs(offsets)
     growth = np.log(np.maximum(distance / _EXACT_DISTANCES, 1))
     growth /= np.log((_TRAINED_LENGTH - 1) / _EXACT_DISTANCES)
     far = _EXACT_DISTANCES + np.ceil(growth * (_EXACT_DISTANCES - 1))
-    buckets = (np.sign(offsets) * np.minimum(distance, far)).astype(np.int64)
-    reach, centre = int(buckets.max()), 2 * _EXACT_DISTANCES
+    return (np.sign(offsets) * np.minimum(distance, far) + 2 * _EXACT_DISTANCES).astype(np.int64)
+
+
+def position_inputs(length: int) -> dict[str, NDArray[np.int64]]:
+    """What the graph needs to know about a text's length."""
+    rows = position_rows(length)
     return {
-        "first": np.array([centre - reach]),
-        "last": np.array([centre + reach + 1]),
-        "by_query": np.tile(buckets + reach, (HEADS, 1, 1)),
-        "by_key": np.tile(buckets.T + reach, (HEADS, 1, 1)),
+        "rising": rows,
+        "falling": rows[::-1].copy(),
+        "start": np.array([length - 1]),
+        "shape": np.array([HEADS, length, -1]),
+        "length": np.array([length]),
     }

@@ -11,6 +11,7 @@ from judgekit.judges.local.evidence import Evidence, keys_of
 from judgekit.judges.local.features import model_features
 from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.model import ITEM_KINDS, Infer, Pair, log_odds
+from judgekit.judges.local.phrases import FILLER
 from judgekit.judges.local.text import Span, pieces, quote, tidy
 from judgekit.judges.parts import checklist_verdict, claim_reason, claims_verdict
 from judgekit.types import Case, Verdict, without_reasoning
@@ -26,13 +27,7 @@ _COURTESY = re.compile(
     r"|thanks?(?: you)?(?: so much)? for (?:asking|your|reaching|contacting|the question)",
     re.IGNORECASE,
 )
-_FRAMING = frozenset(
-    keys_of("""
-    sure certainly course okay ok hello hi thanks thank welcome sorry apologies great good luck
-    question happy glad help here follow following step answer summary overview based according
-    given provided passage context document information brief word key main point note enjoy
-    """)
-)
+_FRAMING = frozenset(keys_of(" ".join(FILLER)))
 _REPORTING = re.compile(
     r"(?:(?:the )?(?:answer|response|reply|summary|model|assistant|it) )?(?:should |must )?"
     r"(?P<negated>(?:does|do|should|must)?(?: ?not|n't|never) )?"
@@ -59,13 +54,13 @@ def statement(text: str, evidence: Evidence, question: str = "") -> Statement:
     length = len(text.split())
     is_fragment = bool(question) and length <= _FRAGMENT_WORDS
     query = f"{question} {text}" if is_fragment else text
-    premise, best = evidence.select(query, min(max(55 + 3 * length, 90), 170))
+    premise, best, is_whole = evidence.select(query, min(max(55 + 3 * length, 90), 170))
     keys = keys_of(text)
     absent = [key for key in keys if key not in evidence]
     names = keys_of(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", text)))
     features = {
-        "new_words": len(absent) / max(len(keys), 1),
-        "new_word_count": math.log1p(len(set(absent))),
+        "read_whole": float(is_whole),
+        "new_words": math.log1p(len(set(absent))),
         "new_number": float(any(key[0].isdigit() for key in absent)),
         "new_name": float(any(key not in evidence for key in names)),
     }
