@@ -26,7 +26,7 @@ _FAULTS = {
     "says_nothing": (0, "Gives no answer, and only repeats the question or fills space."),
     "declines": (0, "Declines to answer."),
     "other_polarity": (0, "Says the opposite of {}."),
-    "other_date": (0, "Gives a different date from {}."),
+    "other_date": (0, "Gives a different date or time from {}."),
     "ends_on_other_amount": (1, "Mentions {}, but ends on another number."),
 }
 """The features that name why an answer fails, once the head has failed it, and its grade."""

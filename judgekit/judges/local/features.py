@@ -26,6 +26,7 @@ _YES_OR_NO_QUESTION = re.compile(
 _OPEN_QUESTION = re.compile(r"(?:wh|how )[^.?]*\??$", re.IGNORECASE)
 _FILLER = frozenset(map(stem, FILLER))
 _ERA = re.compile(r"\b(?:(?P<century>\d\d?)[ -]century|(?P<decade>[12]\d\d0)'?s)\b")
+_TIME = re.compile(r"\b0?(\d\d?:\d\d)\b")
 _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _NOUN = re.compile(r"\b(?:an?|the|my|your|his|her) ([a-z]{4,})\b(?! (?!is\b|was\b)[a-z])")
 _LIMIT = 7
@@ -117,7 +118,10 @@ def _says_yes(text: Text) -> bool | None:
 
 
 def _dates_conflict(pair: AnswerMatch) -> bool:
-    """A date that differs by one digit shares nearly all its words, and is wrong all the same."""
+    """A date or time that differs by one digit shares most of its words, and is still wrong."""
+    times, said = (set(_TIME.findall(text.plain)) for text in (pair.target.reference, pair.answer))
+    if times and said and times.isdisjoint(said):
+        return True
     wanted = dates(pair.target.reference.plain)
     if len(wanted) != 1 or len(pair.target.terms) > 2:
         return False

@@ -151,6 +151,6 @@ FILLER = word_set("""
     luck question happy glad help here follow step answer summary overview based according
     given provided passage context document information brief word key main point note enjoy
     let us think thought process work through solve solution problem reasoning explain
-    explanation analysis response final below above carefully
+    explanation analysis response final below above carefully depends
 """)
 """Words that frame an answer and state nothing."""
