@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
-    auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
+    auc, threshold, kappa_at_threshold = _separation(estimator, judge)
     return JudgeFindings(
         figures=_figures(estimator, pairing, MEASURES)
         | {"auc": auc}
@@ -116,11 +117,10 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     )
 
 
-def _separation(
-    estimator: Estimator, pairing: Pairing, judge: Judged
-) -> tuple[Figure, float | None, float | None]:
+def _separation(estimator: Estimator, judge: Judged) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
     study, panel = estimator.study, estimator.study.panel.within(judge.scored)
+    pairing = estimator.judge(replace(judge, all_or_nothing=False))
     two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
     graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
@@ -265,7 +265,7 @@ def _points(
         sent, share = confidence < below, float((seen < below).mean())
         if share in points and below != ESCALATE_BELOW:
             continue
-        values = np.where(sent, second.values, first.values)
+        values = np.where(sent, second.claimed, first.claimed)
         rounded = np.where(sent, second.rounded, first.rounded)
         pairing = estimator.judge(Judged(values, rounded), second.scored)
         gap = estimator.difference(pairing, alone, measure)

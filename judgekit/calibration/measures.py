@@ -128,7 +128,7 @@ class Estimator:
         return alt_test(judged, study.panel, *design, study.options.epsilon, nominal=nominal)
 
     def _against(self, judge: Judged, rows: Codes, labels: Floats) -> Agreement:
-        x, rounded = judge.values[rows], judge.rounded[rows]
+        x, rounded = judge.claimed[rows], judge.rounded[rows]
         scale = self._scale if judge.same_scale else None
         return self._agreement(rows, x, labels, rounded=rounded, scale=scale)
 
@@ -192,7 +192,7 @@ class Means:
 
     def _grades(self, judge: Judged) -> Floats:
         if self._class is None:
-            return judge.values[self._within]
+            return judge.claimed[self._within]
         return np.where(judge.scored, judge.rounded == self._class, np.nan)[self._within]
 
     def _rng(self) -> np.random.Generator:

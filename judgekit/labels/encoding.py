@@ -91,6 +91,13 @@ class Judged:
     given: Grades = field(default_factory=Grades)
     cost: float | None = None
     """Dollars per 1,000 rows, without a cache."""
+    all_or_nothing: bool = False
+    """Whether its values are shares of parts, and the raters passed only rows where all hold."""
+
+    @property
+    def claimed(self) -> Floats:
+        """What it says of the thing that the raters labelled."""
+        return self.rounded if self.all_or_nothing else self.values
 
     @cached_property
     def scored(self) -> Mask:
@@ -209,7 +216,7 @@ class _Encoder:
         rounded = self._rounded(values, panel) if same_scale else values
         if name in self._all_or_nothing:
             rounded = np.floor(values + 1e-9)
-        return Judged(values, rounded, same_scale, grades, cost)
+        return Judged(values, rounded, same_scale, grades, cost, name in self._all_or_nothing)
 
     def coding(self, panel: Panel, judges: Iterable[Judged]) -> Coding:
         coding, level = self._vocabulary.coding, self._options.level

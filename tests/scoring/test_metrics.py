@@ -128,6 +128,8 @@ def test_a_row_passes_several_criteria_only_if_it_passes_all(provider):
     found = judgekit.calibrate({"j": scores}, [answer == "a1 b1 c1" for answer in answers])
 
     assert found.judges["j"]["kappa"].value == 1
+    assert (found.judges["j"]["mean"].value, found.judges["j"]["leniency"].value) == (0.2, 0)
+    assert found.judges["j"]["auc"].value == 1
     assert "only if every criterion" in str(found.to_dict()["warnings"])
 
 

@@ -107,6 +107,7 @@ def chat(topic: Topic, product: str, faults: float, rng: random.Random) -> dict[
         "passages": passages,
         "topic": topic.name,
         "rater_1": "pass" if (luck >= faults) != (rng.random() < SLIPS) else "fail",
+        "old_judge": round(min(rng.gauss(0.62 if luck < faults else 0.88, 0.07), 1), 2),
     }
 
 
