@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import judgekit
+from calibration.measures import kappa
 from judgekit.aligning.api import Alignment
 from judgekit.stats.intervals import Floats
 
@@ -91,12 +92,9 @@ def _measured(measure: str, grades: Any, labels: Floats) -> float:
     values = np.array([np.nan if v in ("", None) else v for v in getattr(grades, "values", grades)])
     values = values.astype(float)
     values, labels = values[~np.isnan(values)], labels[~np.isnan(values)]
-    return float(abs(values - labels).mean()) if measure == "mae" else kappa(values >= 0.5, labels)
-
-
-def kappa(said: Any, labels: Floats) -> float:
-    chance = said.mean() * labels.mean() + (1 - said.mean()) * (1 - labels.mean())
-    return float(((said == labels).mean() - chance) / (1 - chance))
+    if measure == "mae":
+        return float(abs(values - labels).mean())
+    return float(kappa(values >= 0.5, labels, np.ones(len(labels))))
 
 
 def public(data: Path) -> None:

@@ -34,7 +34,12 @@ class Fitting:
         samples["refusal"] = self._replies()
         if self.infer:
             samples |= {"claim": self._claims(), "item": self._items()}
-        self.regressions = {name: Regression(found) for name, found in samples.items()}
+        self.regressions = {
+            # From a third to three quarters of a set's answers are faithful. Balanced, as the
+            # measure is, the head cannot gain by guessing which set a row is from.
+            name: Regression(found, balanced=name == "claim")
+            for name, found in samples.items()
+        }
 
     def heads(
         self, features: Mapping[str, list[str]], uses: Callable[[Row], bool] = lambda row: True
@@ -124,7 +129,7 @@ def _grade_cuts(regression: Regression, head: Head, used: Mask) -> list[float]:
 
 
 def _balanced_cut(regression: Regression, head: Head, used: Mask) -> list[float]:
-    """The cut with the best balanced accuracy on whole answers, as a mean over the public sets."""
+    """The cut with the best balanced accuracy on whole answers, as a mean over the sets."""
     lowest, cuts = regression.lowest_scores(head), np.linspace(-2, 3, 101)
     # A soft step, so that the best cut does not hang on a few rows.
     passes = (1 + np.tanh((lowest - cuts[:, None]) / 0.3)) / 2

@@ -28,9 +28,9 @@ class Sample(NamedTuple):
 
 
 class Regression:
-    """Each set counts equally, whatever its size."""
+    """Each set counts equally, whatever its size. If `balanced`, so do its yeses and its noes."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
+    def __init__(self, samples: Sequence[Sample], *, balanced: bool = False) -> None:
         parts = [part for sample in samples for part in sample.parts]
         self.names = sorted({name for part in parts for name in part})
         self.inputs = np.array([[part.get(name, 0) for name in self.names] for part in parts])
@@ -38,7 +38,8 @@ class Regression:
         self.rows = [sample.row for sample in samples]
         self.labels = np.array([sample.label for sample in samples], dtype=float)
         self.sets = np.array([row.set for row in self.rows])
-        names, which, sizes = np.unique(self.sets, return_inverse=True, return_counts=True)
+        kinds = [f"{sample.row.set} {sample.label * balanced}" for sample in samples]
+        names, which, sizes = np.unique(kinds, return_inverse=True, return_counts=True)
         self.weights = 1 / sizes[which] / len(names)
         self._splits = list(self._held_out_in_turn())
 

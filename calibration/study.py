@@ -18,7 +18,6 @@ from calibration.fitting import ANSWER_SETS, CLAIM_SETS, REFUSAL_SETS, Fitting
 from calibration.measures import (
     Measure,
     absolute_error,
-    accuracy,
     balanced_accuracy,
     figure,
     kappa,
@@ -30,6 +29,7 @@ from calibration.sets import Row, held_out
 from judgekit.judges.local.heads import Heads, shipped_heads
 from judgekit.judges.local.verdicts import verdict_for
 from judgekit.rubrics import load_rubric
+from judgekit.stats.intervals import group_codes, mean_interval
 from judgekit.types import Verdict
 
 
@@ -49,7 +49,7 @@ STUDIES = [
     Study("realsumm", "checklist"),
 ]
 THRESHOLDS = (0, 0.6, 0.7, 0.8, 0.9, 1)
-CONFIDENCE_BANDS = (0, 0.6, 0.7, 0.8, 0.9, 0.97, 1)
+CONFIDENCE_BANDS = (0, 0.7, 0.9, 1)
 
 
 class Graded(NamedTuple):
@@ -186,16 +186,13 @@ def show_confidence(graded: Sequence[Graded]) -> None:
     for each in graded:
         if each.study.rubric == "mmrc":
             continue
-        stated = [verdict.confidence or 0 for verdict in each.verdicts]
-        cells = [
-            f"{np.mean(stated):.2f}",
-            f"{figure(accuracy, each.values, each.labels, each.rows):.2f}",
-        ]
-        for low, high in bands:
-            inside = [
-                v if low < c <= high else None for v, c in zip(each.values, stated, strict=True)
-            ]
-            result = figure(accuracy, inside, each.labels, each.rows)
+        stated = np.array([verdict.confidence or 0 for verdict in each.verdicts])
+        agreed = np.array(each.values, dtype=float) == np.array(each.labels)
+        groups = group_codes(row.group for row in each.rows)
+        cells = [f"{stated.mean():.2f}"]
+        for low, high in [(0, 1), *bands]:
+            inside = (low < stated) & (stated <= high)
+            result = mean_interval(agreed[inside].astype(float), (0, 1), groups[inside])
             cells.append(f"{result:.2f}, n = {result.n}" if result.n else "none")
         line(each.rows[0].set, each.study.rubric, *cells)
 

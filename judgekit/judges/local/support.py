@@ -55,13 +55,10 @@ def statement(text: str, evidence: Evidence, question: str = "") -> Statement:
     is_fragment = bool(question) and length <= _FRAGMENT_WORDS
     query = f"{question} {text}" if is_fragment else text
     premise, best, is_whole = evidence.select(query, min(max(55 + 3 * length, 90), 170))
-    keys = keys_of(text)
-    absent = [key for key in keys if key not in evidence]
     names = keys_of(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", text)))
     features = {
         "read_whole": float(is_whole),
-        "new_words": math.log1p(len(set(absent))),
-        "new_number": float(any(key[0].isdigit() for key in absent)),
+        "new_number": float(any(k[0].isdigit() and k not in evidence for k in keys_of(text))),
         "new_name": float(any(key not in evidence for key in names)),
     }
     pair = answer_pair(question, premise, text, False) if is_fragment else (premise, text)
