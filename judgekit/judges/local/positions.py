@@ -15,7 +15,8 @@ def position_rows(length: int) -> NDArray[np.int64]:
     growth = np.log(np.maximum(distance / _EXACT_DISTANCES, 1))
     growth /= np.log((_TRAINED_LENGTH - 1) / _EXACT_DISTANCES)
     far = _EXACT_DISTANCES + np.ceil(growth * (_EXACT_DISTANCES - 1))
-    return (np.sign(offsets) * np.minimum(distance, far) + 2 * _EXACT_DISTANCES).astype(np.int64)
+    rows = np.sign(offsets) * np.minimum(distance, far) + 2 * _EXACT_DISTANCES
+    return np.asarray(rows, dtype=np.int64)
 
 
 def position_inputs(length: int) -> dict[str, NDArray[np.int64]]:
