@@ -154,12 +154,13 @@ class RunSummary:
 
     @property
     def warnings(self) -> list[str]:
+        """One that several rubrics share is given once, with all their names."""
+        names: dict[str, list[str]] = {}
+        for each in self.rubrics or [self.first]:
+            for text in each.warnings:
+                names.setdefault(text, []).append(each.metric.name)
         named = len(self.rubrics) > 1
-        return [
-            f"{each.metric.name}: {text}" if named else text
-            for each in self.rubrics or [self.first]
-            for text in each.warnings
-        ]
+        return [f"{', '.join(own)}: {text}" if named else text for text, own in names.items()]
 
     def to_dict(self) -> Json:
         """With one rubric, its figures stand at the top. With several, each is under `rubrics`."""

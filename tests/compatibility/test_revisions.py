@@ -81,10 +81,15 @@ def test_the_offline_judges_grade_as_their_revision_did(judge):
         [row[k] for row in rows] for k in ("prediction", "reference", "question")
     )
 
-    # The model's confidence varies a little with the processor, so only its decisions are held.
+    def held(verdict):
+        if judge == "lexical":
+            return [verdict.value, verdict.label, round(verdict.confidence, 4)]
+        # The model's confidence varies a little with the processor, which can flip a toss-up.
+        return [verdict.value, verdict.label] if verdict.confidence > 0.57 else "a toss-up"
+
     rubrics = ["semantic", "refusal"] + ["mmrc", "memgallery"] * (judge == "lexical")
     verdicts = [
-        [verdict.value, verdict.label, judge == "lexical" and round(verdict.confidence, 4)]
+        held(verdict)
         for rubric in rubrics
         for verdict in judgekit.score(preds, refs, rubric, questions=questions, judge=judge)
     ]

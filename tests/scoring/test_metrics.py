@@ -263,3 +263,12 @@ def test_a_report_is_saved_as_a_table(cli, jsonl):
     latex = Path("t.tex").read_text("utf-8")
     assert r"=A\_1 \& 5\% & 0.750 [" in latex
     assert "\n{}[b] & " in latex
+
+
+def test_a_warning_that_rubrics_share_is_given_once(cli, jsonl):
+    rows = jsonl([{"prediction": "Oslo", "reference": "Oslo", "context": "Norway"}])
+    flags = ["--rubric", "semantic", "--rubric", "refusal", "--judge", "lexical", "--json"]
+
+    (warning,) = cli("score", rows, *flags).json["warnings"]
+
+    assert warning.startswith("semantic, refusal: This judge does not read")
