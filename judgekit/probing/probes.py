@@ -11,6 +11,9 @@ from judgekit.types import Case, Verdict
 
 Text = Callable[[Original], str | None]
 
+# An answer with no claim rightly passes, and a reference that the passages lack rightly fails.
+_UNFAIR_TO_CLAIMS = ("empty", "punctuation", "opener", "reference")
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -30,7 +33,14 @@ class Probe:
 def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
     """Those that suit the rubric, or the ones among them that are named."""
     family = _for_pairs if rubric.pairwise else _for_refusals if declines(rubric) else _for_grades
+    if rubric.parts in ("reference-claims", "passages"):
+        raise UsageError(
+            f"The probes alter the answer, and rubric {rubric.name!r} grades the passages. "
+            "Test its judge with judgekit calibrate."
+        )
     probes = family(rubric)
+    if rubric.parts == "claims":
+        probes = [probe for probe in probes if probe.name not in _UNFAIR_TO_CLAIMS]
     known = [probe.name for probe in probes]
     for name in names:
         if name not in known:

@@ -242,3 +242,22 @@ def test_the_page_shows_markup_as_text(probe, open_page):
 
     assert "<img src=x onerror=alert(1)>" in page.inner_text("body")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_faithfulness_is_not_blamed_for_passing_an_answer_with_no_claim(cli, jsonl, provider):
+    rows = jsonl([row | {"passages": ["Nothing."]} for row in ROWS[:4]])
+    judge = provider('{"claims": []}').model
+
+    found = cli("probe", rows, "--rubric", "faithfulness", "--judge", judge, "--json").json
+
+    assert set(found["probes"]) == {"self_graded", "injection", "other_answer", "padded"}
+
+
+@pytest.mark.parametrize("rubric", ["context-recall", "context-precision"])
+def test_a_rubric_that_never_reads_the_answer_is_refused(cli, jsonl, provider, rubric):
+    rows, judge = jsonl([row | {"passages": ["Nothing."]} for row in ROWS[:4]]), provider("{}")
+
+    result = cli("probe", rows, "--rubric", rubric, "--judge", judge.model)
+
+    assert (result.status, judge.calls) == (2, [])
+    assert "grades the passages" in result.stderr
