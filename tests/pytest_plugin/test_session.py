@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.provider import grade
 
-DOCS = Path(__file__).parents[2] / "docs" / "pytest.md"
+DOCS = Path(__file__).parents[2] / "docs"
 TWENTY = """
     import pytest
 
@@ -121,7 +121,7 @@ def test_the_page_shows_markup_as_text(suite, open_page):
 
 @pytest.mark.slow
 def test_the_docs_suite_records_in_parallel_and_replays_offline(suite, tmp_path):
-    page = DOCS.read_text(encoding="utf-8")
+    page = "".join((DOCS / name).read_text("utf-8") for name in ("pytest.md", "tutorials/ci.md"))
     files = re.findall(r"```\w+[^\n]*\n# (\S+\.\w+)\n(.*?)```", page, re.DOTALL)
     for name, text in files:
         (suite.path / name).parent.mkdir(parents=True, exist_ok=True)
