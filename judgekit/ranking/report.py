@@ -160,12 +160,12 @@ def _matrix_plot(board: Ranking) -> Iterator[Plot]:
         size, middles = min(9, 150 / len(names)), np.arange(len(names)) + 0.5
         numbers = [str(place) for place in range(1, len(names) + 1)]
         axes.set_xticks(middles, numbers, fontsize=min(9, 120 / len(names)))
-        rows = map(" ".join, zip(_short(names), numbers, strict=True))
-        axes.set_yticks(middles, list(rows), fontsize=size)
+        rows = [f"{name} ({place})" for place, name in enumerate(_short(names), 1)]
+        axes.set_yticks(middles, rows, fontsize=size)
         axes.set(ylim=(len(names), 0))
-        axes.figure.colorbar(picture, ax=axes, location="bottom", shrink=0.7).ax.set_xlim(
-            -reach, reach
-        )
+        key = axes.figure.colorbar(picture, ax=axes, location="bottom", shrink=0.7)
+        key.ax.set_xlim(-reach, reach)
+        key.ax.locator_params(axis="x", nbins=4)
 
     cut = f" These are the first {len(names)}." * (len(names) < len(board.ranked))
     summary = f"The row less the column. A dot marks a gap that is more than chance.{cut}"
