@@ -253,8 +253,91 @@ def test_a_judge_of_format_1_grades_as_it_did():
 
 
 def test_after_the_local_judge_is_revised_its_old_features_are_not_trusted():
-    """This judge was aligned with revision 2. Its plain map has no grade above 1."""
+    judge = saved(FORMAT_1 / "head.json")
+    judge["inputs"][0]["revision"] = 1
+    judge["fallback"] = {"of": "lexical", "cuts": [], "values": [2]}
+    Path("judge.json").write_text(json.dumps(judge), "utf-8")
+
+    with pytest.warns(UserWarning, match="Align it again"):
+        assert judgekit.score(["Oslo"], ["Oslo"], judge="judge.json").values == [2]
+
+
+def test_a_judge_that_was_aligned_with_revision_2_falls_back_on_its_plain_map():
     with pytest.warns(UserWarning, match="Align it again"):
         found = judgekit.evaluate(FORMAT_1 / "rows.jsonl", judge=FORMAT_1 / "older-head.json")
 
     assert [scores.values for scores in found.values()] == [[1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "Upgrade judgekit"),
+        ({"kind": "other"}, "is not a judge"),
+        ({"inputs": []}, "is damaged"),
+        ({"recalibration": {"of": "j", "cuts": [1], "values": [0]}}, "damaged at recalibration"),
+        ({"inputs": [{"name": "j", "middle": 0, "judge": ["judge.json"]}]}, "another judge's file"),
+    ],
+)
+def test_a_faulty_file_is_refused(aligned, cli, change, message):
+    Path("judge.json").write_text(json.dumps(saved() | change), "utf-8")
+
+    done = cli("score", "labelled.jsonl", "--judge", "judge.json")
+
+    assert (done.status, message in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        (lambda n: {}, ["--limit", 10], "Only 10 rows"),
+        (lambda n: {"human": 1}, [], "nothing to learn"),
+        (lambda n: {"group": n % 3}, [], "in 3 groups"),
+        (lambda n: {}, ["--out", "rows.jsonl"], "end it in .json"),
+        (lambda n: {}, ["--out", "notes.json"], "would be lost"),
+        (lambda n: {}, ["--out", "new.json", "--report", "new.json"], "already an input"),
+        (lambda n: {}, ["--judge", "notes.json"], "aligned already"),
+        (lambda n: {}, ["--measure", "f1"], "f1"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_call(cli, jsonl, rows, model, change, flags, message):
+    Path("notes.json").write_text("{}", "utf-8")
+    server, data = model(lambda *_: False), [row | change(n) for n, row in enumerate(rows())]
+
+    done = cli("align", jsonl(data), "--judge", server.model, *flags)
+
+    assert (done.status, server.calls) == (2, [])
+    assert message in done.stderr
+
+
+def test_calibrate_suggests_align_where_it_could_help(cli, jsonl):
+    def suggested(data):
+        return (
+            "judgekit align"
+            in cli("calibrate", jsonl(data), "--judge-column", "j", "--json").stdout
+        )
+
+    assert suggested(lenient(200))
+    assert not suggested([row | {"j": row["human"]} for row in lenient(200)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", list(alignment.SIMULATIONS))
+def test_shuffled_labels_are_seldom_adopted(name):
+    assert alignment.adopted_by_chance(alignment.SIMULATIONS[name], 200) <= 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", list(alignment.SIMULATIONS))
+def test_the_gains_interval_holds_the_true_gain(name):
+    assert alignment.covered(alignment.SIMULATIONS[name], 100, 200)[0] >= 0.93
+
+
+@pytest.mark.slow
+def test_tn_eval_gains_on_other_conversations(public_data):
+    _, task, *_ = alignment.tasks(public_data("tn-eval").parent)
+
+    splits = [alignment.one_split(task, seed)[1:3] for seed in range(alignment.SPLITS)]
+
+    before, after = np.mean(splits, axis=0)
+    assert (before < 0.48, after >= 0.54) == (True, True)
