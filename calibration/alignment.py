@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import judgekit
-from calibration.measures import kappa
+from calibration.measures import absolute_error, kappa
 from judgekit.aligning.api import Alignment
 from judgekit.stats.intervals import Floats
 
@@ -92,9 +92,10 @@ def _measured(measure: str, grades: Any, labels: Floats) -> float:
     values = np.array([np.nan if v in ("", None) else v for v in getattr(grades, "values", grades)])
     values = values.astype(float)
     values, labels = values[~np.isnan(values)], labels[~np.isnan(values)]
+    once = np.ones(len(labels))
     if measure == "mae":
-        return float(abs(values - labels).mean())
-    return float(kappa(values >= 0.5, labels, np.ones(len(labels))))
+        return absolute_error(values, labels, once)
+    return float(kappa(values >= 0.5, labels, once))
 
 
 def public(data: Path) -> None:

@@ -95,7 +95,7 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
-    auc, threshold, kappa_at_threshold = _separation(estimator, judge)
+    auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
     return JudgeFindings(
         figures=_figures(estimator, pairing, MEASURES)
         | {"auc": auc}
@@ -117,16 +117,19 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     )
 
 
-def _separation(estimator: Estimator, judge: Judged) -> tuple[Figure, float | None, float | None]:
+def _separation(
+    estimator: Estimator, pairing: Pairing, judge: Judged
+) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
     study, panel = estimator.study, estimator.study.panel.within(judge.scored)
-    pairing = estimator.judge(replace(judge, all_or_nothing=False))
     two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
     graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
     if not (two_classes and graded) or study.coding.bounds != (0, 1) or study.coding.pairwise:
         why = "it needs graded scores, and labels that are pass or fail"
         return Figure(None, n=len(pairing.rows), why=why), None, None
+    if judge.all_or_nothing:  # The AUC ranks its shares, and the pairing has only its passes.
+        pairing = estimator.judge(replace(judge, all_or_nothing=False))
     auc, weights = estimator.figure(pairing, "auc"), _label_weights(estimator, panel)
     threshold = best_threshold(judge.values[panel.rows], panel.values, weights)
     if threshold is None:
