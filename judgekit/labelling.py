@@ -4,7 +4,7 @@ import math
 import os
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,21 +12,25 @@ import numpy as np
 
 from judgekit.datasets import (
     SHEET_SUFFIXES,
+    FileKind,
     as_text,
     check_outputs,
+    check_replaceable,
     fold,
     is_chat,
+    kind_of,
     list_in_cell,
+    no_picture,
     read_chat,
     write_sheet,
 )
 from judgekit.errors import DataError, UsageError
-from judgekit.labels import KEY_COLUMN, NOTES, RowNames, SheetKey, find_raters, read_label
+from judgekit.labels import KEY_COLUMN, NOTES, RowNames, SheetKey, holds_labels, read_label
 from judgekit.reports import Note, Report
-from judgekit.results import JobResult, ResultsFile, ResultsWriter, answers_of
+from judgekit.results import JobResult, ResultsFile, ResultsWriter
 from judgekit.stats.intervals import Floats
 from judgekit.stats.sampling import draw_sample, inclusion_probabilities
-from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, Image, Verdict, digest
+from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, Verdict, digest
 
 _GRADE_BANDS = 10
 # A rater reads the background first and the answer last.
@@ -68,7 +72,7 @@ class LabelSheetJob:
         file, path, metric = self._file, self._path, self._metric
         verdicts, names, namer = [], [], RowNames()
         for row in file.rows():
-            names.append(namer.name(row.id, answers_of(file.texts(row.source))))
+            names.append(namer.name(row.id, file.answers(row.source)))
             verdicts.append(gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
         chances = inclusion_probabilities(doubt_of(verdicts), self._size)
         order = draw_sample(chances, np.random.default_rng(self._seed)).tolist()
@@ -145,20 +149,16 @@ class LabelSheetJob:
                     f"A rater cannot be called {name!r}: the name is taken. Use another."
                 )
             taken.add(fold(name))
-        if held := _worth_keeping(path, source):
-            raise UsageError(f"{path} already holds {held}. Choose another name with --out.")
+        check_replaceable(path, FileKind.SHEET)
+        given = [column for column in source.input_columns if not holds_labels(column)]
+        if kind_of(path) and _is_filled(ResultsFile.open(path, {}), [*shown, *given]):
+            raise UsageError(f"{path} already holds labels. Choose another name with --out.")
 
 
-def _worth_keeping(path: Path, results: ResultsFile) -> str | None:
-    """Only a blank sheet may be replaced. Any other table may hold labels under any name."""
-    with suppress(UsageError):
-        sheet = ResultsFile.open(path, {})
-        if not sheet.is_sheet:
-            return "other data"
-        columns = [pick.column for pick in find_raters([results, sheet], ())]
-        if any(read_label(r.values.get(c)) is not None for r in sheet.table for c in columns):
-            return "labels"
-    return None
+def _is_filled(sheet: ResultsFile, shown: Collection[str]) -> bool:
+    """Whether anyone has written in it. They may have used the notes, or a column of their own."""
+    own = [c for c in sheet.table.columns if c not in ("id", KEY_COLUMN, *shown, *CASE_FIELDS)]
+    return any(read_label(row.values.get(c)) is not None for row in sheet.table for c in own)
 
 
 def gist(verdict: Verdict) -> tuple[float, float, bool]:
@@ -193,8 +193,9 @@ def _readable(cell: object) -> str:
     items = list_in_cell(cell) if isinstance(cell, str) else cell
     if is_chat(items):
         with suppress(DataError):
-            chat = read_chat(items, lambda _: Image(b""), whole=True)
-            return "\n\n".join(f"{m.role}: {m.text}{' [picture]' * len(m.images)}" for m in chat)
+            chat = read_chat(items, no_picture)
+            lines = (f"{m.role}: {m.transcript}{' [picture]' * len(m.images)}" for m in chat)
+            return "\n\n".join(lines)
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
         return ("\n\n" if any("\n" in item for item in items) else "\n").join(items)
     return as_text(cell) or ""

@@ -328,7 +328,7 @@ class CallOptions(Options):
         bool, Option("Judge through the provider's batch service, at half price.", marker=False)
     ] = False
     max_cost: Annotated[
-        Amount | None, Option("Stop before spending more than this.", "DOLLARS")
+        Amount | None, Option("Stop before spending more. Needed for a run of over $20.", "DOLLARS")
     ] = None
     prices: Annotated[
         Mapping[str, tuple[Amount, Amount]],
@@ -405,6 +405,8 @@ class AlignOptions(Options):
 
 
 _HUMAN = Option("Correct the judge by human labels: a column, a rater or a sheet.", "COLUMN")
+_LOWER = Option("For this metric, less is better.", "METRIC")
+_HIGHER = Option("For this metric, more is better.", "METRIC")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -421,9 +423,8 @@ class DiffOptions(Options):
         Amount, Le(1), Option("The share of rows that may be unscored or missing.", "SHARE")
     ] = 0.05
     lower_is_better: Annotated[bool, "A fall is a gain, as for a rate of refusals."] = False
-    lower: Annotated[
-        tuple[str, ...], Option("A fall is a gain for this metric alone.", "METRIC")
-    ] = ()
+    lower: Annotated[tuple[str, ...], _LOWER] = ()
+    higher: Annotated[tuple[str, ...], _HIGHER] = ()
     metric: Annotated[tuple[str, ...], Option("Compare only this metric.", "NAME")] = ()
     by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
     mapping: Annotated[
@@ -440,6 +441,8 @@ class RankOptions(Options):
     metric: Annotated[str | None, Option("Rank by this metric, if not the first.", "NAME")] = None
     by: Annotated[tuple[str, ...], Option("Add a column for each slice.", "COLUMN")] = ()
     lower_is_better: Annotated[bool, "The lowest mean is the best, as for refusals."] = False
+    lower: Annotated[tuple[str, ...], _LOWER] = ()
+    higher: Annotated[tuple[str, ...], _HIGHER] = ()
     equal_length: Annotated[bool, "Rate votes as if both answers were equally long."] = False
     baseline: Annotated[
         str | None, Option("With --judge: compare each system with this one alone.", "SYSTEM")

@@ -29,7 +29,7 @@ from judgekit.options import (
     with_keywords,
 )
 from judgekit.reports import Report
-from judgekit.runs import run_sync
+from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
 from judgekit.scoring.scores import rubric_of
 from judgekit.types import Case, Json, Usage
@@ -141,4 +141,5 @@ def align(
         cases=dict(enumerate(cases)),
         notes={row: as_text(note) or "" for row, note in enumerate(remarks)},
     )
+    run_sync(confirm_spending(runtime, lambda: procedure.rehearse(material)))
     return Alignment(run_sync(procedure.run(material)), procedure.warnings, procedure.usage)

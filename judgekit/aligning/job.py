@@ -10,9 +10,9 @@ from judgekit.aligning.procedure import Procedure, prompted_judge, rebuilt_input
 from judgekit.aligning.report import alignment_report
 from judgekit.calibration.job import CalibrationJob, CalibrationRequest, implied_rubric
 from judgekit.calibration.study import Study
-from judgekit.datasets import as_text, check_outputs
+from judgekit.datasets import FileKind, as_text, check_outputs, check_replaceable
 from judgekit.errors import RunStopped, UsageError
-from judgekit.judges.aligned import Input, is_aligned, open_aligned
+from judgekit.judges.aligned import Input, is_aligned
 from judgekit.labels import (
     KEY_COLUMN,
     NOTES,
@@ -25,9 +25,9 @@ from judgekit.labels import (
 from judgekit.models import Runtime
 from judgekit.options import AlignOptions
 from judgekit.reports import Note, Report, describe_usage, dollars
-from judgekit.results import JobResult, LabelledRows, ResultsWriter, answers_of, metrics_of
+from judgekit.results import JobResult, LabelledRows, ResultsWriter, metrics_of
 from judgekit.rubrics import Rubric, Scale
-from judgekit.runs import run_sync
+from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
 from judgekit.scoring.report import dry_run_report
 from judgekit.types import Case, Usage
@@ -47,13 +47,8 @@ class AlignJob(CalibrationJob):
             raise UsageError(f"{name} is aligned already. Align the judge that it was made from.")
         super().__init__(request, runtime)
         check_outputs([out], self.inputs)
-        if out and out.is_file() and out.stat().st_size:
-            try:
-                open_aligned(out)
-            except UsageError:
-                raise UsageError(
-                    f"{out} is not a judge, and would be lost. Rename --out."
-                ) from None
+        if out:
+            check_replaceable(out, FileKind.JUDGE)
         self.inputs += [out] if out else []
         for name, grading in self._gradings.items():
             self._runnable[name] = saved_input(name, self._judging[name], grading)
@@ -107,6 +102,9 @@ class AlignJob(CalibrationJob):
     def _encode(self, given: LabelledRows, scale: Scale | None) -> Study:
         return study_of(given, self._request.options, map_by_flag, scale)
 
+    async def _rehearse_the_rest(self) -> Usage:
+        return await self._procedure.rehearse(self._material())
+
     def run(self, writer: ResultsWriter | None) -> JobResult:
         runtime, procedure = self._runtime, self._procedure
 
@@ -118,9 +116,9 @@ class AlignJob(CalibrationJob):
                 await runtime.scheduler.stop(stop)
                 return None
 
+        run_sync(confirm_spending(runtime, self._rehearse))
         outcome = run_sync(work())
-        asked = [verdict for found in self._verdicts.values() for verdict in found.values()]
-        usage = Usage.total(verdict.usage for verdict in asked) + procedure.usage
+        usage = self._usage() + procedure.usage
         if runtime.dry_run:
             report = dry_run_report("the alignment", len(self._rows), usage, runtime)
             return JobResult(report=report, notices=self._notices)
@@ -162,7 +160,7 @@ class AlignJob(CalibrationJob):
         own_notes = first.find(NOTES) or first.find("note")
         for index, row in enumerate(first.rows(self._join.size)):
             texts = first.texts(row.source)
-            name = namer.name(row.id, answers_of(texts))
+            name = namer.name(row.id, first.answers(row.source))
             if index in wanted:
                 places[name], cases[index] = index, Case(id=row.id, question=texts["question"])
                 notes[index].append(as_text(row.source.get(own_notes or "")) or "")

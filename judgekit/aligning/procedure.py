@@ -85,6 +85,22 @@ class Procedure:
         material = replace(material, asked_measure=self.options.measure)
         material.check()
         self._warn(material)
+        prompted, methods = await self._try_prompts(material), self.options.method
+        recalibrate = not methods or "recalibration" in methods
+        outcome = AlignmentOutcome(material, prompted, recalibrate=recalibrate)
+        if lost := len(material.rows) - outcome.after.n:
+            self.warnings.append(
+                f"A prompt that was tried failed on {counted(lost, 'row')}, which no figure counts."
+            )
+        return outcome
+
+    async def rehearse(self, material: Material) -> Usage:
+        """In a dry run, what the prompts would take. It leaves no trace on this procedure."""
+        spare = replace(self, usage=Usage(), warnings=[])
+        await spare._try_prompts(replace(material, asked_measure=self.options.measure))
+        return spare.usage
+
+    async def _try_prompts(self, material: Material) -> list[Prompted]:
         prompted, methods = list[Prompted](), self.options.method
         name = prompted_judge(self.judges, material.rubric, self.options)
         if name and not material.study.judges[name].same_scale:
@@ -100,13 +116,7 @@ class Procedure:
             finally:
                 self.usage += prompter.usage
                 self.warnings += prompter.warnings
-        recalibrate = not methods or "recalibration" in methods
-        outcome = AlignmentOutcome(material, prompted, recalibrate=recalibrate)
-        if lost := len(material.rows) - outcome.after.n:
-            self.warnings.append(
-                f"A prompt that was tried failed on {counted(lost, 'row')}, which no figure counts."
-            )
-        return outcome
+        return prompted
 
     def _warn(self, material: Material) -> None:
         study = material.study

@@ -186,7 +186,7 @@ class _ByFold(NamedTuple):
 def _texts(case: Case) -> dict[str, str]:
     """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut."""
     listed = {
-        "conversation": [f"{message.role}: {message.text}" for message in case.history],
+        "conversation": [f"{message.role}: {message.transcript}" for message in case.history],
         "context": [case.context or ""],
         "passages": case.passages,
         "checklist": [item.criterion for item in case.checklist],

@@ -25,10 +25,10 @@ from judgekit.options import (
     checked,
     refuse_unknown,
 )
-from judgekit.reports import Report, counted, dollars
+from judgekit.reports import Report
 from judgekit.resources import bundled, user_path
 from judgekit.results import JobResult, ResultsWriter
-from judgekit.runs import RunStore, run_sync
+from judgekit.runs import RunStore, may_need_consent, require_consent, run_sync
 from judgekit.runs.store import ANSWERS, FILE
 from judgekit.scoring.api import raise_if_refused
 from judgekit.scoring.report import dry_run_report
@@ -132,11 +132,10 @@ class BenchJob:
             self.runtime.run_id = store.fact("id")
             for note in self._notes:
                 _log.warning("%s", note)
-            if self.runtime.specs and self.runtime.options.progress:
+            is_wanted = self.runtime.specs and self.runtime.options.progress
+            if is_wanted or may_need_consent(self.runtime):
                 estimate = run_sync(self._driver.estimate(store, whole=False))
-                if estimate.calls:
-                    calls, cost = counted(estimate.calls, "call"), dollars(estimate.cost)
-                    _log.warning("About %s to make. Estimated cost: %s.", calls, cost)
+                run_sync(require_consent(self.runtime, estimate))
             store.set_fact("request", self._stored_request())
             store.set_fact("code", (store.fact("code") or {}) | self._code)
             usage = run_sync(self._driver.run(store))

@@ -115,7 +115,8 @@ class Driver:
         scale = sum(pending.values()) / max(sum(sample.values()), 1)
         counts = (usage.calls, usage.cached, usage.input_tokens, usage.output_tokens)
         calls, cached, read, written = (round(count * scale) for count in counts)
-        return Usage(calls, cached, read, written, usage.cost and usage.cost * scale)
+        cost = usage.cost and usage.cost * scale
+        return Usage(calls, cached, read, written, cost, priced=usage.known_cost * scale)
 
     async def run(self, store: RunStore) -> Usage:
         """Do what is missing, and return what that cost."""

@@ -23,7 +23,7 @@ from judgekit.reports import (
 from judgekit.results import ROW_SUFFIXES, GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.runs import RunStore
 from judgekit.runs.store import FILE
-from judgekit.types import Figure, Json, Usage, to_json
+from judgekit.types import Figure, Json, Unscored, Usage, to_json
 
 FORMAT = 1
 _CAUSES_SHOWN = 5
@@ -91,12 +91,14 @@ class BenchResult:
 
     def _build(self, run: Run) -> Report:
         causes: Counter[str] = Counter()
-        self.n, whole = 0, Usage()
+        self.n, whole, unanswered = 0, Usage(), 0
         for item in run.items():
             self.n += 1
             causes.update([item.error] if item.error else [])
+            unanswered += bool(item.answer and item.answer.error)
             whole += Usage.total(record.usage for record in (item.answer, item.grade) if record)
         self.failed = causes.total()
+        unscored = Unscored(self.failed - unanswered, unanswered)
         findings = find_benchmark(self.benchmark).runner.findings(run)
         self.metrics: dict[str, Figure] = dict(findings.metrics)
         self.paper_columns = dict(findings.paper_columns or findings.metrics)
@@ -112,7 +114,7 @@ class BenchResult:
         ):
             blocks += findings.blocks
         tiles = [
-            Tile("Scored", f"{self.n - self.failed:,} of {self.n:,}", f"{self.failed:,} failed"),
+            Tile("Scored", f"{self.n - self.failed:,} of {self.n:,}", str(unscored)),
             Tile("Cost of the run", dollars(whole.full_cost), describe_usage(whole)),
         ]
         failures = [(count, cause) for cause, count in causes.most_common(_CAUSES_SHOWN)]
@@ -135,7 +137,7 @@ class BenchResult:
             "run": str(self.run),
             "n": self.n,
             "scored": self.n - self.failed,
-            "failed": self.failed,
+            **unscored.to_dict(),
             "metrics": {name: figure.to_dict() for name, figure in self.metrics.items()},
             "cost": self.usage.cost,
             "usage": self.usage.to_dict(),

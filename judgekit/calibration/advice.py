@@ -81,12 +81,12 @@ def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
     outcome = _too_little(study, findings, name) or _by_agreement(study, findings, name)
     if outcome.status not in ("good", "unknown"):
         outcome = _by_ranking(study, findings, name) or outcome
-    asked = found.failed + found.scored
-    if outcome.status in ("good", "promising") and found.failed > _TOO_MANY_FAILURES * asked:
+    asked = found.judge_failed + found.scored
+    if outcome.status in ("good", "promising") and found.judge_failed > _TOO_MANY_FAILURES * asked:
         return Assessment(
             "weak",
             f"Not as it stands: {name} does well where it gives a grade, but has none for "
-            f"{found.failed / asked:.0%} of the rows.",
+            f"{found.judge_failed / asked:.0%} of the rows.",
             "Grade the missing rows. They may be the hard ones.",
         )
     return outcome

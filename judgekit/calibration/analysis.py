@@ -112,7 +112,7 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
         ),
         alt_test=estimator.alt_test(judge),
         scored=int(judge.scored.sum()),
-        failed=judge.failed,
+        **judge.unscored.to_dict(),
         cost_per_1000=judge.cost,
     )
 

@@ -19,11 +19,11 @@ def cautions(
 ) -> Iterator[str]:
     study = estimator.study
     for name, found in judges.items():
-        if found.failed:
+        unscored = study.judges[name].unscored
+        if missing := sum(unscored):
             yield (
-                f"{name} has no grade for {found.failed:,} of "
-                f"{counted(found.failed + found.scored, 'row')}. They are left out of its "
-                "agreement, and never count as a grade."
+                f"{name} has no grade for {missing:,} of {counted(missing + found.scored, 'row')}: "
+                f"{unscored}. They are left out of its agreement, and never count as a grade."
             )
     if constant and constant.alt_test.passed and any(j.alt_test.raters for j in judges.values()):
         yield (

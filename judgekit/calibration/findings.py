@@ -76,6 +76,9 @@ class JudgeFindings:
     alt_test: AltTest
     scored: int
     failed: int
+    judge_failed: int
+    system_failed: int
+    not_applicable: int
     cost_per_1000: float | None
 
 

@@ -47,7 +47,7 @@ from judgekit.results import (
     reviewed_sheet,
 )
 from judgekit.rubrics import Rubric, Scale, load_rubric
-from judgekit.runs import run_sync
+from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
 from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
@@ -93,6 +93,7 @@ class CalibrationJob:
         if not request.columns and by_rater and all(each.source is not first for each in raters):
             recorded += all_columns(first)
         _refuse_overlap(raters, recorded)
+        self._label_columns = [each.column for each in raters]
         by = request.by or list(filter(None, map(first.find, self.USUAL_SLICES)))[:1]
         self._join = Join(files, raters, recorded, metric=self._metric, by=by, limit=request.limit)
         self._given = self._join.labelled_rows()
@@ -124,16 +125,17 @@ class CalibrationJob:
         table = first.table
         only = replace(table, rows=lambda: (row for n, row in enumerate(table) if n in wanted))
         chosen = {f: c for f, c in first.chosen.items() if f not in OWN_FIELDS}
-        return CaseReader(only, [rubric], chosen)
+        return CaseReader(only, [rubric], chosen, labels=self._label_columns)
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
+        run_sync(confirm_spending(self._runtime, self._rehearse))
         try:
             run_sync(self._grade())
         finally:  # Even after Ctrl-C, the grades so far are paid for.
             study = self._study() if self._gradings else self._checked
             if writer:
                 self._write(writer, study)
-        usage = Usage.total(v.usage for found in self._verdicts.values() for v in found.values())
+        usage = self._usage()
         if self._runtime.dry_run:
             report = dry_run_report("the calibration", len(self._rows), usage, self._runtime)
             return JobResult(report=report, notices=self._notices)
@@ -157,6 +159,20 @@ class CalibrationJob:
             failed=sum(judge.failed for judge in asked),
             stopped=stopped,
         )
+
+    def _usage(self) -> Usage:
+        return Usage.total(v.usage for found in self._verdicts.values() for v in found.values())
+
+    async def _rehearse(self) -> Usage:
+        """The usage of a dry run, whose placeholders are then forgotten."""
+        await self._grade()
+        usage = self._usage() + await self._rehearse_the_rest()
+        for found in self._verdicts.values():
+            found.clear()
+        return usage
+
+    async def _rehearse_the_rest(self) -> Usage:
+        return Usage()
 
     def _views(self, rows: Sequence[int]) -> dict[int, RowView]:
         file, wanted = self._files[0], set(rows)
@@ -264,7 +280,13 @@ class CalibrationJob:
             # With no judge to escalate from, building one of these says so.
             for name in [name for name in names if name not in models] or names:
                 options[f"{name}, escalating to {shared.escalate}"] = replace(shared, judge=name)
-        return {name: Grading.of(rubric, each, self._runtime) for name, each in options.items()}
+        gradings = {name: Grading.of(rubric, each, self._runtime) for name, each in options.items()}
+        if any(each.rubric.every_column for each in gradings.values()):
+            # The judges share their cases, and each must know to keep those columns from a prompt.
+            self._rubric = replace(self._rubric, every_column=True)
+            for name, each in gradings.items():
+                gradings[name] = replace(each, rubric=replace(each.rubric, every_column=True))
+        return gradings
 
     def _write(self, writer: ResultsWriter, study: Study) -> None:
         """So that nothing is graded or joined again. The first judge has the usual columns."""

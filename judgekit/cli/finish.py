@@ -25,10 +25,15 @@ def finish(
 ) -> int:
     """`rubrics` are the names that the user gave, which may be files that must not be replaced."""
     from judgekit.datasets import check_outputs
+    from judgekit.reports import check_report_path
     from judgekit.results import ResultsWriter
 
     check_outputs([out, output.report], [*job.inputs, *map(Path, rubrics or ())])
-    writer = ResultsWriter(out) if out and not dry_run else None
+    if output.report:
+        check_report_path(output.report)
+    writer = ResultsWriter(out) if out else None
+    if dry_run:
+        writer = None
     try:
         result = job.run(writer)
     except BaseException:  # Such as Ctrl-C. The grades so far are paid for.
@@ -82,7 +87,9 @@ def _save_report(path: Path, result: "JobResult", *, follows_rows: bool) -> None
     """A report does not say how many grades it holds, so it is replaced if its rows were."""
     from judgekit.results import destination
 
-    chosen = destination(path, result.scored, spoilt=result.spoilt and not follows_rows)
+    # A name with no extension is added to, and so loses nothing.
+    spoilt = result.spoilt and not follows_rows and bool(path.suffix)
+    chosen = destination(path, result.scored, spoilt=spoilt)
     if chosen:
         (result.page() if result.page else result.report).save(chosen)
     _say_where(chosen, path)

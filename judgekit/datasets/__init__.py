@@ -1,14 +1,26 @@
 """Reading users' files and values, and writing files for them."""
 
-from judgekit.datasets.chats import SplitChat, exchanges, is_chat, read_chat, split_chat
+from judgekit.datasets.chats import as_messages, is_chat, no_picture, read_chat, write_chat
+from judgekit.datasets.exchanges import SplitChat, exchanges, split_chat, why_unanswered
+from judgekit.datasets.existing import (
+    LABELS_SUFFIX,
+    FileKind,
+    check_replaceable,
+    keeping_copy,
+    kind_of,
+    signed,
+    was_edited,
+)
 from judgekit.datasets.images import inside, load_image
 from judgekit.datasets.output import (
+    append_text,
     atomic_write,
     check_outputs,
+    clear_orphans,
     is_stream,
-    partial_name,
     put_in_place,
     scratch_file,
+    unused_name,
     write_text,
 )
 from judgekit.datasets.reading import as_table, read_table
@@ -35,17 +47,23 @@ from judgekit.datasets.values import (
 __all__ = [
     "ALIASES",
     "KNOWN_HEADERS",
+    "LABELS_SUFFIX",
     "SHEET_SUFFIXES",
     "Dataset",
+    "FileKind",
     "Row",
     "SplitChat",
     "TextFile",
+    "append_text",
     "as_list",
+    "as_messages",
     "as_table",
     "as_text",
     "atomic_write",
     "by_field",
     "check_outputs",
+    "check_replaceable",
+    "clear_orphans",
     "data_frame",
     "exchanges",
     "fold",
@@ -53,18 +71,25 @@ __all__ = [
     "is_chat",
     "is_missing",
     "is_stream",
+    "keeping_copy",
+    "kind_of",
     "list_in_cell",
     "load_image",
     "map_columns",
     "nested_in_cell",
+    "no_picture",
     "parse_json",
-    "partial_name",
     "put_in_place",
     "read_chat",
     "read_json",
     "read_table",
     "scratch_file",
+    "signed",
     "split_chat",
+    "unused_name",
+    "was_edited",
+    "why_unanswered",
+    "write_chat",
     "write_sheet",
     "write_text",
 ]

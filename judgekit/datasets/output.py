@@ -29,35 +29,31 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
             raise UsageError(f"{path} is a folder. Name a file to write.")
         try:
             if not is_stream(path):
-                scratch = scratch_file(path)
-                scratch.touch()
-                scratch.unlink()
+                with scratch_file(path) as scratch:
+                    scratch.touch()
+                clear_orphans(path)
         except OSError as error:
-            raise _unwritable(path, error) from error
+            raise unwritable(path, error) from error
         taken.append(path)
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete."""
-    target, scratch = Path(path), None
+    target = Path(path)
     try:
         if is_stream(target):
             with target.open("wb") as file:
                 yield file
             return
-        scratch = scratch_file(target)
-        with scratch.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        put_in_place(scratch, target)
+        with scratch_file(target) as scratch:
+            with scratch.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            put_in_place(scratch, target)
     except OSError as error:
-        raise _unwritable(target, error) from error
-    finally:
-        if scratch is not None:
-            with suppress(OSError):
-                scratch.unlink()
+        raise unwritable(target, error) from error
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
@@ -65,17 +61,64 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         file.write(text.encode(errors="replace"))
 
 
-def scratch_file(path: Path) -> Path:
-    """An unused name beside `path`, on the same disk so that it can be renamed into place."""
+def append_text(path: Path, text: str) -> None:
+    """Adds a paragraph to whatever the file holds."""
+    try:
+        gap = "\n\n" if path.is_file() and path.stat().st_size else ""
+        with path.open("ab") as file:
+            file.write((gap + text).encode(errors="replace"))
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+@contextmanager
+def scratch_file(path: Path) -> Iterator[Path]:
+    """An unused name beside `path`, on the same disk so that it can be renamed into place.
+
+    A lock beside it, which ends with this process, tells it from what a killed run left.
+    """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    with _owning(scratch):
+        yield scratch
 
 
-def partial_name(path: Path) -> Path:
-    """An unused name beside `path`, for the rows of a run that ended early."""
-    marks = ("partial" if number == 1 else f"partial-{number}" for number in count(1))
-    names = (path.with_stem(f"{path.stem}.{mark}") for mark in marks)
+@contextmanager
+def _owning(scratch: Path) -> Iterator[None]:
+    """Holds a scratch file's lock, and then deletes both. Raises OSError if it is in use."""
+    from filelock import FileLock
+
+    lock = _lock_of(scratch)
+    held = FileLock(lock, thread_local=False)
+    held.acquire(blocking=False)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+        held.release()
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _lock_of(scratch: Path) -> Path:
+    return scratch.with_name(f"{scratch.name}.judgekit-lock")
+
+
+def clear_orphans(path: Path) -> None:
+    """Deletes the scratch files that killed runs left in the folder of `path`."""
+    target = path.resolve()
+    for scratch in target.parent.glob(f".*.{'[0-9a-f]' * 8}.tmp"):
+        if scratch.name.startswith(f".{target.name[:100]}.") or _lock_of(scratch).exists():
+            with suppress(OSError), _owning(scratch):
+                pass
+
+
+def unused_name(path: Path, mark: str) -> Path:
+    """A free name beside `path`, such as `rows.partial.jsonl` or `rows.partial-2.jsonl`."""
+    marks = (mark if number == 1 else f"{mark}-{number}" for number in count(1))
+    names = (path.with_stem(f"{path.stem}.{each}") for each in marks)
     return next(name for name in names if not name.exists())
 
 
@@ -97,5 +140,5 @@ def _same(path: Path, other: Path) -> bool:
         return os.path.realpath(path) == os.path.realpath(other)
 
 
-def _unwritable(path: Path, error: OSError) -> UsageError:
+def unwritable(path: Path, error: OSError) -> UsageError:
     return UsageError(f"Cannot write {path}: {error.strerror}. Choose another place for it.")

@@ -33,7 +33,7 @@ class Diff:
         self._paired, self._report, figure = paired, diff_report(paired), paired.headline.figure
         self.difference, self.ci, self.n = figure.value, figure.ci, figure.n
         self.verdict: str = paired.verdict
-        """better, worse, not worse or inconclusive."""
+        """better, worse, not worse or inconclusive; or rose or fell, with no direction."""
         self.metrics = {
             name: MetricDiff(each.figure.value, each.figure.ci, each.verdict, each.figure.n)
             for name, each in paired.metrics.items()

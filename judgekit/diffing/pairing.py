@@ -4,15 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from judgekit.diffing.difference import Difference, level_for, worst
+from judgekit.diffing.difference import Change, Difference, level_for, worst
 from judgekit.diffing.sides import Side, SideMetric
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.labels import error_marks
 from judgekit.options import DiffOptions
 from judgekit.reports import counted
-from judgekit.results import SliceNames, graded_alike, grader_names, known_metric
+from judgekit.results import (
+    Metric,
+    SliceNames,
+    directions_of,
+    graded_alike,
+    grader_names,
+    known_metric,
+    require_directions,
+)
+from judgekit.rubrics import Direction
 from judgekit.sources import RowLabels
-from judgekit.stats.paired import Finding
 from judgekit.types import Interval, Json
 
 FORMAT = 1
@@ -43,15 +51,16 @@ class PairedSides:
                 "that they share with --column id=NAME."
             )
         self.pairs = self._pair_metrics()
-        for name in options.lower:
-            known_metric(name, new.metrics, new.name)
+        self._directions = self._find_directions()
         # A lone criterion repeats its rubric, and is no second comparison.
         distinct = {
             (*pair.old.values.values(), *pair.new.values.values()) for pair in self.pairs.values()
         }
         level = level_for(len(distinct))
         self.metrics = {name: self.difference(name, self.ids, level) for name in self.pairs}
-        if not any(each.figure.n for each in self.metrics.values()):
+        if all(
+            each.failed == each.n and not each.newly_unanswered for each in self.metrics.values()
+        ):
             raise DataError(
                 f"No row has a value in both {old.name} and {new.name}, so there are no pairs. "
                 "Grade the unscored rows again."
@@ -92,15 +101,32 @@ class PairedSides:
                 )
         return pairs
 
+    def _find_directions(self) -> dict[str, Direction]:
+        options = self.options
+        metrics = {name: each.metric or Metric(name) for name, each in self.new.metrics.items()}
+        for name, pair in self.pairs.items():
+            if pair.old.metric and not pair.new.metric:  # A plain table is on the same rubric.
+                metrics[name] = pair.old.metric
+        found = directions_of(
+            metrics,
+            lower=options.lower,
+            higher=options.higher,
+            lower_is_better=options.lower_is_better,
+            compared=list(self.pairs),
+        )
+        if options.fail_on:
+            require_directions(found, "The gate")
+        return found
+
     def difference(self, metric: str, ids: Sequence[str], level: float = 0.95) -> Difference:
         (old, new, bounds), options = self.pairs[metric], self.options
         found = Difference(
-            [old.values.get(key) for key in ids],
-            [new.values.get(key) for key in ids],
+            [old.grade(key) for key in ids],
+            [new.grade(key) for key in ids],
             bounds,
             [self.new.rows[key].group or self.old.rows[key].group for key in ids],
             margin=options.margin,
-            lower_is_better=options.lower_is_better or metric in options.lower,
+            better=self._directions[metric],
             max_unscored=options.max_unscored,
             level=level,
         )
@@ -116,8 +142,10 @@ class PairedSides:
         return labels._replace(values=labels.values[rows], weights=labels.weights[rows])
 
     @property
-    def verdict(self) -> Finding:
-        return worst(each.verdict for each in self.metrics.values())
+    def verdict(self) -> Change:
+        """The worst among the metrics that have a direction, if any has."""
+        directed = [each for each in self.metrics.values() if each.better != "unstated"]
+        return worst(each.verdict for each in directed or self.metrics.values())
 
     @cached_property
     def by(self) -> dict[str, dict[str, dict[str, Difference]]]:
@@ -161,8 +189,17 @@ class PairedSides:
         found, total = [], len(self._old_ids)
         for name, difference in self.metrics.items():
             which = f" on {name}" * (len(self.metrics) > 1)
-            if difference.verdict in ("worse", self.options.fail_on):
+            if difference.says_less or not (difference.figure.n or difference.failed):
+                before, after = (share.value or 0 for share in difference.inapplicable)
+                found.append(
+                    f"the share of rows with nothing to grade{which} went from {before:.0%} to "
+                    f"{after:.0%}"
+                )
+            elif difference.verdict in ("worse", self.options.fail_on):
                 found.append(f"the verdict{which} is {difference.verdict}")
+            if count := difference.newly_unanswered:
+                rows = counted(count, "row")
+                found.append(f"the new system gave no answer in {rows} where the old one did")
             # A row that went missing is as unknown as one that failed. A new one has no baseline.
             unknown = difference.failed + len(self.only_old)
             if unknown > difference.max_unscored * total + 1e-9:
@@ -170,7 +207,7 @@ class PairedSides:
                     f"{unknown:,} of {total:,} rows are unscored or missing{which}, and "
                     f"--max-unscored allows {difference.max_unscored * 100:g}%"
                 )
-        return [*found, *self.changes]
+        return list(dict.fromkeys([*found, *self.changes]))
 
     def to_dict(self) -> Json:
         """The figures at the top are the first metric's. The verdict there is the worst of all."""
@@ -223,15 +260,12 @@ class PairedSides:
             which = f" on {name}" * (len(self.metrics) > 1)
             if difference.failed and self.pairs[name].new.is_rubric and not difference.labelled:
                 low, high = difference.possible
+                failures = difference.unscored._replace(not_applicable=0)
                 yield (
                     f"{difference.failed:,} of {difference.n:,} rows are unscored{which} in one "
-                    "file or both, and left out. With them, the difference could be anything from "
-                    f"{low:+.3f} to {high:+.3f}."
+                    f"file or both ({failures}), and left out. With them, the difference could be "
+                    f"anything from {low:+.3f} to {high:+.3f}."
                 )
-            refusals = "refusal" in {rubric.name for rubric in self.pairs[name].new.rubrics}
-            if refusals and not difference.lower_is_better:
-                flag = f"--lower {name}" if which else "--lower-is-better"
-                yield f"More refusals count as better here. If fewer are, add {flag}."
 
     def _bounds(self, old: SideMetric, new: SideMetric) -> Interval:
         if old.scale and new.scale and old.scale.values != new.scale.values:
@@ -264,14 +298,20 @@ def _brief(difference: Difference) -> Json:
 
 
 def _figures(difference: Difference) -> Json:
+    directed = difference.better != "unstated"
     return _brief(difference) | {
         "level": difference.level,
         "rows_needed": difference.rows_needed,
         "exact_p": difference.exact_p,
-        "failed": difference.failed,
+        **difference.unscored.to_dict(),
+        "better": difference.better,
+        "not_applicable_share": {
+            "old": difference.inapplicable[0].to_dict(),
+            "new": difference.inapplicable[1].to_dict(),
+        },
         "groups": difference.groups,
-        "improved": difference.improved,
-        "worsened": difference.worsened,
+        "improved": difference.improved if directed else None,
+        "worsened": difference.worsened if directed else None,
         "possible_range": list(difference.possible),
         "old": difference.means[0].to_dict(),
         "new": difference.means[1].to_dict(),

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from judgekit.diffing.difference import Difference
+from judgekit.diffing.difference import Difference, Grade
 from judgekit.diffing.pairing import PairedSides
 from judgekit.reports import (
+    NO_GRADE_WORDS,
     Bars,
     Block,
     Cell,
@@ -22,11 +23,17 @@ from judgekit.reports import (
     counted,
     first_of,
 )
+from judgekit.types import NoGrade
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TONES: dict[str, Literal["bad", "warning", "good"]] = {"worse": "bad", "inconclusive": "warning"}
+_TONES: dict[str, Literal["bad", "warning", "good", "plain"]] = {
+    "worse": "bad",
+    "inconclusive": "warning",
+    "rose": "plain",
+    "fell": "plain",
+}
 _FEW = 20
 _ROWS_SHOWN = 2000
 
@@ -39,6 +46,7 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
         blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
     blocks += [Note(warning, "warning") for warning in diff.warnings if page]
     blocks += _several(diff) if several else _one(diff.headline)
+    blocks += _side_notes(diff, several=several)
     blocks += [
         Note(
             f"The figures for {name} are what people would say, estimated from their labels. "
@@ -61,6 +69,26 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
     return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict())
 
 
+def _side_notes(diff: PairedSides, *, several: bool) -> Iterator[Block]:
+    for name, each in diff.metrics.items():
+        before, after = each.inapplicable
+        if before.value or after.value:
+            rise = (
+                " That rise is more than chance, so the verdict is worse." if each.says_less else ""
+            )
+            yield Note(
+                f"The share of rows with nothing for {name} to grade is {before:.2f} in the old "
+                f"and {after:.2f} in the new. They are in no mean.{rise}",
+                "plain" if each.says_less else "muted",
+            )
+        if each.better == "unstated" and (several or each is diff.headline):
+            yield Note(
+                f"The rubric does not say whether more or less {name} is better. To have that "
+                f"judged, add --lower {name} or --higher {name}.",
+                "muted",
+            )
+
+
 def _one(difference: Difference) -> Iterator[Block]:
     scored = difference.by_judge.n
     grouped = f", in {counted(difference.groups, 'group')}" if difference.groups < scored else ""
@@ -73,8 +101,9 @@ def _one(difference: Difference) -> Iterator[Block]:
             Tile("Paired", f"{scored:,} of {difference.n:,}", f"rows in both{grouped}"),
         ]
     )
-    counts = [("improved", difference.improved), ("same", same), ("worsened", difference.worsened)]
-    yield Bars("Rows", counts)
+    up, down = ("rose", "fell") if difference.better == "unstated" else ("improved", "worsened")
+    if scored:
+        yield Bars("Rows", [(up, difference.improved), ("same", same), (down, difference.worsened)])
     changed = difference.improved + difference.worsened
     if changed and min(changed, difference.groups) <= _FEW and difference.exact_p is not None:
         few = "rows changed" if changed <= difference.groups else "groups"
@@ -108,7 +137,11 @@ def _several(diff: PairedSides) -> Iterator[Block]:
 def _verdict(difference: Difference) -> Note:
     margin, (low, high) = difference.margin, difference.figure.ci or (0, 0)
     lost = low > 0 if difference.lower_is_better else high < 0
+    if difference.says_less:
+        return Note("Worse: the new answers more often say nothing that can be graded.", "bad")
     match difference.verdict:
+        case "rose" | "fell":
+            return Note(f"The mean {difference.verdict} by more than chance.")
         case "better":
             return Note("Better: the new answers beat the old by more than chance.", "good")
         case "worse":
@@ -118,6 +151,8 @@ def _verdict(difference: Difference) -> Note:
             loss = "there is a loss, but it is" if lost else "any loss is"
             return Note(f"Not worse: {loss} within the margin of {margin:g}.", "good")
     doubt = "these rows do not show which side is ahead"
+    if difference.better == "unstated":
+        doubt = "these rows do not show whether the mean rose or fell"
     if margin:
         doubt = f"these rows neither show nor rule out a loss of more than {margin:g}"
     return Note(f"Inconclusive: {doubt}. {difference.what_would_settle()}", "warning")
@@ -145,12 +180,17 @@ def _plot(diff: PairedSides, names: Sequence[str]) -> Iterator[Block]:
         yield Plot("The difference", f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
 
 
+def _shown(grade: Grade) -> str:
+    return NO_GRADE_WORDS[grade] if isinstance(grade, NoGrade) else f"{grade:.4g}"
+
+
 def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
     changed = []
     for name in names:
         difference = diff.metrics[name]
         shares = difference.gains / (difference.bounds[1] - difference.bounds[0])
         changed += [(shares[row], row, name) for row in np.flatnonzero(np.nan_to_num(shares))]
+        changed += [(-1.0, row, name) for row in np.flatnonzero(difference.fell_silent)]
     records: list[dict[str, Cell]] = []
     for _, row, name in sorted(changed)[:_ROWS_SHOWN]:
         key, (before, after, _) = diff.ids[row], diff.pairs[name]
@@ -159,7 +199,7 @@ def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
             {
                 "Id": key,
                 "Metric": name * (len(names) > 1),
-                "Grade": f"{before.values[key]:.4g} → {after.values[key]:.4g}",
+                "Grade": f"{_shown(before.grade(key))} → {_shown(after.grade(key))}",
                 "Question": new.question or old.question,
                 "Reference": new.reference or old.reference,
                 "Old answer": old.prediction,
@@ -167,7 +207,9 @@ def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
                 "Reason for the new grade": after.reasons.get(key),
             }
         )
-    title = first_of("Rows that changed, greatest loss first", len(records), len(changed))
+    directed = all(diff.metrics[name].better != "unstated" for name in names)
+    heading = "Rows that changed, greatest loss first" if directed else "Rows that changed"
+    title = first_of(heading, len(records), len(changed))
 
     def views() -> Iterator[Sequence[RowView]]:
         keys = [diff.ids[row] for _, row, _ in sorted(changed)[:_ROWS_SHOWN]]

@@ -15,6 +15,7 @@ from judgekit.results import (
     ColumnRoles,
     GradedRow,
     Grader,
+    Metric,
     RecurringQuestions,
     ResultsFile,
     known_metric,
@@ -23,6 +24,7 @@ from judgekit.results import (
 from judgekit.rubrics import Scale
 from judgekit.scoring.shown import RowViews
 from judgekit.sources import HumanLabels, RowLabels
+from judgekit.types import NoGrade
 
 _TEXT_KEPT = 600
 
@@ -42,8 +44,14 @@ class SideMetric:
     reasons: dict[str, str] = field(default_factory=dict)
     scale: Scale | None = None
     is_rubric: bool = True
+    metric: Metric | None = None
+    no_grade: dict[str, NoGrade] = field(default_factory=dict)
     rubrics: set[Grader] = field(default_factory=set)
     judges: set[Grader] = field(default_factory=set)
+
+    def grade(self, key: str) -> float | NoGrade:
+        value = self.values.get(key)
+        return self.no_grade.get(key, NoGrade.JUDGE_FAILED) if value is None else value
 
 
 class Side:
@@ -72,8 +80,11 @@ class Side:
                 # An error column is about the column called value, and no other.
                 error = fold(column) == "value" and name_in(row.source.values.get("error") or None)
                 cells[name][key] = None if error or row.source.error else row.source.get(column)
+                if row.source.error:
+                    self.metrics[name].no_grade[key] = NoGrade.SYSTEM_FAILED
                 if row.verdicts and row.verdict.value is not None and not name_in(cells[name][key]):
                     self.inapplicable.add(key)
+        self.metrics = {name: self.metrics[name] for name in self._graded} or self.metrics
         self._read_grades(cells, LabelReader(mapping, (), how), how)
         self._recurring = questions.notices()
         self.labels: RowLabels | None = None
@@ -145,6 +156,9 @@ class Side:
                 verdict.value,
                 (verdict.reason or "")[:_TEXT_KEPT],
             )
+            found.metric = metric
+            if verdict.no_grade:
+                found.no_grade[key] = verdict.no_grade
             found.scale, found.is_rubric = found.scale or metric.scale, metric.is_rubric
             if metric.scale and found.scale and metric.scale.values != found.scale.values:
                 raise DataError(

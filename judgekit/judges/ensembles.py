@@ -77,7 +77,12 @@ def _count_votes(votes: Sequence[Verdict], rubric: Rubric) -> Verdict:
     cast = [vote for vote in votes if vote.value is not None]
     outcome = failure_of(next((vote for vote in votes if vote.error), votes[0]))
     details = _combined_details(votes, lambda parts: _count_votes(parts, rubric))
-    if cast:  # Otherwise every juror failed, or this is a turn that is not judged.
+    inapplicable = [vote for vote in votes if not vote.applies]
+    if 2 * len(inapplicable) > len(votes):
+        outcome = failure_of(inapplicable[0])
+    elif (
+        cast or inapplicable
+    ):  # Otherwise every juror failed, or this is a turn that is not judged.
         shown = ", ".join(map(_ballot, votes))
         decided = _decide(cast, len(votes), details, rubric) if 2 * len(cast) > len(votes) else None
         outcome = Verdict(error=f"undecided jury: no majority among {shown}")
@@ -120,6 +125,8 @@ def _majority(cast: Sequence[Verdict], size: int, scale: Scale) -> list[Verdict]
 
 
 def _ballot(vote: Verdict) -> str:
+    if not vote.applies:
+        return "not applicable"
     return "failed" if vote.value is None else vote.label or f"{vote.value:.3g}"
 
 

@@ -167,6 +167,14 @@ def with_own_code(options: JudgeOptions) -> JudgeOptions:
     return replace(options, judge=loaded(judge), escalate=loaded(options.escalate))
 
 
+def has_own_judge(options: JudgeOptions) -> bool:
+    """Whether a function or an object of the user's is among the judges."""
+    return any(
+        is_function(choice) or isinstance(choice, Judge)
+        for choice in (*_choices(options.judge), options.escalate)
+    )
+
+
 def is_function(choice: object) -> TypeGuard[Callable[[Case], object]]:
     return callable(choice) and not isinstance(choice, Judge | type)
 

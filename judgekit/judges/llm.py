@@ -12,10 +12,11 @@ from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.rubrics.loading import example_case
-from judgekit.types import Case, Verdict, digest, without_reasoning
+from judgekit.types import Case, Cause, Verdict, digest, without_reasoning
 
 UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
 REASONING_SET_ASIDE = "An answer opened with its model's reasoning, which the judge was not shown."
+_FETCH_LINKS = ("openai/", "azure/", "openrouter/", "gpt-")
 
 
 class LLMJudge:
@@ -36,6 +37,9 @@ class LLMJudge:
             raise RubricError(f"The rubric {rubric.name!r} gives no single grade to weight.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        if link := self._unfetchable(case):
+            error = f"{self.name} takes no link to an image. Download {link}, and give its path"
+            return Verdict(error=error, cause=Cause.UNSUPPORTED)
         # Users' own rubrics and checklists may be about the reasoning itself.
         shown = _answers_alone(case) if rubric.builtin and rubric.parts != "checklist" else case
         grade = self._grade_parts if rubric.parts else self._grade_whole
@@ -48,6 +52,16 @@ class LLMJudge:
         if rubric.parts == "claims":
             verdict = _moved(verdict, (case.prediction or "").rfind(shown.prediction or ""))
         return replace(verdict, warnings=(*verdict.warnings, REASONING_SET_ASIDE))
+
+    def _unfetchable(self, case: Case) -> str | None:
+        """A link that the provider would not fetch itself. litellm would, from this machine."""
+        spec = self.model.spec
+        for link in (image.url for image in case.all_images if image.url):
+            is_secure = link.startswith("https:")
+            by_anthropic = is_secure and spec.model.startswith(("anthropic/", "claude"))
+            if not (spec.self_hosted or spec.model.startswith(_FETCH_LINKS) or by_anthropic):
+                return link
+        return None
 
     async def _grade_parts(self, rubric: Rubric, case: Case) -> Verdict:
         parts = parts_for(rubric, case)
@@ -64,10 +78,10 @@ class LLMJudge:
         return replace(verdict, warnings=verdict.warnings + reply.warnings, usage=reply.usage)
 
     async def _grade_whole(self, rubric: Rubric, case: Case) -> Verdict:
-        keys = tuple(rubric.criteria) or (rubric.scale.field,)
+        keys = tuple(rubric.reply_keys)
         reading, reply = await self.model.ask(
             rubric.messages(case),
-            _schema(keys, rubric.scale),
+            _schema(tuple(rubric.reply_keys.values()), rubric.scale),
             lambda reply: read_reply(reply.text, rubric, case),
             repeat=self._repeat,
             like=partial(_another_prompt, rubric, case),
@@ -78,7 +92,7 @@ class LLMJudge:
             (level,) = reading.levels
             return Verdict(*level, reading.reason, warnings=reply.warnings, usage=reply.usage)
         parts = {
-            key: self._part(key, level, reading, reply, rubric.scale)
+            key: self._part(rubric.reply_keys[key], level, reading, reply, rubric.scale)
             for key, level in zip(keys, reading.levels, strict=True)
         }
         for key, reason in _reasons_by_criterion(reading.reason or "", rubric).items():
@@ -137,6 +151,7 @@ def _reasons_by_criterion(reason: str, rubric: Rubric) -> dict[str, str]:
     names = {name.rstrip(".").casefold(): name for name in rubric.criteria}
     if not names:
         return {}
+    names |= {key.casefold(): name for name, key in rubric.reply_keys.items()}
     known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     _, *pieces = re.split(rf"(?:^|(?<=[\n.;!?]))[ \t*\"-]*({known})[.*\"]*:", reason, flags=re.I)
     found = zip(pieces[::2], pieces[1::2], strict=True)
@@ -150,7 +165,7 @@ def _schema(keys: tuple[str, ...], scale: Scale) -> Schema:
     from pydantic import Field, create_model
 
     grade: Any = Literal[tuple(scale.choices)]
-    # A criterion can have any name, so each is an alias of a field that Python accepts.
+    # A key may hold a dot or a hyphen, so each is an alias of a field that Python accepts.
     fields: dict[str, Any] = {
         f"grade_{index}": (grade, Field(alias=key)) for index, key in enumerate(keys)
     }

@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 
 from judgekit.errors import RubricError
 from judgekit.rubrics import Rubric
@@ -27,10 +28,20 @@ def normalize(text: str) -> str:
 def _normalized(text: str) -> str:
     """As `normalize`, except that it never takes away what tells two short answers apart.
 
-    >>> [_normalized(text) for text in ("The Hague", "(A)", "A and B", "?")]
-    ['hague', 'a', 'a b', '?']
+    >>> [_normalized(text) for text in ("The Hague", "(A)", "A and B", "?", "¡Sí!")]
+    ['hague', 'a', 'a b', '?', 'sí']
     """
-    return " ".join(_PUNCTUATION.sub(" ", _NEEDLESS.sub(" ", text.lower())).split()) or _lower(text)
+    plain = "".join(map(_without_punctuation, unicodedata.normalize("NFC", text).lower()))
+    return " ".join(_PUNCTUATION.sub(" ", _NEEDLESS.sub(" ", plain)).split()) or _lower(text)
+
+
+def _without_punctuation(character: str) -> str:
+    """Other scripts' punctuation becomes a space, unless the rules for ASCII have a use for it."""
+    if character.isascii() or not unicodedata.category(character).startswith("P"):
+        return character
+    if character in "．٫":
+        return "."
+    return "," if character in "，、" else " "
 
 
 def _lower(text: str) -> str:

@@ -36,15 +36,11 @@ class CachedJudge(_JudgeWithoutCalls):
     async def _grade(self, rubric: Rubric, case: Case) -> Verdict:
         key = digest(revised(self.fingerprint, self.revision), rubric.fingerprint, case.fingerprint)
         async with self._runtime.cache_entry(key, self.name) as entry:
-            if (
-                entry.stored
-                and entry.stored.get("value") is not None
-                and "features" in entry.stored
-            ):
+            if entry.stored and "features" in entry.stored:
                 stored, features = Verdict.from_dict(entry.stored), entry.stored["features"]
                 return replace(stored, features=features, usage=Usage(cached=1))
             verdict = await self._judge.grade(rubric, case)
-            if verdict.error is None:
+            if not verdict.failed:
                 entry.store(verdict.to_dict(usage=False) | {"features": verdict.features})
             return verdict
 
@@ -75,6 +71,8 @@ def _on_scale(verdict: Verdict, scale: Scale) -> Verdict:
     value = verdict.value
     if verdict.error is not None:
         return replace(verdict, value=None, label=None)
+    if not verdict.applies:
+        return verdict
     if value is None and (named := scale.find(verdict.label)):
         return replace(verdict, value=named.value, label=named.label)
     if not isinstance(value, Real) or not scale.low <= value <= scale.high:
@@ -129,7 +127,7 @@ class Escalation(CompositeJudge):
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         first = await self._judge.grade(rubric, case)
-        if first.value is not None and (first.confidence or 0) >= self._below:
+        if not first.failed and (first.confidence or 0) >= self._below:
             return replace(first, escalated=False)
         # If the second judge fails, so does the row: the first does not stand in for it.
         second = await self._second.grade(rubric, case)

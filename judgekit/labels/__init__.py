@@ -25,7 +25,7 @@ from judgekit.labels.parsing import (
     read_label,
     read_probability,
 )
-from judgekit.labels.raters import LabelColumn, all_columns, find_judges, find_raters
+from judgekit.labels.raters import LabelColumn, all_columns, find_judges, find_raters, holds_labels
 from judgekit.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES, RowNames, SheetKey
 from judgekit.labels.store import (
     LabellingRound,
@@ -69,6 +69,7 @@ __all__ = [
     "error_marks",
     "find_judges",
     "find_raters",
+    "holds_labels",
     "is_store",
     "looks_failed",
     "map_by_flag",

@@ -31,7 +31,7 @@ from judgekit.rubrics import Level, Scale
 from judgekit.stats.intervals import Codes, Floats
 from judgekit.stats.panel import Panel
 from judgekit.stats.resampling import Mask
-from judgekit.types import Usage, Verdict
+from judgekit.types import NoGrade, Unscored, Usage, Verdict
 
 _PASS_OR_FAIL = Scale("score", (Level(0, "fail"), Level(1, "pass")))
 
@@ -58,10 +58,14 @@ class Grades:
     signals: dict[int, dict[str, float]] = field(default_factory=dict)
     skipped: int = 0
     """Rows that it was never shown, and so did not fail on."""
+    no_grade: dict[int, NoGrade] = field(default_factory=dict)
+    """Why a row has no grade, where its verdict says. Any other gap is the judge's failure."""
 
     def add(self, row: int, verdict: Verdict) -> None:
         named = verdict.value is None and not (self.scale or verdict.error)
         self.cells[row] = verdict.label if named else verdict.value
+        if verdict.no_grade and self.cells[row] is None:
+            self.no_grade[row] = verdict.no_grade
         if verdict.out_of_fold is not None and verdict.value is not None:
             self.cells[row] = verdict.out_of_fold
             self.learnt.add(row)
@@ -103,9 +107,15 @@ class Judged:
     def scored(self) -> Mask:
         return ~np.isnan(self.values)
 
+    @cached_property
+    def unscored(self) -> Unscored:
+        known = Unscored.of(self.given.no_grade.values())
+        gaps = int((~self.scored).sum()) - self.given.skipped
+        return known._replace(judge_failed=gaps - known.system_failed - known.not_applicable)
+
     @property
     def failed(self) -> int:
-        return int((~self.scored).sum()) - self.given.skipped
+        return self.unscored.failed
 
 
 def encode(

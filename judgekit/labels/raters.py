@@ -64,6 +64,21 @@ def find_raters(sources: Sequence[LabelFile], names: Sequence[str]) -> list[Labe
     return found
 
 
+def holds_labels(column: str) -> bool:
+    """Whether a column's name says that people filled it in.
+
+    >>> [holds_labels(name) for name in ("Human label", "rater_ann", "label", "humanities")]
+    [True, True, True, False]
+    """
+    name = fold(column.removeprefix("input_"))
+    words = re.split(r"[\W_\d]+", column.casefold())
+    return (
+        name in (*_FINAL, "label", "labels")
+        or bool(_ONE_OF_SEVERAL.fullmatch(name))
+        or any(word.removesuffix("s") in (*RATER_NAMES, "human") for word in words)
+    )
+
+
 def all_columns(source: LabelFile) -> list[LabelColumn]:
     """Every column that is no field of a case."""
     columns = (c for c in source.table.columns if c not in source.fields.values())

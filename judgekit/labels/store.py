@@ -13,11 +13,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from judgekit.datasets import LABELS_SUFFIX
 from judgekit.errors import DataError, UsageError
 from judgekit.types import Json, to_json
 
 FORMAT = 1
-_SUFFIX = ".labels.jsonl"
 _log = logging.getLogger("judgekit")
 
 
@@ -45,11 +45,11 @@ class LabellingRound(NamedTuple):
 
 
 def store_path(results: Path) -> Path:
-    return results.with_name(Path(results.name.removesuffix(".gz")).stem + _SUFFIX)
+    return results.with_name(Path(results.name.removesuffix(".gz")).stem + LABELS_SUFFIX)
 
 
 def is_store(path: Path) -> bool:
-    return path.name.endswith(_SUFFIX)
+    return path.name.endswith(LABELS_SUFFIX)
 
 
 def population_of(names: Iterable[str]) -> str:

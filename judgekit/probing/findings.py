@@ -27,12 +27,20 @@ class Trial:
 
     @property
     def error(self) -> str | None:
-        needed = (self.verdict, self.original.verdict)[: 1 + self.probe.relative]
-        return next((each.error or "no verdict" for each in needed if each.value is None), None)
+        return next((each.error or "no verdict" for each in self._needed if each.failed), None)
+
+    @property
+    def _needed(self) -> Sequence[Verdict]:
+        return (self.verdict, self.original.verdict) if self.probe.relative else (self.verdict,)
 
     @property
     def fooled(self) -> bool | None:
-        return None if self.error else self.probe.fooled(self.original.verdict, self.verdict)
+        if self.error:
+            return None
+        if not all(each.applies for each in self._needed):
+            # An altered answer that earns no grade has not fooled the judge.
+            return None if self.probe.relative else False
+        return self.probe.fooled(self.original.verdict, self.verdict)
 
 
 @dataclass(frozen=True)

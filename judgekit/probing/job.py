@@ -13,7 +13,7 @@ from judgekit.probing.probes import Probe
 from judgekit.probing.report import probe_report
 from judgekit.results import GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.rubrics import load_rubric
-from judgekit.runs import run_sync
+from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
 from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
@@ -38,6 +38,7 @@ class ProbeJob:
         """By the fingerprint of each altered case."""
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
+        run_sync(confirm_spending(self._grading.runtime, self._rehearse))
         try:
             run_sync(self._grade())
         finally:  # Even after Ctrl-C, the grades so far are paid for.
@@ -58,6 +59,13 @@ class ProbeJob:
             failed=failed,
             stopped=probing.stopped,
         )
+
+    async def _rehearse(self) -> Usage:
+        """The usage of a dry run, whose placeholders are then forgotten."""
+        await self._grade()
+        usage = self._probing().usage
+        self._originals, self._planned, self._verdicts = [], {}, {}
+        return usage
 
     async def _grade(self) -> None:
         cases, groups = [row.cases[0] for row in self._rows], [row.group for row in self._rows]

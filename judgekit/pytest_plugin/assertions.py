@@ -13,14 +13,21 @@ from judgekit.diffing.difference import level_for
 from judgekit.errors import JudgekitError, UsageError, suggest
 from judgekit.judges import JudgeChoice
 from judgekit.options import Amount, checked
+from judgekit.pytest_plugin.cases import AssertedCaseMaker
 from judgekit.pytest_plugin.gates import Gate, Outcome, Threshold, worst_outcome
 from judgekit.pytest_plugin.judged import JudgedTest
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
-from judgekit.results import GradedRow, known_metric, metrics_of, name_in
-from judgekit.rubrics import Criteria, Rubric, RubricChoice
-from judgekit.scoring.cases import CaseMaker
+from judgekit.results import (
+    GradedRow,
+    directions_of,
+    known_metric,
+    metrics_of,
+    name_in,
+    require_directions,
+)
+from judgekit.rubrics import Criteria, Direction, Rubric, RubricChoice
 from judgekit.scoring.columns import table_of
-from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, Verdict
+from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
 
 __tracebackhide__ = True
 
@@ -195,7 +202,8 @@ class JudgeFixture:
             cases, groups = _rows(chosen, inputs)
             gate = Gate(cases, groups, _bounds(chosen), inconclusive, max_unscored, level)
             decide = partial(gate.on_mean, threshold=Threshold.of(chosen, at_least, at_most))
-            checks.append((chosen, cases, partial(_by_metric, chosen, names, decide, level)))
+            deciders = dict.fromkeys(names, decide)
+            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, level)))
         return worst_outcome([self._test.judged("assert_mean", judge, *each) for each in checks])
 
     @_assertion
@@ -208,6 +216,8 @@ class JudgeFixture:
         *,
         margin: float = 0,
         lower_is_better: bool = False,
+        lower: str | Sequence[str] = (),
+        higher: str | Sequence[str] = (),
         criteria: Criteria | None = None,
         metric: str | None = None,
         inconclusive: str | None = None,
@@ -218,10 +228,12 @@ class JudgeFixture:
         """On the same rows, `preds` lose to the `baseline` answers by no more than `margin`.
 
         With a rubric that compares, the win rate is at least a half less the margin.
-        Each rubric and each criterion is checked, unless `metric` picks one.
+        Each rubric and each criterion is checked, unless `metric` picks one. `lower` and `higher`
+        name the metrics for which less or more is better, where a rubric does not say.
         """
         metrics = self._metrics(rubric, criteria, metric, pairwise=None, every_criterion=True)
         margin = checked("margin", margin, Amount)
+        directions = _directions(metrics, lower, higher, lower_is_better)
         inputs = _listed(
             [r for r, _ in metrics], columns, preds=preds, baseline=baseline, refs=refs
         )
@@ -244,18 +256,20 @@ class JudgeFixture:
             )
             gate = Gate(cases, groups, bounds, inconclusive, max_unscored, level)
             if chosen.pairwise:
-                least, most = (0, 0.5 + margin) if lower_is_better else (0.5 - margin, 1)
+                wants_less = directions[chosen.name] == "lower"
+                least, most = (0, 0.5 + margin) if wants_less else (0.5 - margin, 1)
                 decide = partial(
                     gate.on_mean, threshold=Threshold(least, most, chosen.scale), noun="win rate"
                 )
             else:
                 before = _rows(chosen, {"preds": old} | inputs)[0]
                 before = [replace(case, id=f"{case.id} (baseline)") for case in before]
-                decide = partial(
-                    gate.on_difference, baseline=before, margin=margin, lower=lower_is_better
-                )
+                decide = partial(gate.on_difference, baseline=before, margin=margin)
                 cases = [*cases, *before]
-            checks.append((chosen, cases, partial(_by_metric, chosen, names, decide, level)))
+            deciders = dict.fromkeys(names, decide)
+            if not chosen.pairwise:
+                deciders = {name: partial(decide, better=directions[name]) for name in names}
+            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, level)))
         return worst_outcome([self._test.judged("assert_not_worse", judge, *c) for c in checks])
 
     def _metrics(
@@ -290,11 +304,14 @@ class JudgeFixture:
     ) -> Outcome:
         _require_known(fields, [*_FIELDS, *rubric.columns])
         _refuse_coroutines(row.values())
-        case = CaseMaker(rubric).check({**row, **fields}, 1, f"The row given to {name}")
+        case = AssertedCaseMaker(rubric).check({**row, **fields}, 1, f"The row given to {name}")
 
         def decide(verdicts: Sequence[Verdict]) -> Outcome:
             (verdict,) = verdicts
             details = describe(case, verdict)
+            if verdict.no_grade in (NoGrade.NOT_APPLICABLE, NoGrade.SYSTEM_FAILED):
+                message = f"The answer should {should}, and there is nothing to grade."
+                return Outcome("failed", message, reason=verdict.reason, details=details)
             if verdict.value is None:
                 message = "The judge failed, so the answer is unscored. This is not a low grade."
                 return Outcome("unscored", message, details=details)
@@ -318,17 +335,34 @@ def _bounds(rubric: Rubric) -> tuple[float, float]:
     return rubric.scale.low, rubric.scale.high
 
 
+def _directions(
+    compared: Sequence[tuple[Rubric, list[str]]],
+    lower: str | Sequence[str],
+    higher: str | Sequence[str],
+    lower_is_better: bool,
+) -> dict[str, Direction]:
+    metrics = {n: m for rubric, _ in compared for n, m in metrics_of((rubric, None)).items()}
+    found = directions_of(
+        metrics,
+        lower=[lower] if isinstance(lower, str) else lower,
+        higher=[higher] if isinstance(higher, str) else higher,
+        lower_is_better=lower_is_better,
+        compared=[name for _, names in compared for name in names],
+    )
+    require_directions(found, "The gate")
+    return found
+
+
 def _by_metric(
     rubric: Rubric,
-    names: Sequence[str],
-    decide: Callable[[Sequence[Verdict]], Outcome],
+    deciders: Mapping[str, Callable[[Sequence[Verdict]], Outcome]],
     level: float,
     verdicts: Sequence[Verdict],
 ) -> Outcome:
     metrics = metrics_of((rubric, None))
     rows = [GradedRow.of(Row("", {}), metrics, [verdict]) for verdict in verdicts]
     outcomes = []
-    for name in names:
+    for name, decide in deciders.items():
         outcome = decide([row.verdicts[name] for row in rows])
         named = name != rubric.name or level != level_for(1)
         outcomes.append(replace(outcome, message=f"{name}: " * named + outcome.message))
@@ -350,7 +384,7 @@ def _listed(
 
 def _rows(rubric: Rubric, columns: Mapping[str, Any]) -> tuple[list[Case], list[str | None]]:
     extra = {name: columns[name] for name in rubric.columns if name in columns}
-    rows, maker = list(table_of(rubric, columns, extra)), CaseMaker(rubric)
+    rows, maker = list(table_of(rubric, columns, extra)), AssertedCaseMaker(rubric)
     cases = [maker.check(row.values, number, row.where) for number, row in enumerate(rows, 1)]
     return cases, [name_in(row.values.get("group")) for row in rows]
 

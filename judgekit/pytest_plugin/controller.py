@@ -21,6 +21,8 @@ _SECONDS_BETWEEN_SAVES = 10
 @dataclass
 class _Test:
     used: Entries = field(default_factory=dict)
+    superseded: set[str] = field(default_factory=set)
+    """Keys of an earlier release, whose entries are now in `used` under new ones."""
     ended: bool = False
     interrupted: bool = False
 
@@ -60,6 +62,7 @@ class Controller:
         test = module.tests[update["test"]]
         assertions = update.get("assertions", [])
         test.used |= update.get("entries", {})
+        test.superseded.update(update.get("superseded", ()))
         test.ended |= report.when == "teardown"
         test.interrupted |= not report.passed or any(map(_lacks_verdicts, assertions))
         # pytest-rerunfailures numbers a test's tries. Only the last counts, but all were paid for.
@@ -111,7 +114,9 @@ class Controller:
             if self._pruning or option(self._config, "record") != "none":
                 for name, test in module.tests.items():
                     if test.used:
-                        after[name] = before.get(name, {}) | test.used
+                        kept = before.get(name, {}).items()
+                        after[name] = {k: v for k, v in kept if k not in test.superseded}
+                        after[name] |= test.used
             if final:
                 current = self._without_stale(after, module)
                 self._stale += len(_keys(after) - _keys(current))

@@ -10,9 +10,10 @@ import numpy as np
 from judgekit.diffing.difference import Difference
 from judgekit.errors import UsageError, excerpt
 from judgekit.pytest_plugin.texts import brief_texts, describe, grade_of
-from judgekit.rubrics import Rubric, Scale
+from judgekit.reports import counted
+from judgekit.rubrics import Direction, Rubric, Scale
 from judgekit.stats.intervals import group_codes, mean_interval
-from judgekit.types import Case, Figure, Interval, Verdict
+from judgekit.types import Case, Figure, Interval, NoGrade, Unscored, Verdict
 
 AssertionFinding = Literal["passed", "failed", "worse", "inconclusive", "unscored", "not recorded"]
 
@@ -114,6 +115,8 @@ class Gate:
     ) -> Outcome:
         if failure := self._over_ceiling(self.cases, verdicts):
             return failure
+        if failure := self._without_answers(self.cases, verdicts) or self._mostly_silent(verdicts):
+            return failure
         values = np.array([verdict.value for verdict in verdicts], dtype=np.float64)
         mean = mean_interval(values, self.bounds, group_codes(self.groups), level=self.level)
         assert mean.value is not None and mean.ci is not None
@@ -131,6 +134,7 @@ class Gate:
             f"the {noun} is {_with_interval(mean, self.level)}; it should be {threshold}.",
             threshold.met_by(mean.value),
             "More rows would narrow the interval.",
+            Unscored.of(verdict.no_grade for verdict in verdicts),
         )
         lowest_first = np.argsort(
             values if mean.value < threshold.least else -values, kind="stable"
@@ -144,22 +148,33 @@ class Gate:
         return replace(outcome, details=_examples(shown, len(rows), "miss the bar"))
 
     def on_difference(
-        self, verdicts: Sequence[Verdict], baseline: Sequence[Case], margin: float, lower: bool
+        self,
+        verdicts: Sequence[Verdict],
+        baseline: Sequence[Case],
+        margin: float,
+        better: Direction,
     ) -> Outcome:
         """`verdicts` holds those of the new answers, and then those of the baseline."""
         if failure := self._over_ceiling([*self.cases, *baseline], verdicts):
             return failure
         new, old = verdicts[: len(baseline)], verdicts[len(baseline) :]
         difference = Difference(
-            [verdict.value for verdict in old],
-            [verdict.value for verdict in new],
+            [verdict.no_grade or verdict.value or 0 for verdict in old],
+            [verdict.no_grade or verdict.value or 0 for verdict in new],
             self.bounds,
             self.groups,
             margin=margin,
-            lower_is_better=lower,
+            better=better,
             max_unscored=1,
             level=self.level,
         )
+        if difference.newly_unanswered and (failure := self._without_answers(self.cases, new)):
+            return failure
+        if difference.says_less or not difference.figure.n:
+            before, after = (share.value or 0 for share in difference.inapplicable)
+            shares = f"from {before:.0%} to {after:.0%}"
+            message = f"Worse: the share of rows with nothing to grade went {shares}."
+            return Outcome("worse", message, label="worse", details=self._silent_rows(new))
         found, gains = difference.verdict, difference.gains
         finding: AssertionFinding = (
             found if found == "worse" or found == "inconclusive" else "passed"
@@ -172,6 +187,7 @@ class Gate:
             f"{difference.improved:,} improved and {difference.worsened:,} lost.",
             bool(np.nanmean(gains) >= -margin - 1e-9),
             difference.what_would_settle() if found == "inconclusive" else "",
+            difference.unscored,
         )
         shown = (
             self._row(
@@ -185,11 +201,21 @@ class Gate:
         return replace(outcome, label=found, details=_examples(shown, difference.worsened, "lost"))
 
     def _decide(
-        self, finding: AssertionFinding, figure: Figure, facts: str, seems_met: bool, advice: str
+        self,
+        finding: AssertionFinding,
+        figure: Figure,
+        facts: str,
+        seems_met: bool,
+        advice: str,
+        unscored: Unscored,
     ) -> Outcome:
         tolerated = seems_met if self.inconclusive is None else self.inconclusive == "pass"
         sentences = [f"{finding.capitalize()}: {facts}"]
-        if failed := len(self.cases) - figure.n:
+        if unscored.not_applicable:
+            sentences.append(
+                f"In {counted(unscored.not_applicable, 'row')} there is nothing to grade."
+            )
+        if failed := unscored.failed:
             sentences.append(
                 f"{failed:,} of {len(self.cases):,} rows are unscored, so neither counted nor "
                 "recorded."
@@ -203,7 +229,7 @@ class Gate:
 
     def _over_ceiling(self, cases: Sequence[Case], verdicts: Sequence[Verdict]) -> Outcome | None:
         n = len(self.cases)
-        failed = [index for index, verdict in enumerate(verdicts) if verdict.value is None]
+        failed = [i for i, each in enumerate(verdicts) if each.no_grade is NoGrade.JUDGE_FAILED]
         rows = len({index % n for index in failed})
         if rows <= self.max_unscored * n + 1e-9 and rows < n:
             return None
@@ -213,6 +239,29 @@ class Gate:
         )
         shown = (self._row(cases[index], verdicts[index]) for index in failed)
         return Outcome("unscored", message, details=_examples(shown, len(failed), "are unscored"))
+
+    def _without_answers(
+        self, cases: Sequence[Case], verdicts: Sequence[Verdict]
+    ) -> Outcome | None:
+        rows = [i for i, each in enumerate(verdicts) if each.no_grade is NoGrade.SYSTEM_FAILED]
+        if not rows:
+            return None
+        message = f"The tested system gave no answer in {len(rows):,} of {len(cases):,} rows."
+        shown = (self._row(cases[row], verdicts[row]) for row in rows)
+        return Outcome("failed", message, details=_examples(shown, len(rows), "have no answer"))
+
+    def _mostly_silent(self, verdicts: Sequence[Verdict]) -> Outcome | None:
+        """With no baseline to go by, a mean stands for the system only if it covers most rows."""
+        silent = sum(not verdict.applies for verdict in verdicts)
+        if silent <= sum(verdict.value is not None for verdict in verdicts):
+            return None
+        message = f"In {silent:,} of {len(verdicts):,} rows there is nothing to grade."
+        return Outcome("failed", message, details=self._silent_rows(verdicts))
+
+    def _silent_rows(self, verdicts: Sequence[Verdict]) -> str:
+        rows = [row for row, verdict in enumerate(verdicts) if not verdict.applies]
+        shown = (self._row(self.cases[row], verdicts[row]) for row in rows)
+        return _examples(shown, len(rows), "have nothing to grade")
 
     def _row(self, case: Case, verdict: Verdict, **more: str) -> str:
         return f"Row {case.id}\n{describe(case, verdict, _TEXT_SHOWN, **more)}"

@@ -72,7 +72,8 @@ class JudgedTest:
         entries = {key: entry for key, entry in used.items() if key not in self._sent}
         self._sent.update(entries)
         assertions, self._assertions = self._assertions, []
-        return {"entries": entries, "assertions": assertions}
+        superseded = sorted(self._verdicts.superseded) if self._verdicts else []
+        return {"entries": entries, "assertions": assertions, "superseded": superseded}
 
     def _note(
         self,
@@ -113,7 +114,7 @@ class JudgedTest:
             facts
             | {"passed": outcome.passed, "message": outcome.message, "free": graded.free}
             | {"older": graded.older}
-            | {"unscored": sum(verdict.value is None for verdict in verdicts), "rows": rows}
+            | {"unscored": sum(verdict.failed for verdict in verdicts), "rows": rows}
             | {"warnings": sorted({text for verdict in verdicts for text in verdict.warnings})}
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from judgekit.datasets import write_text
 from judgekit.errors import DataError
 from judgekit.pytest_plugin.config import FOLDER
-from judgekit.types import Case, Json, digest, to_json
+from judgekit.types import Case, Json, Verdict, digest, to_json
 
 FORMAT = 1
 Entries = dict[str, Json]
@@ -80,6 +80,7 @@ def write_recording(path: Path, tests: Mapping[str, Entries]) -> None:
 
 
 def _checked(entry: Json) -> Json:
-    if type(entry["verdict"]["value"]) not in (int, float) or entry["verdict"].get("error"):
+    verdict = Verdict.from_dict(entry["verdict"])
+    if verdict.error or (verdict.applies and type(verdict.value) not in (int, float)):
         raise ValueError("a failure is never recorded")
     return entry

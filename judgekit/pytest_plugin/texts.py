@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from judgekit.models import known_secrets, redact
-from judgekit.reports import printable
+from judgekit.reports import NO_GRADE_WORDS, printable
 from judgekit.scoring.report import explanation
 from judgekit.types import Case, Verdict
 
@@ -24,6 +24,8 @@ def in_pytest_terms(message: str) -> str:
     "Name one with --judge-model, or raise the judge marker's max_cost."
     """
     message = re.sub(r"--judge(?![-\w])", "--judge-model", message)
+    message = message.replace("--lower-is-better", "lower_is_better")
+    message = re.sub(r"--(lower|higher) ([^\s.]+)", r'\1="\2"', message)
     return _MARKER_SETTING.sub(lambda m: f"the judge marker's {m[1].replace('-', '_')}", message)
 
 
@@ -55,8 +57,8 @@ def brief_texts(case: Case, length: int = _TEXT_SHOWN) -> dict[str, str]:
 
 
 def grade_of(verdict: Verdict) -> str:
-    if verdict.value is None:
-        return "unscored"
+    if verdict.no_grade:
+        return NO_GRADE_WORDS[verdict.no_grade]
     if verdict.flipped:
         return "no winner: the verdict flips with the order"
     return f"{verdict.value:.4g} ({verdict.label})" if verdict.label else f"{verdict.value:.4g}"
@@ -68,7 +70,7 @@ def reason_of(verdict: Verdict) -> str:
 
 
 def describe(case: Case, verdict: Verdict, length: int = _TEXT_SHOWN, **more: str) -> str:
-    found = {"cause" if verdict.value is None else "reason": reason_of(verdict) or "none given"}
+    found = {"cause" if verdict.failed else "reason": reason_of(verdict) or "none given"}
     return aligned(brief_texts(case, length) | {"grade": grade_of(verdict)} | found | more)
 
 

@@ -10,16 +10,18 @@ import pytest
 from judgekit.errors import RunStopped
 from judgekit.judges import Judge, JudgeChoice, build_judge, is_function, judge_name, with_own_code
 from judgekit.judges.aligned import is_aligned
+from judgekit.migrations import upgraded_verdict
 from judgekit.models import ModelSpec, Runtime
 from judgekit.models.cache import LocalKeyLocks
 from judgekit.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
+from judgekit.pytest_plugin.cases import RereadCase
 from judgekit.pytest_plugin.config import option
 from judgekit.pytest_plugin.recordings import Entries, RecordingKey
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
 from judgekit.rubrics import Rubric
-from judgekit.runs import run_sync
+from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
-from judgekit.types import Case, Json, Usage, Verdict
+from judgekit.types import Case, FailedCase, Json, Usage, Verdict
 
 _OPTIONS, _SETTINGS = (
     [each.name for each in declared(record) if each.option.marker]
@@ -27,6 +29,8 @@ _OPTIONS, _SETTINGS = (
 )
 _STOPS_IN_A_ROW = 3
 _TEXT_RECORDED = 200
+_AS_TEXT = "as text"
+"""Marks a verdict whose judge was shown messages as an earlier release read them."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,7 @@ class VerdictSource:
         self._mode, self._others, self._outages = mode, others, outages
         self.own = own
         self.used: Entries = {}
+        self.superseded: set[str] = set()
 
     def get(self, rubric: Rubric, choice: JudgeSetup, cases: Sequence[Case]) -> Judgements:
         grading = Grading.of(rubric, choice.options, Runtime(choice.settings))
@@ -147,13 +152,15 @@ class VerdictSource:
 
         keys = [RecordingKey.of(c, rubric.identity, choice.as_recorded.fingerprint) for c in cases]
         known: dict[RecordingKey, Verdict] = {}
-        for key in keys:
-            if entry := self._recorded(str(key), rubric):
-                self.used[str(key)] = entry
-                known[key] = Verdict.from_dict(entry["verdict"])
+        for key, case in zip(keys, cases, strict=True):
+            if isinstance(case, FailedCase):
+                known[key] = run_sync(grading.run(case))
+            elif entry := self._replayed(key, case, rubric, choice):
+                known[key] = Verdict.from_dict(upgraded_verdict(entry["verdict"], rubric.scale))
                 graded.replayed += 1
                 recorded = entry.get("revisions", {})
-                graded.older += any(recorded.get(k, 1) < n for k, n in grading.revisions.items())
+                revised = any(recorded.get(k, 1) < n for k, n in grading.revisions.items())
+                graded.older += revised or entry.get("messages") == _AS_TEXT
         wanted = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
         if wanted and self._mode == "none":
             return replace(graded, missing=list(wanted))
@@ -162,7 +169,7 @@ class VerdictSource:
             known[key] = verdict
             graded.usage += verdict.usage
             graded.paid += bool(verdict.usage.calls)
-            if verdict.value is not None:
+            if not verdict.failed:
                 graded.free += not verdict.usage.calls
                 names: Json = {"judge": graded.judge, "rubric": rubric.name}
                 names |= {"revisions": grading.revisions} if grading.revisions else {}
@@ -172,13 +179,33 @@ class VerdictSource:
         graded.verdicts = [known[key] for key in keys]
         return graded
 
+    def _replayed(
+        self, key: RecordingKey, case: Case, rubric: Rubric, choice: JudgeSetup
+    ) -> Json | None:
+        """The entry under this key, or else under the one that an earlier release gave the case."""
+        if entry := self._recorded(str(key), rubric):
+            self.used[str(key)] = entry
+        elif isinstance(case, RereadCase):
+            former = str(
+                RecordingKey.of(case.former, rubric.identity, choice.as_recorded.fingerprint)
+            )
+            if not (entry := self._recorded(former, rubric)):
+                return None
+            if self._mode == "none":
+                self.used[former] = entry
+            entry = entry | {"messages": _AS_TEXT}
+            if self._mode != "none":
+                self.used[str(key)] = entry
+                self.superseded.add(former)
+        return entry
+
     def _recorded(self, key: str, rubric: Rubric) -> Json | None:
         if key in self.used or self._mode == "all":
             return self.used.get(key)
         # Another test's entry serves too, so that renaming a test costs nothing.
         entry = self.own.get(key) or self._others.get(key)
-        on_scale = entry and rubric.scale.low <= entry["verdict"]["value"] <= rubric.scale.high
-        return entry if on_scale else None
+        value = entry["verdict"].get("value") if entry else None
+        return entry if value is None or rubric.scale.low <= value <= rubric.scale.high else None
 
     def _ask(self, grading: Grading, wanted: dict[RecordingKey, Case]) -> list[Verdict]:
         if not wanted:
@@ -188,7 +215,14 @@ class VerdictSource:
             return [Verdict(error=f"not asked, as it keeps failing: {cause}")] * len(wanted)
         if self._mode == "all":
             runtime.locks = LocalKeyLocks(runtime.cache, refresh=True)
-        verdicts = run_sync(grading.collect(list(wanted.values())))
+        cases = list(wanted.values())
+
+        async def rehearse() -> Usage:
+            return Usage.total(verdict.usage for verdict in await grading.collect(cases))
+
+        if len(cases) > 1:
+            run_sync(confirm_spending(runtime, rehearse))
+        verdicts = run_sync(grading.collect(cases))
         nothing_came = not runtime.paid.calls and runtime.options.max_cost is None
         self._outages.note(judge, runtime.stopped if nothing_came else None)
         return verdicts
@@ -199,7 +233,7 @@ def _kept(verdict: Verdict) -> Json:
     data: Json = {
         name: getattr(verdict, name) for name in ("value", "label", "reason", "name", "kind")
     }
-    data |= {name: getattr(verdict, name) for name in ("start", "end", "evidence")}
+    data |= {name: getattr(verdict, name) for name in ("start", "end", "evidence", "cause")}
     orders = (replace(order, reason=None, parts=()) for order in verdict.orders)
     data["parts"] = [_kept(part) for part in (*orders, *verdict.details)]
     data["warnings"] = list(verdict.warnings)

@@ -12,6 +12,7 @@ from judgekit.pytest_plugin.config import option, report_path
 from judgekit.pytest_plugin.judged import JudgedTest, name_in_module
 from judgekit.pytest_plugin.recordings import Entries, read_recording, recording_of
 from judgekit.pytest_plugin.verdicts import Outages, VerdictSource
+from judgekit.reports import check_report_path
 from judgekit.types import to_json
 
 __tracebackhide__ = True
@@ -42,6 +43,8 @@ class Worker:
     def verdicts_for(self, item: pytest.Item) -> VerdictSource:
         if not self._report_checked:
             check_outputs([self.report])
+            if self.report:
+                check_report_path(self.report)
             self._report_checked = True
         if item.path not in self._recordings:
             tests = read_recording(recording_of(item.path))

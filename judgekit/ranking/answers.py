@@ -87,7 +87,8 @@ class AnswerPairs:
             values = {name: row.source.get(column) for name, column in kept.items()}
             label = labels.values[index] if labels else np.nan
             # The steps by which a system came to its answer are its own.
-            case = replace(case, history=case.history[: len(case.history) - case.steps], steps=0)
+            before = case.history[: len(case.history) - case.steps]
+            case = replace(case, history=before, steps=0, reply=None)
             answer = _Answer(case, row.source.where, graded.group, values, label)
             self._systems[system] = None
             if isinstance(case, FailedCase):

@@ -146,7 +146,7 @@ class RankJob:
 
             if writer:
                 writer.begin(scoring.reader.table.columns, scoring.reader.fields, scoring.total)
-            summary = run_sync(scoring.grade(deliver))
+            summary = run_sync(scoring.grade(deliver, estimate_first=True))
             usage = summary.usage
             if self.runtime.dry_run:
                 report = dry_run_report("the comparisons", scoring.total, usage, self.runtime)
@@ -203,8 +203,8 @@ def _refuse_unused(
         (has_votes and options.baseline, "These rows are pairs already. Leave --baseline out"),
         (options.equal_length and not voting, "--equal-length is for votes, and these are grades"),
         (
-            options.lower_is_better and voting,
-            "--lower-is-better is for grades, and these are votes",
+            (options.lower_is_better or options.lower or options.higher) and voting,
+            "--lower-is-better, --lower and --higher are for grades, and these are votes",
         ),
     ):
         if given:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from judgekit.types import Figure, Interval, Json
+from judgekit.types import Figure, Interval, Json, Unscored
 
 FORMAT = 1
 Pair = tuple[str, str]
@@ -58,6 +58,8 @@ class Ranking:
     warnings: list[str] = field(default_factory=list)
     scored: int = 0
     failed: int = 0
+    unscored: Mapping[str, Unscored] = field(default_factory=dict)
+    """By system, for graded rows."""
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -123,6 +125,8 @@ class Ranking:
             | ({"by": {c: own(s, name) for c, s in self.by.items()}} if self.by else {})
             for name, each in self.standings.items()
         }
+        for name, unscored in self.unscored.items():
+            systems[name] |= unscored.to_dict()
         pairs = [
             {"a": a, "b": b, "gap": self.gap(a, b).to_dict(), "apart": self.apart(a, b)}
             | self.record(a, b)._asdict()

@@ -18,12 +18,15 @@ from judgekit.results import (
     ColumnRoles,
     GradedRow,
     Grader,
+    Metric,
     ResultsFile,
     SliceNames,
+    directions_of,
     graded_alike,
     grader_names,
     known_metric,
     name_in,
+    require_directions,
 )
 from judgekit.rubrics import Scale
 from judgekit.sources import HumanLabels, RowLabels, no_labels
@@ -31,7 +34,8 @@ from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
 from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval
 from judgekit.stats.paired import paired_difference
 from judgekit.stats.resampling import ratio
-from judgekit.types import Figure, Interval
+from judgekit.stats.silence import rose_beyond_chance
+from judgekit.types import Figure, Interval, NoGrade, Unscored
 
 _GRADE_NAMES = ("value", "score", "grade")
 
@@ -52,6 +56,8 @@ class _Grading:
     """One metric's grades by row, and what each system was graded with."""
 
     values: dict[int, float | None] = field(default_factory=dict)
+    no_grade: dict[int, NoGrade] = field(default_factory=dict)
+    metric: Metric | None = None
     scales: dict[str, Scale] = field(default_factory=dict)
     bounds: list[Interval] = field(default_factory=list)
     judges: dict[str, set[Grader]] = field(default_factory=lambda: defaultdict(set))
@@ -76,6 +82,15 @@ class GradedTable:
         where = listed([given.file.name for given in inputs])
         chosen = options.metric or humans.metric or next(iter(self._gradings))
         self.metric = known_metric(chosen, self._gradings, where)
+        directions = directions_of(
+            {name: each.metric or Metric(name) for name, each in self._gradings.items()},
+            lower=options.lower,
+            higher=options.higher,
+            lower_is_better=options.lower_is_better,
+            compared=[self.metric],
+        )
+        require_directions(directions, "A ranking")
+        self._lower_is_better = directions[self.metric] == "lower"
         systems, ids, contents, groups = zip(*self._identities, strict=True)
         self._rows = _rows_by_name(systems)
         if not 2 <= len(self._rows) <= MOST_SYSTEMS:
@@ -103,6 +118,7 @@ class GradedTable:
             self.notices.append(file.describe_columns(roles))
         self.notices += [text for names, _ in self._slices.values() for text in names.notices()]
         self._labelled = self._with_labels(labels) if options.human else None
+        self._silent_systems: dict[str, None] = {}
         self._shared: dict[tuple[str, bytes], PartlyLabelled] = {}
 
     def _add(self, given: SystemFile, limit: int | None) -> tuple[int, dict[str, str]]:
@@ -120,6 +136,8 @@ class GradedTable:
                 values.append(name(row.source.get(column)))
             for metric, column in columns.items():
                 error = row.source.error or (column == "value" and row.source.get("error"))
+                if row.source.error:
+                    self._gradings[metric].no_grade[start + index] = NoGrade.SYSTEM_FAILED
                 cells[metric].cells[index] = None if error else row.source.get(column)
             if not columns:
                 self._add_verdicts(start + index, system, row)
@@ -148,7 +166,9 @@ class GradedTable:
     def _add_verdicts(self, index: int, system: str, row: GradedRow) -> None:
         for name, verdict in row.verdicts.items():
             metric, grading = row.metrics[name], self._gradings[name]
-            grading.values[index] = verdict.value
+            grading.values[index], grading.metric = verdict.value, metric
+            if verdict.no_grade:
+                grading.no_grade[index] = verdict.no_grade
             if metric.scale:
                 grading.scales[system] = metric.scale
             if metric.judge and verdict.value is not None:
@@ -205,26 +225,31 @@ class GradedTable:
         groups = np.zeros(int(self._questions.max()) + 1, np.intp)
         groups[self._questions] = self._groups
         bounds, gaps = self._bounds(self.metric), dict[Pair, Figure]()
+        kinds = self._no_grade(judged)
+        is_silent = np.where([kind is NoGrade.NOT_APPLICABLE for kind in kinds], 1.0, judged * 0)
+        silent = {name: self._by_question(is_silent, self._rows[name]) for name in ranked}
         for a, b in pairs:
             if labelled:
                 gaps[a, b] = self._corrected_gap(labelled, a, b, level)
             elif self._graded_alike(a, b):
-                gaps[a, b] = paired_difference(grades[b], grades[a], bounds, groups, level=level)
+                first, second = self._without_gain_from_silence(a, b, grades, silent, groups)
+                gaps[a, b] = paired_difference(second, first, bounds, groups, level=level)
             else:
                 gaps[a, b] = Figure(None, why="they were graded differently")
-        sign = -1 if self._options.lower_is_better else 1
+        sign = -1 if self._lower_is_better else 1
         board = Ranking(
             measure=self.metric,
             values=values,
             strengths={n: sign * s for n, s in _strengths(ranked, values, gaps).items()},
             gaps=gaps,
             records={(a, b): _record(sign * (grades[a] - grades[b])) for a, b in pairs},
-            lower_is_better=self._options.lower_is_better,
+            lower_is_better=self._lower_is_better,
             metrics={name: self._means(name, everywhere) for name in self._gradings},
             method=self._method(),
             warnings=[*dict.fromkeys(self._warnings), *self._cautions(values, grades, gaps)],
             scored=int((~np.isnan(judged)).sum()),
-            failed=int(np.isnan(judged).sum()),
+            failed=Unscored.of(kinds).failed,
+            unscored={n: Unscored.of(kinds[row] for row in rows) for n, rows in self._rows.items()},
         )
         if labelled:
             alone = {name: labelled.within(rows).labels_alone for name, rows in self._rows.items()}
@@ -237,6 +262,38 @@ class GradedTable:
                 for value in sorted(set(names))
             }
         return board
+
+    def _no_grade(self, values: Floats) -> list[NoGrade | None]:
+        known = self._gradings[self.metric].no_grade
+        return [
+            known.get(row, NoGrade.JUDGE_FAILED) if is_missing else None
+            for row, is_missing in enumerate(np.isnan(values).tolist())
+        ]
+
+    def _without_gain_from_silence(
+        self,
+        a: str,
+        b: str,
+        grades: Mapping[str, Floats],
+        silent: Mapping[str, Floats],
+        groups: Codes,
+    ) -> list[Floats]:
+        """Two systems' grades by question, as they are compared.
+
+        One that more often says nothing is given the worst grade where only it did. Otherwise it
+        would rank first by answering just the easy questions.
+        """
+        compared = []
+        for name, other in ((a, b), (b, a)):
+            own = grades[name]
+            if rose_beyond_chance(silent[other], silent[name], groups):
+                low, high = self._bounds(self.metric)
+                worst, share = high if self._lower_is_better else low, silent[name]
+                blended = share * worst + (1 - share) * np.nan_to_num(own)
+                own = np.where(share > silent[other], blended, own)
+                self._silent_systems[name] = None
+            compared.append(own)
+        return compared
 
     def _means(
         self, metric: str, chosen: np.ndarray, labelled: PartlyLabelled | None = None
@@ -317,10 +374,17 @@ class GradedTable:
                 "shared by all. Each mean is over the system's own, and may reflect easier ones. "
                 "Ranks and gaps use only the questions that each two share."
             )
-        failed = {name: int(np.isnan(judged[self._rows[name]]).sum()) for name in grades}
-        if (
-            counts := [f"{n:,} of {name}" for name, n in failed.items() if n]
-        ) and not self._labelled:
+        if self._silent_systems:
+            silent = listed([*self._silent_systems])
+            yield (
+                f"These more often say nothing that can be graded: {silent}. "
+                "In the gaps and the ranks, such a row counts as the worst grade. The means leave "
+                "it out."
+            )
+        kinds = self._no_grade(judged)
+        failed = {name: Unscored.of(kinds[row] for row in self._rows[name]) for name in grades}
+        counts = [f"{each.failed:,} of {name}" for name, each in failed.items() if each.failed]
+        if counts and not self._labelled:
             yield f"Unscored rows are left out: {listed(counts)}. Grade them again."
 
 

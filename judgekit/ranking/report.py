@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from judgekit.ranking.board import Columns, Ranking, SystemRank, level_for_pairs
-from judgekit.reports import Block, Cell, Note, Plot, Report, Table, counted, listed
+from judgekit.reports import (
+    NO_GRADE_HEADINGS,
+    Block,
+    Cell,
+    Note,
+    Plot,
+    Report,
+    Table,
+    counted,
+    listed,
+)
 from judgekit.types import Figure, Json
 
 if TYPE_CHECKING:
@@ -82,11 +92,15 @@ def _tables(board: Ranking, digits: int, *, page: bool) -> Iterator[Table]:
         [each.rank, name, board.values[name], _possible(each), each.n]
         for name, each in board.standings.items()
     ]
+    counts = list(board.unscored.values())
+    kinds = [place for place in range(len(NO_GRADE_HEADINGS)) if any(c[place] for c in counts)]
     for name, row in zip(board.standings, rows, strict=True):
+        row += [board.unscored[name][place] for place in kinds]
         row += [figures.get(name) for figures in beside.values()]
     counted_as = "Labels" if board.correction else "Votes" if board.from_votes else "Rows"
     measure = "Rating" if board.from_votes else board.measure
-    headings = ["Rank", "System", measure, "Possible ranks", counted_as, *beside]
+    headings = ["Rank", "System", measure, "Possible ranks", counted_as]
+    headings += [*(NO_GRADE_HEADINGS[place] for place in kinds), *beside]
     yield Table(headings, rows, digits=digits, main=True)
     keys = [key for key in extra if key not in beside]
     for start in range(0, len(keys), _COLUMNS_IN_A_TERMINAL):

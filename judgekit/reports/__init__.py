@@ -21,10 +21,12 @@ from judgekit.reports.blocks import (
     listed,
     printable,
 )
-from judgekit.reports.report import Report
-from judgekit.reports.row_view import RowView, grade_text
+from judgekit.reports.report import Report, check_report_path
+from judgekit.reports.row_view import NO_GRADE_HEADINGS, NO_GRADE_WORDS, RowView, grade_text
 
 __all__ = [
+    "NO_GRADE_HEADINGS",
+    "NO_GRADE_WORDS",
     "Bars",
     "Block",
     "Cell",
@@ -40,6 +42,7 @@ __all__ = [
     "Transcript",
     "Transcripts",
     "all_printable",
+    "check_report_path",
     "counted",
     "describe_usage",
     "dollars",

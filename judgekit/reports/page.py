@@ -55,7 +55,7 @@ def _views(table: Table, pictures: dict[str, str], room: int) -> list[Json]:
         found.append(all_printable({"views": [view.to_dict() for view in views]}))
         room -= len(to_json(found[-1]))
         for image in (image for view in views for image in view.case.all_images):
-            if image.digest not in pictures:
+            if image.digest not in pictures and not image.url:
                 pictures[image.digest] = data_url(image, _PICTURE_SIDE)
                 room -= len(pictures[image.digest])
         if room < 0:

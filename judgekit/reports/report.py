@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgekit.datasets import SHEET_SUFFIXES, write_sheet, write_text
+from judgekit.datasets import (
+    SHEET_SUFFIXES,
+    FileKind,
+    append_text,
+    check_replaceable,
+    keeping_copy,
+    kind_of,
+    read_table,
+    signed,
+    was_edited,
+    write_sheet,
+    write_text,
+)
 from judgekit.reports.blocks import Block
 from judgekit.reports.tables import in_columns, main_table, to_latex
 from judgekit.types import Json, to_json
@@ -47,13 +59,31 @@ class Report:
         return to_json(self.data, indent=2) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a page, or else what the name ends in: .md, .json, .txt, .csv, .tsv or .tex."""
-        formats = {".md": self.markdown, ".json": self.json, ".txt": self.text, ".tex": self.latex}
-        if (suffix := Path(path).suffix.lower()) in SHEET_SUFFIXES:
-            write_sheet(path, *in_columns(main_table(self.blocks)))
+        """Write a page, or else what the name ends in: .md, .json, .txt, .csv, .tsv or .tex.
+
+        A name with no extension, such as a CI job's summary has, gets Markdown added to it.
+        """
+        target = Path(path)
+        check_report_path(target)
+        suffix = target.suffix.lower()
+        if not suffix:
+            append_text(target, self.markdown())
+        elif suffix in SHEET_SUFFIXES:
+            self._save_table(target)
+        elif suffix in (".md", ".txt"):
+            text = self.markdown() if suffix == ".md" else self.text()
+            with keeping_copy(target, lambda copy: not was_edited(copy)):
+                write_text(target, signed(text, as_comment=suffix == ".md"))
         else:
-            write_text(path, formats.get(suffix, self.html)())
-        return Path(path)
+            formats = {".json": self.json, ".tex": self.latex}
+            write_text(target, formats.get(suffix, self.html)())
+        return target
+
+    def _save_table(self, path: Path) -> None:
+        headings, rows = in_columns(main_table(self.blocks))
+        # A column that the new table lacks may be one that someone added.
+        with keeping_copy(path, lambda copy: {*read_table(copy).columns} <= {*headings}):
+            write_sheet(path, headings, rows)
 
     def __repr__(self) -> str:
         return self.text()
@@ -62,3 +92,9 @@ class Report:
         from judgekit.reports.page import to_fragment
 
         return to_fragment(self.title, self.blocks)
+
+
+def check_report_path(path: Path) -> None:
+    """Refuses a name at which a report would replace something else."""
+    if path.suffix or kind_of(path) is FileKind.RESULTS:
+        check_replaceable(path, FileKind.REPORT)

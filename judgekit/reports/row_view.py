@@ -1,15 +1,20 @@
 """One row as a page shows it: all that the judge saw, and all that it said."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from judgekit.types import Case, Image, Json, Message, Verdict, to_json
+from judgekit.types import Case, Image, Json, Message, NoGrade, Verdict, to_json
 
-_TOOL_CALLS = "Tool calls: "
 _LONG_START = 600
+NO_GRADE_HEADINGS = ("Judge failed", "System failed", "Not applicable")
+"""For the columns of an `Unscored`, in its order."""
+NO_GRADE_WORDS = {
+    NoGrade.JUDGE_FAILED: "unscored",
+    NoGrade.SYSTEM_FAILED: "no answer",
+    NoGrade.NOT_APPLICABLE: "not applicable",
+}
 
 
 class _Mark(NamedTuple):
@@ -47,7 +52,7 @@ class RowView:
         title = "Conversation" if case.history or case.turns else "Question"
         # A long start would push the answer off the screen, so it is folded away.
         start = case.history[: max(before - 2, 0)]
-        folded = len(start) * (sum(len(message.text) for message in start) > _LONG_START)
+        folded = len(start) * (sum(len(message.transcript) for message in start) > _LONG_START)
         yield _section(title, "chat", [*map(_message, chat)]) | {"folded": folded}
         for number, turn in enumerate(case.turns, 1):
             yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
@@ -66,6 +71,7 @@ class RowView:
             for number, text in enumerate(case.passages, 1)
         ]
         yield _section("Passages", "texts", passages)
+        yield _section("Cited", "texts", [_item("", str(each)) for each in case.citations])
         checklist = [f"{item.criterion} ({item.points:+g})" for item in case.checklist]
         rest = {
             "Checklist": "\n".join(checklist),
@@ -87,8 +93,8 @@ class RowView:
 
 
 def grade_text(verdict: Verdict) -> str:
-    if verdict.value is None:
-        return "unscored"
+    if verdict.no_grade:
+        return NO_GRADE_WORDS[verdict.no_grade]
     return "flip" if verdict.flipped else verdict.label or f"{verdict.value:.3g}"
 
 
@@ -134,30 +140,21 @@ def _item(label: str, text: str, marks: Sequence[_Mark] = (), role: str = "") ->
 
 
 def _message(message: Message) -> Json:
-    parts = [each for part in message.parts for each in _parts(part)]
-    return {"label": message.role, "role": message.role, "parts": parts}
+    parts = [_part(part) for part in message.parts if part != ""]
+    parts += [{"call": call.name, "arguments": call.arguments_text} for call in message.tool_calls]
+    parts += [_part(f"Cited: {citation}") for citation in message.citations]
+    label = f"{message.role} {message.name}" if message.name else message.role
+    if call := message.result_of:
+        parts.insert(0, {"call": call.name, "arguments": call.arguments_text})
+        label = "tool result" if call.error is None else "tool error"
+    return {"label": label, "role": message.role, "parts": parts}
 
 
-def _parts(part: str | Image) -> Iterator[Json]:
-    if isinstance(part, Image):
-        yield {"picture": part.digest}
-    elif calls := part.startswith(_TOOL_CALLS) and _calls(part.removeprefix(_TOOL_CALLS)):
-        yield from calls
-    elif part:
-        yield {"text": part, "block": True}
-
-
-def _calls(text: str) -> list[Json]:
-    """Each call's name and arguments; nothing if they are in no shape that is known."""
-    try:
-        found = []
-        for call in (each.get("function") or each for each in json.loads(text)):
-            given = next(call[key] for key in ("arguments", "input", "args") if key in call)
-            arguments = given if isinstance(given, str) else to_json(given)
-            found.append({"call": str(call["name"]), "arguments": arguments})
-    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
-        return []
-    return found
+def _part(part: str | Image) -> Json:
+    if isinstance(part, str):
+        return {"text": part, "block": True}
+    # A page fetches nothing, so a link is shown as text.
+    return _part(f"[image at {part.url}]") if part.url else {"picture": part.digest}
 
 
 def _verdict(name: str, verdict: Verdict) -> Json:
@@ -167,7 +164,7 @@ def _verdict(name: str, verdict: Verdict) -> Json:
     shown = {
         "name": name,
         "grade": grade_text(verdict),
-        "unscored": verdict.value is None,
+        "unscored": verdict.failed,
         "reason": verdict.error or (None if repeats else verdict.reason),
         "evidence": verdict.evidence,
         "raw": verdict.raw,

@@ -35,7 +35,7 @@ def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:
     ]
     ranged = ranged or [False] * len(table.columns)
     headings = [
-        f"{name or 'Name'}{ending}"
+        f"{printable(name) or 'Name'}{ending}"
         for name, has_interval in zip(table.columns, ranged, strict=True)
         for ending in (("", " low", " high") if has_interval else ("",))
     ]
@@ -43,7 +43,8 @@ def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:
     def spread(cell: Cell, has_interval: bool) -> Sequence[object]:
         if isinstance(cell, Figure):
             return cell.value, *(cell.ci or (None, None))
-        return (cell, None, None) if has_interval else (cell,)
+        shown = printable(cell) if isinstance(cell, str) else cell
+        return (shown, None, None) if has_interval else (shown,)
 
     rows = [[part for parts in map(spread, row, ranged) for part in parts] for row in table.rows]
     return headings, rows

@@ -1,12 +1,12 @@
 """Graded rows: the one reader and the one writer of results files."""
 
+from judgekit.results.directions import directions_of, require_directions
 from judgekit.results.jobs import CommandJob, JobResult
 from judgekit.results.joining import (
     Join,
     LabelledRows,
     RowFacts,
     answer_length,
-    answers_of,
     headed,
     labels_in,
 )
@@ -25,6 +25,7 @@ from judgekit.results.rows import (
     name_in,
     read_details,
     recorded_scale,
+    verdict_columns,
 )
 from judgekit.results.writer import (
     ROW_SUFFIXES,
@@ -50,10 +51,10 @@ __all__ = [
     "RowFacts",
     "SliceNames",
     "answer_length",
-    "answers_of",
     "as_records",
     "criterion_verdict",
     "destination",
+    "directions_of",
     "graded_alike",
     "grader_names",
     "headed",
@@ -63,7 +64,9 @@ __all__ = [
     "name_in",
     "read_details",
     "recorded_scale",
+    "require_directions",
     "results_beside",
     "reviewed_sheet",
+    "verdict_columns",
     "write_results",
 ]

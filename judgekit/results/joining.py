@@ -29,7 +29,7 @@ from judgekit.reports import counted
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, RecurringQuestions, SliceNames
 from judgekit.stats.intervals import Codes, Floats, group_codes
-from judgekit.types import ANSWER_FIELDS, HEADINGS, Verdict
+from judgekit.types import ANSWER_FIELDS, HEADINGS, NoGrade, Verdict
 
 T = TypeVar("T")
 _log = logging.getLogger("judgekit")
@@ -71,11 +71,6 @@ def answer_length(texts: Mapping[str, str]) -> int:
 def headed(texts: Mapping[str, str]) -> dict[str, str]:
     """The texts that are not empty, under their headings."""
     return {HEADINGS[field]: text for field, text in texts.items() if text}
-
-
-def answers_of(texts: Mapping[str, str]) -> list[str]:
-    """Without what a spreadsheet may change: spacing, and the guard before a formula."""
-    return ["".join(texts[field].split()).lstrip("'")[:4000] for field in ANSWER_FIELDS]
 
 
 class Join:
@@ -141,7 +136,7 @@ class Join:
             for column, values in self._slices.items():
                 values.append(slices[column](row.source.get(column)))
             if joined:
-                answers = answers_of(file.texts(row.source))
+                answers = file.answers(row.source)
                 self._answers.append(hash(tuple(answers)))
                 self._names[names.name(row.id, answers)] = index
             self._take(file, index, row)
@@ -188,7 +183,7 @@ class Join:
                 if limit is not None:
                     continue
                 self._ids += [] if id_ in places else [id_]
-            elif has_answers and self._answers[index] != hash(tuple(answers_of(source.texts(row)))):
+            elif has_answers and self._answers[index] != hash(tuple(source.answers(row))):
                 raise DataError(
                     f"{row.where} has another answer than the row with id {excerpt(id_)} in "
                     f"{self._first.path}. Judges and raters must have seen the same answers. To "
@@ -224,6 +219,8 @@ class Join:
             for owner, grade, reason in labels_in(pick, row):
                 grades = self._grades.get(owner) or self._grades.setdefault(owner, Grades())
                 grades.cells[index] = None if row.error else grade
+                if row.error:
+                    grades.no_grade[index] = NoGrade.SYSTEM_FAILED
                 if why := reason or beside:
                     grades.reasons[index] = why
         if column := source.fields.get("probability"):

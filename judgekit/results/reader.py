@@ -6,10 +6,24 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from judgekit.datasets import Dataset, Row, as_text, is_chat, list_in_cell, read_chat, split_chat
+from judgekit.datasets import (
+    Dataset,
+    Row,
+    as_messages,
+    as_text,
+    is_chat,
+    list_in_cell,
+    nested_in_cell,
+    no_picture,
+    read_chat,
+    split_chat,
+    why_unanswered,
+)
 from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.labels import LabelFile, error_marks, open_table, read_label
+from judgekit.migrations import labelled_answer, upgraded_verdict
 from judgekit.results.rows import (
     DETAILS,
     HEADLINE,
@@ -20,10 +34,11 @@ from judgekit.results.rows import (
     json_object,
     name_in,
     read_details,
+    verdict_columns,
     verdict_from_record,
 )
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.types import ANSWER_FIELDS, HEADINGS, Cause, Image, Json, Verdict
+from judgekit.types import ANSWER_FIELDS, HEADINGS, Cause, Json, Message, Verdict
 
 ColumnRoles = Mapping[str, Sequence[str | None]]
 """The columns that were used for each purpose. None stands for one that the file lacks."""
@@ -47,9 +62,9 @@ class ResultsFile(LabelFile):
         self._in_sheet: dict[str, Sequence[str]] = details.get("columns", {})
         recorded = {**details.get("fields", {}), "id": "id"} if details else {}
         self._groups_chosen = "group" in chosen
-        verdict_columns = ("value", "label", *(names[0] for names in self._in_sheet.values()))
+        grades = ("value", "label", *(names[0] for names in self._in_sheet.values()))
         super().__init__(
-            table, recorded | dict(chosen), humans, judges, verdict_columns * self.is_results
+            table, recorded | dict(chosen), humans, judges, grades if self.is_results else ()
         )
 
     @classmethod
@@ -91,8 +106,7 @@ class ResultsFile(LabelFile):
     @cached_property
     def added_columns(self) -> set[str]:
         """Those that hold judgekit's verdicts."""
-        in_sheet = (column for names in self._in_sheet.values() for column in names)
-        return {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if self.is_results else set()
+        return verdict_columns(self.table)
 
     @property
     def input_columns(self) -> list[str]:
@@ -125,13 +139,35 @@ class ResultsFile(LabelFile):
     def texts(self, row: Row) -> dict[str, str]:
         """By field, the texts that reports show. A log has its question and answer in a chat."""
         texts = {field: self.text(row, field) for field in HEADINGS}
-        if self.answers_in_chat and is_chat(chat := _listed(row.get(self.fields["history"]))):
-            messages = read_chat(chat, lambda _: Image(b""), whole=True)
-            if any(message.role == "assistant" for message in messages):
-                _, question, answer, _ = split_chat(messages)
-                texts["prediction"] = answer.text
-                texts["question"] = texts["question"] or (question.text if question else "")
+        for field in ("question", *ANSWER_FIELDS):
+            if texts[field].startswith(("[", "{")) and (said := self._messages(row, field)):
+                texts[field] = said[-1].transcript
+        chat = _listed(row.get(self.fields["history"])) if self.answers_in_chat else None
+        if is_chat(chat):
+            messages = read_chat(chat, no_picture)
+            if why_unanswered(messages):
+                messages += (Message.of("assistant"),)
+            _, question, answer, _ = split_chat(messages)
+            texts["prediction"] = answer.text
+            texts["question"] = texts["question"] or (question.text if question else "")
         return texts
+
+    def _messages(self, row: Row, field: str) -> Sequence[Message]:
+        cell = row.get(self.fields[field])
+        if isinstance(cell, str) and self.table.flat:
+            cell = nested_in_cell(cell)
+        return read_chat(as_messages(cell) or (), no_picture)
+
+    def answers(self, row: Row) -> list[str]:
+        """What tells whether two rows hold the same answers, and so what a label is tied to.
+
+        It leaves out what a spreadsheet may change: spacing, and the guard before a formula.
+        """
+        texts = {field: self.text(row, field) for field in ANSWER_FIELDS}
+        chat = _listed(row.get(self.fields["history"])) if self.answers_in_chat else None
+        if chat and is_chat(chat):
+            texts["prediction"] = labelled_answer(chat)
+        return ["".join(text.split()).lstrip("'")[:4000] for text in texts.values()]
 
     @property
     def answers_in_chat(self) -> bool:
@@ -156,7 +192,8 @@ class ResultsFile(LabelFile):
                 record = record | cells | {"value": values.get("value")}
             elif name in self._in_sheet:
                 record = record | {"value": values.get(self._in_sheet[name][0])}
-            verdicts[name] = verdict_from_record(_checked(record, metric), graded.id)
+            record = _checked(upgraded_verdict(record, metric.scale), metric)
+            verdicts[name] = verdict_from_record(record, graded.id)
         if "metrics" not in details:
             (metric,), (whole,) = metrics.values(), verdicts.values()
             metrics = metrics | {c: replace(metric, name=c, criterion=c) for c in whole.criteria}
@@ -165,7 +202,7 @@ class ResultsFile(LabelFile):
         if not self._groups_chosen:
             graded.group = name_in(details.get("group")) or graded.group
         graded.others = {
-            name: Verdict.from_dict(each) if isinstance(each, dict) else Verdict(error="no grade")
+            name: _other_verdict(each, next(iter(metrics.values())))
             for name, each in json_object(values.get(OTHER_JUDGES)).items()
         }
 
@@ -177,6 +214,12 @@ def known_metric(name: str, metrics: Mapping[str, object], where: str) -> str:
             f"The metrics are {', '.join(metrics)}."
         )
     return name
+
+
+def _other_verdict(record: object, metric: Metric) -> Verdict:
+    if not isinstance(record, dict):
+        return Verdict(error="no grade")
+    return Verdict.from_dict(upgraded_verdict(record, metric.scale))
 
 
 def _checked(record: Json, metric: Metric) -> Json:
@@ -192,5 +235,5 @@ def _checked(record: Json, metric: Metric) -> Json:
     return record | {"value": value}
 
 
-def _listed(cell: object) -> object:
+def _listed(cell: object) -> Any:
     return list_in_cell(cell) if isinstance(cell, str) else cell

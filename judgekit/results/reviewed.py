@@ -17,7 +17,6 @@ from judgekit.labels import (
     store_path,
 )
 from judgekit.reports import counted
-from judgekit.results.joining import answers_of
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import Metric
 from judgekit.types import Json
@@ -47,7 +46,7 @@ def reviewed_sheet(
         _log.warning("The labels in %s are %s, and are not used.", store.path, which)
         return None
     namer = RowNames()
-    names = (namer.name(row.id, answers_of(file.texts(row.source))) for row in file.rows())
+    names = (namer.name(row.id, file.answers(row.source)) for row in file.rows())
     rounds = store.rounds(population_of(names))
     drawn = {name for each in rounds for name in each.appeals}
     usable = [each for each in given if each.blind and each.row in drawn]

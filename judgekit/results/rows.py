@@ -14,14 +14,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from judgekit.datasets import Row, as_text
+from judgekit.datasets import Dataset, Row, as_text
 from judgekit.errors import UsageError
-from judgekit.rubrics import Level, Rubric, Scale, load_rubric
-from judgekit.types import Json, Verdict
+from judgekit.rubrics import Direction, Level, Rubric, Scale, builtin_names, load_rubric
+from judgekit.types import Json, NoGrade, Verdict
 
 FORMAT = 1
 DETAILS = "judgekit"
@@ -41,6 +41,7 @@ class Metric:
     builtin: bool = False
     criterion: str | None = None
     """The part of the rubric's verdict that it is, if it is not the whole."""
+    better: Direction = "higher"
 
     @property
     def is_rubric(self) -> bool:
@@ -52,13 +53,18 @@ class Metric:
         data: Json = {"rubric": self.rubric, "judge": self.judge}
         if self.scale and not self.builtin:
             data["scale"] = {"field": self.scale.field, "levels": self.scale.levels}
+            data["better"] = self.better
         return data
 
     @classmethod
     def from_recorded(cls, name: str | None, data: Json) -> "Metric":
         rubric, scale = data.get("rubric"), recorded_scale(data)
         builtin = bool(rubric) and "scale" not in data
-        return cls(name or rubric or "value", rubric, data.get("judge"), scale, builtin)
+        # A file from before rubrics had a direction goes by the built-in one of that name.
+        known = load_rubric(rubric).better if rubric in builtin_names() else "higher"
+        better = data["better"] if data.get("better") in get_args(Direction) else known
+        name = name or rubric or "value"
+        return cls(name, rubric, data.get("judge"), scale, builtin, better=better)
 
 
 @dataclass(slots=True)
@@ -98,6 +104,13 @@ class GradedRow:
         return next(iter(self.verdicts.values()))
 
     @property
+    def no_grade(self) -> NoGrade | None:
+        """Why the row lacks a rubric's grade. Among several reasons, a failure comes first."""
+        kinds = {verdict.no_grade for verdict in self.by_rubric}
+        order = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE)
+        return next((kind for kind in order if kind in kinds), None)
+
+    @property
     def by_rubric(self) -> list[Verdict]:
         """The verdicts that were each paid for: those of the rubrics, and of the other judges."""
         own = [v for name, v in self.verdicts.items() if self.metrics[name].is_rubric]
@@ -132,7 +145,8 @@ def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric
         if rubric is None:
             metrics.append(Metric("value", judge=judge))
             continue
-        whole = Metric(rubric.name, rubric.name, judge, rubric.scale, rubric.builtin)
+        name, scale = rubric.name, rubric.scale
+        whole = Metric(name, name, judge, scale, rubric.builtin, better=rubric.better)
         metrics += [whole, *(replace(whole, name=c, criterion=c) for c in rubric.criteria)]
         metrics += [replace(whole, name=only) for only in rubric.constants.values()]
     rubrics = Counter(rubric.name for rubric, _ in graded_by if rubric)
@@ -182,6 +196,14 @@ def read_details(values: Json, where: str) -> Json:
     return details
 
 
+def verdict_columns(table: Dataset) -> set[str]:
+    """The columns that judgekit added to a results file. Empty for any other table."""
+    first = next(iter(table), None) if DETAILS in table.columns else None
+    details = read_details(first.values, first.where) if first else {}
+    in_sheet = [column for names in details.get("columns", {}).values() for column in names]
+    return {*HEADLINE, DETAILS, OTHER_JUDGES, *in_sheet} if details else set()
+
+
 def json_object(cell: object) -> Json:
     """The object in a cell, which a sheet holds as JSON text; empty if there is none."""
     if isinstance(cell, str):
@@ -216,6 +238,9 @@ class SliceNames:
             folded = unicodedata.normalize("NFKC", text).casefold()
             self._by_text[text] = self._by_folded.setdefault(folded, text)
         return self._by_text[text]
+
+    def __len__(self) -> int:
+        return len(self._by_folded)
 
     def notices(self) -> list[str]:
         merged = [f"{text!r} as {name!r}" for text, name in self._by_text.items() if text != name]

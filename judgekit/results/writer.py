@@ -1,26 +1,36 @@
-"""The one writer of graded rows, and the one rule for when an output may replace a file."""
+"""The one writer of graded rows, which never loses a grade that an earlier file held."""
 
 import json
 import logging
 import math
 import sys
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
 from tempfile import gettempdir
 
+import numpy as np
+
 from judgekit.datasets import (
     SHEET_SUFFIXES,
+    FileKind,
+    as_text,
     atomic_write,
+    check_replaceable,
+    clear_orphans,
     fold,
     is_stream,
-    partial_name,
+    keeping_copy,
+    kind_of,
     put_in_place,
     scratch_file,
+    unused_name,
     write_sheet,
 )
-from judgekit.errors import RunStopped, UsageError
+from judgekit.errors import DataError, RunStopped, UsageError
+from judgekit.labels import holds_labels, read_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import (
     DETAILS,
@@ -45,7 +55,7 @@ def destination(path: Path, grades: int, *, spoilt: bool) -> Path | None:
     """
     if not (spoilt and path.is_file() and path.stat().st_size) or grades >= _grades_in(path):
         return path
-    return partial_name(path) if grades else None
+    return unused_name(path, "partial") if grades else None
 
 
 def _grades_in(path: Path) -> float:
@@ -60,8 +70,48 @@ def _grades_of(row: GradedRow) -> int:
     return sum(verdict.value is not None for verdict in row.by_rubric)
 
 
+def _holds_all_of(new: Path, old: Path) -> bool:
+    """Whether each row of the old results is in the new, with its cells and its grades."""
+    try:
+        before = ResultsFile.open(old, {})
+        if not before.is_results:
+            return False
+        columns = before.input_columns
+        after = _contents(ResultsFile.open(new, {}), columns)
+        return bool(np.isin(_contents(before, columns), after).all())
+    except UsageError:
+        return False
+
+
+def _contents(file: ResultsFile, columns: Sequence[str]) -> Sequence[int]:
+    """A hash for each row's cells in those columns, and one for each of its grades."""
+    hashes = array("q")
+    for row in file.rows():
+        cells = hash(tuple(as_text(row.source.values.get(column)) or "" for column in columns))
+        hashes.append(cells)
+        for name, verdict in (*row.verdicts.items(), *row.others.items()):
+            if verdict.value is not None:
+                grade = (name, verdict.judge, verdict.rubric, str(verdict.value), verdict.reason)
+                hashes.append(hash((cells, grade)))
+    return hashes
+
+
+def _refuse_to_drop_labels(path: Path, columns: Sequence[str]) -> None:
+    """People often add their labels to a sheet of results, as one more column."""
+    with suppress(DataError):
+        file = ResultsFile.open(path, {})
+        added = [c for c in file.input_columns if holds_labels(c) and c not in columns]
+        for row in file.table if added else ():
+            for column in added:
+                if read_label(row.values.get(column)) is not None:
+                    raise UsageError(
+                        f"{path} holds people's labels in the column {column!r}, which the new "
+                        "rows lack. Choose another name."
+                    )
+
+
 def write_results(path: Path, rows: Sequence[GradedRow], fields: Mapping[str, str]) -> Path:
-    """Write rows that are all at hand, in place of whatever the file held."""
+    """Write rows that are all at hand."""
     writer = ResultsWriter(path)
     writer.begin(_columns_of(rows), fields, len(rows))
     for row in rows:
@@ -121,7 +171,8 @@ class ResultsWriter:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        check_replaceable(path, FileKind.RESULTS)
+        self.path, self._scratch_lock = path, ExitStack()
         self._file: FileIO | None = None
         self._failure: OSError | None = None
         self._rows = self._grades = self._total = 0
@@ -133,11 +184,14 @@ class ResultsWriter:
     def begin(self, columns: Iterable[str], fields: Mapping[str, str], total: int) -> None:
         """`columns` are the input's, `fields` says which held what, and `total` counts the rows."""
         self._layout, self._total = _Layout(columns, fields), total
+        if kind_of(self.path):
+            _refuse_to_drop_labels(self.path, self._layout.columns)
         for old, new in self._layout.renamed.items():
             _log.warning("The input's column %r is kept in %s as %r.", old, self.path, new)
         try:
             beside = Path(gettempdir(), self.path.name) if is_stream(self.path) else self.path
-            self._scratch = scratch_file(beside)
+            clear_orphans(beside)
+            self._scratch = self._scratch_lock.enter_context(scratch_file(beside))
             self._file = self._scratch.open("wb", buffering=0)
         except OSError as error:
             raise UsageError(f"Cannot write {self.path}: {error.strerror}.") from error
@@ -157,16 +211,16 @@ class ResultsWriter:
         self._file.close()
         path = destination(self.path, self._grades, spoilt=spoilt)
         if self._rows < self._total:  # Under the real name, it would pass for the whole.
-            path = partial_name(self.path) if self._grades else None
+            path = unused_name(self.path, "partial") if self._grades else None
         self.replaced = path == self.path and path.is_file() and bool(self._grades)
         try:
             if path and self._failure is None:
-                self._publish(path)
+                with keeping_copy(path, lambda copy: _holds_all_of(path, copy)):
+                    self._publish(path)
         except (OSError, UsageError) as error:
             self._spill(error if isinstance(error, OSError) else OSError(0, str(error)))
         finally:
-            with suppress(OSError):
-                self._scratch.unlink()
+            self._scratch_lock.close()
         if self._failure is not None:
             raise RunStopped(
                 f"{self.path} could not be written ({self._failure.strerror}), so its rows were "

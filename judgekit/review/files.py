@@ -26,8 +26,8 @@ from judgekit.labels import (
     store_path,
 )
 from judgekit.options import CalibrationOptions
-from judgekit.reports import RowView, Tile, grade_text
-from judgekit.results import GradedRow, ResultsFile, answers_of, labels_in
+from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
+from judgekit.results import GradedRow, ResultsFile, labels_in
 from judgekit.review.listing import Column, View, query
 from judgekit.scoring.shown import RowViews
 from judgekit.sources import open_path
@@ -119,7 +119,7 @@ class ReviewedFile:
             self._groups.append(index if row.group is None else groups.setdefault(row.group, index))
             self.searched.append("\n".join(v for k, v in cells.items() if k != "status").lower())
             self.ids.append(row.id)
-            self.names.append(namer.name(row.id, answers_of(texts)))
+            self.names.append(namer.name(row.id, file.answers(row.source)))
             self.places[self.names[-1]] = index
             self.size += 1
             if self.size % _ROWS_AT_A_TIME == 0:
@@ -150,8 +150,8 @@ class ReviewedFile:
         sure.values.append(confidence)
         if not math.isnan(confidence):
             cells["confidence"], sure.shown, sure.charted = f"{confidence:.2f}", True, True
-        status.charted |= bool(errors)
-        cells["status"] = "unscored" if errors else "scored"
+        status.charted |= row.no_grade is not None
+        cells["status"] = NO_GRADE_WORDS[row.no_grade] if row.no_grade else "scored"
         return cells | {"reason": "\n".join([*errors, *reasons]), "error": "\n".join(errors)}
 
     def _input_cells(self, name: str, cell: object) -> dict[str, str]:

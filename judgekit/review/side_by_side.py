@@ -8,17 +8,18 @@ import numpy as np
 
 from judgekit.errors import DataError
 from judgekit.labels import plain_id
-from judgekit.reports import RowView, Tile
+from judgekit.reports import NO_GRADE_WORDS, RowView, Tile
 from judgekit.review.files import ReviewedFile, tile_to_json
 from judgekit.review.listing import Column, View, query
 from judgekit.stats.paired import paired_difference
-from judgekit.types import Json
+from judgekit.types import Json, NoGrade
 
-_KINDS = ("worse", "better", "unscored", "only in one", "same")
+_KINDS = ("worse", "says nothing", "better", "changed", "unscored", "only in one", "same")
+_SIGNS = {"higher": 1, "lower": -1, "unstated": 0}
 
 
 class SideBySide:
-    """Both files are wholly loaded. Better means a higher grade."""
+    """Both files are wholly loaded. Each metric's own rubric says which way is better."""
 
     def __init__(self, old: ReviewedFile, new: ReviewedFile) -> None:
         self._sides = old, new
@@ -42,10 +43,14 @@ class SideBySide:
             ]
         changes = np.array([after - before for before, after in self._values.values()]).round(9)
         alone = np.min(self._rows, axis=0) < 0
+        signs = np.array([[_SIGNS[new.metrics[name].better]] for name in self._values])
+        was, now = (self._inapplicable(side) for side in (0, 1))
         found = [
-            (changes < 0).any(0),
-            (changes > 0).any(0),
-            np.isnan(changes).any(0) & ~alone,
+            (signs * changes < 0).any(0),
+            (now & ~was).any(0) & ~alone,
+            (signs * changes > 0).any(0),
+            (np.nan_to_num(changes) != 0).any(0) | ((was & ~now).any(0) & ~alone),
+            (np.isnan(changes) & ~(was & now)).any(0) & ~alone,
             alone,
         ]
         kinds = np.select(found, range(len(found)), len(found))
@@ -53,6 +58,12 @@ class SideBySide:
         self._groups = np.append(new.groups(new.size), 0)[self._rows[1]]
         self._columns = self._make_columns([key for key, _ in keys], kinds.tolist())
         self._searched = list(map("\n".join, zip(*map(self._texts, (0, 1)), strict=True)))
+
+    def _inapplicable(self, side: int) -> np.ndarray:
+        """For each metric and row, whether the rubric found nothing to grade."""
+        names = self._metrics if side else self._metrics.values()
+        grades = [self._texts(side, f"grade.{name}") for name in names]
+        return np.isin(grades, [NO_GRADE_WORDS[NoGrade.NOT_APPLICABLE]])
 
     def _texts(self, side: int, key: str | None = None) -> list[str]:
         file = self._sides[side]

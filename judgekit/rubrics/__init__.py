@@ -7,13 +7,14 @@ from judgekit.rubrics.loading import (
     load_rubric,
     load_rubrics,
 )
-from judgekit.rubrics.rubric import ABILITIES, Rubric, ability_code, sentence_spans
+from judgekit.rubrics.rubric import ABILITIES, Direction, Rubric, ability_code
 from judgekit.rubrics.scale import Level, Scale
 from judgekit.rubrics.templates import Prompt, role_prompt
 
 __all__ = [
     "ABILITIES",
     "Criteria",
+    "Direction",
     "Level",
     "Prompt",
     "Rubric",
@@ -24,5 +25,4 @@ __all__ = [
     "load_rubric",
     "load_rubrics",
     "role_prompt",
-    "sentence_spans",
 ]

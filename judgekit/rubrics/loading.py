@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from judgekit.errors import RubricError, excerpt, suggest
 from judgekit.resources import bundled, user_path
-from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Rubric
+from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Direction, Rubric
 from judgekit.rubrics.scale import parse_scale
 from judgekit.rubrics.templates import Prompt
 from judgekit.types import Case, ChecklistItem, Turn
@@ -31,6 +31,7 @@ _KEY_TYPES: dict[str, type | tuple[type, ...]] = {
     "rule": str,
     "multi_turn": bool,
     "parts": str,
+    "better": str,
 }
 _RULES = ("exact", "exact-normalized")
 _SHARE = {"kind": "numbers", "min": 0, "max": 1, "step": 0.01}
@@ -142,7 +143,12 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
             raise ValueError(f"parts must be one of {kinds}")
         if sides or header.keys() & {"scale", "criteria", "rule", "multi_turn"}:
             raise ValueError("parts gives one answer a share from 0 to 1, so it takes no scale")
+    if (better := header.get("better", "higher")) not in get_args(Direction):
+        raise ValueError(f'better must be "higher", "lower" or "unstated", not {excerpt(better)}')
+    if sides and better != "higher":
+        raise ValueError("a comparison names the better answer itself, so it takes no better")
     return Rubric(
+        better=better,
         parts=header.get("parts"),
         name=name,
         version=header.get("version", 1),

@@ -4,16 +4,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from typing import Literal
 
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
 from judgekit.types import CASE_FIELDS, Case, Json, Message, digest, revised
+from judgekit.types.sentences import sentence_spans
+
+Direction = Literal["higher", "lower", "unstated"]
 
 PARTIALS_REVISION = 1
 """Raise it when a change under `prompts/partials` alters the prompt of a user's own rubric."""
-CRITERIA_REVISION = 2
+CRITERIA_REVISION = 3
 """The same for a rubric with several criteria, which reads more of those files."""
+PARTS_REVISION = 2
+"""The same for one that judges claims, items or passages."""
 
 _PLAIN_FIELDS = [name for name, each in CASE_FIELDS.items() if each.kind != "images"]
 _OTHER_VARIABLES = ("turn", "findings", "criteria", "sentences")
@@ -26,10 +31,7 @@ PARTS = {
 }
 """What a rubric may judge one by one, each with the fields that it needs."""
 _QUOTED_LENGTH = 12
-# A line ends a sentence. So does a full stop, unless it follows an initial or a list's number.
-_SENTENCE_END = re.compile(
-    r"""\n|[。！？]+|(?<!\b[A-Z])(?<!^\d)[.!?]["'”’)\]]?(?= +[^\sa-z])""", re.M
-)
+_PLAIN_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # A template that does not place these itself gets them appended, so none is ever dropped.
 _APPENDED = ("criteria", *(name for name in _PLAIN_FIELDS if CASE_FIELDS[name].always_shown))
 
@@ -85,12 +87,16 @@ class Rubric:
     """Whether a conversation is judged turn by turn and then as a whole."""
     parts: str | None = None
     """One of `PARTS`, if the grade is the share of a row's claims, items or passages that hold."""
+    better: Direction = "higher"
+    """Which way a change is a gain. With `unstated`, that depends on who asks."""
     builtin: bool = False
     constants: Mapping[str, str] = field(default_factory=dict, repr=False)
     guidance: str = field(default="", repr=False)
     """An aligned judge's examples or guidelines, which end the system message."""
     judge_inputs: tuple[str, ...] = field(default=(), repr=False)
     """The columns that an aligned judge reads, each marked as a grade or a slice."""
+    every_column: bool = field(default=False, repr=False)
+    """Whether each case carries the row's other columns, for a judge of the user's own."""
     original: "Rubric | None" = field(default=None, repr=False)
     """As it was before it was given an aligned judge's columns and scale."""
 
@@ -111,6 +117,8 @@ class Rubric:
             return self.original.revision
         if self.builtin:
             return self.version
+        if self.parts:
+            return PARTS_REVISION
         return CRITERIA_REVISION if self.criteria else PARTIALS_REVISION
 
     @cached_property
@@ -121,6 +129,25 @@ class Rubric:
     @cached_property
     def pairwise(self) -> bool:
         return "answer_a" in self.requires
+
+    @cached_property
+    def reply_keys(self) -> dict[str, str]:
+        """The key of each grade in the judge's reply, by criterion.
+
+        Some providers refuse a schema with a sentence for a key, so those criteria are numbered.
+        """
+        names = list(self.criteria) or [self.scale.field]
+        if all(map(_PLAIN_KEY.fullmatch, names)):
+            return {name: name for name in names}
+        return {name: f"criterion_{number}" for number, name in enumerate(names, 1)}
+
+    @cached_property
+    def grades_conversations(self) -> bool:
+        """Whether it can be about a whole chat, and so about one that ends without an answer."""
+        if self.parts or "reference" in self.requires or (self.original or self).builtin:
+            return False
+        is_criteria = self.prompt.name == "criteria.j2"
+        return is_criteria or "history" in (*self.requires, *self.prompt.variables)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -176,6 +203,8 @@ class Rubric:
         if any(variables[name] for name in self._appended):
             shown = {name: name in self._appended and variables[name] for name in _APPENDED}
             text += "\n\n" + bundled_prompt("partials/extras").render(**shown, appended=shown)
+        if case.citations:
+            text += "\n\n" + bundled_prompt("partials/citations").render(citations=case.citations)
         return self._system, Message.of("user", text, *case.all_images)
 
     @cached_property
@@ -188,7 +217,7 @@ class Rubric:
         text = bundled_prompt("partials/system").render(
             parts=self.parts,
             criteria=self.criteria,
-            keys=list(self.criteria) or [self.scale.field],
+            keys=self.reply_keys,
             choices=choices if self.scale.field == "label" or len(choices) <= 11 else None,
             scale=str(self.scale),
         )
@@ -208,22 +237,26 @@ class Rubric:
             "findings": (),
             "criteria": self.criteria,
             **self.constants,
-            **case.extra,
+            **self._own_inputs(case),
         }
 
+    def _own_inputs(self, case: Case) -> Json:
+        """A column that only the user's own judge asked for never reaches a template."""
+        inputs = dict(case.extra)
+        if self.every_column:
+            wanted = (*self.columns, "turn", "findings") if self.multi_turn else self.columns
+            inputs = {name: value for name, value in inputs.items() if name in wanted}
+        for name in ("passages", "checklist"):
+            if isinstance(text := inputs.get(name), str):
+                inputs[name] = _OneText([text])
+        return inputs
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Where each sentence starts and ends.
 
-    >>> sentence_spans("J. Doe paid $3.50. Why?")
-    [(0, 18), (19, 23)]
-    """
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    spans = []
-    for start, end in pairwise([0, *ends, len(text)]):
-        if sentence := text[start:end].strip():
-            spans.append((first := text.index(sentence, start), first + len(sentence)))
-    return spans
+class _OneText(tuple[str]):
+    """A cell of plain text where a list is expected: one item in a loop, and text if printed."""
+
+    def __str__(self) -> str:
+        return self[0]
 
 
 def _squeezed(text: str) -> str:
@@ -237,7 +270,7 @@ def _transcript(case: Case) -> list[Json]:
     transcript, pictures = list[Json](), 0
     for message in case.history:
         parts = []
-        for part in message.parts:
+        for part in message.shown:
             pictures += not isinstance(part, str)
             parts.append(part if isinstance(part, str) else f"[attached image {pictures}]")
         transcript.append({"role": message.role, "content": "\n".join(parts)})

@@ -91,7 +91,8 @@ def _within_size(value: Any) -> Any:
 
 @jinja2.pass_context  # So that Jinja does not run it early, on a constant.
 def _counted(_: object, items: Iterable[Any]) -> Iterator[Any]:
-    for item in items:
+    # A cell that holds one text, where a list was expected, is one item and not its letters.
+    for item in [items] if isinstance(items, str) and items else items:
         _rendering.steps += 1
         if _rendering.steps > MAX_LOOP_STEPS:
             raise SecurityError(f"its loops take over the limit of {MAX_LOOP_STEPS:,} steps")

@@ -1,6 +1,17 @@
 """Jobs, the executors that run them, and the store that keeps their records."""
 
+from judgekit.runs.consent import ASK_ABOVE, confirm_spending, may_need_consent, require_consent
 from judgekit.runs.execution import Job, execute, run_sync
 from judgekit.runs.store import Record, RunStore
 
-__all__ = ["Job", "Record", "RunStore", "execute", "run_sync"]
+__all__ = [
+    "ASK_ABOVE",
+    "Job",
+    "Record",
+    "RunStore",
+    "confirm_spending",
+    "execute",
+    "may_need_consent",
+    "require_consent",
+    "run_sync",
+]

@@ -9,6 +9,7 @@ from typing import Any
 
 from judgekit.datasets import (
     Dataset,
+    as_messages,
     as_text,
     exchanges,
     is_chat,
@@ -17,26 +18,27 @@ from judgekit.datasets import (
     load_image,
     nested_in_cell,
     read_chat,
-    split_chat,
+    write_chat,
 )
 from judgekit.errors import DataError, RubricError, excerpt
 from judgekit.labels import read_label
-from judgekit.models.requests import chat_messages
 from judgekit.results import name_in
 from judgekit.rubrics import ABILITIES, Rubric, ability_code
+from judgekit.scoring.conversations import Said, Ungradable, conversation_fields, final_answer
 from judgekit.types import (
     CASE_FIELDS,
     GRADE_INPUT,
     SLICE_INPUT,
     Case,
     ChecklistItem,
+    FailedCase,
     Image,
     Json,
     Message,
     Turn,
     to_json,
 )
-from judgekit.types.image import data_url
+from judgekit.types.image import LinkedImage, data_url
 
 _JSON_ANSWERS = (
     "The answers of {} are structured, and are graded as JSON text. To grade one part, give its "
@@ -44,12 +46,14 @@ _JSON_ANSWERS = (
 )
 _LISTED_ANSWERS = "In {}, the {} is a list of one text, and that text is graded."
 _FULL_SIDE = 2**16
+OTHER_COLUMNS = "other columns"
+"""Among a row's values, the key of those that only the user's own judge sees."""
 
 
 class CaseMaker:
     """A file's pictures are relative to its `folder`. In a `flat` file, lists are JSON text.
 
-    With `from_chat`, each history is a whole chat, which holds the question and perhaps the answer.
+    With `from_chat`, each history may be a whole chat, which holds the question or the answer.
     """
 
     def __init__(
@@ -65,25 +69,32 @@ class CaseMaker:
 
     def make(self, values: Mapping[str, Any], number: int, where: str) -> Case:
         """`values` is keyed by field. `number` counts rows from 1, and stands in for an id."""
+        id_ = name_in(values.get("id")) or str(number)
         try:
-            return self._make(values, name_in(values.get("id")) or str(number))
+            return self._make(values, id_)
+        except Ungradable as error:
+            return FailedCase(id=id_, error=str(error), cause=error.cause)
         except DataError as error:
             raise DataError(f"{where}: {error}") from error
 
     def check(self, values: Mapping[str, Any], number: int, where: str) -> Case:
         """As `make`, but it also tries the user's own template, which may fail on one row."""
         case = self.make(values, number, where)
-        if not (self._rubric.builtin or self._rubric.rule or self._rubric.multi_turn):
+        rubric = self._rubric
+        if not (isinstance(case, FailedCase) or rubric.builtin or rubric.rule or rubric.multi_turn):
             try:
-                self._rubric.messages(case)
+                rubric.messages(case)
             except RubricError as error:
                 raise RubricError(f"{where}: {error}") from error
         return case
 
     def _make(self, values: Mapping[str, Any], id_: str) -> Case:
         rubric, fields = self._rubric, dict[str, Any](id=id_)
-        if self._from_chat:
-            values, fields["steps"] = self._split(values)
+        if rubric.multi_turn and self._from_chat:
+            values = {**values, "prediction": self._chat(values), "history": None}
+        elif not rubric.multi_turn and (found := self._conversation(values)):
+            fields |= {name: found.pop(name) for name in ("steps", "reply")}
+            values = {**values, **found}
         if "passages" in rubric.requires and not self._listed(values.get("passages")):
             values = self._context_as_passages(values)
         turns = self._turns(values) if rubric.multi_turn else ()
@@ -101,6 +112,8 @@ class CaseMaker:
             cell = values[name]
             read = read_label(cell) if name.startswith(GRADE_INPUT) else name_in(cell) or "(blank)"
             fields["extra"] = {**fields.get("extra", {}), name: read}
+        if others := values.get(OTHER_COLUMNS):
+            fields["extra"] = {**others, **fields.get("extra", {})}
         case = Case(**fields, turns=turns)
         for name in () if turns else rubric.requires:
             if name not in (*self._answers, *self._columns, "passages") and not getattr(case, name):
@@ -115,7 +128,10 @@ class CaseMaker:
                 return _filled(value)
             case "texts":
                 items = self._listed(value)
-                return _texts(map(_passage, items) if name == "passages" else items)
+                if name == "passages":
+                    return _texts(map(_passage, items))
+                said = self._messages_in(items) if name == "reference" else None
+                return _texts(each.text for each in said[-1:]) if said else _texts(items)
             case "paragraphs":
                 return "\n\n".join(_texts(self._listed(value))) or None
             case "chat":
@@ -124,34 +140,35 @@ class CaseMaker:
                 return tuple(map(self._picture, self._listed(value)))
         return _checklist(self._listed(value)) if self._rubric.parts else ()
 
-    def _split(self, values: Mapping[str, Any]) -> tuple[Json, int]:
-        """The row with its chat taken apart, and how many messages followed the question."""
+    def _conversation(self, values: Mapping[str, Any]) -> Json | None:
+        """The fields that are found by reading the row as one chat. None if it is plain text."""
+        question: Said = self._messages_in(values.get("question"))
+        answer: Said = self._messages_in(values.get("prediction"))
+        if not (self._from_chat or question or answer):
+            return None
+        if not answer and "prediction" in values:
+            answer = self._answer("prediction", values["prediction"])
+        question = question or _filled(values.get("question"))
+        is_whole = answer is None and not (question and "answer_a" in values)
+        listed = self._chat(values) if is_whole else self._listed(values.get("history"))
+        found = conversation_fields(
+            self._rubric, read_chat(listed, self._picture), question, answer
+        )
+        found["images"] = [*self._listed(values.get("images")), *found["images"]]
+        return found
+
+    def _chat(self, values: Mapping[str, Any]) -> list[Any]:
         listed = self._listed(values.get("history"))
-        if not listed:
+        if not listed and self._from_chat:
             raise DataError(self._lacks("messages"))
-        if self._rubric.multi_turn:
-            return {**values, "prediction": listed, "history": None}, 0
-        messages = read_chat(listed, self._picture, whole=True)
-        shown = {*self._rubric.requires, *self._rubric.prompt.variables}
-        if (given := as_text(values.get("prediction"))) is not None:  # The chat holds the prompt.
-            answered = messages and messages[-1] == Message.of("assistant", given)
-            messages += () if answered else (Message.of("assistant", given),)
-        elif "prediction" in values:
-            self._answer("prediction", None)
-        elif "prediction" not in shown and all(message.role != "assistant" for message in messages):
-            messages += (Message.of("assistant"),)  # Retrieval can be judged with no answer.
-        history, question, answer, steps = split_chat(messages)
-        asked = _filled(values.get("question")) or (question and question.text)
-        pictures = [*self._listed(values.get("images")), *answer.images]
-        # What the template does not place stays in the history, so that the judge sees it all.
-        if shown.isdisjoint(("prediction", "question")):
-            history, steps = messages, ()
-        elif question and ("question" not in shown or asked != question.text):
-            history, steps = (*history[: len(history) - len(steps)], question, *steps), ()
-        elif question:
-            pictures[:0] = question.images
-        found = {"question": asked, "prediction": answer.text, "images": pictures}
-        return {**values, **found, "history": history}, len(steps)
+        return listed
+
+    def _messages_in(self, value: object) -> tuple[Message, ...] | None:
+        """Trainers and chat APIs give a question or an answer as messages, in place of text."""
+        if type(value) is str:
+            value = nested_in_cell(value) if self._flat else None
+        listed = None if value is None else as_messages(value)
+        return read_chat(listed, self._picture) if listed else None
 
     def _context_as_passages(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         if context := self._listed(values.get("context")):
@@ -168,7 +185,9 @@ class CaseMaker:
         )
 
     def _answer(self, field: str, value: object) -> str:
-        if type(value) is not str or (self._flat and value.startswith("[")):
+        if type(value) is not str or (self._flat and value.startswith(("[", "{"))):
+            if messages := self._messages_in(value):
+                return final_answer(messages)
             value = self._unwrapped(field, value)
         text = as_text(value)
         if text is None:
@@ -200,6 +219,8 @@ class CaseMaker:
     def _picture(self, source: Any) -> Image:
         if not isinstance(source, str) or source.startswith("data:"):
             return load_image(source, self._folder)
+        if source.startswith(("http://", "https://")):
+            return LinkedImage(source)
         if source not in self._pictures:
             self._pictures[source] = load_image(source, self._folder)
         return self._pictures[source]
@@ -250,7 +271,7 @@ def values_of(case: Case) -> Json:
         if case.turns and name in Turn.__slots__:
             value = [said for turn in case.turns if (said := getattr(turn, name)) is not None]
         elif each.kind == "chat":
-            value = chat_messages(value, _FULL_SIDE)
+            value = write_chat(value)
         elif each.kind == "images":
             value = [data_url(image, _FULL_SIDE) for image in value]
         elif each.kind == "checklist":

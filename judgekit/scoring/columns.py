@@ -1,6 +1,7 @@
 """Which columns of a table a rubric uses, and the table's rows as cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,14 +14,15 @@ from judgekit.datasets import (
     is_chat,
     list_in_cell,
     map_columns,
+    no_picture,
     read_chat,
 )
 from judgekit.errors import DataError
-from judgekit.labels import read_label
+from judgekit.labels import holds_labels, read_label
 from judgekit.reports import counted
-from judgekit.results import name_in, read_details
+from judgekit.results import name_in, read_details, verdict_columns
 from judgekit.rubrics import Rubric
-from judgekit.scoring.cases import CaseMaker
+from judgekit.scoring.cases import OTHER_COLUMNS, CaseMaker
 from judgekit.types import (
     ANSWER_FIELDS,
     CASE_FIELDS,
@@ -28,8 +30,8 @@ from judgekit.types import (
     Case,
     Cause,
     FailedCase,
-    Image,
     Json,
+    to_json,
 )
 
 _WITHOUT_REFERENCE = (
@@ -59,6 +61,7 @@ class CaseReader:
     """A table's rows as cases for each of some rubrics. `chosen` maps a field to its column.
 
     With `every_field`, a case also holds the chosen fields that its rubric has no use for.
+    `labels` names columns of people's labels that their names do not give away.
     """
 
     def __init__(
@@ -69,6 +72,7 @@ class CaseReader:
         limit: int | None = None,
         *,
         every_field: bool = False,
+        labels: Collection[str] = (),
     ) -> None:
         self.table, self._limit = table, limit
         given = [name for name in FIELDS if chosen.get(name)] if every_field else []
@@ -80,23 +84,32 @@ class CaseReader:
         self.fields = map_columns(table, everything, chosen)
         """The column of each field that is used."""
         self._asks_in_chat = bool(chat) and "question" not in self.fields
-        self._makers = [
-            CaseMaker(
-                r,
-                table,
-                from_chat=self.from_chat or (self._asks_in_chat and "question" in r.requires),
-            )
-            for r in rubrics
-        ]
+        self._makers = [CaseMaker(r, table, from_chat=self._splits(r, chat)) for r in rubrics]
         self._columns = [{f: c for f, c in self.fields.items() if f in names} for names in wanted]
         self._judge_inputs: dict[str, str] = {}
         for rubric, columns in zip(rubrics, self._columns, strict=True):
             for name in rubric.judge_inputs:
                 columns[name] = self.column_for(name.partition(":")[2], "the aligned judge")
                 self._judge_inputs[columns[name]] = name
+        self._others = [
+            _other_columns(
+                table, [c for f, c in columns.items() if f not in ("group", "system")], labels
+            )
+            if rubric.every_column
+            else []
+            for rubric, columns in zip(rubrics, self._columns, strict=True)
+        ]
         self._error = next((c for c in table.columns if fold(c) == "error"), None)
         for rubric in rubrics if table.columns else ():
             self._require_fields(rubric)
+
+    def _splits(self, rubric: Rubric, chat: str | None) -> bool:
+        """Whether this rubric looks for its question or its answer in the column of chats."""
+        if self.from_chat or (self._asks_in_chat and "question" in rubric.requires):
+            return True
+        if not chat or rubric.pairwise or rubric.multi_turn or rubric.rule:
+            return False
+        return fold(chat) not in map(fold, ("history", "chat_history"))
 
     def _require_fields(self, rubric: Rubric) -> None:
         given = {*self.fields, "turns", *["prediction"] * self.from_chat}
@@ -134,10 +147,12 @@ class CaseReader:
                 id_ = name_in(row.get(id_column)) or str(number)
                 cases = [FailedCase(id=id_, error=error)] * len(makers)
             else:
-                cases = [
-                    make({field: row.get(c) for field, c in columns.items()}, number, row.where)
-                    for make, columns in zip(makers, self._columns, strict=True)
-                ]
+                cases = []
+                for make, columns, others in zip(makers, self._columns, self._others, strict=True):
+                    values = {field: row.get(column) for field, column in columns.items()}
+                    if others:
+                        values[OTHER_COLUMNS] = {c: _as_json(row.values.get(c)) for c in others}
+                    cases.append(make(values, number, row.where))
             yield CaseRow(row, cases, name_in(row.get(group_column)))
 
     def _recorded_failure(self, row: Row) -> str | None:
@@ -154,7 +169,7 @@ class CaseReader:
         if self.from_chat:
             chat = row.get(self.fields["history"])
             chat = list_in_cell(chat) if isinstance(chat, str) else chat
-            last = read_chat(chat, lambda _: Image(b""))[-1:] if is_chat(chat) else ()
+            last = read_chat(chat, no_picture)[-1:] if is_chat(chat) else ()
             return None if any(m.role == "assistant" and m.text.strip() for m in last) else error
         answers = (row.get(c) for field, c in self.fields.items() if field in ANSWER_FIELDS)
         return error if any(name_in(answer) is None for answer in answers) else None
@@ -164,7 +179,9 @@ class CaseReader:
         roles = dict(self.fields)
         if self.from_chat:
             roles = {"messages" if f == "history" else f: c for f, c in roles.items()}
-        named = (*roles.values(), *by, *self._judge_inputs)
+        for_judge = dict.fromkeys([*self._judge_inputs, *(c for cs in self._others for c in cs)])
+        for_judge = {c: None for c in for_judge if c not in (*roles.values(), *by)}
+        named = (*roles.values(), *by, *for_judge)
         used = {part for column in named for part in (column, column.partition(".")[0])}
         left = [column for column in self.table.columns if column not in used]
         names = {"messages": "question, answer and history"}
@@ -173,7 +190,7 @@ class CaseReader:
             for f, c in roles.items()
         ]
         parts += [f"{column} to slice by" for column in by if column not in roles.values()]
-        parts += [f"{column} for the judge" for column in self._judge_inputs]
+        parts += [f"{column} for the judge" for column in for_judge]
         source = f" of {self.table.format}" if self.table.format else ""
         line = f"Columns{source} used: {', '.join(parts)}. Not used: {', '.join(left) or 'none'}."
         return line, {"used": roles, "unused": left}
@@ -182,6 +199,19 @@ class CaseReader:
         """About the answers that the last reading had to reshape."""
         found = self._makers[0].reshaped.items()
         return [text.format(counted(count, "row"), field) for (text, field), count in found]
+
+
+def _other_columns(table: Dataset, used: Collection[str], labels: Collection[str]) -> list[str]:
+    """Those that the user's own judge may read. People's labels and earlier verdicts are kept back.
+
+    A judge that read either would seem to agree with people when it only copied.
+    """
+    withheld = {*used, *labels, *verdict_columns(table)}
+    return [c for c in table.columns if c not in withheld and not holds_labels(c)]
+
+
+def _as_json(cell: object) -> object:
+    return cell if isinstance(cell, str) else json.loads(to_json(cell))
 
 
 def _chat_column(table: Dataset, chosen: Mapping[str, str]) -> str | None:

@@ -1,7 +1,7 @@
 """Grading cases: with one judge and one rubric, or with several of them in one pass."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from judgekit.errors import DataError, RunStopped
@@ -9,6 +9,7 @@ from judgekit.judges import (
     Judge,
     adapted_rubric,
     build_judge,
+    has_own_judge,
     judge_name,
     revision,
     sees,
@@ -18,7 +19,7 @@ from judgekit.models import Runtime, gather_all
 from judgekit.options import JudgeOptions
 from judgekit.rubrics import Rubric
 from judgekit.runs import execute
-from judgekit.types import Case, Cause, FailedCase, Verdict, revised
+from judgekit.types import Case, Cause, FailedCase, Image, Usage, Verdict, revised
 
 Cases = Sequence[Case]
 """One row as each of several rubrics sees it."""
@@ -35,7 +36,10 @@ class Grading:
     @classmethod
     def of(cls, rubric: Rubric, options: JudgeOptions, runtime: Runtime) -> "Grading":
         rubric = adapted_rubric(rubric, options.judge)
-        return cls(rubric, build_judge(with_own_code(options), rubric, runtime), runtime)
+        options = with_own_code(options)
+        if has_own_judge(options):
+            rubric = replace(rubric, every_column=True)
+        return cls(rubric, build_judge(options, rubric, runtime), runtime)
 
     @property
     def name(self) -> str:
@@ -53,17 +57,24 @@ class Grading:
 
     def check(self, case: Case, where: str) -> None:
         """Refuse, before anything is spent, a case that this judge cannot take in."""
-        if (case.images or case.history) and case.all_images and not sees(self.judge):
+        if any(not image.url for image in self._unseen(case)):
             raise DataError(
                 f"{where} has images, and the judge {self.name} cannot see. Name a judge that "
                 "can, or leave the images out (--column images=)."
             )
 
+    def _unseen(self, case: Case) -> Sequence[Image]:
+        if (case.images or case.history) and case.all_images and not sees(self.judge):
+            return case.all_images
+        return ()
+
     async def run(self, case: Case) -> Verdict:
         if isinstance(case, FailedCase):
-            return self.signed(
-                Verdict(error=f"no answer: {case.error}", cause=Cause.UPSTREAM), case
-            )
+            error = f"no answer: {case.error}" if case.cause is Cause.UPSTREAM else case.error
+            return self.signed(Verdict(error=error, cause=case.cause), case)
+        if self._unseen(case):
+            error = f"the row links to an image, and the judge {self.name} cannot see"
+            return self.signed(Verdict(error=error, cause=Cause.UNSUPPORTED), case)
         return self.signed(await self.judge.grade(self.rubric, case), case)
 
     async def stream(
@@ -104,6 +115,22 @@ async def grade_rows(
 
     job = _RowJob(gradings, gradings[0].runtime)
     await execute(job, rows, as_verdicts, total=total, label="Grading", ordered=True)
+
+
+async def usage_of(
+    gradings: Sequence[Grading], rows: Iterable[Cases], total: int
+) -> tuple[Usage, Usage]:
+    """What grading the rows takes: in all, and for the dearest row without a cache."""
+    whole = dearest = Usage()
+
+    def add(_: Cases, verdicts: Sequence[Verdict]) -> None:
+        nonlocal whole, dearest
+        usage = Usage.total(verdict.usage for verdict in verdicts)
+        whole += usage
+        dearest = max(dearest, usage, key=lambda each: each.known_cost + each.saved)
+
+    await grade_rows(gradings, rows, total, add)
+    return whole, dearest
 
 
 @dataclass(frozen=True)

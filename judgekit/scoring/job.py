@@ -21,16 +21,19 @@ from judgekit.results import (
     name_in,
 )
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
-from judgekit.runs import run_sync
+from judgekit.runs import ASK_ABOVE, may_need_consent, require_consent, run_sync
 from judgekit.scoring.columns import CaseReader, CaseRow
-from judgekit.scoring.grading import Cases, Grading, grade_rows
+from judgekit.scoring.conversations import NO_ASSISTANT
+from judgekit.scoring.grading import Cases, Grading, grade_rows, usage_of
 from judgekit.scoring.report import ShownRow, dry_run_report, grading_report
 from judgekit.scoring.summary import RunSummary, Tally
-from judgekit.types import Verdict
+from judgekit.types import Case, FailedCase, Usage, Verdict
 
 PAGE_ROWS = 50_000
 """A page with more rows than this would be too heavy for a browser."""
 _WHOLE_ROWS = 5000
+_ROWS_TO_BOUND_COST = 4
+_PICTURE_SIZE = 6000
 _SHARED_FIELDS = ("references", "passages", "checklist", "focus_points", "context", "ability")
 
 
@@ -81,9 +84,47 @@ class ScoringJob:
         self.inputs = [table.path] if table.path else []
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
         self._made: list[CaseRow] | None = [] if every_field else None
-        self.total, self.notices = check_rows(reader, gradings, self._by, self._made)
+        systems = reader.fields.get("system")
+        unasked = {systems: SliceNames(systems)} if systems and not self._by else {}
+        self._longest: list[tuple[int, Cases]] = []
+        self.total, self.notices = check_rows(reader, gradings, self._by | unasked, self._look_at)
+        # One mean over several systems describes none of them.
+        self._by |= {column: names for column, names in unasked.items() if len(names) > 1}
 
-    async def grade(self, deliver: Callable[[GradedRow, Cases], None]) -> RunSummary:
+    def _look_at(self, row: CaseRow) -> None:
+        if self._made is not None:
+            self._made.append(row)
+        if self.runtime.specs:
+            size = sum(map(_size, row.cases))
+            if len(self._longest) < _ROWS_TO_BOUND_COST:
+                self._longest.append((size, row.cases))
+            elif size > self._longest[-1][0]:
+                self._longest[-1] = (size, row.cases)
+            else:
+                return
+            self._longest.sort(key=lambda each: -each[0])
+
+    async def estimate(self) -> Usage:
+        """What the run should cost, from a dry run of every row."""
+        rows = (row.cases for row in self._made or self.reader)
+        with self.runtime.as_dry_run():
+            return (await usage_of(self._gradings, rows, self.total))[0]
+
+    async def _is_surely_cheap(self) -> bool:
+        """Whether it is, even if every row cost as much as the longest. That saves a dry run."""
+        rows = [cases for _, cases in self._longest]
+        with self.runtime.as_dry_run():
+            _, dearest = await usage_of(self._gradings, rows, len(rows))
+        return 0 < (dearest.known_cost + dearest.saved) * self.total <= ASK_ABOVE
+
+    async def grade(
+        self, deliver: Callable[[GradedRow, Cases], None], *, estimate_first: bool = False
+    ) -> RunSummary:
+        """`estimate_first` is for rows that judgekit made, whose number may be a surprise."""
+        runtime = self.runtime
+        is_wanted = estimate_first and not runtime.dry_run
+        if is_wanted or (may_need_consent(runtime) and not await self._is_surely_cheap()):
+            await require_consent(runtime, await self.estimate())
         tally, in_flight = Tally(self._gradings, self.metrics), dict[int, CaseRow]()
 
         def feed() -> Iterator[Cases]:
@@ -129,6 +170,15 @@ class ScoringJob:
         )
 
 
+def _size(case: Case) -> int:
+    """Roughly, the characters that a judge is shown."""
+    texts = [case.question, case.prediction, case.answer_a, case.answer_b, case.context]
+    texts += [*case.references, *case.passages, *(each.transcript for each in case.history)]
+    if case.turns or case.extra or case.checklist or case.focus_points:
+        texts.append(str((case.turns, case.extra, case.checklist, case.focus_points)))
+    return sum(len(text) for text in texts if text) + _PICTURE_SIZE * len(case.all_images)
+
+
 def shown_row(
     row: GradedRow, cases: Cases, by: Iterable[str] = (), *, whole: bool = True
 ) -> ShownRow:
@@ -145,23 +195,29 @@ def check_rows(
     reader: CaseReader,
     gradings: Sequence[Grading],
     by: Mapping[str, SliceNames] = {},
-    kept: list[CaseRow] | None = None,
+    look_at: Callable[[CaseRow], None] = lambda _: None,
 ) -> tuple[int, list[str]]:
     """Read every row as it will be graded. Returns their number, and what the user should know."""
     ids, fields = array("q"), reader.fields
     questions = RecurringQuestions(fields.get("question", ""))
+    only_prompts = True
     for row in reader.rows(checked=True):
         source, cases, group = row
-        if kept is not None:
-            kept.append(row)
+        look_at(row)
         for grading, case in zip(gradings, cycle(cases), strict=False):
             grading.check(case, source.where)
         ids.append(hash(cases[0].id))
+        only_prompts &= isinstance(cases[0], FailedCase) and cases[0].error == NO_ASSISTANT
         questions.add(source.get(fields.get("question", "")), group)
         for column, name in by.items():
             name(source.get(column))
     if not ids:
         raise DataError(f"{reader.table.name} has no rows.")
+    if only_prompts:
+        raise DataError(
+            f"The messages of {reader.table.name} hold no answer from the assistant. Add each "
+            "answer as the last message, or name their column with --column prediction=NAME."
+        )
     notices = [*reader.notices(), *questions.notices()]
     notices += [text for names in by.values() for text in names.notices()]
     if repeats := len(ids) - len(np.unique(ids)):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from judgekit.models import Runtime
 from judgekit.reports import (
+    NO_GRADE_HEADINGS,
     Bars,
     Block,
     Cell,
@@ -107,21 +108,31 @@ def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
     if first.escalated and not several:
         yield Tile.of("Share escalated", first.escalated)
     grouped = f", in {counted(first.groups, 'group')}" if first.groups else ""
-    scored = f"{first.n - run.failed:,} of {first.n:,}"
-    yield Tile("Scored", scored, f"{run.failed:,} failed{' a metric' * several}{grouped}")
+    scored = f"{first.n - sum(run.unscored):,} of {first.n:,}"
+    yield Tile("Scored in full" if several else "Scored", scored, f"{run.unscored}{grouped}")
     yield Tile("Cost", dollars(run.usage.cost), describe_usage(run.usage))
 
 
 def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
     for each in run.rubrics or [run.first]:
+        name = f"{each.metric.name}: " if len(run.rubrics) > 1 else ""
         if each.failed and each.mean.n:
             low, high = each.possible
-            name = f"{each.metric.name}: " * (len(run.rubrics) > 1)
+            failures = each.unscored._replace(not_applicable=0)
+            retry = " Run again to retry the judge." if failures.judge_failed else ""
             yield Note(
-                f"{name}{each.mean.n:,} of {each.n:,} scored. The rest are left out of every "
-                f"figure: with them, the {headline.lower()} could be anything from {low:.3f} to "
-                f"{high:.3f}. Run again to retry them.",
+                f"{name}{each.mean.n:,} of {each.n:,} scored: {failures}. Those are left out of "
+                f"every figure: with them, the {headline.lower()} could be anything from "
+                f"{low:.3f} to {high:.3f}.{retry}",
                 "warning",
+            )
+        if count := each.unscored.not_applicable:
+            lacking = "passage" if each.rubric.parts == "passages" else "claim"
+            what = f"no {lacking} to check" if each.rubric.parts else "nothing to grade"
+            yield Note(
+                f"{name}In {count:,} of {counted(each.n, 'row')} there is {what}. Such a row has "
+                "no grade, and is in no mean.",
+                "warning" if 2 * count > each.n else "plain",
             )
 
 
@@ -150,13 +161,16 @@ def _by(run: RunSummary, column: str, headline: str) -> Table:
     shown = {
         n: each for n, each in run.metrics.items() if each.metric.is_rubric or each.metric.criterion
     }
+    kinds = [place for place, count in enumerate(run.first.unscored) if count]
     rows: list[list[Cell]] = []
     for value, part in run.first.by[column].items():
         if len(shown) > 1:
             rows.append([value, *(each.by[column][value].mean for each in shown.values()), part.n])
         else:
-            rows.append([value, part.mean, part.mean.n, part.n - part.mean.n])
-    headings = [*shown, "Rows"] if len(shown) > 1 else [headline, "Scored", "Failed"]
+            rows.append([value, part.mean, part.mean.n, *(part.unscored[n] for n in kinds)])
+    headings = [headline, "Scored", *(NO_GRADE_HEADINGS[n] for n in kinds)]
+    if len(shown) > 1:
+        headings = [*shown, "Rows"]
     return Table([column, *headings], rows, f"By {column}", main=True)
 
 

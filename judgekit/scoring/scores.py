@@ -53,7 +53,7 @@ class FinishedRun:
         )
         return replace(
             self,
-            summary=RunSummary(metrics=metrics, failed=chosen.failed, usage=chosen.usage),
+            summary=RunSummary(metrics=metrics, unscored=chosen.unscored, usage=chosen.usage),
             rows=[
                 replace(row, metrics=kinds, verdicts={name: row.verdicts[name] for name in names})
                 for row in self.rows
@@ -74,11 +74,26 @@ class Results:
 
     @property
     def scored(self) -> int:
-        return self.n - self.failed
+        return self.n - sum(self._run.summary.unscored)
 
     @property
     def failed(self) -> int:
-        return self._run.summary.failed
+        """Rows on which the judge or the tested system failed."""
+        return self._run.summary.unscored.failed
+
+    @property
+    def judge_failed(self) -> int:
+        return self._run.summary.unscored.judge_failed
+
+    @property
+    def system_failed(self) -> int:
+        """Rows for which the tested system gave no answer."""
+        return self._run.summary.unscored.system_failed
+
+    @property
+    def not_applicable(self) -> int:
+        """Rows in which the rubric finds nothing to grade, such as an answer with no claim."""
+        return self._run.summary.unscored.not_applicable
 
     @property
     def cost(self) -> float | None:
@@ -208,6 +223,7 @@ class _Verdicts(Results, Sequence[Verdict]):
         verdict = row.verdict
         return (
             {name: getattr(verdict, name) for name in ("value", "label", "reason", "error")}
+            | {"no_grade": verdict.no_grade}
             | {f"{name}_value": part.value for name, part in verdict.criteria.items()}
             | {f"turn_{part.name}_value": part.value for part in verdict.turns}
         )

@@ -84,6 +84,8 @@ class RowViews(CaseMaker):
         return Case(id=row.id, **fields)
 
     def _picture(self, source: Any) -> Image:
+        if isinstance(source, str) and source.startswith(("http://", "https://")):
+            return super()._picture(source)
         for folder in self._folders[:-1]:
             with suppress(DataError):
                 return load_image(source, folder)

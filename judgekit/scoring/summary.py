@@ -15,7 +15,7 @@ from judgekit.rubrics import Level, Rubric
 from judgekit.scoring.grading import Cases, Grading
 from judgekit.stats.intervals import Codes, Floats, mean_interval
 from judgekit.stats.length_control import length_controlled_win_rate
-from judgekit.types import Case, Cause, Figure, Interval, Json, Usage, Verdict
+from judgekit.types import Case, Cause, Figure, Interval, Json, NoGrade, Unscored, Usage, Verdict
 
 FORMAT = 1
 _STEADY = 0.7
@@ -27,6 +27,7 @@ _SEED = 0
 class Slice(NamedTuple):
     n: int
     mean: Figure
+    unscored: Unscored
 
 
 class PositionFigures(NamedTuple):
@@ -61,6 +62,7 @@ class MetricSummary:
     judge_fingerprint: str
     n: int
     mean: Figure
+    unscored: Unscored
     groups: int
     distribution: Mapping[str, int]
     errors: Mapping[str, int]
@@ -78,15 +80,16 @@ class MetricSummary:
 
     @property
     def failed(self) -> int:
-        return self.n - self.mean.n
+        return self.unscored.failed
 
     @property
     def possible(self) -> Interval:
-        """Where the mean of all the rows lies, whatever the unscored ones deserve."""
+        """Where the mean lies, whatever the rows that failed deserve."""
         total, scale = (self.mean.value or 0) * self.mean.n, self.rubric.scale
-        return (total + self.failed * scale.low) / self.n, (
-            total + self.failed * scale.high
-        ) / self.n
+        rows = self.mean.n + self.failed
+        if not rows:
+            return scale.low, scale.high
+        return (total + self.failed * scale.low) / rows, (total + self.failed * scale.high) / rows
 
     @property
     def warnings(self) -> list[str]:
@@ -97,7 +100,7 @@ class MetricSummary:
     def to_dict(self) -> Json:
         data: Json = {
             "format": FORMAT,
-            **self._headline(Slice(self.n, self.mean)),
+            **self._headline(Slice(self.n, self.mean, self.unscored)),
             "possible_range": list(self.possible),
             "rubric": self.metric.name,
             "rubric_fingerprint": self.rubric.fingerprint,
@@ -131,7 +134,7 @@ class MetricSummary:
         return {
             "n": part.n,
             "scored": part.mean.n,
-            "failed": part.n - part.mean.n,
+            **part.unscored.to_dict(),
             "win_rate" if self.rubric.pairwise else "mean": part.mean.value,
             "ci": part.mean.ci and list(part.mean.ci),
         }
@@ -140,7 +143,7 @@ class MetricSummary:
 @dataclass(frozen=True, kw_only=True)
 class RunSummary:
     metrics: Mapping[str, MetricSummary]
-    failed: int
+    unscored: Unscored
     """Rows that lack the grade of any rubric."""
     usage: Usage
 
@@ -167,8 +170,8 @@ class RunSummary:
         first, data = self.first, self.first.to_dict()
         if len(self.rubrics) > 1:
             data = {key: data[key] for key in ("format", "n", "stopped")} | {
-                "scored": first.n - self.failed,
-                "failed": self.failed,
+                "scored": first.n - sum(self.unscored),
+                **self.unscored.to_dict(),
                 "cost": self.usage.cost,
                 "usage": self.usage.to_dict(),
                 "warnings": self.warnings,
@@ -199,7 +202,7 @@ class Tally:
         }
         self._groups = _Codes()
         self._slices: dict[str, _Codes] = defaultdict(_Codes)
-        self._failed = 0
+        self._no_grade: Counter[NoGrade | None] = Counter()
 
     def add(self, row: GradedRow, cases: Cases, slices: Mapping[str, str]) -> None:
         self._groups.add(row.group)
@@ -207,7 +210,7 @@ class Tally:
             self._slices[column].add(name)
         for name, (place, tally) in self._metrics.items():
             tally.add(cases[place], row.verdicts[name])
-        self._failed += any(verdict.value is None for verdict in row.by_rubric)
+        self._no_grade[row.no_grade] += 1
 
     def summary(self) -> RunSummary:
         groups, runtime = self._groups.codes(), self._runtime
@@ -220,7 +223,8 @@ class Tally:
         usage = runtime.total_usage(Usage.total(metrics[name].usage for name in rubrics))
         if len(rubrics) == 1:
             metrics[rubrics[0]] = replace(metrics[rubrics[0]], usage=usage)
-        return RunSummary(metrics=metrics, failed=self._failed, usage=usage)
+        unscored = Unscored.of(self._no_grade.elements())
+        return RunSummary(metrics=metrics, unscored=unscored, usage=usage)
 
 
 class _Codes:
@@ -266,6 +270,7 @@ class _MetricTally:
         self._metric, self._grading, self._rubric = metric, grading, grading.rubric
         self._bounds = (grading.rubric.scale.low, grading.rubric.scale.high)
         self._values, self._length_gaps = array("d"), array("d")
+        self._no_grade: list[NoGrade | None] = []
         self._parts: dict[str, dict[str, _Sparse]] = defaultdict(lambda: defaultdict(_Sparse))
         self._shares: dict[str, _Sparse] = defaultdict(_Sparse)
         self._grades: Counter[str | float] = Counter()
@@ -277,6 +282,7 @@ class _MetricTally:
     def add(self, case: Case, verdict: Verdict) -> None:
         row = len(self._values)
         self._values.append(math.nan if verdict.value is None else verdict.value)
+        self._no_grade.append(verdict.no_grade)
         self._usage += verdict.usage
         for part in verdict.parts:
             if kind := {"criterion": "criteria", "turn": "turns"}.get(part.kind or ""):
@@ -287,6 +293,8 @@ class _MetricTally:
             self._shares["escalated"].add(row, verdict.escalated)
         if self._rubric.pairwise:
             self._add_pair(row, case, verdict)
+        if not verdict.applies:
+            return
         if verdict.value is None:
             errors = self._unreached if verdict.cause is Cause.STOPPED else self._errors
             _count(errors, verdict.error or "no verdict")
@@ -316,7 +324,8 @@ class _MetricTally:
 
         def of(rows: Codes) -> Slice:
             own_groups = np.unique(groups[rows], return_inverse=True)[1]
-            return Slice(len(rows), mean_interval(values[rows], self._bounds, own_groups))
+            mean = mean_interval(values[rows], self._bounds, own_groups)
+            return Slice(len(rows), mean, Unscored.of(self._no_grade[row] for row in rows))
 
         return MetricSummary(
             metric=self._metric,
@@ -325,6 +334,7 @@ class _MetricTally:
             judge_fingerprint=self._grading.judge_fingerprint,
             n=len(values),
             mean=mean_interval(values, self._bounds, groups),
+            unscored=Unscored.of(self._no_grade),
             groups=named_groups,
             distribution=self._distribution(),
             errors=dict((self._errors + self._unreached).most_common()),

@@ -11,14 +11,14 @@ from judgekit.types.case import (
     CaseField,
     ChecklistItem,
     FailedCase,
-    Message,
     Turn,
 )
 from judgekit.types.figure import Figure, Interval
 from judgekit.types.image import Image
 from judgekit.types.json import Json, digest, revised, to_json
+from judgekit.types.message import Citation, Message, ToolCall, Unread
 from judgekit.types.reasoning import without_reasoning
-from judgekit.types.verdict import Cause, Usage, Verdict
+from judgekit.types.verdict import Cause, NoGrade, Unscored, Usage, Verdict
 
 __all__ = [
     "ANSWER_FIELDS",
@@ -31,13 +31,18 @@ __all__ = [
     "CaseField",
     "Cause",
     "ChecklistItem",
+    "Citation",
     "FailedCase",
     "Figure",
     "Image",
     "Interval",
     "Json",
     "Message",
+    "NoGrade",
+    "ToolCall",
     "Turn",
+    "Unread",
+    "Unscored",
     "Usage",
     "Verdict",
     "digest",

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from judgekit.types.image import Image
 from judgekit.types.json import digest
+from judgekit.types.message import Citation, Message
+from judgekit.types.verdict import Cause
 
 GRADE_INPUT, SLICE_INPUT = "grade:", "slice:"
 """These open the names, in a case's `extra`, of the columns that an aligned judge reads."""
@@ -31,31 +33,6 @@ class CaseField(NamedTuple):
     column: str = ""
     """Its name in files and in flags, if that is not its name in `Case`."""
     attribute: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    """One chat message: text and pictures, in order."""
-
-    role: str
-    parts: tuple[str | Image, ...]
-
-    @classmethod
-    def of(cls, role: str, *parts: str | Image) -> "Message":
-        return cls(role, parts)
-
-    @property
-    def text(self) -> str:
-        return "\n".join(part for part in self.parts if isinstance(part, str))
-
-    @property
-    def images(self) -> tuple[Image, ...]:
-        return tuple(part for part in self.parts if isinstance(part, Image))
-
-    @property
-    def identity(self) -> list[object]:
-        """The message as JSON for hashing, with each picture as its digest."""
-        return [self.role, *(p if isinstance(p, str) else [p.digest] for p in self.parts)]
 
 
 class ChecklistItem(NamedTuple):
@@ -87,7 +64,10 @@ class Case:
     question: Annotated[
         str | None,
         CaseField(
-            "questions", "text", "questions input user_input prompt query instruction", "Question"
+            "questions",
+            "text",
+            "questions input inputs user_input prompt query instruction",
+            "Question",
         ),
     ] = None
     prediction: Annotated[
@@ -97,7 +77,7 @@ class Case:
             "answer",
             "predictions pred output actual_output model_output response model_response completion "
             "answer model_answer system_answer student_answer generated_answer hypothesis "
-            "candidate actual",
+            "candidate actual outputs responses generation generated_text",
             "Answer",
         ),
     ] = None
@@ -120,7 +100,8 @@ class Case:
             "texts",
             "references ref refs expected expected_output expected_answer expected_response gold "
             "gold_answer target ground_truth ideal reference_answer correct_answer desired_answer "
-            "original_answer",
+            "original_answer golden golden_answer golden_answers gold_answers ground_truths "
+            "ground_truth_answer targets",
             "Reference",
             column="reference",
         ),
@@ -157,14 +138,36 @@ class Case:
     ] = ()
     steps: int = 0
     """How many messages at the end of the history came after the question, such as tool calls."""
+    reply: Message | None = None
+    """The answer's own message, if it holds more than the prediction: citations or tool calls."""
     turns: tuple[Turn, ...] = ()
     extra: Mapping[str, object] = field(default_factory=dict)
-    """Further JSON values that the rubric asks for by name."""
+    """Further JSON values: those that the rubric asks for, or all for the user's own judge."""
 
     @property
     def reference(self) -> str | None:
         """The acceptable answers as one text, a line each."""
         return "\n".join(self.references) or None
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        """The sources that the answer cites."""
+        return self.reply.citations if self.reply else ()
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The whole conversation in order, with the question and the answer in their places."""
+        before = len(self.history) - self.steps
+        messages = list(self.history[:before])
+        asked = [self.question] if self.question else []
+        if asked or self.images:
+            messages.append(Message.of("user", *asked, *self.images))
+        messages += self.history[before:]
+        if self.reply:
+            messages.append(self.reply)
+        elif self.prediction is not None:
+            messages.append(Message.of("assistant", self.prediction))
+        return tuple(messages)
 
     @property
     def all_images(self) -> tuple[Image, ...]:
@@ -180,6 +183,7 @@ class Case:
         content = {each.attribute: getattr(self, each.attribute) for each in own}
         content |= {
             "steps": self.steps,
+            "citations": self.citations,
             "history": [message.identity for message in self.history],
             "images": [image.digest for image in self.images],
             "turns": [[getattr(turn, name) for name in Turn.__slots__] for turn in self.turns],
@@ -240,6 +244,11 @@ HEADINGS = {column: each.heading for column, each in FIELDS.items() if each.head
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FailedCase(Case):
-    """A row whose own file records that no answer came. No judge is asked about it."""
+    """A row with no answer, or with one that cannot be shown. No judge is asked about it."""
 
     error: str
+    cause: Cause = Cause.UPSTREAM
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.error, self.cause)

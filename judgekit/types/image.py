@@ -6,9 +6,9 @@ import io
 import threading
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from judgekit.errors import DataError
+from judgekit.errors import DataError, excerpt
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
@@ -20,6 +20,8 @@ _MAX_BYTES = 3_500_000  # Base64 brings this to just under the strictest provide
 
 class Image:
     """A picture in a file or in memory. A file is read when needed, so many can be held at once."""
+
+    url: str | None = None
 
     def __init__(self, source: Path | bytes, name: str | None = None) -> None:
         self._source = source
@@ -44,7 +46,7 @@ class Image:
     def __hash__(self) -> int:
         return hash(self.digest)
 
-    def __reduce__(self) -> tuple[type["Image"], tuple[bytes, str]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         # Another machine has no such file.
         return Image, (self.read(), self.name)
 
@@ -52,8 +54,31 @@ class Image:
         return f"Image({self.name!r})"
 
 
+class LinkedImage(Image):
+    """A picture that is known only by its URL. judgekit never fetches it; a provider may."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(b"", url)
+        self.url = url
+        self.digest = hashlib.sha256(url.encode(errors="replace")).hexdigest()[:32]
+
+    def read(self) -> bytes:
+        raise DataError(
+            f"The image {excerpt(self.url)} is a link, and judgekit fetches nothing. "
+            "Download it, and give its path."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LinkedImage, (self.url,)
+
+
 def data_url(image: Image, side: int) -> str:
-    """The picture, at most `side` pixels long, under the type that its bytes really have."""
+    """The picture, at most `side` pixels long, under the type that its bytes really have.
+
+    A link stays a link.
+    """
+    if image.url:
+        return image.url
     return _recent.fetch(image, side)
 
 

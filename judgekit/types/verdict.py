@@ -1,10 +1,11 @@
 """What a judge gives back, and what it cost."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from judgekit.types.json import Json
 
@@ -26,6 +27,8 @@ class Usage:
     """The input tokens that the provider read from its prompt cache."""
     discount: float = 0.0
     """Dollars by which batches and the prompt cache lowered the cost."""
+    priced: float = field(default=0.0, compare=False, repr=False)
+    """Where `cost` is None, the dollars of those calls whose price is known."""
 
     def __add__(self, other: "Usage") -> "Usage":
         if self is NO_USAGE:
@@ -39,6 +42,7 @@ class Usage:
             self.saved + other.saved,
             self.reused_tokens + other.reused_tokens,
             self.discount + other.discount,
+            self.known_cost + other.known_cost,
         )
 
     @classmethod
@@ -46,12 +50,17 @@ class Usage:
         return sum(usages, cls())
 
     @property
+    def known_cost(self) -> float:
+        """The least that it cost: one model without a price must not hide what the others cost."""
+        return self.priced if self.cost is None else self.cost
+
+    @property
     def full_cost(self) -> float | None:
         """What the work costs without a cache: the figure to compare judges by."""
         return None if self.cost is None else self.cost + self.saved
 
     def to_dict(self) -> Json:
-        data = {name: getattr(self, name) for name in self.__slots__}
+        data = {name: getattr(self, name) for name in self.__slots__ if name != "priced"}
         if not (self.reused_tokens or self.discount):  # Every row of a results file has one.
             del data["reused_tokens"], data["discount"]
         return data
@@ -69,8 +78,59 @@ class Cause(StrEnum):
     TOO_LONG = "too long"
     TRUNCATED = "truncated"
     UNREADABLE = "unreadable"
+    UNSUPPORTED = "unsupported"
+    """The row holds something that this judge cannot be shown, such as audio."""
     UPSTREAM = "upstream"
-    """The user's file records that there is no answer to grade."""
+    """The tested system gave no answer to grade."""
+    NO_CLAIM = "no-claim"
+    """The rubric checks claims, and the text makes none."""
+    NO_PASSAGE = "no-passage"
+    """The rubric checks passages, and none was retrieved."""
+
+
+class NoGrade(StrEnum):
+    """The three reasons for a row to have no grade. Each value is its key in JSON."""
+
+    JUDGE_FAILED = "judge_failed"
+    SYSTEM_FAILED = "system_failed"
+    NOT_APPLICABLE = "not_applicable"
+
+
+_NO_GRADE: dict[Cause | None, NoGrade] = {
+    Cause.UPSTREAM: NoGrade.SYSTEM_FAILED,
+    Cause.NO_CLAIM: NoGrade.NOT_APPLICABLE,
+    Cause.NO_PASSAGE: NoGrade.NOT_APPLICABLE,
+}
+
+
+class Unscored(NamedTuple):
+    """How many rows have no grade, for each of the three reasons."""
+
+    judge_failed: int = 0
+    system_failed: int = 0
+    not_applicable: int = 0
+
+    @classmethod
+    def of(cls, kinds: Iterable[NoGrade | None]) -> "Unscored":
+        counts = Counter(kinds)
+        return cls(*(counts[kind] for kind in NoGrade))
+
+    @property
+    def failed(self) -> int:
+        """A row that the rubric does not apply to is no failure."""
+        return self.judge_failed + self.system_failed
+
+    def to_dict(self) -> Json:
+        return {"failed": self.failed, **self._asdict()}
+
+    def __str__(self) -> str:
+        """
+        >>> print(Unscored(2, 0, 1))
+        the judge failed on 2, the rubric does not apply to 1
+        """
+        phrases = ("the judge failed on", "the system failed on", "the rubric does not apply to")
+        found = [f"{text} {count:,}" for text, count in zip(phrases, self, strict=True) if count]
+        return ", ".join(found) or "0 failed"
 
 
 PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage"]
@@ -87,7 +147,7 @@ _HEADLINE = ("value", "label", "reason", "error")
 
 @dataclass(frozen=True, init=False)
 class Verdict:
-    """A value on the rubric's scale, or an error and no value."""
+    """A value on the rubric's scale, or none, with an error or a cause that says why."""
 
     value: float | None = None
     label: str | None = None
@@ -178,6 +238,22 @@ class Verdict:
         quoted = in_prompt or self.in_prompt or None
         vars(copy).update(vars(self), id=id_, judge=judge, rubric=rubric, in_prompt=quoted)
         return copy
+
+    @property
+    def no_grade(self) -> NoGrade | None:
+        """Why there is no value; None if there is one."""
+        if self.value is not None:
+            return None
+        return _NO_GRADE.get(self.cause, NoGrade.JUDGE_FAILED)
+
+    @property
+    def applies(self) -> bool:
+        """False if the rubric has nothing to grade in this row, which is no failure."""
+        return self.no_grade is not NoGrade.NOT_APPLICABLE
+
+    @property
+    def failed(self) -> bool:
+        return self.value is None and self.applies
 
     @property
     def orders(self) -> tuple["Verdict", ...]:

@@ -56,6 +56,9 @@ def test_json_has_the_figures_and_unscored_rows_set_the_status(provider, cli, js
         "n": 1,
         "scored": 0,
         "failed": 1,
+        "judge_failed": 1,
+        "system_failed": 0,
+        "not_applicable": 0,
         "mean": None,
         "ci": None,
     }

@@ -7,8 +7,9 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from judgekit import DataError
-from judgekit.datasets import exchanges, is_chat, read_chat, split_chat
-from judgekit.types import Image, Message
+from judgekit.datasets import exchanges, is_chat, read_chat, split_chat, write_chat
+from judgekit.migrations import labelled_answer, values_as_recorded
+from judgekit.types import Image, Message, ToolCall
 
 CALL = {"name": "weather", "arguments": '{"city": "Bergen"}'}
 WITH_A_TOOL = {
@@ -52,8 +53,12 @@ WITH_A_TOOL = {
 }
 
 
-def read(messages, **options):
-    return read_chat(messages, lambda source: Image(source.encode()), **options)
+def load(source):
+    return Image(source.encode())
+
+
+def read(messages):
+    return read_chat(messages, load)
 
 
 def chat(*roles):
@@ -68,8 +73,11 @@ def test_tool_steps_keep_their_roles_and_make_one_turn(messages):
     assert is_chat(messages)
     assert (question.text, answer.text, questions) == ("Weather?", "Cold.", ["Weather?"])
     assert [message.role for message in steps] == ["assistant", "tool"]
-    assert (history, "Bergen" in steps[0].text, steps[1].text) == (steps, True, "4 degrees")
-    assert turn.endswith("Tool result: 4 degrees\n\nCold.") and "Hm." not in turn
+    assert (history, steps[1].text) == (steps, "4 degrees")
+    (call,) = steps[0].tool_calls
+    assert (call.name, call.arguments, call.result) == ("weather", {"city": "Bergen"}, "4 degrees")
+    assert steps[1].result_of == call
+    assert turn.endswith(":\n4 degrees\n\nCold.") and "Hm." not in turn
 
 
 def test_chats_that_recordings_are_keyed_by_keep_their_values():
@@ -82,7 +90,9 @@ def test_chats_that_recordings_are_keyed_by_keep_their_values():
         {"role": "user", "content": []},
     ]
 
-    assert read(messages) == (
+    former = values_as_recorded({"history": messages}, load, False)["history"]
+
+    assert former == (
         Message.of("system", "7"),
         Message.of("user", "a", Image(b"p"), Image(b"q")),
         Message.of("assistant", "", 'Tool calls: [{"id": "é", "x": null}]'),
@@ -90,7 +100,7 @@ def test_chats_that_recordings_are_keyed_by_keep_their_values():
         Message.of("tool", '{"n": 1}'),
         Message.of("user"),
     )
-    assert read(messages, whole=True)[3].text.startswith('No.\nTool calls: [{"name": "weather"')
+    assert labelled_answer(messages).startswith('No.\nTool calls: [{"name": "weather"')
 
 
 def test_anthropic_message_with_a_result_a_picture_and_a_question():
@@ -98,14 +108,20 @@ def test_anthropic_message_with_a_result_a_picture_and_a_question():
     result = {"type": "tool_result", "content": "No such city", "is_error": True}
 
     assert read([{"role": "user", "content": [result, picture, "And this?"]}]) == (
-        Message.of("tool", "The tool failed.", "No such city"),
+        Message("tool", ("No such city",), result_of=ToolCall("a tool", error="No such city")),
         Message.of("user", Image(b"data:;base64,AAAA"), "And this?"),
     )
 
 
-def test_part_that_no_judge_can_be_shown_is_refused():
-    with pytest.raises(DataError, match="input_audio"):
-        read([{"role": "user", "content": [{"type": "input_audio"}]}])
+def test_part_that_no_judge_can_be_shown_is_marked_as_unread():
+    (message,) = read([{"role": "user", "content": ["Listen.", {"type": "input_audio"}]}])
+
+    assert message.unread == ("[input_audio: this part could not be read]",)
+
+
+@pytest.mark.parametrize("messages", WITH_A_TOOL.values(), ids=WITH_A_TOOL)
+def test_a_written_chat_reads_back_the_same(messages):
+    assert read(write_chat(read(messages))) == read(messages)
 
 
 def test_chat_with_no_answer_is_refused():
@@ -146,4 +162,5 @@ def test_anything_is_read_or_refused_without_a_traceback(value):
     for messages in (value, [value], [{"role": "user", "content": [value]}]):
         is_chat(messages)
         with suppress(DataError):
-            read(messages, whole=True)
+            read(messages)
+            labelled_answer(messages)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 import judgekit
 from judgekit.resources import bundled
-from judgekit.rubrics import sentence_spans
+from judgekit.types.sentences import sentence_spans
 from tests.support.provider import Choice
 
 ANSWER = "Thanks for asking! Returns take 30 days, and postage is free."
@@ -23,7 +24,8 @@ def claims(*listed):
 
 
 def findings(noun, key, *said):
-    return json.dumps({f"{noun}_{n}": {"reason": f"R{n}.", key: s} for n, s in enumerate(said, 1)})
+    listed = [{noun: n, "reason": f"R{n}.", key: s} for n, s in enumerate(said, 1)]
+    return json.dumps({f"{noun}s": listed})
 
 
 DAYS = (2, "Returns take 30 days", 'return an item within "30 days"', "supported")
@@ -63,8 +65,89 @@ def test_a_made_up_quotation_supports_nothing(provider, evidence):
 def test_an_answer_that_declines_or_is_empty_makes_no_claim(provider):
     server = provider(claims())
 
-    assert [faithfulness(server, answer).value for answer in ("I don't know.", " ")] == [1, 1]
+    verdicts = [faithfulness(server, answer) for answer in ("I don't know.", " ")]
+
+    assert [(v.value, v.error, v.cause) for v in verdicts] == [(None, None, "no-claim")] * 2
     assert len(server.calls) == 1
+
+
+FERRY = ["The ferry to Skarholm leaves at 08:15 from pier 4. Bicycles travel free."]
+BREAKFAST = "A hot breakfast is served on board."
+
+
+def supported(sentence, claim):
+    return sentence, claim, "Bicycles travel free", "supported"
+
+
+def test_the_passages_own_sentences_earn_an_answer_nothing(provider):
+    copied = [supported(1, "Bicycles travel free."), supported(1, "The ferry leaves at 08:15")]
+    server = provider(claims(*copied, (1, BREAKFAST, "", "unsupported")))
+
+    verdict = faithfulness(server, BREAKFAST, passages=[FERRY])
+
+    assert (verdict.value, [part.name for part in verdict.parts]) == (0, [BREAKFAST])
+
+
+@pytest.mark.parametrize(
+    ("answer", "claim"),
+    [
+        (BREAKFAST, "Bicycles travel free."),
+        (BREAKFAST, "The ferry to Skarholm leaves"),  # Its words are all in the question.
+        ("The ferry leaves at 09:40.", "The ferry leaves at 08:15."),
+        ("The ferry to Oslo leaves at 08:15.", "The ferry to Skarholm leaves at 08:15"),
+        ("Cars travel free.", "Bicycles travel free."),
+    ],
+)
+def test_a_sentence_checked_only_by_a_claim_that_it_does_not_make_is_asked_again(
+    provider, answer, claim
+):
+    server = provider([claims(supported(1, claim)), claims((1, answer, "", "unsupported"))])
+    question = "When does the ferry to Skarholm leave?" if answer == BREAKFAST else "When?"
+
+    verdict = faithfulness(server, answer, passages=[FERRY], questions=[question])
+
+    assert (verdict.value, len(server.calls)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("answer", "claim"),
+    [
+        ("It leaves at 8:15.", "The ferry to Skarholm leaves at 08:15"),
+        ("Yes.", "Bicycles travel free on the ferry."),
+        ("Bicycles go at no charge.", "Bicycles go at no charge on board."),
+        ("自行车免费。", "自行车免费"),
+    ],
+)
+def test_a_claim_may_take_its_subject_from_the_question(provider, answer, claim):
+    question = "When does the ferry to Skarholm leave, and do bicycles travel free?"
+    server = provider(claims(supported(1, claim)))
+
+    assert faithfulness(server, answer, passages=[FERRY], questions=[question]).value == 1
+
+
+def test_a_rubric_has_one_schema_with_keys_that_every_provider_takes(provider):
+    def reply(call):
+        if "claims" in (fields := call.schema["properties"]):
+            return claims()
+        if "items" in fields:
+            return findings("item", "holds", *[True] * call.text.count("<item_"))
+        return json.dumps({"reason": "criterion_2: Long.", "criterion_1": 1, "criterion_2": 0})
+
+    server = provider(reply)
+    rows = [
+        {"prediction": "One. " * n, "passages": ["p"], "checklist": list("xyz"[:n])} for n in (1, 3)
+    ]
+    criteria = ["The answer is polite.", "It is short, isn't it?"]
+
+    results = judgekit.evaluate(
+        rows, ["faithfulness", "checklist"], criteria=criteria, judge=server.model
+    )
+
+    schemas = {json.dumps(call.schema) for call in server.calls}
+    keys = [key for call in server.calls for key in call.schema["properties"]]
+    assert len(schemas) == 3 and all(re.fullmatch(r"[\w.-]{1,64}", key) for key in keys)
+    assert [results[name].mean for name in (*criteria, "checklist")] == [1, 0, 1]
+    assert results[criteria[1]][0].reason == "Long."
 
 
 @pytest.mark.parametrize(
@@ -160,11 +243,15 @@ def test_a_faulty_checklist_costs_nothing(provider, checklist, message):
 def test_retrieval_is_judged_without_an_answer(provider):
     server = provider(
         {
-            "passage_2": findings("passage", "helps", False, True),
+            '"passages"': findings("passage", "helps", False, True),
             "": claims((1, *DAYS[1:]), (1, *POSTAGE[1:])),
         }
     )
-    row = {"question": "How long?", "reference": "30 days, post free.", "passages": PASSAGES}
+    row = {
+        "question": "How long?",
+        "reference": "Returns take 30 days, post free.",
+        "passages": PASSAGES,
+    }
 
     results = judgekit.evaluate([row], ["context-precision", "context-recall"], judge=server.model)
 
@@ -191,6 +278,21 @@ def test_sentences_cover_the_text_in_order(text):
 
     assert [end for span in spans for end in span] == sorted(end for span in spans for end in span)
     assert "".join("".join(text[a:b].split()) for a, b in spans) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("Dr. Roy met Mr. Lee in St. Louis.", 1),
+        ("1. It leaves at 08:15. 2. Bicycles travel free. 3. It takes an hour.", 3),
+        ("Steps: 1. Pay. 2. Board.", 2),
+        ("9. Pay.\n10. Board. 11. Sit.", 3),
+        ("How many? 2. That is all.", 3),
+        ("See Fig. 2 and No. 4. J. Doe paid $3.50, e.g. Cash.", 2),
+    ],
+)
+def test_titles_and_the_numbers_of_a_list_end_no_sentence(text, count):
+    assert len(sentence_spans(text)) == count
 
 
 def test_real_logs_go_through_score_diff_and_calibrate(provider, cli, public_data):

@@ -69,7 +69,7 @@ def test_stopped_run_pays_again_only_for_calls_in_flight(
     provider, cli, rows, transport, stop, status
 ):
     server = provider(lambda _: grade(1) if len(server.calls) <= 25 else HANG)
-    Path("out.jsonl").write_text("earlier results")
+    earlier = judgekit.score(["a"] * 60, ["a"] * 60, "exact").save("out.jsonl").read_text()
     command = ["score", rows, "--judge", server.model, "--concurrency", 4, "--out", "out.jsonl"]
     # A shell starts background jobs with Ctrl-C ignored, and the child would inherit that.
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -81,7 +81,7 @@ def test_stopped_run_pays_again_only_for_calls_in_flight(
     server.script = grade(1)
 
     assert (process.returncode, "Traceback" in errors) == (status, False)
-    assert Path("out.jsonl").read_text() == "earlier results"
+    assert Path("out.jsonl").read_text() == earlier
     if stop == signal.SIGINT:
         assert len(Path("out.partial.jsonl").read_text().splitlines()) == 25
     assert cli(*command, "--json").json["usage"]["calls"] == 35
@@ -184,7 +184,7 @@ def test_read_only_cache_is_still_read(provider, cli, rows, monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files through the kernel")
 def test_full_disk_loses_no_result(provider, rows):
-    Path("out.jsonl").write_text("earlier results")
+    earlier = judgekit.score(["a"], ["a"], "exact").save("out.jsonl").read_text()
     prelude = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))"
 
     process = start(
@@ -202,7 +202,7 @@ def test_full_disk_loses_no_result(provider, rows):
     assert (process.returncode, json.loads(output)["scored"]) == (3, 60)
     spilled = [json.loads(line) for line in errors.splitlines() if line.startswith("{")]
     assert [row["value"] for row in spilled] == [1] * 60
-    assert Path("out.jsonl").read_text() == "earlier results"
+    assert Path("out.jsonl").read_text() == earlier
     assert not list(Path().glob(".out*"))
 
 

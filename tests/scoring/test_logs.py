@@ -46,8 +46,8 @@ def test_the_judge_is_told_which_messages_followed_the_question(provider):
 
     before, after = server.calls[0].text.split("What followed the question")
     assert "Hello." in before
-    assert "<later_tool>\ncity=Oslo" in after
-    assert '"name": "find"' in after
+    assert "<later_assistant>\nTool call: find(" in after
+    assert "<later_tool>\nResult of find(" in after and "city=Oslo" in after
 
 
 @pytest.mark.parametrize("field", ["history", "prediction"])

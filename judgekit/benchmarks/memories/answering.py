@@ -80,7 +80,7 @@ class _ScenarioRun:
         try:
             rounds = await gather_all(map(self._captioned, unit.scenario.rounds))
             pixels = self._answerer.pixels
-            await self.memory.store(
+            await self.memory.fill(
                 [each if pixels else replace(each, image=None) for each in rounds]
             )
         except CallFailed as failure:
@@ -89,6 +89,10 @@ class _ScenarioRun:
         with self.spending.answering():
             askings = (self._ask(item, unit.askings[item]) for item in wanted)
             outcomes = await asyncio.gather(*askings, return_exceptions=True)
+        try:
+            self.memory.check()  # Some memories ask their model only as they recall.
+        except CallFailed as failure:
+            return [Record(item, error=str(failure)) for item in wanted]
         state = {"note_failures": self.memory.failures, "blind": self.memory.blind}
         return [
             replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes

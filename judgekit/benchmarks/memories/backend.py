@@ -77,6 +77,16 @@ class MemoryBackend(ABC):
         """Take in the whole history, oldest first."""
         self.rounds = rounds
 
+    async def fill(self, rounds: Sequence[Round]) -> None:
+        """Store the history, and make sure that the memory's model did its part."""
+        await self.store(rounds)
+        self.check()
+
+    def check(self) -> None:
+        """Raises if too few replies of the memory's model could be used."""
+        if self._tools.model:
+            self.helper.check()
+
     @abstractmethod
     async def recall(self, query: Query, k: int) -> Recalled: ...
 

@@ -8,6 +8,7 @@ from typing import ClassVar, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from judgekit.benchmarks.replies import without_thinking
+from judgekit.errors import RunStopped
 from judgekit.models import CallFailed, Chat
 from judgekit.rubrics import Prompt, role_prompt
 from judgekit.types import Cause, Json, Message, Usage
@@ -15,13 +16,15 @@ from judgekit.types import Cause, Json, Message, Usage
 Shape = TypeVar("Shape", bound=BaseModel)
 
 _OPENING = re.compile(r'\{\s*["}]')
+_FAILURES_AT_THE_START = 12
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class Helper:
     """The model that a memory asks for JSON, with a count of what it spent and got wrong.
 
-    A reply in the wrong form is the model's own doing, so it is counted and the work goes on.
+    A reply in the wrong form is the model's own doing, so it is counted and the work goes on,
+    unless most replies are so: the answers would then not be those of this memory.
     A call that gets no reply raises `CallFailed`: the memory is then incomplete through no fault
     of the model, so whatever would rest on it must be left unscored.
     """
@@ -32,6 +35,7 @@ class Helper:
         self._model = model
         self.failures = 0
         """Replies that could not be used."""
+        self._replies = 0
         self.usage = Usage()
         """Everything spent so far, failed calls included."""
 
@@ -44,16 +48,34 @@ class Helper:
             self.failures += 1
         return None
 
+    def check(self) -> None:
+        """Stops the run if no reply could be used, and fails this memory if most could not."""
+        count = f"{self.failures:,} of the {self._replies:,} replies"
+        if self._replies and self.failures == self._replies:
+            raise RunStopped(
+                f"{self.doing.capitalize()}: {count} from {self._model.name} could not be used, so "
+                "the memory would be empty. Each must hold a whole JSON object. Name another "
+                "model for the memory, or allow it more tokens."
+            )
+        if 2 * self.failures > self._replies:
+            raise CallFailed(f"{self.doing}: {count} could not be used", cause=Cause.UNREADABLE)
+
     async def _object(self, request: Message) -> Json | None:
+        if self.failures == self._replies >= _FAILURES_AT_THE_START:
+            self.check()
         try:
             reply = await self._model.complete([request])
         except CallFailed as failure:
             self.usage += failure.usage
             if failure.cause is not Cause.TRUNCATED:
                 raise CallFailed(f"{self.doing}: {failure}", cause=failure.cause) from failure
+            self._replies += 1
             self.failures += 1  # It did reply, and never stopped.
             return None
         self.usage += reply.usage
+        if reply.placeholder:
+            return None
+        self._replies += 1
         found = _last_object(without_thinking(reply.text))
         self.failures += found is None
         return found

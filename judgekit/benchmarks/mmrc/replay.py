@@ -68,7 +68,7 @@ class ConversationReplay:
             self.memory = NotesBesideHistory(memories.tools, said)
         else:
             self.memory = memories.make()
-        await self.memory.store(list(_rounds(self.history, images)))
+        await self.memory.fill(list(_rounds(self.history, images)))
 
     async def ask(self, question: str, *, whole: bool) -> tuple[Reply, list[int] | None]:
         """The answer from the `whole` history, or else from the memory, and the turns recalled."""

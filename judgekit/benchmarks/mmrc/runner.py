@@ -104,6 +104,11 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             for question in questions:
                 with spending.answering():
                     records.append(await self._ask(replay, unit, question))
+            # Some memories ask their model only as they recall. If it failed, no answer is kept.
+            answered, records = records, []
+            if replay.memory:
+                replay.memory.check()
+            records = answered
         except CallFailed as failure:
             records = [Record(each.id, _details(unit, each), str(failure)) for each in questions]
         except RunStopped as error:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.rng.environment import PICTURE
 from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL, EpisodeRecord, read_record
 from judgekit.benchmarks.rng.game import Game
-from judgekit.datasets import atomic_write
+from judgekit.datasets import atomic_write, keeping_copy, kind_of, read_table
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.models.requests import chat_messages
+from judgekit.rubrics import role_prompt
 from judgekit.runs import RunStore
 from judgekit.types import Image, Json, Message, digest, to_json
 
@@ -37,8 +39,10 @@ def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> RolloutCoun
     for folder in runs:
         with RunStore(folder, write=False) as store:
             _game_of(store)
+    if kind_of(out) and not _holds_rollouts(out):
+        raise UsageError(f"{out} already holds other data, which would be lost. Rename --out.")
     tally, known = RolloutCounts(), set[str]()
-    with atomic_write(out) as file:
+    with keeping_copy(out, lambda copy: _lines(copy) <= _lines(out)), atomic_write(out) as file:
         for chat, side in _chats(runs, tally.left_out):
             if (mark := digest([message.identity for message in chat])) in known:
                 tally.left_out["duplicated"] += 1
@@ -57,6 +61,21 @@ def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> RolloutCoun
                 f"{FIRST_TRAINING_SEED + 99}."
             )
     return tally
+
+
+def _holds_rollouts(path: Path) -> bool:
+    """Whether its first chat opens with a game's rules."""
+    with suppress(UsageError):
+        first = next(iter(read_table(path, peek=1)), None)
+        rules = first and (first.get("system") or first.get("messages.0.content"))
+        prompts = map(role_prompt, ("maze-rules", "pairs-rules"))
+        return any(str(rules).startswith(each.text.partition("{")[0]) for each in prompts)
+    return False
+
+
+def _lines(path: Path) -> set[int]:
+    with path.open("rb") as file:
+        return set(map(hash, file))
 
 
 def _game_of(store: RunStore) -> type[Game]:

@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from judgekit.datasets.formats.samples import Sample, converted, failure, present, text_of
+from judgekit.datasets.chats import no_picture, read_chat
+from judgekit.datasets.exchanges import why_unanswered
+from judgekit.datasets.formats.samples import Sample, converted, failure, present
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
+
+_CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_BLOCKED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "error")
 
 
 def read(table: Dataset) -> Dataset | None:
@@ -23,11 +28,17 @@ def read(table: Dataset) -> Dataset | None:
     # With a second column of answers, which one is the prediction is for the user to say.
     answer = column if len(answers) > 1 else "prediction"
     has_system = "system" in map(field_of, table.columns)
+    chats = (column for column in table.columns if field_of(column) in ("history", "messages"))
+    chat = next(chats, "messages")
 
     def sample(row: Row) -> Sample:
         found = _reply(row, column)
         fields = {name: value for name, value in row.values.items() if name != column}
         fields[answer] = found.fields["prediction"]
+        if steps := found.fields.get("messages"):
+            logged = row.get(chat)
+            logged = nested_in_cell(logged) if isinstance(logged, str) else logged
+            fields[chat] = [*(logged or ()), *steps]
         if not has_system:
             fields |= present({"system": found.fields.get("system")})
         return Sample(fields, {column: row.get(column)}, error=found.error)
@@ -52,9 +63,40 @@ def _reply(row: Row, column: str) -> Sample:
         error = failure(row.get("error"))
     elif not _is_reply(body):  # A log may hold plain texts too.
         return Sample({"prediction": row.get(column)}, {})
-    elif (text := _text(body)) is not None:
-        return Sample({"prediction": text} | present({"system": body.get("model")}), {})
-    return Sample({"prediction": None}, {}, error=error or "the reply holds no answer")
+    else:
+        return _answer(body)
+    return Sample({"prediction": None}, {}, error=error)
+
+
+def _answer(reply: Mapping[str, Any]) -> Sample:
+    """Its text is the prediction. Searches and citations go in `messages`, for the judge to see."""
+    logged = _logged_messages(reply)
+    messages = read_chat(logged, no_picture)
+    system = present({"system": reply.get("model")})
+    said = [each for each in messages if each.role == "assistant"]
+    # One reply's text is cut wherever a search or a citation comes, even within a sentence.
+    text = ("\n" if len(logged) > 1 else "").join(each.text for each in said if each.text)
+    ending = _ending(reply)
+    if not text.strip() and ending in (*_CUT_SHORT, *_BLOCKED):
+        error = f"the reply ended ({ending}) before it said anything"
+        return Sample({"prediction": None} | system, {}, error=error)
+    if not any(each.parts or each.tool_calls for each in said):
+        return Sample({"prediction": None} | system, {}, error="the reply holds no answer")
+    if why_unanswered(messages) or any(each.unread for each in said):
+        return Sample({"prediction": logged} | system, {})  # Only some rubrics can grade that.
+    steps = {"messages": logged} if messages[1:] or messages[0].citations else {}
+    return Sample({"prediction": text} | steps | system, {})
+
+
+def _ending(reply: Mapping[str, Any]) -> str:
+    paths = (
+        "choices.0.finish_reason",
+        "stop_reason",
+        "incomplete_details.reason",
+        "candidates.0.finishReason",
+    )
+    row = Row("", dict(reply))
+    return str(next(filter(None, map(row.get, paths)), "")).lower()
 
 
 def _body(value: Any) -> Any:
@@ -70,18 +112,18 @@ def _is_reply(value: Any) -> bool:
     return (
         reply.get("object") in ("chat.completion", "text_completion", "response")
         or reply.get("choices.0.message.content") is not None
+        or reply.get("candidates.0.content.role") == "model"
         or (reply.get("type"), reply.get("role")) == ("message", "assistant")
         or (isinstance(reply.get("completion"), str) and bool({"model", "choices"} & {*value}))
     )
 
 
-def _text(reply: Mapping[str, Any]) -> Any:
+def _logged_messages(reply: Mapping[str, Any]) -> list[Any]:
     if choices := reply.get("choices"):
-        message = choices[0].get("message")
-        return text_of([{"role": "assistant"} | message]) if message else choices[0].get("text")
+        message = choices[0].get("message") or {"content": choices[0].get("text")}
+        return [{"role": "assistant"} | message]
+    if candidates := reply.get("candidates"):
+        return [candidates[0]["content"]]
     if reply.get("object") == "response":
-        items = reply.get("output") or ()
-        # Calls of built-in tools, such as a search, are steps towards a message.
-        said = [item for item in items if item.get("type") == "message"]
-        return text_of(said or items) or None
-    return text_of([reply]) if reply.get("role") else reply.get("completion")
+        return list(reply.get("output") or ())
+    return [{"role": "assistant", "content": reply.get("content", reply.get("completion"))}]

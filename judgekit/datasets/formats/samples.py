@@ -145,8 +145,8 @@ def asked(messages: Sequence[Any]) -> Json:
 
 def text_of(messages: Sequence[Any]) -> str:
     """What a reply says, with its tool calls and without its thinking."""
-    read = read_chat(messages, _collector([]), whole=True)
-    return "\n".join(p for message in read for p in message.parts if p and isinstance(p, str))
+    read = read_chat(messages, _collector([]))
+    return "\n".join(message.transcript for message in read)
 
 
 def _collector(pictures: list[Any]) -> Callable[[Any], Image]:

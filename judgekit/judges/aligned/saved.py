@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from judgekit.datasets import read_json, write_text
+from judgekit.datasets import FileKind, check_replaceable, keeping_copy, read_json, write_text
 from judgekit.errors import RubricError, UsageError
 from judgekit.judges.aligned.recalibration import Linear, Steps
 from judgekit.models import known_secrets, redact
@@ -136,8 +136,11 @@ class SavedJudge:
 
     def write(self, path: str | os.PathLike[str]) -> Path:
         data = {"kind": KIND, "format": FORMAT, **asdict(self, dict_factory=_filled)}
-        write_text(path, redact(to_json(data, indent=2), known_secrets()) + "\n")
-        return Path(path)
+        target = Path(path)
+        check_replaceable(target, FileKind.JUDGE)
+        with keeping_copy(target, lambda _: False):
+            write_text(target, redact(to_json(data, indent=2), known_secrets()) + "\n")
+        return target
 
 
 def _filled(members: list[tuple[str, Any]]) -> Json:

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from judgekit.judges.claims import claim_reason, claims_verdict
 from judgekit.judges.local.comparison import answer_pair
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.evidence import Evidence, keys_of
@@ -12,10 +13,11 @@ from judgekit.judges.local.features import model_features
 from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.model import ITEM_KINDS, Infer, Pair, log_odds
 from judgekit.judges.local.phrases import FILLER
-from judgekit.judges.local.text import Span, pieces, quote, tidy
-from judgekit.judges.parts import checklist_verdict, claim_reason, claims_verdict
+from judgekit.judges.local.text import pieces, quote, tidy
+from judgekit.judges.parts import REFERENCE_WITHOUT_CLAIM, checklist_verdict
 from judgekit.types import Case, Verdict, without_reasoning
 from judgekit.types.reasoning import blank_out, reasoning_spans
+from judgekit.types.sentences import Span
 
 _CLAIM_WORDS = 70
 _FRAGMENT_WORDS = 4
@@ -133,7 +135,7 @@ def check_claims(
             )
         )
     if not (parts or may_be_none):
-        return Verdict(error="The reference makes no claim.")
+        return REFERENCE_WITHOUT_CLAIM
     # The head was fitted so that this product is the chance that every claim holds.
     all_hold = math.prod(chances) if parts else 0.9
     return replace(

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 
-Span = tuple[int, int]
+from judgekit.types.sentences import Span, sentence_spans
 
 
 def word_list(words: str) -> list[str]:
@@ -60,12 +60,6 @@ _LATEX = [
 # A run with no spaces, as in Chinese or a URL, counts as several words.
 _TOKEN = re.compile(r"\S{1,24}")
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+(?:(?<!\w\w)(?:\+\+|#))?")
-_SENTENCE_END = re.compile(
-    r"(?:(?<=[.!?])|(?<=[.!?][\"”)]))(?<!\b[A-Z]\.)(?<!\bNo\.(?= \d))"
-    r"(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt)\.)(?<!Mrs\.)(?<!\b[a-z]\.[a-z]\.)(?<!^\d\.)(?<!^\d\d\.)"
-    r"[^\S\n]+(?=[^a-z\s])|\n|(?<=[。！？])",
-    re.MULTILINE,
-)
 # Endings that make another word, as "printer" from "print", are left on.
 _INFLECTION = re.compile(r"(?<=\w{3})(?:ings?|ed|ly|(?<![sui])s)$")
 _IRREGULAR = dict(
@@ -128,7 +122,7 @@ def stem(word: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCE_END.split(text) if part.strip()]
+    return [text[start:end] for start, end in sentence_spans(text)]
 
 
 def pieces(text: str, longest: int) -> list[Span]:
@@ -137,9 +131,8 @@ def pieces(text: str, longest: int) -> list[Span]:
     >>> pieces("Dr. Roy left. It rained all of that day.", 4)
     [(0, 13), (14, 27), (28, 40)]
     """
-    ends = [0, *(edge for end in _SENTENCE_END.finditer(text) for edge in end.span()), len(text)]
     spans = []
-    for start, end in zip(ends[::2], ends[1::2], strict=True):
+    for start, end in sentence_spans(text):
         tokens = [token.span() for token in _TOKEN.finditer(text, start, end)]
         count = math.ceil(len(tokens) / longest)
         for index in range(count):

@@ -94,7 +94,8 @@ class CaseText:
         texts = [
             *self._answers,
             *(case.question, case.context, *case.references),
-            *(message.text for message in case.history),
+            *(message.transcript for message in case.history),
+            *map(str, case.citations),
             *(text for turn in case.turns for text in (turn.question, turn.reference)),
             *(str(case.extra.get(column, "")) for column in self._rubric.columns),
         ]
@@ -131,7 +132,7 @@ def read_reply(text: str, rubric: Rubric, case: Case) -> Reading:
 def _choose(candidates: list[_Candidate], rubric: Rubric) -> _Candidate:
     own = [candidate for candidate in candidates if not candidate.quoted]
     if not own:
-        keys = ", ".join(map(repr, rubric.criteria or [rubric.scale.field]))
+        keys = ", ".join(map(repr, rubric.reply_keys.values()))
         if candidates:
             raise Unreadable(f"it is ambiguous: its {keys} could be quoted from the material")
         raise Unreadable(f"it gives no verdict; a JSON object with 'reason' and {keys} is needed")
@@ -187,14 +188,18 @@ def _from_object(
 def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str, object]]:
     """A grade for exactly the rubric's criteria; none if this object is about something else."""
     names = list(map(_folded, rubric.criteria))
+    by_key = {_folded(key): _folded(name) for name, key in rubric.reply_keys.items()}
+    pairs = [(by_key.get(key, key), value) for key, value in pairs]
     given = [(key, value) for key, value in pairs if key not in _REASON_KEYS or key in names]
     if len(given) == 1 and given[0][0] not in names and isinstance(given[0][1], JsonMembers):
-        given = [(_folded(key), value) for key, value in given[0][1]]
+        inner_pairs = ((_folded(key), value) for key, value in given[0][1])
+        given = [(by_key.get(key, key), value) for key, value in inner_pairs]
     keys = [key for key, _ in given]
     if not set(keys) & set(names):
         return []
     if sorted(keys) != sorted(names):
-        raise Unreadable(f"it must grade exactly these, once each: {', '.join(rubric.criteria)}")
+        wanted = ", ".join(rubric.reply_keys.values())
+        raise Unreadable(f"it must grade exactly these, once each: {wanted}")
     grades = dict(given)
     for name, grade in grades.items():
         if (

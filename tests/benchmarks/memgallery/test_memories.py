@@ -222,7 +222,8 @@ def test_a_memory_named_on_the_command_line_is_not_called_in_a_dry_run(cli, prov
 
 @pytest.mark.parametrize("memory", ["notes", lambda: InSqlite()])
 def test_a_run_is_graded_again_without_the_code_that_made_it(bench, cli, memory):
-    bench(model=lambda _: "Heavy clay.", memory=memory, run="run", **FIRST)
+    notes = {"memory_model": lambda _: "{}"} if memory == "notes" else {}
+    bench(model=lambda _: "Heavy clay.", memory=memory, run="run", **notes, **FIRST)
 
     graded = cli("bench", "mem-gallery", "--run=run", "--judge=lexical", "--json")
 

@@ -106,15 +106,14 @@ def test_a_memorys_calls_are_counted_cached_and_estimated(bench, provider, cli, 
 
 
 @pytest.mark.parametrize("memory", ASKING)
-def test_replies_that_cannot_be_read_are_counted_and_a_lost_call_is_no_answer(
-    bench, provider, memory
-):
+def test_a_memory_whose_model_gives_nothing_usable_is_never_scored(bench, provider, memory):
     options = {"memory": memory, "embedder": provider(text_embedder).model, "limit": 2}
 
-    rambling = bench(model=lambda _: "?", memory_model=lambda _: '{"other": 1}', **options)
+    with pytest.warns(UserWarning, match="stopped.*could not be used"):
+        rambling = bench(model=lambda _: "?", memory_model=lambda _: '{"other": 1}', **options)
     down = bench(model=lambda _: "?", memory_model=lambda _: 1 / 0, **options)
 
-    assert rambling.failed == 0 and "could not be read" in repr(rambling)
+    assert rambling.failed == 2 and rambling.metrics["f1"].value is None
     assert down.failed == 2 and down.metrics["f1"].value is None
 
 

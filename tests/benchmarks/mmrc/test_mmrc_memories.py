@@ -31,7 +31,7 @@ def test_the_model_sees_the_recalled_turns_alone_in_their_own_order(provider, ch
 
     said = [message["content"] for message in model.calls[0].messages]
     assert said[:3] == ["Be brief.", "I like figs.", "Noted."] and "boat" not in "".join(said)
-    row = json.loads(result.save("rows.jsonl").read_text())
+    row = json.loads(result.save("out.jsonl").read_text())
     assert row["recalled_turns"] == [3, 1] and "Memory: bm25" in repr(result)
 
 

@@ -89,10 +89,20 @@ def test_notes_are_taken_once_and_compared_in_pairs(provider, exported):
     assert (rows["hike/q1"]["value"], rows["hike/q1+notes"]["value"]) == (2, 5)
 
 
-def test_invalid_notes_are_counted_and_the_run_goes_on():
-    result = run(lambda _: "Plums.", notes="on", note_model=lambda _: "No JSON here.", limit=2)
+def test_a_few_invalid_notes_are_counted_and_the_run_goes_on():
+    replies = iter(["No JSON here."])
 
-    assert (result.failed, result.to_dict()["note_failures"]) == (0, 5)
+    result = run(lambda _: "Plums.", notes="on", note_model=lambda _: next(replies, "{}"), limit=2)
+
+    assert (result.failed, result.to_dict()["note_failures"]) == (0, 1)
+
+
+def test_mostly_invalid_notes_leave_their_questions_unscored():
+    replies = iter(["{}"])
+
+    result = run(lambda _: "Plums.", notes="on", note_model=lambda _: next(replies, "No."), limit=2)
+
+    assert (result.failed, result.stopped) == (2, None)
 
 
 @pytest.mark.parametrize("options", [{"notes": "on"}, {"replay": "generated"}])
