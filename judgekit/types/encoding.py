@@ -1,43 +1,63 @@
 """Bytes to text."""
 
 import logging
-import math
 
 from judgekit.errors import DataError
 
 SAMPLE_BYTES = 16 * 2**20
-# Left to choose among all the encodings that it knows, charset-normalizer misreads short files.
-# Its own ranking also puts Windows-1252 above UTF-8 for a short file with a sign such as ✓ or €,
-# so it only settles ties in this order.
-_ORDER = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
+# Left to choose among all the encodings that it knows, a detector misreads short files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+_OTHER_CODE_PAGES = (
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+)
 
 
 def detect_encoding(data: bytes, name: str) -> str:
     """The codec for a file that starts with `data`, with a notice if it is not UTF-8."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    if len(data) >= SAMPLE_BYTES:
-        # Half a character at the end of the sample would rule out the right encoding.
-        ends = range(SAMPLE_BYTES - 4, 0, -4)
-        data = data[: next((end for end in ends if data[end : end + 2].isascii()), None)]
-    found = [
-        match.encoding for match in from_bytes(data, cp_isolation=[*_ORDER], threshold=math.inf)
-    ]
-    if not found:
+    encoding = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=SAMPLE_BYTES, compat_names=False
+    )["encoding"]
+    if encoding is None and b"\0" in data:
         raise DataError(f"{name} holds binary data or damaged text. Save it as UTF-8 text.")
-    # UTF-16 with no byte-order mark also decodes as UTF-8, with a NUL beside each letter.
-    encoding = min(found, key=lambda e: ("\0" in data[:8].decode(e, "ignore"), _ORDER[e]))
-    if encoding == "utf_8":
+    # chardet names no encoding for text with control codes, such as a terminal's colours.
+    if encoding in (None, "utf-8", "utf-8-sig"):
         return "utf-8-sig"
-    if encoding == "cp1252" and not data.decode(errors="ignore").isascii():
-        # Some of it is UTF-8, so either reading would garble the rest.
-        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-        raise undecodable(f"{name}, line {line}")
+    if encoding == "cp1252":
+        _refuse_garbled(data, name)
     logging.getLogger("judgekit").warning(
-        "%s is not UTF-8, and is read as %s. If its letters look wrong, save it as UTF-8.",
-        *(name, "Windows-1252" if encoding == "cp1252" else f"UTF-{encoding[4:6]}"),
+        "%s is not UTF-8, and is read as %s.",
+        name,
+        "Windows-1252" if encoding == "cp1252" else encoding.upper(),
     )
     return encoding
+
+
+def _refuse_garbled(data: bytes, name: str) -> None:
+    """Stops at text that Windows-1252 would garble, since nearly any bytes decode as that."""
+    import chardet
+
+    if not data.decode(errors="ignore").isascii():  # Some of it is UTF-8.
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise undecodable(f"{name}, line {line}")
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        include_encodings=("cp1252", *_OTHER_CODE_PAGES),
+        compat_names=False,
+    )
+    western = max((g["confidence"] for g in guesses if g["encoding"] == "cp1252"), default=0)
+    # A few accents fit many code pages about equally, so only a clear lead counts.
+    if guesses[0]["confidence"] > max(0.05, 2 * western):
+        raise DataError(
+            f"{name} seems to be in the encoding {guesses[0]['encoding']}, which judgekit does "
+            "not read. Save it as UTF-8."
+        )
 
 
 def decode(data: bytes, name: str) -> str:
