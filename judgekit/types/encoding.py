@@ -7,7 +7,7 @@ from judgekit.errors import DataError
 SAMPLE_BYTES = 16 * 2**20
 # Left to choose among all the encodings that it knows, a detector misreads short files.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "cp1252"),
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
 _OTHER_CODE_PAGES = (
@@ -26,7 +26,7 @@ def detect_encoding(data: bytes, name: str) -> str:
     if encoding is None and b"\0" in data:
         raise DataError(f"{name} holds binary data or damaged text. Save it as UTF-8 text.")
     # chardet names no encoding for text with control codes, such as a terminal's colours.
-    if encoding in (None, "utf-8", "utf-8-sig"):
+    if encoding in (None, "ascii", "utf-8", "utf-8-sig"):
         return "utf-8-sig"
     if encoding == "cp1252":
         _refuse_garbled(data, name)

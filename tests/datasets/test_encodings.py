@@ -64,3 +64,8 @@ def test_western_text_is_read_as_typed(text, rows):
     typed = "prediction,reference\n" + f"{text},{text}\n" * rows
 
     assert decode(typed.encode("cp1252"), "a.csv") == typed
+
+
+@pytest.mark.parametrize("text", ["Oslo", "\x1b[31mOslo\x1b[0m", "<meta charset=windows-1252> é"])
+def test_utf8_gets_no_notice(caplog, text):
+    assert (decode(text.encode(), "a.txt"), caplog.messages) == (text, [])
