@@ -15,12 +15,15 @@ from judgekit.errors import DataError, excerpt
 from judgekit.types import Json
 from judgekit.types.encoding import SAMPLE_BYTES, detect_encoding, undecodable
 
+_PIECE = 2**20
+
 
 class TextFile:
     """A file that can be read many times. One named `.gz` is unpacked as it is read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._packed = path.suffix.lower() == ".gz"
         with self._bytes() as file:
             self._encoding = detect_encoding(file.read(SAMPLE_BYTES), str(path))
 
@@ -47,13 +50,22 @@ class TextFile:
                 raise DataError(
                     f"{self.path} is over {limits.JSON_FILE_BYTES:,} bytes. Save it as JSON Lines."
                 )
+        if self._packed:
+            with self._text(newline=None) as text:
+                pieces = iter(partial(text.read, _PIECE), "")
+                limits.Allowance(limits.UNPACKED_VALUES, self.path).use_json(pieces)
         return parse_json(self.read(), self.path)
+
+    def check_values(self, line: str) -> None:
+        """Refuses a line of JSON that was packed small, and would fill memory once parsed."""
+        if self._packed and len(line) > limits.UNPACKED_VALUES.base:
+            pieces = (line[start : start + _PIECE] for start in range(0, len(line), _PIECE))
+            limits.Allowance(limits.UNPACKED_VALUES, self.path).use_json(pieces)
 
     @contextmanager
     def _bytes(self) -> Iterator[BinaryIO]:
         try:
-            packed = self.path.suffix.lower() == ".gz"
-            with gzip.open(self.path) if packed else self.path.open("rb") as file:
+            with gzip.open(self.path) if self._packed else self.path.open("rb") as file:
                 yield cast(BinaryIO, file)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise DataError(

@@ -33,8 +33,10 @@ def open_workbook(path: Path, *, formulas: bool = False) -> Iterator[Any]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
-                raise DataError(f"{path} unpacks to over {limits.WORKBOOK_BYTES:,} bytes.")
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+        if unpacked > limits.WORKBOOK_BYTES:
+            raise DataError(f"{path} unpacks to over {limits.WORKBOOK_BYTES:,} bytes.")
+        limits.Allowance(limits.UNPACKED_WORKBOOK, path).use(unpacked)
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):  # Of styles, which do not matter here.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=not formulas)
