@@ -51,7 +51,7 @@ def read_delimited(path: Path, expected: Collection[str]) -> Dataset:
     columns = _name_columns(header, str(path))
 
     is_ours = "judgekit" in columns
-    _note_skipped([cells for _, cells in sample[:start]], columns, str(path))
+    _check_skipped(sample, start, columns, str(path))
 
     def rows() -> Iterator[Row]:
         # With one column, a quoted empty cell is an empty answer and not an empty row.
@@ -152,7 +152,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> D
     title = _choose(path, sheet, {t: _header_rank(cells, expected) for t, cells in headers.items()})
     place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
     columns = _name_columns(headers[title], place)
-    _note_skipped([cells for _, cells in samples[title][: starts[title]]], columns, place)
+    _check_skipped(samples[title], starts[title], columns, place)
 
     def rows() -> Iterator[Row]:
         with open_workbook(path) as book, open_workbook(path, formulas=True) as source:
@@ -211,13 +211,32 @@ def _name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
     return columns
 
 
-def _note_skipped(above: Sequence[Sequence[object]], columns: Sequence[str], where: str) -> None:
-    """Rows above the header that are as wide as the table might be data, so the user is told."""
-    if any(sum(not is_blank(cell) for cell in row) >= len(columns) for row in above):
-        logging.getLogger("judgekit").warning(
-            "%s: the header is taken to be %s, so the %d rows above it are skipped.",
-            *(where, ", ".join(columns), len(above)),
-        )
+def _check_skipped(sample: list[Record], start: int, columns: Sequence[str], where: str) -> None:
+    """Stops if a row above the header, which is at `start`, looks like one of the table's own."""
+    width = len(columns)
+    full = [record for record in sample[:start] if sum(not is_blank(c) for c in record[1]) >= width]
+    if not full:
+        return
+    below = [_where_numbers_are(cells[:width]) for _, cells in sample[start + 1 :]]
+    set_apart = sample[start][0] > sample[start - 1][0] + 1
+    # A title fills a table of one column, and a note such as "Model, small" one of two.
+    could_be_notes = width == 1 or (width == 2 and set_apart)
+    for line, cells in full:
+        is_note = could_be_notes or str(cells[0]).strip().endswith(":")
+        if not is_note and _where_numbers_are(cells[:width]) in below:
+            raise DataError(
+                f"{where}: row {line} looks like data, but stands above the header "
+                f"({', '.join(columns)}) in row {sample[start][0]}. Move the header to the top, "
+                "or delete the rows above it."
+            )
+    logging.getLogger("judgekit").warning(
+        "%s: the header is taken to be %s, so the %d rows above it are skipped.",
+        *(where, ", ".join(columns), start),
+    )
+
+
+def _where_numbers_are(cells: Sequence[object]) -> list[bool]:
+    return [_PLAIN_NUMBER.fullmatch(str(cell).strip()) is not None for cell in cells]
 
 
 def write_sheet(

@@ -211,3 +211,23 @@ def test_whatever_a_spreadsheet_writes_is_read_back(cells, delimiter, encoding):
     found = read("a.csv", delimited([ROWS[0], *rows], delimiter, "\r\n").encode(encoding))
 
     assert [list(row.values()) for row in found] == rows
+
+
+def test_rows_that_were_sorted_above_the_header_are_not_lost():
+    with pytest.raises(DataError, match="row 1 looks like data"):
+        read("a.csv", "1,Oslo,Oslo\nid,prediction,reference\n2,Lima,Lima\n")
+
+
+@pytest.mark.parametrize("above", ["Case,Model,People\n", "Run:,7,small\n"])
+def test_heading_as_wide_as_the_table_is_skipped(above):
+    assert read("a.csv", above + delimited()) == RECORDS
+
+
+def test_small_workbook_that_unpacks_out_of_proportion_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_WORKBOOK", limits.UNPACKED_WORKBOOK._replace(base=0))
+    assert read("a.xlsx", workbook(A=ROWS)) == RECORDS
+    with zipfile.ZipFile("a.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/padding.xml", " " * 2_000_000)
+
+    with pytest.raises(DataError, match="which is the limit"):
+        read_table("a.xlsx")
