@@ -1,7 +1,6 @@
 """One way in for every table that a user brings, from a file or from Python."""
 
 import json
-import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -10,14 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from judgekit.datasets.chats import is_chat
-from judgekit.datasets.formats import recognised, records_in
-from judgekit.datasets.formats.inspect_ai import read_archive
+from judgekit.datasets.documents import distinct, from_columns, records_of
+from judgekit.datasets.formats import recognised
+from judgekit.datasets.formats.inspect_archive import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, field_of, fold
+from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
-from judgekit.datasets.values import as_list, plain
+from judgekit.datasets.values import plain
 from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.resources import user_path
 from judgekit.types import Json
@@ -80,7 +79,7 @@ def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ())
     if isinstance(data, Iterator):  # Rows are read more than once.
         data = list(data)
     elif isinstance(data, Mapping):
-        data = _from_columns(data)
+        data = from_columns(data)
     elif hasattr(data, "collect_schema") and hasattr(data, "collect"):  # A lazy polars frame.
         data = data.collect()
     elif hasattr(data, "with_format"):  # A Hugging Face data set may be set to give tensors.
@@ -109,13 +108,13 @@ def _indexed(data: Any) -> Iterable[tuple[object, object]]:
         # A named index, as `set_index("id")` leaves it, is one of the user's columns.
         named = [name for name in data.index.names if name not in (None, *data.columns)]
         frame = data.reset_index(named) if named else data
-        names = _distinct(map(str, frame.columns), "The data")
+        names = distinct(map(str, frame.columns), "The data")
         cells = frame.itertuples(index=False, name=None)
         return zip(data.index, (dict(zip(names, row, strict=True)) for row in cells), strict=False)
     if hasattr(data, "iter_rows"):  # polars
         return enumerate(data.iter_rows(named=True))
     if hasattr(data, "to_batches"):  # pyarrow
-        _distinct(data.schema.names, "The data")
+        distinct(data.schema.names, "The data")
         return enumerate(_arrow_rows(data.to_batches(max_chunksize=_BATCH_ROWS)))
     if not isinstance(data, Iterable) or isinstance(data, bytes | Set):
         raise DataError(
@@ -124,30 +123,9 @@ def _indexed(data: Any) -> Iterable[tuple[object, object]]:
     return enumerate(data)
 
 
-def _from_columns(data: Mapping[Any, Any]) -> list[Json]:
-    if any(hasattr(value, "column_names") for value in data.values()):
-        raise DataError(
-            f"The data has the splits {', '.join(map(str, data))}. "
-            f"Give one of them, as in data[{next(iter(data))!r}]."
-        )
-    columns = {name: as_list(values, f"The column {name!r}") for name, values in data.items()}
-    if len({len(values) for values in columns.values()}) > 1:
-        counts = ", ".join(f"{len(values)} in {name}" for name, values in columns.items())
-        raise DataError(f"Each column needs one value for each row, but there are {counts}.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
-    columns = tuple(names)
-    if len({*columns}) < len(columns):
-        repeated = max(columns, key=columns.count)
-        raise DataError(f"{where} has two columns named {repeated!r}. Rename one of them.")
-    return columns
-
-
 def _read_parquet(path: Path) -> Dataset:
     with _parquet_file(path) as file:
-        columns = _distinct(file.schema_arrow.names, str(path))
+        columns = distinct(file.schema_arrow.names, str(path))
 
     def rows() -> Iterator[Row]:
         with _parquet_file(path) as file:
@@ -189,70 +167,17 @@ def _read_json(path: Path, peek: int | None) -> Dataset:
         def rows() -> Iterator[Row]:
             for number, line in enumerate(file.lines(), 1):
                 if line.strip():
+                    file.check_values(line)
                     value = parse_json(line.lstrip("\ufeff"), path, number)
                     yield Row.of(f"{path}, line {number}", value)
 
     else:
-        records = _records(file.json(), path)
+        records = records_of(file.json(), path)
 
         def rows() -> Iterator[Row]:
             return (Row.of(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
     return replace(Dataset.of(path, lambda: islice(rows(), peek)), rows=rows)
-
-
-def _records(document: object, path: Path) -> list[Any]:
-    """The rows of a JSON document: a list, lists under keys, rows by id, or columns."""
-    if isinstance(document, list):
-        return document
-    if not isinstance(document, dict):
-        raise DataError(f"{path} holds {excerpt(document)}. It needs a list of objects.")
-    if (records := records_in(document, path)) is not None:
-        return records
-    lists = {key: value for key, value in document.items() if isinstance(value, list)}
-    tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
-    only_lists = len(lists) == len(document)
-    are_columns = only_lists and len({len(value) for value in lists.values()}) == 1
-    # A column of objects, such as metadata, may stand beside the columns of a case.
-    if are_columns and any(field_of(key) for key in lists if key not in tables):
-        return _from_columns(lists)
-    # These lists are fields of a single case, such as its messages and its passages.
-    if not only_lists and any(field_of(key) and is_chat(lists[key]) for key in tables):
-        return [document]
-    if len(tables) == 1 and not {"role", "content"} <= lists[tables[0]][0].keys():
-        return lists[tables[0]]
-    if len(tables) > 1:
-        if not only_lists or any(value for key, value in lists.items() if key not in tables):
-            raise DataError(f"{path} holds several lists of rows ({', '.join(tables)}). Keep one.")
-        return _grouped(lists, path)
-    if are_columns and not (tables and field_of(tables[0])):
-        return _from_columns(lists)
-    indexes = [list(value) if isinstance(value, dict) else [] for value in document.values()]
-    if indexes and all(indexes) and KNOWN_HEADERS.isdisjoint(map(fold, document)):
-        return [{"id": key} | row for key, row in document.items()]
-    if indexes and indexes[0] and all(index == indexes[0] for index in indexes):
-        return [{name: cells[key] for name, cells in document.items()} for key in indexes[0]]
-    return [document]
-
-
-def _grouped(lists: dict[str, list[Any]], path: Path) -> list[Any]:
-    """A list for each conversation, which holds its rows or else its messages."""
-    keys = {key for rows in lists.values() for row in rows if isinstance(row, dict) for key in row}
-    fields = {*map(field_of, keys)}
-    if "prediction" not in fields and all(is_chat(rows) for rows in lists.values() if rows):
-        return [{"id": key, "messages": messages} for key, messages in lists.items()]
-    column = "group"
-    if "group" in fields:
-        column = "group_key"
-        logging.getLogger("judgekit").warning(
-            "%s: its rows name their own groups, so each list's key is in the column %s.",
-            *(path, column),
-        )
-    return [
-        {column: key} | row if isinstance(row, dict) else row
-        for key, rows in lists.items()
-        for row in rows
-    ]
 
 
 def _is_whole(line: str) -> bool:

@@ -64,9 +64,9 @@ def test_inspect_log():
         "America",
         "Counted the letters.",
     )
-    assert [[m.role for m in read_chat(row.get("history"), None)] for row in table][1::2] == [
-        ["system", "assistant", "tool"],
-        ["system", "user", "assistant"],
+    assert [[m["role"] for m in row.get("messages")] for row in table][1::2] == [
+        ["system", "user", "assistant", "tool", "assistant"],
+        ["system", "user", "assistant", "user", "assistant"],
     ]
     assert [*failed(table)] == ["atlantis"]
     assert "The model is unwell" in failed(table)["atlantis"]
@@ -91,7 +91,9 @@ def test_inspect_picture_is_taken_from_its_attachment():
     log["samples"][2]["attachments"] = {"ab": "data:image/png;base64,AAAA"}
     log["samples"][2]["messages"][1]["content"] = [{"type": "image", "image": "attachment://ab"}]
 
-    assert cells(saved(log), "images")[2] == (["data:image/png;base64,AAAA"],)
+    assert cells(saved(log), "messages.1.content.0.image")[2] == ("data:image/png;base64,AAAA",)
+    del log["samples"][1]  # With no tool calls left in the log, each question stands apart.
+    assert cells(saved(log), "images")[1] == (["data:image/png;base64,AAAA"],)
 
 
 def test_inspect_log_that_is_unfinished_empty_or_damaged(caplog):
@@ -126,7 +128,7 @@ def test_promptfoo_judge_that_failed_gave_no_score():
     assert cells(as_table(rows), "prediction", "score", "correct")[2] == ("Cusco", None, None)
 
 
-def test_lm_eval_has_a_row_for_each_filter(caplog):
+def test_lm_eval_has_a_row_for_each_filter():
     table = read_table(TOOLS / "lm-eval-filters.jsonl")
 
     assert cells(table, "id", "group", "prediction", "resps.0.0", "exact_match")[::2] == [
@@ -134,7 +136,7 @@ def test_lm_eval_has_a_row_for_each_filter(caplog):
         ("0/flexible", 0, "12", "12", 1),
     ]
     assert cells(table, "question", "doc.level")[0] == ("Q: What is 5 + 7?\nA:", "easy")
-    assert "--by filter" in caplog.text
+    assert cells(table, "system")[::2] == [("strict",), ("flexible",)]
 
 
 def test_lm_eval_multiple_choice_answers_with_the_likeliest_option():

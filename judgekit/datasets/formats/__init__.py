@@ -1,9 +1,18 @@
-"""The files of other evaluation tools, recognised by their content. Each has one module."""
+"""The files of other evaluation tools, recognised by their content."""
 
 from pathlib import Path
 from typing import Any, Protocol
 
-from judgekit.datasets.formats import completions, deepeval, inspect_ai, lm_eval, promptfoo, ragas
+from judgekit.datasets.formats import (
+    completions,
+    deepeval,
+    inspect_ai,
+    inspect_logs,
+    label_studio,
+    lm_eval,
+    promptfoo,
+    ragas,
+)
 from judgekit.datasets.table import Dataset
 from judgekit.types import Json
 
@@ -13,7 +22,15 @@ class Format(Protocol):
         """The table with judgekit's columns; None, and quickly, if this tool did not write it."""
 
 
-_FORMATS: tuple[Format, ...] = (inspect_ai, promptfoo, lm_eval, deepeval, ragas, completions)
+_FORMATS: tuple[Format, ...] = (
+    inspect_ai,
+    promptfoo,
+    lm_eval,
+    deepeval,
+    ragas,
+    label_studio,
+    completions,
+)
 
 
 def recognised(table: Dataset) -> Dataset:
@@ -25,7 +42,7 @@ def recognised(table: Dataset) -> Dataset:
 
 def records_in(document: Json, path: Path) -> list[Any] | None:
     """The rows inside a tool's JSON document; None if no tool wrote it."""
-    for find in (inspect_ai.records_in, promptfoo.records_in, deepeval.records_in):
+    for find in (inspect_logs.records_in, promptfoo.records_in, deepeval.records_in):
         if (records := find(document, path)) is not None:
             return records
     return None

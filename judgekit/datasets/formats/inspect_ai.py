@@ -1,28 +1,31 @@
-"""Inspect's logs, as JSON and as `.eval` archives."""
+"""Inspect's samples: what was asked, what came of it, and how it was scored."""
 
-import re
-import sys
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from judgekit.datasets import limits
 from judgekit.datasets.formats.samples import (
     Sample,
+    SampleChat,
     asked,
     converted,
+    cut_off,
     failure,
     notice,
     present,
     text_of,
 )
 from judgekit.datasets.table import Dataset, Row
-from judgekit.datasets.textfiles import parse_json
-from judgekit.errors import DataError
 from judgekit.types import Json
 
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+_WORDS = {"yes": 1, "true": 1, "no": 0, "false": 0}
+_SCORER_FAILED = ("grader_failed", "scoring_failed", "excluded")
+_NO_GRADE = "Grade not found in model output"
+"""How older releases explain the I that they record when their own judge's reply is unreadable."""
 _TRANSCRIPT = ("events", "events_data", "timelines", "attachments")
 
 
@@ -33,123 +36,156 @@ def read(table: Dataset) -> Dataset | None:
         return None
     if "events" in table.columns:
         notice("%s: its samples' messages are read, and their events are left out.", table.name)
-    return converted(
-        table, "an Inspect log", _sample, {"target": "reference", "output": "prediction"}
-    )
-
-
-def records_in(document: Json, path: Path) -> list[Any] | None:
-    if not (isinstance(document.get("eval"), dict) and "status" in document):
-        return None
-    samples = document.get("samples")
-    _check_log(document, path, has_samples=isinstance(samples, list) and bool(samples))
-    return [_with_model(sample, document) for sample in document["samples"]]
-
-
-def read_archive(path: Path) -> Dataset:
-    """An `.eval` file is a zip archive with a JSON file for each sample."""
-    # A log that is still being written has only its journal.
-    header = next(_members(path, "header.json"), None) or next(_members(path, "_journal/st"), None)
-    if header is None:
-        raise DataError(f"{path} is not an Inspect log: it has no header.json.")
-    _check_log(header.values, path, has_samples=any(_members(path, "samples/")))
 
     def rows() -> Iterator[Row]:
-        for row in _members(path, "samples/"):
-            yield replace(row, values=_with_model(row.values, header.values))
+        allowance = limits.Allowance(limits.REPEATED_TEXT, table.path)
+        for row in table:
+            values = present(row.values, _TRANSCRIPT)
+            attachments = row.values.get("attachments")
+            if attachments and isinstance(attachments, dict):
+                values = _attached(values, attachments, allowance)
+            yield replace(row, values=values)
 
-    return Dataset.of(path, rows)
-
-
-def _members(path: Path, prefix: str) -> Iterator[Row]:
-    # Inspect compresses with Zstandard, which the standard library reads from Python 3.14.
-    if sys.version_info >= (3, 14):
-        import zipfile
-    else:
-        from backports.zstd import zipfile
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            # A sample that was run again is in the archive twice, and its name finds the later one.
-            names = {name for name in archive.namelist() if name.startswith(prefix)}
-            for name in sorted(names, key=_in_number_order):
-                where = f"{path}, {name}"
-                if archive.getinfo(name).file_size > limits.JSON_FILE_BYTES:
-                    raise DataError(f"{where} is over {limits.JSON_FILE_BYTES:,} bytes.")
-                if name.endswith(".json"):
-                    yield Row.of(where, parse_json(archive.read(name).decode(), path / name))
-    except DataError:
-        raise
-    except Exception as error:  # A damaged archive can fail in zip, Zstandard or UTF-8.
-        raise DataError(
-            f"{path} cannot be read as an Inspect log ({error}). Copy or write it again."
-        ) from error
+    renamed = {"target": "reference", "output": "prediction"}
+    return converted(replace(table, rows=rows), "an Inspect log", _sample, renamed)
 
 
-def _in_number_order(name: str) -> tuple[str, str]:
-    """Samples are stored as they finish, which differs from run to run."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
-
-
-def _check_log(log: Json, path: Path, *, has_samples: bool) -> None:
-    if not has_samples:
-        raise DataError(f"{path} is an Inspect log with no samples. Run it with --log-samples.")
-    if (status := log.get("status", "started")) != "success":
-        notice("%s: the log's status is %r, so samples may be missing.", path, status)
-
-
-def _with_model(sample: Any, log: Json) -> Any:
-    model = Row("", log).get("eval.model")
-    return {"model": model} | sample if isinstance(sample, dict) else sample
+def _attached(value: Any, attachments: Json, allowance: limits.Allowance) -> Any:
+    """Puts back the pictures and long texts that are stored once, and named elsewhere by a hash."""
+    if isinstance(value, dict):
+        return {key: _attached(item, attachments, allowance) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_attached(item, attachments, allowance) for item in value]
+    if isinstance(value, str) and value.startswith("attachment://"):
+        text = attachments.get(value.removeprefix("attachment://"))
+        if isinstance(text, str):
+            allowance.use(len(text))
+            return text
+    return value
 
 
 def _sample(row: Row) -> Sample:
-    values = present(row.values, _TRANSCRIPT)
-    if attachments := row.values.get("attachments"):
-        values = _attached(values, attachments)
-    output = values.get("output", {})
-    given = values.get("messages") or values.get("input", "")
-    chat = [{"role": "user", "content": given}] if isinstance(given, str) else [*map(_shown, given)]
-    replies = [choice["message"] for choice in output.get("choices") or ()][:1]
-    answer = output.get("completion") or (text_of(replies) if replies else None)
-    if answer is not None and chat[-1].get("role") == "assistant":
-        chat.pop()
-    error = values.get("error") or output.get("error")
-    if not error and answer is None:
-        error = values.get("limit") or "the sample has no output"
-    fields = {"id": values.get("id"), **asked(chat), "prediction": answer}
-    system = values.get("model") or output.get("model")
+    answer = _answer(row)
+    fields = {"id": row.get("id")}
+    question, chat = _question_and_chat(row, answer)
+    fields |= present({"question": question})
+    fields["prediction"] = answer
+    system = row.get("model") or row.get("output.model")
+    fields |= present({"reference": row.get("target"), "system": system})
     return Sample(
-        fields | present({"reference": values.get("target"), "system": system}),
-        present(values, ("id", "target", "model", "scores")),
-        dict(_scores(values.get("scores", {}))),
-        error=failure(error) if error else None,
-        repeat=values.get("epoch"),
-        group=values.get("id"),
+        fields,
+        present(row.values, ("id", "target", "model", "scores")),
+        dict(_scores(row.get("scores") or {})),
+        error=_failure(row, answer),
+        repeat=row.get("epoch"),
+        group=row.get("id"),
+        chat=chat,
     )
 
 
-def _shown(message: Json) -> Json:
-    """A tool's failure is kept beside its content, where no judge would see it."""
-    if message.get("error") and not message.get("content"):
-        return message | {"content": f"The tool failed: {failure(message['error'])}"}
-    return message
+def _answer(row: Row) -> str | None:
+    """What the sample ended with. A call of a tool is no answer, unless it submitted one."""
+    reply = row.get("output.choices.0.message")
+    completion: str | None = row.get("output.completion")
+    if completion or reply is None:
+        return completion or None
+    text = _said(reply)
+    if reply.get("tool_calls") and not text.strip():
+        return None
+    return text
+
+
+def _said(message: Json) -> str:
+    """A message's own words, without its calls."""
+    return text_of([{"role": "assistant", "content": message.get("content")}])
+
+
+def _failure(row: Row, answer: str | None) -> str | None:
+    """Why the sample cannot be graded; None if it can."""
+    if row.get("invalidation"):
+        return f"the sample was invalidated: {failure(row.get('invalidation.reason'))}"
+    if error := row.get("error") or row.get("output.error"):
+        return failure(error)
+    if row.get("limit") and (not (answer or "").strip() or _is_mid_step(row, answer)):
+        return f"the sample reached a limit before it answered: {failure(row.get('limit'))}"
+    if cause := cut_off(answer, row.get("output.choices.0.stop_reason")):
+        return cause
+    return "the sample has no output" if answer is None else None
+
+
+def _is_mid_step(row: Row, answer: str | None) -> bool:
+    """Whether the output is only the remark that went with a call, such as "Let me look."."""
+    reply = row.get("output.choices.0.message") or {}
+    called = [call.get("function") for call in reply.get("tool_calls") or ()]
+    return bool(called) and "submit" not in called and answer == _said(reply)
+
+
+def _question_and_chat(row: Row, answer: str | None) -> tuple[str | None, SampleChat]:
+    given = row.get("input") or []
+    if isinstance(given, str):
+        given = [{"role": "user", "content": given}]
+    messages = list(row.get("messages") or given)
+    if answer is not None and (not messages or messages[-1].get("role") != "assistant"):
+        messages.append({"role": "assistant", "content": answer})
+
+    end = _end_of_input(messages, given)
+    before = asked(messages[:end])
+    question = before.pop("question", None)
+    after = messages[end:]
+    has_steps = len(after) > 1 or any(message.get("tool_calls") for message in after)
+    if has_steps:
+        # An agent's scaffold may wrap the task in its own instructions. The chat still shows them.
+        question = asked(given).get("question", question)
+    return question, SampleChat(messages, before, has_steps)
+
+
+def _end_of_input(messages: list[Json], given: list[Json]) -> int:
+    """How many messages it takes to ask the sample's question.
+
+    The last user message will not do, since an agent's loop speaks as the user to urge it on.
+    """
+    users = [index for index, message in enumerate(messages) if message.get("role") == "user"]
+    if not users:
+        return max(len(messages) - 1, 0)
+    if marked := [index for index in users if messages[index].get("source") == "input"]:
+        return marked[-1] + 1
+    # Without Inspect's marks, the input's own turns come first, perhaps after some examples.
+    turns = [message.get("content") for message in given if message.get("role") == "user"]
+    candidates = users[max(len(turns) - 1, 0) :] or users[-1:]
+    if turns:
+        wanted = turns[-1]
+        for index in candidates:
+            content = messages[index].get("content")
+            if content == wanted or (isinstance(wanted, str) and wanted in str(content)):
+                return index + 1
+    return candidates[0] + 1
 
 
 def _scores(scores: Json) -> Iterator[tuple[str, tuple[Any, Any]]]:
     for scorer, score in scores.items():
-        value = score.get("value")
-        parts = dict(enumerate(value)) if isinstance(value, list) else value
-        named = {f"{scorer}_{k}": v for k, v in parts.items()} if isinstance(parts, dict) else None
-        for name, grade in (named or {scorer: value}).items():
-            number = _GRADES.get(grade, grade) if isinstance(grade, str) else grade
-            yield name, (number, score.get("explanation"))
+        value, explanation = score.get("value"), score.get("explanation")
+        if isinstance(value, list):
+            value = dict(enumerate(value))
+        if isinstance(value, dict):
+            grades = {f"{scorer}_{key}": grade for key, grade in value.items()}
+        else:
+            grades = {scorer: value}
+        failed = score.get("reason") in _SCORER_FAILED or str(explanation).startswith(_NO_GRADE)
+        for name, grade in grades.items():
+            yield name, (None if failed else _number(grade), explanation)
 
 
-def _attached(value: Any, attachments: Json) -> Any:
-    """Pictures and long texts are stored once, and named elsewhere by a hash."""
-    if isinstance(value, str) and value.startswith("attachment://"):
-        return attachments.get(value.removeprefix("attachment://"), value)
-    if isinstance(value, dict):
-        return {key: _attached(item, attachments) for key, item in value.items()}
-    return [_attached(item, attachments) for item in value] if isinstance(value, list) else value
+def _number(grade: Any) -> Any:
+    """A grade as Inspect counts it. Any other word is a category, and stays as it is."""
+    if isinstance(grade, bool):
+        return int(grade)
+    if isinstance(grade, str):
+        if grade in _GRADES:
+            return _GRADES[grade]
+        if grade.lower() in _WORDS:
+            return _WORDS[grade.lower()]
+        with suppress(ValueError):
+            grade = float(grade)
+    if isinstance(grade, float) and not math.isfinite(grade):
+        return None  # NaN is Inspect's mark for a sample that it could not score.
+    return grade

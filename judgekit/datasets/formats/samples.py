@@ -4,16 +4,30 @@ import logging
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from judgekit.datasets import limits
 from judgekit.datasets.chats import read_chat
 from judgekit.datasets.table import Dataset, Row, field_of
-from judgekit.datasets.values import as_text
+from judgekit.datasets.values import as_text, is_blank
 from judgekit.errors import DataError
 from judgekit.types import Image, Json
 
 notice = logging.getLogger("judgekit").warning
+
+Item = TypeVar("Item")
+_CUT_OFF = ("length", "max_tokens", "model_length", "content_filter")
+
+
+class SampleChat(NamedTuple):
+    """A sample's messages. A table gives them whole if any of its samples has steps."""
+
+    messages: list[Any]
+    """The whole chat, with the question and the answer."""
+    before: Json
+    """The `history` and `images` that go with the question when the chat is not given whole."""
+    has_steps: bool
+    """Whether more happened than a question and its answer, such as tool calls."""
 
 
 @dataclass(slots=True)
@@ -31,6 +45,23 @@ class Sample:
     """What tells apart rows with one id, such as an epoch. It joins the id if ids recur."""
     group: object = None
     """What rows that ask the same question share. It becomes a column if it recurs."""
+    chat: SampleChat | None = None
+
+
+def laid_out(
+    table: Dataset, name: str, convert: Callable[[Row], Item]
+) -> Iterator[tuple[Row, Item]]:
+    """Each row with what `convert` makes of it. A row of another shape is refused by its place."""
+    for row in table:
+        try:
+            yield row, convert(row)
+        except DataError as error:
+            raise DataError(f"{row.where}: {error}") from error
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise DataError(
+                f"{row.where} is not laid out like the rows of {name} ({error}). "
+                "Write the file again with its tool, or leave the row out."
+            ) from error
 
 
 def converted(
@@ -39,24 +70,17 @@ def converted(
     """`renamed` gives the field that each of the tool's own names for one stands for."""
     import numpy as np
 
-    def samples() -> Iterator[tuple[Row, Sample]]:
-        for row in table:
-            try:
-                yield row, convert(row)
-            except DataError as error:
-                raise DataError(f"{row.where}: {error}") from error
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise DataError(
-                    f"{row.where} is not laid out like the rows of {name} ({error}). "
-                    "Write the file again with its tool, or leave the row out."
-                ) from error
-
     fields: Json = {}
     scores: Json = {}
     rest: Json = {}
     explained: set[str] = set()
     ids, groups = array("q"), array("q")
-    for _, sample in samples():
+    before: Json = {}
+    whole_chats = False
+    for _, sample in laid_out(table, name, convert):
+        if sample.chat is not None:
+            before |= sample.chat.before
+            whole_chats = whole_chats or sample.chat.has_steps
         fields |= sample.fields
         scores |= sample.scores
         rest |= sample.rest
@@ -69,6 +93,8 @@ def converted(
             groups.append(hash(str(sample.group)))
     ids_recur, groups_recur = (len(np.unique(seen)) < len(seen) for seen in (ids, groups))
 
+    # `history` and `messages` would compete, so all the rows give their chat in the same way.
+    fields |= {"messages": None} if whole_chats else before
     columns = [*fields]
     if groups_recur and "group" not in map(field_of, [*fields, *rest]):
         columns.insert(1, "group")
@@ -79,15 +105,19 @@ def converted(
     reserved = ("error", "messages")
     for score in scores:
         scores[score] = _unused(f"{score}_score" if field_of(score) else score, columns)
-        columns += [scores[score], *[f"{scores[score]}_reason"] * (score in explained)]
+        columns.append(scores[score])
+        if score in explained:
+            columns.append(f"{scores[score]}_reason")
     for key in rest:
         competes = field_of(key) in filled or key in reserved
         rest[key] = _unused(f"source_{key}" if competes else key, columns)
         columns.append(rest[key])
 
     def rows() -> Iterator[Row]:
-        for row, sample in samples():
+        for row, sample in laid_out(table, name, convert):
             values = sample.fields
+            if sample.chat is not None:
+                values |= {"messages": sample.chat.messages} if whole_chats else sample.chat.before
             if ids_recur and sample.repeat is not None:
                 values["id"] = f"{values.get('id')}/{sample.repeat}"
             if groups_recur:
@@ -112,7 +142,7 @@ def converted(
             **{f"{key}.": f"{column}." for key, column in renamed.items() if key not in rest},
             **{key: column for key, column in moved.items() if key not in columns},
             **{f"{key}.": f"{column}." for key, column in moved.items()},
-            **{key: column for key, column in renamed.items() if column in fields},
+            **{key: column for key, column in renamed.items() if column in columns},
         },
     )
 
@@ -157,6 +187,13 @@ def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
         return Image(b"")
 
     return collect
+
+
+def cut_off(answer: Any, stop_reason: Any) -> str | None:
+    """The cause, if a reply was stopped before it said anything. That is no empty answer."""
+    if is_blank(answer) and stop_reason in _CUT_OFF:
+        return f"the reply was cut off with nothing in it ({stop_reason})"
+    return None
 
 
 def failure(error: Any) -> str:
