@@ -1,7 +1,6 @@
 """A file of labels in any of its usual layouts, opened as one row for each item."""
 
 import json
-import logging
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +20,7 @@ from judgekit.datasets import (
 )
 from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.errors import DataError, excerpt
-from judgekit.labels.parsing import read_label
+from judgekit.labels.parsing import read_label, unwrapped
 from judgekit.labels.sheets import KEY_COLUMN, SheetKey
 from judgekit.resources import user_path
 from judgekit.types import ANSWER_FIELDS, HEADINGS, Json
@@ -34,7 +33,6 @@ OWN_FIELDS = ("rater", "judge", "probability")
 PROBABILITY = "sampling_probability"
 BY_RATER = "labels by rater and item"
 _ITEM_NAMES = ("item", "instance", "task", "example", "unit")
-_log = logging.getLogger("judgekit")
 
 
 class LabelFile:
@@ -141,10 +139,14 @@ class LabelFile:
         item = [id_] if id_ else [self.fields[f] for f in HEADINGS if f in self.fields]
         asked = "rater" in self.chosen or "judge" in self.chosen
         if not item:
-            advice = f"{self.path} has no id to match its labels by. Give --column id=NAME."
-            if asked:
-                raise DataError(advice)
-            _log.warning("%s Each row is read as an item of its own.", advice)
+            # Rows of one rater are all different items. Those of several may be the same ones.
+            several = any(_varies(self.table, owner) for owner in owners.values())
+            if asked or several:
+                field = "rater" if rater in owners.values() else "judge"
+                raise DataError(
+                    f"{self.path} has no id to match its labels by. Give --column id=NAME, or "
+                    f"--column {field}= if each row is an item of its own."
+                )
         elif asked or _repeats(self.table, item):
             fixed = [*named_judges, *(self.fields[f] for f in ANSWER_FIELDS if f in self.fields)]
             self.table = _widened(self.table, item, owners, fixed)
@@ -170,6 +172,7 @@ def parts_of(cell: object) -> Iterator[tuple[str | None, object, str | None]]:
     >>> list(parts_of({"ann": 4, "bo": {"score": 2, "reason": "Vague."}}))
     [('ann', 4, None), ('bo', 2, 'Vague.')]
     """
+    cell = unwrapped(cell)
     if isinstance(cell, str) and cell[:1] in ("{", "["):  # A sheet holds them as JSON text.
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell)
@@ -186,6 +189,7 @@ def parts_of(cell: object) -> Iterator[tuple[str | None, object, str | None]]:
 
 
 def _with_reason(item: object) -> tuple[object, str | None]:
+    item = unwrapped(item)
     if not isinstance(item, dict) or not (grade := named_like(item, GRADE_NAMES)):
         return item, None
     return item[grade], as_text(item.get(named_like(item, REASON_NAMES)))
@@ -212,6 +216,10 @@ def _read_by_rater(path: Path) -> Dataset | None:
 
 def _identity(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple((as_text(row.values.get(column)) or "").strip() for column in columns)
+
+
+def _varies(table: Dataset, column: str) -> bool:
+    return len({_identity(row, [column]) for row in table}) > 1
 
 
 def _repeats(table: Dataset, columns: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Real
 from typing import TypeVar
 
-from judgekit.datasets import as_text, is_missing
+from judgekit.datasets import as_text, is_missing, nested_in_cell
 from judgekit.errors import DataError, excerpt
 from judgekit.rubrics.scale import FAIL_WORDS, PASS_WORDS, Scale, fold_label
 
@@ -43,6 +43,7 @@ _DATE = re.compile(
     rf"\d\d?[-./ ]+{_MONTH}([-./ ]+\d+)?|{_MONTH}[-./ ]+\d+|"
     r"\d+([-./])\d\d?[-./]\d+( [\d:]+)?|\d+月\d+日"
 )
+_CONTROLS = ("rating", "number", "choices", "taxonomy", "text", "selected")
 _NINES = (99, 999, 9999)
 # 4, 4.5, 4,5, 1e-3, 4/5, 4 out of 5, 4 stars, 4 - good, 4 (good)
 _GRADE = re.compile(
@@ -57,6 +58,7 @@ def read_label(cell: object) -> Token | None:
     """
     if (type(cell) is int or type(cell) is float) and abs(cell) < 1e100:  # The usual case.
         return float(cell)
+    cell = unwrapped(cell)
     if is_missing(cell):
         return None
     if (
@@ -76,6 +78,27 @@ def read_label(cell: object) -> Token | None:
         number = float(grade[1].replace(",", "."))
         return number if math.fabs(number) < 1e100 else word
     return word
+
+
+def unwrapped(cell: object) -> object:
+    """The label inside the value of one of Label Studio's controls. Other cells stay as they are.
+
+    >>> unwrapped('[{"rating": 4}]'), unwrapped({"choices": ["Pass"]}), unwrapped([4, 5])
+    (4, 'Pass', [4, 5])
+    """
+    value = nested_in_cell(cell) if isinstance(cell, str) else cell
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, dict) or len(value) != 1:
+        return cell
+    ((control, label),) = value.items()
+    while isinstance(label, list) and len(label) == 1:
+        label = label[0]
+    if control not in _CONTROLS or isinstance(label, list | dict):
+        return cell
+    if control == "selected":  # The control that sets two answers side by side.
+        return {"left": "a", "right": "b"}.get(label, label)
+    return label
 
 
 def _folded(cell: object) -> str:
@@ -122,6 +145,7 @@ def map_by_keyword(label: str) -> str:
 
 def _mappable(cell: object) -> Token | None:
     """A mark that passes for a blank, such as - or N/A, is a label to a user who maps it."""
+    cell = unwrapped(cell)
     token = read_label(cell)
     return (_folded(cell) or None) if token is None and isinstance(cell, str) else token
 
@@ -231,7 +255,7 @@ class LabelReader:
         return next((self._mapping[key] for key in keys if key in self._mapping), cell)
 
     def _token(self, cell: object, owners: tuple[str, ...]) -> Token | None:
-        cell = self._mapped(cell, owners)
+        cell = self._mapped(unwrapped(cell), owners)
         token = read_label(cell)
         if isinstance(cell, str) and (fraction := _OUT_OF.fullmatch(_folded(cell))):
             self._denominators.setdefault(owners[0], {}).setdefault(
