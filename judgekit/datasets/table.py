@@ -12,7 +12,7 @@ from typing import Any
 from judgekit.datasets import limits
 from judgekit.datasets.values import nested_in_cell
 from judgekit.errors import DataError, excerpt, suggest
-from judgekit.types import FIELDS, Json
+from judgekit.types import FIELDS, Cause, Json
 
 ALIASES = {column: tuple(each.aliases.split()) for column, each in FIELDS.items()}
 
@@ -47,6 +47,7 @@ class Row:
     values: Json
     error: str | None = None
     """A failure that the file itself records for this row, such as a provider's status 500."""
+    cause: Cause = Cause.UPSTREAM
 
     @classmethod
     def of(cls, where: str, value: object) -> "Row":
@@ -85,6 +86,8 @@ class Dataset:
     """The other tool's format that the rows were read from, such as `an Inspect log`."""
     scores: tuple[str, ...] = ()
     """The columns that hold scores which that tool recorded."""
+    repeats_answers: bool = False
+    """Whether its systems are readings of the same replies, which one mean would count twice."""
     renamed: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The column that each of that tool's names now means. One ending in a dot starts a path."""
 

@@ -145,7 +145,7 @@ class CaseReader:
             cases: list[Case]
             if error := row.error or (self._error and self._recorded_failure(row)):
                 id_ = name_in(row.get(id_column)) or str(number)
-                cases = [FailedCase(id=id_, error=error)] * len(makers)
+                cases = [FailedCase(id=id_, error=error, cause=row.cause)] * len(makers)
             else:
                 cases = []
                 for make, columns, others in zip(makers, self._columns, self._others, strict=True):

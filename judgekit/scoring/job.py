@@ -85,7 +85,7 @@ class ScoringJob:
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
         self._made: list[CaseRow] | None = [] if every_field else None
         systems = reader.fields.get("system")
-        unasked = {systems: SliceNames(systems)} if systems and not self._by else {}
+        unasked = {systems: SliceNames(systems)} if systems and systems not in self._by else {}
         self._longest: list[tuple[int, Cases]] = []
         self.total, self.notices = check_rows(reader, gradings, self._by | unasked, self._look_at)
         # One mean over several systems describes none of them.
@@ -139,7 +139,10 @@ class ScoringJob:
             deliver(row, cases)
 
         await grade_rows(self._gradings, feed(), self.total, graded)
-        return tally.summary()
+        summary = tally.summary()
+        if self.reader.table.repeats_answers and self.reader.fields.get("system") in self._by:
+            return summary.without_means("each system has its own")
+        return summary
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         kept: list[ShownRow] = []

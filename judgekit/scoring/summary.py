@@ -87,7 +87,7 @@ class MetricSummary:
         """Where the mean lies, whatever the rows that failed deserve."""
         total, scale = (self.mean.value or 0) * self.mean.n, self.rubric.scale
         rows = self.mean.n + self.failed
-        if not rows:
+        if self.mean.value is None:
             return scale.low, scale.high
         return (total + self.failed * scale.low) / rows, (total + self.failed * scale.high) / rows
 
@@ -164,6 +164,14 @@ class RunSummary:
                 names.setdefault(text, []).append(each.metric.name)
         named = len(self.rubrics) > 1
         return [f"{', '.join(own)}: {text}" if named else text for text, own in names.items()]
+
+    def without_means(self, why: str) -> "RunSummary":
+        """With the figures of its slices alone."""
+        metrics = {
+            name: replace(each, mean=Figure(None, n=each.mean.n, why=why))
+            for name, each in self.metrics.items()
+        }
+        return replace(self, metrics=metrics)
 
     def to_dict(self) -> Json:
         """With one rubric, its figures stand at the top. With several, each is under `rubrics`."""

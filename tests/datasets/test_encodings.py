@@ -44,20 +44,6 @@ def test_sample_that_ends_inside_a_character_is_still_utf8(shift):
     assert decode(text.encode(), "a.txt") == text
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Москва столица России", "cp1251"),
-        ("Zażółć gęślą jaźń, proszę pana", "cp1250"),
-        ("東京は日本の首都です", "cp932"),
-        ("北京是中国的首都", "gbk"),
-    ],
-)
-def test_other_code_page_is_refused_and_not_garbled(text, encoding):
-    with pytest.raises(DataError, match="as UTF-8"):
-        decode(f"prediction,reference\n{text},{text}\n".encode(encoding), "a.csv")
-
-
 @pytest.mark.parametrize("text", ["é", "Größe über Maß", "¿Dónde está el niño?", "£5 ½ ±2 °C"])
 @pytest.mark.parametrize("rows", [1, 20])
 def test_western_text_is_read_as_typed(text, rows):

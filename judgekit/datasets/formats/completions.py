@@ -5,12 +5,9 @@ from typing import Any
 
 from judgekit.datasets.chats import no_picture, read_chat
 from judgekit.datasets.exchanges import why_unanswered
-from judgekit.datasets.formats.samples import Sample, converted, failure, present
+from judgekit.datasets.formats.samples import Sample, converted, cut_off, failure, present
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
-
-_CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_BLOCKED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "error")
 
 
 def read(table: Dataset) -> Dataset | None:
@@ -76,9 +73,7 @@ def _answer(reply: Mapping[str, Any]) -> Sample:
     said = [each for each in messages if each.role == "assistant"]
     # One reply's text is cut wherever a search or a citation comes, even within a sentence.
     text = ("\n" if len(logged) > 1 else "").join(each.text for each in said if each.text)
-    ending = _ending(reply)
-    if not text.strip() and ending in (*_CUT_SHORT, *_BLOCKED):
-        error = f"the reply ended ({ending}) before it said anything"
+    if error := cut_off(text, _ending(reply)):
         return Sample({"prediction": None} | system, {}, error=error)
     if not any(each.parts or each.tool_calls for each in said):
         return Sample({"prediction": None} | system, {}, error="the reply holds no answer")
@@ -88,7 +83,7 @@ def _answer(reply: Mapping[str, Any]) -> Sample:
     return Sample({"prediction": text} | steps | system, {})
 
 
-def _ending(reply: Mapping[str, Any]) -> str:
+def _ending(reply: Mapping[str, Any]) -> object:
     paths = (
         "choices.0.finish_reason",
         "stop_reason",
@@ -96,7 +91,7 @@ def _ending(reply: Mapping[str, Any]) -> str:
         "candidates.0.finishReason",
     )
     row = Row("", dict(reply))
-    return str(next(filter(None, map(row.get, paths)), "")).lower()
+    return next(filter(None, map(row.get, paths)), None)
 
 
 def _body(value: Any) -> Any:

@@ -58,7 +58,7 @@ def read(table: Dataset) -> Dataset | None:
             group=row.get("doc_id"),
         )
 
-    return converted(table, _NAME, sample, renamed)
+    return replace(converted(table, _NAME, sample, renamed), repeats_answers=several_filters)
 
 
 def _with_filters(table: Dataset) -> Iterator[Row]:

@@ -11,12 +11,15 @@ from judgekit.datasets.chats import read_chat
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import as_text, is_blank
 from judgekit.errors import DataError
-from judgekit.types import Image, Json
+from judgekit.types import Cause, Image, Json
 
 notice = logging.getLogger("judgekit").warning
 
 Item = TypeVar("Item")
-_CUT_OFF = ("length", "max_tokens", "model_length", "content_filter")
+_CUT_OFF = (
+    *("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"),
+    *("content_filter", "refusal", "safety", "recitation", "prohibited_content", "error"),
+)
 
 
 class SampleChat(NamedTuple):
@@ -46,6 +49,8 @@ class Sample:
     group: object = None
     """What rows that ask the same question share. It becomes a column if it recurs."""
     chat: SampleChat | None = None
+    cause: Cause = Cause.UPSTREAM
+    """What kind of failure `error` is."""
 
 
 def laid_out(
@@ -129,7 +134,7 @@ def converted(
                     values[f"{scores[score]}_reason"] = reason
             for key, value in sample.rest.items():
                 values[rest[key]] = value
-            yield Row(row.where, values, sample.error)
+            yield Row(row.where, values, sample.error, sample.cause)
 
     moved = {key: column for key, column in rest.items() if key != column}
     return replace(
@@ -176,7 +181,7 @@ def asked(messages: Sequence[Any]) -> Json:
 def text_of(messages: Sequence[Any]) -> str:
     """What a reply says, with its tool calls and without its thinking."""
     read = read_chat(messages, _collector([]))
-    return "\n".join(message.transcript for message in read)
+    return "\n".join(replace(message, citations=()).transcript for message in read)
 
 
 def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
@@ -191,7 +196,7 @@ def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
 
 def cut_off(answer: Any, stop_reason: Any) -> str | None:
     """The cause, if a reply was stopped before it said anything. That is no empty answer."""
-    if is_blank(answer) and stop_reason in _CUT_OFF:
+    if is_blank(answer) and str(stop_reason).lower() in _CUT_OFF:
         return f"the reply was cut off with nothing in it ({stop_reason})"
     return None
 
