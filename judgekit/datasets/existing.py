@@ -98,7 +98,7 @@ def check_replaceable(path: Path, kind: FileKind) -> None:
     """Refuses a name that is taken by anything but an earlier output of the same kind."""
     found = kind_of(path)
     if found is FileKind.LABELS and not path.exists():
-        raise UsageError(f"A name that ends in {LABELS_SUFFIX} is kept for labels. Choose another.")
+        raise UsageError(f"{path} is a name that is kept for people's labels. Choose another.")
     if found not in (None, kind):
         raise UsageError(
             f"{path} already holds {found}, which would be lost. Choose another name, or delete "

@@ -80,6 +80,8 @@ class Difference:
         self.improved, self.worsened = int((self.gains > 0).sum()), int((self.gains < 0).sum())
         self.groups = len(np.unique(self._groups[self._paired]))
         self.by_judge = self.figure
+        self.regraded = False
+        """Whether the judge or the rubric changed too, which could explain any difference."""
         self.labelled: list[PartlyLabelled] = []
 
     def correct(self, old: RowLabels, new: RowLabels) -> None:
@@ -115,6 +117,8 @@ class Difference:
 
     @cached_property
     def verdict(self) -> Change:
+        if self.regraded:
+            return "inconclusive"
         if self.says_less:
             return "worse"
         found = self._despite_failures()
@@ -160,6 +164,8 @@ class Difference:
 
     def what_would_settle(self) -> str:
         """What an inconclusive difference lacks, as a sentence."""
+        if self.regraded:
+            return "The two sides were graded differently: grade both in the same way."
         if self.scored_verdict != "inconclusive":
             return "The unscored rows could overturn what the others show: grade them again."
         if self.figure.ci is None:

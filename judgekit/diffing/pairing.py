@@ -130,6 +130,7 @@ class PairedSides:
             max_unscored=options.max_unscored,
             level=level,
         )
+        found.regraded = bool(self._changes_of(metric))
         if metric == self.new.labelled_metric:
             found.correct(*(self._labels(side, ids) for side in (self.old, self.new)))
         return found
@@ -164,22 +165,24 @@ class PairedSides:
     @cached_property
     def changes(self) -> list[str]:
         """The ways in which the two sides were graded differently."""
-        found = []
-        for name, (old, new, _) in self.pairs.items():
-            if name == self.new.labelled_metric:  # The labels correct each side's own judge.
-                continue
-            for noun, was, now in (
-                ("rubric", old.rubrics, new.rubrics),
-                ("judge", old.judges, new.judges),
-            ):
-                if was and now and not graded_alike(was, now):
-                    before, after = grader_names(was), grader_names(now)
-                    change = (
-                        f"from {before} to {after}" if before != after else f"({after}) in detail"
-                    )
-                    found.append(f"the {noun} changed {change}")
+        found = [change for name in self.pairs for change in self._changes_of(name)]
         found += [f"the metric {name!r} is only in {self.old.name}" for name in self.dropped]
         return list(dict.fromkeys(found))
+
+    def _changes_of(self, metric: str) -> list[str]:
+        if metric == self.new.labelled_metric:  # The labels correct each side's own judge.
+            return []
+        old, new, _ = self.pairs[metric]
+        found = []
+        for noun, was, now in (
+            ("rubric", old.rubrics, new.rubrics),
+            ("judge", old.judges, new.judges),
+        ):
+            if was and now and not graded_alike(was, now):
+                before, after = grader_names(was), grader_names(now)
+                change = f"from {before} to {after}" if before != after else f"({after}) in detail"
+                found.append(f"the {noun} changed {change}")
+        return found
 
     @cached_property
     def objections(self) -> list[str] | None:

@@ -193,7 +193,8 @@ def _offline(name: str, runtime: Runtime) -> Judge:
         raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:3.")
     if kind == "lexical":
         return LexicalJudge()
-    return CachedJudge(LocalJudge(int(version) if version else None), runtime)
+    judge = LocalJudge(int(version) if version else None)
+    return judge if judge.superseded else CachedJudge(judge, runtime)
 
 
 def refuse_shared_key(choices: Iterable[object], options: JudgeOptions) -> None:

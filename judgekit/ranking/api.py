@@ -114,6 +114,8 @@ class RankJob:
                 if has_votes
                 else GradedTable(inputs, options, humans, how, limit)
             )
+            if isinstance(self._table, GradedTable):
+                self._table.require_one_grading()
             self._notices = self._table.notices
             return
         loaded = require_kind(load_rubric(rubric, default="pairwise"), pairwise=True)

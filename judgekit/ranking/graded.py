@@ -322,6 +322,18 @@ class GradedTable:
             *sides, aligned=np.array_equal(questions[0], questions[1]), level=level
         )
 
+    def require_one_grading(self) -> None:
+        """Stops unless every system was graded in the same way, or labels correct each judge."""
+        judges = self._gradings[self.metric].judges
+        graded = [name for name in self._rows if judges[name]]
+        if self._labelled or all(self._graded_alike(graded[0], name) for name in graded):
+            return
+        how = listed([f"{name} by {grader_names(judges[name])}" for name in graded])
+        raise DataError(
+            f"The systems were graded by different judges, settings or rubrics ({how}), so their "
+            "order would mean nothing. Grade all of them in the same way."
+        )
+
     def _graded_alike(self, a: str, b: str) -> bool:
         grading = self._gradings[self.metric]
         return all(

@@ -254,24 +254,32 @@ class ResultsWriter:
                     column += "_value" if not ending else "_2"
                 columns.append(column)
                 own.setdefault(name, []).append(column)
-        shortened = 0
+        too_long = 0
 
         def cells(row: Json) -> list[object]:
-            nonlocal shortened
+            nonlocal too_long
             details = row[DETAILS] | {"columns": own}
             for name, record in details["metrics"].items():
                 shown = record["value"], record["error"] or record["reason"]
                 row |= zip(own[name], shown, strict=False)
-            if path.suffix.lower() == ".xlsx" and len(to_json(details)) > _WORKBOOK_CELL:
-                details, shortened = _without_explanations(details), shortened + 1
-            return [*map(row.get, columns), details]
+            found = [*map(row.get, columns), details]
+            if is_workbook and any(len(as_text(cell) or "") > _WORKBOOK_CELL for cell in found):
+                too_long += 1
+                if len(to_json(details)) > _WORKBOOK_CELL:
+                    found[-1] = _without_explanations(details)
+            return found
 
+        is_workbook = path.suffix.lower() == ".xlsx"
         write_sheet(path, [*columns, DETAILS], (cells(json.loads(line)) for line in self._lines()))
-        if shortened:
+        if too_long:
+            whole = path.with_suffix(".whole.jsonl")
+            if kind_of(whole) not in (None, FileKind.RESULTS):
+                whole = unused_name(path.with_suffix(".jsonl"), "whole")
+            with keeping_copy(whole, lambda copy: _holds_all_of(whole, copy)):
+                put_in_place(self._scratch, whole)
             _log.warning(
-                "In %s, the parts of %d verdicts are too long for a cell, and are left out. "
-                "A .jsonl or .csv file keeps them.",
-                *(path, shortened),
+                "In %s, %s too long for Excel's cells, and cut short. %s holds every row whole.",
+                *(path, "1 row is" if too_long == 1 else f"{too_long:,} rows are", whole),
             )
 
     def _write(self, line: bytes) -> None:

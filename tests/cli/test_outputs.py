@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.interface import top_grades
+from tests.compatibility.commands import top_grades
 from tests.support.provider import HANG, Status
 
 ROWS = [

@@ -9,7 +9,7 @@ import pytest
 
 import judgekit
 from judgekit.resources import bundled
-from tests.compatibility.interface import PROJECT, top_grades
+from tests.compatibility.commands import PROJECT, top_grades
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 

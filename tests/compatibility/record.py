@@ -1,4 +1,4 @@
-"""Store a release's interface, and one of each kind of file, as that release writes them.
+"""Store one of each kind of file, as a release writes it.
 
 git archive COMMIT | tar -x -C OLD
 PYTHONPATH=OLD python tests/compatibility/record.py COMMIT
@@ -16,7 +16,8 @@ HERE = Path(__file__).resolve().parent
 # Last, so that the release's own judgekit is found first.
 sys.path.append(str(HERE.parents[1]))
 
-from tests.compatibility.interface import interface, run, top_grades  # noqa: E402
+from tests.compatibility.commands import PROJECT, run, top_grades  # noqa: E402
+from tests.review.conftest import Server  # noqa: E402
 from tests.support.provider import Provider, Status  # noqa: E402
 
 MODEL = "openai/scripted"
@@ -30,20 +31,52 @@ RUNS = {
 RESULTS = ["score.jsonl", "sheet.csv", "own.xlsx", "criteria.jsonl", "compare.jsonl"]
 
 
+OTHERS = ["joined.jsonl", "to-label.csv", "claims.jsonl", "jury.csv", "claims.labels.jsonl"]
+REPORTS = ["report.html", "report.json", "report.csv", "report.tex"]
+OTHERS += REPORTS
+
+
+def write_results():
+    judge, pairs = ["--judge", MODEL], HERE.parents[1] / "benchmarks" / "samples" / "pairs.csv"
+    run("score", "rows.csv", "--judge", "lexical", "--by", "topic", "--out", "score.jsonl")
+    run("score", "rows.csv", "--rubric", "exact", "--out", "sheet.csv")
+    run("score", "rows.csv", *judge, "--rubric", "own.j2", "--out", "own.xlsx")
+    criteria = ["--criteria", "polite", "--criteria", "short", "--repeats", "2"]
+    run("score", "rows.csv", *judge, *criteria, "--out", "criteria.jsonl")
+    run("compare", pairs, *judge, "--out", "compare.jsonl")
+    run("label", "score.jsonl", "-n", "4", "--out", "to-label.csv")
+    run("calibrate", "score.jsonl", "sheet.csv", "--out", "joined.jsonl")
+    claims = ["score", "chats.jsonl", *judge, "--rubric", "faithfulness"]
+    run(*claims, "--rubric", "context-precision", "--out", "claims.jsonl")
+    run(*claims, "--repeats", "3", "--out", "jury.csv")
+    for name in REPORTS:
+        run("score", "rows.csv", "--rubric", "exact", "--report", name)
+
+
+def write_labels():
+    """Labels every row of claims.jsonl through the review page's server."""
+    server = Server("claims.jsonl", "--metric=faithfulness")
+    try:
+        server.label(lambda _: 1, 4)
+    finally:
+        server.kill()
+
+
 def record(folder):
     server = Provider(top_grades)
     os.environ.update(JUDGEKIT_CACHE_DIR="cache", OPENAI_BASE_URL=server.url, OPENAI_API_KEY="none")
     folder.mkdir(parents=True)
-    lines = sorted(interface(MODEL))
-    (folder / "interface.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    for name in [*RESULTS, "joined.jsonl", "to-label.csv"]:
+    shutil.copytree(PROJECT, ".", dirs_exist_ok=True)
+    write_results()
+    write_labels()
+    for name in [*RESULTS, *OTHERS]:
         shutil.copy(name, folder)
 
+    shutil.copy("chat-suite.txt", "test_chats.py")
     shutil.copy("suite.txt", "test_bot.py")
     subprocess.run([sys.executable, "-m", "pytest", "-q", f"--judge-model={MODEL}"], check=True)
     shutil.copytree("__verdicts__", folder / "__verdicts__")
 
-    shutil.rmtree("runs")
     figures = {name: run("bench", *arguments)["metrics"] for name, arguments in RUNS.items()}
     server.script = [top_grades] * 2 + [Status(401)]
     stopped = ["--run", "runs/stopped", "--no-cache", "--concurrency", "1"]

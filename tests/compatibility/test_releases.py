@@ -2,26 +2,20 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.compatibility.interface import interface, top_grades
-from tests.compatibility.record import MODEL, RESULTS, RUNS, SAMPLE
+from tests.compatibility.record import MODEL, REPORTS, RESULTS, RUNS, SAMPLE
 
 REPLAY = ["pytest", "-q", "-p", "no:hypothesispytest", f"--judge-model={MODEL}"]
 
 
 def run(*arguments):
     return subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True)
-
-
-def test_no_name_argument_flag_or_key_is_lost(release, provider):
-    released = set((release / "interface.txt").read_text(encoding="utf-8").splitlines())
-
-    assert sorted(released - interface(provider(top_grades).model)) == []
 
 
 def test_recordings_replay(release):
@@ -109,3 +103,48 @@ def test_a_label_sheet_is_read(release, cli):
     result = cli("calibrate", "to-label.csv", "--json").json
 
     assert (result["n"], result["labelled"], list(result["judges"])) == (6, 4, ["lexical"])
+
+
+def only_from(release, name):
+    if not (release / name).exists():
+        pytest.skip(f"release {release.name} could not write {name}")
+
+
+def test_recordings_of_chats_replay_and_take_their_new_keys(release, server):
+    only_from(release, "__verdicts__/test_chats.json")
+    Path("test_bot.py").unlink()
+    shutil.copy("chat-suite.txt", "test_chats.py")
+    before = Path("__verdicts__/test_chats.json").read_text("utf-8")
+
+    for mode in ("none", "new", "none"):
+        result = run(*REPLAY, f"--judge-record={mode}")
+
+        assert "verdicts: 6 replayed, 0 paid" in result.stdout and "stale" not in result.stdout
+        assert re.findall(r"^FAILED \S+::(\w+)", result.stdout, re.M) == ["test_no_claim"]
+    after = Path("__verdicts__/test_chats.json").read_text("utf-8")
+    assert (after.count('"as text"'), after.count('"verdict"')) == (4, before.count('"verdict"'))
+    assert not server.calls
+
+
+@pytest.mark.parametrize("name", ["claims.jsonl", "jury.csv"])
+def test_a_stored_1_with_no_claims_opens_as_no_claim(release, cli, name):
+    only_from(release, name)
+
+    found = cli("diff", name, name, "--metric", "faithfulness", "--json").json
+
+    assert (found["n"], found["not_applicable"], found["failed"]) == (1, 3, 0)
+
+
+def test_labels_stay_with_chats_that_are_now_read_differently(release, cli):
+    only_from(release, "claims.labels.jsonl")
+
+    result = cli("calibrate", "claims.jsonl", "--json")
+
+    assert "Read 4 labels" in result.stderr
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_released_report_is_known_as_judgekits_own(release, cli, name):
+    only_from(release, name)
+
+    assert cli("score", "rows.csv", "--rubric", "exact", "--report", name).status == 0

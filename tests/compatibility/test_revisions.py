@@ -16,7 +16,7 @@ from judgekit.judges.local.judge import REVISION
 from judgekit.resources import bundled
 from judgekit.rubrics import builtin_names, load_rubric
 from judgekit.types import Case, ChecklistItem, Message, Turn, digest
-from tests.compatibility.interface import PROJECT
+from tests.compatibility.commands import PROJECT
 
 HERE = Path(__file__).parent
 GOLDEN = json.loads((HERE / "golden.json").read_text(encoding="utf-8"))

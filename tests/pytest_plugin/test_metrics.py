@@ -1,5 +1,6 @@
 import json
 
+from tests.calibration.test_saying_nothing import FALSE, SORRY, TRUE, judge
 from tests.judges.test_parts import claims, findings
 from tests.scoring.test_metrics import by_words
 
@@ -70,3 +71,35 @@ def test_a_test_that_passes_on_its_third_try_is_one_passed_assertion(suite):
     )
     (only,) = json.loads((suite.path / "report.json").read_text("utf-8"))["assertions"]
     assert (only["passed"], only["reruns"]) == (True, 2)
+
+
+def test_saying_nothing_passes_no_assertion_and_is_recorded(suite):
+    suite.server.script = judge
+    suite.write(f"""
+        import judgekit, pytest
+        TRUE, FALSE, SORRY = {TRUE!r}, {FALSE!r}, {SORRY!r}
+        ROWS = dict(passages=[[TRUE]] * 8, questions=list("abcdefgh"))
+        BOTH = ["faithfulness", "refusal"]
+
+        def test_empty(judge): judge.assert_faithful("", [TRUE])
+        def test_refusal(judge): judge.assert_faithful(SORRY, [TRUE])
+        def test_mean(judge):
+            judge.assert_mean([TRUE] + [SORRY] * 7, rubric="faithfulness", at_least=1, **ROWS)
+        def test_silent(judge):
+            judge.assert_not_worse([SORRY] * 8, [FALSE] * 8, rubric="faithfulness", **ROWS)
+        def test_false(judge):
+            options = dict(rubric=BOTH, lower_is_better=True)
+            judge.assert_not_worse([FALSE] * 8, [TRUE] * 8, **options, **ROWS)
+        def test_passes(judge):
+            old = [SORRY] + [FALSE] * 7
+            judge.assert_not_worse([TRUE] * 8, old, rubric=BOTH, lower="refusal", **ROWS)
+        def test_passes_by_stopping(judge):
+            with pytest.raises(judgekit.UsageError, match='lower="refusal" or higher="refusal"'):
+                judge.assert_not_worse([TRUE] * 8, [TRUE] * 8, rubric=BOTH, **ROWS)
+    """)
+
+    for mode in ("new", "none"):
+        result = suite.run(f"--judge-record={mode}")
+        result.assert_outcomes(passed=2, failed=5)
+        assert "FAILED test_bot.py::test_passes" not in result.stdout.str()
+        assert "Not recorded" not in result.stdout.str()

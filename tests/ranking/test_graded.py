@@ -122,8 +122,8 @@ def test_systems_graded_by_different_judges_are_not_compared():
         "y": judgekit.score(["a"] * 40, judge=harsh),
     }
 
-    with pytest.warns(UserWarning, match="different judges"):
-        assert judgekit.rank(results).systems["x"].rank_ci == (1, 2)
+    with pytest.raises(judgekit.DataError, match="different judges"):
+        judgekit.rank(results)
 
 
 def test_failures_are_left_out_and_named():

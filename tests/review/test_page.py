@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import judgekit
-from tests.compatibility.interface import top_grades
+from tests.compatibility.commands import top_grades
 from tests.support.provider import grade
 
 pytestmark = pytest.mark.browser

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from judgekit.datasets.formats.samples import Sample
 from judgekit.datasets.values import as_text, nested_in_cell
-from judgekit.types import Json, to_json
+from judgekit.types import Cause, Json, to_json
 
 _PLACEHOLDER = re.compile(r"\[DEEPEVAL:(IMAGE|PDF):([^\[\]]*)\]")
 _CALL_KEYS = ("toolsCalled", "tools_called", "mcp_tools_called")
@@ -70,14 +70,14 @@ def with_pictures(sample: Sample, stored: Json) -> Sample:
     def mark(placeholder: re.Match[str]) -> str:
         kind, id_ = placeholder.groups()
         if kind == "PDF":
-            sample.error = sample.error or "it holds a PDF, which no judge is shown"
+            _cannot_be_shown(sample, "it holds a PDF, which no judge is shown")
             return "[PDF]"
         if id_ not in numbers:
             numbers[id_] = len(numbers) + 1
             if source := _source(id_, stored.get(id_) or {}):
                 images.append(source)
             else:
-                sample.error = sample.error or "deepeval did not save its picture in this file"
+                _cannot_be_shown(sample, "deepeval did not save its picture in this file")
         return f"[image {numbers[id_]}]"
 
     def marked(value: Any) -> Any:
@@ -103,3 +103,8 @@ def _source(id_: str, picture: Json) -> str | None:
     if place.startswith("file://"):
         return unquote(place.removeprefix("file://"))
     return place if "." in place or "/" in place else None
+
+
+def _cannot_be_shown(sample: Sample, why: str) -> None:
+    if not sample.error:
+        sample.error, sample.cause = why, Cause.UNSUPPORTED

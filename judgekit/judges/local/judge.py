@@ -1,9 +1,8 @@
 """The two judges that need no key."""
 
 import asyncio
-from dataclasses import replace
 
-from judgekit.errors import RubricError, UsageError
+from judgekit.errors import RubricError, RunStopped, UsageError
 from judgekit.judges.local.heads import shipped_heads
 from judgekit.judges.local.model import Infer, shared_model
 from judgekit.judges.local.verdicts import RUBRICS, RUBRICS_OF_THE_MODEL, verdict_for
@@ -68,14 +67,15 @@ class LocalJudge(_Classifier):
                 f"This judgekit has no revision {revision} of the local judge. "
                 f"Use --judge local:{REVISION}, or --judge local for the newest."
             )
-        self._superseded = revision not in (None, REVISION)
+        self.superseded = revision not in (None, REVISION)
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        verdict = await super().grade(rubric, case)
-        if not self._superseded:
-            return verdict
-        warning = f"The revision that you named is no longer shipped, so local:{REVISION} graded."
-        return replace(verdict, warnings=(*verdict.warnings, warning))
+        if self.superseded:  # Its name still finds the verdicts that it recorded.
+            raise RunStopped(
+                "The revision of the local judge that you named is no longer shipped, and another "
+                f"may grade differently. Name local:{REVISION}, and grade your baselines again."
+            )
+        return await super().grade(rubric, case)
 
     async def _model(self) -> Infer:
         return await asyncio.wrap_future(shared_model())
