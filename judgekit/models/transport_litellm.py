@@ -3,9 +3,13 @@
 import json
 import os
 import re
+import uuid
 import warnings
+from contextlib import suppress
 from copy import deepcopy
+from datetime import datetime
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -16,10 +20,14 @@ from judgekit.models.listing import RECOMMENDED
 from judgekit.models.network import ca_bundle, proxy_for
 from judgekit.models.requests import Route
 from judgekit.models.spec import ModelSpec
+from judgekit.models.variables import holds_secret, provider_variables
 from judgekit.types import Json
 
 # These have ways to sign in other than a key variable, so the first call has to tell.
 _OWN_CREDENTIALS = ("azure", "bedrock", "sagemaker", "vertex_ai")
+# These need no key. Bedrock sends any that it is given in place of the request's signature.
+_CLOUDS = ("bedrock", "sagemaker", "vertex_ai")
+_BEARER_VARIABLES = ("AWS_BEARER_TOKEN_BEDROCK", "BEDROCK_MANTLE_API_KEY")
 _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) )+")
 
 
@@ -46,33 +54,79 @@ class LitellmTransport:
             "max_retries": 0,
             "timeout": timeout + 5,
         }
+        self._provider = provider_of(spec)
         key = spec.api_key()
         if spec.api_base:
-            # Given no key, litellm would send the provider's own to this endpoint.
-            self._arguments |= {"api_base": spec.api_base, "api_key": key or "none"}
-        elif key:
+            self._arguments["api_base"] = spec.api_base
+        if key:
             self._arguments["api_key"] = key
+        elif spec.api_base and signs_in_to_cloud(spec):
+            _refuse_bearer_token(spec, self._provider)
+        elif spec.api_base:
+            # Given no key, litellm would send the provider's own to this endpoint.
+            self._arguments["api_key"] = "none"
         if spec.headers:
             self._arguments["extra_headers"] = dict(spec.headers)
-        _follow_environment(spec.api_base, has_secret=bool(key or spec.headers))
+        _follow_environment(spec, self._provider)
         # Its own slips with pydantic would fail the call where warnings are errors, as in pytest.
         warnings.filterwarnings("ignore", module=r"(pydantic|litellm)(\.|$)")
         self._chat = _chat_arguments(spec)
-        _check(spec, has_key="api_key" in self._arguments)
+        _check(spec, self._provider, has_key="api_key" in self._arguments)
 
     async def send(self, route: Route, payload: Json) -> Json:
-        call = _litellm().aembedding if route == "embeddings" else _litellm().acompletion
         # It writes into what it is given, a key among the headers for one.
-        arguments = deepcopy(self._arguments | ({} if route == "embeddings" else self._chat))
-        try:
-            response = await call(**arguments | payload)
-        except Exception as error:  # Its errors share no base class, and some are not its own.
-            raise _fault(error) from error
-        data: Json = response.model_dump(warnings=False)
-        return data | {"_cost": response._hidden_params.get("response_cost")}
+        arguments = deepcopy(self._arguments)
+        if route == "embeddings":
+            return await _call(_litellm().aembedding, arguments | payload)
+        arguments.update(deepcopy(self._chat))
+        arguments.update(payload)
+        if _goes_to_responses(arguments, self._provider):
+            return await _call_responses(arguments)
+        return await _call(_litellm().acompletion, arguments)
 
     async def close(self) -> None:
         """litellm pools its connections itself, for the life of the event loop."""
+
+
+async def _call(function: Any, arguments: Json) -> Json:
+    try:
+        response = await function(**arguments)
+    except Exception as error:  # Its errors share no base class, and some are not its own.
+        raise _fault(error) from error
+    data: Json = response.model_dump(warnings=False)
+    return data | {"_cost": response._hidden_params.get("response_cost")}
+
+
+def _goes_to_responses(arguments: Json, provider: str) -> bool:
+    """Whether litellm will use the Responses API. That turns on the request, as on the model."""
+    route, _ = _litellm().main.responses_api_bridge_check(
+        model=arguments["model"].removeprefix(f"{provider}/"),
+        custom_llm_provider=provider,
+        api_base=arguments.get("api_base"),
+        tools=arguments.get("tools"),
+        web_search_options=arguments.get("web_search_options"),
+        reasoning_effort=arguments.get("reasoning_effort"),
+        reasoning_summary=arguments.get("reasoning_summary") or arguments.get("reasoningSummary"),
+    )
+    return bool(route.get("mode") == "responses")
+
+
+async def _call_responses(arguments: Json) -> Json:
+    """A call through the Responses API, which keeps each one for 30 days unless told not to."""
+    litellm = _litellm()
+    if "store" not in arguments.get("extra_body", {}):
+        arguments.setdefault("store", False)
+        # litellm would refuse it for the providers whose chat route has no such setting.
+        arguments["allowed_openai_params"] = [*arguments.get("allowed_openai_params", ()), "store"]
+    # On this route litellm reports the name that was asked for. Only its log has the served one.
+    arguments["litellm_call_id"] = str(uuid.uuid4())
+    log, arguments = litellm.utils.function_setup(
+        "acompletion", litellm.utils.Rules(), datetime.now(), **arguments
+    )
+    response = await _call(litellm.acompletion, arguments | {"litellm_logging_obj": log})
+    with suppress(LookupError, TypeError, ValueError):  # A streamed reply is logged otherwise.
+        response["model"] = json.loads(log.model_call_details["original_response"])["model"]
+    return response
 
 
 def _chat_arguments(spec: ModelSpec) -> Json:
@@ -92,15 +146,42 @@ def _chat_arguments(spec: ModelSpec) -> Json:
     return params | {"model": f"ollama_chat/{name}", "extra_body": body}
 
 
-def _follow_environment(url: str | None, *, has_secret: bool) -> None:
-    """Restate, in the variables that litellm reads, what it would miss in the others."""
+def _follow_environment(spec: ModelSpec, provider: str) -> None:
+    """Restate, in the variables that litellm reads, what it would miss in the others.
+
+    Raises UsageError if a proxy could read a key, also on the way to a URL that a variable names.
+    """
     if bundle := ca_bundle():
         os.environ.setdefault("SSL_VERIFY", bundle)
-    proxies = getproxies()
-    if url and proxy_for(url, has_secret=has_secret) is None and proxies.keys() - {"no"}:
-        host = urlsplit(url).hostname or ""
-        if not proxy_bypass(host):
-            os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")
+    has_secret = bool(spec.api_key() or spec.headers)
+    urls = [spec.api_base] if spec.api_base else []
+    if not spec.api_base or signs_in_to_cloud(spec):
+        for name, value in provider_variables(provider).items():
+            has_secret = has_secret or holds_secret(name, value)
+            if not spec.api_base and name.endswith(("_API_BASE", "_BASE_URL", "_ENDPOINT")):
+                urls.append(value)
+    for url in urls:
+        proxies = getproxies()
+        if proxy_for(url, has_secret=has_secret) is None and proxies.keys() - {"no"}:
+            host = urlsplit(url).hostname or ""
+            if not proxy_bypass(host):
+                os.environ["no_proxy"] = f"{proxies.get('no', '')},{host}".lstrip(",")
+
+
+def signs_in_to_cloud(spec: ModelSpec) -> bool:
+    """Whether it is reached with AWS's or Google's credentials, even at a named endpoint."""
+    provider, slash, _ = spec.model.partition("/")
+    return bool(slash) and provider.startswith(_CLOUDS)
+
+
+def _refuse_bearer_token(spec: ModelSpec, provider: str) -> None:
+    """An endpoint that the user names never gets a provider's own key, which litellm would send."""
+    for name in provider_variables(provider):
+        if name in _BEARER_VARIABLES:
+            raise UsageError(
+                f"{name} is set, and would be sent to {spec.host}. If that is meant, add "
+                f"--api-key-env {name}. To sign the requests instead, unset it."
+            )
 
 
 def for_anthropic(request: Json, headers: dict[str, str]) -> Json:
@@ -129,8 +210,13 @@ def provider_of(spec: ModelSpec) -> str:
         ) from error
 
 
-def _check(spec: ModelSpec, *, has_key: bool) -> None:
-    provider = provider_of(spec)
+def _check(spec: ModelSpec, provider: str, *, has_key: bool) -> None:
+    """Raise UsageError if a key or a library that the provider needs is missing."""
+    if provider.startswith("vertex_ai") and not (find_spec("google") and find_spec("google.auth")):
+        raise UsageError(
+            f"{spec.model} needs Google's library to sign in. Install it with "
+            "pip install 'litellm[google]', and run again."
+        )
     if has_key or provider.startswith(_OWN_CREDENTIALS):
         return
     found = _litellm().validate_environment(spec.model)
@@ -149,6 +235,8 @@ def _fault(error: Exception) -> Fault:
     cause: BaseException | None = error
     while cause is not None:
         kinds = {kind.__name__ for kind in type(cause).__mro__}
+        if "ImportError" in kinds:
+            return Fault(FaultKind.FATAL, f"a library that it needs is not installed: {cause}")
         # litellm reports a refused connection as an HTTP 500.
         if "ClientConnectorError" in kinds:
             return Fault(FaultKind.UNREACHABLE, f"cannot connect: {cause}")

@@ -9,6 +9,18 @@ def short_backoff(monkeypatch):
 
 
 @pytest.fixture
+def as_openai(monkeypatch):
+    """Makes a scripted provider stand in for OpenAI's own service."""
+
+    def point_at(server):
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-provider-123")
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        return server
+
+    return point_at
+
+
+@pytest.fixture
 def score(transport):
     def run(server, rows=1, **options):
         preds = [f"row-{number}." for number in range(rows)]

@@ -88,6 +88,14 @@ def test_key_is_not_sent_in_clear_text_through_a_proxy(score, proxy):
     assert not proxy.heard
 
 
+def test_nor_is_a_providers_own_key_on_its_way_to_a_url_in_a_variable(score, proxy):
+    os.environ.update(HTTP_PROXY=proxy.url, GROQ_API_KEY=KEY, GROQ_API_BASE=f"http://{HOST}:9/v1")
+
+    with pytest.raises(judgekit.UsageError, match="NO_PROXY"):
+        score("groq/m")
+    assert not proxy.heard
+
+
 @linux_only
 @pytest.mark.parametrize("exempt", ["{address}", "127.0.0.0/8", HOST])
 def test_no_proxy_takes_ports_and_ranges(provider, score, proxy, exempt):

@@ -1,13 +1,21 @@
 """litellm's own routes, each pointed at a loopback endpoint, and a real llama.cpp server."""
 
 import json
+import sys
 
 import pytest
 from PIL import Image
 
 import judgekit
 from tests.support.processes import start
-from tests.support.provider import Choice, gemini_reply, grade, ollama_reply
+from tests.support.provider import (
+    Choice,
+    Status,
+    gemini_reply,
+    grade,
+    ollama_reply,
+    responses_reply,
+)
 
 
 @pytest.mark.parametrize(
@@ -178,3 +186,100 @@ def test_endpoint_named_by_a_variable_has_its_own_cache_entries(provider, monkey
         means.append(judgekit.score(["a"], ["b"], "mmrc", judge="hosted_vllm/judge").mean)
 
     assert means == [5, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.* refuses temperature")
+@pytest.mark.parametrize(
+    "model",
+    [
+        "gpt-5-pro",
+        "openai/responses/gpt-4o",
+        "azure/responses/deployment@{url}",
+        "xai/responses/grok-4@{url}",
+    ],
+)
+@pytest.mark.parametrize(("params", "stored"), [(None, False), ({"store": True}, True)])
+def test_responses_api_keeps_no_call_unless_the_user_says_so(
+    provider, as_openai, model, params, stored
+):
+    server = as_openai(provider(responses_reply(grade(4))))
+    judge = model.format(url=server.root)
+
+    assert judgekit.score(["a"], ["b"], "mmrc", judge=judge, params=params).values == [4]
+    assert server.calls[-1].path.endswith("/responses")
+    assert server.calls[-1].body["store"] is stored
+
+
+@pytest.mark.filterwarnings("ignore:.* refuses temperature")
+def test_chat_model_whose_tool_call_goes_to_the_responses_api_is_not_kept(provider, as_openai):
+    def script(call):
+        if call.path.endswith("/responses"):
+            return responses_reply(grade(4))
+        return Status(400, "Invalid schema for response_format")
+
+    server = as_openai(provider(script))
+    options = {"transport": "litellm", "params": {"reasoning_effort": "low"}}
+
+    assert judgekit.score(["a"], ["b"], "mmrc", judge="gpt-5.6-terra", **options).values == [4]
+    assert [call.body.get("store") for call in server.calls] == [None, False]
+
+
+@pytest.fixture
+def in_place_of_litellm(monkeypatch):
+    """Makes every call raise an error, so that no cloud library looks for credentials.
+
+    Returns the list that gathers each call's arguments.
+    """
+    from judgekit.models.transport_litellm import _litellm
+
+    def replace(error):
+        calls = []
+
+        async def acompletion(**arguments):
+            calls.append(arguments)
+            raise error
+
+        monkeypatch.setattr(_litellm(), "acompletion", acompletion)
+        return calls
+
+    return replace
+
+
+BEDROCK = "bedrock/us.anthropic.claude-sonnet-4-6@http://127.0.0.1:9"
+
+
+def test_bedrock_endpoint_gets_no_placeholder_in_place_of_a_signature(in_place_of_litellm):
+    calls = in_place_of_litellm(ValueError("invalid api key"))
+
+    with pytest.raises(judgekit.ProviderError):
+        judgekit.score(["a"], ["b"], judge=BEDROCK)
+
+    assert "api_key" not in calls[0]
+
+
+def test_bedrocks_own_key_is_not_sent_to_a_named_endpoint(in_place_of_litellm, monkeypatch):
+    calls = in_place_of_litellm(ValueError("invalid api key"))
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "bedrock-key-1")
+
+    with pytest.raises(judgekit.UsageError, match="--api-key-env AWS_BEARER_TOKEN_BEDROCK"):
+        judgekit.score(["a"], ["b"], judge=BEDROCK)
+    assert not calls
+
+
+def test_vertex_without_googles_library_is_one_error_before_any_call(
+    in_place_of_litellm, monkeypatch
+):
+    calls = in_place_of_litellm(ValueError("unreached"))
+    monkeypatch.setitem(sys.modules, "google.auth", None)
+
+    with pytest.raises(judgekit.UsageError, match="pip install"):
+        judgekit.score(["a"], ["b"], judge="vertex_ai/gemini-2.5-flash")
+    assert not calls
+
+
+def test_any_other_missing_library_is_not_tried_again(in_place_of_litellm):
+    calls = in_place_of_litellm(ModuleNotFoundError("No module named 'boto3'"))
+
+    with pytest.raises(judgekit.ProviderError, match=r"not installed.*boto3"):
+        judgekit.score(["a", "b"], ["c", "d"], judge=BEDROCK)
+    assert len(calls) == 1

@@ -47,6 +47,7 @@ def test_model_params_go_to_the_tested_model_alone(provider, cli):
     [
         (["--param", "max_tokens=9"], "--max-tokens"),
         (["--param", "api_key=k"], "--api-key-env"),
+        (["--param", "aws_secret_access_key=secret-value"], "AWS_SECRET_ACCESS_KEY"),
         (["--param", "low"], "KEY=VALUE"),
         (["--header", "secret-value"], "X-Team: evals"),
     ],

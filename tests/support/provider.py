@@ -75,6 +75,22 @@ def anthropic_reply(text, **usage):
     return Status(200, body=body | {"usage": {"input_tokens": 100, "output_tokens": 20} | usage})
 
 
+def responses_reply(text, model="m"):
+    """As OpenAI's Responses API gives it."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
+    body = {
+        "id": "r",
+        "object": "response",
+        "created_at": 0,
+        "model": model,
+        "status": "completed",
+        "output": [message | {"content": content}],
+        "usage": {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120},
+    }
+    return Status(200, body=body)
+
+
 def gemini_reply(text):
     candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
