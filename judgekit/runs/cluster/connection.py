@@ -6,7 +6,7 @@ import shutil
 import site
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
@@ -20,9 +20,15 @@ _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """Yields the `ray` module. A connection that the user's program made is used and left open."""
+def connected(address: str | None, check_host: Callable[[str], None]) -> Iterator[Any]:
+    """Yields the `ray` module. A connection that the user's program made is used and left open.
+
+    `check_host` is given the address's host before anything is sent there, and may raise.
+    """
     address = address or os.environ.get("RAY_ADDRESS")
+    place = _host_and_port(address) if address else None
+    if place:
+        check_host(place[0])
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if not address:
         # Despite its name, this keeps Ray to the loopback address on every system.
@@ -35,8 +41,9 @@ def connected(address: str | None) -> Iterator[Any]:
     # Ray announces a dead worker on standard output, which is for results.
     with redirect_stdout(sys.stderr):
         try:
+            if place:  # If nothing listens there, Ray itself would retry for minutes.
+                socket.create_connection(place, timeout=10).close()
             if address:
-                _require_listening(address)
                 ray.init(address, **_QUIET)
             else:
                 with unreported(Path(_stand_in_home().name)):
@@ -85,10 +92,14 @@ def _stand_in_home() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="judgekit-ray-")
 
 
-def _require_listening(address: str) -> None:
-    """Ray itself would retry for minutes."""
-    if address not in ("auto", "local"):
+def _host_and_port(address: str) -> tuple[str, int] | None:
+    """None for the addresses that leave it to Ray to find a cluster."""
+    if address in ("auto", "local"):
+        return None
+    with suppress(ValueError):
         place = urlsplit(address if "://" in address else f"//{address}")
-        if not (place.hostname and place.port):
-            raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto.")
-        socket.create_connection((place.hostname, place.port), timeout=10).close()
+        if place.hostname and place.port:
+            return place.hostname, place.port
+    raise UsageError(
+        f"Cannot use Ray at {address}: an address is HOST:PORT, ray://HOST:PORT or auto."
+    )

@@ -15,9 +15,9 @@ from typing import Any
 from judgekit.errors import RunStopped, UsageError
 from judgekit.models import Runtime
 from judgekit.models.scheduler import CostRange, RequestResult
-from judgekit.models.spec import ENDPOINT_KEY_VARIABLE
 from judgekit.resources import bundled
 from judgekit.runs.cluster.connection import connected
+from judgekit.runs.cluster.keys import WorkerKeys
 from judgekit.runs.cluster.worker import Channel, WorkerLost
 
 _PACKAGE = Path(__file__).parents[2]
@@ -30,9 +30,15 @@ async def on_cluster(
     job: object, runtime: Runtime, most: int
 ) -> AsyncIterator[Callable[[Any], Awaitable[Any]]]:
     """Yields the function that runs one unit, on one of at most `most` workers, a CPU each."""
-    with connected(runtime.options.ray_address) as ray:
-        payload = (_package_archive(), _pickled_job(job, ray.cloudpickle), _keys_in_use(runtime))
-        pool = _Pool(ray, runtime, [ray.put(part) for part in payload])
+    keys = WorkerKeys(runtime.specs)
+    with connected(runtime.options.ray_address, keys.check_route) as ray:
+        pickled_job = _pickled_job(job, ray.cloudpickle)
+        keys.look_in(pickled_job)
+        for node in ray.nodes():  # A head on this machine may have nodes on others.
+            if node["Alive"]:
+                keys.check_route(node["NodeManagerAddress"])
+        payload = (_package_archive(), pickled_job, keys.variables)
+        pool = _Pool(ray, runtime, keys, [ray.put(part) for part in payload])
         size = max(1, min(most, int(ray.cluster_resources().get("CPU", 1))))
         keepers = [asyncio.create_task(pool.keep_a_worker()) for _ in range(size)]
         try:
@@ -44,8 +50,9 @@ async def on_cluster(
 
 
 class _Pool:
-    def __init__(self, ray: Any, runtime: Runtime, payload: list[Any]) -> None:
+    def __init__(self, ray: Any, runtime: Runtime, keys: WorkerKeys, payload: list[Any]) -> None:
         self._ray, self._runtime, self._payload = ray, runtime, payload
+        self._keys = keys
         self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_actor_class())
         self._links: list[_Link] = []
         self._changed = asyncio.Event()
@@ -62,10 +69,15 @@ class _Pool:
         while self._broken is None:
             link = _Link(self._actors.remote(), self._runtime)
             try:
+                # Its node may have joined since the run began.
+                self._keys.check_route(await link.actor.address.remote())
                 await link.actor.start.remote(*self._payload)
                 self._links.append(link)
                 self._changed.set()
                 await link.serve()
+            except UsageError as error:
+                self._broken = error
+                self._changed.set()
             except Exception as error:
                 # A worker that died is replaced. Any other fault would only happen again.
                 if not isinstance(error, self._ray.exceptions.RayActorError):
@@ -148,6 +160,11 @@ def _actor_class() -> type:
     """A class that is pickled whole, since it has to start before judgekit can be imported."""
 
     class Actor:
+        async def address(self) -> str:
+            import ray
+
+            return str(ray.util.get_node_ip_address())
+
         async def start(self, archive: bytes, job: bytes, variables: dict[str, str]) -> None:
             import tempfile
 
@@ -217,17 +234,3 @@ def _pickled_job(job: object, cloudpickle: Any) -> bytes:
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
-
-
-def _keys_in_use(runtime: Runtime) -> dict[str, str]:
-    """The variables of the run's models. They travel in memory: Ray logs its own settings."""
-    names: set[str] = set()
-    for spec in runtime.specs:
-        if spec.api_key_env or spec.api_base:
-            names.add(spec.api_key_env or ENDPOINT_KEY_VARIABLE)
-        else:
-            from judgekit.models.transport_litellm import provider_of
-
-            prefix = f"{provider_of(spec).partition('_')[0].upper()}_"
-            names.update(name for name in os.environ if name.startswith(prefix))
-    return {name: os.environ[name] for name in names if name in os.environ}
