@@ -78,6 +78,8 @@ def read_completion(response: Json, *, free_text: bool) -> Reply | None:
     try:
         choice = response["choices"][0]
         message, ending = choice["message"], choice.get("finish_reason")
+        if ending == "model_context_window_exceeded":  # Anthropic's, which a gateway may pass on.
+            ending = "length"
         calls = message.get("tool_calls")
         text = calls[0]["function"]["arguments"] if calls else message.get("content")
         if isinstance(text, list):

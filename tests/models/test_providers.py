@@ -11,6 +11,7 @@ from tests.support.processes import start
 from tests.support.provider import (
     Choice,
     Status,
+    anthropic_reply,
     gemini_reply,
     grade,
     ollama_reply,
@@ -283,3 +284,13 @@ def test_any_other_missing_library_is_not_tried_again(in_place_of_litellm):
     with pytest.raises(judgekit.ProviderError, match=r"not installed.*boto3"):
         judgekit.score(["a", "b"], ["c", "d"], judge=BEDROCK)
     assert len(calls) == 1
+
+
+def test_reply_that_filled_the_context_window_is_cut_and_never_graded(provider):
+    full = anthropic_reply(grade(4))
+    full.body["stop_reason"] = "model_context_window_exceeded"
+    own_route = f"anthropic/claude-sonnet-4-6@{provider(full).root}"
+    gateway = provider(Choice(grade(4), "model_context_window_exceeded")).model
+
+    for judge in (own_route, gateway):
+        assert judgekit.score(["a"], ["b"], "mmrc", judge=judge)[0].cause == "truncated"
