@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+import certifi
 from yarl import URL
 
 from judgekit.errors import UsageError
@@ -24,7 +25,9 @@ class HttpClient:
         self._json_headers = {"Content-Type": "application/json"} | self.headers
         # aiohttp's own proxy lookup runs again for every request, and also sends .netrc logins.
         self._proxy = proxy_for(service.url, has_secret=bool(self.headers))
-        self._ssl = _trusted(self._base)
+        # Loading certificates takes time, which a plain connection need not spend.
+        encrypted = self._base.scheme == "https" or (self._proxy or "").startswith("https://")
+        self._ssl: ssl.SSLContext | bool = _trusted() if encrypted else True
         self._client: aiohttp.ClientSession | None = None
 
     async def request(
@@ -107,11 +110,15 @@ def _text(body: bytearray) -> str:
     return body.decode(errors="replace")
 
 
-def _trusted(base: URL) -> ssl.SSLContext | bool:
-    """The system's certificates, and the user's own bundle if there is one."""
-    if base.scheme != "https" or not (bundle := ca_bundle()):
-        return True
+def _trusted() -> ssl.SSLContext:
+    """The system's certificates, certifi's, and the user's own bundle if there is one.
+
+    Some Pythons, such as python.org's for macOS, find none on the system.
+    """
     context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    if not (bundle := ca_bundle()):
+        return context
     try:
         context.load_verify_locations(*((None, bundle) if Path(bundle).is_dir() else (bundle,)))
     except OSError as error:

@@ -120,6 +120,15 @@ def test_own_certificate_bundle_is_trusted(provider, cli, jsonl, transport):
     assert "certificate" in untrusted.stderr
 
 
+def test_certifis_roots_are_trusted_where_the_system_lacks_them(provider, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("roots.pem")
+    monkeypatch.setattr("certifi.where", lambda: "roots.pem")
+
+    assert judgekit.score(["a"], ["b"], judge=provider(grade(1), tls=tls).model).values == [1]
+
+
 def test_key_at_the_end_of_a_long_error_is_not_left_in_part(provider, score):
     os.environ["JUDGEKIT_API_KEY"] = KEY
 
