@@ -12,7 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
-from judgekit.models.salvage import readable_rows
 from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
 
@@ -123,7 +122,7 @@ class Cache:
             self._connection = self._connection or self._connect()
             return self._connection.execute(statement, parameters).fetchall()
         except (sqlite3.Error, OSError) as error:
-            if _is_corrupt(error) and self._rebuild():
+            if _is_corrupt(error) and self._set_aside():
                 return self._execute(statement, *parameters)
             self._usable = self._connection is not None
             self._warn(error)
@@ -142,8 +141,8 @@ class Cache:
             uri = f"{self.path.resolve().as_uri()}?immutable=1"
             return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
-    def _rebuild(self) -> bool:
-        """Set a damaged file aside, and begin a new one with whatever can be read from it."""
+    def _set_aside(self) -> bool:
+        """Move a damaged file out of the way, so that a new one can begin. False if that fails."""
         assert self.path is not None
         if self._replaced:
             return False
@@ -152,23 +151,16 @@ class Cache:
         try:
             if self._inode not in (None, self.path.stat().st_ino):
                 return True  # Another process has done it.
+            aside = f"{self.path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
             for suffix in ("-wal", "-shm", ""):
                 with suppress(FileNotFoundError):
-                    Path(f"{self.path}{suffix}").replace(f"{self.path}.damaged{suffix}")
-            self._connection = self._connect()
-            with self._connection as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                rows = readable_rows(Path(f"{self.path}.damaged"))
-                kept = connection.executemany(
-                    "INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows
-                )
-        except (sqlite3.Error, OSError):
+                    Path(f"{self.path}{suffix}").replace(f"{aside}{suffix}")
+        except OSError:
             return False
         _log.warning(
-            "The cache %s was damaged. It is set aside, and a new one holds the %d replies that "
-            "could be read.",
-            self.path,
-            kept.rowcount,
+            "The cache was damaged, so it is set aside as %s, and a new one is begun. Its replies "
+            "are paid for again when they are needed.",
+            aside,
         )
         return True
 

@@ -116,18 +116,20 @@ def test_processes_that_grade_the_same_rows_pay_once(provider, jsonl):
 
 
 @pytest.mark.parametrize("page", [0, 1, 5])
-def test_one_damaged_page_loses_only_its_own_replies(provider, cli, jsonl, tmp_path, page):
-    rows = jsonl([{"prediction": f"row-{n}.", "reference": "x"} for n in range(300)])
+def test_cache_with_a_damaged_page_is_set_aside_whole(provider, cli, rows, tmp_path, page):
     command = ["score", rows, "--judge", provider(grade(1)).model, "--json"]
     cli(*command)
-    with next(tmp_path.glob("cache/*.sqlite")).open("r+b") as file:
+    cache = next(tmp_path.glob("cache/*.sqlite"))
+    with cache.open("r+b") as file:
         file.seek(4096 * page)
         file.write(b"\xff" * 4096)
+    damaged = cache.read_bytes()
 
     result = cli(*command)
 
-    assert (result.json["scored"], "damaged" in result.stderr) == (300, True)
-    assert result.json["usage"]["calls"] <= 30
+    (aside,) = tmp_path.glob("cache/*.damaged-*[0-9]")
+    assert (result.json["scored"], aside.read_bytes()) == (60, damaged)
+    assert aside.name in "".join(result.stderr.split())
 
 
 def test_corrupt_cache_is_set_aside(provider, cli, rows, tmp_path, transport):
