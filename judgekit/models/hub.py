@@ -21,8 +21,13 @@ def hub_files(
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
     from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.file_download import repo_folder_name
     from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+    from judgekit.models.scratch import clear_unfinished_downloads
+
+    folder = repo_folder_name(repo_id=model, repo_type="model")
+    clear_unfinished_downloads(Path(hub.constants.HF_HUB_CACHE, folder))
     cached = [hub.try_to_load_from_cache(model, name, revision=revision) for name in files]
     if all(isinstance(path, str) for path in cached):
         return [Path(str(path)) for path in cached]

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -76,18 +75,17 @@ def _session(tensors: Any) -> Any:
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
     from judgekit.models.hub import onnx_session
+    from judgekit.models.scratch import clear_unfinished_writes, write_whole
 
     sources = ADAPTER.read_bytes() + Path(__file__).with_name("graph.py").read_bytes()
     name = hashlib.sha256(_REVISION.encode() + sources).hexdigest()[:16]
     path = Path(HF_ASSETS_CACHE, "judgekit", f"{name}.onnx")
+    clear_unfinished_writes(path.parent)
     with suppress(Exception):  # A file that is missing or damaged is built again.
         return onnx_session(path)
     graph = _adapted_graph(tensors)
     with suppress(OSError):  # With a read-only cache, every start builds it.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Path(folder, name).write_bytes(graph)
-            Path(folder, name).replace(path)
+        write_whole(path, graph)
     return onnx_session(graph)
 
 
