@@ -116,7 +116,8 @@ def test_processes_that_grade_the_same_rows_pay_once(provider, jsonl):
 
 
 @pytest.mark.parametrize("page", [0, 1, 5])
-def test_cache_with_a_damaged_page_is_set_aside_whole(provider, cli, rows, tmp_path, page):
+def test_cache_with_a_damaged_page_is_set_aside_whole(provider, cli, jsonl, tmp_path, page):
+    rows = jsonl([{"prediction": f"row-{n}.", "reference": "x"} for n in range(300)])
     command = ["score", rows, "--judge", provider(grade(1)).model, "--json"]
     cli(*command)
     cache = next(tmp_path.glob("cache/*.sqlite"))
@@ -128,7 +129,7 @@ def test_cache_with_a_damaged_page_is_set_aside_whole(provider, cli, rows, tmp_p
     result = cli(*command)
 
     (aside,) = tmp_path.glob("cache/*.damaged-*[0-9]")
-    assert (result.json["scored"], aside.read_bytes()) == (60, damaged)
+    assert (result.json["scored"], aside.read_bytes()) == (300, damaged)
     assert aside.name in "".join(result.stderr.split())
 
 
