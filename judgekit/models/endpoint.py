@@ -17,10 +17,10 @@ from judgekit.models.listing import retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
 from judgekit.models.prompt_caching import PromptCaching
 from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion, read_counts
+from judgekit.models.request_format import RequestFormat
 from judgekit.models.requests import (
     Attempt,
     Request,
-    RequestFormat,
     TokenLimit,
     Transport,
     chat_messages,
@@ -87,8 +87,7 @@ class Endpoint:
         self._spec, self._options, self._scheduler = spec, options, scheduler
         self._name, self._format = spec.name, RequestFormat(spec)
         self._transport: Transport | None = None
-        claude = spec.model.startswith(("anthropic/", "claude-"))
-        self._caching = PromptCaching(spec) if claude else None
+        self._caching = PromptCaching(spec)
         self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
         # One model may both answer and judge, and success at one says nothing of the other.
@@ -106,8 +105,8 @@ class Endpoint:
 
     def _begin(self, request: Request) -> _Call:
         messages = chat_messages(request.messages, self._spec.image_side)
-        if self._caching and request.route != "embeddings":
-            messages = self._caching.marked(messages, request.like() if request.like else None)
+        if request.route != "embeddings":
+            messages = self._caching.marked(messages, request.like)
         return _Call(Attempt(request, messages), self._limits[request.schema is None])
 
     async def _until_usable(

@@ -78,7 +78,10 @@ class Listing(NamedTuple):
     successor: str | None = None
     provider: str | None = None
     mode: str | None = None
-    always_reasons: bool = False
+    default_effort: str | None = None
+    """How hard it reasons if it is not told. Only "none" says that it does not."""
+    charges_to_cache: bool = False
+    """Whether a prompt that the provider keeps costs more than one that it does not."""
     least_cached_tokens: int = 1024
     takes_system_message: bool = True
 
@@ -86,6 +89,7 @@ class Listing(NamedTuple):
 @cache
 def listing(model: str) -> Listing:
     """The table's entry for a model; every fact is unknown for one that it lacks."""
+    model = model.replace("/responses/", "/")  # That names a route to the same model.
     provider, _, name = model.partition("/")
     table = _table()
     entry = table.get(model) or table.get(name, {})
@@ -102,12 +106,20 @@ def listing(model: str) -> Listing:
         successor=entry.get("successor_model"),
         provider=entry.get("litellm_provider"),
         mode=entry.get("mode"),
-        always_reasons=bool(entry.get("supports_reasoning"))
-        and not entry.get("supports_none_reasoning_effort"),
+        default_effort=_default_effort(model, entry),
+        charges_to_cache=rates.get("cache_creation_input_token_cost", 0)
+        > rates.get("input_cost_per_token", 0),
         least_cached_tokens=entry.get("prompt_cache_min_tokens") or 1024,
         takes_system_message=bool(entry.get("supports_system_messages"))
         or not re.match(r"(openai/)?o\d", model),
     )
+
+
+def _default_effort(model: str, entry: Json) -> str | None:
+    if "claude" in model and not entry.get("thinking_always_on"):
+        return "none"
+    effort: str | None = entry.get("default_reasoning_effort")
+    return effort
 
 
 def retirement(model: str) -> str | None:

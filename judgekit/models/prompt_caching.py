@@ -1,14 +1,17 @@
-"""Marking the shared start of a prompt, which Anthropic then keeps and charges less for."""
+"""Marking the shared start of a prompt, which the provider then keeps and charges less for."""
 
+import json
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from judgekit.models.listing import listing
 from judgekit.models.spec import ModelSpec
 from judgekit.types import Json
 
-_MARK = {"cache_control": {"type": "ephemeral"}}
+OPENAI_SETTING = "prompt_cache_options"
+_OPENAI_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_ANTHROPIC_MARK = {"cache_control": {"type": "ephemeral"}}
 _RECENT = 8
 # Rather too few than too many: a mark on a prompt that is too short is ignored, and costs nothing.
 _BYTES_PER_TOKEN, _BYTES_PER_PICTURE = 3.5, 2500
@@ -17,19 +20,50 @@ Piece = str | Json
 """A line of text, or a picture."""
 
 
+def needs_explicit_caching(spec: ModelSpec) -> bool:
+    """Whether it is one of OpenAI's models that keep every prompt, at a surcharge, unless told.
+
+    A user who gives the setting has chosen for themselves.
+    """
+    listed, params = listing(spec.model), json.loads(spec.params or "{}")
+    if OPENAI_SETTING in params or OPENAI_SETTING in params.get("extra_body", {}):
+        return False
+    from_openai = listed.provider in ("openai", "azure", "azure_ai") and "claude" not in spec.model
+    return from_openai and listed.charges_to_cache
+
+
+def without_marks(messages: list[Json]) -> list[Json]:
+    """For an endpoint that turns out not to know OpenAI's marks."""
+    plain = []
+    for message in messages:
+        content = message.get("content")
+        if isinstance(content, list):
+            blocks = [{k: v for k, v in b.items() if k not in _OPENAI_MARK} for b in content]
+            message = message | {"content": blocks}
+        plain.append(message)
+    return plain
+
+
 class PromptCaching:
     """Keeping a prompt costs a quarter more, so only what will be sent again is marked."""
 
     def __init__(self, spec: ModelSpec) -> None:
+        self._mark: Json | None = None
+        if spec.model.startswith(("anthropic/", "claude-")):
+            self._mark = _ANTHROPIC_MARK
+        elif needs_explicit_caching(spec):
+            self._mark = _OPENAI_MARK
         self._least = listing(spec.model).least_cached_tokens * _BYTES_PER_TOKEN
         self._recent: deque[tuple[Sequence[Json], list[Piece]]] = deque(maxlen=_RECENT)
 
-    def marked(self, messages: list[Json], like: str | None) -> list[Json]:
-        """`like` is another prompt of the same rubric, which shows where the case begins."""
+    def marked(self, messages: list[Json], like: Callable[[], str] | None) -> list[Json]:
+        """`like` gives another prompt of the same rubric, which shows where the case begins."""
+        if self._mark is None:
+            return messages
         *earlier, last = messages
         pieces, shared = _pieces(last), 0
         if like is not None:
-            shared = _common(pieces, _pieces({"content": like}))
+            shared = _common(pieces, _pieces({"content": like()}))
         elif all(message["role"] != "assistant" for message in earlier):
             # One long message, such as a whole memory, is shared only if it has been sent before.
             seen = (own for start, own in self._recent if start == earlier)
@@ -43,9 +77,9 @@ class PromptCaching:
         if size < self._least:
             return messages
         if shared:
-            return [*earlier, _with_mark(last, pieces, shared)]
+            return [*earlier, _with_mark(last, pieces, shared, self._mark)]
         own = _pieces(earlier[-1])
-        return [*earlier[:-1], _with_mark(earlier[-1], own, len(own)), last]
+        return [*earlier[:-1], _with_mark(earlier[-1], own, len(own), self._mark), last]
 
 
 def _pieces(message: Json) -> list[Piece]:
@@ -68,9 +102,9 @@ def _common(first: Sequence[Piece], second: Sequence[Piece]) -> int:
     return max(count, 0)
 
 
-def _with_mark(message: Json, pieces: Sequence[Piece], count: int) -> Json:
+def _with_mark(message: Json, pieces: Sequence[Piece], count: int, mark: Json) -> Json:
     head, tail = _blocks(pieces[:count]), _blocks(pieces[count:])
-    return message | {"content": [*head[:-1], head[-1] | _MARK, *tail]} if head else message
+    return message | {"content": [*head[:-1], head[-1] | mark, *tail]} if head else message
 
 
 def _blocks(pieces: Sequence[Piece]) -> list[Json]:

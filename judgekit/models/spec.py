@@ -1,5 +1,6 @@
 """Which model to call, where and how."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from judgekit.errors import UsageError
-from judgekit.models.listing import RECOMMENDED
+from judgekit.models.listing import RECOMMENDED, listing
 from judgekit.types import to_json
 
 ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
@@ -116,6 +117,15 @@ class ModelSpec:
     def self_hosted(self) -> bool:
         """Whether it is an OpenAI-style endpoint of the user's, which needs no translation."""
         return self.api_base is not None and self.model.startswith(_SELF_HOSTED)
+
+    @property
+    def will_reason(self) -> bool:
+        """Whether, by litellm's table and these params, it reasons before it replies."""
+        listed, params = listing(self.model), json.loads(self.params or "{}")
+        effort = params.get("reasoning_effort", listed.default_effort)
+        if isinstance(thinking := params.get("thinking"), dict):  # Anthropic's own setting.
+            return thinking.get("type") != "disabled"
+        return listed.reasons and effort != "none"
 
     def endpoint_variables(self) -> dict[str, str]:
         """The variables with which the user has pointed litellm at another server for it."""

@@ -158,3 +158,53 @@ def test_row_that_is_always_rate_limited_does_not_hold_up_the_rest(provider, sco
     # Its waits are 1, 2 and 4 seconds. If all shared them, the rest would finish after it.
     tries = [n for n, call in enumerate(server.calls) if "row-5." in call.text]
     assert (scores.failed, tries[-1]) == (1, len(server.calls) - 1)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Status(400, "The compiled grammar is too large."),
+        Status(400, "Property keys should match pattern"),
+        Status(500, "JSON schema conversion failed"),
+    ],
+    ids=["named", "vague", "500"],
+)
+@pytest.mark.parametrize("refused", [["response_format"], ["response_format", "tools"]])
+@pytest.mark.parametrize("rubrics", [["mmrc", "semantic"], ["semantic", "mmrc"]])
+def test_each_schema_is_sent_in_the_strictest_form_that_it_is_accepted_in(
+    provider, cli, jsonl, transport, refusal, refused, rubrics
+):
+    def is_mmrc(call):
+        return "5]" in str([call.schema, call.body.get("tools")])
+
+    def script(call):
+        return refusal if is_mmrc(call) and call.body.keys() & refused else grade(1)
+
+    server = provider(script)
+    rows = jsonl([{"prediction": f"row-{n}.", "reference": "x"} for n in range(3)])
+    flags = ["--rubric", rubrics[0], "--rubric", rubrics[1], "--transport", transport]
+
+    result = cli("score", rows, "--judge", server.model, "--concurrency", 1, *flags)
+
+    assert (result.status, len(server.calls)) == (0, 6 + len(refused))
+    assert sum(bool(call.schema) and not is_mmrc(call) for call in server.calls) == 3
+
+
+@pytest.mark.filterwarnings("ignore:.* refuses temperature")
+@pytest.mark.parametrize(
+    ("model", "params", "temperature"),
+    [
+        ("gpt-5.6-terra", None, None),
+        ("gpt-5.6-terra", {"reasoning_effort": "none"}, 0),
+        ("gpt-5.4", None, 0),
+        ("gpt-5.4", {"reasoning_effort": "high"}, None),
+    ],
+)
+def test_temperature_goes_only_to_a_model_that_is_not_reasoning(
+    provider, score, as_openai, model, params, temperature
+):
+    server = as_openai(provider(grade(4)))
+
+    score(model, params=params)
+
+    assert [call.body.get("temperature") for call in server.calls] == [temperature]
