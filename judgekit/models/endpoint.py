@@ -12,11 +12,12 @@ from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
+from judgekit.models.charges import Charge, read_counts
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
-from judgekit.models.listing import retirement
+from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
 from judgekit.models.prompt_caching import PromptCaching
-from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion, read_counts
+from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion
 from judgekit.models.request_format import RequestFormat
 from judgekit.models.requests import (
     Attempt,
@@ -40,6 +41,7 @@ ATTEMPTS = 5
 REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
+_LONGEST_UNLIMITED_REPLY = 128_000
 _FIRST_CALLS = 12
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
 
@@ -71,6 +73,7 @@ class _Call:
     attempt: Attempt
     limit: TokenLimit
     usage: Usage = NO_USAGE
+    charges: tuple[Charge, ...] = ()
     attempts_left: int = ATTEMPTS
     rest: float = 0
     """Seconds to wait before the next request, after a rate limit."""
@@ -97,6 +100,12 @@ class Endpoint:
     def first_calls(self, request: Request) -> FirstCalls:
         return self._first_calls[request.schema is None]
 
+    def from_cache(self, entry: Json, request: Request) -> Reply:
+        """A cached reply, priced as this run would price a new one."""
+        reply = Reply.from_cache(entry)
+        reply.usage = self._pricing.of_cached(reply, request)
+        return reply
+
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[T | None, Reply]:
@@ -112,7 +121,9 @@ class Endpoint:
     async def _until_usable(
         self, call: _Call, read: Callable[[Reply], T], response: Json | None = None
     ) -> tuple[T, Reply]:
-        """`response` is the first attempt's, if it has come already."""
+        """`response` is the first attempt's, if it has come already, in a batch."""
+        if response:
+            call.charges += (Charge.of(response, batched=True),)
         first_calls = self.first_calls(call.attempt.request)
         async with first_calls:
             while True:
@@ -142,14 +153,18 @@ class Endpoint:
             async with asyncio.timeout(timeout):
                 response = await transport.send(attempt.request.route, attempt.sent)
             self._answered_at = time.monotonic()
-            usage = self._pricing.usage(response)
+            charge = Charge.of(response)
+            usage = self._pricing.priced(charge)
             slow = self._answered_at - started > timeout / 2
             result = RequestResult(usage, slow=slow, threaded=transport.threaded)
+            if usage.cost is None:
+                result.presumed = self._pricing.by_length(attempt.request, _written(response)) or 0
             call.usage += usage
+            call.charges += (charge,)
             self._format.answered(attempt)
             return response
         except TimeoutError:
-            result = RequestResult(timed_out=True)
+            result = RequestResult(timed_out=True, presumed=reserved.most)
             message = f"timed out: no reply in {timeout:g} s (see --timeout)"
             raise Fault(FaultKind.TIMEOUT, message) from None
         except Fault as fault:
@@ -159,6 +174,8 @@ class Endpoint:
                 result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
                 result = RequestResult(stop=self._refusal(self._make_safe(fault)))
+            elif fault.kind is FaultKind.TRANSIENT and fault.status is None:  # It broke off.
+                result = RequestResult(presumed=reserved.likely)
             raise
         finally:
             await self._scheduler.release(self._name, reserved, result)
@@ -167,20 +184,27 @@ class Endpoint:
         """Wait until the request may start, with money set aside for its token limit."""
         attempt = call.attempt
         while True:
-            rest, call.rest, planned = call.rest, 0, call.limit.next_for(attempt)
+            rest, call.rest, planned = call.rest, 0, self._longest_reply(call)
             reserved = await self._scheduler.acquire(
                 self._name, self._pricing.range(attempt, planned), rest
             )
             attempt.max_tokens = call.limit.next_for(attempt)
-            if attempt.max_tokens <= planned or self._options.max_cost is None:
+            if self._longest_reply(call) <= planned or self._options.max_cost is None:
                 return reserved
             await self._scheduler.release(self._name, reserved, RequestResult())
+
+    def _longest_reply(self, call: _Call) -> int:
+        """The most tokens that the next request could be billed for."""
+        if self._format.limits_length:
+            return call.limit.next_for(call.attempt)
+        return listing(self._spec.model).max_output_tokens or _LONGEST_UNLIMITED_REPLY
 
     def _whole_reply(self, response: Json, call: _Call) -> Reply:
         """Raises a Fault for a reply that is missing, empty or cut off, or is to a cut prompt."""
         request = call.attempt.request
         if request.route == "embeddings":
-            return Reply(json.dumps(_vectors(response, len(request.messages[0].parts))), call.usage)
+            vectors = _vectors(response, len(request.messages[0].parts))
+            return Reply(json.dumps(vectors), call.usage, charges=call.charges)
         if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
             sent = estimate_tokens(request.messages, self._spec.image_side)
             message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
@@ -196,7 +220,9 @@ class Endpoint:
             raise Fault(FaultKind.TRUNCATED, "the reply did not end", reply=text)
         call.limit.answered(call.attempt)
         tokens = reply.tokens if text == reply.text else ()
-        return Reply(text, call.usage, reply.truncated, tokens, self._format.warnings)
+        return Reply(
+            text, call.usage, reply.truncated, tokens, self._format.warnings, charges=call.charges
+        )
 
     def _keeps_length(self, request: Request) -> bool:
         """A tested model's answer may be cut at the length that the user chose."""
@@ -341,6 +367,14 @@ class DryRunEndpoint(Endpoint):
         text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
         usage = self._pricing.estimate(request, batched=request.batched)
         return None, Reply(text, usage, placeholder=True)
+
+
+def _written(response: Json) -> str:
+    """All that the model wrote, with any reasoning."""
+    try:
+        return "".join(str(value) for value in response["choices"][0]["message"].values() if value)
+    except (LookupError, TypeError, AttributeError):
+        return ""
 
 
 def _vectors(response: Json, count: int) -> list[list[float]]:

@@ -32,6 +32,11 @@ class Price:
     def per_million(cls, read: float, written: float) -> "Price":
         return cls({"input_cost_per_token": read / 1e6, "output_cost_per_token": written / 1e6})
 
+    def with_surcharge(self, name: str) -> "Price":
+        """Every rate times the factor that the table gives under this name, if it gives one."""
+        factor = self._rates.get(name, 1)
+        return Price({kind: rate * factor for kind, rate in self._rates.items() if "cost" in kind})
+
     def of(
         self, read: int, written: int, cached: int = 0, stored: int = 0, tier: object = None
     ) -> float:

@@ -101,7 +101,7 @@ class Model:
         async with runtime.cache_entry(key, self.name) as entry:
             if entry.stored:
                 try:
-                    reply = Reply.from_cache(entry.stored)
+                    reply = endpoint.from_cache(entry.stored, request)
                     stored = read(reply)
                 except (ValueError, LookupError, TypeError):
                     pass  # Damaged, or no longer readable: as good as missing.

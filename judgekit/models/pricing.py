@@ -1,10 +1,12 @@
 """What one model's calls should cost, may cost and did cost."""
 
-import math
+import os
 from functools import cached_property
+from urllib.parse import urlsplit
 
+from judgekit.models.charges import Charge
 from judgekit.models.listing import Price, listing
-from judgekit.models.replies import read_counts
+from judgekit.models.replies import Reply
 from judgekit.models.requests import Attempt, Request, estimate_tokens
 from judgekit.models.scheduler import CostRange
 from judgekit.models.spec import ModelSpec
@@ -12,7 +14,15 @@ from judgekit.options import CallOptions
 from judgekit.types import Json, Usage
 
 TYPICAL_OUTPUT_TOKENS = 150
+_TYPICAL_REASONING_TOKENS = 1000
+_BYTES_PER_TOKEN = 4
 _BATCH_SHARE = 0.5
+# By OpenAI's regional host, the table's name for how much more a model costs there.
+_SURCHARGES = {
+    "eu.api.openai.com": "regional_processing_uplift_multiplier_eu",
+    "us.api.openai.com": "regional_processing_uplift_multiplier_us",
+    "gov.api.openai.com": "fedramp_uplift_multiplier",
+}
 _NO_CAP = CostRange()
 
 
@@ -24,11 +34,26 @@ class Pricing:
 
     @cached_property
     def price(self) -> Price | None:
-        return self._given or listing(self._spec.model).price
+        if self._given:
+            return self._given
+        listed = listing(self._spec.model)
+        url = self._spec.api_base or os.getenv("OPENAI_BASE_URL") or os.getenv("OPENAI_API_BASE")
+        if listed.price and listed.provider == "openai" and url:
+            host = urlsplit(url.strip()).hostname
+            if host in _SURCHARGES:
+                return listed.price.with_surcharge(_SURCHARGES[host])
+        return listed.price
+
+    @cached_property
+    def _typical_output(self) -> int:
+        tokens = TYPICAL_OUTPUT_TOKENS
+        if self._spec.will_reason:  # Reasoning is billed, and is most of such a model's reply.
+            tokens += _TYPICAL_REASONING_TOKENS
+        return min(tokens, self._spec.max_tokens or tokens)
 
     def estimate(self, request: Request, *, batched: bool = False) -> Usage:
         read = estimate_tokens(request.messages, self._spec.image_side)
-        written = min(TYPICAL_OUTPUT_TOKENS, self._spec.max_tokens or TYPICAL_OUTPUT_TOKENS)
+        written = self._typical_output
         cost = self.price.of(read, written) * _share(batched) if self.price else None
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
@@ -41,21 +66,45 @@ class Pricing:
         return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _share(batched))
 
     def usage(self, response: Json, *, batched: bool = False) -> Usage:
-        if (counts := read_counts(response)) is None:
+        return self.priced(Charge.of(response, batched=batched))
+
+    def priced(self, charge: Charge) -> Usage:
+        counts, cost, discount = charge.counts, None, 0.0
+        if counts is None:
             return Usage(calls=1, cost=None)
-        usage, cost, discount = response["usage"], None, 0.0
         if self.price:
-            tier = None if batched else response.get("service_tier")
-            cost = self.price.of(*counts, tier) * _share(batched)
-            if batched or counts.cached or counts.stored:
-                discount = self.price.of(counts.read, counts.written, tier=tier) - cost
-        if isinstance(billed := usage.get("cost"), int | float) and 0 < billed < math.inf:
-            cost = billed
-        elif response.get("_cost") and not self._given:
-            # litellm knows more of each provider's rates, but misses what only the total counts.
-            missed = counts.written > (usage.get("completion_tokens") or 0)
-            cost = cost if missed and cost else response["_cost"]
+            cost = self.price.of(*counts, charge.tier) * _share(charge.batched)
+            if charge.batched or counts.cached or counts.stored:
+                discount = self.price.of(counts.read, counts.written, tier=charge.tier) - cost
+        if charge.billed:
+            cost = charge.billed
+        elif charge.listed and not self._given and not (charge.hidden_tokens and cost):
+            cost = charge.listed  # litellm knows more of each provider's rates.
         return Usage(1, 0, counts.read, counts.written, cost, 0.0, counts.cached, discount)
+
+    def of_cached(self, reply: Reply, request: Request) -> Usage:
+        """A cached reply's usage. What it saved is what it would cost at this run's price."""
+        saved: float | None
+        if reply.charges:
+            saved = Usage.total(map(self.priced, reply.charges)).cost
+        elif self._given or reply.usage.cost is None:
+            # The first release kept a reply's dollars, but not its tokens.
+            saved = self.by_length(request, "" if request.route == "embeddings" else reply.text)
+        else:
+            saved = reply.usage.saved
+        if saved is None:
+            return Usage(cached=1, cost=None)
+        return Usage(cached=1, saved=saved)
+
+    def by_length(self, request: Request, reply: str) -> float | None:
+        """The cost of a reply whose tokens nobody counted, estimated from the texts."""
+        if self.price is None:
+            return None
+        read = estimate_tokens(request.messages, self._spec.image_side)
+        written = len(reply.encode(errors="replace")) // _BYTES_PER_TOKEN
+        if self._spec.will_reason:
+            written += _TYPICAL_REASONING_TOKENS
+        return self.price.of(read, written)
 
 
 def _share(batched: bool) -> float:

@@ -1,9 +1,9 @@
 """What a call gives back, and the ways in which it can go wrong."""
 
 from dataclasses import dataclass
-from operator import index
 from typing import NamedTuple
 
+from judgekit.models.charges import Charge
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.types import Cause, Json, Usage, Verdict
 from judgekit.types.verdict import NO_USAGE
@@ -26,10 +26,17 @@ class Reply:
     warnings: tuple[str, ...] = ()
     placeholder: bool = False
     """It stands in for a reply in a dry run, and carries the estimated usage."""
+    charges: tuple[Charge, ...] = ()
+    """One for each response that it took. The first release's cache kept none."""
 
     def to_cache(self) -> Json:
         entry: Json = {"text": self.text, "cost": self.usage.cost}
-        details = {"truncated": self.truncated, "tokens": self.tokens, "warnings": self.warnings}
+        details = {
+            "truncated": self.truncated,
+            "tokens": self.tokens,
+            "warnings": self.warnings,
+            "charges": [charge.to_cache() for charge in self.charges],
+        }
         return entry | {name: value for name, value in details.items() if value}
 
     @classmethod
@@ -41,6 +48,7 @@ class Reply:
             entry.get("truncated", False),
             tuple(Token(*token) for token in entry.get("tokens", ())),
             tuple(entry.get("warnings", ())),
+            charges=tuple(map(Charge.from_cache, entry.get("charges", ()))),
         )
 
 
@@ -106,31 +114,6 @@ def read_completion(response: Json, *, free_text: bool) -> Reply | None:
         return Reply(text, truncated=ending == "length", tokens=_tokens(choice))
     except (LookupError, TypeError, AttributeError):
         return None
-
-
-class TokenCounts(NamedTuple):
-    read: int
-    written: int
-    cached: int
-    """The part of `read` that the provider had kept from an earlier request."""
-    stored: int
-    """The part of `read` that it keeps from now on, which may cost more."""
-
-
-def read_counts(response: Json) -> TokenCounts | None:
-    """What a response says that it used; None if it does not say."""
-    try:
-        usage = response["usage"]
-        read, written = index(usage["prompt_tokens"]), index(usage.get("completion_tokens") or 0)
-        # Some servers count reasoning in the total alone.
-        written = max(written, index(usage.get("total_tokens") or 0) - read)
-        details = usage.get("prompt_tokens_details") or {}
-        cached = index(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
-        stored = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0
-        kept = cached + index(stored)
-    except (LookupError, TypeError, AttributeError):
-        return None
-    return TokenCounts(read + kept if kept > read else read, written, cached, stored)
 
 
 def _tokens(choice: Json) -> tuple[Token, ...]:

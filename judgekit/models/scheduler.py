@@ -65,6 +65,8 @@ class RequestResult:
     stop: RunStopped | None = None
     lost: bool = False
     """Its worker died, so it may have been billed."""
+    presumed: float = 0
+    """The dollars to count against the cap, if it may have been billed and no cost is known."""
 
 
 class Scheduler(Protocol):
@@ -205,11 +207,11 @@ class Budget:
         self._likely -= reserved.likely
         self._most -= reserved.most
         self.in_flight -= 1
-        if result.usage is not None or result.lost:
-            # A request that reports no cost is charged at its estimate.
-            cost = result.usage.cost if result.usage else None
-            self._spent += reserved.likely if cost is None else cost
-            self._highest_cost[model] = max(self._highest_cost[model], cost or 0)
+        if result.usage is not None and result.usage.cost is not None:
+            self._spent += result.usage.cost
+            self._highest_cost[model] = max(self._highest_cost[model], result.usage.cost)
+        elif result.usage is not None or result.lost or result.presumed:
+            self._spent += max(reserved.likely, result.presumed)
 
     def exhausted(self) -> RunStopped:
         return RunStopped(
