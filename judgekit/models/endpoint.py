@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
 from judgekit.models.charges import Charge, read_counts
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_for
 from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
 from judgekit.models.prompt_caching import PromptCaching
@@ -42,28 +43,7 @@ REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
 _LONGEST_UNLIMITED_REPLY = 128_000
-_FIRST_CALLS = 12
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
-
-
-class FirstCalls:
-    """Until a usable reply has come, only enough calls start to show that none will."""
-
-    def __init__(self) -> None:
-        self.passed = False
-        """Whether one has come, in this run or through the cache."""
-        self.failures = self._running = 0
-        self._ended = asyncio.Event()
-
-    async def __aenter__(self) -> None:
-        while not self.passed and self._running >= max(1, _FIRST_CALLS - self.failures):
-            self._ended.clear()
-            await self._ended.wait()
-        self._running += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self._running -= 1
-        self._ended.set()
 
 
 @dataclass(slots=True)
@@ -93,6 +73,7 @@ class Endpoint:
         self._caching = PromptCaching(spec)
         self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
+        self._proof, self._proven_before = Proof(), False
         # One model may both answer and judge, and success at one says nothing of the other.
         self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
         self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
@@ -113,6 +94,7 @@ class Endpoint:
         return await self._until_usable(self._begin(request), read)
 
     def _begin(self, request: Request) -> _Call:
+        self.connect()
         messages = chat_messages(request.messages, self._spec.image_side)
         if request.route != "embeddings":
             messages = self._caching.marked(messages, request.like)
@@ -140,6 +122,8 @@ class Endpoint:
                         raise await self._give_up(fault, call) from None
                 else:
                     first_calls.passed = True
+                    self._proof.format = self._format
+                    self._proof.limits[call.attempt.request.schema is None] = call.limit
                     return reading, reply
 
     async def _send(self, call: _Call) -> Json:
@@ -183,6 +167,9 @@ class Endpoint:
     async def _take_turn(self, call: _Call) -> CostRange:
         """Wait until the request may start, with money set aside for its token limit."""
         attempt = call.attempt
+        if self._proven_before:
+            self._proven_before = False  # The scheduler needs telling only once.
+            await self._scheduler.trust(self._name, self.connect().threaded)
         while True:
             rest, call.rest, planned = call.rest, 0, self._longest_reply(call)
             reserved = await self._scheduler.acquire(
@@ -285,6 +272,7 @@ class Endpoint:
             case FaultKind.FINAL:
                 return CallFailed(message, call.usage)
             case FaultKind.FATAL:
+                self._proof.forget()
                 return self._refusal(fault)
             case FaultKind.TRUNCATED:
                 flag = "max_tokens (--max-tokens)" if request.schema else "--model-max-tokens"
@@ -296,12 +284,13 @@ class Endpoint:
         first_calls.failures += 1
         if fault.kind is FaultKind.UNREACHABLE:
             stop = ProviderError(f"{self._name}: {fault}. Check the URL, and that it is running.")
-        elif not first_calls.passed and first_calls.failures >= _FIRST_CALLS:
+        elif not first_calls.passed and first_calls.failures >= FIRST_CALLS:
             shown = f". It replied: {excerpt(fault.reply, 300)}" if fault.reply else ""
             last = message.rstrip(".") + shown
             stop = ProviderError(f"{self._name} has failed every call so far. The last: {last}")
         else:
             return CallFailed(message, call.usage, fault.reply, cause)
+        self._proof.forget()
         await self._scheduler.stop(stop)
         return stop
 
@@ -338,7 +327,18 @@ class Endpoint:
             if service and service.kind == "openai" and spec.api_base and not spec.self_hosted:
                 spec = replace(spec, model=f"openai/{spec.model}")
             self._transport = LitellmTransport(spec, self._options.timeout)
+        self._recall()
         return self._transport
+
+    def _recall(self) -> None:
+        """Start from what earlier runs of this process have learnt here, with the same key."""
+        self._proof = proof = proof_for(self._spec, self._options.transport)
+        if proof.format is not None:
+            self._proven_before = True
+            self._format.start_as(proof.format)
+        for free_text, limit in list(proof.limits.items()):
+            self._limits[free_text] = limit
+            self._first_calls[free_text].passed_before = True
 
     async def check(self) -> None:
         """Make sure, at no cost, that it offers what the run needs."""

@@ -58,6 +58,12 @@ class RequestFormat:
             self.dropped.add("temperature")
         self._as_user = not listed.takes_system_message
 
+    def start_as(self, earlier: "RequestFormat") -> None:
+        """Leave out what an earlier run found to be refused. What it found accepted may change."""
+        self.mode, self.top_logprobs = earlier.mode, earlier.top_logprobs
+        self.schema_modes.update(earlier.schema_modes)
+        self.dropped.update(earlier.dropped)
+
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request
         if request.route == "embeddings":

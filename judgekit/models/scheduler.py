@@ -78,6 +78,9 @@ class Scheduler(Protocol):
     async def release(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         """End a request that was let through."""
 
+    async def trust(self, model: str, threaded: bool) -> None:
+        """Let its first request go beside others, since an earlier run has proven its key."""
+
     async def check(self) -> None:
         """Raise if the run has stopped. For work that may cost money and needs no turn."""
 
@@ -162,6 +165,9 @@ class LocalScheduler:
         if result.stop is not None:
             await self.stop(result.stop)
         limiter.release()
+
+    async def trust(self, model: str, threaded: bool) -> None:
+        self._limiters[model].trust(threaded=threaded)
 
     async def check(self) -> None:
         if self.stopped is not None:
@@ -266,14 +272,24 @@ class RateLimiter:
         self._since_pause += 1
         self._since_refusal += 1
         if not (self._proved or self._was_limited):
-            # Refusals come back quickly, so a short stagger keeps a first burst of them small.
-            self._set_limit(_FIRST_ROUND)
-            self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
-            self._cpu_at_tick = time.process_time()
-            self._busy_ticks_left = _MOST_BUSY_TICKS * threaded
+            self._fan_out(threaded=threaded)
         elif self._was_limited and self._successes >= max(self._limit, _CLEAN_RUN):
             self._set_limit(self._limit + max(1, self._limit // 4))
         self._proved = True
+
+    def trust(self, *, threaded: bool) -> None:
+        """Fan out with no first success."""
+        if not (self._proved or self._was_limited):
+            self._fan_out(threaded=threaded)
+            self._proved = True
+            self._wake()
+
+    def _fan_out(self, *, threaded: bool) -> None:
+        # Refusals come back quickly, so a short stagger keeps a first burst of them small.
+        self._set_limit(_FIRST_ROUND)
+        self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
+        self._cpu_at_tick = time.process_time()
+        self._busy_ticks_left = _MOST_BUSY_TICKS if threaded else 0
 
     def timed_out(self, seconds: float) -> None:
         """It may have been in the server's queue, so send half of what was served in that time."""

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import uuid
 import warnings
 from contextlib import suppress
@@ -194,6 +195,16 @@ def for_anthropic(request: Json, headers: dict[str, str]) -> Json:
     if schema := body.pop("output_format", None):
         body["output_config"] = {**body.get("output_config", {}), "format": schema}
     return body
+
+
+def set_in_code() -> list[str]:
+    """The keys and the address that the user's program has given to litellm, if it uses that."""
+    settings = getattr(sys.modules.get("litellm"), "__dict__", {})
+    return [
+        f"{name}={value}"
+        for name, value in list(settings.items())
+        if name.endswith(("_key", "api_base")) and isinstance(value, str)
+    ]
 
 
 def names_a_provider(model: str) -> bool:
