@@ -15,6 +15,7 @@ from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
 from judgekit.models.endpoint import DryRunEndpoint, Endpoint
 from judgekit.models.listing import retirement
 from judgekit.models.scheduler import LocalScheduler, Scheduler
+from judgekit.models.served import ServedModels
 from judgekit.models.services import Service, service_of
 from judgekit.models.spec import ModelSpec
 from judgekit.options import CallOptions
@@ -41,6 +42,7 @@ class Runtime:
         self.locks: KeyLocks = LocalKeyLocks(
             self.cache, wait=0 if self.options.batch else self.options.timeout
         )
+        self.served = ServedModels(self.cache)
         self._local = LocalScheduler(self.options)
         self.scheduler: Scheduler = self._local
         self.user_code = asyncio.Semaphore(self.options.concurrency)
