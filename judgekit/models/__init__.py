@@ -3,6 +3,7 @@
 from judgekit.models.faults import known_secrets, redact
 from judgekit.models.listing import RECOMMENDED
 from judgekit.models.model import Chat, Model
+from judgekit.models.model_names import same_model
 from judgekit.models.replies import CallFailed, Reply, Token, Unreadable
 from judgekit.models.requests import Schema
 from judgekit.models.runtime import Runtime, gather_all
@@ -41,5 +42,6 @@ __all__ = [
     "known_secrets",
     "load_object",
     "redact",
+    "same_model",
     "source_digest",
 ]

@@ -19,6 +19,10 @@ _FILE = "replies-v1.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT) WITHOUT ROWID
 """
+_EXPECTED_SCHEMA = """
+CREATE TABLE IF NOT EXISTS expected (model TEXT, key TEXT, served TEXT, PRIMARY KEY (model, key))
+WITHOUT ROWID
+"""
 _SECONDS_BETWEEN_LOOKS, _ROWS_AT_ONCE = 0.05, 64
 _log = logging.getLogger("judgekit")
 
@@ -92,6 +96,16 @@ class Cache:
             return not isinstance(error, BlockingIOError | PermissionError)
         return True
 
+    def expected_models(self, model: str) -> dict[str, str]:
+        """By key, the served model that `expect_model` noted."""
+        rows = self._execute("SELECT key, served FROM expected WHERE model = ?", model)
+        return {row[0]: row[1] for row in rows}
+
+    def expect_model(self, model: str, keys: list[str], served: str) -> None:
+        """Note that a run which makes one of these requests is to be by the model `served`."""
+        statement = "INSERT OR REPLACE INTO expected SELECT ?, value, ? FROM json_each(?)"
+        self._execute(statement, model, served, json.dumps(keys))
+
     def counts(self) -> dict[str, int]:
         """The number of entries for each model."""
         rows = self._execute("SELECT model, count(*) FROM replies GROUP BY model ORDER BY model")
@@ -99,6 +113,7 @@ class Cache:
 
     def clear(self, model: str | None = None) -> None:
         self._execute("DELETE FROM replies WHERE ?1 IS NULL OR model = ?1", model)
+        self._execute("DELETE FROM expected WHERE ?1 IS NULL OR model = ?1", model)
         self._execute("VACUUM")
         self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -258,6 +273,7 @@ def _open_for_writing(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA wal_autocheckpoint = 4000")  # Each one waits for the disk.
             connection.execute(_SCHEMA)
+            connection.execute(_EXPECTED_SCHEMA)
             return connection
         except sqlite3.Error as error:
             if "locked" not in str(error) or time.monotonic() > deadline:

@@ -64,5 +64,6 @@ class Charge(NamedTuple):
 
     @classmethod
     def from_cache(cls, entry: Json) -> "Charge":
-        counts = TokenCounts(*entry["counts"]) if "counts" in entry else None
-        return cls(**entry | {"counts": counts})
+        fields = dict(entry)
+        counts = fields.pop("counts", None)
+        return cls(TokenCounts(*counts) if counts else None, **fields)

@@ -18,7 +18,14 @@ from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_fo
 from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
 from judgekit.models.prompt_caching import PromptCaching
-from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion
+from judgekit.models.replies import (
+    CallFailed,
+    Reply,
+    Unreadable,
+    all_written,
+    read_completion,
+    read_vectors,
+)
 from judgekit.models.request_format import RequestFormat
 from judgekit.models.requests import (
     Attempt,
@@ -43,6 +50,7 @@ REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
 _LONGEST_UNLIMITED_REPLY = 128_000
+_LONGEST_NAME = 300
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
 
 
@@ -54,6 +62,8 @@ class _Call:
     limit: TokenLimit
     usage: Usage = NO_USAGE
     charges: tuple[Charge, ...] = ()
+    live_response: Json | None = None
+    """The last that was asked for directly. Any other came in a batch, at its price."""
     attempts_left: int = ATTEMPTS
     rest: float = 0
     """Seconds to wait before the next request, after a rate limit."""
@@ -91,10 +101,10 @@ class Endpoint:
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[T | None, Reply]:
         """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
+        self.connect()
         return await self._until_usable(self._begin(request), read)
 
     def _begin(self, request: Request) -> _Call:
-        self.connect()
         messages = chat_messages(request.messages, self._spec.image_side)
         if request.route != "embeddings":
             messages = self._caching.marked(messages, request.like)
@@ -103,9 +113,7 @@ class Endpoint:
     async def _until_usable(
         self, call: _Call, read: Callable[[Reply], T], response: Json | None = None
     ) -> tuple[T, Reply]:
-        """`response` is the first attempt's, if it has come already, in a batch."""
-        if response:
-            call.charges += (Charge.of(response, batched=True),)
+        """`response` is the first attempt's, if it has come already."""
         first_calls = self.first_calls(call.attempt.request)
         async with first_calls:
             while True:
@@ -137,14 +145,14 @@ class Endpoint:
             async with asyncio.timeout(timeout):
                 response = await transport.send(attempt.request.route, attempt.sent)
             self._answered_at = time.monotonic()
-            charge = Charge.of(response)
-            usage = self._pricing.priced(charge)
+            usage = self._pricing.usage(response)
             slow = self._answered_at - started > timeout / 2
             result = RequestResult(usage, slow=slow, threaded=transport.threaded)
             if usage.cost is None:
-                result.presumed = self._pricing.by_length(attempt.request, _written(response)) or 0
+                written = all_written(response)
+                result.presumed = self._pricing.by_length(attempt.request, written) or 0
             call.usage += usage
-            call.charges += (charge,)
+            call.live_response = response
             self._format.answered(attempt)
             return response
         except TimeoutError:
@@ -188,10 +196,11 @@ class Endpoint:
 
     def _whole_reply(self, response: Json, call: _Call) -> Reply:
         """Raises a Fault for a reply that is missing, empty or cut off, or is to a cut prompt."""
+        call.charges += (Charge.of(response, batched=response is not call.live_response),)
         request = call.attempt.request
         if request.route == "embeddings":
-            vectors = _vectors(response, len(request.messages[0].parts))
-            return Reply(json.dumps(vectors), call.usage, charges=call.charges)
+            vectors = read_vectors(response, len(request.messages[0].parts))
+            return self._signed(Reply(json.dumps(vectors)), response, call)
         if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
             sent = estimate_tokens(request.messages, self._spec.image_side)
             message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
@@ -207,9 +216,19 @@ class Endpoint:
             raise Fault(FaultKind.TRUNCATED, "the reply did not end", reply=text)
         call.limit.answered(call.attempt)
         tokens = reply.tokens if text == reply.text else ()
-        return Reply(
-            text, call.usage, reply.truncated, tokens, self._format.warnings, charges=call.charges
+        reply = Reply(
+            text, truncated=reply.truncated, tokens=tokens, warnings=self._format.warnings
         )
+        return self._signed(reply, response, call)
+
+    def _signed(self, reply: Reply, response: Json, call: _Call) -> Reply:
+        """The reply, with what it took, when it came and which model gave it."""
+        reply.usage, reply.charges, reply.time = call.usage, call.charges, time.time()
+        served = response.get("model")
+        if isinstance(served, str) and served.strip():
+            served = redact(served.strip(), self._secrets)[:_LONGEST_NAME]
+            reply.served_model = served.encode(errors="replace").decode()
+        return reply
 
     def _keeps_length(self, request: Request) -> bool:
         """A tested model's answer may be cut at the length that the user chose."""
@@ -367,19 +386,3 @@ class DryRunEndpoint(Endpoint):
         text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
         usage = self._pricing.estimate(request, batched=request.batched)
         return None, Reply(text, usage, placeholder=True)
-
-
-def _written(response: Json) -> str:
-    """All that the model wrote, with any reasoning."""
-    try:
-        return "".join(str(value) for value in response["choices"][0]["message"].values() if value)
-    except (LookupError, TypeError, AttributeError):
-        return ""
-
-
-def _vectors(response: Json, count: int) -> list[list[float]]:
-    try:
-        by_index = {row["index"]: row["embedding"] for row in response["data"]}
-        return [list(map(float, by_index[index])) for index in range(count)]
-    except (LookupError, TypeError, ValueError):
-        raise Fault(FaultKind.TRANSIENT, "no embeddings came") from None

@@ -120,6 +120,12 @@ def listing(model: str) -> Listing:
     )
 
 
+@cache
+def providers() -> frozenset[str]:
+    """The names that may stand before a slash to say who serves a model."""
+    return frozenset(str(entry.get("litellm_provider")) for entry in _table().values())
+
+
 def _default_effort(model: str, entry: Json) -> str | None:
     if "claude" in model and not entry.get("thinking_always_on"):
         return "none"

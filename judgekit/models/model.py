@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from judgekit.errors import ProviderError
 from judgekit.models.listing import listing
 from judgekit.models.replies import BeginAgain, Reply
 from judgekit.models.requests import Request, Schema
 from judgekit.models.runtime import Runtime
+from judgekit.models.served import ModelRole, Origin
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Image, Message, Usage, digest
+from judgekit.types import Image, Json, Message, Usage, digest
 
 T = TypeVar("T")
 
@@ -31,6 +33,12 @@ class Chat(Protocol):
         """The next message. Raises `CallFailed` for this call alone, `RunStopped` for the run."""
 
 
+class _Cached(NamedTuple, Generic[T]):
+    reading: T
+    reply: Reply
+    entry: Json
+
+
 class Model:
     """Identical requests share one cached reply; `repeat` tells apart samples that should not."""
 
@@ -44,6 +52,7 @@ class Model:
     ) -> None:
         self._batched = judges and runtime.options.batch
         self.spec, self.runtime, self.name = spec, runtime, spec.name
+        self._role = ModelRole(spec.name, judges)
         self._temperature = default_temperature if spec.temperature is None else spec.temperature
         sampling = [float(self._temperature), spec.max_tokens, spec.image_side]
         if spec.params:  # Only if given, so that what was stored without any still matches.
@@ -95,26 +104,62 @@ class Model:
     async def _cached(
         self, own_key: str, request: Request, read: Callable[[Reply], T]
     ) -> tuple[T | None, Reply]:
-        runtime, endpoint = self.runtime, self.runtime.endpoint(self.spec)
-        runtime.first_prompt = runtime.first_prompt or tuple(request.messages)
+        self.runtime.first_prompt = self.runtime.first_prompt or tuple(request.messages)
         key = digest(own_key, self._variables) if self._variables else own_key
-        async with runtime.cache_entry(key, self.name) as entry:
-            if entry.stored:
-                try:
-                    reply = endpoint.from_cache(entry.stored, request)
-                    stored = read(reply)
-                except (ValueError, LookupError, TypeError):
-                    pass  # Damaged, or no longer readable: as good as missing.
-                else:
-                    endpoint.first_calls(request).passed = True
-                    return stored, reply
-            await runtime.ready()
+        while True:
             try:
-                reading, reply = await endpoint.call(request, read, key)
+                return await self._find_or_buy(key, request, read)
             except BeginAgain:
-                pass
-            else:
-                if not reply.placeholder:
-                    entry.store(reply.to_cache())
-                return reading, reply
-        return await self._cached(own_key, request, read)
+                continue
+            except ProviderError as error:  # No other call starts while this one's unit winds up.
+                await self.runtime.scheduler.stop(error)
+                raise
+
+    async def _find_or_buy(
+        self, key: str, request: Request, read: Callable[[Reply], T]
+    ) -> tuple[T | None, Reply]:
+        runtime, endpoint = self.runtime, self.runtime.endpoint(self.spec)
+        async with runtime.cache_entry(key, self.name) as entry:
+            cached = self._readable(entry.stored, request, read)
+            origins = [_origin(each.reply) for each in cached]
+            chosen = await runtime.served.choose(self._role, key, origins, runtime.dry_run)
+            if chosen is not None:
+                endpoint.first_calls(request).passed = True
+                return cached[chosen].reading, cached[chosen].reply
+            await runtime.ready()
+            reading, reply = await endpoint.call(request, read, key)
+            if not reply.placeholder:
+                # It is paid for, so it is kept even if this run cannot use it.
+                entry.store(_entry(reply, cached))
+                await runtime.served.admit(self._role, _origin(reply))
+            return reading, reply
+
+    def _readable(
+        self, stored: Json | None, request: Request, read: Callable[[Reply], T]
+    ) -> list[_Cached[T]]:
+        """A request's cached replies, one for each model that has served it, the latest first."""
+        if not stored:
+            return []
+        latest = dict(stored)
+        earlier = latest.pop("earlier", [])
+        found = []
+        for entry in (latest, *earlier):
+            try:
+                reply = self.runtime.endpoint(self.spec).from_cache(entry, request)
+                found.append(_Cached(read(reply), reply, entry))
+            except (ValueError, LookupError, TypeError):
+                pass  # Damaged, or no longer readable: as good as missing.
+        return found
+
+
+def _origin(reply: Reply) -> Origin:
+    return Origin(reply.served_model, reply.time)
+
+
+def _entry(reply: Reply, cached: list[_Cached[T]]) -> Json:
+    """What to cache for a new reply. Other models' stay with it, in case one of them comes back."""
+    entry = reply.to_cache()
+    earlier = [each.entry for each in cached if each.reply.served_model != reply.served_model]
+    if earlier:
+        entry["earlier"] = earlier
+    return entry

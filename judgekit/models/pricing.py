@@ -66,9 +66,9 @@ class Pricing:
         return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _share(batched))
 
     def usage(self, response: Json, *, batched: bool = False) -> Usage:
-        return self.priced(Charge.of(response, batched=batched))
+        return self._priced(Charge.of(response, batched=batched))
 
-    def priced(self, charge: Charge) -> Usage:
+    def _priced(self, charge: Charge) -> Usage:
         counts, cost, discount = charge.counts, None, 0.0
         if counts is None:
             return Usage(calls=1, cost=None)
@@ -86,7 +86,7 @@ class Pricing:
         """A cached reply's usage. What it saved is what it would cost at this run's price."""
         saved: float | None
         if reply.charges:
-            saved = Usage.total(map(self.priced, reply.charges)).cost
+            saved = Usage.total(map(self._priced, reply.charges)).cost
         elif self._given or reply.usage.cost is None:
             # The first release kept a reply's dollars, but not its tokens.
             saved = self.by_length(request, "" if request.route == "embeddings" else reply.text)

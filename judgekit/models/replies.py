@@ -28,6 +28,10 @@ class Reply:
     """It stands in for a reply in a dry run, and carries the estimated usage."""
     charges: tuple[Charge, ...] = ()
     """One for each response that it took. The first release's cache kept none."""
+    served_model: str | None = None
+    """The model that wrote it, as the provider spelt it. Compare two with `same_model`."""
+    time: float = 0
+    """When it came, in seconds since the epoch."""
 
     def to_cache(self) -> Json:
         entry: Json = {"text": self.text, "cost": self.usage.cost}
@@ -36,6 +40,8 @@ class Reply:
             "tokens": self.tokens,
             "warnings": self.warnings,
             "charges": [charge.to_cache() for charge in self.charges],
+            "served_model": self.served_model,
+            "time": self.time,
         }
         return entry | {name: value for name, value in details.items() if value}
 
@@ -49,6 +55,8 @@ class Reply:
             tuple(Token(*token) for token in entry.get("tokens", ())),
             tuple(entry.get("warnings", ())),
             charges=tuple(map(Charge.from_cache, entry.get("charges", ()))),
+            served_model=entry.get("served_model"),
+            time=entry.get("time", 0),
         )
 
 
@@ -114,6 +122,22 @@ def read_completion(response: Json, *, free_text: bool) -> Reply | None:
         return Reply(text, truncated=ending == "length", tokens=_tokens(choice))
     except (LookupError, TypeError, AttributeError):
         return None
+
+
+def all_written(response: Json) -> str:
+    """All that the model wrote, with any reasoning."""
+    try:
+        return "".join(str(value) for value in response["choices"][0]["message"].values() if value)
+    except (LookupError, TypeError, AttributeError):
+        return ""
+
+
+def read_vectors(response: Json, count: int) -> list[list[float]]:
+    try:
+        by_index = {row["index"]: row["embedding"] for row in response["data"]}
+        return [list(map(float, by_index[index])) for index in range(count)]
+    except (LookupError, TypeError, ValueError):
+        raise Fault(FaultKind.TRANSIENT, "no embeddings came") from None
 
 
 def _tokens(choice: Json) -> tuple[Token, ...]:

@@ -249,3 +249,14 @@ def test_a_judge_is_aligned_on_the_cluster_and_then_grades_there(cluster, provid
 
     assert (found["adopted"], found["method"]) == (True, "guidelines")
     assert on(cluster, "score", path, "--judge", "judge.json")["mean"] == 0.5
+
+
+def test_workers_do_not_mix_two_models_behind_one_name(cluster, provider, rows):
+    old, new = (Choice(grade(value), body={"model": f"judge-v{value}"}) for value in (1, 5))
+    server = provider([*[old] * 40, new])
+    command = ["score", rows, "--rubric", "mmrc", "--judge", server.model]
+
+    stopped, renewed = on(cluster, *command), on(cluster, *command)
+
+    assert (stopped["mean"], "has changed" in stopped["stopped"]) == (1, True)
+    assert (renewed["mean"], renewed["scored"]) == (5, 300)

@@ -142,7 +142,11 @@ class _Link:
             await self._runtime.locks.unlock(self._keys.pop(), "", None)
 
     async def _handle(self, method: str, arguments: tuple[Any, ...]) -> object:
-        owner = self._runtime.locks if method in ("lock", "unlock") else self._runtime.scheduler
+        owner: object = self._runtime.scheduler
+        if method in ("lock", "unlock"):
+            owner = self._runtime.locks
+        elif method in ("choose", "admit"):
+            owner = self._runtime.served
         value = await getattr(owner, method)(*arguments)
         match method:
             case "acquire":

@@ -84,12 +84,12 @@ class Channel:
 def serve(pickled_job: bytes) -> Channel:
     job = pickle.loads(pickled_job)
     channel = Channel(lambda _, arguments: job.run(*arguments))
-    job.runtime.scheduler = job.runtime.locks = _DriverProxy(channel)
+    job.runtime.scheduler = job.runtime.locks = job.runtime.served = _DriverProxy(channel)
     return channel
 
 
 class _DriverProxy:
-    """Stands in for the driver's `Scheduler` and `KeyLocks`."""
+    """Stands in for the driver's `Scheduler`, `KeyLocks` and `ServedModels`."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
