@@ -9,6 +9,7 @@ from judgekit.benchmarks.protocol import Benchmark, Unit
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import DataError, RunStopped, UsageError, excerpt
 from judgekit.models import Runtime, gather_all
+from judgekit.models.served import ModelRole
 from judgekit.options import declared
 from judgekit.reports import counted
 from judgekit.runs import Record, RunStore, execute
@@ -128,7 +129,25 @@ class Driver:
         if self._stage:
             grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
             store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
+        self._keep_to_served_models(store)
         return await self._execute(store, self._pending(store), save=True)
+
+    def _keep_to_served_models(self, store: RunStore) -> None:
+        """Refuse to add one model's answers or grades to those that another gave under its name."""
+        advice = f"The run {store.folder} holds the first one's work, so use another --run folder."
+        served = store.fact("served") or {}
+        for stage in {ANSWERS, self._stage or ANSWERS}:
+            for name, model in served.get(stage, {}).items():
+                role = ModelRole(name, judges=stage != ANSWERS)
+                self._setup.runtime.served.require(role, model, advice)
+
+    def _note_served_models(self, store: RunStore) -> None:
+        stored = store.fact("served") or {}
+        served = dict(stored)
+        for stage in {ANSWERS, self._stage or ANSWERS}:
+            served[stage] = self._setup.runtime.served.in_use(judges=stage != ANSWERS)
+        if served != stored:
+            store.set_fact("served", served)
 
     def _older_records(self, store: RunStore) -> Iterator[str]:
         """Notes on finished records that were made before judgekit revised its own side of them."""
@@ -176,6 +195,7 @@ class Driver:
             total += Usage.total(record.usage for record in (*done.answers, *done.grades))
             stages = {self._stage or ANSWERS: done.grades, ANSWERS: done.answers}
             if save:
+                self._note_served_models(store)
                 store.save(work.unit.id, work.unit.fingerprint, stages)
 
         await execute(self._job, work(), deliver, total=len(pending), label=self.spec["benchmark"])
