@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
+from judgekit.models.scratch import clear_unfinished_records
 from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
 
@@ -147,6 +148,7 @@ class Cache:
         assert self.path is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            clear_unfinished_records(self.path.parent)
             self._inode = self.path.stat().st_ino if self.path.exists() else None
             return _open_for_writing(self.path)
         except (sqlite3.Error, OSError) as error:

@@ -1,21 +1,23 @@
 """Scratch files that a killed process left behind.
 
-Whoever writes one holds a lock, which ends when its process does. So a scratch file whose lock is
-free is an orphan, however new it is, and one whose lock is held is in use, however old.
+Age says nothing of whether one is in use. Its writer either holds a lock, which ends when its
+process does, or puts its process's number in the name.
 """
 
+import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 _LOCK = "writing.lock"
 
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file through a scratch folder beside it, so that nobody reads half of it."""
+    from filelock import FileLock
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(_LOCK)), tempfile.TemporaryDirectory(dir=path.parent) as folder:
         scratch = Path(folder, path.name)
@@ -40,7 +42,21 @@ def clear_unfinished_downloads(repository: Path) -> None:
         _delete_if_orphaned(scratch, locks / f"{etag}.lock")
 
 
+def clear_unfinished_records(cache_folder: Path) -> None:
+    """Delete the half-written records of batches, each of which is named TAG.PROCESS.tmp."""
+    if sys.platform == "win32":  # There, asking after a process in this way would interrupt it.
+        return
+    for scratch in cache_folder.glob("batches/*.*.tmp"):
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.kill(int(scratch.suffixes[-2].removeprefix(".")), 0)  # 0 sends no signal.
+            except ProcessLookupError:
+                scratch.unlink()
+
+
 def _delete_if_orphaned(scratch: Path, lock: Path) -> None:
+    from filelock import FileLock
+
     # A lock that is held raises Timeout, an OSError. So does a cache that is read-only.
     with suppress(OSError), FileLock(lock, blocking=False):
         if scratch.is_dir():

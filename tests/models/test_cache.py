@@ -218,3 +218,17 @@ def test_cache_command_shows_and_clears(provider, cli, rows):
 
     assert cli("cache", "show", "--json").json["models"] == {server.named("large"): 2}
     assert cli("cache", "clear").stdout == "Deleted 2 replies.\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="asks after a process with a signal")
+def test_next_run_clears_the_half_written_record_of_a_dead_process(provider, tmp_path):
+    ended = start("--version")
+    ended.communicate()
+    folder = tmp_path / "cache" / "batches"
+    folder.mkdir(parents=True)
+    for process in (ended.pid, os.getpid()):
+        (folder / f"tag.{process}.tmp").write_text("{")
+
+    judgekit.score(["a"], ["b"], judge=provider(grade(1)).model)
+
+    assert [file.name for file in folder.iterdir()] == [f"tag.{os.getpid()}.tmp"]
