@@ -15,13 +15,10 @@ from typing import Any
 from judgekit.errors import ProviderError
 from judgekit.models.listing import listing
 from judgekit.models.prompt_caching import OPENAI_SETTING, needs_explicit_caching, without_marks
-from judgekit.models.requests import Attempt
+from judgekit.models.requests import MODES, Attempt
 from judgekit.models.spec import ModelSpec
 from judgekit.types import Json
 from judgekit.types.image import data_url
-
-MODES = ("JSON_SCHEMA", "TOOLS", "MD_JSON")
-"""instructor's names for the ways to ask for a schema, strictest first."""
 
 _ABOUT_SCHEMAS = re.compile(r"response_?format|json_?schema|structured output|guided|grammar", re.I)
 _ABOUT_TOOLS = re.compile(r"tool|function", re.I)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Route = Literal["chat/completions", "embeddings"]
 MAX_RESPONSE_BYTES = 32_000_000
+MODES = ("JSON_SCHEMA", "TOOLS", "MD_JSON")
+"""instructor's names for the ways to ask for a schema, strictest first."""
+
 _TOKENS_PER_IMAGE = 800
 _PIXELS_PER_TOKEN = 750
 # Anthropic's limit on a picture's side, in a request that has many.
@@ -89,7 +92,7 @@ class Attempt:
     most: float = math.inf
     """The highest token limit that may still be accepted with this prompt."""
     mode: int = 0
-    """An index into `request_format.MODES`."""
+    """An index into `MODES`."""
     unmarked: bool = False
     """Whether it goes without OpenAI's marks for its prompt cache."""
     corrections: tuple[tuple[str, str], ...] = ()
