@@ -1,9 +1,9 @@
 """What a call gives back, and the ways in which it can go wrong."""
 
 from dataclasses import dataclass
-from operator import index
 from typing import NamedTuple
 
+from judgekit.models.charges import Charge
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.types import Cause, Json, Usage, Verdict
 from judgekit.types.verdict import NO_USAGE
@@ -26,10 +26,23 @@ class Reply:
     warnings: tuple[str, ...] = ()
     placeholder: bool = False
     """It stands in for a reply in a dry run, and carries the estimated usage."""
+    charges: tuple[Charge, ...] = ()
+    """One for each response that it took. The first release's cache kept none."""
+    served_model: str | None = None
+    """The model that wrote it, as the provider spelt it. Compare two with `same_model`."""
+    time: float = 0
+    """When it came, in seconds since the epoch."""
 
     def to_cache(self) -> Json:
         entry: Json = {"text": self.text, "cost": self.usage.cost}
-        details = {"truncated": self.truncated, "tokens": self.tokens, "warnings": self.warnings}
+        details = {
+            "truncated": self.truncated,
+            "tokens": self.tokens,
+            "warnings": self.warnings,
+            "charges": [charge.to_cache() for charge in self.charges],
+            "served_model": self.served_model,
+            "time": self.time,
+        }
         return entry | {name: value for name, value in details.items() if value}
 
     @classmethod
@@ -41,6 +54,9 @@ class Reply:
             entry.get("truncated", False),
             tuple(Token(*token) for token in entry.get("tokens", ())),
             tuple(entry.get("warnings", ())),
+            charges=tuple(map(Charge.from_cache, entry.get("charges", ()))),
+            served_model=entry.get("served_model"),
+            time=entry.get("time", 0),
         )
 
 
@@ -78,6 +94,8 @@ def read_completion(response: Json, *, free_text: bool) -> Reply | None:
     try:
         choice = response["choices"][0]
         message, ending = choice["message"], choice.get("finish_reason")
+        if ending == "model_context_window_exceeded":  # Anthropic's, which a gateway may pass on.
+            ending = "length"
         calls = message.get("tool_calls")
         text = calls[0]["function"]["arguments"] if calls else message.get("content")
         if isinstance(text, list):
@@ -106,29 +124,20 @@ def read_completion(response: Json, *, free_text: bool) -> Reply | None:
         return None
 
 
-class TokenCounts(NamedTuple):
-    read: int
-    written: int
-    cached: int
-    """The part of `read` that the provider had kept from an earlier request."""
-    stored: int
-    """The part of `read` that it keeps from now on, which may cost more."""
-
-
-def read_counts(response: Json) -> TokenCounts | None:
-    """What a response says that it used; None if it does not say."""
+def all_written(response: Json) -> str:
+    """All that the model wrote, with any reasoning."""
     try:
-        usage = response["usage"]
-        read, written = index(usage["prompt_tokens"]), index(usage.get("completion_tokens") or 0)
-        # Some servers count reasoning in the total alone.
-        written = max(written, index(usage.get("total_tokens") or 0) - read)
-        details = usage.get("prompt_tokens_details") or {}
-        cached = index(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
-        stored = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0
-        kept = cached + index(stored)
+        return "".join(str(value) for value in response["choices"][0]["message"].values() if value)
     except (LookupError, TypeError, AttributeError):
-        return None
-    return TokenCounts(read + kept if kept > read else read, written, cached, stored)
+        return ""
+
+
+def read_vectors(response: Json, count: int) -> list[list[float]]:
+    try:
+        by_index = {row["index"]: row["embedding"] for row in response["data"]}
+        return [list(map(float, by_index[index])) for index in range(count)]
+    except (LookupError, TypeError, ValueError):
+        raise Fault(FaultKind.TRANSIENT, "no embeddings came") from None
 
 
 def _tokens(choice: Json) -> tuple[Token, ...]:
