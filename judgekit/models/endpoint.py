@@ -5,7 +5,7 @@ import json
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -111,15 +111,20 @@ class Endpoint:
         return _Call(Attempt(request, messages), self._limits[request.schema is None])
 
     async def _until_usable(
-        self, call: _Call, read: Callable[[Reply], T], response: Json | None = None
+        self,
+        call: _Call,
+        read: Callable[[Reply], T],
+        response: Json | None = None,
+        send: Callable[[_Call], Awaitable[Json]] | None = None,
     ) -> tuple[T, Reply]:
-        """`response` is the first attempt's, if it has come already."""
+        """`response` is the first attempt's, if it has come. `send` replaces the live request."""
+        send = send or self._send
         first_calls = self.first_calls(call.attempt.request)
         async with first_calls:
             while True:
                 try:
                     first, response = response, None
-                    reply = self._whole_reply(first or await self._send(call), call)
+                    reply = self._whole_reply(first or await send(call), call)
                     try:
                         reading = read(reply)
                     except Unreadable as problem:
@@ -291,15 +296,18 @@ class Endpoint:
         said = str(fault).rstrip(".")
         return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
 
-    def connect(self) -> Transport:
-        """The cheapest transport to the model. Raises UsageError if its key is missing."""
-        if self._transport is not None:
-            return self._transport
+    def _check_price(self) -> None:
         if self._options.max_cost is not None and self._pricing.price is None:
             raise UsageError(
                 f"The price of {self._name} is unknown, so a cost limit cannot hold. Give "
                 "its dollars per million input and output tokens: --price 0.5,1.5."
             )
+
+    def connect(self) -> Transport:
+        """The cheapest transport to the model. Raises UsageError if its key is missing."""
+        if self._transport is not None:
+            return self._transport
+        self._check_price()
         spec, service = self._spec, service_of(self._spec)
         if service and goes_direct(service) and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
