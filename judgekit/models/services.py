@@ -26,25 +26,37 @@ class Service:
     """As the service names it."""
 
     @property
+    def address(self) -> str:
+        """Its URL as it may be stored. A query string may hold a key, so it is left out."""
+        return self.url.partition("?")[0]
+
+    @property
     def fields(self) -> Json:
-        """Those that every request has."""
-        params: Json = json.loads(self.spec.params or "{}")
-        return {"model": self.model, **params.pop("extra_body", {}), **params}
+        return request_fields(self.spec, self.model)
 
     def headers(self) -> dict[str, str]:
         """Raises UsageError if the provider's own service is meant, and there is no key for it."""
         spec, variable = self.spec, f"{self.kind.upper()}_API_KEY"
-        key = spec.api_key(variable)
-        if not (key or spec.api_base):
+        key, token = spec.api_key(variable), None
+        if self.kind == "anthropic" and not key:
+            token = spec.api_key("ANTHROPIC_AUTH_TOKEN")
+        if not (key or token or spec.api_base):
             raise UsageError(f"{spec.model} needs a key. Set {variable} and run again.")
         if self.kind == "anthropic":
             found = {"X-Api-Key": key, "Anthropic-Version": "2023-06-01"}
+            found["Authorization"] = token and f"Bearer {token}"
         else:
             found = {"Authorization": key and f"Bearer {key}"}
             for name, variables in () if spec.api_base else _OPENAI_HEADERS.items():
                 found[name] = _first_set(*variables)
         own = {name.title(): value for name, value in spec.headers}
         return {name: value for name, value in found.items() if value} | own
+
+
+def request_fields(spec: ModelSpec, model: str) -> Json:
+    """The fields that every request has. `model` is the name that the service knows."""
+    params: Json = json.loads(spec.params or "{}")
+    return {"model": model, **params.pop("extra_body", {}), **params}
 
 
 def service_of(spec: ModelSpec) -> Service | None:
