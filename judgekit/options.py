@@ -327,6 +327,11 @@ class CallOptions(Options):
     batch: Annotated[
         bool, Option("Judge through the provider's batch service, at half price.", marker=False)
     ] = False
+    batch_folder: Annotated[
+        str | os.PathLike[str] | None,
+        Option("Write the judge's requests here, and read its replies.", "DIR", marker=False),
+    ] = None
+    """Implies `batch`. The folder takes the place of the provider's batch service."""
     max_cost: Annotated[
         Amount | None, Option("Stop before spending more than this.", "DOLLARS")
     ] = None
@@ -353,8 +358,13 @@ class CallOptions(Options):
         super().__post_init__()
         if self.executor == "ray" and not find_spec("ray"):
             raise UsageError("The Ray executor needs Ray: pip install ray")
+        if self.batch_folder == "":
+            raise UsageError("--batch-folder is empty. Name a folder, as in --batch-folder batch.")
+        if self.batch_folder is not None:
+            object.__setattr__(self, "batch", True)
         if self.batch and (not self.cache or self.executor == "ray"):
-            raise UsageError("--batch needs the cache, and cannot go with --executor ray.")
+            flag = "--batch" if self.batch_folder is None else "--batch-folder"
+            raise UsageError(f"{flag} needs the cache, and cannot go with --executor ray.")
         if self.ray_address and self.executor != "ray":
             raise UsageError("A Ray address was given for the local executor. Add --executor ray.")
 

@@ -50,6 +50,7 @@ def list_batches(as_json: JsonFlag = False, header: HeaderFlag = None) -> None:
     from judgekit.reports import Note, Report, Table
     from judgekit.runs import run_sync
 
+    records = _folder().all()
     found: list[dict[str, Any]] = [
         {
             "id": each.name,
@@ -58,20 +59,28 @@ def list_batches(as_json: JsonFlag = False, header: HeaderFlag = None) -> None:
             "sent": datetime.fromtimestamp(each.created).astimezone().isoformat(" ", "minutes"),
             "state": run_sync(describe(each, parse_headers(header or []))),
         }
-        for each in _folder().all()
+        for each in records
+        if each.keys
     ]
+    undeleted = [each.name for each in records if each.to_be_deleted]
     table = Table(
         ["Batch", "Model", "Requests", "Sent", "State"], [[*each.values()] for each in found]
     )
     advice = (
         "To collect a batch, run the command that sent it again." if found else "There is none."
     )
-    show(Report("Pending batches", [table, Note(advice)], {"batches": found}), as_json)
+    if undeleted:
+        advice += (
+            f" Not yet deleted at the provider: {', '.join(undeleted)}. To try again, run "
+            "judgekit batches cancel BATCH."
+        )
+    data = {"batches": found, "undeleted": undeleted}
+    show(Report("Pending batches", [table, Note(advice)], data), as_json)
 
 
 @command
 def cancel_batches(names: Names, header: HeaderFlag = None) -> None:
-    """Cancel pending batches.
+    """Cancel pending batches, and delete them at the provider.
 
     Example:
       judgekit batches cancel all
@@ -88,16 +97,18 @@ def cancel_batches(names: Names, header: HeaderFlag = None) -> None:
 
 
 @command
-def forget_batches(names: Names) -> None:
-    """Drop the record of batches, without cancelling them.
+def forget_batches(names: Names, header: HeaderFlag = None) -> None:
+    """Give up batches with their replies: cancel them, and delete them at the provider.
 
     Example:
       judgekit batches forget all
 
     Their requests may be bought again.
     """
+    from judgekit.models.batches.managing import forget
     from judgekit.reports import printable
+    from judgekit.runs import run_sync
 
     for pending in _named(names):
-        _folder().remove(pending)
-        print(printable(f"{pending.name}: forgotten."))
+        outcome = run_sync(forget(pending, _folder(), parse_headers(header or [])))
+        print(printable(f"{pending.name}: {outcome}"))

@@ -4,20 +4,24 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from judgekit.errors import RunStopped, UsageError
-from judgekit.models.batches.pending import PendingFolder
+from judgekit.models.batches.dry_run import BatchDryRunEndpoint
+from judgekit.models.batches.folder import BatchFolder
+from judgekit.models.batches.pending import PendingBatch, PendingFolder
+from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
-from judgekit.models.endpoint import DryRunEndpoint, Endpoint
-from judgekit.models.listing import retirement
-from judgekit.models.scheduler import LocalScheduler, Scheduler
-from judgekit.models.services import Service, service_of
+from judgekit.models.endpoint import Endpoint
+from judgekit.models.listing import listing, retirement
+from judgekit.models.scheduler import Scheduler
+from judgekit.models.services import service_of
 from judgekit.models.spec import ModelSpec
 from judgekit.options import CallOptions
+from judgekit.resources import user_path
 from judgekit.types import Message, Usage
 
 T = TypeVar("T")
@@ -41,7 +45,7 @@ class Runtime:
         self.locks: KeyLocks = LocalKeyLocks(
             self.cache, wait=0 if self.options.batch else self.options.timeout
         )
-        self._local = LocalScheduler(self.options)
+        self._local = BatchScheduler(self.options)
         self.scheduler: Scheduler = self._local
         self.user_code = asyncio.Semaphore(self.options.concurrency)
         """Held around calls to the user's functions and judges, which no rate limiter sees."""
@@ -52,18 +56,22 @@ class Runtime:
         """The first prompt that came up, for a dry run to show."""
         self._endpoints: dict[tuple[ModelSpec, bool], Endpoint] = {}
         self._connected = self._announced = False
-        self._batched: dict[ModelSpec, Service] = {}
+        self._batched: list[ModelSpec] = []
+        self._folder: BatchFolder | None = None
+        if self.options.batch_folder is not None:
+            self._folder = BatchFolder(user_path(self.options.batch_folder))
         self._checking = asyncio.Lock()
         self.waiting = WaitingUnits(self._local.listeners)
 
     def add(self, spec: ModelSpec, *, batched: bool = False) -> None:
-        if batched and (service := service_of(spec)):
-            self._batched[spec] = service
-        elif batched:
+        if batched and not (self._folder or service_of(spec)):
             raise UsageError(
                 f"judgekit knows no batch service for {spec.name}. It has those of OpenAI's chat "
-                "models, of servers that copy that one, and of Anthropic. Leave --batch out."
+                "models, of servers that copy that one, and of Anthropic. Leave --batch out, or "
+                "use --batch-folder DIR and submit the file of requests yourself."
             )
+        if batched and spec not in self._batched:
+            self._batched.append(spec)
         if spec.headers and any(it.headers and it.host != spec.host for it in self.specs):
             raise UsageError(
                 "The judges are at different hosts, and a header must not go to all of them. "
@@ -105,21 +113,40 @@ class Runtime:
 
     def endpoint(self, spec: ModelSpec) -> Endpoint:
         if (found := self._endpoints.get(key := (spec, self.dry_run))) is None:
-            # Headers are a host's, so a tested model behind the judge's gateway has them too.
-            headers = tuple(
-                pair for it in self.specs if it.host == spec.host for pair in it.headers
-            )
-            found = self._endpoints[key] = self._new_endpoint(spec, replace(spec, headers=headers))
+            found = self._endpoints[key] = self._new_endpoint(spec)
         return found
 
-    def _new_endpoint(self, given: ModelSpec, spec: ModelSpec) -> Endpoint:
-        if self.dry_run or given not in self._batched:
-            kind = DryRunEndpoint if self.dry_run else Endpoint
-            return kind(spec, self.options, self.scheduler)
-        from judgekit.models.batches.endpoint import BatchEndpoint
+    def _with_headers(self, spec: ModelSpec) -> ModelSpec:
+        """Headers are a host's, so a tested model behind the judge's gateway has them too."""
+        headers = tuple(pair for it in self.specs if it.host == spec.host for pair in it.headers)
+        return replace(spec, headers=headers)
 
-        service = replace(self._batched[given], spec=spec)
-        return BatchEndpoint(service, self.options, self._local, self.cache, self.waiting)
+    def _new_endpoint(self, given: ModelSpec) -> Endpoint:
+        spec, is_batched = self._with_headers(given), given in self._batched
+        pending = [each for each in self.pending_batches() if each.model == spec.name]
+        paid_for = {key for each in pending for key in each.paid_for}
+        if self.dry_run:
+            if self._folder:
+                paid_for |= self._folder.answered()
+            return BatchDryRunEndpoint(spec, self.options, self.scheduler, paid_for)
+        if is_batched and self._folder:
+            from judgekit.models.batches.folder_endpoint import FolderEndpoint
+
+            return FolderEndpoint(spec, self.options, self._local, self._folder, paid_for)
+        # Even without --batch, a request that is in a pending batch waits for it.
+        if (is_batched or pending) and (service := service_of(spec)):
+            from judgekit.models.batches.endpoint import BatchEndpoint
+
+            return BatchEndpoint(service, self.options, self._local, self.cache, self.waiting)
+        return Endpoint(spec, self.options, self.scheduler)
+
+    def pending_batches(self) -> list[PendingBatch]:
+        """The batches of this run's models that still hold requests or replies."""
+        if self.cache.path is None:
+            return []
+        names = {spec.name for spec in self.specs}
+        found = PendingFolder(self.cache.path).readable()
+        return [each for each in found if each.keys and each.model in names]
 
     async def ready(self) -> None:
         """Called before each request that the cache could not answer."""
@@ -132,6 +159,7 @@ class Runtime:
     def connect(self) -> None:
         """Connect to every model before any is called, so that a missing key costs nothing."""
         if not self._announced:
+            self._check_prices()
             self._announced = True
             for model in dict.fromkeys(spec.model for spec in self.specs if not spec.api_base):
                 if notice := retirement(model):
@@ -139,24 +167,35 @@ class Runtime:
             self._mention_pending()
         if self._connected or self.dry_run:
             return
-        known = {"*"}.union(*(spec.aliases for spec in self.specs))
-        for name in self.options.prices.keys() - known:
-            _log.warning("A price is given for %s, which is not a model of this run.", name)
         for spec in self.specs:
-            self.endpoint(spec).connect()
+            if not (self._folder and spec in self._batched):
+                self.endpoint(spec).connect()
         self._connected = True
 
+    def _check_prices(self) -> None:
+        """Refuse a price under a wrong name, if the table's would be used in its place."""
+        given = self.options.prices.keys()
+        unused = sorted(given - {"*"}.union(*(spec.aliases for spec in self.specs)))
+        for spec in self.specs:
+            if unused and given.isdisjoint(("*", *spec.aliases)) and listing(spec.model).price:
+                raise UsageError(
+                    f"A price is given for {unused[0]}, which is not a model of this run, and none "
+                    f"for {spec.name}. Correct the name, or leave that price out."
+                )
+        for name in unused:
+            _log.warning("A price is given for %s, which is not a model of this run.", name)
+
     def _mention_pending(self) -> None:
-        names = {spec.name for spec in self.specs}
-        if self.cache.path and (self.dry_run or not self._batched):
-            with suppress(UsageError):
-                for each in PendingFolder(self.cache.path).all():
-                    if each.model in names:
-                        _log.warning(
-                            "The batch %s of %s is pending. With --batch, a request that is in it "
-                            "is not paid for again.",
-                            *(each.name, each.model),
-                        )
+        if not self.options.dry_run:
+            return
+        for each in self.pending_batches():
+            if each.paid_for:
+                _log.warning(
+                    "The batch %s of %s is pending. Its requests are paid for already, and count "
+                    "here as cached.",
+                    each.name,
+                    each.model,
+                )
 
     @contextmanager
     def as_dry_run(self) -> Iterator[None]:
@@ -169,15 +208,35 @@ class Runtime:
 
     async def __aenter__(self) -> Self:
         if self.options.batch and not self._batched:
-            raise UsageError("--batch is for a judge that is a language model, and none is named.")
+            flag = "--batch-folder" if self._folder else "--batch"
+            raise UsageError(f"{flag} is for a judge that is a language model, and none is named.")
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             for endpoint in self._endpoints.values():
                 await endpoint.close()
+            if self._folder and (error is None or isinstance(error, RunStopped)):
+                self._folder.finish(self.cache.get)
+            await self._local.end_round()
+            if not (self.dry_run or self._folder):
+                await self._delete_ended_batches()
         finally:
+            if self._folder:
+                self._folder.discard()
             self.cache.close()
+
+    async def _delete_ended_batches(self) -> None:
+        """Take the rows of ended batches from this run's providers, whichever run sent them."""
+        if self.cache.path is None:
+            return
+        folder = PendingFolder(self.cache.path)
+        if not any(each.to_be_deleted for each in folder.readable()):
+            return
+        from judgekit.models.batches.deleting import delete_left_over
+
+        specs = [self._with_headers(spec) for spec in self.specs]
+        await delete_left_over(list(filter(None, map(service_of, specs))), folder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, (self.options, self.specs), {"run_id": self.run_id}

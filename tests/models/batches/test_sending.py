@@ -1,7 +1,6 @@
 """`--batch`, against imitations of both services. No real batch service is tried."""
 
 import json
-import re
 import shutil
 import signal
 import threading
@@ -10,50 +9,9 @@ from pathlib import Path
 import pytest
 
 import judgekit
-from tests.support.batches import AnthropicBatches, OpenAIBatches
+from tests.support.batches import GRADES, PRELUDE, ROWS, by_number, pending, values
 from tests.support.processes import start, wait_until
 from tests.support.provider import grade
-
-ROWS = [{"prediction": f"row-{n}.", "reference": "x"} for n in range(40)]
-GRADES = [n % 6 for n in range(40)]
-QUICK = {"FIRST_POLL": 0.01, "TICK": 0.01, "GRACE": 0.05}
-PRELUDE = f"""
-import signal, judgekit.models.batches.queue as queue
-vars(queue).update({QUICK})
-signal.signal(signal.SIGINT, signal.default_int_handler)
-"""
-
-
-def by_number(call):
-    if "response_a" in call.text:
-        return grade("a")
-    return grade(int(found[1]) % 6 if (found := re.search(r"row-(\d+)", call.text)) else 4)
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    for name, seconds in QUICK.items():
-        monkeypatch.setattr(f"judgekit.models.batches.queue.{name}", seconds)
-
-
-@pytest.fixture(params=[OpenAIBatches, AnthropicBatches], ids=["openai", "anthropic"])
-def service(request):
-    yield (server := request.param(by_number))
-    server.stop()
-
-
-@pytest.fixture
-def command(service, jsonl):
-    flags = ["--rubric", "mmrc", "--judge", service.model, "--price", "1000,1000"]
-    return ["score", jsonl(ROWS), *flags, "--out", "out.jsonl", "--json", "--batch"]
-
-
-def values():
-    return [json.loads(line)["value"] for line in Path("out.jsonl").read_text().splitlines()]
-
-
-def pending(cli):
-    return cli("batches", "--json").json["batches"]
 
 
 def test_shuffled_results_land_on_their_rows_at_half_price_and_in_the_cache(service, cli, command):
@@ -93,6 +51,7 @@ def test_full_queue_is_met_with_smaller_batches(service, cli, command):
 
     assert (cli(*command).status, values(), len(service.calls)) == (0, GRADES, 1)
     assert len(service.bought) == len(set(service.bought)) == 39
+    assert service.stored == []
 
 
 def test_queue_that_stays_full_stops_the_run(service, cli, command):
@@ -150,14 +109,15 @@ def test_two_processes_share_one_batch(service, cli, command):
     threading.Timer(1.5, setattr, [service, "holding", False]).start()
 
     assert (cli(*command).json["scored"], json.loads(first.communicate()[0])["scored"]) == (40, 40)
-    assert (len(service.batches), len(service.calls)) == (1, 1)
+    assert (len(service.batches), len(service.calls), service.stored) == (1, 1, [])
 
 
-@pytest.fixture
-def left_waiting(service, cli, command):
-    """A batch is at the provider, and the command has given up on it."""
-    service.trouble = {"poll": [401]}
-    assert cli(*command).status == 3
+@pytest.mark.slow
+def test_two_processes_that_start_together_buy_no_request_twice(service, command):
+    processes = [start(*command, prelude=PRELUDE) for _ in range(2)]
+
+    assert [json.loads(each.communicate()[0])["scored"] for each in processes] == [40, 40]
+    assert len(service.bought) == len(set(service.bought))
 
 
 def test_pending_batch_is_listed_and_cancelled_and_its_finished_half_is_kept(
@@ -212,6 +172,28 @@ def test_cap_counts_batch_prices(service, cli, command):
     assert result.json["cost"] == pytest.approx(0.3)
 
 
+def test_failed_line_is_not_stuck_behind_lines_that_hold_the_rest_of_the_cap(openai, cli, jsonl):
+    openai.fates = {"row-2.": "failed"}
+    flags = ["--rubric", "mmrc", "--judge", openai.model, "--price", "0,1000", "--max-tokens", 100]
+
+    result = cli("score", jsonl(ROWS), *flags, "--max-cost", 0.6, "--batch", "--json")
+
+    assert result.json["scored"] > 20
+    assert result.json["cost"] <= 0.66
+
+
+def test_anthropics_token_serves_as_its_key_and_goes_nowhere_else(anthropic, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "token-12345")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", anthropic.root)
+
+    for judge in ("anthropic/claude-haiku-4-5", anthropic.model):
+        judgekit.evaluate(ROWS[:3], "mmrc", judge=judge, batch=True)
+
+    own, named = (batch.fields["headers"] for batch in anthropic.batches.values())
+    assert (own["Authorization"], own.get("X-Api-Key")) == ("Bearer token-12345", None)
+    assert "token-12345" not in str(named)
+
+
 def test_key_is_sent_and_never_recorded(service, cli, command, monkeypatch, tmp_path):
     monkeypatch.setenv("JUDGEKIT_API_KEY", key := "sk-secret-0123456789")
     service.trouble = {"poll": [401]}
@@ -241,19 +223,13 @@ def test_judge_with_no_batch_service_is_refused_before_any_call(provider, cli, j
     assert (result.status, server.calls, "--batch" in result.stderr) == (2, [], True)
 
 
-@pytest.fixture
-def openai():
-    yield (server := OpenAIBatches(by_number))
-    server.stop()
-
-
 def test_batch_that_is_refused_whole_stops_the_run(openai):
     shown = openai.shown
     openai.shown = lambda batch: shown(setattr(batch, "state", "invalid") or batch)
 
     with pytest.raises(judgekit.ProviderError, match="invalid_request"):
         judgekit.evaluate(ROWS, "mmrc", judge=openai.model, batch=True)
-    assert len(openai.calls) == 1
+    assert (len(openai.calls), openai.stored) == (1, [])
 
 
 def test_openais_own_reasoning_model_gets_lines_in_its_own_form(openai, monkeypatch):
@@ -294,7 +270,7 @@ def test_other_commands_judge_in_batches(openai, provider, cli, jsonl, name):
 
 
 def test_first_format_of_the_record_still_opens_and_a_later_one_is_refused(cli, tmp_path):
-    shutil.copytree(Path(__file__).parent / "batches-format-1", tmp_path / "cache" / "batches")
+    shutil.copytree(Path(__file__).parents[1] / "batches-format-1", tmp_path / "cache" / "batches")
     assert "2 replies still to be read" in pending(cli)[0]["state"]
 
     (tmp_path / "cache" / "batches" / "later.json").write_text('{"format": 2}')
