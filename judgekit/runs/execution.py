@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import gc
+import logging
 import os
 import sys
 import threading
@@ -28,6 +29,7 @@ _MOST_STAND_INS = 16
 _THREAD_NAME = "judgekit-loop"
 _SECONDS_TO_WIND_DOWN = 10
 _starting = threading.Lock()
+_log = logging.getLogger("judgekit")
 
 
 class Job(Protocol[_Unit_contra, _Result_co]):
@@ -129,6 +131,10 @@ async def _executor(
         yield counted
         return
     if runtime.options.executor == "local" or runtime.dry_run or not total:
+        yield job.run
+        return
+    if runtime.pending_batches():  # Ray's workers cannot collect one, and would pay again.
+        _log.warning("A batch is pending, so this run does not use Ray. See: judgekit batches")
         yield job.run
         return
     from judgekit.runs.cluster import on_cluster
