@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from judgekit.errors import JudgekitError, ProviderError, UsageError
@@ -93,14 +94,15 @@ class BatchClient:
             message += " For a service that judgekit cannot submit to, there is --batch-folder."
         return ProviderError(message)
 
-    async def submit(self, lines: dict[str, bytes]) -> PendingBatch:
+    async def submit(self, lines: dict[str, bytes], replacing: list[str]) -> PendingBatch:
         """Buy one batch, while `alone`. Raises `NotTaken` if it is worth trying again."""
         for ended in self.on_record():  # An account may hold only so many files.
             if ended.to_be_deleted:
                 await delete(self.service, ended, self.folder)
         seconds = sum(map(len, lines.values())) / _UPLOAD_BYTES_A_SECOND
         earlier = await self.persist(self.service.latest)
-        pending, staged = await self._repeated(lambda: self._stage(lines, earlier, seconds))
+        stage = partial(self._stage, lines, replacing, earlier, seconds)
+        pending, staged = await self._repeated(stage)
         try:
             id_ = await self._timed(self.service.create(staged, pending.tag), seconds)
         except Fault as fault:
@@ -125,12 +127,13 @@ class BatchClient:
         return pending
 
     async def _stage(
-        self, lines: dict[str, bytes], earlier: list[str], seconds: float
+        self, lines: dict[str, bytes], replacing: list[str], earlier: list[str], seconds: float
     ) -> tuple[PendingBatch, bytes | str]:
         """The record comes first, so that an upload which is cut short can still be deleted."""
         pending = PendingBatch(
             self.name, self._url, self._key_variable, list(lines), len(lines), earlier
         )
+        pending.replacing = replacing
         self.folder.save(pending)
         try:
             staged = await self._timed(self.service.stage([*lines.values()], pending.tag), seconds)

@@ -16,7 +16,7 @@ from judgekit.models.batches.scheduler import BatchScheduler, RepliesAwaited
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind, known_secrets
 from judgekit.models.replies import Reply
-from judgekit.models.requests import MODES, Request
+from judgekit.models.requests import MODES, Request, chat_messages
 from judgekit.models.scheduler import RequestResult
 from judgekit.models.services import request_fields, service_of
 from judgekit.models.spec import ModelSpec
@@ -45,7 +45,6 @@ class FolderEndpoint(Endpoint):
         self._folder = folder
         self._submitted = submitted
         self._failures: list[Fault] = []
-        self._caching = None  # Its marks are no part of OpenAI's format.
         self._fields = request_fields(spec, _name_at_service(spec))
         service = service_of(spec)
         is_openais = service and service.kind == "openai" and not spec.api_base
@@ -76,7 +75,10 @@ class FolderEndpoint(Endpoint):
                 if result.kind in _ABOUT_THE_REQUEST and not was_overtaken:
                     return self._replay(call, id_, result)
 
-        return await self._until_usable(self._begin(request), read, send=send)
+        call = self._begin(request)
+        # Without the marks for a provider's prompt cache, which another runner would refuse.
+        call.attempt.messages = chat_messages(request.messages, self._spec.image_side)
+        return await self._until_usable(call, read, send=send)
 
     def _replay(self, call: _Call, id_: str, result: LineResult) -> Json:
         """Return or raise what came, as a live request would, of the attempt as it was written."""

@@ -146,7 +146,7 @@ class BatchFollower:
         return Unanswered.SEND_AGAIN
 
     def _after_another_process(self) -> Unanswered:
-        unanswered = self._unanswered()
+        unanswered = [key for key in self._unanswered() if not self._cache.get(cache_key(key))]
         if are_few(len(unanswered), self._pending.size):
             return Unanswered.ASK_DIRECTLY
         if self._pending.cancelled:
@@ -185,5 +185,4 @@ class BatchFollower:
 
     def _unanswered(self) -> list[str]:
         responses = self._pending.responses or {}
-        without = [key for key in self._wanted if key not in responses]
-        return [key for key in without if not self._cache.get(cache_key(key))]
+        return [key for key in self._wanted if key not in responses]

@@ -44,6 +44,8 @@ class PendingBatch:
     """Once it has ended, those that came."""
     tag: str = field(default_factory=lambda: uuid.uuid4().hex)
     created: float = field(default_factory=time.time)
+    replacing: list[str] = field(default_factory=list)
+    """The lines that were bought although the cache had a reply, since that one was of no use."""
     cancelled: bool = False
     """Whether the user has cancelled or forgotten it."""
     deleted: bool = False

@@ -63,6 +63,7 @@ class BatchQueue:
         """By its id, the batch that has a line."""
         self._watched: dict[str, asyncio.Task[None]] = {}
         self._sender: asyncio.Task[None] | None = None
+        self._read: set[str] = set()
         self._given_up: set[str] = set()
         self._looked_up: set[str] = set()
         self._most_lines = self._service.MOST_LINES
@@ -85,6 +86,7 @@ class BatchQueue:
         """None if its line is one of a few that failed, which are asked directly."""
         holder = self._holders.get(id_)
         if holder and holder.responses is not None:
+            self._read.add(id_)
             return holder.responses[id_]
         if self._error:
             raise type(self._error)(*self._error.args)
@@ -92,9 +94,11 @@ class BatchQueue:
         self._lines[id_] = _Line(payload, future, inherited=holder is not None)
         self._place(id_)
         try:
-            return await future
+            response = await future
         finally:
             del self._lines[id_]
+        self._read.add(id_)
+        return response
 
     def _waiting(self, id_: str) -> _Line | None:
         line = self._lines.get(id_)
@@ -160,8 +164,9 @@ class BatchQueue:
         self._look_for_pending()
         if not (lines := self._take_unsent()):
             return
+        replacing = [id_ for id_ in lines if id_ in self._looked_up]
         try:
-            pending = await self._client.submit(lines)
+            pending = await self._client.submit(lines, replacing)
         except NotTaken as refusal:
             self._queue_again(list(lines))
             await self._wait_to_send_again(len(lines), refusal, bool(self._watched))
@@ -273,10 +278,12 @@ class BatchQueue:
         self._given_up.clear()
 
     def _drop_what_is_cached(self, pending: PendingBatch) -> None:
+        not_replaced = set(pending.replacing) - self._read
         left = {}
         for id_, response in (pending.responses or {}).items():
             key = cache_key(id_)
-            if key not in self._given_up and not self._cache.get(key):
+            is_cached = id_ not in not_replaced and self._cache.get(key)
+            if not (is_cached or key in self._given_up):
                 left[id_] = response
         if len(left) < len(pending.keys):
             pending.end_with(left)

@@ -162,7 +162,7 @@ def test_record_of_the_first_release_is_collected_and_deleted(
         cli(*command, "--limit", 5)
     (file,) = (tmp_path / "cache" / "batches").iterdir()
     record = json.loads(file.read_text())
-    del record["cancelled"], record["deleted"]
+    del record["replacing"], record["cancelled"], record["deleted"]
     file.write_text(json.dumps(record))
     service.trouble = {}
 

@@ -1,6 +1,8 @@
 """What a batch has paid for is not paid for again, and one that fails does not cost double."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from aiohttp import web
@@ -111,6 +113,24 @@ def test_replies_stay_on_record_if_the_cache_cannot_take_them(service, cli, comm
 
     assert [cli(*command).status for _ in range(2)] == [0, 0]
     assert (len(service.bought), service.stored) == (39, [])
+
+
+@only_openai
+@pytest.mark.parametrize("fate", [None, "failed"])
+def test_useless_cached_replies_do_not_pass_for_those_of_the_batch(
+    service, cli, command, tmp_path, fate
+):
+    cli(*command)
+    with closing(sqlite3.connect(tmp_path / "cache" / "replies-v1.sqlite")) as cache, cache:
+        cache.execute("UPDATE replies SET entry = json_set(entry, '$.text', 'Hm.')")
+    service.trouble = {"poll": [401]}
+    service.fates = rows_from(1, fate)
+    cli(*command)
+
+    assert cli(*command, "--limit", 10).status == (3 if fate else 0)
+    assert len(service.calls) == 2
+    if not fate:
+        assert (cli(*command).status, len(service.batches), pending(cli)) == (0, 2, [])
 
 
 def test_expired_results_are_lost_and_bought_anew(service, cli, command, left_waiting):
