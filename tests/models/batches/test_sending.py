@@ -174,6 +174,8 @@ def test_cap_counts_batch_prices(service, cli, command):
 
 def test_failed_line_is_not_stuck_behind_lines_that_hold_the_rest_of_the_cap(openai, cli, jsonl):
     openai.fates = {"row-2.": "failed"}
+    # By its third attempt, the next batch's lines have set the rest of the money aside.
+    openai.script = {"row-2.": ["Hm.", "Hm.", by_number], "": by_number}
     flags = ["--rubric", "mmrc", "--judge", openai.model, "--price", "0,1000", "--max-tokens", 100]
 
     result = cli("score", jsonl(ROWS), *flags, "--max-cost", 0.6, "--batch", "--json")
