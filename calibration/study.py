@@ -65,7 +65,8 @@ class Graded(NamedTuple):
         values = [verdict.value for verdict in self.verdicts]
         if self.study.rubric != "faithfulness":
             return values
-        return [None if value is None else float(value == 1) for value in values]
+        # People marked the answers that hold an unsupported claim, so one with no claim passes.
+        return [None if each.failed else float(each.value in (1, None)) for each in self.verdicts]
 
 
 Grader = Callable[[Study, list[Row]], list[Verdict]]

@@ -16,6 +16,7 @@ from judgekit.results import (
     directions_of,
     graded_alike,
     grader_names,
+    how_graders_differ,
     known_metric,
     require_directions,
 )
@@ -179,9 +180,7 @@ class PairedSides:
             ("judge", old.judges, new.judges),
         ):
             if was and now and not graded_alike(was, now):
-                before, after = grader_names(was), grader_names(now)
-                change = f"from {before} to {after}" if before != after else f"({after}) in detail"
-                found.append(f"the {noun} changed {change}")
+                found.append(f"the {noun} changed {how_graders_differ(was, now)}")
         return found
 
     @cached_property

@@ -165,7 +165,8 @@ class Side:
                     f"{row.source.where} is graded {metric.scale}, but the rows before it "
                     f"{found.scale}. Keep each rubric's rows in a file of their own."
                 )
-            found.judges |= {Grader(metric.judge, verdict.judge)} if metric.judge else set()
+            if metric.judge:
+                found.judges.add(Grader(metric.judge, verdict.judge, verdict.served_model))
             found.rubrics |= {Grader(metric.rubric, verdict.rubric)} if metric.rubric else set()
 
     def _read_grades(

@@ -75,7 +75,10 @@ class LLMJudge:
             like=partial(_another_prompt, rubric, case),
         )
         verdict = verdict or Verdict(0.0, reason=reply.text)
-        return replace(verdict, warnings=verdict.warnings + reply.warnings, usage=reply.usage)
+        warnings = verdict.warnings + reply.warnings
+        return replace(
+            verdict, warnings=warnings, usage=reply.usage, served_model=reply.served_model
+        )
 
     async def _grade_whole(self, rubric: Rubric, case: Case) -> Verdict:
         keys = tuple(rubric.reply_keys)
@@ -90,7 +93,13 @@ class LLMJudge:
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
         if not (rubric.criteria or self._weighted):
             (level,) = reading.levels
-            return Verdict(*level, reading.reason, warnings=reply.warnings, usage=reply.usage)
+            return Verdict(
+                *level,
+                reading.reason,
+                warnings=reply.warnings,
+                usage=reply.usage,
+                served_model=reply.served_model,
+            )
         parts = {
             key: self._part(rubric.reply_keys[key], level, reading, reply, rubric.scale)
             for key, level in zip(keys, reading.levels, strict=True)
@@ -107,6 +116,7 @@ class LLMJudge:
             weighted=weighted,
             warnings=reply.warnings + ((UNWEIGHTED,) if weighted is False else ()),
             usage=reply.usage,
+            served_model=reply.served_model,
         )
 
     def _part(

@@ -59,10 +59,11 @@ class CompositeJudge:
 
 
 def drawing_on(verdict: Verdict, sources: Sequence[Verdict]) -> Verdict:
-    """The verdict with the warnings and the usage of those that it was made from."""
+    """The verdict with the warnings, the usage and the models of those that it was made from."""
     warnings = sorted({warning for source in sources for warning in source.warnings})
     usage = Usage.total(source.usage for source in sources)
-    return replace(verdict, warnings=tuple(warnings), usage=usage)
+    served = ", ".join(sorted({name for each in sources for name in each.served_models}))
+    return replace(verdict, warnings=tuple(warnings), usage=usage, served_model=served or None)
 
 
 def failure_of(verdict: Verdict) -> Verdict:

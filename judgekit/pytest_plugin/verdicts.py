@@ -18,6 +18,7 @@ from judgekit.pytest_plugin.cases import RereadCase
 from judgekit.pytest_plugin.config import option
 from judgekit.pytest_plugin.recordings import Entries, RecordingKey
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
+from judgekit.results import served_alike
 from judgekit.rubrics import Rubric
 from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
@@ -176,7 +177,7 @@ class VerdictSource:
                 texts = brief_texts(case, _TEXT_RECORDED)
                 self.used[str(key)] = without_secrets(names | texts | {"verdict": _kept(verdict)})
         graded.usage = grading.runtime.total_usage(graded.usage)
-        graded.verdicts = [known[key] for key in keys]
+        graded.verdicts = _by_one_model([known[key] for key in keys])
         return graded
 
     def _replayed(
@@ -228,12 +229,26 @@ class VerdictSource:
         return verdicts
 
 
+def _by_one_model(verdicts: list[Verdict]) -> list[Verdict]:
+    """Failures in their place, if recorded verdicts and new ones are from different models."""
+    named = [verdict for verdict in verdicts if verdict.served_model]
+    for other in named:
+        if not served_alike(named[0].served_models, other.served_models):
+            error = (
+                f"the model behind the judge's name has changed between {named[0].served_model} "
+                f"and {other.served_model}. Run with --judge-record=all, so that one grades all"
+            )
+            return [Verdict(error=error)] * len(verdicts)
+    return verdicts
+
+
 def _kept(verdict: Verdict) -> Json:
     """What a failure message needs. Votes are left out, as a juror's name holds its endpoint."""
     data: Json = {
         name: getattr(verdict, name) for name in ("value", "label", "reason", "name", "kind")
     }
     data |= {name: getattr(verdict, name) for name in ("start", "end", "evidence", "cause")}
+    data["served_model"] = verdict.served_model
     orders = (replace(order, reason=None, parts=()) for order in verdict.orders)
     data["parts"] = [_kept(part) for part in (*orders, *verdict.details)]
     data["warnings"] = list(verdict.warnings)

@@ -172,7 +172,9 @@ class GradedTable:
             if metric.scale:
                 grading.scales[system] = metric.scale
             if metric.judge and verdict.value is not None:
-                grading.judges[system].add(Grader(metric.judge, verdict.judge))
+                grading.judges[system].add(
+                    Grader(metric.judge, verdict.judge, verdict.served_model)
+                )
                 grading.rubrics[system].add(Grader(metric.rubric or name, verdict.rubric))
 
     def _add_column(self, file: ResultsFile, metric: str, grades: Grades, rows: range) -> None:

@@ -21,10 +21,12 @@ from judgekit.results.rows import (
     criterion_verdict,
     graded_alike,
     grader_names,
+    how_graders_differ,
     metrics_of,
     name_in,
     read_details,
     recorded_scale,
+    served_alike,
     verdict_columns,
 )
 from judgekit.results.writer import (
@@ -58,6 +60,7 @@ __all__ = [
     "graded_alike",
     "grader_names",
     "headed",
+    "how_graders_differ",
     "known_metric",
     "labels_in",
     "metrics_of",
@@ -67,6 +70,7 @@ __all__ = [
     "require_directions",
     "results_beside",
     "reviewed_sheet",
+    "served_alike",
     "verdict_columns",
     "write_results",
 ]

@@ -10,7 +10,7 @@ import shlex
 import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +20,7 @@ import numpy as np
 
 from judgekit.datasets import Dataset, Row, as_text
 from judgekit.errors import UsageError
+from judgekit.models import same_model
 from judgekit.rubrics import Direction, Level, Rubric, Scale, builtin_names, load_rubric
 from judgekit.types import Json, NoGrade, Verdict
 
@@ -122,9 +123,28 @@ class Grader(NamedTuple):
 
     name: str
     fingerprint: str | None
+    served: str | None = None
+    """The model behind a judge's name, where its replies said."""
+
+
+def served_alike(old: Collection[str], new: Collection[str]) -> bool:
+    """Whether two sets of replies came from the same models, as far as both of them say."""
+    if not (old and new):
+        return True
+    return all(
+        any(same_model(name, other) for other in others)
+        for names, others in ((old, new), (new, old))
+        for name in names
+    )
+
+
+def _served(graders: set[Grader]) -> set[str]:
+    return {name for each in graders if each.served for name in each.served.split(", ")}
 
 
 def graded_alike(old: set[Grader], new: set[Grader]) -> bool:
+    if not served_alike(_served(old), _served(new)):
+        return False
     if {grader.fingerprint for grader in old} == {grader.fingerprint for grader in new} != {None}:
         return True
     before, after = grader_names(old), grader_names(new)
@@ -136,6 +156,13 @@ def graded_alike(old: set[Grader], new: set[Grader]) -> bool:
 
 def grader_names(graders: set[Grader]) -> str:
     return " and ".join(sorted({grader.name for grader in graders}))
+
+
+def how_graders_differ(old: set[Grader], new: set[Grader]) -> str:
+    before, after = grader_names(old), grader_names(new)
+    if before == after and not served_alike(_served(old), _served(new)):
+        before, after = (" and ".join(sorted(_served(side))) for side in (old, new))
+    return f"from {before} to {after}" if before != after else f"({after}) in detail"
 
 
 def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric]:
@@ -171,6 +198,7 @@ def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
         reason=part.reason or whole.reason,
         name=None,
         kind=None,
+        served_model=whole.served_model,
         in_prompt=whole.in_prompt if part.out_of_fold is None else None,
         **{key: getattr(whole, key) for key in ("id", "judge", "rubric", "usage")},
     )

@@ -186,6 +186,8 @@ class Verdict:
     """Everything spent on this verdict, its parts included."""
     judge: str | None = field(default=None, repr=False)
     """The judge's fingerprint. On one of a jury's votes, the juror's name."""
+    served_model: str | None = field(default=None, repr=False)
+    """The model that the provider says replied. Those of a jury are joined by commas."""
     rubric: str | None = field(default=None, repr=False)
     """The rubric's fingerprint."""
 
@@ -215,6 +217,7 @@ class Verdict:
         warnings: tuple[str, ...] = (),
         usage: Usage = NO_USAGE,
         judge: str | None = None,
+        served_model: str | None = None,
         rubric: str | None = None,
         orders: Iterable["Verdict"] | None = None,
         turns: Iterable["Verdict"] | None = None,
@@ -254,6 +257,10 @@ class Verdict:
     @property
     def failed(self) -> bool:
         return self.value is None and self.applies
+
+    @property
+    def served_models(self) -> list[str]:
+        return self.served_model.split(", ") if self.served_model else []
 
     @property
     def orders(self) -> tuple["Verdict", ...]:

@@ -9,7 +9,7 @@ import pytest
 import judgekit
 from judgekit.stats.silence import rose_beyond_chance
 from tests.judges.test_parts import claims
-from tests.support.provider import grade
+from tests.support.provider import Choice, grade
 
 TRUE, FALSE, SORRY = "Returns take 30 days.", "Returns take 900 days.", "I can't help with that."
 OLD = [FALSE, TRUE, TRUE, TRUE] * 6
@@ -167,3 +167,17 @@ def test_a_changed_judge_gives_no_verdict_and_no_ranking(cli):
 
     assert cli("diff", *files, "--json").json["verdict"] == "inconclusive"
     assert "graded by different judges" in cli("rank", *files).stderr
+
+
+@pytest.mark.parametrize(("second", "verdict"), [("m-2", "inconclusive"), ("m-1", "better")])
+def test_another_model_behind_the_same_name_is_a_changed_judge(provider, cli, second, verdict):
+    server = provider("")
+    for name, value, model in (("old", 0, "m-1"), ("new", 1, second)):
+        server.script = Choice(grade(value), body={"model": model, "system_fingerprint": name})
+        scores = judgekit.score([f"{name} {n}" for n in range(12)], ["a"] * 12, judge=server.model)
+        scores.save(f"{name}.jsonl")
+
+    result = cli("diff", "old.jsonl", "new.jsonl", "--json")
+
+    assert result.json["verdict"] == verdict
+    assert ("from m-1 to m-2" in result.stderr) == (second == "m-2")

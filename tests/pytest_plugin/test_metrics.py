@@ -3,6 +3,7 @@ import json
 from tests.calibration.test_saying_nothing import FALSE, SORRY, TRUE, judge
 from tests.judges.test_parts import claims, findings
 from tests.scoring.test_metrics import by_words
+from tests.support.provider import Choice, grade
 
 
 def test_an_unsupported_claim_is_named_and_replayed(suite):
@@ -103,3 +104,14 @@ def test_saying_nothing_passes_no_assertion_and_is_recorded(suite):
         result.assert_outcomes(passed=2, failed=5)
         assert "FAILED test_bot.py::test_passes" not in result.stdout.str()
         assert "Not recorded" not in result.stdout.str()
+
+
+def test_a_gate_never_mixes_recorded_verdicts_with_another_models(suite):
+    test = "def test_it(judge): judge.assert_not_worse([{!r}], ['Lima'], ['Oslo'])"
+    for answer, model in (("Bern", "m-1"), ("Rome", "m-2")):
+        suite.server.script = Choice(grade(1), body={"model": model})
+        suite.write(test.format(answer))
+        result = suite.run()
+
+    result.assert_outcomes(failed=1)
+    assert "--judge-record=all" in result.stdout.str()

@@ -16,8 +16,7 @@ from judgekit.models.batches.scheduler import BatchScheduler, RepliesAwaited
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind, known_secrets
 from judgekit.models.replies import Reply
-from judgekit.models.request_format import MODES
-from judgekit.models.requests import Request, chat_messages
+from judgekit.models.requests import MODES, Request, chat_messages
 from judgekit.models.scheduler import RequestResult
 from judgekit.models.services import request_fields, service_of
 from judgekit.models.spec import ModelSpec
