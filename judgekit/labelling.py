@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +31,7 @@ from judgekit.reports import Note, Report
 from judgekit.results import JobResult, ResultsFile, ResultsWriter
 from judgekit.stats.intervals import Floats
 from judgekit.stats.sampling import draw_sample, inclusion_probabilities
-from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, Verdict, digest
+from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, NoGrade, Unscored, Verdict, digest
 
 _GRADE_BANDS = 10
 # A rater reads the background first and the answer last.
@@ -94,7 +95,13 @@ class LabelSheetJob:
         write_sheet(path, columns, lines.values())
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
         title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
-        return JobResult(report=Report(title, [Note(self._next_step())], data))
+        notes = [Note(self._next_step())]
+        if metric:
+            unscored = Unscored.of(each.no_grade for each in verdicts)
+            data |= unscored.to_dict()
+            if any(unscored):
+                notes.append(Note(f"Of all the rows, {unscored}.", "muted"))
+        return JobResult(report=Report(title, notes, data))
 
     def _next_step(self) -> str:
         metric, levels = self._metric, ""
@@ -161,19 +168,38 @@ def _is_filled(sheet: ResultsFile, shown: Collection[str]) -> bool:
     return any(read_label(row.values.get(c)) is not None for row in sheet.table for c in own)
 
 
-def gist(verdict: Verdict) -> tuple[float, float, bool]:
-    """The grade, the confidence, and whether the judge was at odds with itself."""
+class Gist(NamedTuple):
+    """What a verdict says about how much its row needs a label. NaN stands for none."""
+
+    value: float
+    confidence: float
+    split: bool
+    """Whether the judge was at odds with itself."""
+    no_grade: NoGrade | None
+
+
+def gist(verdict: Verdict) -> Gist:
     split = bool(verdict.spread) or len({order.label for order in verdict.orders}) > 1
     value, confidence = (math.nan if v is None else v for v in (verdict.value, verdict.confidence))
-    return value, confidence, split
+    return Gist(value, confidence, split, verdict.no_grade)
 
 
-def doubt_of(verdicts: Sequence[tuple[float, float, bool]]) -> Floats:
+def doubt_of(verdicts: Sequence[Gist]) -> Floats:
     """A guess at the standard deviation of the judge's error on each row, from 0 to 1.
 
-    A poor guess costs precision and never bias, because each row's chance is recorded.
+    A poor guess costs precision and never bias, because each row's chance is recorded. A row with
+    nothing to grade has no doubt. It keeps the least chance that any row has, since the labels
+    may later check a judge that does grade it.
     """
-    values, confidence, split = np.array(verdicts, float).T
+    gradable = np.array([each.no_grade in (None, NoGrade.JUDGE_FAILED) for each in verdicts])
+    return np.where(gradable, _doubt_of_grades(verdicts), 0.0)
+
+
+def _doubt_of_grades(verdicts: Sequence[Gist]) -> Floats:
+    """It is greatest for a row that has no grade, or on which the judge was split."""
+    values = np.array([each.value for each in verdicts], float)
+    confidence = np.array([each.confidence for each in verdicts], float)
+    split = np.array([each.split for each in verdicts], bool)
     scored = ~np.isnan(values)
     if not scored.any():
         return np.ones(len(values))
@@ -185,7 +211,7 @@ def doubt_of(verdicts: Sequence[tuple[float, float, bool]]) -> Floats:
     doubt = 0.7 * rarity / rarity[scored].max() if len(counts) > 1 else np.full(len(values), 0.7)
     unsure = 2 * np.sqrt((confidence * (1 - confidence)).clip(0))
     doubt = np.where(np.isnan(confidence), doubt, (doubt + unsure) / 2)
-    return np.where(scored & (split == 0), doubt, 1.0)
+    return np.where(scored & ~split, doubt, 1.0)
 
 
 def _readable(cell: object) -> str:

@@ -27,7 +27,7 @@ from judgekit.results import LabelledRows
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.stats.intervals import Codes, Floats, group_codes
 from judgekit.stats.resampling import Mask
-from judgekit.types import Case
+from judgekit.types import Case, NoGrade, Unscored
 
 FOLDS = 5
 FEWEST_ROWS = 20
@@ -101,6 +101,20 @@ class Material:
         scored = [judge.scored for judge in self.study.judges.values()]
         known = np.isin(np.arange(self.study.rows.size), list(self.cases))
         return np.asarray(np.logical_and.reduce([self.study.labelled, known, *scored]))
+
+    @cached_property
+    def unscored(self) -> Unscored:
+        """Why labelled rows are not usable. Among a row's several reasons, a failure is first."""
+        order = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE)
+        kinds = []
+        for row in np.flatnonzero(self.study.labelled & ~self.usable).tolist():
+            reasons = [
+                judge.given.no_grade.get(row, NoGrade.JUDGE_FAILED)
+                for judge in self.study.judges.values()
+                if not judge.scored[row]
+            ]
+            kinds.append(min(reasons, key=order.index, default=NoGrade.JUDGE_FAILED))
+        return Unscored.of(kinds)
 
     @cached_property
     def rows(self) -> list[int]:

@@ -90,7 +90,8 @@ class Procedure:
         outcome = AlignmentOutcome(material, prompted, recalibrate=recalibrate)
         if lost := len(material.rows) - outcome.after.n:
             self.warnings.append(
-                f"A prompt that was tried failed on {counted(lost, 'row')}, which no figure counts."
+                f"A prompt that was tried gave no grade for {counted(lost, 'row')}, which no "
+                "figure counts."
             )
         return outcome
 
@@ -121,10 +122,6 @@ class Procedure:
     def _warn(self, material: Material) -> None:
         study = material.study
         self.warnings += study.warnings
-        if lost := int((study.labelled & ~material.usable).sum()):
-            self.warnings.append(
-                f"Left out: {counted(lost, 'labelled row')} that a judge gave no grade."
-            )
         for name in (name for name, each in study.judges.items() if not each.same_scale):
             self.warnings.append(
                 f"{name} grades on another scale than the raters. For the figure before, its range "

@@ -21,7 +21,7 @@ from judgekit.runs import execute
 from judgekit.scoring import Grading
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask
-from judgekit.types import Case, Message, Usage, Verdict
+from judgekit.types import Case, Message, NoGrade, Unscored, Usage, Verdict
 
 METHODS = ("examples", "guidelines")
 _EXAMPLES, _STUDIED, _GUIDELINES = 8, 16, 5
@@ -87,36 +87,39 @@ class Prompter:
             self.usage += failure.usage
             self.warnings.append(f"{method.title()} were not tried: {failure}.")
             return None
-        grades = await self._grade(lessons)
-        if (failed := np.isnan(grades)).mean() > _MOST_FAILURES:
+        grades, unscored = await self._grade(lessons)
+        if np.isnan(grades).mean() > _MOST_FAILURES:
             self.warnings.append(
-                f"With {method}, the judge failed on {failed.sum():,} of {len(grades):,} rows, so "
-                "they are ruled out. The longer prompt may not fit its context."
+                f"With {method}, {unscored} of {len(grades):,} rows, so they are ruled out. The "
+                "longer prompt may not fit the judge's context, or may mislead it."
             )
             return None
         return Prompted(method, self._name, material.read_as_it_is(self._name, grades), final)
 
-    async def _grade(self, lessons: Sequence[Guidance]) -> Floats:
-        """In one pass, so that --batch makes one round of it."""
+    async def _grade(self, lessons: Sequence[Guidance]) -> tuple[Floats, Unscored]:
+        """Each row's grade, and why some have none. One pass makes one round of --batch."""
         material, criterion = self._material, self._material.criterion
         rubrics = [with_guidance(self._rubric, lesson, criterion) for lesson in lessons]
         job = _ByFold(
             [Grading(each, self._judge, self._runtime) for each in rubrics], self._runtime
         )
         grades = np.full(len(self._cases), np.nan)
+        reasons: list[NoGrade | None] = []
 
         def keep(unit: tuple[int, int, Case], verdict: Verdict | RunStopped) -> None:
             if not isinstance(verdict, RunStopped):
                 self.usage += verdict.usage
-                value = (criterion_verdict(verdict, criterion) if criterion else verdict).value
-                grades[unit[0]] = np.nan if value is None else value
+                if criterion:
+                    verdict = criterion_verdict(verdict, criterion)
+                grades[unit[0]] = np.nan if verdict.value is None else verdict.value
+                reasons.append(verdict.no_grade)
 
         order = np.argsort(material.folds, kind="stable").tolist()
         units = [(place, int(material.folds[place]), self._cases[place]) for place in order]
         await execute(job, units, keep, total=len(units), label="Trying a prompt")
         if self._runtime.stopped:
             raise self._runtime.stopped
-        return grades
+        return grades, Unscored.of(reasons)
 
     def _chosen(self, among: Mask, count: int) -> list[int]:
         """In turn from each label. Three of a label's rows in four are mistakes, while any last."""

@@ -60,6 +60,7 @@ def alignment_report(
             f"{counted(len(changes['fixed']), 'row')} and broke {len(changes['broken']):,}.",
             "muted",
         ),
+        *_left_out(outcome),
         *(Note(warning, "warning") for warning in warnings),
         Table(
             ["Method", measure.capitalize(), "Gain"],
@@ -78,6 +79,13 @@ def alignment_report(
         blocks += [_curve(outcome.curve, measure)] if len(outcome.curve) > 1 else []
         blocks += [_rows(outcome, name, rows, views) for name, rows in changes.items() if rows]
     return Report(f"Aligning {outcome.judge}", blocks, _data(outcome, changes, warnings))
+
+
+def _left_out(outcome: AlignmentOutcome) -> Iterator[Note]:
+    unscored = outcome.material.unscored
+    if count := sum(unscored):
+        text = f"Left out: {counted(count, 'labelled row')} with no grade, as {unscored}."
+        yield Note(text, "warning" if unscored.failed else "muted")
 
 
 def _verdict(outcome: AlignmentOutcome, measure: str) -> Iterator[str]:
@@ -216,6 +224,7 @@ def _data(
         "method": outcome.method,
         "measure": outcome.measure,
         "judge": outcome.judge,
+        **outcome.material.unscored.to_dict(),
         **{name: getattr(outcome, name).to_dict() for name in figures},
         "methods": {
             method: {"after": after.to_dict(), "gain": gain.to_dict()}

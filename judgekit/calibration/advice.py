@@ -65,7 +65,7 @@ def advise(study: Study, findings: Analysis) -> Advice:
     usable = status not in ("poor", "unknown")
     summary = [
         f"{lead}\n{' '.join(_evidence(study, findings, best))}".strip(),
-        " ".join(_true_score(study, findings, best)),
+        " ".join([*_true_score(study, findings, best), *_left_out(study, best)]),
         " ".join(_choice_of_judge(study, findings, statuses)),
     ]
     steps = [step] if step else []
@@ -101,6 +101,9 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
         return Assessment(
             "unknown", f"Unchecked: there are no labels to compare {name} with.", step
         )
+    if not (study.labelled & study.judges[name].gradable).any():
+        lead = "Cannot tell: no labelled row has an answer that the rubric applies to."
+        return Assessment("unknown", lead, "Label other rows: `judgekit label` chooses them.")
     if not rows:
         lead = f"Cannot tell: {name} graded none of the labelled rows."
         return Assessment("unknown", lead, "Grade the labelled rows, and calibrate again.")
@@ -307,6 +310,13 @@ def _true_score(study: Study, findings: Analysis, name: str) -> Iterator[str]:
     if (worth := _labels_worth(truth, alone)) and worth > 1.1 * truth.n:
         worth = min(round(worth, -1), study.rows.size)
         yield f"With its grades, the {truth.n:,} labelled rows are worth about {worth:,.0f}."
+
+
+def _left_out(study: Study, name: str) -> Iterator[str]:
+    """Says which rows the figures are not about, since they have nothing to grade."""
+    unscored = study.judges[name].unscored._replace(judge_failed=0)
+    if count := sum(unscored):
+        yield f"The figures leave out {counted(count, 'row')} with nothing to grade: {unscored}."
 
 
 def _labels_worth(corrected: Figure, alone: Figure) -> float | None:

@@ -39,15 +39,20 @@ _MAX_CURVES = 4
 
 
 def analyse(study: Study) -> Analysis:
-    estimator, everywhere = Estimator(study), np.ones(study.rows.size, bool)
+    estimator = Estimator(study)
     same_scale = all(judge.same_scale for judge in study.judges.values())
     measure = study.coding.measure if same_scale else "spearman"
     judges = {name: _judge(estimator, judge, measure) for name, judge in study.judges.items()}
-    ranking, constant = _rank(estimator, measure), _constant(estimator)
+    ranking = _rank(estimator, measure)
+    # The raters' figures and the constant's are read beside the best judge's, so they share rows.
+    gradable = np.ones(study.rows.size, bool)
+    if ranking:
+        gradable = study.judges[ranking[0].judge].gradable
+    constant = _constant(estimator, gradable)
     brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
     return Analysis(
         measure=measure,
-        humans=_humans(estimator, everywhere, [m for m in MEASURES if m != "leniency"]),
+        humans=_humans(estimator, gradable, [m for m in MEASURES if m != "leniency"]),
         constant=constant,
         judges=judges,
         ranking=ranking,
@@ -55,13 +60,13 @@ def analyse(study: Study) -> Analysis:
         escalation=_escalation_curves(estimator, ranking, measure),
         by={
             column: {
-                name: _slice_figures(estimator, rows, brief)
+                name: _slice_figures(estimator, rows, gradable, brief)
                 for name, rows in _slices_by_name(names)
             }
             for column, names in study.rows.slices.items()
         },
         by_length={
-            name: _slice_figures(estimator, rows, brief, full=False)
+            name: _slice_figures(estimator, rows, gradable, brief, full=False)
             for name, rows in _slices_by_length(study)
         },
         disagreements=disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
@@ -170,16 +175,16 @@ def _confusion(study: Study, judge: Judged) -> Floats:
     return np.asarray(table / table.sum())
 
 
-def _constant(estimator: Estimator) -> Constant | None:
+def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
-    study, panel = estimator.study, estimator.study.panel
+    study, panel = estimator.study, estimator.study.panel.within(rows)
     if not len(panel.values):
         return None
     weights = _label_weights(estimator, panel)
     values, index = np.unique(panel.values, return_inverse=True)
     shares = np.bincount(index, weights) / weights.sum()
     best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
-    grades = np.full(study.rows.size, values[best])
+    grades = np.where(rows, values[best], np.nan)
     judge = Judged(grades, grades)
     accuracy, mae, rmse = _figures(
         estimator, estimator.judge(judge), ("accuracy", "mae", "rmse")
@@ -313,7 +318,7 @@ def _slices_by_length(study: Study) -> Iterator[tuple[str, Mask]]:
 
 
 def _slice_figures(
-    estimator: Estimator, rows: Mask, measures: Iterable[str], *, full: bool = True
+    estimator: Estimator, rows: Mask, gradable: Mask, measures: Iterable[str], *, full: bool = True
 ) -> SliceFigures:
     study, judges = estimator.study, dict[str, dict[str, Figure | Figures]]()
     for name, judge in study.judges.items():
@@ -321,7 +326,7 @@ def _slice_figures(
         if full:
             judges[name] |= _means(Means(study, rows), judge)
             judges[name]["consensus"] = _consensus(estimator, judge, rows)
-    humans = _humans(estimator, rows, measures) if full else {}
+    humans = _humans(estimator, rows & gradable, measures) if full else {}
     return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
 
 

@@ -22,11 +22,11 @@ from judgekit.datasets import as_list, data_frame
 from judgekit.errors import DataError
 from judgekit.labels import Grades, map_by_keyword, read_probability
 from judgekit.options import CalibrationOptions, refuse_unknown, with_keywords
-from judgekit.reports import Block, Note, Report, Tile, Tiles
+from judgekit.reports import Block, Note, Report, Tile, Tiles, counted
 from judgekit.results import LabelledRows, RowFacts, SliceNames, answer_length, headed, name_in
 from judgekit.scoring import Comparison, Evaluation, Scores
 from judgekit.stats.intervals import group_codes
-from judgekit.types import Case, Figure, Interval, Json, Verdict
+from judgekit.types import Case, Figure, Interval, Json, Unscored, Verdict
 
 if TYPE_CHECKING:
     import pandas
@@ -86,10 +86,18 @@ class Estimate:
     n: int
     labelled: int
     failed: int
-    """Rows with no grade. They are estimated from their own labels, never given a grade."""
+    """The rows on which the judge or the system failed."""
+    judge_failed: int
+    """These rows are estimated from their own labels, and never given a grade."""
+    system_failed: int
+    """These rows have no answer, and are in none of the means."""
+    not_applicable: int
+    """The rubric does not apply to these rows, so they are in none of the means either."""
     judge_alone: Figure
     labels_alone: Figure
     warnings: tuple[str, ...]
+    why: str | None = None
+    """Why there is no value, if there is none."""
 
     def to_dict(self) -> Json:
         return dict(plain(vars(self)))
@@ -98,7 +106,7 @@ class Estimate:
         return data_frame({"figure": name, **_record(f)} for name, f in self._figures().items())
 
     def _figures(self) -> dict[str, Figure]:
-        corrected = Figure(self.value, self.ci, self.labelled, self.labels_alone.why)
+        corrected = Figure(self.value, self.ci, self.labelled, self.why)
         return {
             "Corrected": corrected,
             "The judge alone": self.judge_alone,
@@ -108,8 +116,11 @@ class Estimate:
     def _report(self) -> Report:
         blocks: list[Block] = [Tiles([Tile.of(name, f) for name, f in self._figures().items()])]
         blocks += [Note(warning, "warning") for warning in self.warnings]
-        title = f"The true mean of {self.n:,} rows: {self.labelled:,} labelled"
-        return Report(title + (f", {self.failed:,} unscored" if self.failed else ""), blocks)
+        unscored = Unscored(self.judge_failed, self.system_failed, self.not_applicable)
+        if any(unscored):
+            blocks.append(Note(f"Of all {counted(self.n, 'row')}, {unscored}.", "muted"))
+        rows = counted(self.n - self.system_failed - self.not_applicable, "row")
+        return Report(f"The true mean of {rows}: {self.labelled:,} labelled", blocks)
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -172,12 +183,23 @@ def estimate(
     if not study.coding.bounds:
         example = map_by_keyword(next(iter(study.coding.names.values())))
         raise DataError(f"The labels are words, with no mean. Give each a number: {example}.")
-    (judge,), means = study.judges.values(), Means(study, np.ones(study.rows.size, bool))
-    truth, cautions = means.corrected(judge), (*study.warnings, *label_cautions(study))
+    (judge,) = study.judges.values()
+    means = Means(study, judge.gradable)
+    truth = means.corrected(judge)
+    cautions = (*study.warnings, *label_cautions(study))
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
-    alone = means.by_judge(judge), means.by_labels()
-    return Estimate(truth.value, truth.ci, study.rows.size, truth.n, judge.failed, *alone, cautions)
+    return Estimate(
+        value=truth.value,
+        ci=truth.ci,
+        why=truth.why,
+        n=study.rows.size,
+        labelled=truth.n,
+        **judge.unscored.to_dict(),
+        judge_alone=means.by_judge(judge),
+        labels_alone=means.by_labels(),
+        warnings=cautions,
+    )
 
 
 def is_graded(column: object) -> bool:

@@ -20,10 +20,12 @@ def cautions(
     study = estimator.study
     for name, found in judges.items():
         unscored = study.judges[name].unscored
-        if missing := sum(unscored):
+        if unscored.failed:
+            rows = counted(sum(unscored) + found.scored, "row")
             yield (
-                f"{name} has no grade for {missing:,} of {counted(missing + found.scored, 'row')}: "
-                f"{unscored}. They are left out of its agreement, and never count as a grade."
+                f"{name} has no grade for {unscored.failed:,} of {rows}: "
+                f"{unscored._replace(not_applicable=0)}. They are left out of its agreement, and "
+                "never count as a grade."
             )
     if constant and constant.alt_test.passed and any(j.alt_test.raters for j in judges.values()):
         yield (

@@ -53,7 +53,7 @@ from judgekit.scoring.columns import CaseReader
 from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
 from judgekit.scoring.shown import RowViews
-from judgekit.types import Case, Cause, Usage, Verdict
+from judgekit.types import Case, Cause, NoGrade, Usage, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,13 +289,18 @@ class CalibrationJob:
         return gradings
 
     def _write(self, writer: ResultsWriter, study: Study) -> None:
-        """So that nothing is graded or joined again. The first judge has the usual columns."""
+        """Writes the joined rows, so that a later command need not grade or join them again.
+
+        The first judge has the usual columns: one that was run now, or else the file's own.
+        """
         file = self._files[0]
-        first, *rest = [*self._verdicts, *(n for n in study.judges if n not in self._verdicts)] or [
-            ""
-        ]
-        # A judge that is a column of the input is in the rows already.
-        others = [name for name in rest if study.judges[name].given.usage is not None]
+        # A judge that is a column of the input has no verdicts, and is in the rows already.
+        with_verdicts = list(self._verdicts)
+        for name, judge in study.judges.items():
+            if judge.given.usage is not None and name not in with_verdicts:
+                with_verdicts.append(name)
+        first = next(iter(with_verdicts or study.judges), "")
+        others = with_verdicts[1:]
         kept = file.input_columns
         raters = ["joined_raters" if "raters" in kept else "raters"] * (len(self._files) > 1)
         chances = study.rows.probabilities
@@ -328,8 +333,16 @@ class CalibrationJob:
     def _verdict(self, study: Study, name: str, row: int) -> Verdict:
         if verdict := self._verdicts.get(name, {}).get(row):
             return verdict
-        if not name or np.isnan(value := float((judge := study.judges[name]).values[row])):
-            return Verdict(error="no grade" if name else "no judge was named")
+        if not name:
+            return Verdict(error="no judge was named")
+        judge = study.judges[name]
+        if row in judge.given.ungraded:
+            return judge.given.ungraded[row]
+        if judge.given.no_grade.get(row) is NoGrade.SYSTEM_FAILED:
+            return Verdict(error="no answer", cause=Cause.UPSTREAM)
+        value = float(judge.values[row])
+        if np.isnan(value):
+            return Verdict(error="no grade")
         return Verdict(
             value if study.coding.bounds else None,
             study.coding.names.get(value),

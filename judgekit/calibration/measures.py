@@ -24,6 +24,7 @@ ERRORS = ("mae", "rmse", "leniency")
 MEASURES = ("accuracy", "within_one", *COEFFICIENTS, *ERRORS)
 CROWD = 20
 _FOR_NAMES = ("accuracy", "kappa", "alpha")
+_NO_MEAN = Figure(None, why="the labels are classes, which have no mean")
 
 
 @dataclass(frozen=True)
@@ -162,38 +163,55 @@ class Estimator:
 
 
 class Means:
-    """The mean of some rows, or one class's share of them: by the labels, the judge or both."""
+    """The mean of some rows, or one class's share of them: by the labels, the judge or both.
+
+    A judge's means are of its gradable rows. A row that the rubric does not apply to, or that has
+    no answer, is in neither of them, whatever label it was given.
+    """
 
     def __init__(self, study: Study, within: Mask, share_of: float | None = None) -> None:
         self._study, self._within, self._class = study, within, share_of
-        panel, self._groups = study.panel, study.rows.groups[within]
-        labels = panel.means if share_of is None else panel.mean_by_row(panel.values == share_of)
-        bounds: Interval | None = study.coding.bounds if share_of is None else (0.0, 1.0)
-        self._bounds = bounds
-        self._labels, self._weights = labels[within], study.weights[within]
+        panel = study.panel
+        self._labels = panel.means
+        self._bounds: Interval | None = study.coding.bounds
+        if share_of is not None:
+            self._labels = panel.mean_by_row(panel.values == share_of)
+            self._bounds = (0.0, 1.0)
 
     def by_labels(self) -> Figure:
         if not self._bounds:
-            return Figure(None, why="the labels are classes, which have no mean")
-        return labelled_mean(self._labels, self._bounds, self._groups, self._weights, self._rng())
+            return _NO_MEAN
+        rows = self._within
+        return labelled_mean(self._labels[rows], self._bounds, *self._design(rows))
 
     def by_judge(self, judge: Judged) -> Figure:
-        grades, bounds = self._grades(judge), self._bounds
-        if not bounds:
-            return self.by_labels()
-        seen = np.concatenate([bounds, grades])  # A recorded judge may stray past the raters' ends.
-        return mean_interval(grades, (float(np.nanmin(seen)), float(np.nanmax(seen))), self._groups)
+        if not self._bounds:
+            return _NO_MEAN
+        study, rows = self._study, self._within
+        grades = self._grades(judge)[rows]
+        # A recorded judge may stray past the raters' ends.
+        seen = np.concatenate([self._bounds, grades])
+        bounds = float(np.nanmin(seen)), float(np.nanmax(seen))
+        weights = None
+        if study.rows.probabilities is not None and study.labelled[judge.scored].all():
+            # It graded only the sample, which holds more than its share of some kinds of row.
+            weights = study.weights[rows]
+        return mean_interval(grades, bounds, study.rows.groups[rows], weights=weights)
 
     def corrected(self, judge: Judged) -> Figure:
         if not self._bounds:
-            return self.by_labels()
-        design = self._bounds, self._groups, self._weights, self._rng()
-        return corrected_mean(self._grades(judge), self._labels, *design)
+            return _NO_MEAN
+        rows = self._within & judge.gradable
+        grades, labels = self._grades(judge)[rows], self._labels[rows]
+        return corrected_mean(grades, labels, self._bounds, *self._design(rows))
 
     def _grades(self, judge: Judged) -> Floats:
         if self._class is None:
-            return judge.claimed[self._within]
-        return np.where(judge.scored, judge.rounded == self._class, np.nan)[self._within]
+            return judge.claimed
+        return np.where(judge.scored, judge.rounded == self._class, np.nan)
 
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._study.options.seed)
+    def _design(self, rows: Mask) -> tuple[Codes, Floats, np.random.Generator]:
+        """The groups and the weights of some rows, and the source of their random draws."""
+        study = self._study
+        rng = np.random.default_rng(study.options.seed)
+        return study.rows.groups[rows], study.weights[rows], rng

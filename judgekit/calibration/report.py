@@ -40,6 +40,7 @@ FORMAT = 1
 _TONES: dict[Status, Literal["good", "warning", "bad"]] = {"good": "good", "poor": "bad"}
 _RATERS = "Raters with each other"
 _WITHIN = {True: "yes", False: "no", None: "cannot tell"}
+_NO_GRADE_TITLES = ("Judge failed", "System failed", "Not applicable")
 _ROWS_ON_A_PAGE = 2000
 Views = Callable[[Sequence[int]], Mapping[int, RowView]]
 """Fetches the whole of some rows."""
@@ -254,18 +255,33 @@ def _choice_tables(
 def _truth_tables(study: Study, findings: Analysis) -> Iterator[Block]:
     if not (study.coding.bounds and findings.judges):
         return
+    titles, counts = _ungraded_counts(study)
+    rows: list[list[Cell]] = []
     if not study.labelled.any():
-        own = [(n, j.scored, j.failed, j.figures["mean"]) for n, j in findings.judges.items()]
-        yield Table(["", "Rows", "Failed", "Judge's own"], own)
+        for name, found in findings.judges.items():
+            rows.append([name, found.scored, *counts[name], found.figures["mean"]])
+        yield Table(["", "Rows", *titles, "Judge's own"], rows)
         return
     yield Heading(f"The true {quantity(study.coding)}")
-    rows: list[list[Cell]] = [
-        [name, found.figures["estimate"], found.figures["mean"], found.scored, found.failed]
-        for name, found in ((s.judge, findings.judges[s.judge]) for s in findings.ranking)
-    ]
+    for standing in findings.ranking:
+        name, found = standing.judge, findings.judges[standing.judge]
+        means = found.figures["estimate"], found.figures["mean"]
+        rows.append([name, *means, found.scored, *counts[name]])
     alone = findings.humans["mean"]
-    rows.append(["The labels alone", alone, None, alone.n, None])
-    yield from _precise(_table("", ["", "Corrected", "Judge's own", "Rows", "Failed"], rows))
+    rows.append(["The labels alone", alone, None, alone.n, *[None] * len(titles)])
+    yield from _precise(_table("", ["", "Corrected", "Judge's own", "Rows", *titles], rows))
+
+
+def _ungraded_counts(study: Study) -> tuple[list[str], dict[str, list[int]]]:
+    """A title for each reason that some row has no grade, and each judge's counts under them."""
+    titles: list[str] = []
+    counts: dict[str, list[int]] = {name: [] for name in study.judges}
+    for place, title in enumerate(_NO_GRADE_TITLES):
+        if any(judge.unscored[place] for judge in study.judges.values()):
+            titles.append(title)
+            for name, judge in study.judges.items():
+                counts[name].append(judge.unscored[place])
+    return titles, counts
 
 
 def _precise(blocks: Iterator[Block]) -> Iterator[Block]:

@@ -60,12 +60,15 @@ class Grades:
     """Rows that it was never shown, and so did not fail on."""
     no_grade: dict[int, NoGrade] = field(default_factory=dict)
     """Why a row has no grade, where its verdict says. Any other gap is the judge's failure."""
+    ungraded: dict[int, Verdict] = field(default_factory=dict)
+    """The verdicts that hold no grade, so that they can be saved again with their causes."""
 
     def add(self, row: int, verdict: Verdict) -> None:
         named = verdict.value is None and not (self.scale or verdict.error)
         self.cells[row] = verdict.label if named else verdict.value
         if verdict.no_grade and self.cells[row] is None:
             self.no_grade[row] = verdict.no_grade
+            self.ungraded[row] = verdict
         if verdict.out_of_fold is not None and verdict.value is not None:
             self.cells[row] = verdict.out_of_fold
             self.learnt.add(row)
@@ -106,6 +109,14 @@ class Judged:
     @cached_property
     def scored(self) -> Mask:
         return ~np.isnan(self.values)
+
+    @cached_property
+    def gradable(self) -> Mask:
+        """The rows that have something to grade: an answer that the rubric applies to."""
+        gradable = np.ones(len(self.values), bool)
+        for row, why in self.given.no_grade.items():
+            gradable[row] = why is NoGrade.JUDGE_FAILED
+        return gradable
 
     @cached_property
     def unscored(self) -> Unscored:

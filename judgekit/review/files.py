@@ -13,7 +13,7 @@ import numpy as np
 
 from judgekit.datasets import Row, as_text, read_table
 from judgekit.errors import DataError, UsageError
-from judgekit.labelling import gist
+from judgekit.labelling import Gist, gist
 from judgekit.labels import (
     Grades,
     LabelColumn,
@@ -67,7 +67,7 @@ class ReviewedFile:
         self.size, self.loaded = 0, False
         self.ids: list[str] = []
         self.names: list[str] = []
-        self.gists: dict[str, list[tuple[float, float, bool]]] = defaultdict(list)
+        self.gists: dict[str, list[Gist]] = defaultdict(list)
         self.searched: list[str] = []
         self.columns = self._first_columns()
         self._rows: list[bytes] = []
