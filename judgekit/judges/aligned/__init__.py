@@ -19,6 +19,7 @@ from judgekit.judges.aligned.saved import (
     SavedJudge,
     SavedRubric,
     is_aligned,
+    names_the_system,
     open_aligned,
 )
 
@@ -38,6 +39,7 @@ __all__ = [
     "Steps",
     "features_of",
     "is_aligned",
+    "names_the_system",
     "nearest",
     "open_aligned",
     "row_key",

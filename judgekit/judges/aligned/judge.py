@@ -5,15 +5,19 @@ from dataclasses import replace
 from statistics import fmean
 
 from judgekit.errors import RubricError, excerpt
-from judgekit.judges.aligned.recalibration import Opinion, features_of
-from judgekit.judges.aligned.saved import Guidance, Input, SavedJudge
+from judgekit.judges.aligned.recalibration import Linear, Opinion, features_of
+from judgekit.judges.aligned.saved import Guidance, Input, SavedJudge, names_the_system
 from judgekit.judges.protocol import Judge, drawing_on, failure_of, revision, sees
 from judgekit.models import gather_all
 from judgekit.rubrics import Rubric, role_prompt
 from judgekit.types import GRADE_INPUT, SLICE_INPUT, Case, Verdict, digest
 
 _REVISED = "judgekit has revised a judge since it was aligned. Align it again."
-_NO_SLICE = "The judge was aligned by {}, which is not given here, so it makes no allowance for it."
+_NO_SLICE = "the judge was aligned by {0}, which is not given here. Align it without --by {0}"
+_STALE_FIT = "judgekit has revised a judge whose measurements this one weighs. Align it again"
+_KNEW_THE_SYSTEM = (
+    "The judge was aligned by system, which it now ignores so as to favour none. Align it again."
+)
 
 
 def with_guidance(rubric: Rubric, guidance: Guidance | None, criterion: str | None) -> Rubric:
@@ -43,6 +47,10 @@ class AlignedJudge:
         self.name, self._saved, self._judges = name, saved, judges
         self._rubric = with_guidance(rubric, saved.guidance, saved.criterion)
         inner = [judge.fingerprint for judge in judges.values()]
+        self._slices = [column for column in saved.slices if not names_the_system(column)]
+        self._ignores_system = len(self._slices) < len(saved.slices)
+        if self._ignores_system:  # Grades that were recorded while it weighed the system are stale.
+            inner.append("ignores the system")
         self.fingerprint = digest("aligned", saved.fingerprint, inner)[:16]
         self.revision = max(map(revision, judges.values()), default=1)
         self.sees = all(map(sees, judges.values()))
@@ -60,6 +68,9 @@ class AlignedJudge:
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         saved, own = self._saved, (GRADE_INPUT, SLICE_INPUT)
+        slices = {name: value for name in saved.slices if (value := _slice(name, case))}
+        if problem := self._why_it_cannot_grade(slices):
+            return Verdict(error=problem)
         plain = replace(case, extra={k: v for k, v in case.extra.items() if not k.startswith(own)})
         asked = await gather_all(each.grade(self._rubric, plain) for each in self._judges.values())
         wholes = dict(zip(self._judges, asked, strict=True))
@@ -69,11 +80,13 @@ class AlignedJudge:
         }
         if failed := [verdict for verdict in said.values() if verdict.value is None]:
             return drawing_on(failure_of(failed[0]), asked)
-        slices = {name: value for name in saved.slices if (value := _slice(name, case))}
-        verdict = self._recalibrated(said, slices)
+        weighed = {name: value for name, value in slices.items() if name in self._slices}
+        verdict = self._recalibrated(said, weighed)
         recorded = [said[each.name].value or 0.0 for each in saved.inputs if not each.judge]
         if (key := row_key(case, recorded, slices, by_id=not self._judges)) in saved.learnt:
             unseen = saved.learnt[key]
+            if self._revised or self._ignores_system:
+                unseen = None  # It came from the judge as it was, and says nothing of this one.
             verdict = replace(verdict, out_of_fold=unseen, in_prompt=unseen is None or None)
         if saved.criterion and asked:
             criteria = asked[0].criteria | {saved.criterion: verdict}
@@ -82,8 +95,23 @@ class AlignedJudge:
             learnt = key in saved.learnt or None
             verdict = replace(asked[0], value=mean, criteria=criteria, in_prompt=learnt)  # type: ignore[call-arg]
         verdict = drawing_on(verdict, asked)
-        absent = [_NO_SLICE.format(name) for name in saved.slices if name not in slices]
-        return replace(verdict, warnings=(*verdict.warnings, *absent, *[_REVISED] * self._revised))
+        warnings = list(verdict.warnings)
+        if self._revised:
+            warnings.append(_REVISED)
+        if self._ignores_system:
+            warnings.append(_KNEW_THE_SYSTEM)
+        return replace(verdict, warnings=tuple(warnings))
+
+    def _why_it_cannot_grade(self, slices: Mapping[str, str]) -> str | None:
+        """A fit gives a wrong grade if it lacks something that it weighs."""
+        if not isinstance(self._recalibration, Linear):
+            return None
+        if self._revised:
+            return _STALE_FIT
+        for name in self._slices:
+            if name not in slices:
+                return _NO_SLICE.format(name)
+        return None
 
     def _part(self, whole: Verdict) -> Verdict:
         name = self._saved.criterion

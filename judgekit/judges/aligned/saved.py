@@ -6,7 +6,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from judgekit.datasets import FileKind, check_replaceable, keeping_copy, read_json, write_text
+from judgekit.datasets import (
+    ALIASES,
+    FileKind,
+    check_replaceable,
+    fold,
+    keeping_copy,
+    read_json,
+    write_text,
+)
 from judgekit.errors import RubricError, UsageError
 from judgekit.judges.aligned.recalibration import Linear, Steps
 from judgekit.models import known_secrets, redact
@@ -17,6 +25,7 @@ from judgekit.types import GRADE_INPUT, SLICE_INPUT, Json, digest, to_json
 
 FORMAT = 1
 KIND = "judgekit aligned judge"
+_SYSTEM_COLUMNS = frozenset(map(fold, ("system", *ALIASES["system"])))
 
 
 @dataclass(frozen=True)
@@ -153,6 +162,11 @@ class AlignedResult:
     """What `align` returns. It can be given as a judge."""
 
     saved: SavedJudge | None
+
+
+def names_the_system(column: str) -> bool:
+    """Whether a column's name says that it holds the system that gave each answer."""
+    return fold(column) in _SYSTEM_COLUMNS
 
 
 def is_aligned(choice: object) -> bool:
