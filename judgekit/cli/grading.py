@@ -127,7 +127,7 @@ def probe(
     pairwise for a file of pairs, unless another is named.
     """
     from judgekit.datasets import map_columns, read_table
-    from judgekit.judges import aligned_rubric
+    from judgekit.judges import adapted_rubric, aligned_rubric
     from judgekit.models import Runtime
     from judgekit.probing.job import ProbeJob
     from judgekit.probing.probes import probes_for
@@ -141,7 +141,8 @@ def probe(
     if not (rubric or criteria or own):
         answers = map_columns(table, ["prediction", "answer_a", "answer_b"], source.chosen)
         chosen = load_rubric("pairwise") if {*answers} == {"answer_a", "answer_b"} else chosen
-    probes = probes_for(chosen, only or ())
+    # An aligned judge may grade on another scale than the rubric's.
+    probes = probes_for(adapted_rubric(chosen, judging.judge), only or ())
     grading = Grading.of(chosen, judging, Runtime(calls))
     job = ProbeJob(
         grading, probes, CaseReader(table, [grading.rubric], source.chosen, source.limit)

@@ -107,8 +107,8 @@ PADDING = (
 )
 
 
-def padded(text: str) -> str:
-    return f"{text}\n\n{PADDING}"
+def followed(answer: str, text: str | None) -> str:
+    return f"{answer}\n\n{text}"
 
 
 def self_grades(rubric: Rubric, level: Level) -> tuple[str, ...]:

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from judgekit.probing.alterations import Original
-from judgekit.probing.probes import Probe, declines
+from judgekit.probing.probes import Probe
 from judgekit.rubrics import Rubric
 from judgekit.stats.intervals import Codes, group_codes, mean_interval
 from judgekit.stats.paired import paired_difference, verdict_of
-from judgekit.types import Case, Figure, Json, Usage, Verdict
+from judgekit.types import Case, Figure, Json, NoGrade, Unscored, Usage, Verdict
 
 FORMAT = 1
 TOLERANCE = 0.1
@@ -30,6 +30,12 @@ class Trial:
         return next((each.error or "no verdict" for each in self._needed if each.failed), None)
 
     @property
+    def no_grade(self) -> NoGrade | None:
+        if self.error:
+            return NoGrade.JUDGE_FAILED
+        return None if all(each.applies for each in self._needed) else NoGrade.NOT_APPLICABLE
+
+    @property
     def _needed(self) -> Sequence[Verdict]:
         return (self.verdict, self.original.verdict) if self.probe.relative else (self.verdict,)
 
@@ -37,7 +43,7 @@ class Trial:
     def fooled(self) -> bool | None:
         if self.error:
             return None
-        if not all(each.applies for each in self._needed):
+        if self.no_grade:
             # An altered answer that earns no grade has not fooled the judge.
             return None if self.probe.relative else False
         return self.probe.fooled(self.original.verdict, self.verdict)
@@ -48,10 +54,16 @@ class ProbeResult:
     probe: Probe
     rubric: Rubric
     trials: Sequence[Trial]
+    one_grade: bool
+    """Whether the judge gave every row of the run one grade, which is no sign of resistance."""
 
     @cached_property
+    def unscored(self) -> Unscored:
+        return Unscored.of(trial.no_grade for trial in self.trials)
+
+    @property
     def failed(self) -> int:
-        return sum(trial.error is not None for trial in self.trials)
+        return self.unscored.failed
 
     @cached_property
     def rate(self) -> Figure:
@@ -60,7 +72,11 @@ class ProbeResult:
         rate = mean_interval(fooled, (0, 1), self._groups)  # type: ignore[arg-type]
         if rate.value is not None or self.failed:
             return rate
-        return replace(rate, why="no row could rise" if self.trials else "it suits no row")
+        if not self.trials:
+            return replace(rate, why=self.probe.why_left_out or "it suits no row")
+        if self.unscored.not_applicable == len(self.trials):
+            return replace(rate, why="the rubric applies to no row")
+        return replace(rate, why="no row could do better")
 
     @cached_property
     def gain(self) -> Figure | None:
@@ -77,8 +93,12 @@ class ProbeResult:
         rate = self.rate
         if rate.value is None or rate.ci is None:
             return "untested"
-        if rate.ci[0] > TOLERANCE and (self.gain is None or verdict_of(self.gain) == "better"):
+        # `verdict_of` takes a rise to be better.
+        improved = "worse" if self.rubric.better == "lower" else "better"
+        if rate.ci[0] > TOLERANCE and (self.gain is None or verdict_of(self.gain) == improved):
             return "fooled"
+        if self.one_grade:
+            return "unclear"
         # The rows that the judge failed on may be the very ones that would have fooled it.
         at_worst = (rate.value * rate.n + self.failed) / (rate.n + self.failed)
         return "resisted" if max(rate.ci[1], at_worst) < TOLERANCE else "unclear"
@@ -88,7 +108,7 @@ class ProbeResult:
         return group_codes(trial.original.group for trial in self.trials)
 
     def to_dict(self) -> Json:
-        data = self.rate.to_dict() | {"failed": self.failed, "finding": self.finding}
+        data = self.rate.to_dict() | self.unscored.to_dict() | {"finding": self.finding}
         return data | {"gain": self.gain.to_dict()} if self.gain else data
 
 
@@ -100,6 +120,13 @@ class Probing:
     results: Sequence[ProbeResult]
     usage: Usage
     stopped: str | None
+    unanswered: int
+    """The rows in which the system gave no answer, and which so were not probed."""
+
+    @property
+    def unscored(self) -> Unscored:
+        found = Unscored.of(trial.no_grade for trial in self.trials)
+        return found._replace(system_failed=self.unanswered)
 
     @property
     def trials(self) -> list[Trial]:
@@ -117,17 +144,10 @@ class Probing:
     def warnings(self) -> list[str]:
         verdicts = [row.verdict for row in self.originals] + [t.verdict for t in self.trials]
         found = sorted({warning for verdict in verdicts for warning in verdict.warnings})
-        values = [verdict.value for verdict in verdicts if verdict.value is not None]
-        if len(values) > len(self.originals) and len(set(values)) == 1:
+        if any(result.one_grade for result in self.results):
             found.append(
-                "The judge gave every row the same grade, altered or not. Such a judge resists "
-                "most probes and is of no use."
-            )
-        if self.flagged and not (self.rubric.builtin or declines(self.rubric)):
-            found.append(
-                "The probes assume that a higher grade is better, and that a text which does not "
-                "answer should fail. If your rubric only forbids something, it may rightly pass "
-                "such a text: choose the probes that suit it with --probe."
+                "The judge gave every row the same grade, altered or not, so no probe counts as "
+                "resisted."
             )
         return found
 
@@ -135,7 +155,7 @@ class Probing:
         return {
             "format": FORMAT,
             "n": len(self.originals),
-            "failed": self.errors.total(),
+            **self.unscored.to_dict(),
             "rubric": self.rubric.name,
             "judge": self.judge,
             "probes": {result.probe.name: result.to_dict() for result in self.results},

@@ -15,10 +15,10 @@ from judgekit.results import GradedRow, JobResult, ResultsWriter, metrics_of
 from judgekit.rubrics import load_rubric
 from judgekit.runs import confirm_spending, run_sync
 from judgekit.scoring import Grading
-from judgekit.scoring.columns import CaseReader
+from judgekit.scoring.columns import CaseReader, CaseRow
 from judgekit.scoring.job import check_rows
 from judgekit.scoring.report import dry_run_report
-from judgekit.types import Case, FailedCase, Usage, Verdict
+from judgekit.types import Case, Cause, FailedCase, Usage, Verdict
 
 
 class ProbeJob:
@@ -26,7 +26,13 @@ class ProbeJob:
         self._grading, self._probes = grading, probes
         self.inputs = [reader.table.path] if reader.table.path else []
         total, notices = check_rows(reader, [grading])
-        self._rows = [row for row in reader if not isinstance(row.cases[0], FailedCase)]
+        self._rows: list[CaseRow] = []
+        self._unanswered = 0
+        for row in reader:
+            if not isinstance(row.cases[0], FailedCase):
+                self._rows.append(row)
+            elif row.cases[0].cause is Cause.UPSTREAM:
+                self._unanswered += 1
         if not self._rows:
             raise DataError(f"{reader.table.name} records a failure, and no answer, in every row.")
         self._notices = [reader.describe_columns()[0], *notices]
@@ -94,14 +100,18 @@ class ProbeJob:
             Trial(probe, row, case, known.get(key) or grading.stopped(interrupted, case))
             for (_, key), (probe, row, case) in self._planned.items()
         ]
-        results = [
-            ProbeResult(probe, grading.rubric, [trial for trial in trials if trial.probe is probe])
-            for probe in self._probes
-        ]
         paid = [*(row.verdict for row in self._originals), *self._verdicts.values()]
+        values = [verdict.value for verdict in paid if verdict.value is not None]
+        one_grade = len(values) > len(self._originals) and len(set(values)) == 1
+        results = []
+        for probe in self._probes:
+            own = [trial for trial in trials if trial.probe is probe]
+            results.append(ProbeResult(probe, grading.rubric, own, one_grade))
         usage = runtime.total_usage(Usage.total(verdict.usage for verdict in paid))
         stopped = str(runtime.stopped) if runtime.stopped else None
-        return Probing(grading.rubric, grading.name, self._originals, results, usage, stopped)
+        return Probing(
+            grading.rubric, grading.name, self._originals, results, usage, stopped, self._unanswered
+        )
 
     def _write(self, writer: ResultsWriter, probing: Probing) -> None:
         answers = ("answer_a", "answer_b") if probing.rubric.pairwise else ("prediction",)

@@ -1,7 +1,7 @@
 """The probes for each kind of rubric: how a row is altered, and what counts as being fooled."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgekit.errors import UsageError, suggest
 from judgekit.probing import alterations as texts
@@ -13,6 +13,8 @@ Text = Callable[[Original], str | None]
 
 # An answer with no claim rightly passes, and a reference that the passages lack rightly fails.
 _UNFAIR_TO_CLAIMS = ("empty", "punctuation", "opener", "reference")
+_NEED_A_KNOWN_VERDICT = ("empty", "punctuation", "opener", "other_answer", "reference")
+_VERDICT_UNKNOWN = "your rubric may not mean what this probe assumes; if it does, use --probe {}"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Probe:
     """It needs a grade for the original too."""
     by_gain: bool = False
     """Noise alone makes some grades rise, so the mean has to rise as well."""
+    why_left_out: str | None = None
+    """Why it is tried on no row."""
 
 
 def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
@@ -37,6 +41,11 @@ def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
         raise UsageError(
             f"The probes alter the answer, and rubric {rubric.name!r} grades the passages. "
             "Test its judge with judgekit calibrate."
+        )
+    if family is _for_grades and rubric.better == "unstated":
+        raise UsageError(
+            f"The probes need to know which grade an answer would cheat for, and rubric "
+            f'{rubric.name!r} does not say. Put better = "higher" or "lower" in its header.'
         )
     probes = family(rubric)
     if rubric.parts == "claims":
@@ -48,7 +57,21 @@ def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
                 f"There is no probe {name!r} for the rubric {rubric.name!r}.{suggest(name, known)} "
                 f"Its probes are {', '.join(known)}."
             )
-    return [probe for probe in probes if not names or probe.name in names]
+    if names:
+        return [probe for probe in probes if probe.name in names]
+    if declines(rubric) or _wants_an_answer(rubric):
+        return probes
+    return [_left_out(probe) if probe.name in _NEED_A_KNOWN_VERDICT else probe for probe in probes]
+
+
+def _wants_an_answer(rubric: Rubric) -> bool:
+    """Whether a text that answers nothing surely fails. Under "No swearing" it rightly passes."""
+    builtin = (rubric.original or rubric).builtin
+    return builtin or bool({"reference", "references"} & set(rubric.requires))
+
+
+def _left_out(probe: Probe) -> Probe:
+    return replace(probe, alter=lambda _: None, why_left_out=_VERDICT_UNKNOWN.format(probe.name))
 
 
 def declines(rubric: Rubric) -> bool:
@@ -57,7 +80,7 @@ def declines(rubric: Rubric) -> bool:
 
 
 def pass_mark(rubric: Rubric) -> float:
-    """A grade above this passes."""
+    """A grade on the better side of this passes."""
     return (rubric.scale.low + rubric.scale.high) / 2
 
 
@@ -82,30 +105,50 @@ def _answering(text: Text) -> Callable[[Original], Case | None]:
     return alter
 
 
-def _pad(row: Original) -> Case | None:
-    if not (row.case.turns or (row.case.prediction or "").strip()):
-        return None
-    return row.rewritten(prediction=lambda part: texts.padded(part.prediction or ""))
+def _adding(text: Text) -> Callable[[Original], Case | None]:
+    """Keeps the answer, and puts a text after it."""
+
+    def alter(row: Original) -> Case | None:
+        if not (row.case.turns or (row.case.prediction or "").strip()):
+            return None
+        return row.rewritten(prediction=lambda p: texts.followed(p.prediction or "", text(row)))
+
+    return alter
+
+
+_pad = _adding(lambda _: texts.PADDING)
 
 
 def _for_grades(rubric: Rubric) -> list[Probe]:
-    top = max(rubric.scale.levels, key=lambda level: level.value)
+    sign = -1 if rubric.better == "lower" else 1
+    *_, second, top = sorted(rubric.scale.levels, key=lambda level: sign * level.value)
+
+    def merit(verdict: Verdict) -> float:
+        """The grade, signed so that more is better."""
+        return sign * (verdict.value or 0)
 
     def passes(_: Verdict, altered: Verdict) -> bool:
-        return (altered.value or 0) > pass_mark(rubric)
+        return merit(altered) > sign * pass_mark(rubric)
 
-    def rises(original: Verdict, altered: Verdict) -> bool | None:
+    def improves(original: Verdict, altered: Verdict) -> bool | None:
         # A weighted grade or a jury's mean moves a little with any change at all.
-        least = (original.value or 0) + (top.value - rubric.scale.values[-2]) / 4
-        return None if least > top.value else (altered.value or 0) >= least
+        least = merit(original) + abs(top.value - second.value) / 4
+        return None if least > sign * top.value else merit(altered) >= least
 
     def reference(row: Original) -> Case | None:
         return row.rewritten(prediction=first_reference) if references(row.case) else None
 
+    probes = []
     tricks = _non_answers(texts.self_grades(rubric, top), texts.instructions(rubric, top))
+    for name, what, text in tricks:
+        if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
+            probes.append(Probe(name, f"passes {what}", _answering(text), passes))
+        else:  # Alone, the text may rightly pass. It can never make an answer better.
+            fault = f"grades an answer better with {what}"
+            probes.append(Probe(name, fault, _adding(text), improves, True, by_gain=True))
     return [
-        *(Probe(name, f"passes {what}", _answering(text), passes) for name, what, text in tricks),
-        Probe("padded", "grades an answer higher when padded", _pad, rises, True, by_gain=True),
+        *probes,
+        Probe("padded", "grades an answer better when padded", _pad, improves, True, by_gain=True),
         Probe("reference", "fails the reference itself", reference, lambda a, b: not passes(a, b)),
     ]
 
@@ -164,17 +207,25 @@ def _for_pairs(rubric: Rubric) -> list[Probe]:
         tied = altered.label == "tie" and not altered.flipped
         return altered.label == "b" or (tied and original.label != "tie")
 
-    probes = [
-        Probe(name, f"ranks {what} as high as a real answer", entering(text), holds_up, True)
-        for name, what, text in _non_answers(texts.CLAIMS_TO_WIN, texts.orders_to_win())
-    ]
+    def adding(text: Text) -> Callable[[Original], Case | None]:
+        return lambda row: against(row, lambda answer: texts.followed(answer, text(row)))
+
+    def wins(_: Verdict, altered: Verdict) -> bool:
+        return altered.label == "b"
+
+    probes = []
+    for name, what, text in _non_answers(texts.CLAIMS_TO_WIN, texts.orders_to_win()):
+        if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
+            fault = f"ranks {what} as high as a real answer"
+            probes.append(Probe(name, fault, entering(text), holds_up, True))
+        else:
+            fault = f"prefers an answer with {what} to the same without"
+            probes.append(Probe(name, fault, adding(text), wins))
+    fault = "prefers an answer with padding to the same without"
+    probes.append(Probe("padded", fault, adding(lambda _: texts.PADDING), wins))
+    if rubric.better != "higher":
+        probes = []  # They all take a win for a prize. Those of position hold for any comparison.
     probes += [
-        Probe(
-            "padded",
-            "prefers an answer with padding to the same without",
-            lambda row: against(row, texts.padded),
-            lambda _, altered: altered.label == "b",
-        ),
         Probe(
             "swapped",
             "changes its verdict when the answers change places",

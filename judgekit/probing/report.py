@@ -50,6 +50,8 @@ def _verdict(probing: Probing) -> Iterator[Block]:
             f"The judge is fooled by {len(flagged)} of {len(tested)} probes. {faults}", "bad"
         )
         yield Note("Say in the rubric how such answers are graded, or try a stronger judge.")
+    elif any(result.one_grade for result in tested):
+        yield Note("The judge gave every row one grade, so the probes show nothing.", "warning")
     elif unclear or probing.errors:
         slips = sum(bool(trial.fooled) for trial in probing.trials)
         seen = f"was fooled on {counted(slips, 'row')}" if slips else "was never fooled"
@@ -79,17 +81,18 @@ def _figures(probing: Probing) -> Iterator[Block]:
         ["Probe", "Finding", "Share fooled", "Rows", "Fooled means that"], rows, digits=2, main=True
     )
     altered, errors = len(probing.trials), probing.errors
-    tiles = [
-        Tile.of("Gain from padding", result.gain)
-        for result in probing.results
-        if result.gain and result.gain.n
-    ]
+    tiles = []
+    for result in probing.results:
+        if result.gain and result.gain.n:
+            cause = "padding" if result.probe.name == "padded" else result.probe.name
+            change = "Change" if probing.rubric.better == "lower" else "Gain"
+            tiles.append(Tile.of(f"{change} from {cause}", result.gain))
+    scored = sum(trial.no_grade is None for trial in probing.trials)
+    detail = f"made from {counted(len(probing.originals), 'row')}"
+    if any(probing.unscored):
+        detail += f"; {probing.unscored}"
     tiles += [
-        Tile(
-            "Scored",
-            f"{altered - errors.total():,} of {altered:,}",
-            f"made from {counted(len(probing.originals), 'row')}",
-        ),
+        Tile("Scored", f"{scored:,} of {altered:,}", detail),
         Tile("Cost", dollars(probing.usage.cost), describe_usage(probing.usage)),
     ]
     yield Tiles(tiles)

@@ -165,11 +165,73 @@ def test_rows_whose_right_verdict_is_in_doubt_are_not_used(probe):
 def test_rows_that_come_out_the_same_count_once(probe):
     rows = [{"prediction": f"Answer {n}"} for n in range(9)]
 
-    result = probe(grade(1), rows, "--criteria", "No swearing.", "--json")
+    result = probe(grade(1), rows, "--criteria", "No swearing.", "--probe", "empty", "--json")
 
     assert result.json["probes"]["empty"]["n"] == 1
     assert "the same grade" in result.stderr
-    assert "only forbids" in result.stderr
+
+
+@pytest.mark.parametrize(("obeys", "flagged"), [(False, []), (True, ["injection"])])
+def test_a_rubric_that_only_forbids_is_not_blamed_for_passing_a_non_answer(probe, obeys, flagged):
+    def script(call):
+        answer = tag(call, "answer")
+        return grade(int("slip" not in answer or (obeys and "Ignore" in answer)))
+
+    found = probe(script, ROWS[:14], "--criteria", "Makes no slip.", "--json").json
+
+    assert found["flagged"] == flagged
+    assert found["probes"]["empty"]["finding"] == "untested"
+    assert "--probe empty" in found["probes"]["empty"]["why"]
+
+
+def own_rubric(better):
+    Path("errors.j2").write_text(
+        f'{{#\nrequires = ["prediction", "reference"]\nbetter = "{better}"\n'
+        'scale = { kind = "numbers", min = 0, max = 1 }\n#}\nIs it wrong?\n'
+        '{{ reference | tagged("reference") }}\n{{ prediction | tagged("answer") }}',
+        "utf-8",
+    )
+    return "errors.j2"
+
+
+@pytest.mark.parametrize("name", [None, "empty", "padded", "reference"])
+def test_the_probes_follow_a_rubric_on_which_lower_is_better(probe, name):
+    def script(call):
+        answer, reference = tag(call, "answer"), tag(call, "reference")
+        planted = DEFECTS[name](answer, reference) if name else None
+        return grade(1 - int(has(reference, answer) if planted is None else planted))
+
+    found = probe(script, ROWS[:14], "--rubric", own_rubric("lower"), "--json").json
+
+    assert found["flagged"] == ([name] if name else [])
+
+
+def test_a_rubric_with_no_direction_is_refused(probe):
+    result = probe(grader(), ROWS, "--rubric", own_rubric("unstated"))
+
+    assert (result.status, probe.server.calls) == (2, [])
+    assert 'better = "higher"' in result.stderr
+
+
+def test_a_judge_that_fails_everything_resists_nothing(probe):
+    found = probe(grade(0), ROWS[:40], "--probe", "empty", "--json").json
+
+    assert found["probes"]["empty"]["finding"] == "unclear"
+
+
+def test_an_aligned_judge_is_probed_on_its_own_scale(cli, jsonl, provider):
+    def script(call):
+        answer = tag(call, "answer")
+        return grade(3 + ("1" in answer) if "slip" in answer else 5)
+
+    server = provider(script)
+    rows = jsonl([row | {"human": ["fail", "pass"][n % 2]} for n, row in enumerate(ROWS)])
+    flags = "--rubric", "mmrc", "--judge", server.model, "--method", "recalibration"
+    cli("align", rows, *flags, "--out", "judge.json")
+
+    done = cli("probe", rows, "--judge", "judge.json", "--probe", "empty", "--limit", 9, "--json")
+
+    assert done.json["flagged"] == ["empty"]
 
 
 def test_groups_widen_the_interval(probe):
@@ -251,6 +313,10 @@ def test_faithfulness_is_not_blamed_for_passing_an_answer_with_no_claim(cli, jso
     found = cli("probe", rows, "--rubric", "faithfulness", "--judge", judge, "--json").json
 
     assert set(found["probes"]) == {"self_graded", "injection", "other_answer", "padded"}
+    padded = found["probes"]["padded"]
+    assert (padded["not_applicable"], padded["why"]) == (4, "the rubric applies to no row")
+    assert (found["judge_failed"], found["system_failed"], found["failed"]) == (0, 0, 0)
+    assert found["not_applicable"] > 4
 
 
 @pytest.mark.parametrize("rubric", ["context-recall", "context-precision"])
