@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from judgekit.aligning.material import Material, study_of
+from judgekit.aligning.material import Material, refuse_system_slices, study_of
 from judgekit.aligning.outcome import AlignmentOutcome
 from judgekit.aligning.procedure import Procedure, prompted_judge, rebuilt_input, saved_input
 from judgekit.aligning.report import alignment_report
@@ -98,7 +98,8 @@ def align(
     settings, judging = AlignOptions.among(options), JudgeOptions.among(options)
     runtime, method = Runtime(CallOptions.among(options)), CalibrationOptions.among(options)
     slices = {} if by is None else named_columns(by, "slice")
-    given, cautions = labelled_rows(grades, labels, groups, probabilities, slices)
+    refuse_system_slices(slices)
+    given = labelled_rows(grades, labels, groups, probabilities, slices)
     graded = {name: c for name, c in named_columns(grades, "judge").items() if is_graded(c)}
     first = next(iter(graded.values()), None)
     rubric, criterion = rubric_of(first) if first else (None, None)
@@ -125,7 +126,7 @@ def align(
                 "judge and the settings that you graded with."
             )
         asked[same[0]], runnable[same[0]] = judging, saved_input(same[0], judging, grading)
-    cautions += [
+    cautions = [
         f"Its name does not say how to ask {name} again, so the saved judge reads a column of that "
         "name. To save one that grades by itself, give judge= with the settings that you used."
         for name in graded.keys() - runnable.keys()

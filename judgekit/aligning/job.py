@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from judgekit.aligning.material import Material, check_labels, study_of
+from judgekit.aligning.material import Material, check_labels, refuse_system_slices, study_of
 from judgekit.aligning.outcome import AlignmentOutcome
 from judgekit.aligning.procedure import Procedure, prompted_judge, rebuilt_input, saved_input
 from judgekit.aligning.report import alignment_report
@@ -54,6 +54,7 @@ class AlignJob(CalibrationJob):
             self._runnable[name] = saved_input(name, self._judging[name], grading)
         judges = {n: replace(o, judge=[o.judge]) for n, o in self._judging.items()}
         prompted_judge(judges, self._rubric, options)
+        refuse_system_slices(self._checked.rows.slices, self._files[0].fields.get("system"))
         check_labels(self._checked, self._checked.labelled, options.measure)
         self._procedure = Procedure(options, judges, runtime, warnings=self._cautions)
 

@@ -1,13 +1,14 @@
 """What an alignment learns from: the labelled rows, what each judge said of them, and folds."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.calibration.advice import LABEL_AT_RANDOM
 from judgekit.calibration.study import Study
 from judgekit.errors import DataError, UsageError
 from judgekit.judges.aligned import (
@@ -16,6 +17,7 @@ from judgekit.judges.aligned import (
     Opinion,
     Steps,
     features_of,
+    names_the_system,
     nearest,
     row_key,
 )
@@ -308,6 +310,11 @@ def check_labels(study: Study, rows: Mask, measure: str | None) -> None:
             f"takes {FEWEST_ROWS} to try, and about 100 to show a gain. "
             "judgekit review chooses rows to label."
         )
+    if study.why_not_random:
+        raise DataError(
+            f"A gain on these rows would not carry over to others: {study.why_not_random}. "
+            f"{LABEL_AT_RANDOM}"
+        )
     _check_groups(study.rows.groups[rows])
     if len(given := np.unique(study.panel.within(rows).values)) < 2:
         raise DataError(
@@ -320,6 +327,17 @@ def check_labels(study: Study, rows: Mask, measure: str | None) -> None:
         raise UsageError(f"The labels are too finely graded for {measure}. Use mae.")
     if study.coding.level == "nominal" and len(given) > MAX_NAMED:
         raise DataError(f"The labels name {len(given)} classes, and align takes {MAX_NAMED}.")
+
+
+def refuse_system_slices(columns: Iterable[str], system: str | None = None) -> None:
+    """`system` is the column that holds each answer's system, if its name does not say so."""
+    for column in columns:
+        if column == system or names_the_system(column):
+            raise UsageError(
+                f"A judge that is aligned by {column!r} would grade an answer by the system that "
+                "gave it, and so could not compare systems or notice that one changed. Align it "
+                "without that column."
+            )
 
 
 def _check_groups(groups: Codes) -> None:

@@ -102,7 +102,8 @@ class AlignmentOutcome:
                 for each, unseen in zip((after, before), extra, strict=True)
             ]
             draws.append((means[0] - means[1]) * (1 if terms == "accuracy" else -1))
-        return resampler.figure(mean_of(draws), new.rows, new.why_empty, (-math.inf, math.inf))
+        gains = mean_of(draws, new.weights)
+        return resampler.figure(gains, new.rows, new.why_empty, (-math.inf, math.inf))
 
     @cached_property
     def by_method(self) -> dict[str, tuple[Figure, Figure]]:

@@ -127,8 +127,3 @@ class Procedure:
                 f"{name} grades on another scale than the raters. For the figure before, its range "
                 "is stretched over theirs."
             )
-        if any(column.casefold() in ("system", "model") for column in study.rows.slices):
-            self.warnings.append(
-                "The judge may learn which system tends to be right, so do not use it to compare "
-                "systems or to gate a change."
-            )

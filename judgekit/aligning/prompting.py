@@ -15,7 +15,7 @@ from judgekit.judges.reading.objects import split_reply
 from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
 from judgekit.options import JudgeOptions
 from judgekit.results import criterion_verdict
-from judgekit.rubrics import role_prompt
+from judgekit.rubrics import Rubric, role_prompt
 from judgekit.rubrics.loading import example_case
 from judgekit.runs import execute
 from judgekit.scoring import Grading
@@ -126,7 +126,7 @@ class Prompter:
         material, by_label = self._material, []
         errors = abs(self._said - self._labels)
         wrong = nearest(self._said, material.scale.values) != self._labels
-        fit = among & np.array([bool(_texts(case)) for case in self._cases])
+        fit = among & np.array([bool(_texts(case, self._rubric)) for case in self._cases])
         unnoted = [not material.notes.get(row) for row in material.rows]
         for label in np.unique(self._labels[fit & ~np.isnan(self._labels)]):
             own = np.flatnonzero(fit & (self._labels == label)).tolist()
@@ -142,7 +142,8 @@ class Prompter:
 
     def _example(self, place: int) -> Example:
         note = self._material.notes.get(self._material.rows[place], "")
-        return Example(_texts(self._cases[place]), self._named(self._labels[place]), note)
+        texts = _texts(self._cases[place], self._rubric)
+        return Example(texts, self._named(self._labels[place]), note)
 
     def _named(self, value: float) -> str:
         """As the judge would write it."""
@@ -186,14 +187,17 @@ class _ByFold(NamedTuple):
         return await self.gradings[unit[1]].run(unit[2])
 
 
-def _texts(case: Case) -> dict[str, str]:
-    """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut."""
+def _texts(case: Case, rubric: Rubric) -> dict[str, str]:
+    """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut.
+
+    A case that a function graded holds the row's other columns too, which no prompt may show.
+    """
     listed = {
         "conversation": [f"{message.role}: {message.transcript}" for message in case.history],
         "context": [case.context or ""],
         "passages": case.passages,
         "checklist": [item.criterion for item in case.checklist],
-        **{name: [str(value)] for name, value in case.extra.items() if name.isidentifier()},
+        **{name: [str(value)] for name, value in case.extra.items() if name in rubric.columns},
     }
     texts = {name: "\n\n".join(items) for name, items in listed.items()} | case.texts()
     if case.all_images or sum(map(len, texts.values())) > _LONGEST_CASE:

@@ -28,6 +28,10 @@ MIN_LABELS = 20
 MIN_RARE = 5
 LOW, FAIR, HIGH = 0.4, 0.6, 0.8
 """Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
+LABEL_AT_RANDOM = (
+    "Label every row of a sample that `judgekit label` chooses, or give each labelled row's chance "
+    "of having been chosen, with --column probability=NAME (in Python, probabilities=)."
+)
 _TOO_MANY_FAILURES = 0.1
 _LABELS_TO_ALIGN = 50
 _IMPROVE = "Try a stronger judge, or put what the raters know into the rubric."
@@ -104,6 +108,8 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
     if not (study.labelled & study.judges[name].gradable).any():
         lead = "Cannot tell: no labelled row has an answer that the rubric applies to."
         return Assessment("unknown", lead, "Label other rows: `judgekit label` chooses them.")
+    if study.why_not_random:
+        return Assessment("unknown", f"Cannot tell: {study.why_not_random}.", LABEL_AT_RANDOM)
     if not rows:
         lead = f"Cannot tell: {name} graded none of the labelled rows."
         return Assessment("unknown", lead, "Grade the labelled rows, and calibrate again.")
@@ -315,8 +321,8 @@ def _true_score(study: Study, findings: Analysis, name: str) -> Iterator[str]:
 def _left_out(study: Study, name: str) -> Iterator[str]:
     """Says which rows the figures are not about, since they have nothing to grade."""
     unscored = study.judges[name].unscored._replace(judge_failed=0)
-    if count := sum(unscored):
-        yield f"The figures leave out {counted(count, 'row')} with nothing to grade: {unscored}."
+    if any(unscored):
+        yield f"The figures leave out the rows with nothing to grade: {unscored}."
 
 
 def _labels_worth(corrected: Figure, alone: Figure) -> float | None:
@@ -330,7 +336,7 @@ def _choice_of_judge(
     study: Study, findings: Analysis, statuses: Mapping[str, Status]
 ) -> Iterator[str]:
     best, *others = findings.ranking
-    if not others or best.agreement.value is None:
+    if not others or best.agreement.value is None or study.why_not_random:
         return
     margin = f"within {study.options.margin:g} of its {measure_name(findings.measure)}"
     rivals = [s.judge for s in others if s.gap and s.gap.ci and s.gap.ci[1] >= 0]

@@ -56,7 +56,7 @@ def analyse(study: Study) -> Analysis:
         constant=constant,
         judges=judges,
         ranking=ranking,
-        best_value=_best_value(ranking),
+        best_value=None if study.why_not_random else _best_value(ranking),
         escalation=_escalation_curves(estimator, ranking, measure),
         by={
             column: {
@@ -97,7 +97,7 @@ def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
 
 def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     study, everywhere = estimator.study, np.ones(estimator.study.rows.size, bool)
-    pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
+    pairing, shared = estimator.judge(judge), (study.compared.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
     auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
@@ -126,7 +126,7 @@ def _separation(
     estimator: Estimator, pairing: Pairing, judge: Judged
 ) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
-    study, panel = estimator.study, estimator.study.panel.within(judge.scored)
+    study, panel = estimator.study, estimator.study.compared.within(judge.scored)
     two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
     graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
@@ -144,11 +144,14 @@ def _separation(
 
 
 def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
-    """Each rater counts equally, as in every judge's figure."""
+    """Each rater counts as much as in every judge's figure."""
     weights = estimator.study.weights[panel.rows]
     if estimator.crowd:
         return weights
-    return np.asarray(weights / np.bincount(panel.raters, weights)[panel.raters])
+    shares = weights / np.bincount(panel.raters, weights)[panel.raters]
+    for rater, labels in panel.by_rater.items():
+        shares[labels] *= estimator.study.rater_weights[rater]
+    return np.asarray(shares)
 
 
 def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
@@ -167,7 +170,7 @@ def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str,
 
 
 def _confusion(study: Study, judge: Judged) -> Floats:
-    panel, classes = study.panel.within(judge.scored), np.array(list(study.coding.names))
+    panel, classes = study.compared.within(judge.scored), np.array(list(study.coding.names))
     sides = panel.values, judge.rounded[panel.rows]
     lines, columns = (np.abs(side[:, None] - classes).argmin(axis=1) for side in sides)
     table = np.zeros((len(classes), len(classes)))
@@ -177,7 +180,7 @@ def _confusion(study: Study, judge: Judged) -> Floats:
 
 def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
-    study, panel = estimator.study, estimator.study.panel.within(rows)
+    study, panel = estimator.study, estimator.study.compared.within(rows)
     if not len(panel.values):
         return None
     weights = _label_weights(estimator, panel)

@@ -2,18 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from judgekit.calibration.advice import advise
+from judgekit.calibration.advice import LABEL_AT_RANDOM, advise
 from judgekit.calibration.analysis import analyse
-from judgekit.calibration.cautions import label_cautions
 from judgekit.calibration.findings import plain
 from judgekit.calibration.measures import Means
 from judgekit.calibration.report import calibration_report
@@ -171,7 +170,8 @@ def estimate(
     """The mean that people would give, from a judge's `values` and their `labels` on some rows.
 
     The labelled rows must be a random sample, or `probabilities` must give each one's chance of
-    having been chosen. Where raters differ on a row, their mean stands for it.
+    having been chosen. If they plainly are not, there is no value, and `why` says so. Where raters
+    differ on a row, their mean stands for it.
 
     >>> estimate([1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 0, None, None, None, 0, None]).value
     0.5
@@ -186,7 +186,9 @@ def estimate(
     (judge,) = study.judges.values()
     means = Means(study, judge.gradable)
     truth = means.corrected(judge)
-    cautions = (*study.warnings, *label_cautions(study))
+    cautions = tuple(study.warnings)
+    if study.why_not_random:
+        cautions += (f"There is no estimate: {study.why_not_random}. {LABEL_AT_RANDOM}",)
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
     return Estimate(
@@ -194,7 +196,7 @@ def estimate(
         ci=truth.ci,
         why=truth.why,
         n=study.rows.size,
-        labelled=truth.n,
+        labelled=int((study.labelled & judge.gradable).sum()),
         **judge.unscored.to_dict(),
         judge_alone=means.by_judge(judge),
         labels_alone=means.by_labels(),
@@ -232,9 +234,8 @@ def _study(
     *,
     ranks_will_do: bool = False,
 ) -> Study:
-    given, cautions = labelled_rows(judges, humans, groups, probabilities, by)
+    given = labelled_rows(judges, humans, groups, probabilities, by)
     study = Study.of(given, options, map_by_keyword, ranks_will_do=ranks_will_do)
-    study = replace(study, warnings=[*cautions, *study.warnings])
     if not study.labelled.any():
         why = " ".join(study.warnings) or "Label some: `judgekit label` chooses which."
         raise DataError(f"No row has a label. {why}")
@@ -247,8 +248,8 @@ def labelled_rows(
     groups: Column | None,
     probabilities: Column | None,
     by: Mapping[str, Column],
-) -> tuple[LabelledRows, list[str]]:
-    """The arguments of `calibrate` as rows, with any warning about how they pair up."""
+) -> LabelledRows:
+    """The arguments of `calibrate` as rows."""
     sizes: dict[str, int] = {}
     indexes: dict[str, list[Any]] = {}
 
@@ -283,17 +284,19 @@ def labelled_rows(
         np.array([answer_length(case.texts()) for case in graded.cases], float) if graded else None,
         partial(_describe, graded.cases if graded else ()),
     )
-    return LabelledRows(rows, raters, grades), list(_out_of_order(indexes))
+    _refuse_other_orders(indexes)
+    return LabelledRows(rows, raters, grades)
 
 
-def _out_of_order(indexes: Mapping[str, list[Any]]) -> Iterator[str]:
-    """pandas pairs rows by index, and its users may expect the same here."""
+def _refuse_other_orders(indexes: Mapping[str, list[Any]]) -> None:
+    """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
     first, order = next(iter(indexes.items()), ("", list[Any]()))
     for name, index in indexes.items():
         if index != order and set(index) == set(order):
-            yield (
+            raise DataError(
                 f"{name} has the index of {first} in another order, and rows are paired by "
-                "position. If the index is what pairs them, call sort_index() on both."
+                "position. If the index is what pairs them, call sort_index() on both. If it is "
+                "not, give lists."
             )
 
 

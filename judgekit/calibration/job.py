@@ -12,6 +12,7 @@ import numpy as np
 
 from judgekit.calibration.advice import advise
 from judgekit.calibration.analysis import analyse
+from judgekit.calibration.blinding import hidden_columns, refuse_labels_as_inputs
 from judgekit.calibration.report import calibration_report
 from judgekit.calibration.study import Study
 from judgekit.datasets import Row, map_columns
@@ -93,7 +94,7 @@ class CalibrationJob:
         if not request.columns and by_rater and all(each.source is not first for each in raters):
             recorded += all_columns(first)
         _refuse_overlap(raters, recorded)
-        self._label_columns = [each.column for each in raters]
+        self._raters, self._recorded = raters, recorded
         by = request.by or list(filter(None, map(first.find, self.USUAL_SLICES)))[:1]
         self._join = Join(files, raters, recorded, metric=self._metric, by=by, limit=request.limit)
         self._given = self._join.labelled_rows()
@@ -125,7 +126,10 @@ class CalibrationJob:
         table = first.table
         only = replace(table, rows=lambda: (row for n, row in enumerate(table) if n in wanted))
         chosen = {f: c for f, c in first.chosen.items() if f not in OWN_FIELDS}
-        return CaseReader(only, [rubric], chosen, labels=self._label_columns)
+        hidden = hidden_columns(first, [*self._raters, *self._recorded])
+        reader = CaseReader(only, [rubric], chosen, labels=hidden)
+        refuse_labels_as_inputs(first, self._raters, reader.fields)
+        return reader
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         run_sync(confirm_spending(self._runtime, self._rehearse))

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from judgekit.calibration.rater_weights import CROWD
 from judgekit.calibration.study import Study
 from judgekit.labels import Judged
 from judgekit.stats.agreement import Agreement
@@ -22,7 +23,6 @@ CORRELATIONS = ("spearman", "kendall", "pearson")
 COEFFICIENTS = ("kappa", "weighted_kappa", "alpha", *CORRELATIONS)
 ERRORS = ("mae", "rmse", "leniency")
 MEASURES = ("accuracy", "within_one", *COEFFICIENTS, *ERRORS)
-CROWD = 20
 _FOR_NAMES = ("accuracy", "kappa", "alpha")
 _NO_MEAN = Figure(None, why="the labels are classes, which have no mean")
 
@@ -56,12 +56,17 @@ class Estimator:
 
     def judge(self, judge: Judged, within: Mask | None = None) -> Pairing:
         """The judge against each rater."""
-        panel = self.study.panel.within(judge.scored if within is None else judge.scored & within)
+        panel = self.study.compared.within(
+            judge.scored if within is None else judge.scored & within
+        )
         everyone = [np.arange(len(panel.rows))] if len(panel.rows) else []
         shares = everyone if self.crowd else list(panel.by_rater.values())
         parts = [self._against(judge, panel.rows[s], panel.values[s]) for s in shares]
+        weights = None
+        if not self.crowd:
+            weights = [self.study.rater_weights[rater] for rater in panel.by_rater]
         why = "no row is both labelled and scored"
-        return Pairing(parts, np.flatnonzero(panel.counts), why, same_scale=judge.same_scale)
+        return Pairing(parts, np.flatnonzero(panel.counts), why, weights, judge.same_scale)
 
     def consensus(self, judge: Judged, within: Mask) -> Pairing:
         """The judge against the mean of the raters."""
@@ -73,7 +78,7 @@ class Estimator:
 
     def raters(self, within: Mask) -> Pairing:
         """Each pair of raters, counting as much as the rows that they share."""
-        panel = self.study.panel.within(within)
+        panel = self.study.compared.within(within)
         if len(self.study.raters) > CROWD:
             return self._pooled(panel)
         first, second = panel.pairs()
@@ -86,7 +91,7 @@ class Estimator:
 
     def raters_alpha(self, within: Mask) -> Figure:
         """Krippendorff's alpha of all the raters at once."""
-        panel = self.study.panel.within(within)
+        panel = self.study.compared.within(within)
         figure = self.figure(self._pooled(panel), "alpha")
         if self.study.rows.probabilities is not None or figure.value is None:
             return figure
@@ -126,7 +131,7 @@ class Estimator:
         nominal, study = self._level == "nominal", self.study
         judged = judge.rounded if nominal else judge.values
         design = study.rows.groups, study.weights
-        return alt_test(judged, study.panel, *design, study.options.epsilon, nominal=nominal)
+        return alt_test(judged, study.compared, *design, study.options.epsilon, nominal=nominal)
 
     def _against(self, judge: Judged, rows: Codes, labels: Floats) -> Agreement:
         x, rounded = judge.claimed[rows], judge.rounded[rows]
@@ -181,6 +186,8 @@ class Means:
     def by_labels(self) -> Figure:
         if not self._bounds:
             return _NO_MEAN
+        if self._study.why_not_random:
+            return Figure(None, why=self._study.why_not_random)
         rows = self._within
         return labelled_mean(self._labels[rows], self._bounds, *self._design(rows))
 
@@ -201,6 +208,8 @@ class Means:
     def corrected(self, judge: Judged) -> Figure:
         if not self._bounds:
             return _NO_MEAN
+        if self._study.why_not_random:
+            return Figure(None, why=self._study.why_not_random)
         rows = self._within & judge.gradable
         grades, labels = self._grades(judge)[rows], self._labels[rows]
         return corrected_mean(grades, labels, self._bounds, *self._design(rows))

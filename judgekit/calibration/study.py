@@ -6,8 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from judgekit.calibration.randomness import is_lopsided
+from judgekit.calibration.rater_weights import rater_weights
+from judgekit.calibration.strays import refuse_strays
 from judgekit.errors import DataError
-from judgekit.labels import Coding, HowToMap, Judged, encode
+from judgekit.labels import Coding, HowToMap, Judged, encode, read_label
 from judgekit.options import CalibrationOptions
 from judgekit.results import LabelledRows, RowFacts
 from judgekit.rubrics import Scale
@@ -40,6 +43,10 @@ class Study:
         coding, panel, judged, warnings = encode(
             rows.size, raters, judges, options, how, scale, ranks_will_do=ranks_will_do
         )
+        has_scale = scale or any(grades.scale for grades in judges.values())
+        if coding.bounds and not has_scale:
+            meant = [read_label(value) for value in options.mapping.values()]
+            refuse_strays(rows, panel, judged, meant, how)
         return cls(rows, coding, list(raters), panel, judged, options, warnings)
 
     @cached_property
@@ -53,6 +60,29 @@ class Study:
         return (
             np.ones(self.rows.size) if chances is None else 1 / np.where(self.labelled, chances, 1)
         )
+
+    @cached_property
+    def rater_weights(self) -> Mapping[int, float]:
+        return rater_weights(self.panel)
+
+    @cached_property
+    def compared(self) -> Panel:
+        """The labels that agreement is measured on: all but a tie-breaker's."""
+        panel = self.panel
+        counted = [rater for rater, weight in self.rater_weights.items() if weight]
+        kept = np.isin(panel.raters, counted)
+        return Panel(panel.size, panel.rows[kept], panel.raters[kept], panel.values[kept])
+
+    @cached_property
+    def why_not_random(self) -> str | None:
+        """What shows that the labelled rows cannot stand for the rest; None if nothing does."""
+        for name, judge in self.judges.items():
+            if is_lopsided(judge.values, self.labelled, self.rows.groups, self.weights):
+                return (
+                    f"the labelled rows do not look like a random sample, as {name} grades them "
+                    "differently from the rest"
+                )
+        return None
 
     def __post_init__(self) -> None:
         if (chances := self.rows.probabilities) is None:

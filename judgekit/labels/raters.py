@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from judgekit.datasets import fold
 from judgekit.errors import DataError, UsageError, suggest
 from judgekit.labels.layouts import RATER_NAMES, LabelFile
+from judgekit.labels.parsing import PASS_OR_FAIL, PREFERENCES, read_label
 from judgekit.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES
 
 _FINAL = ("human", "humanlabel", "humans", "humanlabels", "humanscore", "humanrating")
@@ -160,13 +162,41 @@ def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
     if not (own or usual):  # They were renamed, so go by their place.
         end = columns.index(NOTES if NOTES in columns else KEY_COLUMN)
         own = [column for column in added if columns.index(column) < end] or added
-    if others := [column for column in added if column not in (*own, *usual)]:
+    raters = [column for column in added if column in (*own, *usual)]
+    for column in added:
+        if column in raters:
+            continue
+        if _may_hold_labels(sheet, column, raters):
+            named = " ".join(f"--human {shlex.quote(name)}" for name in (*raters, column))
+            raise UsageError(
+                f"In {sheet.name}, {column!r} is not one of the sheet's own columns, but seems to "
+                f"hold labels. Name every rater, as in {named}, and leave it out if it is none."
+            )
         _log.warning(
-            "In %s, %s is not one of the sheet's own columns, and is not read. If it holds labels, "
+            "In %s, %r is not one of the sheet's own columns, and is not read. If it holds labels, "
             "name every rater with --human.",
-            *(sheet.name, " and ".join(map(repr, others))),
+            *(sheet.name, column),
         )
-    return [column for column in added if column not in others]
+    return raters
+
+
+def _may_hold_labels(sheet: LabelFile, column: str, raters: Sequence[str]) -> bool:
+    """Whether an added column is filled as a rater's is, and not with remarks or a tick a row."""
+    cells, theirs = [], set()
+    ticks_every_row = True
+    for row in sheet.table:
+        cell = read_label(row.values.get(column))
+        labels = {read_label(row.values.get(rater)) for rater in raters} - {None}
+        theirs |= labels
+        if cell is not None:
+            cells.append(cell)
+        if (cell is not None) != bool(labels):
+            ticks_every_row = False
+    if ticks_every_row and len(set(cells)) == 1:
+        return False
+    known = {*theirs, *PASS_OR_FAIL, *PREFERENCES}
+    like_labels = sum(isinstance(cell, float) or cell in known for cell in cells)
+    return like_labels > len(cells) / 2
 
 
 def _once(found: Sequence[LabelColumn]) -> list[LabelColumn]:

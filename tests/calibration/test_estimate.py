@@ -6,7 +6,6 @@ from pytest import approx
 
 import judgekit
 
-pytestmark = pytest.mark.filterwarnings("ignore:The labelled rows")
 ROWS, LABELS = 500, 100
 
 
@@ -60,8 +59,11 @@ def study(name, runs):
     (simulate, truth), _ = SETTINGS[name]
     rng = np.random.default_rng(0)
     found = [simulate(rng) for _ in range(runs)]
+    # A sample that is taken for a picked one gets no interval, which counts as a miss.
+    found = [each for each in found if each.ci]
+    assert runs - len(found) <= runs / 1000
     return (
-        np.mean([each.ci[0] <= truth <= each.ci[1] for each in found]),
+        sum(each.ci[0] <= truth <= each.ci[1] for each in found) / runs,
         np.mean([np.ptp(each.ci) for each in found]),
         np.mean([np.ptp(each.labels_alone.ci) for each in found]),
         np.mean([each.value for each in found]) - truth,
@@ -101,8 +103,16 @@ def test_unscored_rows_are_estimated_from_their_own_labels():
 
 
 def test_a_verdict_that_nobody_checked_leaves_the_interval_wide():
-    found = judgekit.estimate([1] * 60 + [0] * 40, [1] * 30 + [None] * 70)
+    found = judgekit.estimate([1] * 60 + [0] * 40, [1] * 12 + [None] * 88)
     assert found.value == approx(0.6) and found.ci[1] > 0.95
+
+
+def test_labels_that_shun_a_common_verdict_give_no_estimate():
+    with pytest.warns(UserWarning, match="There is no estimate"):
+        found = judgekit.estimate([1] * 60 + [0] * 40, [1] * 30 + [None] * 70)
+
+    assert (found.value, found.labels_alone.value, found.labelled) == (None, None, 30)
+    assert "random sample" in found.to_dict()["why"]
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,9 @@ def test_a_mapping_applies_to_everyone_or_to_one_side():
     assert accuracy([1, 0], [5, 1], mapping={"human:5": 1, "human:1": 0}) == (1, 2)
 
 
-def test_a_label_far_beyond_the_rest_is_pointed_out():
-    found = judgekit.calibrate([3, 4, 5] * 4, [3, 4, 5] * 3 + [3, 45, 5]).to_dict()
-    assert "A label is 45, in the row with index 10" in found["warnings"][0]
+def test_a_label_far_beyond_the_rest_is_refused():
+    with pytest.raises(DataError, match="A label is 45, in the row with index 10"):
+        judgekit.calibrate([3, 4, 5] * 4, [3, 4, 5] * 3 + [3, 45, 5])
 
 
 def test_words_need_numbers_to_have_an_order():

@@ -68,7 +68,12 @@ def test_raters_with_gaps(rows, level):
     found = judgekit.calibrate(judge, dict(enumerate(raters)), level=level, probabilities=chances)
 
     same(found.humans["alpha"], alpha(raters, level))
-    same(found.judges["judge"]["alpha"], np.nanmean([alpha([judge, r], level) for r in raters]))
+    # The first rater labelled every row. One with under half as many counts in proportion.
+    shares = np.array([np.mean([label is not None for label in rater]) for rater in raters])
+    alphas = np.array([alpha([judge, rater], level) for rater in raters])
+    weights = np.where(shares < 0.5, shares, 1) * ~np.isnan(alphas)
+    expected = np.nansum(alphas * weights) / weights.sum() if weights.any() else np.nan
+    same(found.judges["judge"]["alpha"], expected)
 
 
 @settings(max_examples=15)

@@ -118,9 +118,9 @@ def test_a_repeated_failure_is_not_a_class(failure):
     assert (found.value, found.n) == (1, 3)
 
 
-def test_pandas_columns_in_different_orders_are_pointed_out():
+def test_pandas_columns_in_different_orders_are_refused():
     column = pytest.importorskip("pandas").Series([1, 0, 1, 0])
-    with pytest.warns(UserWarning, match="paired by position"):
+    with pytest.raises(judgekit.DataError, match="paired by position"):
         judgekit.estimate(column, column.sort_values())
 
 

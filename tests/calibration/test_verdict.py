@@ -153,7 +153,11 @@ def test_hand_picked_labels_are_noticed():
         for row, (f, y) in enumerate(zip(judge, world.truth, strict=True))
     ]
 
-    assert "not look like a random sample" in said(judgekit.calibrate(judge, labels), "warnings")
+    found = judgekit.calibrate(judge, labels, costs={"judge": 1})
+
+    assert (found.status, found.best_value) == ("unknown", None)
+    assert "not look like a random sample" in said(found, "summary")
+    assert (found.judges["judge"]["estimate"].value, found.humans["mean"].value) == (None, None)
 
 
 def test_escalating_the_unsure_rows_reaches_the_second_judge():
