@@ -1,13 +1,14 @@
 """What an alignment learns from: the labelled rows, what each judge said of them, and folds."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.calibration.advice import LABEL_AT_RANDOM
 from judgekit.calibration.study import Study
 from judgekit.errors import DataError, UsageError
 from judgekit.judges.aligned import (
@@ -16,6 +17,7 @@ from judgekit.judges.aligned import (
     Opinion,
     Steps,
     features_of,
+    names_the_system,
     nearest,
     row_key,
 )
@@ -27,7 +29,7 @@ from judgekit.results import LabelledRows
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.stats.intervals import Codes, Floats, group_codes
 from judgekit.stats.resampling import Mask
-from judgekit.types import Case
+from judgekit.types import Case, NoGrade, Unscored
 
 FOLDS = 5
 FEWEST_ROWS = 20
@@ -101,6 +103,20 @@ class Material:
         scored = [judge.scored for judge in self.study.judges.values()]
         known = np.isin(np.arange(self.study.rows.size), list(self.cases))
         return np.asarray(np.logical_and.reduce([self.study.labelled, known, *scored]))
+
+    @cached_property
+    def unscored(self) -> Unscored:
+        """Why labelled rows are not usable. Among a row's several reasons, a failure is first."""
+        order = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE)
+        kinds = []
+        for row in np.flatnonzero(self.study.labelled & ~self.usable).tolist():
+            reasons = [
+                judge.given.no_grade.get(row, NoGrade.JUDGE_FAILED)
+                for judge in self.study.judges.values()
+                if not judge.scored[row]
+            ]
+            kinds.append(min(reasons, key=order.index, default=NoGrade.JUDGE_FAILED))
+        return Unscored.of(kinds)
 
     @cached_property
     def rows(self) -> list[int]:
@@ -294,6 +310,11 @@ def check_labels(study: Study, rows: Mask, measure: str | None) -> None:
             f"takes {FEWEST_ROWS} to try, and about 100 to show a gain. "
             "judgekit review chooses rows to label."
         )
+    if study.why_not_random:
+        raise DataError(
+            f"A gain on these rows would not carry over to others: {study.why_not_random}. "
+            f"{LABEL_AT_RANDOM}"
+        )
     _check_groups(study.rows.groups[rows])
     if len(given := np.unique(study.panel.within(rows).values)) < 2:
         raise DataError(
@@ -306,6 +327,17 @@ def check_labels(study: Study, rows: Mask, measure: str | None) -> None:
         raise UsageError(f"The labels are too finely graded for {measure}. Use mae.")
     if study.coding.level == "nominal" and len(given) > MAX_NAMED:
         raise DataError(f"The labels name {len(given)} classes, and align takes {MAX_NAMED}.")
+
+
+def refuse_system_slices(columns: Iterable[str], system: str | None = None) -> None:
+    """`system` is the column that holds each answer's system, if its name does not say so."""
+    for column in columns:
+        if column == system or names_the_system(column):
+            raise UsageError(
+                f"A judge that is aligned by {column!r} would grade an answer by the system that "
+                "gave it, and so could not compare systems or notice that one changed. Align it "
+                "without that column."
+            )
 
 
 def _check_groups(groups: Codes) -> None:

@@ -15,13 +15,13 @@ from judgekit.judges.reading.objects import split_reply
 from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
 from judgekit.options import JudgeOptions
 from judgekit.results import criterion_verdict
-from judgekit.rubrics import role_prompt
+from judgekit.rubrics import Rubric, role_prompt
 from judgekit.rubrics.loading import example_case
 from judgekit.runs import execute
 from judgekit.scoring import Grading
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask
-from judgekit.types import Case, Message, Usage, Verdict
+from judgekit.types import Case, Message, NoGrade, Unscored, Usage, Verdict
 
 METHODS = ("examples", "guidelines")
 _EXAMPLES, _STUDIED, _GUIDELINES = 8, 16, 5
@@ -87,43 +87,46 @@ class Prompter:
             self.usage += failure.usage
             self.warnings.append(f"{method.title()} were not tried: {failure}.")
             return None
-        grades = await self._grade(lessons)
-        if (failed := np.isnan(grades)).mean() > _MOST_FAILURES:
+        grades, unscored = await self._grade(lessons)
+        if np.isnan(grades).mean() > _MOST_FAILURES:
             self.warnings.append(
-                f"With {method}, the judge failed on {failed.sum():,} of {len(grades):,} rows, so "
-                "they are ruled out. The longer prompt may not fit its context."
+                f"With {method}, {unscored} of {len(grades):,} rows, so they are ruled out. The "
+                "longer prompt may not fit the judge's context, or may mislead it."
             )
             return None
         return Prompted(method, self._name, material.read_as_it_is(self._name, grades), final)
 
-    async def _grade(self, lessons: Sequence[Guidance]) -> Floats:
-        """In one pass, so that --batch makes one round of it."""
+    async def _grade(self, lessons: Sequence[Guidance]) -> tuple[Floats, Unscored]:
+        """Each row's grade, and why some have none. One pass makes one round of --batch."""
         material, criterion = self._material, self._material.criterion
         rubrics = [with_guidance(self._rubric, lesson, criterion) for lesson in lessons]
         job = _ByFold(
             [Grading(each, self._judge, self._runtime) for each in rubrics], self._runtime
         )
         grades = np.full(len(self._cases), np.nan)
+        reasons: list[NoGrade | None] = []
 
         def keep(unit: tuple[int, int, Case], verdict: Verdict | RunStopped) -> None:
             if not isinstance(verdict, RunStopped):
                 self.usage += verdict.usage
-                value = (criterion_verdict(verdict, criterion) if criterion else verdict).value
-                grades[unit[0]] = np.nan if value is None else value
+                if criterion:
+                    verdict = criterion_verdict(verdict, criterion)
+                grades[unit[0]] = np.nan if verdict.value is None else verdict.value
+                reasons.append(verdict.no_grade)
 
         order = np.argsort(material.folds, kind="stable").tolist()
         units = [(place, int(material.folds[place]), self._cases[place]) for place in order]
         await execute(job, units, keep, total=len(units), label="Trying a prompt")
         if self._runtime.stopped:
             raise self._runtime.stopped
-        return grades
+        return grades, Unscored.of(reasons)
 
     def _chosen(self, among: Mask, count: int) -> list[int]:
         """In turn from each label. Three of a label's rows in four are mistakes, while any last."""
         material, by_label = self._material, []
         errors = abs(self._said - self._labels)
         wrong = nearest(self._said, material.scale.values) != self._labels
-        fit = among & np.array([bool(_texts(case)) for case in self._cases])
+        fit = among & np.array([bool(_texts(case, self._rubric)) for case in self._cases])
         unnoted = [not material.notes.get(row) for row in material.rows]
         for label in np.unique(self._labels[fit & ~np.isnan(self._labels)]):
             own = np.flatnonzero(fit & (self._labels == label)).tolist()
@@ -139,7 +142,8 @@ class Prompter:
 
     def _example(self, place: int) -> Example:
         note = self._material.notes.get(self._material.rows[place], "")
-        return Example(_texts(self._cases[place]), self._named(self._labels[place]), note)
+        texts = _texts(self._cases[place], self._rubric)
+        return Example(texts, self._named(self._labels[place]), note)
 
     def _named(self, value: float) -> str:
         """As the judge would write it."""
@@ -183,14 +187,17 @@ class _ByFold(NamedTuple):
         return await self.gradings[unit[1]].run(unit[2])
 
 
-def _texts(case: Case) -> dict[str, str]:
-    """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut."""
+def _texts(case: Case, rubric: Rubric) -> dict[str, str]:
+    """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut.
+
+    A case that a function graded holds the row's other columns too, which no prompt may show.
+    """
     listed = {
         "conversation": [f"{message.role}: {message.transcript}" for message in case.history],
         "context": [case.context or ""],
         "passages": case.passages,
         "checklist": [item.criterion for item in case.checklist],
-        **{name: [str(value)] for name, value in case.extra.items() if name.isidentifier()},
+        **{name: [str(value)] for name, value in case.extra.items() if name in rubric.columns},
     }
     texts = {name: "\n\n".join(items) for name, items in listed.items()} | case.texts()
     if case.all_images or sum(map(len, texts.values())) > _LONGEST_CASE:

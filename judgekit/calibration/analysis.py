@@ -39,29 +39,34 @@ _MAX_CURVES = 4
 
 
 def analyse(study: Study) -> Analysis:
-    estimator, everywhere = Estimator(study), np.ones(study.rows.size, bool)
+    estimator = Estimator(study)
     same_scale = all(judge.same_scale for judge in study.judges.values())
     measure = study.coding.measure if same_scale else "spearman"
     judges = {name: _judge(estimator, judge, measure) for name, judge in study.judges.items()}
-    ranking, constant = _rank(estimator, measure), _constant(estimator)
+    ranking = _rank(estimator, measure)
+    # The raters' figures and the constant's are read beside the best judge's, so they share rows.
+    gradable = np.ones(study.rows.size, bool)
+    if ranking:
+        gradable = study.judges[ranking[0].judge].gradable
+    constant = _constant(estimator, gradable)
     brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
     return Analysis(
         measure=measure,
-        humans=_humans(estimator, everywhere, [m for m in MEASURES if m != "leniency"]),
+        humans=_humans(estimator, gradable, [m for m in MEASURES if m != "leniency"]),
         constant=constant,
         judges=judges,
         ranking=ranking,
-        best_value=_best_value(ranking),
+        best_value=None if study.why_not_random else _best_value(ranking),
         escalation=_escalation_curves(estimator, ranking, measure),
         by={
             column: {
-                name: _slice_figures(estimator, rows, brief)
+                name: _slice_figures(estimator, rows, gradable, brief)
                 for name, rows in _slices_by_name(names)
             }
             for column, names in study.rows.slices.items()
         },
         by_length={
-            name: _slice_figures(estimator, rows, brief, full=False)
+            name: _slice_figures(estimator, rows, gradable, brief, full=False)
             for name, rows in _slices_by_length(study)
         },
         disagreements=disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
@@ -92,7 +97,7 @@ def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
 
 def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     study, everywhere = estimator.study, np.ones(estimator.study.rows.size, bool)
-    pairing, shared = estimator.judge(judge), (study.panel.counts > 1) & judge.scored
+    pairing, shared = estimator.judge(judge), (study.compared.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
     auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
@@ -121,7 +126,7 @@ def _separation(
     estimator: Estimator, pairing: Pairing, judge: Judged
 ) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
-    study, panel = estimator.study, estimator.study.panel.within(judge.scored)
+    study, panel = estimator.study, estimator.study.compared.within(judge.scored)
     two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
     graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
@@ -139,11 +144,14 @@ def _separation(
 
 
 def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
-    """Each rater counts equally, as in every judge's figure."""
+    """Each rater counts as much as in every judge's figure."""
     weights = estimator.study.weights[panel.rows]
     if estimator.crowd:
         return weights
-    return np.asarray(weights / np.bincount(panel.raters, weights)[panel.raters])
+    shares = weights / np.bincount(panel.raters, weights)[panel.raters]
+    for rater, labels in panel.by_rater.items():
+        shares[labels] *= estimator.study.rater_weights[rater]
+    return np.asarray(shares)
 
 
 def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
@@ -162,7 +170,7 @@ def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str,
 
 
 def _confusion(study: Study, judge: Judged) -> Floats:
-    panel, classes = study.panel.within(judge.scored), np.array(list(study.coding.names))
+    panel, classes = study.compared.within(judge.scored), np.array(list(study.coding.names))
     sides = panel.values, judge.rounded[panel.rows]
     lines, columns = (np.abs(side[:, None] - classes).argmin(axis=1) for side in sides)
     table = np.zeros((len(classes), len(classes)))
@@ -170,16 +178,16 @@ def _confusion(study: Study, judge: Judged) -> Floats:
     return np.asarray(table / table.sum())
 
 
-def _constant(estimator: Estimator) -> Constant | None:
+def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
-    study, panel = estimator.study, estimator.study.panel
+    study, panel = estimator.study, estimator.study.compared.within(rows)
     if not len(panel.values):
         return None
     weights = _label_weights(estimator, panel)
     values, index = np.unique(panel.values, return_inverse=True)
     shares = np.bincount(index, weights) / weights.sum()
     best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
-    grades = np.full(study.rows.size, values[best])
+    grades = np.where(rows, values[best], np.nan)
     judge = Judged(grades, grades)
     accuracy, mae, rmse = _figures(
         estimator, estimator.judge(judge), ("accuracy", "mae", "rmse")
@@ -313,7 +321,7 @@ def _slices_by_length(study: Study) -> Iterator[tuple[str, Mask]]:
 
 
 def _slice_figures(
-    estimator: Estimator, rows: Mask, measures: Iterable[str], *, full: bool = True
+    estimator: Estimator, rows: Mask, gradable: Mask, measures: Iterable[str], *, full: bool = True
 ) -> SliceFigures:
     study, judges = estimator.study, dict[str, dict[str, Figure | Figures]]()
     for name, judge in study.judges.items():
@@ -321,7 +329,7 @@ def _slice_figures(
         if full:
             judges[name] |= _means(Means(study, rows), judge)
             judges[name]["consensus"] = _consensus(estimator, judge, rows)
-    humans = _humans(estimator, rows, measures) if full else {}
+    humans = _humans(estimator, rows & gradable, measures) if full else {}
     return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
 
 

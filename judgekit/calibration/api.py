@@ -2,18 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from judgekit.calibration.advice import advise
+from judgekit.calibration.advice import LABEL_AT_RANDOM, advise
 from judgekit.calibration.analysis import analyse
-from judgekit.calibration.cautions import label_cautions
 from judgekit.calibration.findings import plain
 from judgekit.calibration.measures import Means
 from judgekit.calibration.report import calibration_report
@@ -22,11 +21,11 @@ from judgekit.datasets import as_list, data_frame
 from judgekit.errors import DataError
 from judgekit.labels import Grades, map_by_keyword, read_probability
 from judgekit.options import CalibrationOptions, refuse_unknown, with_keywords
-from judgekit.reports import Block, Note, Report, Tile, Tiles
+from judgekit.reports import Block, Note, Report, Tile, Tiles, counted
 from judgekit.results import LabelledRows, RowFacts, SliceNames, answer_length, headed, name_in
 from judgekit.scoring import Comparison, Evaluation, Scores
 from judgekit.stats.intervals import group_codes
-from judgekit.types import Case, Figure, Interval, Json, Verdict
+from judgekit.types import Case, Figure, Interval, Json, Unscored, Verdict
 
 if TYPE_CHECKING:
     import pandas
@@ -86,10 +85,18 @@ class Estimate:
     n: int
     labelled: int
     failed: int
-    """Rows with no grade. They are estimated from their own labels, never given a grade."""
+    """The rows on which the judge or the system failed."""
+    judge_failed: int
+    """These rows are estimated from their own labels, and never given a grade."""
+    system_failed: int
+    """These rows have no answer, and are in none of the means."""
+    not_applicable: int
+    """The rubric does not apply to these rows, so they are in none of the means either."""
     judge_alone: Figure
     labels_alone: Figure
     warnings: tuple[str, ...]
+    why: str | None = None
+    """Why there is no value, if there is none."""
 
     def to_dict(self) -> Json:
         return dict(plain(vars(self)))
@@ -98,7 +105,7 @@ class Estimate:
         return data_frame({"figure": name, **_record(f)} for name, f in self._figures().items())
 
     def _figures(self) -> dict[str, Figure]:
-        corrected = Figure(self.value, self.ci, self.labelled, self.labels_alone.why)
+        corrected = Figure(self.value, self.ci, self.labelled, self.why)
         return {
             "Corrected": corrected,
             "The judge alone": self.judge_alone,
@@ -108,8 +115,11 @@ class Estimate:
     def _report(self) -> Report:
         blocks: list[Block] = [Tiles([Tile.of(name, f) for name, f in self._figures().items()])]
         blocks += [Note(warning, "warning") for warning in self.warnings]
-        title = f"The true mean of {self.n:,} rows: {self.labelled:,} labelled"
-        return Report(title + (f", {self.failed:,} unscored" if self.failed else ""), blocks)
+        unscored = Unscored(self.judge_failed, self.system_failed, self.not_applicable)
+        if any(unscored):
+            blocks.append(Note(f"Of all {counted(self.n, 'row')}, {unscored}.", "muted"))
+        rows = counted(self.n - self.system_failed - self.not_applicable, "row")
+        return Report(f"The true mean of {rows}: {self.labelled:,} labelled", blocks)
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -160,7 +170,8 @@ def estimate(
     """The mean that people would give, from a judge's `values` and their `labels` on some rows.
 
     The labelled rows must be a random sample, or `probabilities` must give each one's chance of
-    having been chosen. Where raters differ on a row, their mean stands for it.
+    having been chosen. If they plainly are not, there is no value, and `why` says so. Where raters
+    differ on a row, their mean stands for it.
 
     >>> estimate([1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 0, None, None, None, 0, None]).value
     0.5
@@ -172,12 +183,25 @@ def estimate(
     if not study.coding.bounds:
         example = map_by_keyword(next(iter(study.coding.names.values())))
         raise DataError(f"The labels are words, with no mean. Give each a number: {example}.")
-    (judge,), means = study.judges.values(), Means(study, np.ones(study.rows.size, bool))
-    truth, cautions = means.corrected(judge), (*study.warnings, *label_cautions(study))
+    (judge,) = study.judges.values()
+    means = Means(study, judge.gradable)
+    truth = means.corrected(judge)
+    cautions = tuple(study.warnings)
+    if study.why_not_random:
+        cautions += (f"There is no estimate: {study.why_not_random}. {LABEL_AT_RANDOM}",)
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
-    alone = means.by_judge(judge), means.by_labels()
-    return Estimate(truth.value, truth.ci, study.rows.size, truth.n, judge.failed, *alone, cautions)
+    return Estimate(
+        value=truth.value,
+        ci=truth.ci,
+        why=truth.why,
+        n=study.rows.size,
+        labelled=int((study.labelled & judge.gradable).sum()),
+        **judge.unscored.to_dict(),
+        judge_alone=means.by_judge(judge),
+        labels_alone=means.by_labels(),
+        warnings=cautions,
+    )
 
 
 def is_graded(column: object) -> bool:
@@ -210,9 +234,8 @@ def _study(
     *,
     ranks_will_do: bool = False,
 ) -> Study:
-    given, cautions = labelled_rows(judges, humans, groups, probabilities, by)
+    given = labelled_rows(judges, humans, groups, probabilities, by)
     study = Study.of(given, options, map_by_keyword, ranks_will_do=ranks_will_do)
-    study = replace(study, warnings=[*cautions, *study.warnings])
     if not study.labelled.any():
         why = " ".join(study.warnings) or "Label some: `judgekit label` chooses which."
         raise DataError(f"No row has a label. {why}")
@@ -225,8 +248,8 @@ def labelled_rows(
     groups: Column | None,
     probabilities: Column | None,
     by: Mapping[str, Column],
-) -> tuple[LabelledRows, list[str]]:
-    """The arguments of `calibrate` as rows, with any warning about how they pair up."""
+) -> LabelledRows:
+    """The arguments of `calibrate` as rows."""
     sizes: dict[str, int] = {}
     indexes: dict[str, list[Any]] = {}
 
@@ -261,17 +284,19 @@ def labelled_rows(
         np.array([answer_length(case.texts()) for case in graded.cases], float) if graded else None,
         partial(_describe, graded.cases if graded else ()),
     )
-    return LabelledRows(rows, raters, grades), list(_out_of_order(indexes))
+    _refuse_other_orders(indexes)
+    return LabelledRows(rows, raters, grades)
 
 
-def _out_of_order(indexes: Mapping[str, list[Any]]) -> Iterator[str]:
-    """pandas pairs rows by index, and its users may expect the same here."""
+def _refuse_other_orders(indexes: Mapping[str, list[Any]]) -> None:
+    """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
     first, order = next(iter(indexes.items()), ("", list[Any]()))
     for name, index in indexes.items():
         if index != order and set(index) == set(order):
-            yield (
+            raise DataError(
                 f"{name} has the index of {first} in another order, and rows are paired by "
-                "position. If the index is what pairs them, call sort_index() on both."
+                "position. If the index is what pairs them, call sort_index() on both. If it is "
+                "not, give lists."
             )
 
 
