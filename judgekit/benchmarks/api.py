@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.benchmarks.driver import Driver
+from judgekit.benchmarks.overspending import SpendingGuard
 from judgekit.benchmarks.recipes import read_recipe, recipe_options
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult, ReportJob
@@ -32,7 +33,7 @@ from judgekit.runs import RunStore, may_need_consent, require_consent, run_sync
 from judgekit.runs.store import ANSWERS, FILE
 from judgekit.scoring.api import raise_if_refused
 from judgekit.scoring.report import dry_run_report
-from judgekit.types import Json, digest
+from judgekit.types import Json, Usage, digest
 
 Location = str | os.PathLike[str]
 _log = logging.getLogger("judgekit")
@@ -114,28 +115,40 @@ class BenchJob:
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         if self.runtime.dry_run:
-            return JobResult(report=self._estimate())
+            name, estimate = self._request.name, self._estimate()
+            report = dry_run_report(name, self._driver.n, estimate, self.runtime, self._notes)
+            return JobResult(report=report)
         result = ReportJob(self.execute()).run(writer)
         return replace(result, notices=[f"The run is in {self.folder}"])
 
-    def _estimate(self) -> Report:
-        exists = (self.folder / FILE).is_file()
+    def _estimate(self) -> Usage:
+        """What the remaining work should cost. It does not create the run's folder."""
+        file = self.folder / FILE
+        exists = file.is_file() and file.stat().st_size > 0
         with RunStore(self.folder if exists else None, write=not exists) as store:
             self._check(store)
             self.runtime.run_id = store.fact("id")
-            usage = run_sync(self._driver.estimate(store, whole=True))
-        return dry_run_report(self._request.name, self._driver.n, usage, self.runtime, self._notes)
+            return run_sync(self._driver.estimate(store))
+
+    def _confirm_spending(self) -> None:
+        """Gives the estimate, asks for consent if that is needed, and holds the run to it."""
+        runtime = self.runtime
+        is_unlimited = may_need_consent(runtime)
+        is_shown = bool(runtime.specs) and runtime.options.progress
+        if not (is_unlimited or is_shown):
+            return
+        estimate = self._estimate()
+        run_sync(require_consent(runtime, estimate))
+        if is_unlimited:
+            runtime.scheduler = SpendingGuard(runtime, estimate)
 
     def execute(self) -> BenchResult:
+        for note in self._notes:
+            _log.warning("%s", note)
+        self._confirm_spending()
         with RunStore(self.folder, write=True) as store:
             self._check(store)
             self.runtime.run_id = store.fact("id")
-            for note in self._notes:
-                _log.warning("%s", note)
-            is_wanted = self.runtime.specs and self.runtime.options.progress
-            if is_wanted or may_need_consent(self.runtime):
-                estimate = run_sync(self._driver.estimate(store, whole=False))
-                run_sync(require_consent(self.runtime, estimate))
             store.set_fact("request", self._stored_request())
             store.set_fact("code", (store.fact("code") or {}) | self._code)
             usage = run_sync(self._driver.run(store))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, Unit
@@ -14,8 +13,6 @@ from judgekit.reports import counted
 from judgekit.runs import Record, RunStore, execute
 from judgekit.runs.store import ANSWERS
 from judgekit.types import Json, Usage, digest
-
-_UNITS_TO_ESTIMATE_FROM = 6
 
 
 class _Work(NamedTuple):
@@ -105,18 +102,13 @@ class Driver:
                     f"{excerpt(unit)} has changed. {advice}"
                 )
 
-    async def estimate(self, store: RunStore, *, whole: bool) -> Usage:
-        """What the remaining work should cost, from a dry run of all of it or of a sample."""
-        pending = self._pending(store)
-        step = 1 if whole else max(1, len(pending) // _UNITS_TO_ESTIMATE_FROM)
-        sample = dict(islice(pending.items(), 0, None, step))
+    async def estimate(self, store: RunStore) -> Usage:
+        """What the remaining work should cost, from a dry run of all of it.
+
+        Units differ too much in size for a sample of them to do.
+        """
         with self._setup.runtime.as_dry_run():
-            usage = await self._execute(store, sample, save=False)
-        scale = sum(pending.values()) / max(sum(sample.values()), 1)
-        counts = (usage.calls, usage.cached, usage.input_tokens, usage.output_tokens)
-        calls, cached, read, written = (round(count * scale) for count in counts)
-        cost = usage.cost and usage.cost * scale
-        return Usage(calls, cached, read, written, cost, priced=usage.known_cost * scale)
+            return await self._execute(store, save=False)
 
     async def run(self, store: RunStore) -> Usage:
         """Do what is missing, and return what that cost."""
@@ -129,7 +121,7 @@ class Driver:
         if self._stage:
             grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
             store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
-        return await self._execute(store, self._pending(store), save=True)
+        return await self._execute(store, save=True)
 
     def _older_records(self, store: RunStore) -> Iterator[str]:
         """Notes on finished records that were made before judgekit revised its own side of them."""
@@ -153,13 +145,13 @@ class Driver:
                 )
         store.set_fact("revisions", stored)
 
-    def _pending(self, store: RunStore) -> dict[str, int]:
-        """For each unit with work left, how many of its items that concerns."""
+    def _pending(self, store: RunStore) -> set[str]:
+        """The ids of the units with work left."""
         finished = store.finished(self._stage or ANSWERS)
-        left = {unit: sum(item not in finished for item in items) for unit, items, _ in self._units}
-        return {unit: count for unit, count in left.items() if count}
+        return {unit for unit, items, _ in self._units if not finished.issuperset(items)}
 
-    async def _execute(self, store: RunStore, pending: dict[str, int], *, save: bool) -> Usage:
+    async def _execute(self, store: RunStore, *, save: bool) -> Usage:
+        pending = self._pending(store)
         answered, graded = store.finished(ANSWERS), store.finished(self._stage or ANSWERS)
         runtime, total = self._setup.runtime, Usage()
 
