@@ -11,7 +11,7 @@ from judgekit.reports import Block, Report
 from judgekit.rubrics import Prompt, Rubric
 from judgekit.runs import Record, RunStore
 from judgekit.runs.store import ANSWERS
-from judgekit.types import Figure, Image, Json, Verdict
+from judgekit.types import Cause, Figure, Image, Json, Verdict
 
 
 class Unit(Protocol):
@@ -39,6 +39,17 @@ class Item(NamedTuple):
     grade: Record | None
     error: str | None
     """Why it is unscored, wholly or in part: a failed answer or grade, or a run that stopped."""
+
+    @property
+    def answered(self) -> bool:
+        """Whether the tested system gave an answer. If so, any error is the judge's."""
+        return self.answer is not None and self.answer.error is None
+
+    @property
+    def failure(self) -> Verdict:
+        """The verdict of an item that no judge has graded. Its cause says who failed."""
+        cause = Cause.STOPPED if self.answered else Cause.UPSTREAM
+        return Verdict(error=self.error, id=self.id, cause=cause)
 
 
 class Run:

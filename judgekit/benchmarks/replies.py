@@ -1,10 +1,24 @@
 """Telling what a model said from what it thought aloud, and from a call that failed."""
 
 from judgekit.judges.reading.objects import split_reply
-from judgekit.models import Unreadable
-from judgekit.types import without_reasoning
+from judgekit.models import CallFailed, Reply, Unreadable
+from judgekit.types import Cause, without_reasoning
 
-answer_in = without_reasoning
+
+def answer_in(reply: Reply) -> str:
+    """What the model said, less its leading reasoning.
+
+    Raises `CallFailed` if it never reached its answer, since there is then nothing to grade.
+    """
+    answer = without_reasoning(reply.text)
+    if answer.strip():
+        return answer
+    if reply.truncated:
+        message = "the reply was cut off before any answer: raise --model-max-tokens"
+        raise CallFailed(message, reply.usage, cause=Cause.TRUNCATED)
+    if reply.text.strip():
+        raise CallFailed("the reply had reasoning and no answer", reply.usage)
+    return answer
 
 
 def without_thinking(reply: str) -> str:

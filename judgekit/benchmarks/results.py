@@ -95,7 +95,7 @@ class BenchResult:
         for item in run.items():
             self.n += 1
             causes.update([item.error] if item.error else [])
-            unanswered += bool(item.answer and item.answer.error)
+            unanswered += not item.answered
             whole += Usage.total(record.usage for record in (item.answer, item.grade) if record)
         self.failed = causes.total()
         unscored = Unscored(self.failed - unanswered, unanswered)

@@ -24,7 +24,7 @@ from judgekit.types import Figure
 
 RUBRIC = "semantic"
 _METRICS = {
-    "f1": "The official score, over all five categories",
+    "f1": "The official score, over every category that was run",
     "f1_answerable": "The same without the adversarial questions",
     "judge": "Answers that the judge accepts, without the adversarial questions",
     **{name: text.replace("rounds", "messages") for name, text in RETRIEVAL.items()},

@@ -75,7 +75,7 @@ class LoCoMo(RecallBenchmark):
                 note = f"Counted as sound: {listed} whose only listed fault is the evidence."
                 self.notes = [*self.notes, note]
         if not setup.predictions:
-            self._answerer = LoCoMoAnswerer(setup)
+            self._answerer = LoCoMoAnswerer(setup, len(self._units))
             self.prompts = [_SYSTEM, _QUESTION, *self._answerer.memories.prompts]
 
     async def rule_scores(self, data: Json) -> Json:
@@ -97,7 +97,7 @@ class LoCoMo(RecallBenchmark):
         exported, swept = [], len(by_k(rows := read_rows(run))) > 1
         for row in rows:
             score, item = row.scores.get("f1"), row.item
-            verdict = row.verdict or Verdict(error=item.error, id=item.id)
+            verdict = row.verdict or item.failure
             if not (row.verdict or item.error):
                 label = ("correct" if score else "incorrect") if run.stage else None
                 verdict = Verdict(score, label, "By the official rule.", id=item.id)

@@ -34,11 +34,11 @@ class Answerer(ABC):
     captioner: Chat | None = None
     max_images = image_tokens = 0
 
-    def __init__(self, setup: Setup[Any], *, pixels: bool = False) -> None:
+    def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool = False) -> None:
         self.options: RecallOptions = setup.options
         self.runtime, self.pixels = setup.runtime, pixels
         self.model = setup.tested_model()
-        self.memories = MemoryFactory(setup, pixels=pixels)
+        self.memories = MemoryFactory(setup, scenarios, pixels=pixels)
 
     @abstractmethod
     def messages(self, question: ScenarioQuestion, context: RecalledContext) -> list[Message]: ...
@@ -92,8 +92,11 @@ class _ScenarioRun:
         try:
             self.memory.check()  # Some memories ask their model only as they recall.
         except CallFailed as failure:
-            return [Record(item, error=str(failure)) for item in wanted]
-        state = {"note_failures": self.memory.failures, "blind": self.memory.blind}
+            return [
+                Record(it.id, {}, str(failure), it.usage) if isinstance(it, Record) else it
+                for it in outcomes
+            ]
+        state = {"note_failures": self.memory.failures}
         return [
             replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes
         ]
@@ -119,9 +122,10 @@ class _ScenarioRun:
                 if memory.ranks:
                     data["retrieved"] = [each.id for each in recalled if isinstance(each, Round)]
                 reply = await answerer.model.complete(answerer.messages(question, context))
+            prediction = answer_in(reply)
         except CallFailed as failure:
             return Record(item, data, str(failure), failure.usage)
-        data |= {"prediction": answer_in(reply.text), "truncated": reply.truncated}
+        data |= {"prediction": prediction, "truncated": reply.truncated}
         return Record(item, data, usage=reply.usage)
 
     async def _captioned(self, owner: RoundOrQuestion) -> RoundOrQuestion:
@@ -132,8 +136,11 @@ class _ScenarioRun:
             async with self._answerer.semaphore:
                 request = Message.of("user", CAPTION.render(), owner.image)
                 reply = await captioner.complete([request])
+            caption = " ".join(answer_in(reply).split())
+            if not caption:
+                raise CallFailed("the reply was empty", reply.usage)
         except CallFailed as failure:
             self._captioning += failure.usage
             raise CallFailed(f"captioning: {failure}") from failure
         self._captioning += reply.usage
-        return replace(owner, caption=" ".join(answer_in(reply.text).split()))
+        return replace(owner, caption=caption)

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from judgekit.benchmarks.memories.interface import Round
-from judgekit.benchmarks.memories.steps import Helper
+from judgekit.benchmarks.memories.steps import Helper, HelperHealth
 from judgekit.benchmarks.memories.vectors import Content, Embedder, Embeddings, Vectors, fused
-from judgekit.models import Chat, Runtime
+from judgekit.errors import RunStopped
+from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import Prompt
 from judgekit.types import Image, Usage
 
@@ -50,6 +51,7 @@ class MemoryTools(NamedTuple):
     words: Embedder | None = None
     joint: Embedder | None = None
     """For pictures and texts together. It is `words` too, if one model does both."""
+    health: HelperHealth | None = None
 
 
 class MemoryBackend(ABC):
@@ -70,8 +72,6 @@ class MemoryBackend(ABC):
     def __init__(self, tools: MemoryTools) -> None:
         self._tools = tools
         self.rounds: Sequence[Round] = ()
-        self.blind = False
-        """Whether it was given pixels, and had to search by captions all the same."""
 
     async def store(self, rounds: Sequence[Round]) -> None:
         """Take in the whole history, oldest first."""
@@ -79,12 +79,18 @@ class MemoryBackend(ABC):
 
     async def fill(self, rounds: Sequence[Round]) -> None:
         """Store the history, and make sure that the memory's model did its part."""
-        await self.store(rounds)
+        try:
+            await self.store(rounds)
+        except CallFailed:
+            if self._tools.model:
+                self.helper.report_failed_calls()
+            raise
         self.check()
 
     def check(self) -> None:
         """Raises if too few replies of the memory's model could be used."""
         if self._tools.model:
+            self.helper.report_failed_calls()
             self.helper.check()
 
     @abstractmethod
@@ -96,7 +102,7 @@ class MemoryBackend(ABC):
     @cached_property
     def helper(self) -> Helper:
         assert self._tools.model is not None
-        return self.helper_type(self._tools.model)
+        return self.helper_type(self._tools.model, self._tools.health)
 
     @cached_property
     def words(self) -> Embeddings:
@@ -130,8 +136,12 @@ class MultimodalMemory(MemoryBackend):
         if tools.joint is not None and any(round_.image for round_ in rounds):
             hosted = tools.joint is tools.words
             joint = self.words if hosted else Embeddings(tools.joint, tools.runtime)
-            self.blind = hosted and not await joint.reads_pictures()
-            self.joint = None if self.blind else joint
+            if hosted and not await joint.reads_pictures():
+                raise RunStopped(
+                    "The embedder does not read pictures, so the memory cannot search by pixels. "
+                    "Name one that does, leave --embedder out, or use --images captions."
+                )
+            self.joint = joint
 
     def content(self, item: Round | Query) -> Content:
         """What is embedded of a round or a question: a picture or its caption, but never both."""

@@ -83,9 +83,10 @@ def case_of(data: Json, item: str = "") -> Case:
 async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
     for item in wanted:
         if (given := unit.predictions.get(item)) is None:
-            yield Record(item, {"absent": True}, "the predictions have no row for it")
+            yield Record(item, {}, "the predictions have no row for it")
         else:
-            error = "the predictions hold no answer for it" if given.text is None else None
+            is_missing = given.text is None or given.failed
+            error = "the predictions hold no answer for it" if is_missing else None
             yield Record(item, {"prediction": given.text, "retrieved": given.retrieved}, error)
 
 

@@ -1,6 +1,5 @@
 """Builds the memory that the options name: a built-in one, or the user's own class."""
 
-import logging
 from importlib import import_module
 from typing import Any
 
@@ -10,12 +9,11 @@ from judgekit.benchmarks.memories.custom import CustomMemory, check_custom_memor
 from judgekit.benchmarks.memories.minilm import MiniLM
 from judgekit.benchmarks.memories.options import MEMORIES, MemoryOptions, each_k
 from judgekit.benchmarks.memories.siglip import SigLIP
+from judgekit.benchmarks.memories.steps import HelperHealth
 from judgekit.benchmarks.memories.vectors import Embedder
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.errors import UsageError, excerpt, suggest
 from judgekit.models import Chat, Model, is_import_path, load_object
-
-_log = logging.getLogger("judgekit")
 
 
 def memory_type(choice: object) -> type[MemoryBackend]:
@@ -29,10 +27,11 @@ def memory_type(choice: object) -> type[MemoryBackend]:
 class MemoryFactory:
     """Checks the choice of memory and builds its models, before anything is spent.
 
-    `pixels` says whether the rounds will come with pictures.
+    `pixels` says whether the rounds will come with pictures, and `scenarios` how many memories the
+    run will make.
     """
 
-    def __init__(self, setup: Setup[Any], *, pixels: bool) -> None:
+    def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool) -> None:
         options: MemoryOptions = setup.options
         self.kind, self._own = memory_type(options.memory), options.memory
         name = options.memory if self.kind is CustomMemory and not setup.answered else None
@@ -50,14 +49,14 @@ class MemoryFactory:
             self._own = load_object(self._own) if isinstance(self._own, str) else self._own
             check_custom_memory(self._own)
         else:
-            self.tools = _tools(setup, self.kind, pixels=pixels)
+            self.tools = _tools(setup, self.kind, scenarios, pixels=pixels)
             self.make().close()
 
     def make(self) -> MemoryBackend:
         if self.kind is not CustomMemory:
             return self.kind(self.tools)
         own: Any = self._own
-        # Any k rounds are about as long as those that the user's memory will choose.
+        # An estimate takes any k rounds for those that the user's memory will choose.
         return Fifo(self.tools) if self.tools.runtime.dry_run else CustomMemory(own, self.tools)
 
 
@@ -67,20 +66,18 @@ def helper_model(setup: Setup[Any], choice: Any) -> Chat:
     return setup.chat(chosen)
 
 
-def _tools(setup: Setup[Any], kind: type[MemoryBackend], *, pixels: bool) -> MemoryTools:
+def _tools(
+    setup: Setup[Any], kind: type[MemoryBackend], scenarios: int, *, pixels: bool
+) -> MemoryTools:
     options: MemoryOptions = setup.options
     model = words = joint = None
     if kind.prompts:
         model = helper_model(setup, options.memory_model or options.note_model)
-        _log.warning(
-            "This memory makes calls of its own, and what they write goes into later prompts. The "
-            "estimate cannot know how long those grow, so it is a floor: consider --max-cost."
-        )
     if kind.embeds:
         words = _hosted(setup, options.embedder) if options.embedder else MiniLM(setup.runtime)
     if kind.multimodal and pixels:
         joint = words if options.embedder else SigLIP(setup.runtime)
-    return MemoryTools(setup.runtime, model, words, joint)
+    return MemoryTools(setup.runtime, model, words, joint, HelperHealth(scenarios))
 
 
 def _hosted(setup: Setup[Any], name: str) -> Embedder:

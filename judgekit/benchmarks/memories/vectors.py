@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.benchmarks.memories.estimates import assumed_vector
 from judgekit.models import CallFailed, Runtime, gather_all
 from judgekit.types import Image, Usage
 
@@ -62,6 +63,10 @@ class Embeddings:
             raise CallFailed(f"embedding: {failure}") from failure
         self.usage += usage
         for content, vector in zip(batch, vectors, strict=True):
+            if self._dry_run and len(vector) <= 1:
+                vector = assumed_vector(content)
+            if not self._dry_run and not (np.isfinite(vector).all() and np.any(vector)):
+                raise CallFailed("embedding: a vector is empty, all zeros or not finite")
             self._length = self._length or len(vector)
             # A dry run has placeholders beside cached vectors.
             if len(vector) != self._length and not self._dry_run:

@@ -91,7 +91,7 @@ class ConversationReplay:
         system = self._options.system_prompt
         chat = [*([Utterance("system", system)] if system else []), *chat]
         reply = await self._model.complete(list(_alternating(chat, self._unit.images)))
-        return replace(reply, text=answer_in(reply.text))
+        return replace(reply, text=answer_in(reply))
 
 
 def _numbered(history: Sequence[Utterance]) -> Iterator[tuple[int, Utterance]]:

@@ -56,7 +56,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
 
         assert setup.data is not None
         file = find_file(setup.data)
-        conversations = read_conversations(file, FieldMapping(options.column))
+        mapping = FieldMapping(options.column)
+        conversations = read_conversations(file, mapping)
         given, unmatched = None, list[str]()
         if setup.predictions:
             given, unmatched = read_predictions(setup.predictions, conversations)
@@ -64,6 +65,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         self._units = selector.units(conversations, setup.limit)
         self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
         if given is None:
+            if not setup.answered:
+                _require_fields(conversations, mapping, options.replay)
             self.notes += _missing_field_notes(conversations, options.replay)
         if self._model:
             self._choose_memory(setup, self._model)
@@ -72,7 +75,9 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         options, pixels = self._options, any(unit.images for unit in self._units)
         noting = options.notes != "off"
         chosen = replace(options, memory="notes") if noting else options
-        self._memories = MemoryFactory(replace(setup, options=chosen), pixels=pixels)
+        self._memories = MemoryFactory(
+            replace(setup, options=chosen), len(self._units), pixels=pixels
+        )
         self._whole = not noting and memory_type(options.memory) is FullContext
         if not self._whole:
             self.prompts = (*self._memories.prompts, WITH_NOTES if noting else WITH_MEMORY)
@@ -104,11 +109,6 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             for question in questions:
                 with spending.answering():
                     records.append(await self._ask(replay, unit, question))
-            # Some memories ask their model only as they recall. If it failed, no answer is kept.
-            answered, records = records, []
-            if replay.memory:
-                replay.memory.check()
-            records = answered
         except CallFailed as failure:
             records = [Record(each.id, _details(unit, each), str(failure)) for each in questions]
         except RunStopped as error:
@@ -116,6 +116,13 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         finally:
             if replay.memory:
                 replay.memory.close()
+        if replay.memory and any("answers" in record.data for record in records):
+            try:
+                replay.memory.check()  # Some memories ask their model only as they recall.
+            except (CallFailed, RunStopped) as failure:
+                records = [_without_answer(record, str(failure)) for record in records]
+                if isinstance(failure, RunStopped):
+                    stop = failure
         if records and "answers" in records[0].data:
             memory = replay.memory
             note = memory.helper.note if isinstance(memory, NotesBesideHistory) else None
@@ -139,7 +146,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         except CallFailed as failure:
             error, usage = f"answering: {failure}", usage + failure.usage
         if replay.memory and not self._whole:
-            data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
+            data["note_failures"] = replay.memory.failures
         return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
@@ -192,8 +199,20 @@ def _unmatched_notes(ids: Sequence[str]) -> list[str]:
     return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
+def _require_fields(
+    conversations: Sequence[Conversation], mapping: FieldMapping, replay: str
+) -> None:
+    """Stops if the model would be asked about pictures or replies that were never read."""
+    abilities = {question.ability for each in conversations for question in each.questions}
+    if "IM" in abilities and not any(each.pictures for each in conversations):
+        mapping.require_read("images", "The data asks about pictures, and none was found.")
+    roles = {utterance.role for each in conversations for utterance in each.history}
+    if replay == "recorded" and "assistant" not in roles:
+        mapping.require_read("assistant", "No assistant turn was found.")
+
+
 def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:
-    """Warn of absent optional fields, which may be in the data under keys that were not read."""
+    """Say which optional fields the data lacks."""
     bare = (conversation for conversation in conversations if not conversation.pictures)
     if asked := sum(question.ability == "IM" for each in bare for question in each.questions):
         yield (
@@ -222,6 +241,12 @@ def _details(unit: MMRCUnit, question: Question) -> Json:
         "image_ids": question.image_ids,
         "update_count": question.update_count,
     }
+
+
+def _without_answer(record: Record, error: str) -> Record:
+    """The record of an answer that must not be graded. What it cost is kept."""
+    data = {key: value for key, value in record.data.items() if key not in ("answers", "recalled")}
+    return replace(record, data=data, error=error)
 
 
 def _with_history(

@@ -74,7 +74,7 @@ def read_rows(run: Run) -> Iterator[MMRCRow]:
         record = item.answer.data if item.answer else {}
         for arm in ARMS[run.options["notes"]]:
             grades = item.grade.data.get(arm) if item.grade else None
-            verdict = Verdict.from_dict(grades["score"]) if grades else Verdict(error=item.error)
+            verdict = Verdict.from_dict(grades["score"]) if grades else item.failure
             refusal = grades["refusal"] if grades else {"label": None, "value": None}
             text = record.get("answers", {}).get(arm, {}).get("text")
             # An empty answer may be a call that failed elsewhere, so it is no sign of declining.

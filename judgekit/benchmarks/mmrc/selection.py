@@ -173,4 +173,10 @@ def read_predictions(
             f"No id in {path} is that of a question. It has {excerpt(unmatched[:3])}, and the "
             f"data has {excerpt(sorted(known)[:3])}."
         )
+    if unmatched and (unanswered := sorted(known - answers.keys())):
+        raise DataError(
+            f"No question has the id of {counted(len(unmatched), 'prediction')} in {path}, such "
+            f"as {excerpt(unmatched[0])}, and {excerpt(unanswered[0])} has no prediction. The ids "
+            "may be out of step: mend them, or remove those rows."
+        )
     return {name: text for name, text in answers.items() if text is not None}, unmatched

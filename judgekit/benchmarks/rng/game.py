@@ -10,6 +10,7 @@ from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Run
+from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.environment import ChatBuilder, Environment, Policy, last_action
 from judgekit.benchmarks.rng.episodes import (
@@ -114,6 +115,8 @@ class ModelPlayer:
         self.truncated += reply.truncated
         if not self._dry_run:
             self._cut_off.count(self._model.name, reply)
+            if reply.truncated:
+                answer_in(reply)  # One that was cut off with nothing in it fails the episode.
         if not self._dry_run or reply.usage.cached:
             return reply.text
         if reply is not self._placeholder:
@@ -235,7 +238,7 @@ class Game(Benchmark[Episode]):
                     episode = record.episode
                     yield ExportedRow(episode.to_dict() | counts, verdict, episode.layout)
                 else:
-                    yield ExportedRow({}, Verdict(error=item.error, id=item.id), None)
+                    yield ExportedRow({}, item.failure, None)
 
         return None, rows()
 

@@ -100,7 +100,11 @@ def test_optional_fields_under_unknown_keys_are_not_dropped_in_silence(echo_run,
         "turns": [{"user": "See.", "bot": "Yes.", "pic": "a.png"}]
     }
 
-    pictures, replies = echo_run([row]).to_dict()["notes"]
+    with pytest.raises(DataError, match=r"'bot', 'pic'.*--column images=KEY"):
+        echo_run([row])
+    with pytest.raises(DataError, match="--column assistant=KEY"):
+        echo_run([row], column=["images="])
+    pictures, replies = echo_run([row], column=["images=", "assistant="]).to_dict()["notes"]
 
     assert "--column images=KEY" in pictures and "--column assistant=KEY" in replies
 
@@ -192,11 +196,12 @@ def test_predictions_need_no_pictures_and_a_gap_is_not_a_zero(jsonl, sample):
         {"conversation_id": "other", "question_id": "q1", "response": "Figs"},
     ]
 
-    result = judgekit.bench("mmrc", data=sample, predictions=jsonl(rows), judge="lexical")
+    with pytest.raises(DataError, match=r"'other/q1'.*out of step"):
+        judgekit.bench("mmrc", data=sample, predictions=jsonl(rows), judge="lexical")
+    result = judgekit.bench("mmrc", data=sample, predictions=jsonl(rows[:-1]), judge="lexical")
 
     assert (result.n, result.failed) == (19, 17)
     assert (result.metrics["IU"].value, result.metrics["MR"].value) == (5, 0)
-    assert "'other/q1'" in result.to_dict()["notes"][0]
 
 
 @pytest.mark.parametrize(
