@@ -12,13 +12,17 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
-from judgekit.models.salvage import readable_rows
+from judgekit.models.scratch import clear_unfinished_records
 from judgekit.resources import cache_dir, user_path
 from judgekit.types import Json, to_json
 
 _FILE = "replies-v1.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT, entry TEXT) WITHOUT ROWID
+"""
+_EXPECTED_SCHEMA = """
+CREATE TABLE IF NOT EXISTS expected (model TEXT, key TEXT, served TEXT, PRIMARY KEY (model, key))
+WITHOUT ROWID
 """
 _SECONDS_BETWEEN_LOOKS, _ROWS_AT_ONCE = 0.05, 64
 _log = logging.getLogger("judgekit")
@@ -93,6 +97,16 @@ class Cache:
             return not isinstance(error, BlockingIOError | PermissionError)
         return True
 
+    def expected_models(self, model: str) -> dict[str, str]:
+        """By key, the served model that `expect_model` noted."""
+        rows = self._execute("SELECT key, served FROM expected WHERE model = ?", model)
+        return {row[0]: row[1] for row in rows}
+
+    def expect_model(self, model: str, keys: list[str], served: str) -> None:
+        """Note that a run which makes one of these requests is to be by the model `served`."""
+        statement = "INSERT OR REPLACE INTO expected SELECT ?, value, ? FROM json_each(?)"
+        self._execute(statement, model, served, json.dumps(keys))
+
     def counts(self) -> dict[str, int]:
         """The number of entries for each model."""
         rows = self._execute("SELECT model, count(*) FROM replies GROUP BY model ORDER BY model")
@@ -100,6 +114,7 @@ class Cache:
 
     def clear(self, model: str | None = None) -> None:
         self._execute("DELETE FROM replies WHERE ?1 IS NULL OR model = ?1", model)
+        self._execute("DELETE FROM expected WHERE ?1 IS NULL OR model = ?1", model)
         self._execute("VACUUM")
         self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -123,7 +138,7 @@ class Cache:
             self._connection = self._connection or self._connect()
             return self._connection.execute(statement, parameters).fetchall()
         except (sqlite3.Error, OSError) as error:
-            if _is_corrupt(error) and self._rebuild():
+            if _is_corrupt(error) and self._set_aside():
                 return self._execute(statement, *parameters)
             self._usable = self._connection is not None
             self._warn(error)
@@ -133,6 +148,7 @@ class Cache:
         assert self.path is not None
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            clear_unfinished_records(self.path.parent)
             self._inode = self.path.stat().st_ino if self.path.exists() else None
             return _open_for_writing(self.path)
         except (sqlite3.Error, OSError) as error:
@@ -142,8 +158,8 @@ class Cache:
             uri = f"{self.path.resolve().as_uri()}?immutable=1"
             return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
-    def _rebuild(self) -> bool:
-        """Set a damaged file aside, and begin a new one with whatever can be read from it."""
+    def _set_aside(self) -> bool:
+        """Move a damaged file out of the way, so that a new one can begin. False if that fails."""
         assert self.path is not None
         if self._replaced:
             return False
@@ -152,23 +168,16 @@ class Cache:
         try:
             if self._inode not in (None, self.path.stat().st_ino):
                 return True  # Another process has done it.
+            aside = f"{self.path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
             for suffix in ("-wal", "-shm", ""):
                 with suppress(FileNotFoundError):
-                    Path(f"{self.path}{suffix}").replace(f"{self.path}.damaged{suffix}")
-            self._connection = self._connect()
-            with self._connection as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                rows = readable_rows(Path(f"{self.path}.damaged"))
-                kept = connection.executemany(
-                    "INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows
-                )
-        except (sqlite3.Error, OSError):
+                    Path(f"{self.path}{suffix}").replace(f"{aside}{suffix}")
+        except OSError:
             return False
         _log.warning(
-            "The cache %s was damaged. It is set aside, and a new one holds the %d replies that "
-            "could be read.",
-            self.path,
-            kept.rowcount,
+            "The cache was damaged, so it is set aside as %s, and a new one is begun. Its replies "
+            "are paid for again when they are needed.",
+            aside,
         )
         return True
 
@@ -266,6 +275,7 @@ def _open_for_writing(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA wal_autocheckpoint = 4000")  # Each one waits for the disk.
             connection.execute(_SCHEMA)
+            connection.execute(_EXPECTED_SCHEMA)
             return connection
         except sqlite3.Error as error:
             if "locked" not in str(error) or time.monotonic() > deadline:

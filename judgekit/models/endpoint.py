@@ -5,22 +5,31 @@ import json
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
+from judgekit.models.charges import Charge, read_counts
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
-from judgekit.models.listing import retirement
+from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_for
+from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
 from judgekit.models.prompt_caching import PromptCaching
-from judgekit.models.replies import CallFailed, Reply, Unreadable, read_completion, read_counts
+from judgekit.models.replies import (
+    CallFailed,
+    Reply,
+    Unreadable,
+    all_written,
+    read_completion,
+    read_vectors,
+)
+from judgekit.models.request_format import RequestFormat
 from judgekit.models.requests import (
     Attempt,
     Request,
-    RequestFormat,
     TokenLimit,
     Transport,
     chat_messages,
@@ -40,28 +49,9 @@ ATTEMPTS = 5
 REASKS = 2
 FIRST_BACKOFF = 0.25
 MAX_REPLY_CHARACTERS = 1_000_000
-_FIRST_CALLS = 12
+_LONGEST_UNLIMITED_REPLY = 128_000
+_LONGEST_NAME = 300
 _LEAST_RATE_LIMITED_ATTEMPTS = 8
-
-
-class FirstCalls:
-    """Until a usable reply has come, only enough calls start to show that none will."""
-
-    def __init__(self) -> None:
-        self.passed = False
-        """Whether one has come, in this run or through the cache."""
-        self.failures = self._running = 0
-        self._ended = asyncio.Event()
-
-    async def __aenter__(self) -> None:
-        while not self.passed and self._running >= max(1, _FIRST_CALLS - self.failures):
-            self._ended.clear()
-            await self._ended.wait()
-        self._running += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self._running -= 1
-        self._ended.set()
 
 
 @dataclass(slots=True)
@@ -71,6 +61,9 @@ class _Call:
     attempt: Attempt
     limit: TokenLimit
     usage: Usage = NO_USAGE
+    charges: tuple[Charge, ...] = ()
+    live_response: Json | None = None
+    """The last that was asked for directly. Any other came in a batch, at its price."""
     attempts_left: int = ATTEMPTS
     rest: float = 0
     """Seconds to wait before the next request, after a rate limit."""
@@ -87,10 +80,10 @@ class Endpoint:
         self._spec, self._options, self._scheduler = spec, options, scheduler
         self._name, self._format = spec.name, RequestFormat(spec)
         self._transport: Transport | None = None
-        claude = spec.model.startswith(("anthropic/", "claude-"))
-        self._caching = PromptCaching(spec) if claude else None
+        self._caching = PromptCaching(spec)
         self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
+        self._proof, self._proven_before = Proof(), False
         # One model may both answer and judge, and success at one says nothing of the other.
         self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
         self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
@@ -98,28 +91,40 @@ class Endpoint:
     def first_calls(self, request: Request) -> FirstCalls:
         return self._first_calls[request.schema is None]
 
+    def from_cache(self, entry: Json, request: Request) -> Reply:
+        """A cached reply, priced as this run would price a new one."""
+        reply = Reply.from_cache(entry)
+        reply.usage = self._pricing.of_cached(reply, request)
+        return reply
+
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[T | None, Reply]:
         """A reply and its reading. Raises `CallFailed` for this call, `RunStopped` for the run."""
+        self.connect()
         return await self._until_usable(self._begin(request), read)
 
     def _begin(self, request: Request) -> _Call:
         messages = chat_messages(request.messages, self._spec.image_side)
-        if self._caching and request.route != "embeddings":
-            messages = self._caching.marked(messages, request.like() if request.like else None)
+        if request.route != "embeddings":
+            messages = self._caching.marked(messages, request.like)
         return _Call(Attempt(request, messages), self._limits[request.schema is None])
 
     async def _until_usable(
-        self, call: _Call, read: Callable[[Reply], T], response: Json | None = None
+        self,
+        call: _Call,
+        read: Callable[[Reply], T],
+        response: Json | None = None,
+        send: Callable[[_Call], Awaitable[Json]] | None = None,
     ) -> tuple[T, Reply]:
-        """`response` is the first attempt's, if it has come already."""
+        """`response` is the first attempt's, if it has come. `send` replaces the live request."""
+        send = send or self._send
         first_calls = self.first_calls(call.attempt.request)
         async with first_calls:
             while True:
                 try:
                     first, response = response, None
-                    reply = self._whole_reply(first or await self._send(call), call)
+                    reply = self._whole_reply(first or await send(call), call)
                     try:
                         reading = read(reply)
                     except Unreadable as problem:
@@ -130,6 +135,8 @@ class Endpoint:
                         raise await self._give_up(fault, call) from None
                 else:
                     first_calls.passed = True
+                    self._proof.format = self._format
+                    self._proof.limits[call.attempt.request.schema is None] = call.limit
                     return reading, reply
 
     async def _send(self, call: _Call) -> Json:
@@ -146,11 +153,15 @@ class Endpoint:
             usage = self._pricing.usage(response)
             slow = self._answered_at - started > timeout / 2
             result = RequestResult(usage, slow=slow, threaded=transport.threaded)
+            if usage.cost is None:
+                written = all_written(response)
+                result.presumed = self._pricing.by_length(attempt.request, written) or 0
             call.usage += usage
+            call.live_response = response
             self._format.answered(attempt)
             return response
         except TimeoutError:
-            result = RequestResult(timed_out=True)
+            result = RequestResult(timed_out=True, presumed=reserved.most)
             message = f"timed out: no reply in {timeout:g} s (see --timeout)"
             raise Fault(FaultKind.TIMEOUT, message) from None
         except Fault as fault:
@@ -160,6 +171,8 @@ class Endpoint:
                 result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
                 result = RequestResult(stop=self._refusal(self._make_safe(fault)))
+            elif fault.kind is FaultKind.TRANSIENT and fault.status is None:  # It broke off.
+                result = RequestResult(presumed=reserved.likely)
             raise
         finally:
             await self._scheduler.release(self._name, reserved, result)
@@ -167,21 +180,32 @@ class Endpoint:
     async def _take_turn(self, call: _Call) -> CostRange:
         """Wait until the request may start, with money set aside for its token limit."""
         attempt = call.attempt
+        if self._proven_before:
+            self._proven_before = False  # The scheduler needs telling only once.
+            await self._scheduler.trust(self._name, self.connect().threaded)
         while True:
-            rest, call.rest, planned = call.rest, 0, call.limit.next_for(attempt)
+            rest, call.rest, planned = call.rest, 0, self._longest_reply(call)
             reserved = await self._scheduler.acquire(
                 self._name, self._pricing.range(attempt, planned), rest
             )
             attempt.max_tokens = call.limit.next_for(attempt)
-            if attempt.max_tokens <= planned or self._options.max_cost is None:
+            if self._longest_reply(call) <= planned or self._options.max_cost is None:
                 return reserved
             await self._scheduler.release(self._name, reserved, RequestResult())
 
+    def _longest_reply(self, call: _Call) -> int:
+        """The most tokens that the next request could be billed for."""
+        if self._format.limits_length:
+            return call.limit.next_for(call.attempt)
+        return listing(self._spec.model).max_output_tokens or _LONGEST_UNLIMITED_REPLY
+
     def _whole_reply(self, response: Json, call: _Call) -> Reply:
         """Raises a Fault for a reply that is missing, empty or cut off, or is to a cut prompt."""
+        call.charges += (Charge.of(response, batched=response is not call.live_response),)
         request = call.attempt.request
         if request.route == "embeddings":
-            return Reply(json.dumps(_vectors(response, len(request.messages[0].parts))), call.usage)
+            vectors = read_vectors(response, len(request.messages[0].parts))
+            return self._signed(Reply(json.dumps(vectors)), response, call)
         if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
             sent = estimate_tokens(request.messages, self._spec.image_side)
             message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
@@ -197,7 +221,19 @@ class Endpoint:
             raise Fault(FaultKind.TRUNCATED, "the reply did not end", reply=text)
         call.limit.answered(call.attempt)
         tokens = reply.tokens if text == reply.text else ()
-        return Reply(text, call.usage, reply.truncated, tokens, self._format.warnings)
+        reply = Reply(
+            text, truncated=reply.truncated, tokens=tokens, warnings=self._format.warnings
+        )
+        return self._signed(reply, response, call)
+
+    def _signed(self, reply: Reply, response: Json, call: _Call) -> Reply:
+        """The reply, with what it took, when it came and which model gave it."""
+        reply.usage, reply.charges, reply.time = call.usage, call.charges, time.time()
+        served = response.get("model")
+        if isinstance(served, str) and served.strip():
+            served = redact(served.strip(), self._secrets)[:_LONGEST_NAME]
+            reply.served_model = served.encode(errors="replace").decode()
+        return reply
 
     def _keeps_length(self, request: Request) -> bool:
         """A tested model's answer may be cut at the length that the user chose."""
@@ -260,6 +296,7 @@ class Endpoint:
             case FaultKind.FINAL:
                 return CallFailed(message, call.usage)
             case FaultKind.FATAL:
+                self._proof.forget()
                 return self._refusal(fault)
             case FaultKind.TRUNCATED:
                 flag = "max_tokens (--max-tokens)" if request.schema else "--model-max-tokens"
@@ -271,12 +308,13 @@ class Endpoint:
         first_calls.failures += 1
         if fault.kind is FaultKind.UNREACHABLE:
             stop = ProviderError(f"{self._name}: {fault}. Check the URL, and that it is running.")
-        elif not first_calls.passed and first_calls.failures >= _FIRST_CALLS:
+        elif not first_calls.passed and first_calls.failures >= FIRST_CALLS:
             shown = f". It replied: {excerpt(fault.reply, 300)}" if fault.reply else ""
             last = message.rstrip(".") + shown
             stop = ProviderError(f"{self._name} has failed every call so far. The last: {last}")
         else:
             return CallFailed(message, call.usage, fault.reply, cause)
+        self._proof.forget()
         await self._scheduler.stop(stop)
         return stop
 
@@ -291,15 +329,18 @@ class Endpoint:
         said = str(fault).rstrip(".")
         return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
 
-    def connect(self) -> Transport:
-        """The cheapest transport to the model. Raises UsageError if its key is missing."""
-        if self._transport is not None:
-            return self._transport
+    def _check_price(self) -> None:
         if self._options.max_cost is not None and self._pricing.price is None:
             raise UsageError(
                 f"The price of {self._name} is unknown, so a cost limit cannot hold. Give "
                 "its dollars per million input and output tokens: --price 0.5,1.5."
             )
+
+    def connect(self) -> Transport:
+        """The cheapest transport to the model. Raises UsageError if its key is missing."""
+        if self._transport is not None:
+            return self._transport
+        self._check_price()
         spec, service = self._spec, service_of(self._spec)
         if service and goes_direct(service) and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
@@ -313,7 +354,18 @@ class Endpoint:
             if service and service.kind == "openai" and spec.api_base and not spec.self_hosted:
                 spec = replace(spec, model=f"openai/{spec.model}")
             self._transport = LitellmTransport(spec, self._options.timeout)
+        self._recall()
         return self._transport
+
+    def _recall(self) -> None:
+        """Start from what earlier runs of this process have learnt here, with the same key."""
+        self._proof = proof = proof_for(self._spec, self._options.transport)
+        if proof.format is not None:
+            self._proven_before = True
+            self._format.start_as(proof.format)
+        for free_text, limit in list(proof.limits.items()):
+            self._limits[free_text] = limit
+            self._first_calls[free_text].passed_before = True
 
     async def check(self) -> None:
         """Make sure, at no cost, that it offers what the run needs."""
@@ -342,11 +394,3 @@ class DryRunEndpoint(Endpoint):
         text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
         usage = self._pricing.estimate(request, batched=request.batched)
         return None, Reply(text, usage, placeholder=True)
-
-
-def _vectors(response: Json, count: int) -> list[list[float]]:
-    try:
-        by_index = {row["index"]: row["embedding"] for row in response["data"]}
-        return [list(map(float, by_index[index])) for index in range(count)]
-    except (LookupError, TypeError, ValueError):
-        raise Fault(FaultKind.TRANSIENT, "no embeddings came") from None

@@ -65,6 +65,8 @@ class RequestResult:
     stop: RunStopped | None = None
     lost: bool = False
     """Its worker died, so it may have been billed."""
+    presumed: float = 0
+    """The dollars to count against the cap, if it may have been billed and no cost is known."""
 
 
 class Scheduler(Protocol):
@@ -75,6 +77,9 @@ class Scheduler(Protocol):
 
     async def release(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         """End a request that was let through."""
+
+    async def trust(self, model: str, threaded: bool) -> None:
+        """Let its first request go beside others, since an earlier run has proven its key."""
 
     async def check(self) -> None:
         """Raise if the run has stopped. For work that may cost money and needs no turn."""
@@ -161,6 +166,9 @@ class LocalScheduler:
             await self.stop(result.stop)
         limiter.release()
 
+    async def trust(self, model: str, threaded: bool) -> None:
+        self._limiters[model].trust(threaded=threaded)
+
     async def check(self) -> None:
         if self.stopped is not None:
             # One instance raised for every remaining row would grow one endless traceback.
@@ -205,11 +213,11 @@ class Budget:
         self._likely -= reserved.likely
         self._most -= reserved.most
         self.in_flight -= 1
-        if result.usage is not None or result.lost:
-            # A request that reports no cost is charged at its estimate.
-            cost = result.usage.cost if result.usage else None
-            self._spent += reserved.likely if cost is None else cost
-            self._highest_cost[model] = max(self._highest_cost[model], cost or 0)
+        if result.usage is not None and result.usage.cost is not None:
+            self._spent += result.usage.cost
+            self._highest_cost[model] = max(self._highest_cost[model], result.usage.cost)
+        elif result.usage is not None or result.lost or result.presumed:
+            self._spent += max(reserved.likely, result.presumed)
 
     def exhausted(self) -> RunStopped:
         return RunStopped(
@@ -264,14 +272,24 @@ class RateLimiter:
         self._since_pause += 1
         self._since_refusal += 1
         if not (self._proved or self._was_limited):
-            # Refusals come back quickly, so a short stagger keeps a first burst of them small.
-            self._set_limit(_FIRST_ROUND)
-            self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
-            self._cpu_at_tick = time.process_time()
-            self._busy_ticks_left = _MOST_BUSY_TICKS * threaded
+            self._fan_out(threaded=threaded)
         elif self._was_limited and self._successes >= max(self._limit, _CLEAN_RUN):
             self._set_limit(self._limit + max(1, self._limit // 4))
         self._proved = True
+
+    def trust(self, *, threaded: bool) -> None:
+        """Fan out with no first success."""
+        if not (self._proved or self._was_limited):
+            self._fan_out(threaded=threaded)
+            self._proved = True
+            self._wake()
+
+    def _fan_out(self, *, threaded: bool) -> None:
+        # Refusals come back quickly, so a short stagger keeps a first burst of them small.
+        self._set_limit(_FIRST_ROUND)
+        self._doubles_at = time.monotonic() + _SECONDS_TO_DOUBLE
+        self._cpu_at_tick = time.process_time()
+        self._busy_ticks_left = _MOST_BUSY_TICKS if threaded else 0
 
     def timed_out(self, seconds: float) -> None:
         """It may have been in the server's queue, so send half of what was served in that time."""

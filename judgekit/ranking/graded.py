@@ -172,7 +172,9 @@ class GradedTable:
             if metric.scale:
                 grading.scales[system] = metric.scale
             if metric.judge and verdict.value is not None:
-                grading.judges[system].add(Grader(metric.judge, verdict.judge))
+                grading.judges[system].add(
+                    Grader(metric.judge, verdict.judge, verdict.served_model)
+                )
                 grading.rubrics[system].add(Grader(metric.rubric or name, verdict.rubric))
 
     def _add_column(self, file: ResultsFile, metric: str, grades: Grades, rows: range) -> None:
@@ -320,6 +322,18 @@ class GradedTable:
             questions.append(self._questions[rows])
         return corrected_difference(
             *sides, aligned=np.array_equal(questions[0], questions[1]), level=level
+        )
+
+    def require_one_grading(self) -> None:
+        """Stops unless every system was graded in the same way, or labels correct each judge."""
+        judges = self._gradings[self.metric].judges
+        graded = [name for name in self._rows if judges[name]]
+        if self._labelled or all(self._graded_alike(graded[0], name) for name in graded):
+            return
+        how = listed([f"{name} by {grader_names(judges[name])}" for name in graded])
+        raise DataError(
+            f"The systems were graded by different judges, settings or rubrics ({how}), so their "
+            "order would mean nothing. Grade all of them in the same way."
         )
 
     def _graded_alike(self, a: str, b: str) -> bool:

@@ -88,6 +88,14 @@ def test_key_is_not_sent_in_clear_text_through_a_proxy(score, proxy):
     assert not proxy.heard
 
 
+def test_nor_is_a_providers_own_key_on_its_way_to_a_url_in_a_variable(score, proxy):
+    os.environ.update(HTTP_PROXY=proxy.url, GROQ_API_KEY=KEY, GROQ_API_BASE=f"http://{HOST}:9/v1")
+
+    with pytest.raises(judgekit.UsageError, match="NO_PROXY"):
+        score("groq/m")
+    assert not proxy.heard
+
+
 @linux_only
 @pytest.mark.parametrize("exempt", ["{address}", "127.0.0.0/8", HOST])
 def test_no_proxy_takes_ports_and_ranges(provider, score, proxy, exempt):
@@ -110,6 +118,15 @@ def test_own_certificate_bundle_is_trusted(provider, cli, jsonl, transport):
 
     assert (untrusted.status, trusted.status) == (3, 0)
     assert "certificate" in untrusted.stderr
+
+
+def test_certifis_roots_are_trusted_where_the_system_lacks_them(provider, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("roots.pem")
+    monkeypatch.setattr("certifi.where", lambda: "roots.pem")
+
+    assert judgekit.score(["a"], ["b"], judge=provider(grade(1), tls=tls).model).values == [1]
 
 
 def test_key_at_the_end_of_a_long_error_is_not_left_in_part(provider, score):
