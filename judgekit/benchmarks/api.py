@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.benchmarks.driver import Driver
-from judgekit.benchmarks.overspending import SpendingGuard
 from judgekit.benchmarks.recipes import read_recipe, recipe_options
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult, ReportJob
@@ -130,22 +129,12 @@ class BenchJob:
             self.runtime.run_id = store.fact("id")
             return run_sync(self._driver.estimate(store))
 
-    def _confirm_spending(self) -> None:
-        """Gives the estimate, asks for consent if that is needed, and holds the run to it."""
-        runtime = self.runtime
-        is_unlimited = may_need_consent(runtime)
-        is_shown = bool(runtime.specs) and runtime.options.progress
-        if not (is_unlimited or is_shown):
-            return
-        estimate = self._estimate()
-        run_sync(require_consent(runtime, estimate))
-        if is_unlimited:
-            runtime.scheduler = SpendingGuard(runtime, estimate)
-
     def execute(self) -> BenchResult:
         for note in self._notes:
             _log.warning("%s", note)
-        self._confirm_spending()
+        is_shown = self.runtime.specs and self.runtime.options.progress
+        if is_shown or may_need_consent(self.runtime):
+            run_sync(require_consent(self.runtime, self._estimate()))
         with RunStore(self.folder, write=True) as store:
             self._check(store)
             self.runtime.run_id = store.fact("id")

@@ -1,8 +1,10 @@
 """What the conversation benchmarks share: ConvBench, MMRC and Mem-Gallery."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, U
@@ -18,6 +20,7 @@ TRANSCRIPTS = 40
 """How many conversations a run keeps in full, with their pictures, for its HTML page."""
 PARTIAL = "Partial:"
 """Opens the note of a run that covers only some of the data."""
+_LAST_NUMBER = re.compile(r"\d{1,9}(?=\D*$)")
 
 
 class ConversationBenchmark(Benchmark[U]):
@@ -43,6 +46,33 @@ def errors_at(where: str) -> Iterator[None]:
 
 def partial_notes(chosen: int, total: int) -> list[str]:
     return [f"{PARTIAL} {chosen:,} of the data's {total:,} questions."] if chosen < total else []
+
+
+def are_off_by_one(given: Iterable[str], known: Iterable[str]) -> bool:
+    """Whether some ids are unknown, but none would be if their numbers all moved by one.
+
+    >>> are_off_by_one(["c1/q0", "c1/q1"], ["c1/q1", "c1/q2"])
+    True
+    >>> are_off_by_one(["c1/q1", "c1/q9"], ["c1/q1", "c1/q2"])
+    False
+    """
+    ids, targets = set(given), {_renumbered(name, 0, 0) for name in known}
+    fitting = [
+        steps
+        for steps in product((-1, 0, 1), repeat=2)
+        if all(_renumbered(name, *steps) in targets for name in ids)
+    ]
+    return bool(fitting) and (0, 0) not in fitting
+
+
+def _renumbered(name: str, group_step: int, item_step: int) -> tuple[str, str]:
+    """The two parts of an id such as `c1/q2`, each with a step added to its last number."""
+
+    def moved(part: str, step: int) -> str:
+        return _LAST_NUMBER.sub(lambda number: str(int(number[0]) + step), part)
+
+    group, _, item = name.rpartition("/")
+    return moved(group, group_step), moved(item, item_step)
 
 
 def require_vision(model: Chat, what: str, remedy: str | None = None) -> None:

@@ -61,14 +61,6 @@ def test_the_judge_is_not_blamed_for_what_a_stopped_model_never_answered(cli, pr
     assert (report["system_failed"], report["judge_failed"]) == (report["n"], 0)
 
 
-def test_one_move_that_is_cut_off_with_nothing_in_it_leaves_its_episode_unscored(provider):
-    model = provider([Choice("", "length"), "Action: turn_left"]).model
-
-    result = judgekit.bench("rng-maze", model=model, recipe="paper", size="3", seeds=0)
-
-    assert unscored(result) == (1, 0)
-
-
 @pytest.mark.parametrize("memory", ASKING)
 @pytest.mark.parametrize("reply", ["Sure!", "", Choice('{"a": ', "length"), Status(400), None])
 def test_a_memory_whose_every_call_fails_stops_the_run(cli, provider, memory, reply):

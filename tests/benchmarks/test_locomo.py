@@ -150,8 +150,7 @@ def test_faulty_data_is_refused_with_its_place(edited, change, message):
 
 def test_a_missing_answer_is_unscored_and_not_zero(jsonl):
     result = run(
-        predictions=jsonl([{"question_id": "locomo_1_qa0", "generated_answer": "Biscuit"}]),
-        scenario="conv-2",
+        predictions=jsonl([{"question_id": "locomo_1_qa0", "generated_answer": "Biscuit"}])
     )
 
     assert (result.n, result.failed, result.metrics["f1"].value) == (5, 4, 1)

@@ -1,4 +1,4 @@
-"""A run's estimate, and what keeps a run with no limit from spending much."""
+"""A run's estimate, and the consent that rests on it."""
 
 from pathlib import Path
 
@@ -7,7 +7,6 @@ import pytest
 import judgekit
 from judgekit import UsageError
 from tests.support.memories import stand_in, text_embedder
-from tests.support.provider import Choice
 
 LOCOMO = ["bench", "locomo", "--data=sample", "--judge=none", "--json"]
 
@@ -58,15 +57,3 @@ def test_the_estimate_holds_what_a_memorys_model_will_write(cli, provider, memor
     assert cli(*command).status == 0
 
     assert estimate["input_tokens"] >= sum(len(call.text) for call in model.calls) / 4
-
-
-def test_a_run_that_outspends_its_estimate_stops_and_can_be_carried_on(cli, provider):
-    long_thought = {"usage": {"prompt_tokens": 100, "completion_tokens": 60_000}}
-    model = provider(Choice("Biscuit", body=long_thought))
-    command = [*LOCOMO, "--model", model.model, "--price=0,100", "--concurrency=1"]
-
-    stopped = cli(*command)
-
-    assert (stopped.status, stopped.json["cost"]) == (3, pytest.approx(24))
-    assert "--max-cost" in stopped.json["stopped"]
-    assert (cli(*command, "--max-cost=100").status, len(model.calls)) == (0, 12)

@@ -127,8 +127,7 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
         counts: list[Cell] = [None] * (2 + scores.pairwise)
         if name in PARTS:
             ties = [sum(row.part(name).label == "tie" for row in rows)] * scores.pairwise
-            scored = sum(row.part(name).value is not None for row in rows)
-            counts = [scored, *ties, len(rows) - scored]
+            counts = [figures[0].n, *ties, len(rows) - figures[0].n]
         cells.append([_TITLES[name], *map(figure_cell, figures), *counts])
     columns = ["Score", *endings, "Scored", *["Ties"] * scores.pairwise, "Failed"]
     tags = {_TITLES[part]: _weak_tag(part, setting) for part in PARTS}
@@ -151,7 +150,9 @@ def _rule_notes(scores: ConvBenchScores, options: Json, truncated: int) -> list[
         orders = f"Each pair is judged once, in the paper's position. {tie}"
         if options["positions"] == "both":
             orders = "Each pair is judged in both orders. A flip is a tie, and half a win."
-        upstream = "Upstream's rule takes the paper's position, and counts a tie as a loss."
+        upstream = (
+            "Upstream's rule takes the paper's position, and counts ties and failures as losses."
+        )
         if options.get("ties", True):
             upstream += " Its judge may not call a tie, so for figures like its own, add --no-ties."
         notes.append(Note(f"{orders} {upstream}", "muted"))

@@ -24,6 +24,7 @@ from judgekit.benchmarks.conversational import (
     PARTIAL,
     TRANSCRIPTS,
     ConversationBenchmark,
+    are_off_by_one,
     errors_at,
     require_vision,
 )
@@ -75,9 +76,10 @@ class ConversationLoader:
         self._predictions = self._read_predictions(predictions, workbook) if predictions else None
 
     def units(self, limit: int | None) -> list[ConvBenchUnit]:
+        answered = {number for number, _ in self._predictions or ()}
         usable, lacking = list[WorkbookRow](), list[WorkbookRow]()
         for each in self._conversations:
-            (usable if self._can_run(each) else lacking).append(each)
+            (usable if self._has_picture(each) or each.id in answered else lacking).append(each)
         units = list(islice(self._load(usable), limit))
         if self._conversations and not units:
             raise DataError(
@@ -85,34 +87,8 @@ class ConversationLoader:
                 f"picture in {self._root / IMAGES}. {''.join(self._damaged[:1])}"
                 "Take that folder from the GitHub repository shirlyliu64/ConvBench."
             )
-        if len(units) != limit:
-            self._require_pictures(len(units), lacking)
         self.notes[:0] = self._coverage(len(units), lacking)
         return units
-
-    def _can_run(self, conversation: WorkbookRow) -> bool:
-        """One that the predictions skip is still counted, as unscored, if the paper had it."""
-        if self._has_picture(conversation):
-            return True
-        if self._predictions is None:
-            return False
-        if conversation.image != _NEVER_PUBLISHED:
-            return True
-        return any(number == conversation.id for number, _ in self._predictions)
-
-    def _require_pictures(self, count: int, lacking: Sequence[WorkbookRow]) -> None:
-        """Refuses to let part of the benchmark pass for the whole, unless a limit asks for part."""
-        problems = [
-            f"{each.image} is missing." for each in lacking if each.image != _NEVER_PUBLISHED
-        ]
-        problems += self._damaged
-        if problems:
-            raise DataError(
-                f"{self._root / IMAGES} has no usable picture for "
-                f"{counted(len(problems), 'conversation')}. The first: {problems[0].strip()} "
-                "Take that folder from the GitHub repository shirlyliu64/ConvBench, or run only "
-                f"the others with --limit {count}."
-            )
 
     def _has_picture(self, conversation: WorkbookRow) -> bool:
         with errors_at(f"The image_id of conversation {conversation.id}"):
@@ -147,9 +123,8 @@ class ConversationLoader:
         note = f"{PARTIAL} {count:,} of {total:,} conversations, so not comparable with a full run."
         if lacking:
             ids = ", ".join(str(each.id) for each in lacking[:5]) + ", …" * (len(lacking) > 5)
-            note += (
-                f" {len(lacking):,} {'has' if len(lacking) == 1 else 'have'} no picture ({ids})."
-            )
+            what = "no picture" if self._predictions is None else "neither answers nor a picture"
+            note += f" {len(lacking):,} {'has' if len(lacking) == 1 else 'have'} {what} ({ids})."
         if self._damaged:
             note += f" {counted(len(self._damaged), 'picture')} cannot be read: {self._damaged[0]}"
         return [note.strip()]
@@ -159,13 +134,18 @@ class ConversationLoader:
             raise DataError(f"{path} holds the references, not a model's answers.")
         given = read_predictions(path)
         references = {each.id: each.references for each in self._conversations}
-        unknown = sorted({number for number, _ in given} - references.keys())
+        numbers = {number for number, _ in given}
+        if unknown := sorted(numbers - references.keys()):
+            stray = f"{counted(len(unknown), 'ID')} in {path.name}, such as {unknown[0]}"
+            if are_off_by_one(map(str, numbers), map(str, references)):
+                raise DataError(
+                    f"The workbook has no conversation for {stray}, and all would fit if they "
+                    "moved by one. The IDs seem out of step: mend them, or remove those rows."
+                )
+            self.notes.append(f"The workbook has no conversation for {stray}.")
         given = {key: answers for key, answers in given.items() if key[0] in references}
         if not given:
             raise DataError(f"No ID in {path} is that of a conversation in {workbook}.")
-        if unknown:
-            stray = f"{counted(len(unknown), 'ID')} in {path.name}, such as {unknown[0]}"
-            self._check_stray_ids(stray, {number for number, _ in given})
         held = [name for name in SETTINGS if any(name == setting for _, setting in given)]
         wanted = [setting.name for setting in self._settings]
         if absent := [name for name in wanted if name not in held]:
@@ -178,7 +158,7 @@ class ConversationLoader:
         copied = {
             n for (n, _), texts in given.items() if (texts[-1] or "").strip() == references[n][-1]
         }
-        if 2 * len(copied) > len({number for number, _ in given}):
+        if 2 * len(copied) > len(numbers & references.keys()):
             raise DataError(
                 f"In most conversations of {path}, the last answer is the reference, word for "
                 "word. The workbook's references have the same column names: give a table in "
@@ -190,16 +170,6 @@ class ConversationLoader:
                 "word for word. The workbook's columns of references have the same names."
             )
         return given
-
-    def _check_stray_ids(self, stray: str, answered: set[int]) -> None:
-        """Spare answers are harmless. Beside missing ones, they suggest that the IDs are off."""
-        for each in self._conversations:
-            if each.id not in answered and each.image != _NEVER_PUBLISHED:
-                raise DataError(
-                    f"The workbook has no conversation for {stray}, and conversation {each.id} "
-                    "has no answers. The IDs may be out of step: mend them, or remove those rows."
-                )
-        self.notes.append(f"The workbook has no conversation for {stray}.")
 
 
 class ConvBench(ConversationBenchmark[ConvBenchUnit]):

@@ -19,7 +19,6 @@ PARTS = ("S1", "S2", "S3", "S0")
 NAMES = ("R1", "R2", *PARTS)
 # R2 is the mean of the three turns, and R1 the mean of R2 and S0.
 _WEIGHTS = {"R1": (1, 1, 1, 3), "R2": (1, 1, 1)}
-_VERDICTS_TO_TELL = 12
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,8 @@ class ConvBenchRow:
     record: Json
     """The answer's record. Empty if the conversation has not been run yet."""
     verdict: Verdict
+    attempted: bool
+    """Whether it was judged or failed. False if the run stopped before reaching it."""
 
     def part(self, name: str) -> Verdict:
         turns, index = self.verdict.turns, PARTS.index(name)
@@ -40,11 +41,11 @@ class ConvBenchRow:
         return turns[index] if turns else Verdict(error=self.verdict.error)
 
     def won_upstream(self, name: str) -> float | None:
-        """Upstream's rule: one order, in which a tie is a loss. A failure has no value."""
+        """Upstream's rule: one order, and anything but a win is a loss, a failure included."""
+        if not self.attempted:
+            return None
         verdict = self.part(name)
         shown = verdict.orders[self.record["position"]] if verdict.orders else verdict
-        if shown.value is None:
-            return None
         return float(shown.label == "a")
 
 
@@ -55,7 +56,8 @@ def read_rows(run: Run) -> Iterator[ConvBenchRow]:
         verdict = Verdict.from_dict(item.grade.data) if item.grade else item.failure
         if shown_once and record.get("position"):
             verdict = _shown_second(verdict)
-        yield ConvBenchRow(item.id, item.unit, setting_of(item.id), record, verdict)
+        attempted = bool(item.grade or (item.answer and item.answer.error))
+        yield ConvBenchRow(item.id, item.unit, setting_of(item.id), record, verdict, attempted)
 
 
 def _shown_second(verdict: Verdict) -> Verdict:
@@ -102,32 +104,23 @@ class ConvBenchScores:
             if (chosen := [row for row in rows if row.setting == setting])
         }
 
-    @property
-    def swayed(self) -> bool:
-        """Whether the judge follows position, so that most verdicts flip with the order.
-
-        A flip counts as half a win, so such a judge would give any model a score near 50.
-        """
-        flips = []
-        for setting, rows in self.rows.items():
-            for row in rows:
-                for verdict in map(row.part, judged_parts(setting)):
-                    if verdict.orders and verdict.value is not None:
-                        flips.append(verdict.flipped)
-        return len(flips) >= _VERDICTS_TO_TELL and 2 * sum(flips) > len(flips)
-
     def ours(self) -> dict[str, Figure]:
         absent = Figure(None, why="the normal setting was not run")
-        figures = self._figures(lambda row, part: row.part(part).value)
-        if self.swayed:
-            withheld = Figure(None, why="most verdicts flip with the order: name another --judge")
-            figures = dict.fromkeys(figures, withheld)
-        return dict.fromkeys(NAMES, absent) | figures
+        return dict.fromkeys(NAMES, absent) | self._figures(lambda row, part: row.part(part).value)
 
     def upstream(self) -> dict[str, Figure]:
         if not self.pairwise:  # Upstream has no scorer for direct grading.
             return {}
-        figures = self._figures(ConvBenchRow.won_upstream)
+        # Where nothing was judged, counting failures as losses would turn an outage into a zero.
+        judged = {
+            (setting, part)
+            for setting, rows in self.rows.items()
+            for part in PARTS
+            if any(row.part(part).value is not None for row in rows)
+        }
+        figures = self._figures(
+            lambda row, part: row.won_upstream(part) if (row.setting, part) in judged else None
+        )
         if not self._as_upstream:
             for setting in (setting for setting in self.rows if setting.supplied):
                 for name in (f"S0{setting.suffix}", f"S0{setting.suffix}_gain"):
@@ -137,8 +130,6 @@ class ConvBenchScores:
 
     def by_category(self, setting: HistorySetting) -> dict[str, dict[str, Figure]]:
         """For each part, its score in each of its own categories, the largest first."""
-        if self.swayed:
-            return {}
         found = {}
         for part in judged_parts(setting):
             values = defaultdict(list)

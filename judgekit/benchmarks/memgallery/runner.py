@@ -29,7 +29,7 @@ from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import DataError, UsageError
+from judgekit.errors import UsageError
 from judgekit.judges.local import LexicalJudge
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric, role_prompt
@@ -90,7 +90,6 @@ class MemGallery(RecallBenchmark):
 
         files = find_scenarios(setup.data or Path())
         scenarios = {name: read_scenario(file) for name, file in files.items()}
-        is_auto = setup.options.images == "auto"
         setup.options = options = _with_images_chosen(setup.options, scenarios)
         codes = {question.subtask for each in scenarios.values() for question in each.questions}
         known = [*SUBTASKS, *sorted(codes - {"", *SUBTASKS})]
@@ -100,8 +99,6 @@ class MemGallery(RecallBenchmark):
         load = partial(with_pictures, mode=options.images)
         self._units, notes = select(setup, scenarios, subtasks, predictions, load)
         if not setup.predictions:
-            if is_auto:
-                _require_pictures(self._units, options)
             notes += _caption_notes(self._units, options)
             self._answerer = MemGalleryAnswerer(setup, self._units)
             self.prompts = self._answerer.prompts
@@ -138,22 +135,6 @@ def _with_images_chosen(
         return options
     pixels = memory_type(options.memory).multimodal and any(map(has_pictures, scenarios.values()))
     return replace(options, images="pixels" if pixels else "captions")
-
-
-def _require_pictures(units: Sequence[ScenarioUnit], options: MemGalleryOptions) -> None:
-    """Captions stand in for missing pictures only if the user has asked for captions."""
-    multimodal = memory_type(options.memory).multimodal
-    for unit in units:
-        owners: list[ScenarioQuestion | Round] = [*unit.questions]
-        if multimodal:
-            owners += unit.scenario.rounds
-        for owner in owners:
-            name = unit.scenario.image_paths.get(owner.id)
-            if name and owner.image is None:
-                raise DataError(
-                    f"{unit.scenario.file}: the image {name} does not exist. Download the "
-                    "pictures, or let captions stand in for them with --images captions."
-                )
 
 
 def _caption_notes(units: Sequence[ScenarioUnit], options: MemGalleryOptions) -> Iterator[str]:

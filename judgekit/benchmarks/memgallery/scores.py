@@ -33,8 +33,8 @@ METRICS = {
     "conflict_accuracy": "Mean of the accuracy on conflicts and on non-conflicts",
 }
 UPSTREAM = {
-    **dict.fromkeys(("f1", "em", "bleu1"), "The same, since a failed call is left out here"),
-    "judge": "0.25 and 0.75 round up",
+    **dict.fromkeys(("f1", "em", "bleu1"), "A failed call scores 0"),
+    "judge": "0.25 and 0.75 round up; a failed call scores 0",
     **dict.fromkeys(RANKED, "A question with no clue scores 0"),
 }
 """The metrics that have a variant ending in `_upstream`, and how its rule differs."""
@@ -63,6 +63,8 @@ def _own_scores(row: RecallRow, *, judged: bool) -> dict[str, float]:
             scores["refusal" if data["subtask"] == UNANSWERABLE else "false_refusal"] = declined
         if data["subtask"] == CONFLICT and (truth := yes_or_no(data["reference"])):
             scores[f"conflict_{truth}"] = float(yes_or_no(data["prediction"]) == truth)
+    elif data and not data.get("absent"):
+        scores |= {f"{name}_upstream": 0.0 for name in UPSTREAM if name not in RANKED}
     return scores
 
 

@@ -96,7 +96,7 @@ class _ScenarioRun:
                 Record(it.id, {}, str(failure), it.usage) if isinstance(it, Record) else it
                 for it in outcomes
             ]
-        state = {"note_failures": self.memory.failures}
+        state = {"note_failures": self.memory.failures, "blind": self.memory.blind}
         return [
             replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes
         ]

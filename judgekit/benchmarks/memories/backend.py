@@ -9,7 +9,6 @@ from typing import ClassVar, NamedTuple
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.steps import Helper, HelperHealth
 from judgekit.benchmarks.memories.vectors import Content, Embedder, Embeddings, Vectors, fused
-from judgekit.errors import RunStopped
 from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import Prompt
 from judgekit.types import Image, Usage
@@ -72,6 +71,8 @@ class MemoryBackend(ABC):
     def __init__(self, tools: MemoryTools) -> None:
         self._tools = tools
         self.rounds: Sequence[Round] = ()
+        self.blind = False
+        """Whether it was given pixels, and had to search by captions all the same."""
 
     async def store(self, rounds: Sequence[Round]) -> None:
         """Take in the whole history, oldest first."""
@@ -136,12 +137,8 @@ class MultimodalMemory(MemoryBackend):
         if tools.joint is not None and any(round_.image for round_ in rounds):
             hosted = tools.joint is tools.words
             joint = self.words if hosted else Embeddings(tools.joint, tools.runtime)
-            if hosted and not await joint.reads_pictures():
-                raise RunStopped(
-                    "The embedder does not read pictures, so the memory cannot search by pixels. "
-                    "Name one that does, leave --embedder out, or use --images captions."
-                )
-            self.joint = joint
+            self.blind = hosted and not await joint.reads_pictures()
+            self.joint = None if self.blind else joint
 
     def content(self, item: Round | Query) -> Content:
         """What is embedded of a round or a question: a picture or its caption, but never both."""

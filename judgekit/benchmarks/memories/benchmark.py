@@ -83,10 +83,9 @@ def case_of(data: Json, item: str = "") -> Case:
 async def _imported_answers(unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
     for item in wanted:
         if (given := unit.predictions.get(item)) is None:
-            yield Record(item, {}, "the predictions have no row for it")
+            yield Record(item, {"absent": True}, "the predictions have no row for it")
         else:
-            is_missing = given.text is None or given.failed
-            error = "the predictions hold no answer for it" if is_missing else None
+            error = "the predictions hold no answer for it" if given.text is None else None
             yield Record(item, {"prediction": given.text, "retrieved": given.retrieved}, error)
 
 

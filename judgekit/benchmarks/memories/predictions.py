@@ -28,8 +28,6 @@ class Prediction(NamedTuple):
     text: str | None
     retrieved: tuple[str, ...] | None
     """None if the file does not say what was retrieved."""
-    failed: bool = False
-    """Whether its text is the blank that Mem-Gallery's code writes after a failed call."""
 
 
 class _PredictionRow(NamedTuple):
@@ -102,14 +100,13 @@ def _rows(table: Dataset) -> Iterator[_PredictionRow]:
         texts = {field: as_text(values.get(column or "")) for field, column in columns.items()}
         listed = texts["retrieved_ids"]
         retrieved = tuple(re.findall(r"""[^\s,;\[\]"']+""", listed)) if listed else None
-        failed = "system_answer" in table.columns and not (texts["prediction"] or "").strip()
         yield _PredictionRow(
             where,
             (texts["id"] or "").strip(),
             (texts["scenario"] or (stem.removesuffix(_SUFFIX) if upstream else "")).strip(),
             _one_line(texts["question"]),
             _one_line(texts["reference"]),
-            Prediction(brought_answer(texts["prediction"], texts["error"]), retrieved, failed),
+            Prediction(brought_answer(texts["prediction"], texts["error"]), retrieved),
         )
 
 

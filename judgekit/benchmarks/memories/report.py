@@ -102,7 +102,7 @@ def _note_failures(rows: Sequence[RecallRow]) -> int:
     return sum(counts.values())
 
 
-def memory_warnings(memory: str, failures: int) -> Iterator[str]:
+def memory_warnings(memory: str, failures: int, *, blind: bool) -> Iterator[str]:
     if failures and memory == "notes":
         rounds = counted(failures, "round")
         yield f"The note-taker wrote no valid note for {rounds}, and so missed what was said there."
@@ -110,6 +110,11 @@ def memory_warnings(memory: str, failures: int) -> Iterator[str]:
         yield (
             f"{counted(failures, 'reply', 'replies')} of the memory's model could not be read, and "
             "the memory went on without each. --memory-model names another model."
+        )
+    if blind:
+        yield (
+            "A departure from the paper: the memory searched by captions, because the embedder "
+            "does not read pictures. Name one that does, or leave --embedder out."
         )
 
 
@@ -145,7 +150,7 @@ def warnings_about(run: Run, rows: Sequence[RecallRow]) -> list[Note]:
         ),
     ]
     texts = [sentence.format(counted(count, noun)) for count, sentence, noun in counts if count]
-    texts += memory_warnings(options["memory"], _note_failures(rows))
+    texts += memory_warnings(options["memory"], _note_failures(rows), blind=bool(having("blind")))
     return [Note(text, "warning") for text in texts]
 
 

@@ -110,7 +110,7 @@ def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
     """The mean over all questions, not over subtasks or scenarios."""
     plain = name.removesuffix("_upstream")
     counted = [row for row in rows if name in row.scores]
-    # Upstream's zeros for questions with no clue do not make a score by themselves.
+    # Upstream's zeros for failed calls do not make a score by themselves.
     if not any(plain in row.scores for row in counted):
         unranked = "the memory ranked no rounds" if plain in RANKED else None
         return Figure(None, why=unranked or "no question was scored on it")

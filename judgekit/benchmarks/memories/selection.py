@@ -9,7 +9,7 @@ from judgekit.benchmarks.memories.options import RecallOptions, each_k
 from judgekit.benchmarks.memories.predictions import Prediction
 from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import DataError, UsageError, excerpt, suggest
+from judgekit.errors import UsageError, excerpt, suggest
 from judgekit.reports import counted
 from judgekit.types import digest
 
@@ -42,8 +42,7 @@ class ScenarioUnit:
 
     @property
     def fingerprint(self) -> str:
-        given = {name: (each.text, each.retrieved) for name, each in self.predictions.items()}
-        return digest(self.scenario.fingerprint, given)
+        return digest(self.scenario.fingerprint, self.predictions)
 
 
 def item_suffixes(top_k: Any) -> dict[int, str]:
@@ -64,14 +63,12 @@ def select(
     wanted = [name.removesuffix(".json") for name in options.scenario]
     names, suffixes = known_names("scenario", wanted, [*scenarios]), item_suffixes(options.top_k)
     units: list[ScenarioUnit] = []
-    unanswered: list[str] = []
-    left = setup.limit
+    left, unanswered = setup.limit, 0
     for scenario in (each for each in scenarios.values() if each.name in names):
         ids = [question.id for question in scenario.questions if question.subtask in subtasks]
         imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
         if setup.predictions and not imported:
-            if ids[:left]:
-                unanswered.append(scenario.name)
+            unanswered += 1
         elif ids := ids[:left]:
             left = left and left - len(ids)
             loaded = scenario if setup.predictions else load(scenario)
@@ -79,23 +76,11 @@ def select(
             askings = {i + end: Asking(by_id[i], k) for k, end in suffixes.items() for i in ids}
             units.append(ScenarioUnit(loaded, askings, imported))
     notes = list(_data_notes(units))
-    if unanswered and not setup.answered:
-        raise _left_out(setup, unanswered, units)
+    if unanswered:
+        notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")
     chosen = sum(len(unit.questions) for unit in units)
     total = sum(bool(q.subtask) for each in scenarios.values() for q in each.questions)
     return units, partial_notes(chosen, total) + notes
-
-
-def _left_out(setup: Setup[Any], names: Sequence[str], units: Sequence[ScenarioUnit]) -> DataError:
-    """The error for predictions that skip scenarios: their mean would pass for the whole's."""
-    message = (
-        f"{setup.predictions} has no answer for {counted(len(names), 'scenario')} of the data, "
-        f"such as {names[0]}. Add those answers"
-    )
-    if units:
-        flags = " ".join(f"--scenario {unit.id}" for unit in units)
-        message += f", or grade only the others with {flags}"
-    return DataError(f"{message}.")
 
 
 def known_names(kind: str, chosen: Sequence[str], known: Sequence[str]) -> Sequence[str]:

@@ -63,9 +63,9 @@ class Embeddings:
             raise CallFailed(f"embedding: {failure}") from failure
         self.usage += usage
         for content, vector in zip(batch, vectors, strict=True):
-            if self._dry_run and len(vector) <= 1:
-                vector = assumed_vector(content)
-            if not self._dry_run and not (np.isfinite(vector).all() and np.any(vector)):
+            if self._dry_run:
+                vector = vector if len(vector) > 1 else assumed_vector(content)
+            elif not (np.isfinite(vector).all() and np.any(vector)):
                 raise CallFailed("embedding: a vector is empty, all zeros or not finite")
             self._length = self._length or len(vector)
             # A dry run has placeholders beside cached vectors.

@@ -41,7 +41,6 @@ KEYS = {
     "image_ids": ("image_ids",),
     "update_count": ("update_count",),
 }
-_TURN_FIELDS = ("user", "assistant", "role", "content", "images")
 _KEYS_SHOWN = 30
 
 _ROLES = {
@@ -119,7 +118,6 @@ class FieldMapping:
         self._abilities: dict[str, str] = {}
         self._found: dict[tuple[str, tuple[str, ...]], str | None] = {}
         self._unused: set[str] = set()
-        self._turn_keys: set[str] = set()
         for pair in pairs:
             field, equals, key = (part.strip() for part in pair.partition("="))
             if not equals:
@@ -165,23 +163,6 @@ class FieldMapping:
             f"{excerpt(name)} is not one of the abilities {', '.join(ABILITIES)}. If it stands "
             f"for one, say which, as in --column IE={excerpt(name)}."
         )
-
-    def saw_turn(self, turn: Mapping[str, Any]) -> None:
-        self._turn_keys.update(key for key, value in turn.items() if value)
-
-    def require_read(self, field: str, problem: str) -> None:
-        """Refuse to go on without a field of the turns, if it may be under a key that is unread."""
-        if field in self.chosen:
-            return
-        read = {fold(name) for each in _TURN_FIELDS for name in KEYS[each]}
-        for key in self.chosen.values():
-            read |= {fold(key), fold(key.partition(".")[0])}
-        if unread := sorted(key for key in self._turn_keys if fold(key) not in read):
-            raise DataError(
-                f"{problem} The turns have keys that were not read: {excerpt(unread, 120)}. Name "
-                f"the right one with --column {field}=KEY, or say that there is none with "
-                f"--column {field}=."
-            )
 
     def check_used(self, where: object) -> None:
         """Refuse a chosen key that was never found: a typo could silently drop every picture."""
@@ -249,7 +230,6 @@ def _append_utterance(history: list[Utterance], utterance: Utterance) -> None:
 
 def _messages(turn: Any, mapping: FieldMapping, numbers: Iterator[int]) -> list[Utterance]:
     role, pictures = mapping.get(turn, "role"), _as_list(mapping.get(turn, "images"))
-    mapping.saw_turn(turn)
     if role is None:
         contents = {side: mapping.get(turn, side) for side in ("user", "assistant")}
         if contents["user"] is None and "user" not in turn:

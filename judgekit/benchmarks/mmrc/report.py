@@ -131,8 +131,8 @@ def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
     cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
     if options["notes"] == "off":
-        memory = options.get("memory", "full")
-        notes += [Note(text, "warning") for text in memory_warnings(memory, invalid)]
+        memory, blind = options.get("memory", "full"), any(r.record.get("blind") for r in rows)
+        notes += [Note(text, "warning") for text in memory_warnings(memory, invalid, blind=blind)]
     elif invalid:
         replies = counted(invalid, "reply", "replies")
         text = f"{replies} of the note-taker held no valid JSON. Each left the note as it was."

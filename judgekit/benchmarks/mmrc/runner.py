@@ -56,8 +56,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
 
         assert setup.data is not None
         file = find_file(setup.data)
-        mapping = FieldMapping(options.column)
-        conversations = read_conversations(file, mapping)
+        conversations = read_conversations(file, FieldMapping(options.column))
         given, unmatched = None, list[str]()
         if setup.predictions:
             given, unmatched = read_predictions(setup.predictions, conversations)
@@ -65,8 +64,6 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         self._units = selector.units(conversations, setup.limit)
         self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
         if given is None:
-            if not setup.answered:
-                _require_fields(conversations, mapping, options.replay)
             self.notes += _missing_field_notes(conversations, options.replay)
         if self._model:
             self._choose_memory(setup, self._model)
@@ -146,7 +143,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         except CallFailed as failure:
             error, usage = f"answering: {failure}", usage + failure.usage
         if replay.memory and not self._whole:
-            data["note_failures"] = replay.memory.failures
+            data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
         return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
@@ -199,20 +196,8 @@ def _unmatched_notes(ids: Sequence[str]) -> list[str]:
     return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
-def _require_fields(
-    conversations: Sequence[Conversation], mapping: FieldMapping, replay: str
-) -> None:
-    """Stops if the model would be asked about pictures or replies that were never read."""
-    abilities = {question.ability for each in conversations for question in each.questions}
-    if "IM" in abilities and not any(each.pictures for each in conversations):
-        mapping.require_read("images", "The data asks about pictures, and none was found.")
-    roles = {utterance.role for each in conversations for utterance in each.history}
-    if replay == "recorded" and "assistant" not in roles:
-        mapping.require_read("assistant", "No assistant turn was found.")
-
-
 def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:
-    """Say which optional fields the data lacks."""
+    """Warn of absent optional fields, which may be in the data under keys that were not read."""
     bare = (conversation for conversation in conversations if not conversation.pictures)
     if asked := sum(question.ability == "IM" for each in bare for question in each.questions):
         yield (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.benchmarks.conversational import TRANSCRIPTS, partial_notes
+from judgekit.benchmarks.conversational import TRANSCRIPTS, are_off_by_one, partial_notes
 from judgekit.benchmarks.mmrc.data import Conversation, Picture, Question, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
@@ -148,10 +148,11 @@ def read_predictions(
             by_short_id[question.id.removeprefix(f"{conversation.group}/")].append(question.id)
 
     answers: dict[str, str | None] = {}
-    unmatched = []
+    written, unmatched = [], []
     for where, values in table:
         name = text_or_none(values.get(columns["id"])) or ""
         group = text_or_none(values.get(columns.get("group", "")))
+        written.append(f"{group}/{name}" if group and "/" not in name else name)
         matches = [each for each in (f"{group}/{name}", name) if each in known][:1]
         matches = matches or ([] if group else by_short_id.get(name, []))
         if len(matches) > 1:
@@ -160,7 +161,7 @@ def read_predictions(
                 f"Write its id in full, as in {excerpt(matches[0])}."
             )
         if not matches:
-            unmatched.append(f"{group}/{name}" if group and "/" not in name else name)
+            unmatched.append(written[-1])
         elif matches[0] in answers:
             raise DataError(f"{where} is a second answer to {excerpt(matches[0])}. Keep one.")
         else:
@@ -173,10 +174,9 @@ def read_predictions(
             f"No id in {path} is that of a question. It has {excerpt(unmatched[:3])}, and the "
             f"data has {excerpt(sorted(known)[:3])}."
         )
-    if unmatched and (unanswered := sorted(known - answers.keys())):
+    if unmatched and are_off_by_one(written, [*known, *by_short_id]):
         raise DataError(
-            f"No question has the id of {counted(len(unmatched), 'prediction')} in {path}, such "
-            f"as {excerpt(unmatched[0])}, and {excerpt(unanswered[0])} has no prediction. The ids "
-            "may be out of step: mend them, or remove those rows."
+            f"No question has the id {excerpt(unmatched[0])} in {path}, and all would fit if they "
+            "moved by one. The ids seem out of step: mend them, or remove those rows."
         )
     return {name: text for name, text in answers.items() if text is not None}, unmatched

@@ -10,7 +10,6 @@ from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Run
-from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.environment import ChatBuilder, Environment, Policy, last_action
 from judgekit.benchmarks.rng.episodes import (
@@ -115,8 +114,6 @@ class ModelPlayer:
         self.truncated += reply.truncated
         if not self._dry_run:
             self._cut_off.count(self._model.name, reply)
-            if reply.truncated:
-                answer_in(reply)  # One that was cut off with nothing in it fails the episode.
         if not self._dry_run or reply.usage.cached:
             return reply.text
         if reply is not self._placeholder:

@@ -39,15 +39,13 @@ def write_yaml(folder, name, values):
     (folder / name).write_text(yaml.dump(values), encoding="utf-8")
 
 
-def test_conversations_without_a_usable_picture_are_left_out_only_by_a_limit(bench, sample, model):
+def test_conversations_without_a_usable_picture_are_counted_and_left_out(bench, sample, model):
     (sample / "visit_bench_images/boat.png").unlink()
-    (sample / "visit_bench_images/traffic_light.jpg").write_text("not a picture")
+    (sample / "visit_bench_images/plums.png").write_text("not a picture")
 
-    refused = bench()
-    assert refused.status == 2 and "--limit 2" in refused.stderr
-    estimate = bench("--dry-run", "--limit=2").json
+    estimate = bench("--dry-run").json
     assert not model.calls and "Partial: 2 of 4" in estimate["notes"][0]
-    outcome = bench("--limit=2")
+    outcome = bench()
 
     assert (outcome.status, outcome.json["n"], outcome.json["partial"]) == (0, 2, True)
     assert "1 has no picture (1). 1 picture cannot be read" in outcome.json["notes"][0]
@@ -126,17 +124,23 @@ def test_upstreams_folders_of_answers(bench, sample, tmp_path):
     ablated = bench("--predictions", folder / "2", "--setting", "perfect-reasoning").json
 
     assert (normal["n"], normal["failed"]) == (4, 2)
-    assert [normal["metrics"][name]["value"] for name in ("S1", "S1_upstream")] == [100, 100]
+    assert [normal["metrics"][name]["value"] for name in ("S1", "S1_upstream")] == [100, 50]
     assert "also has answers for --setting perfect-reasoning" in normal["notes"][0]
-    assert (ablated["n"], ablated["metrics"]["S3_perfect_reasoning"]["n"]) == (4, 1)
+    assert (ablated["n"], ablated["metrics"]["S3_perfect_reasoning"]["n"]) == (3, 1)
 
 
-def test_ids_that_may_be_out_of_step_are_refused_and_spare_ones_are_not(bench, jsonl):
-    shifted = bench("--predictions", jsonl([{"ID": n, **MINE} for n in range(2, 6)]))
-    spare = bench("--predictions", jsonl([{"ID": n, **MINE} for n in range(1, 6)]))
+@pytest.mark.parametrize("ids", [[2, 3, 4, 5], [0, 1, 2, 3], [0, 1]])
+def test_ids_that_are_off_by_one_are_refused(bench, jsonl, ids):
+    outcome = bench("--predictions", jsonl([{"ID": n, **MINE} for n in ids]))
 
-    assert shifted.status == 2 and "out of step" in shifted.stderr
-    assert spare.status == 0 and "no conversation for 1 ID" in spare.json["notes"][0]
+    assert outcome.status == 2 and "out of step" in outcome.stderr
+
+
+@pytest.mark.parametrize(("ids", "status"), [([1, 2, 3, 4, 5], 0), ([1, 2, 99], 3)])
+def test_a_stray_id_is_only_noted(bench, jsonl, ids, status):
+    outcome = bench("--predictions", jsonl([{"ID": n, **MINE} for n in ids]))
+
+    assert outcome.status == status and "no conversation for 1 ID" in outcome.json["notes"][0]
 
 
 def test_a_copy_of_the_workbook_is_not_a_models_answers(bench, sample):

@@ -92,16 +92,14 @@ def test_a_judge_that_always_picks_the_first(model, provider):
     both = run(model, judge, limit=3)
     once = run(model, judge, limit=3, positions="paper")
 
-    assert values(both, NAMES) == [None] * 6
-    assert "flip with the order" in both.metrics["R1"].why
-    assert both.to_dict()["by_category"] == {}
+    assert values(both, NAMES) == [50] * 6
     assert values(both, ["position_consistency", "first_position_rate"]) == [0, 1]
     third = pytest.approx([100 / 3] * 6)
     assert values(both, NAMES, "_upstream") == third and values(once, NAMES) == third
     assert len(judge.calls) == 24  # The paper's order was among the two.
 
 
-def test_ties_are_losses_only_by_upstreams_rule_and_failures_never_are(model, steady_judge):
+def test_ties_and_failures_are_losses_only_by_upstreams_rule(model, steady_judge):
     def outcome(prompt):
         if "bar chart" in prompt and "turn 2 only" in prompt:
             return Status(400)
@@ -111,7 +109,7 @@ def test_ties_are_losses_only_by_upstreams_rule_and_failures_never_are(model, st
 
     assert (result.n, result.failed) == (4, 1)
     assert values(result, ["S1", "S2", "S0"]) == pytest.approx([87.5, 250 / 3, 250 / 3])
-    assert values(result, ["S1", "S2", "S0"], "_upstream") == pytest.approx([75, 200 / 3, 200 / 3])
+    assert values(result, ["S1", "S2", "S0"], "_upstream") == [75, 50, 50]
 
 
 def test_an_outage_gives_no_figure_at_all(model, provider):
@@ -299,11 +297,7 @@ def test_the_paper_recipe_forces_a_choice(model, provider, cli):
 
 
 def test_a_forced_choice_that_flips_with_the_order_is_half_a_win(model, provider, cli):
-    def first_for_one_conversation(call):
-        own_side = re.search(r"<response_(.)_3>\nMINE", call.text)[1]
-        return grade("a" if "traffic light" in call.text else own_side)
+    result = run(model, provider(grade("a")), ties=False, run="run")
 
-    result = run(model, provider(first_for_one_conversation), ties=False, run="run")
-
-    assert (result.failed, result.metrics["R1"].value) == (0, pytest.approx(87.5))
+    assert (result.failed, result.metrics["R1"].value) == (0, 50)
     assert cli("diff", "run", "run", "--json").json["n"] == 4

@@ -107,7 +107,7 @@ def test_a_memorys_calls_are_counted_cached_and_estimated(bench, provider, cli, 
 
 @pytest.mark.parametrize("memory", ASKING)
 def test_a_memory_whose_model_gives_nothing_usable_is_never_scored(bench, provider, memory):
-    options = {"memory": memory, "embedder": provider(joint_embedder).model, "limit": 2}
+    options = {"memory": memory, "embedder": provider(text_embedder).model, "limit": 2}
 
     with pytest.warns(UserWarning, match="stopped.*could not be used"):
         rambling = bench(model=lambda _: "?", memory_model=lambda _: '{"other": 1}', **options)
@@ -149,24 +149,16 @@ def test_pictures_reach_an_embedder_through_litellm_too(scenario, recalled):
     assert recalled(data, "murag", None, joint_embedder, top_k=1, transport="litellm") == [[2]]
 
 
-def test_an_embedder_that_cannot_see_stops_a_search_by_pixels(scenario, bench, provider):
+@pytest.mark.parametrize("lacking", ["eyes", "files", "consent"])
+def test_a_search_by_captions_is_reported(scenario, recalled, lacking):
     data = scenario(COLOURED, ("Which?", "darkred"))
-    embedder = provider(text_embedder).model
-
-    with pytest.warns(UserWarning, match="does not read pictures.*--images captions"):
-        result = bench(data=data, model=pytest.fail, memory="murag", embedder=embedder)
-
-    assert result.failed == 1
-
-
-def test_a_multimodal_memory_searches_by_captions_only_if_asked(scenario, recalled):
-    data = scenario(COLOURED, ("Which?", "darkred"))
-    for file in data.glob("*.png"):
+    for file in data.glob("*.png") if lacking == "files" else ():
         file.unlink()
+    embedder = text_embedder if lacking == "eyes" else joint_embedder
 
-    with pytest.raises(UsageError, match=r"does not exist.*--images captions"):
-        recalled(data, "murag", None, joint_embedder)
-    found = recalled(data, "murag", None, joint_embedder, images="captions")
+    found = recalled(
+        data, "murag", None, embedder, images="captions" if lacking == "consent" else "auto"
+    )
 
     assert found == [[1, 2, 3, 0]]
     assert "searched by captions" in " ".join(repr(recalled.result).split())

@@ -26,32 +26,18 @@ def test_upstreams_folder_is_graded_with_no_pictures(bench, data):
     assert metrics["recall"].value is metrics["judge"].value is None
 
 
-def test_answers_that_leave_out_scenarios_are_graded_only_if_the_rest_are_named(bench, data):
-    file = data / "results" / "Pottery_results.json"
-
-    with pytest.raises(DataError, match=r"no answer for 2 scenarios.*--scenario Pottery"):
-        bench(predictions=file)
-    result = bench(predictions=file, scenario="Pottery")
+def test_one_file_covers_its_scenario_and_says_so(bench, data):
+    result = bench(predictions=data / "results" / "Pottery_results.json")
 
     assert (result.n, result.failed) == (9, 0)
-    assert "Partial: 9 of" in repr(result)
-
-
-def test_the_blank_that_upstream_writes_for_a_failed_call_is_unscored(bench, data):
-    first, *others = upstream(data)
-    file = data / "results" / "Allotment_results.json"
-    file.write_text(json.dumps([first | {"system_answer": ""}, *others]))
-
-    result = bench(predictions=data / "results")
-
-    assert (result.to_dict()["system_failed"], result.metrics["f1_upstream"].n) == (1, 26)
+    assert "leave out 2 scenarios" in repr(result)
 
 
 def test_retrieved_ids_are_scored_with_and_without_the_clueless_questions(bench, data):
     file = data / "results" / "Allotment_results.json"
     file.write_text(json.dumps([row | {"retrieved_ids": ["D1:2"]} for row in upstream(data)]))
 
-    metrics = bench(predictions=file, scenario="Allotment").metrics
+    metrics = bench(predictions=file).metrics
 
     assert (metrics["recall"].value, metrics["recall_upstream"].value) == (1 / 8, 1 / 9)
 
@@ -60,10 +46,10 @@ def test_a_missing_answer_is_unscored_and_an_empty_one_is_wrong(bench, jsonl):
     answers = {"Pottery/0": "In the garage.", "Pottery/1": None, "Pottery/8": ""}
     file = jsonl([{"id": name, "prediction": text} for name, text in answers.items()])
 
-    result = bench(predictions=file, scenario="Pottery")
+    result = bench(predictions=file)
 
     assert (result.n, result.failed) == (9, 7)
-    assert (result.metrics["em"].value, result.metrics["em_upstream"].value) == (1 / 2, 1 / 2)
+    assert (result.metrics["em"].value, result.metrics["em_upstream"].value) == (1 / 2, 1 / 3)
     assert result.metrics["refusal"].value is None
 
 
@@ -75,9 +61,7 @@ def test_shuffled_rows_find_their_questions_even_where_the_text_repeats(
     table = [row | {"question": "What?"} for row in upstream(data)] + upstream(data, "Sailing")
     random.Random(seed).shuffle(table)
 
-    file = jsonl([row | {"system_answer": row["original_answer"]} for row in table])
-
-    result = bench(predictions=file, scenario=["Allotment", "Sailing"])
+    result = bench(predictions=jsonl([r | {"system_answer": r["original_answer"]} for r in table]))
 
     assert (result.n, result.failed, result.metrics["exact"].value) == (18, 0, 1)
 
@@ -127,16 +111,10 @@ def test_a_folder_of_several_runs_is_refused(bench, data):
 
 
 def test_changed_predictions_do_not_pass_for_the_stored_ones(bench, jsonl):
-    bench(
-        predictions=jsonl([{"id": "Pottery/0", "prediction": "a"}]), run="run", scenario="Pottery"
-    )
+    bench(predictions=jsonl([{"id": "Pottery/0", "prediction": "a"}]), run="run")
 
     with pytest.raises(ValueError, match="'Pottery' has changed"):
-        bench(
-            predictions=jsonl([{"id": "Pottery/0", "prediction": "b"}]),
-            run="run",
-            scenario="Pottery",
-        )
+        bench(predictions=jsonl([{"id": "Pottery/0", "prediction": "b"}]), run="run")
 
 
 def test_ids_that_count_from_one_are_refused(bench, data, jsonl):

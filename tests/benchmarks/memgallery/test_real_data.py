@@ -36,16 +36,8 @@ def test_recorded_answers_score_as_upstream_scored_them(bench, data, rows):
 
     result = bench(predictions=folder)
 
-    # Upstream's means count its 16 failed calls as zeros.
-    assert (result.n, result.failed) == (1711, 16)
-    means = {
-        "f1": 0.517942,
-        "em": 0.330801,
-        "bleu1": 0.468708,
-        "bleu2": 0.378023,
-        "bleu4": 0.183135,
-    }
-    assert_figures(result, **{name: mean * 1711 / 1695 for name, mean in means.items()})
+    assert (result.n, result.failed) == (1711, 0)
+    assert_figures(result, f1=0.517942, em=0.330801, bleu1=0.468708, bleu2=0.378023, bleu4=0.183135)
     ours, compared = rows(result), 0
     for theirs in json.loads((folder / "ALL_evaluate_result.json").read_bytes())[
         "individual_results"
@@ -53,17 +45,15 @@ def test_recorded_answers_score_as_upstream_scored_them(bench, data, rows):
         columns = (theirs[f"overall_{name}"] for name in ("f1", "em", "bleu_1"))
         for index, expected in enumerate(zip(*columns, strict=True)):
             row = ours[f"{theirs['dataset_name']}/{index}"]
-            scores = [0, 0, 0] if row["error"] else [row["f1"], row["em"], row["bleu1"]]
-            assert scores == pytest.approx([*map(float, expected)])
+            assert [row["f1"], row["em"], row["bleu1"]] == pytest.approx([*map(float, expected)])
             compared += 1
     assert compared == 1711
     assert result.save("page.html").stat().st_size < 3_500_000
 
 
 def test_recorded_retrieval_and_our_own_fifo_agree(bench, data, rows):
-    scenario = "AI_Robotics_Automation_Future_Tech"
-    recorded = bench(predictions=data / "results" / "qwen2-5-vl-7b" / "STMemory", scenario=scenario)
-    ours = bench(model=lambda _: "?", memory="fifo", scenario=scenario, images="captions")
+    recorded = bench(predictions=data / "results" / "qwen2-5-vl-7b" / "STMemory")
+    ours = bench(model=lambda _: "?", memory="fifo", scenario="AI_Robotics_Automation_Future_Tech")
 
     assert_figures(recorded, f1=0.335742, precision_upstream=0.001754, recall_upstream=0.017544)
     assert_figures(recorded, hit_upstream=0.017544)
@@ -97,9 +87,7 @@ def test_every_scenario_runs_with_each_memory(bench, provider, memory, recall, c
     model = provider({"Bring the note": '{"topic": "chat"}', "": "Not mentioned."})
     judge = provider(grade(0.25))
 
-    result = bench(
-        model=model.model, judge=judge.model, memory=memory, images="captions", cache=False
-    )
+    result = bench(model=model.model, judge=judge.model, memory=memory, cache=False)
 
     assert (result.n, result.failed, len(model.calls)) == (1711, 0, calls)
     assert_figures(result, f1=0.110392, em=0.107539, refusal=1, false_refusal=1)

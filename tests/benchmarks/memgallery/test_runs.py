@@ -46,13 +46,11 @@ def test_the_oldest_pictures_past_the_limit_go_as_captions(bench, provider):
     assert A_ROUNDS_CAPTION not in call.text and "past the limit of 1" in repr(result)
 
 
-def test_without_the_files_captions_stand_in_only_if_asked(bench, data, provider):
+def test_without_the_files_captions_stand_in_and_pixels_are_refused(bench, data, provider):
     model = provider("A pest.")
     shutil.rmtree(data / "data" / "image")
 
-    with pytest.raises(UsageError, match=r"does not exist.*--images captions"):
-        bench(model=model.model, **WITH_PICTURE)
-    result = bench(model=model.model, images="captions", **WITH_PICTURE)
+    result = bench(model=model.model, **WITH_PICTURE)
 
     assert ITS_CAPTION in model.calls[0].text and "departure" in result.to_dict()["notes"][1]
     with pytest.raises(UsageError, match=r"does not exist.*--images captions"):
@@ -131,7 +129,7 @@ def test_thinking_aloud_is_not_part_of_the_answer(bench):
     assert result.metrics["exact"].value == 1
 
 
-def test_a_failed_call_is_left_out_by_every_rule_and_retried(bench, provider):
+def test_a_failed_call_is_left_out_counted_as_upstream_would_and_retried(bench, provider):
     model = provider({"kind of soil": [Status(400), "Heavy clay."], "": "D2:IMG_002"})
     options = {"model": model.model, "judge": provider(grade(0.75)).model, "limit": 2}
 
@@ -139,8 +137,8 @@ def test_a_failed_call_is_left_out_by_every_rule_and_retried(bench, provider):
     second = bench(**options)
 
     values = {name: figure.value for name, figure in first.metrics.items()}
-    assert (first.failed, values["f1"], values["f1_upstream"]) == (1, 1, 1)
-    assert (values["judge"], values["judge_upstream"]) == (0.75, 1)
+    assert (first.failed, values["f1"], values["f1_upstream"]) == (1, 1, 0.5)
+    assert (values["judge"], values["judge_upstream"]) == (0.75, 0.5)
     assert (second.failed, len(model.calls), second.metrics["f1_upstream"].value) == (0, 3, 1)
 
 

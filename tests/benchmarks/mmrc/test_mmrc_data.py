@@ -100,11 +100,7 @@ def test_optional_fields_under_unknown_keys_are_not_dropped_in_silence(echo_run,
         "turns": [{"user": "See.", "bot": "Yes.", "pic": "a.png"}]
     }
 
-    with pytest.raises(DataError, match=r"'bot', 'pic'.*--column images=KEY"):
-        echo_run([row])
-    with pytest.raises(DataError, match="--column assistant=KEY"):
-        echo_run([row], column=["images="])
-    pictures, replies = echo_run([row], column=["images=", "assistant="]).to_dict()["notes"]
+    pictures, replies = echo_run([row]).to_dict()["notes"]
 
     assert "--column images=KEY" in pictures and "--column assistant=KEY" in replies
 
@@ -196,12 +192,25 @@ def test_predictions_need_no_pictures_and_a_gap_is_not_a_zero(jsonl, sample):
         {"conversation_id": "other", "question_id": "q1", "response": "Figs"},
     ]
 
-    with pytest.raises(DataError, match=r"'other/q1'.*out of step"):
-        judgekit.bench("mmrc", data=sample, predictions=jsonl(rows), judge="lexical")
-    result = judgekit.bench("mmrc", data=sample, predictions=jsonl(rows[:-1]), judge="lexical")
+    result = judgekit.bench("mmrc", data=sample, predictions=jsonl(rows), judge="lexical")
 
     assert (result.n, result.failed) == (19, 17)
     assert (result.metrics["IU"].value, result.metrics["MR"].value) == (5, 0)
+    assert "'other/q1'" in result.to_dict()["notes"][0]
+
+
+@pytest.mark.parametrize("ids", [["c1/q0", "c1/q1"], ["c0/q1", "c1/q1"], ["c0/q0", "c1/q1"]])
+def test_predictions_whose_ids_are_off_by_one_are_refused(jsonl, ids):
+    question = {"ability": "MR", "question": "What?", "answer": "Figs"}
+    chat = {
+        "turns": [{"user": "Figs.", "assistant": "Yes."}],
+        "questions": [question | {"id": "q1"}, question | {"id": "q2"}],
+    }
+    data = jsonl([chat | {"id": "c1"}, chat | {"id": "c2"}])
+    predictions = jsonl([{"id": name, "prediction": "Figs"} for name in ids])
+
+    with pytest.raises(DataError, match="out of step"):
+        judgekit.bench("mmrc", data=data, predictions=predictions, judge="lexical")
 
 
 @pytest.mark.parametrize(

@@ -100,15 +100,13 @@ def test_replies_cut_short_are_flagged(provider):
 
 
 @pytest.mark.parametrize(("game", "size"), [("rng-pairs", "2x2"), ("rng-maze", "5")])
-@pytest.mark.parametrize("reply", ["<think>Perhaps Action: aA, or", None, "Thought: first I"])
+@pytest.mark.parametrize("reply", ["<think>Perhaps Action: aA, or", None])
 def test_a_model_that_is_always_cut_off_stops_the_run(cli, provider, game, size, reply):
     server = provider(Choice(reply, "length"))
 
-    flags = ["--recipe=paper", "--size", size, "--seeds=0-9", "--json"]
+    result = cli("bench", game, "--model", server.model, "--recipe=paper", "--size", size, "--json")
 
-    result = cli("bench", game, "--model", server.model, *flags)
-
-    assert (result.status, result.json["scored"], result.json["failed"]) == (3, 0, 10)
+    assert (result.status, result.json["scored"], result.json["failed"]) == (3, 0, 5)
     assert "were cut off before their move" in result.json["stopped"]
     assert len(server.calls) < 20
 
