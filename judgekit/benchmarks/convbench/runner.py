@@ -24,6 +24,7 @@ from judgekit.benchmarks.conversational import (
     PARTIAL,
     TRANSCRIPTS,
     ConversationBenchmark,
+    are_off_by_one,
     errors_at,
     require_vision,
 )
@@ -133,8 +134,14 @@ class ConversationLoader:
             raise DataError(f"{path} holds the references, not a model's answers.")
         given = read_predictions(path)
         references = {each.id: each.references for each in self._conversations}
-        if unknown := sorted({number for number, _ in given} - references.keys()):
+        numbers = {number for number, _ in given}
+        if unknown := sorted(numbers - references.keys()):
             stray = f"{counted(len(unknown), 'ID')} in {path.name}, such as {unknown[0]}"
+            if are_off_by_one(map(str, numbers), map(str, references)):
+                raise DataError(
+                    f"The workbook has no conversation for {stray}, and all would fit if they "
+                    "moved by one. The IDs seem out of step: mend them, or remove those rows."
+                )
             self.notes.append(f"The workbook has no conversation for {stray}.")
         given = {key: answers for key, answers in given.items() if key[0] in references}
         if not given:
@@ -151,6 +158,12 @@ class ConversationLoader:
         copied = {
             n for (n, _), texts in given.items() if (texts[-1] or "").strip() == references[n][-1]
         }
+        if 2 * len(copied) > len(numbers & references.keys()):
+            raise DataError(
+                f"In most conversations of {path}, the last answer is the reference, word for "
+                "word. The workbook's references have the same column names: give a table in "
+                "which a model's answers have replaced them."
+            )
         if copied:
             self.notes.append(
                 f"In {counted(len(copied), 'conversation')}, the last answer is the reference, "
@@ -202,10 +215,10 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
             if turn >= setting.supplied:
                 try:
                     reply = await model.complete([*opening, *chat])
+                    answers.append(answer_in(reply))
                 except CallFailed as failure:
                     error = f"answering turn {turn + 1}: {failure}"
                     return Record(unit.id, {"answers": answers}, error, usage + failure.usage)
-                answers.append(answer_in(reply.text))
                 usage, truncated = usage + reply.usage, truncated + reply.truncated
             chat.append(Message.of("assistant", answers[turn]))
         return Record(unit.id, {"answers": answers, "truncated": truncated}, usage=usage)

@@ -53,7 +53,7 @@ def read_rows(run: Run) -> Iterator[ConvBenchRow]:
     shown_once = run.options["grading"] == "pairwise" and run.options["positions"] == "paper"
     for item in run.items():
         record = item.answer.data if item.answer else {}
-        verdict = Verdict.from_dict(item.grade.data) if item.grade else Verdict(error=item.error)
+        verdict = Verdict.from_dict(item.grade.data) if item.grade else item.failure
         if shown_once and record.get("position"):
             verdict = _shown_second(verdict)
         attempted = bool(item.grade or (item.answer and item.answer.error))

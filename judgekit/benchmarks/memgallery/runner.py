@@ -47,7 +47,7 @@ class MemGalleryAnswerer(Answerer):
         options, mode = setup.options, setup.options.images
         rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
         questions = [each for unit in units for each in unit.questions if each.image]
-        super().__init__(setup, pixels=mode == "pixels")
+        super().__init__(setup, len(units), pixels=mode == "pixels")
         self.prompts = [_SYSTEM, _QUESTION, CAPTION, *self.memories.prompts]
         self.max_images, self.image_tokens = options.max_images, options.image_tokens
         self._system = _SYSTEM.render(instruction=options.system_prompt)
@@ -119,7 +119,7 @@ class MemGallery(RecallBenchmark):
         for row in rows:
             values, item = row.exported(swept=swept), row.item
             values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
-            verdict = row.verdict or Verdict(error=item.error, id=item.id)
+            verdict = row.verdict or item.failure
             if not run.stage and not item.error:
                 equal = row.scores["em"]
                 verdict = Verdict(equal, "correct" if equal else "incorrect", id=item.id)

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from judgekit.benchmarks.memories.interface import Round
-from judgekit.benchmarks.memories.steps import Helper
+from judgekit.benchmarks.memories.steps import Helper, HelperHealth
 from judgekit.benchmarks.memories.vectors import Content, Embedder, Embeddings, Vectors, fused
-from judgekit.models import Chat, Runtime
+from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import Prompt
 from judgekit.types import Image, Usage
 
@@ -50,6 +50,7 @@ class MemoryTools(NamedTuple):
     words: Embedder | None = None
     joint: Embedder | None = None
     """For pictures and texts together. It is `words` too, if one model does both."""
+    health: HelperHealth | None = None
 
 
 class MemoryBackend(ABC):
@@ -79,12 +80,18 @@ class MemoryBackend(ABC):
 
     async def fill(self, rounds: Sequence[Round]) -> None:
         """Store the history, and make sure that the memory's model did its part."""
-        await self.store(rounds)
+        try:
+            await self.store(rounds)
+        except CallFailed:
+            if self._tools.model:
+                self.helper.report_failed_calls()
+            raise
         self.check()
 
     def check(self) -> None:
         """Raises if too few replies of the memory's model could be used."""
         if self._tools.model:
+            self.helper.report_failed_calls()
             self.helper.check()
 
     @abstractmethod
@@ -96,7 +103,7 @@ class MemoryBackend(ABC):
     @cached_property
     def helper(self) -> Helper:
         assert self._tools.model is not None
-        return self.helper_type(self._tools.model)
+        return self.helper_type(self._tools.model, self._tools.health)
 
     @cached_property
     def words(self) -> Embeddings:

@@ -72,7 +72,9 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         options, pixels = self._options, any(unit.images for unit in self._units)
         noting = options.notes != "off"
         chosen = replace(options, memory="notes") if noting else options
-        self._memories = MemoryFactory(replace(setup, options=chosen), pixels=pixels)
+        self._memories = MemoryFactory(
+            replace(setup, options=chosen), len(self._units), pixels=pixels
+        )
         self._whole = not noting and memory_type(options.memory) is FullContext
         if not self._whole:
             self.prompts = (*self._memories.prompts, WITH_NOTES if noting else WITH_MEMORY)
@@ -104,11 +106,6 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             for question in questions:
                 with spending.answering():
                     records.append(await self._ask(replay, unit, question))
-            # Some memories ask their model only as they recall. If it failed, no answer is kept.
-            answered, records = records, []
-            if replay.memory:
-                replay.memory.check()
-            records = answered
         except CallFailed as failure:
             records = [Record(each.id, _details(unit, each), str(failure)) for each in questions]
         except RunStopped as error:
@@ -116,6 +113,13 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         finally:
             if replay.memory:
                 replay.memory.close()
+        if replay.memory and any("answers" in record.data for record in records):
+            try:
+                replay.memory.check()  # Some memories ask their model only as they recall.
+            except (CallFailed, RunStopped) as failure:
+                records = [_without_answer(record, str(failure)) for record in records]
+                if isinstance(failure, RunStopped):
+                    stop = failure
         if records and "answers" in records[0].data:
             memory = replay.memory
             note = memory.helper.note if isinstance(memory, NotesBesideHistory) else None
@@ -222,6 +226,12 @@ def _details(unit: MMRCUnit, question: Question) -> Json:
         "image_ids": question.image_ids,
         "update_count": question.update_count,
     }
+
+
+def _without_answer(record: Record, error: str) -> Record:
+    """The record of an answer that must not be graded. What it cost is kept."""
+    data = {key: value for key, value in record.data.items() if key not in ("answers", "recalled")}
+    return replace(record, data=data, error=error)
 
 
 def _with_history(

@@ -235,7 +235,7 @@ class Game(Benchmark[Episode]):
                     episode = record.episode
                     yield ExportedRow(episode.to_dict() | counts, verdict, episode.layout)
                 else:
-                    yield ExportedRow({}, Verdict(error=item.error, id=item.id), None)
+                    yield ExportedRow({}, item.failure, None)
 
         return None, rows()
 

@@ -129,6 +129,26 @@ def test_upstreams_folders_of_answers(bench, sample, tmp_path):
     assert (ablated["n"], ablated["metrics"]["S3_perfect_reasoning"]["n"]) == (3, 1)
 
 
+@pytest.mark.parametrize("ids", [[2, 3, 4, 5], [0, 1, 2, 3], [0, 1]])
+def test_ids_that_are_off_by_one_are_refused(bench, jsonl, ids):
+    outcome = bench("--predictions", jsonl([{"ID": n, **MINE} for n in ids]))
+
+    assert outcome.status == 2 and "out of step" in outcome.stderr
+
+
+@pytest.mark.parametrize(("ids", "status"), [([1, 2, 3, 4, 5], 0), ([1, 2, 99], 3)])
+def test_a_stray_id_is_only_noted(bench, jsonl, ids, status):
+    outcome = bench("--predictions", jsonl([{"ID": n, **MINE} for n in ids]))
+
+    assert outcome.status == status and "no conversation for 1 ID" in outcome.json["notes"][0]
+
+
+def test_a_copy_of_the_workbook_is_not_a_models_answers(bench, sample):
+    outcome = bench("--predictions", shutil.copy(sample / "ConvBench.xlsx", "copy.xlsx"))
+
+    assert outcome.status == 2 and "word for word" in outcome.stderr
+
+
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.csv", "rows.xlsx"])
 def test_exported_rows_can_be_brought_back(bench, name):
     settings = ["--setting", "normal", "--setting", "perfect-perception", "--limit", 2]

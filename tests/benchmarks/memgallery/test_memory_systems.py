@@ -111,7 +111,8 @@ def test_a_memory_whose_model_gives_nothing_usable_is_never_scored(bench, provid
 
     with pytest.warns(UserWarning, match="stopped.*could not be used"):
         rambling = bench(model=lambda _: "?", memory_model=lambda _: '{"other": 1}', **options)
-    down = bench(model=lambda _: "?", memory_model=lambda _: 1 / 0, **options)
+    with pytest.warns(UserWarning, match="stopped.*ZeroDivisionError"):
+        down = bench(model=lambda _: "?", memory_model=lambda _: 1 / 0, **options)
 
     assert rambling.failed == 2 and rambling.metrics["f1"].value is None
     assert down.failed == 2 and down.metrics["f1"].value is None

@@ -199,6 +199,20 @@ def test_predictions_need_no_pictures_and_a_gap_is_not_a_zero(jsonl, sample):
     assert "'other/q1'" in result.to_dict()["notes"][0]
 
 
+@pytest.mark.parametrize("ids", [["c1/q0", "c1/q1"], ["c0/q1", "c1/q1"], ["c0/q0", "c1/q1"]])
+def test_predictions_whose_ids_are_off_by_one_are_refused(jsonl, ids):
+    question = {"ability": "MR", "question": "What?", "answer": "Figs"}
+    chat = {
+        "turns": [{"user": "Figs.", "assistant": "Yes."}],
+        "questions": [question | {"id": "q1"}, question | {"id": "q2"}],
+    }
+    data = jsonl([chat | {"id": "c1"}, chat | {"id": "c2"}])
+    predictions = jsonl([{"id": name, "prediction": "Figs"} for name in ids])
+
+    with pytest.raises(DataError, match="out of step"):
+        judgekit.bench("mmrc", data=data, predictions=predictions, judge="lexical")
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
