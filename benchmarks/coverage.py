@@ -19,11 +19,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtr, expit, ndtr
 
+from judgekit.analysis.calibration.api import _study
+from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
 from judgekit.benchmarks.memgallery.scores import _balanced
 from judgekit.benchmarks.rng import scores as games
-from judgekit.calibration.api import _study
-from judgekit.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
-from judgekit.options import CalibrationOptions
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.types import Figure
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.bradley_terry import POINTS, Votes, bradley_terry
 from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
@@ -31,7 +32,6 @@ from judgekit.stats.intervals import Codes, Floats, bootstrap, mean_interval
 from judgekit.stats.length_control import length_controlled_win_rate
 from judgekit.stats.paired import paired_difference
 from judgekit.stats.ratings import Match, elo_ratings
-from judgekit.types import Figure
 
 TARGET = 0.93
 SIZES = (20, 50, 200)

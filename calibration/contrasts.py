@@ -12,7 +12,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from calibration.sets import Row
-from judgekit.types import Case
+from judgekit.core.types import Case
 
 # {x} is the reference's value and {same} another way to say it; {y}, {z} and {w} are its rivals.
 # {X} and {Y} are whole sentences. {OX} and {OY} say the same of another subject.

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
 from calibration.sets import Row
+from judgekit.core.types import Figure
 from judgekit.stats.intervals import bootstrap, group_codes
-from judgekit.types import Figure
 
 Floats = NDArray[np.float64]
 Grades = Sequence[float | None]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from judgekit.types import Case, ChecklistItem
+from judgekit.core.types import Case, ChecklistItem
 
 TRAINED_SETS = (
     *("evouna-nq", "evouna-tq", "semeval", "xstest", "refusals"),

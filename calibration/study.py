@@ -26,11 +26,11 @@ from calibration.measures import (
 )
 from calibration.readings import for_each
 from calibration.sets import Row, held_out
+from judgekit.core.types import Verdict
 from judgekit.judges.local.heads import Heads, shipped_heads
 from judgekit.judges.local.verdicts import verdict_for
 from judgekit.rubrics import load_rubric
 from judgekit.stats.intervals import group_codes, mean_interval
-from judgekit.types import Verdict
 
 
 class Study(NamedTuple):

@@ -7,34 +7,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from judgekit.aligning.api import align
+    from judgekit.analysis.alignment.api import align
+    from judgekit.analysis.calibration.api import calibrate, estimate
+    from judgekit.analysis.difference.api import diff
+    from judgekit.analysis.ranking.api import rank
     from judgekit.benchmarks.api import bench
     from judgekit.benchmarks.memories.interface import Memory, Round
-    from judgekit.calibration.api import calibrate, estimate
-    from judgekit.diffing.api import diff
-    from judgekit.errors import DataError, JudgekitError, ProviderError, RubricError, UsageError
+    from judgekit.core.errors import (
+        DataError,
+        JudgekitError,
+        ProviderError,
+        RubricError,
+        UsageError,
+    )
+    from judgekit.core.resources import __version__ as __version__
+    from judgekit.core.types import Case, Verdict
+    from judgekit.grading import Comparison, Evaluation, Scores
+    from judgekit.grading.api import acompare, ascore, compare, evaluate, score
     from judgekit.judges import Judge
-    from judgekit.ranking.api import rank
-    from judgekit.resources import __version__ as __version__
     from judgekit.rubrics import Rubric
-    from judgekit.scoring import Comparison, Evaluation, Scores
-    from judgekit.scoring.api import acompare, ascore, compare, evaluate, score
-    from judgekit.types import Case, Verdict
 
 _HOMES = {
-    "aligning.api": ("align",),
+    "analysis.alignment.api": ("align",),
     "benchmarks.api": ("bench",),
     "benchmarks.memories.interface": ("Memory", "Round"),
-    "calibration.api": ("calibrate", "estimate"),
-    "errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
+    "analysis.calibration.api": ("calibrate", "estimate"),
+    "core.errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "judges": ("Judge",),
-    "ranking.api": ("rank",),
+    "analysis.ranking.api": ("rank",),
     "rubrics": ("Rubric",),
-    "resources": ("__version__",),
-    "scoring": ("Comparison", "Evaluation", "Scores"),
-    "scoring.api": ("acompare", "ascore", "compare", "evaluate", "score"),
-    "diffing.api": ("diff",),
-    "types": ("Case", "Verdict"),
+    "core.resources": ("__version__",),
+    "grading": ("Comparison", "Evaluation", "Scores"),
+    "grading.api": ("acompare", "ascore", "compare", "evaluate", "score"),
+    "analysis.difference.api": ("diff",),
+    "core.types": ("Case", "Verdict"),
 }
 
 __all__ = [

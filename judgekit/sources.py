@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from judgekit.analysis.calibration.study import Study
 from judgekit.benchmarks.results import BenchResult
-from judgekit.calibration.study import Study
+from judgekit.core.errors import DataError
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.resources import user_path
+from judgekit.core.types import Interval
 from judgekit.datasets import as_list, as_table
-from judgekit.errors import DataError
-from judgekit.labels import HowToMap, LabelColumn, find_raters, is_store, store_path
-from judgekit.options import CalibrationOptions
-from judgekit.resources import user_path
+from judgekit.execution.store import FILE
+from judgekit.grading.scores import Results, records_of
 from judgekit.results import Join, ResultsFile, as_records, reviewed_sheet
-from judgekit.runs.store import FILE
-from judgekit.scoring.scores import Results, records_of
+from judgekit.results.labels import HowToMap, LabelColumn, find_raters, is_store, store_path
 from judgekit.stats.intervals import Floats
-from judgekit.types import Interval
 
 
 class RunFile(ResultsFile):

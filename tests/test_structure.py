@@ -66,13 +66,13 @@ def test_a_field_or_an_option_takes_one_edit(tmp_path, provider, jsonl):
         shutil.copytree(ROOT / name, tmp_path / name)
     for file, line, added in (
         (
-            "types/case.py",
+            "core/types/case.py",
             "    steps: int = 0\n",
             'locale: Annotated[str | None, CaseField("locales", "text", "lang", "Locale", True)]'
             " = None",
         ),
         (
-            "options.py",
+            "core/options.py",
             "    swap: Annotated",
             'style: Annotated[Count | None, "The style."] = None',
         ),

@@ -12,7 +12,7 @@ import judgekit
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.rng.episodes import outcomes
 from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING, memory_gap
-from judgekit.runs import RunStore
+from judgekit.execution import RunStore
 
 SEEDS, SAMPLES = 200, 500
 PLAYERS = ["careless:0.5", "forgetful:0", "forgetful:0.05", "forgetful:0.15", "forgetful:0.4"]

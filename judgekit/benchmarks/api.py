@@ -14,10 +14,8 @@ from judgekit.benchmarks.recipes import read_recipe, recipe_options
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult, ReportJob
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
-from judgekit.errors import DataError, UsageError
-from judgekit.judges import JudgeChoice
-from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
-from judgekit.options import (
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import (
     NOT_FOR_BENCHMARKS,
     CallOptions,
     Count,
@@ -25,14 +23,16 @@ from judgekit.options import (
     checked,
     refuse_unknown,
 )
+from judgekit.core.resources import bundled, user_path
+from judgekit.core.types import Json, Usage, digest
+from judgekit.execution import RunStore, may_need_consent, require_consent, run_sync
+from judgekit.execution.store import ANSWERS, FILE
+from judgekit.grading.api import raise_if_refused
+from judgekit.grading.report import dry_run_report
+from judgekit.judges import JudgeChoice
+from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
 from judgekit.reports import Report
-from judgekit.resources import bundled, user_path
 from judgekit.results import JobResult, ResultsWriter
-from judgekit.runs import RunStore, may_need_consent, require_consent, run_sync
-from judgekit.runs.store import ANSWERS, FILE
-from judgekit.scoring.api import raise_if_refused
-from judgekit.scoring.report import dry_run_report
-from judgekit.types import Json, Usage, digest
 
 Location = str | os.PathLike[str]
 _log = logging.getLogger("judgekit")

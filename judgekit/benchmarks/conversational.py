@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, U
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import DataError, UsageError
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import JudgeOptions
+from judgekit.core.types import Figure, Json
+from judgekit.grading import Grading
 from judgekit.models import Chat
-from judgekit.options import JudgeOptions
 from judgekit.reports import Block, Cell, Heading, Note, Table
-from judgekit.scoring import Grading
-from judgekit.types import Figure, Json
 
 TRANSCRIPTS = 40
 """How many conversations a run keeps in full, with their pictures, for its HTML page."""

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, Unit
 from judgekit.benchmarks.setup import Setup, name_of
-from judgekit.errors import DataError, RunStopped, UsageError, excerpt
+from judgekit.core.errors import DataError, RunStopped, UsageError, excerpt
+from judgekit.core.options import declared
+from judgekit.core.types import Json, Usage, digest
+from judgekit.execution import Record, RunStore, execute
+from judgekit.execution.store import ANSWERS
 from judgekit.models import Runtime, gather_all
 from judgekit.models.served import ModelRole
-from judgekit.options import declared
 from judgekit.reports import counted
-from judgekit.runs import Record, RunStore, execute
-from judgekit.runs.store import ANSWERS
-from judgekit.types import Json, Usage, digest
 
 
 class _Work(NamedTuple):

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.types import Cause, Figure, Image, Json, Verdict
+from judgekit.execution import Record, RunStore
+from judgekit.execution.store import ANSWERS
 from judgekit.reports import Block, Report
 from judgekit.rubrics import Prompt, Rubric
-from judgekit.runs import Record, RunStore
-from judgekit.runs.store import ANSWERS
-from judgekit.types import Cause, Figure, Image, Json, Verdict
 
 
 class Unit(Protocol):

@@ -4,12 +4,13 @@ import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from judgekit.benchmarks.options import BenchmarkOptions
 from judgekit.benchmarks.setup import name_of
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import declared, refuse_unknown
+from judgekit.core.resources import bundled
+from judgekit.core.types import Json
 from judgekit.datasets import TextFile
-from judgekit.errors import DataError, UsageError
-from judgekit.options import BenchmarkOptions, declared, refuse_unknown
-from judgekit.resources import bundled
-from judgekit.types import Json
 
 FORMAT = 1
 

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from judgekit.errors import UsageError, suggest
-from judgekit.options import BenchmarkOptions
+from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.core.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from judgekit.benchmarks.protocol import Benchmark

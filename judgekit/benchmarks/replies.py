@@ -1,8 +1,8 @@
 """Telling what a model said from what it thought aloud, and from a call that failed."""
 
+from judgekit.core.types import Cause, without_reasoning
 from judgekit.judges.reading.objects import split_reply
 from judgekit.models import CallFailed, Reply, Unreadable
-from judgekit.types import Cause, without_reasoning
 
 
 def answer_in(reply: Reply) -> str:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.registry import find_benchmark
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.types import Figure, Json, Unscored, Usage, to_json
 from judgekit.datasets import Row
-from judgekit.errors import DataError, UsageError
+from judgekit.execution import RunStore
+from judgekit.execution.store import FILE
 from judgekit.reports import (
     Block,
     Heading,
@@ -21,9 +24,6 @@ from judgekit.reports import (
     first_of,
 )
 from judgekit.results import ROW_SUFFIXES, GradedRow, JobResult, ResultsWriter, metrics_of
-from judgekit.runs import RunStore
-from judgekit.runs.store import FILE
-from judgekit.types import Figure, Json, Unscored, Usage, to_json
 
 FORMAT = 1
 _CAUSES_SHOWN = 5

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from judgekit.errors import UsageError, excerpt
+from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.options import JudgeOptions, default_judge
+from judgekit.grading import Grading
 from judgekit.models import (
     RECOMMENDED,
     Chat,
@@ -19,9 +22,7 @@ from judgekit.models import (
     is_import_path,
     load_object,
 )
-from judgekit.options import BenchmarkOptions, JudgeOptions, default_judge
 from judgekit.rubrics import load_rubric
-from judgekit.scoring import Grading
 
 OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 ModelChoice = str | ChatFunction

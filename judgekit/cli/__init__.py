@@ -17,7 +17,7 @@ from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
 from judgekit.cli.review import review
-from judgekit.resources import __version__
+from judgekit.core.resources import __version__
 
 SECTIONS = {
     "1. Grade": ("score", "compare"),

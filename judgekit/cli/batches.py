@@ -7,8 +7,8 @@ from typer import Argument, Option
 from judgekit.cli.command import command
 from judgekit.cli.finish import show
 from judgekit.cli.flags import JsonFlag
-from judgekit.errors import UsageError
-from judgekit.options import parse_headers
+from judgekit.core.errors import UsageError
+from judgekit.core.options import parse_headers
 
 if TYPE_CHECKING:
     from judgekit.models.batches.pending import PendingBatch, PendingFolder
@@ -46,9 +46,9 @@ def list_batches(as_json: JsonFlag = False, header: HeaderFlag = None) -> None:
     """
     from datetime import datetime
 
+    from judgekit.execution import run_sync
     from judgekit.models.batches.managing import describe
     from judgekit.reports import Note, Report, Table
-    from judgekit.runs import run_sync
 
     records = _folder().all()
     found: list[dict[str, Any]] = [
@@ -87,9 +87,9 @@ def cancel_batches(names: Names, header: HeaderFlag = None) -> None:
 
     Requests that have finished are still charged for, and can be collected.
     """
+    from judgekit.execution import run_sync
     from judgekit.models.batches.managing import cancel
     from judgekit.reports import printable
-    from judgekit.runs import run_sync
 
     for pending in _named(names):
         outcome = run_sync(cancel(pending, _folder(), parse_headers(header or [])))
@@ -105,9 +105,9 @@ def forget_batches(names: Names, header: HeaderFlag = None) -> None:
 
     Their requests may be bought again.
     """
+    from judgekit.execution import run_sync
     from judgekit.models.batches.managing import forget
     from judgekit.reports import printable
-    from judgekit.runs import run_sync
 
     for pending in _named(names):
         outcome = run_sync(forget(pending, _folder(), parse_headers(header or [])))

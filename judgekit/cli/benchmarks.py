@@ -13,8 +13,8 @@ from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
 from judgekit.cli.command import BAD_INPUT, Flags, command, say, with_example
 from judgekit.cli.finish import finish, show
 from judgekit.cli.flags import OutFlag, ReportFlags, only_one
-from judgekit.errors import UsageError
-from judgekit.options import (
+from judgekit.core.errors import UsageError
+from judgekit.core.options import (
     NOT_FOR_BENCHMARKS,
     CallOptions,
     JudgeOptions,
@@ -127,9 +127,9 @@ def report(
     Example:
       judgekit report runs/old runs/new --report table.tex
     """
+    from judgekit.analysis.ranking.runs import RunsJob
     from judgekit.benchmarks.results import BenchResult, ReportJob
-    from judgekit.ranking.runs import RunsJob
-    from judgekit.runs.store import FILE
+    from judgekit.execution.store import FILE
 
     if out and len(runs) > 1:
         raise UsageError("--out writes the rows of one run. Name only one.")
@@ -156,8 +156,8 @@ def rollouts(
     """
     from judgekit.benchmarks.rng.rollouts import export_rollouts
     from judgekit.datasets import check_outputs
+    from judgekit.execution.store import FILE
     from judgekit.reports import counted
-    from judgekit.runs.store import FILE
 
     check_outputs([out], [run / FILE for run in runs])
     exported = export_rollouts(runs, out, layout)

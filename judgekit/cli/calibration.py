@@ -22,8 +22,8 @@ from judgekit.cli.flags import (
     ShowFlag,
     only_one,
 )
-from judgekit.errors import UsageError
-from judgekit.options import (
+from judgekit.core.errors import UsageError
+from judgekit.core.options import (
     CONVEVAL,
     ESCALATION,
     AlignOptions,
@@ -35,7 +35,7 @@ from judgekit.options import (
 )
 
 if TYPE_CHECKING:
-    from judgekit.calibration.job import CalibrationRequest
+    from judgekit.analysis.calibration.job import CalibrationRequest
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def calibrate(
     Each --judge is run now, on its own; each --judge-column is read from the file. A results file
     brings its own judge. For a table with a row for each label, give --column rater=NAME.
     """
-    from judgekit.calibration.job import CalibrationJob
+    from judgekit.analysis.calibration.job import CalibrationJob
     from judgekit.models import Runtime
 
     request = _request(labels, method, rubric, criteria, source, judging, labelled_only)
@@ -113,7 +113,7 @@ def align(
     Judges and raters are found as in calibrate. Recalibration makes no call. If --judge names a
     language model, examples and guidelines are tried too. --by lets the judge differ by slice.
     """
-    from judgekit.aligning.job import AlignJob
+    from judgekit.analysis.alignment.job import AlignJob
     from judgekit.models import Runtime
 
     request = _request(labels, reading, rubric, criteria, source, judging, labelled_only=True)
@@ -130,7 +130,7 @@ def _request(
     judging: JudgeOptions,
     labelled_only: bool,
 ) -> "CalibrationRequest":
-    from judgekit.calibration.job import CalibrationRequest
+    from judgekit.analysis.calibration.job import CalibrationRequest
     from judgekit.rubrics import load_rubric
     from judgekit.sources import open_path
 
@@ -178,8 +178,8 @@ def label(
 
     The sheet keeps each row's chance of being chosen, so that `judgekit calibrate SHEET` is fair.
     """
+    from judgekit.analysis.labelling import LabelSheetJob
     from judgekit.datasets import map_columns
-    from judgekit.labelling import LabelSheetJob
     from judgekit.results import ResultsFile
 
     chosen = FileFlags(column).chosen
@@ -213,8 +213,8 @@ def diff(
 
     Rows are paired by id. The verdict on each metric is better, worse, not worse or inconclusive.
     """
+    from judgekit.analysis.difference.api import DiffJob
     from judgekit.datasets import map_columns
-    from judgekit.diffing.api import DiffJob
     from judgekit.sources import open_grades
 
     files = [open_grades(path, source.chosen, source.sheet) for path in (old, new)]
@@ -245,8 +245,8 @@ def rank(
     Graded rows need a system column, or a file for each system. Votes need model_a, model_b and
     winner. With --judge, the systems' answers are compared in pairs first.
     """
+    from judgekit.analysis.ranking.api import RankJob, open_inputs
     from judgekit.models import Runtime
-    from judgekit.ranking.api import RankJob, open_inputs
 
     if (out or calls.dry_run) and not judging.judge:
         raise UsageError("--out and --dry-run are for a --judge. To save the table, use --report.")

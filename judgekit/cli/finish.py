@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from judgekit.cli.command import GATE_FAILED, INCOMPLETE, say
 from judgekit.cli.flags import ReportFlags
-from judgekit.errors import RunStopped
+from judgekit.core.errors import RunStopped
 
 if TYPE_CHECKING:
     from judgekit.reports import Report

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 
 RubricFlag = Annotated[
     list[str] | None, Option("--rubric", metavar="NAME", help="A built-in rubric, or a .j2 file.")

@@ -17,7 +17,7 @@ from judgekit.cli.flags import (
     RubricFlag,
     only_one,
 )
-from judgekit.options import CONVEVAL, ESCALATION, CallOptions, JudgeOptions
+from judgekit.core.options import CONVEVAL, ESCALATION, CallOptions, JudgeOptions
 
 if TYPE_CHECKING:
     from judgekit.rubrics import Rubric
@@ -51,7 +51,7 @@ def score(
     The rubric is semantic and the judge is local, unless others are named. Several --rubric flags
     give several metrics in one pass, and several --judge flags make a jury.
     """
-    from judgekit.scoring.job import rubrics_to_score
+    from judgekit.grading.job import rubrics_to_score
 
     rubrics = rubrics_to_score(rows.rubric, criteria or None, judging)
     return _grade(rubrics, judging, rows, source, output, calls)
@@ -73,8 +73,8 @@ def compare(
 
     The rubric is pairwise unless another is named. Several --judge flags make a jury.
     """
+    from judgekit.grading.job import require_kind
     from judgekit.rubrics import load_rubric
-    from judgekit.scoring.job import require_kind
 
     rubric = load_rubric(only_one("--rubric", rows.rubric), default="pairwise")
     return _grade([require_kind(rubric, pairwise=True)], judging, rows, source, output, calls)
@@ -89,9 +89,9 @@ def _grade(
     calls: CallOptions,
 ) -> int:
     from judgekit.datasets import read_table
+    from judgekit.grading import Grading
+    from judgekit.grading.job import ScoringJob
     from judgekit.models import Runtime
-    from judgekit.scoring import Grading
-    from judgekit.scoring.job import ScoringJob
 
     runtime, by = Runtime(calls), rows.by or ()
     gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
@@ -126,14 +126,14 @@ def probe(
     Each row is graded about nine times, so start with --limit 50. The rubric is semantic, or
     pairwise for a file of pairs, unless another is named.
     """
+    from judgekit.analysis.probes.catalogue import probes_for
+    from judgekit.analysis.probes.job import ProbeJob
     from judgekit.datasets import map_columns, read_table
+    from judgekit.grading import Grading
+    from judgekit.grading.columns import CaseReader
     from judgekit.judges import adapted_rubric, aligned_rubric
     from judgekit.models import Runtime
-    from judgekit.probing.job import ProbeJob
-    from judgekit.probing.probes import probes_for
     from judgekit.rubrics import load_rubric
-    from judgekit.scoring import Grading
-    from judgekit.scoring.columns import CaseReader
 
     own = None if rubric or criteria else aligned_rubric(judging.judge)
     chosen = load_rubric(own or only_one("--rubric", rubric), criteria or None)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from judgekit.core.types import Citation, Image, Message, ToolCall, Unread, to_json
 from judgekit.datasets.values import as_text
-from judgekit.types import Citation, Image, Message, ToolCall, Unread, to_json
 
 Loader = Callable[[Any], Image]
 Block = Mapping[str, Any]

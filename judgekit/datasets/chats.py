@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Image, Json, Message, ToolCall, Unread
+from judgekit.core.types.image import data_url
 from judgekit.datasets.blocks import (
     Loader,
     citations_in,
@@ -14,9 +17,6 @@ from judgekit.datasets.blocks import (
     unread,
 )
 from judgekit.datasets.values import as_text, nested_in_cell
-from judgekit.errors import DataError, excerpt
-from judgekit.types import Image, Json, Message, ToolCall, Unread
-from judgekit.types.image import data_url
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),

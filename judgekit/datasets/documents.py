@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import ANSWER_FIELDS, Json
 from judgekit.datasets import limits
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats import records_in
 from judgekit.datasets.table import KNOWN_HEADERS, field_of, fold
 from judgekit.datasets.values import as_list, as_text
-from judgekit.errors import DataError, excerpt
-from judgekit.types import ANSWER_FIELDS, Json
 
 _NAMES_FOR_ROWS = ("rows", "data", "results", "records", "samples", "examples", "cases", "items")
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from judgekit.core.errors import DataError
+from judgekit.core.types import Image, Message
 from judgekit.datasets.chats import read_chat
-from judgekit.errors import DataError
-from judgekit.types import Image, Message
 
 
 class SplitChat(NamedTuple):

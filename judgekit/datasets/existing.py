@@ -15,10 +15,10 @@ from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 
+from judgekit.core.errors import UsageError
 from judgekit.datasets.output import is_stream, unused_name, unwritable
 from judgekit.datasets.reading import read_table
 from judgekit.datasets.sheets import SHEET_SUFFIXES
-from judgekit.errors import UsageError
 
 LABELS_SUFFIX = ".labels.jsonl"
 _SAMPLE_BYTES = 2**16

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Image
 from judgekit.datasets import limits
-from judgekit.errors import DataError, excerpt
-from judgekit.types import Image
 
 # Pillow can open others too, some of them by running outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")

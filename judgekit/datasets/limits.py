@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from judgekit.errors import DataError
+from judgekit.core.errors import DataError
 
 CELL_CHARACTERS = 10_000_000
 LINE_CHARACTERS = 100_000_000

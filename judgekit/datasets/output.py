@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 
 _NOT_WRITTEN = (".docx", ".gz", ".ods", ".parquet", ".pdf", ".pkl", ".png", ".xls", ".yaml")
 

@@ -9,6 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError, UsageError, excerpt
+from judgekit.core.resources import user_path
+from judgekit.core.types import Json
 from judgekit.datasets.documents import distinct, from_columns, records_of
 from judgekit.datasets.formats import recognised
 from judgekit.datasets.formats.inspect_archive import read_archive
@@ -17,9 +20,6 @@ from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import plain
-from judgekit.errors import DataError, UsageError, excerpt
-from judgekit.resources import user_path
-from judgekit.types import Json
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
+from judgekit.core.errors import DataError
 from judgekit.datasets import limits
 from judgekit.datasets.output import atomic_write
 from judgekit.datasets.table import Dataset, Row, fold
@@ -23,7 +24,6 @@ from judgekit.datasets.workbooks import (
     sheet_records,
     write_workbook,
 )
-from judgekit.errors import DataError
 
 HEADER_SEARCH_ROWS = 30
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")

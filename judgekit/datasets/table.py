@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError, excerpt, suggest
+from judgekit.core.types import FIELDS, Cause, Json
 from judgekit.datasets import limits
 from judgekit.datasets.values import nested_in_cell
-from judgekit.errors import DataError, excerpt, suggest
-from judgekit.types import FIELDS, Cause, Json
 
 ALIASES = {column: tuple(each.aliases.split()) for column, each in FIELDS.items()}
 

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Json
+from judgekit.core.types.encoding import SAMPLE_BYTES, detect_encoding, undecodable
 from judgekit.datasets import limits
-from judgekit.errors import DataError, excerpt
-from judgekit.types import Json
-from judgekit.types.encoding import SAMPLE_BYTES, detect_encoding, undecodable
 
 _PIECE = 2**20
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from judgekit.core.errors import excerpt
 from judgekit.datasets.table import Dataset, Row, field_of, fold
 from judgekit.datasets.values import is_blank
-from judgekit.errors import excerpt
 
 _LABELS = {"total", "totals", "grandtotal", "sum", "mean", "average", "avg", "overall"}
 _NUMBER = re.compile(r"([-+]?\d+(?:[.,](\d+))?) ?(%?)")

@@ -10,8 +10,8 @@ from contextlib import suppress
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
-from judgekit.errors import DataError, UsageError, excerpt
-from judgekit.types import Json, to_json
+from judgekit.core.errors import DataError, UsageError, excerpt
+from judgekit.core.types import Json, to_json
 
 if TYPE_CHECKING:
     import pandas

@@ -10,9 +10,9 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from judgekit.core.errors import DataError
 from judgekit.datasets import limits
 from judgekit.datasets.values import as_text, is_blank
-from judgekit.errors import DataError
 
 Record = tuple[int, list[Any]]
 """A row's number in its file, and its cells."""

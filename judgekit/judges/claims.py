@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from judgekit.migrations import NO_CLAIM
+from judgekit.core.types import Case, Cause, Json, Verdict
+from judgekit.core.types.sentences import sentence_spans
 from judgekit.models import Unreadable
 from judgekit.reports import counted
-from judgekit.types import Case, Cause, Json, Verdict
-from judgekit.types.sentences import sentence_spans
 
+NO_CLAIM = "The answer makes no claim."
 MADE_UP = (
     "The judge called a claim supported and quoted evidence that is not in the passages, so the "
     "claim counts as unsupported."

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from judgekit.core.types import Case, Turn, Verdict, digest
 from judgekit.judges.protocol import CompositeJudge, Judge, drawing_on
 from judgekit.models import gather_all
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Turn, Verdict, digest
 
 SUPPLIED = "This turn's answer was supplied, not written by the assistant, so it was not judged."
 

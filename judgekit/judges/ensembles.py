@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean, pstdev
 
+from judgekit.core.types import Case, Verdict, digest
 from judgekit.judges.protocol import CompositeJudge, Judge, drawing_on, failure_of, judge_name
 from judgekit.models import gather_all
 from judgekit.rubrics import Rubric, Scale
-from judgekit.types import Case, Verdict, digest
 
 
 class Jury(CompositeJudge):

@@ -6,7 +6,9 @@ from dataclasses import replace
 from os import PathLike
 from typing import TypeGuard
 
-from judgekit.errors import UsageError, excerpt
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.options import JudgeOptions, default_judge
+from judgekit.core.types import Case
 from judgekit.judges.aligned import AlignedJudge, AlignedResult, is_aligned, open_aligned
 from judgekit.judges.conveval import TurnByTurn
 from judgekit.judges.ensembles import BothOrders, Jury
@@ -15,9 +17,7 @@ from judgekit.judges.protocol import Judge
 from judgekit.judges.rules import RuleJudge
 from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation, FunctionJudge
 from judgekit.models import Model, ModelSpec, Runtime, is_own_code, load_object
-from judgekit.options import JudgeOptions, default_judge
 from judgekit.rubrics import Rubric
-from judgekit.types import Case
 
 SAVED_OPTIONS = ("api_base", "temperature", "max_tokens", "params", "repeats", "weighted", "swap")
 _REACHING = ("api_base", "api_key_env", "headers")

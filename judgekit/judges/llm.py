@@ -6,13 +6,13 @@ from functools import cache, partial
 from statistics import fmean
 from typing import Any, Literal
 
-from judgekit.errors import RubricError
+from judgekit.core.errors import RubricError
+from judgekit.core.types import Case, Cause, Verdict, digest, without_reasoning
 from judgekit.judges.parts import parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.rubrics.loading import example_case
-from judgekit.types import Case, Cause, Verdict, digest, without_reasoning
 
 UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
 REASONING_SET_ASIDE = "An answer opened with its model's reasoning, which the judge was not shown."

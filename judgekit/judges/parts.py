@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, Protocol
 
+from judgekit.core.types import Case, Cause, ChecklistItem, Json, Verdict
 from judgekit.judges.claims import ClaimReader, claims_verdict, named
 from judgekit.judges.reading.objects import JsonMembers, split_reply
 from judgekit.models import Schema, Unreadable
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric
 from judgekit.rubrics.scale import INVISIBLE
-from judgekit.types import Case, Cause, ChecklistItem, Json, Verdict
 
 REFERENCE_WITHOUT_CLAIM = Verdict(reason="The reference makes no claim.", cause=Cause.NO_CLAIM)
 _WITHOUT_PASSAGES = Verdict(reason="No passage was retrieved.", cause=Cause.NO_PASSAGE)

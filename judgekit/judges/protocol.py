@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
+from judgekit.core.types import Case, Usage, Verdict
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Usage, Verdict
 
 
 @runtime_checkable

@@ -4,9 +4,9 @@ import re
 import string
 import unicodedata
 
-from judgekit.errors import RubricError
+from judgekit.core.errors import RubricError
+from judgekit.core.types import Case, Verdict, without_reasoning
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Verdict, without_reasoning
 
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
 # A letter that stands alone, or beside "and" or "or", names an option.

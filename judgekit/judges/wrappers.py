@@ -7,11 +7,11 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from judgekit.errors import JudgekitError, UsageError, excerpt
+from judgekit.core.errors import JudgekitError, UsageError, excerpt
+from judgekit.core.types import Case, Usage, Verdict, digest, revised
 from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
 from judgekit.models import Runtime, describe_error, function_name
 from judgekit.rubrics import Rubric, Scale
-from judgekit.types import Case, Usage, Verdict, digest, revised
 
 
 class _JudgeWithoutCalls(CompositeJudge):

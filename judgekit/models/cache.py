@@ -12,9 +12,9 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
+from judgekit.core.resources import cache_dir, user_path
+from judgekit.core.types import Json, to_json
 from judgekit.models.scratch import clear_unfinished_records
-from judgekit.resources import cache_dir, user_path
-from judgekit.types import Json, to_json
 
 _FILE = "replies-v1.sqlite"
 _SCHEMA = """

@@ -4,7 +4,7 @@ import math
 from operator import index
 from typing import NamedTuple
 
-from judgekit.types import Json
+from judgekit.core.types import Json
 
 
 class TokenCounts(NamedTuple):

@@ -11,7 +11,10 @@ from functools import cached_property
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from judgekit.errors import ProviderError, RunStopped, UsageError, excerpt
+from judgekit.core.errors import ProviderError, RunStopped, UsageError, excerpt
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Cause, Json, Usage
+from judgekit.core.types.verdict import NO_USAGE
 from judgekit.models.charges import Charge, read_counts
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
 from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_for
@@ -39,9 +42,6 @@ from judgekit.models.requests import (
 from judgekit.models.scheduler import CostRange, RateLimited, RequestResult, Scheduler
 from judgekit.models.services import goes_direct, service_of
 from judgekit.models.spec import ENDPOINT_KEY_VARIABLE, ModelSpec
-from judgekit.options import CallOptions
-from judgekit.types import Cause, Json, Usage
-from judgekit.types.verdict import NO_USAGE
 
 T = TypeVar("T")
 

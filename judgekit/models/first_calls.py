@@ -8,11 +8,11 @@ import asyncio
 import os
 from dataclasses import dataclass, field
 
+from judgekit.core.types import digest
 from judgekit.models.request_format import RequestFormat
 from judgekit.models.requests import TokenLimit
 from judgekit.models.spec import ModelSpec
 from judgekit.models.transport_litellm import set_in_code
-from judgekit.types import digest
 
 FIRST_CALLS = 12
 

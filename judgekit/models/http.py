@@ -10,12 +10,12 @@ import aiohttp
 import certifi
 from yarl import URL
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Json
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.network import ca_bundle, proxy_for
 from judgekit.models.requests import MAX_RESPONSE_BYTES
 from judgekit.models.services import Service
-from judgekit.types import Json
 
 
 class HttpClient:

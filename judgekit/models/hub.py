@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 
 
 def hub_files(

@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
-from judgekit.types import Json
+from judgekit.core.types import Json
 
 RECOMMENDED = ("anthropic/claude-sonnet-5-5", "openai/gpt-5.6-terra")
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from judgekit.errors import ProviderError
+from judgekit.core.errors import ProviderError
+from judgekit.core.types import Image, Json, Message, Usage, digest
 from judgekit.models.listing import listing
 from judgekit.models.replies import BeginAgain, Reply
 from judgekit.models.requests import Request, Schema
 from judgekit.models.runtime import Runtime
 from judgekit.models.served import ModelRole, Origin
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Image, Json, Message, Usage, digest
 
 T = TypeVar("T")
 

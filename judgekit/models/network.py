@@ -4,7 +4,7 @@ import os
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 
 
 def proxy_for(url: str, *, has_secret: bool) -> str | None:

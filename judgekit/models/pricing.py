@@ -4,14 +4,14 @@ import os
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Json, Usage
 from judgekit.models.charges import Charge
 from judgekit.models.listing import Price, listing
 from judgekit.models.replies import Reply
 from judgekit.models.requests import Attempt, Request, estimate_tokens
 from judgekit.models.scheduler import CostRange
 from judgekit.models.spec import ModelSpec
-from judgekit.options import CallOptions
-from judgekit.types import Json, Usage
 
 TYPICAL_OUTPUT_TOKENS = 150
 _TYPICAL_REASONING_TOKENS = 1000

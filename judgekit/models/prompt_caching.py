@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
+from judgekit.core.types import Json
 from judgekit.models.listing import listing
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Json
 
 OPENAI_SETTING = "prompt_cache_options"
 _OPENAI_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from judgekit.core.types import Cause, Json, Usage, Verdict
+from judgekit.core.types.verdict import NO_USAGE
 from judgekit.models.charges import Charge
 from judgekit.models.faults import Fault, FaultKind
-from judgekit.types import Cause, Json, Usage, Verdict
-from judgekit.types.verdict import NO_USAGE
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 

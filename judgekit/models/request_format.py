@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from judgekit.errors import ProviderError
+from judgekit.core.errors import ProviderError
+from judgekit.core.types import Json
+from judgekit.core.types.image import data_url
 from judgekit.models.listing import listing
 from judgekit.models.prompt_caching import OPENAI_SETTING, needs_explicit_caching, without_marks
 from judgekit.models.requests import MODES, Attempt
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Json
-from judgekit.types.image import data_url
 
 _ABOUT_SCHEMAS = re.compile(r"response_?format|json_?schema|structured output|guided|grammar", re.I)
 _ABOUT_TOOLS = re.compile(r"tool|function", re.I)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from judgekit.core.types import Json, Message, digest
+from judgekit.core.types.image import data_url
 from judgekit.models.listing import listing
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Json, Message, digest
-from judgekit.types.image import data_url
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from judgekit.errors import RunStopped, UsageError
+from judgekit.core.errors import RunStopped, UsageError
+from judgekit.core.options import CallOptions
+from judgekit.core.resources import user_path
+from judgekit.core.types import Message, Usage
 from judgekit.models.batches.dry_run import BatchDryRunEndpoint
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
@@ -21,9 +24,6 @@ from judgekit.models.scheduler import Scheduler
 from judgekit.models.served import ServedModels
 from judgekit.models.services import service_of
 from judgekit.models.spec import ModelSpec
-from judgekit.options import CallOptions
-from judgekit.resources import user_path
-from judgekit.types import Message, Usage
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from judgekit.errors import RunStopped
-from judgekit.options import CallOptions
-from judgekit.types import Usage
+from judgekit.core.errors import RunStopped
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Usage
 
 _FIRST_ROUND = 32
 _SECONDS_TO_DOUBLE = 0.05

@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from judgekit.errors import ProviderError, excerpt
+from judgekit.core.errors import ProviderError, excerpt
 from judgekit.models.cache import Cache
 from judgekit.models.model_names import same_model
 

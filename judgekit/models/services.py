@@ -6,10 +6,10 @@ import sys
 from dataclasses import dataclass
 from typing import Literal
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Json
 from judgekit.models.listing import listing
 from judgekit.models.spec import ModelSpec
-from judgekit.types import Json
 
 _OPENAI_HEADERS = {
     "Openai-Organization": ("OPENAI_ORGANIZATION", "OPENAI_ORG_ID"),

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.types import to_json
 from judgekit.models.listing import RECOMMENDED, listing
-from judgekit.types import to_json
 
 ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
 _SELF_HOSTED = ("openai/", "hosted_vllm/")

@@ -4,10 +4,10 @@ import asyncio
 
 import pydantic_core
 
+from judgekit.core.types import Json, to_json
 from judgekit.models.http import HttpClient, as_object
 from judgekit.models.requests import Route
 from judgekit.models.services import Service
-from judgekit.types import Json, to_json
 
 
 class DirectTransport:

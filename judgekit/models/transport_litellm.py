@@ -15,14 +15,14 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Json
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.listing import RECOMMENDED
 from judgekit.models.network import ca_bundle, proxy_for
 from judgekit.models.requests import Route
 from judgekit.models.spec import ModelSpec
 from judgekit.models.variables import holds_secret, provider_variables
-from judgekit.types import Json
 
 # These have ways to sign in other than a key variable, so the first call has to tell.
 _OWN_CREDENTIALS = ("azure", "bedrock", "sagemaker", "vertex_ai")

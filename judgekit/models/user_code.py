@@ -12,12 +12,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from judgekit.errors import JudgekitError, UsageError, excerpt
+from judgekit.core.errors import JudgekitError, UsageError, excerpt
+from judgekit.core.types import Json, Message, Usage, digest
 from judgekit.models.faults import known_secrets, redact
 from judgekit.models.replies import CallFailed, Reply
 from judgekit.models.requests import chat_messages
 from judgekit.models.runtime import Runtime
-from judgekit.types import Json, Message, Usage, digest
 
 ChatFunction = Callable[[list[Json]], str | Awaitable[str]]
 """Takes OpenAI-style messages, with pictures as data URLs, and returns the next one's text."""

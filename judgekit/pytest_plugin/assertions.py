@@ -8,11 +8,13 @@ from typing import Any, ParamSpec
 
 import pytest
 
+from judgekit.analysis.difference.difference import level_for
+from judgekit.core.errors import JudgekitError, UsageError, suggest
+from judgekit.core.options import Amount, checked
+from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
 from judgekit.datasets import Row, as_list
-from judgekit.diffing.difference import level_for
-from judgekit.errors import JudgekitError, UsageError, suggest
+from judgekit.grading.columns import table_of
 from judgekit.judges import JudgeChoice
-from judgekit.options import Amount, checked
 from judgekit.pytest_plugin.cases import AssertedCaseMaker
 from judgekit.pytest_plugin.gates import Gate, Outcome, Threshold, worst_outcome
 from judgekit.pytest_plugin.judged import JudgedTest
@@ -26,8 +28,6 @@ from judgekit.results import (
     require_directions,
 )
 from judgekit.rubrics import Criteria, Direction, Rubric, RubricChoice
-from judgekit.scoring.columns import table_of
-from judgekit.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
 
 __tracebackhide__ = True
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from judgekit.errors import DataError
-from judgekit.migrations import values_as_recorded
-from judgekit.scoring.cases import CaseMaker
-from judgekit.types import Case, FailedCase
+from judgekit.core.errors import DataError
+from judgekit.core.types import Case, FailedCase
+from judgekit.grading.cases import CaseMaker
+from judgekit.results.migrations import values_as_recorded
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from judgekit.errors import JudgekitError
+from judgekit.core.errors import JudgekitError
+from judgekit.core.types import Json
 from judgekit.pytest_plugin.config import FOLDER, option, report_path
 from judgekit.pytest_plugin.recordings import Entries, read_recording, recording_of, write_recording
 from judgekit.pytest_plugin.summary import session_report, summary_lines
 from judgekit.reports import counted
-from judgekit.types import Json
 
 _SECONDS_BETWEEN_SAVES = 10
 

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from judgekit.diffing.difference import Difference
-from judgekit.errors import UsageError, excerpt
+from judgekit.analysis.difference.difference import Difference
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.types import Case, Figure, Interval, NoGrade, Unscored, Verdict
 from judgekit.pytest_plugin.texts import brief_texts, describe, grade_of
 from judgekit.reports import counted
 from judgekit.rubrics import Direction, Rubric, Scale
 from judgekit.stats.intervals import group_codes, mean_interval
-from judgekit.types import Case, Figure, Interval, NoGrade, Unscored, Verdict
 
 AssertionFinding = Literal["passed", "failed", "worse", "inconclusive", "unscored", "not recorded"]
 

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from judgekit.errors import RubricError
+from judgekit.core.errors import RubricError
+from judgekit.core.types import Case, Json, Verdict, to_json
 from judgekit.judges import JudgeChoice
 from judgekit.models import ModelSpec
 from judgekit.pytest_plugin.gates import Outcome
@@ -17,7 +18,6 @@ from judgekit.pytest_plugin.texts import aligned, brief_texts, grade_of, reason_
 from judgekit.pytest_plugin.verdicts import Judgements, JudgeSetup, VerdictSource
 from judgekit.reports import counted
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, builtin_names, load_rubric
-from judgekit.types import Case, Json, Verdict, to_json
 
 __tracebackhide__ = True
 

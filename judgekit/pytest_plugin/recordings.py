@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from judgekit.core.errors import DataError
+from judgekit.core.types import Case, Json, Verdict, digest, to_json
 from judgekit.datasets import write_text
-from judgekit.errors import DataError
 from judgekit.pytest_plugin.config import FOLDER
-from judgekit.types import Case, Json, Verdict, digest, to_json
 
 FORMAT = 1
 Entries = dict[str, Json]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from judgekit.core.types import Json
 from judgekit.reports import (
     Block,
     Cell,
@@ -15,7 +16,6 @@ from judgekit.reports import (
     dollars,
     first_of,
 )
-from judgekit.types import Json
 
 FORMAT = 1
 _DOUBTS_SHOWN = 10

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from judgekit.core.types import Case, Verdict
+from judgekit.grading.report import explanation
 from judgekit.models import known_secrets, redact
 from judgekit.reports import NO_GRADE_WORDS, printable
-from judgekit.scoring.report import explanation
-from judgekit.types import Case, Verdict
 
 T = TypeVar("T")
 

@@ -7,22 +7,22 @@ from typing import Any
 
 import pytest
 
-from judgekit.errors import RunStopped
+from judgekit.core.errors import RunStopped
+from judgekit.core.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
+from judgekit.core.types import Case, FailedCase, Json, Usage, Verdict
+from judgekit.execution import confirm_spending, run_sync
+from judgekit.grading import Grading
 from judgekit.judges import Judge, JudgeChoice, build_judge, is_function, judge_name, with_own_code
 from judgekit.judges.aligned import is_aligned
-from judgekit.migrations import upgraded_verdict
 from judgekit.models import ModelSpec, Runtime
 from judgekit.models.cache import LocalKeyLocks
-from judgekit.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
 from judgekit.pytest_plugin.cases import RereadCase
 from judgekit.pytest_plugin.config import option
 from judgekit.pytest_plugin.recordings import Entries, RecordingKey
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
 from judgekit.results import served_alike
+from judgekit.results.migrations import upgraded_verdict
 from judgekit.rubrics import Rubric
-from judgekit.runs import confirm_spending, run_sync
-from judgekit.scoring import Grading
-from judgekit.types import Case, FailedCase, Json, Usage, Verdict
 
 _OPTIONS, _SETTINGS = (
     [each.name for each in declared(record) if each.option.marker]

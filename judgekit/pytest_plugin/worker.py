@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from judgekit.core.types import to_json
 from judgekit.datasets import check_outputs
 from judgekit.pytest_plugin.assertions import JudgeFixture
 from judgekit.pytest_plugin.config import option, report_path
@@ -13,7 +14,6 @@ from judgekit.pytest_plugin.judged import JudgedTest, name_in_module
 from judgekit.pytest_plugin.recordings import Entries, read_recording, recording_of
 from judgekit.pytest_plugin.verdicts import Outages, VerdictSource
 from judgekit.reports import check_report_path
-from judgekit.types import to_json
 
 __tracebackhide__ = True
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from judgekit.core.types import Figure, Image, Usage
 from judgekit.reports.row_view import RowView
-from judgekit.types import Figure, Image, Usage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import jinja2
 
+from judgekit.core.resources import __version__
+from judgekit.core.types import Json, to_json
+from judgekit.core.types.image import data_url
 from judgekit.reports.blocks import Block, Plot, Table, Transcripts, all_printable, printable
 from judgekit.reports.plots import plot_url
-from judgekit.resources import __version__
-from judgekit.types import Json, to_json
-from judgekit.types.image import data_url
 
 _ASSETS = Path(__file__).with_name("assets")
 _ROOM_FOR_VIEWS = 20_000_000

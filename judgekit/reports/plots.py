@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from judgekit.core.types import Figure
 from judgekit.reports.blocks import Plot
-from judgekit.types import Figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

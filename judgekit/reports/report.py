@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from judgekit.core.types import Json, to_json
 from judgekit.datasets import (
     SHEET_SUFFIXES,
     FileKind,
@@ -20,7 +21,6 @@ from judgekit.datasets import (
 )
 from judgekit.reports.blocks import Block
 from judgekit.reports.tables import in_columns, main_table, to_latex
-from judgekit.types import Json, to_json
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from judgekit.types import Case, Image, Json, Message, NoGrade, Verdict, to_json
+from judgekit.core.types import Case, Image, Json, Message, NoGrade, Verdict, to_json
 
 _LONG_START = 600
 NO_GRADE_HEADINGS = ("Judge failed", "System failed", "Not applicable")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from judgekit.core.types import Figure
 from judgekit.reports.blocks import Block, Cell, Table, Tiles, printable
-from judgekit.types import Figure
 
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 from judgekit.results.reader import known_metric
 from judgekit.results.rows import Metric
 from judgekit.rubrics import Direction

@@ -8,9 +8,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import ANSWER_FIELDS, HEADINGS, NoGrade, Verdict
 from judgekit.datasets import Row, as_text
-from judgekit.errors import DataError, excerpt
-from judgekit.labels import (
+from judgekit.reports import counted
+from judgekit.results.labels import (
     KEY_COLUMN,
     REASON_NAMES,
     Grades,
@@ -25,11 +27,9 @@ from judgekit.labels import (
     read_label,
     read_probability,
 )
-from judgekit.reports import counted
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, RecurringQuestions, SliceNames
 from judgekit.stats.intervals import Codes, Floats, group_codes
-from judgekit.types import ANSWER_FIELDS, HEADINGS, NoGrade, Verdict
 
 T = TypeVar("T")
 _log = logging.getLogger("judgekit")

@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError, UsageError, excerpt, suggest
+from judgekit.core.types import ANSWER_FIELDS, HEADINGS, Cause, Json, Message, Verdict
 from judgekit.datasets import (
     Dataset,
     Row,
@@ -21,9 +23,8 @@ from judgekit.datasets import (
     split_chat,
     why_unanswered,
 )
-from judgekit.errors import DataError, UsageError, excerpt, suggest
-from judgekit.labels import LabelFile, error_marks, open_table, read_label
-from judgekit.migrations import labelled_answer, upgraded_verdict
+from judgekit.results.labels import LabelFile, error_marks, open_table, read_label
+from judgekit.results.migrations import labelled_answer, upgraded_verdict
 from judgekit.results.rows import (
     DETAILS,
     HEADLINE,
@@ -38,7 +39,6 @@ from judgekit.results.rows import (
     verdict_from_record,
 )
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.types import ANSWER_FIELDS, HEADINGS, Cause, Json, Message, Verdict
 
 ColumnRoles = Mapping[str, Sequence[str | None]]
 """The columns that were used for each purpose. None stands for one that the file lacks."""

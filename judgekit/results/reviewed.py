@@ -4,9 +4,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from judgekit.core.errors import DataError
+from judgekit.core.types import Json
 from judgekit.datasets import Dataset, Row
-from judgekit.errors import DataError
-from judgekit.labels import (
+from judgekit.reports import counted
+from judgekit.results.labels import (
     FROM_REVIEW,
     KEY_COLUMN,
     LabelStore,
@@ -16,10 +18,8 @@ from judgekit.labels import (
     population_of,
     store_path,
 )
-from judgekit.reports import counted
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import Metric
-from judgekit.types import Json
 
 _log = logging.getLogger("judgekit")
 

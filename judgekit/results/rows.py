@@ -18,11 +18,11 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Json, NoGrade, Verdict
 from judgekit.datasets import Dataset, Row, as_text
-from judgekit.errors import UsageError
 from judgekit.models import same_model
 from judgekit.rubrics import Direction, Level, Rubric, Scale, builtin_names, load_rubric
-from judgekit.types import Json, NoGrade, Verdict
 
 FORMAT = 1
 DETAILS = "judgekit"
@@ -204,8 +204,8 @@ def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
     )
 
 
-def verdict_to_record(metric: Metric, verdict: Verdict, *, views: bool) -> Json:
-    data = verdict.to_dict(views=views)
+def verdict_to_record(metric: Metric, verdict: Verdict) -> Json:
+    data = verdict.to_dict()
     data.pop("id", None)
     data["fingerprints"] = [data.pop("judge", None), data.pop("rubric", None)]
     return metric.recorded | data

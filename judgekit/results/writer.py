@@ -13,6 +13,8 @@ from tempfile import gettempdir
 
 import numpy as np
 
+from judgekit.core.errors import DataError, RunStopped, UsageError
+from judgekit.core.types import Json, to_json
 from judgekit.datasets import (
     SHEET_SUFFIXES,
     FileKind,
@@ -29,8 +31,7 @@ from judgekit.datasets import (
     unused_name,
     write_sheet,
 )
-from judgekit.errors import DataError, RunStopped, UsageError
-from judgekit.labels import holds_labels, read_label
+from judgekit.results.labels import holds_labels, read_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import (
     DETAILS,
@@ -40,7 +41,6 @@ from judgekit.results.rows import (
     GradedRow,
     verdict_to_record,
 )
-from judgekit.types import Json, to_json
 
 ROW_SUFFIXES = (".jsonl", ".ndjson", *SHEET_SUFFIXES)
 _WORKBOOK_CELL = 30_000
@@ -152,12 +152,10 @@ class _Layout:
                 for name, each in graded.others.items()
             }
         metrics = {
-            name: verdict_to_record(graded.metrics[name], verdict, views=False)
+            name: verdict_to_record(graded.metrics[name], verdict)
             for name, verdict in graded.verdicts.items()
         }
-        name, first = next(iter(metrics.items()))
-        if graded.verdict.parts:
-            first = verdict_to_record(graded.metrics[name], graded.verdict, views=True)
+        first = next(iter(metrics.values()))
         details = {"format": FORMAT, **first, **self._shared, "metrics": metrics}
         row |= {name: details.pop(name) for name in HEADLINE}
         row[DETAILS] = details if graded.group is None else details | {"group": graded.group}
@@ -305,7 +303,7 @@ class ResultsWriter:
 
 
 def _without_explanations(details: Json) -> Json:
-    long = ("parts", "orders", "turns", "votes", "criteria", "raw")
+    long = ("parts", "raw")
     metrics = {
         name: {key: None if key == "reason" else v for key, v in record.items() if key not in long}
         for name, record in details["metrics"].items()

@@ -11,10 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
+from judgekit.analysis.labelling import Gist, gist
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.types import HEADINGS, Interval, Json, Verdict
 from judgekit.datasets import Row, as_text, read_table
-from judgekit.errors import DataError, UsageError
-from judgekit.labelling import Gist, gist
-from judgekit.labels import (
+from judgekit.grading.shown import RowViews
+from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
+from judgekit.results import GradedRow, ResultsFile, labels_in
+from judgekit.results.labels import (
     Grades,
     LabelColumn,
     Labels,
@@ -25,14 +30,9 @@ from judgekit.labels import (
     map_by_flag,
     store_path,
 )
-from judgekit.options import CalibrationOptions
-from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
-from judgekit.results import GradedRow, ResultsFile, labels_in
 from judgekit.review.listing import Column, View, query
-from judgekit.scoring.shown import RowViews
 from judgekit.sources import open_path
 from judgekit.stats.intervals import Codes, mean_interval
-from judgekit.types import HEADINGS, Interval, Json, Verdict
 
 _PEEKED_ROWS, _ROWS_AT_A_TIME = 1000, 100
 _NO_VERDICT = Verdict(error="no grade")

@@ -8,13 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.advice import advise, what_would_settle
-from judgekit.calibration.analysis import analyse
-from judgekit.calibration.study import Study
+from judgekit.analysis.calibration.advice import advise, what_would_settle
+from judgekit.analysis.calibration.agreement import analyse
+from judgekit.analysis.calibration.study import Study
+from judgekit.analysis.labelling import doubt_of
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.types import Case, Json, digest
 from judgekit.datasets import fold
-from judgekit.errors import UsageError, excerpt
-from judgekit.labelling import doubt_of
-from judgekit.labels import (
+from judgekit.reports import RowView
+from judgekit.results import Join, Metric, known_metric, reviewed_sheet
+from judgekit.results.labels import (
     KEY_COLUMN,
     LabellingRound,
     StoredLabel,
@@ -22,12 +26,8 @@ from judgekit.labels import (
     map_by_flag,
     population_of,
 )
-from judgekit.options import CalibrationOptions
-from judgekit.reports import RowView
-from judgekit.results import Join, Metric, known_metric, reviewed_sheet
 from judgekit.review.files import ReviewedFile
 from judgekit.stats.sampling import draw_sample, in_proportion, inclusion_probabilities
-from judgekit.types import Case, Json, digest
 
 _DIGITS = 10
 _NAME_LENGTH, _NOTE_LENGTH = 60, 20_000

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.core.types import Json
 from judgekit.stats.intervals import Codes, Floats
-from judgekit.types import Json
 
 PAGE_SIZE = 100
 _CELL_LENGTH = 400

@@ -15,17 +15,17 @@ import jinja2
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from judgekit.errors import JudgekitError, UsageError
-from judgekit.labels import StoredLabel
+from judgekit.core.errors import JudgekitError, UsageError
+from judgekit.core.types import Image, Json, to_json
+from judgekit.core.types.image import portable
 from judgekit.reports import RowView, all_printable
 from judgekit.reports.page import bundle
+from judgekit.results.labels import StoredLabel
 from judgekit.review.files import ReviewedFile
 from judgekit.review.labeller import Labeller, SampleSettings
 from judgekit.review.listing import View
 from judgekit.review.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
-from judgekit.types import Image, Json, to_json
-from judgekit.types.image import portable
 
 _ASSETS = Path(__file__).with_name("assets")
 _OWN_NAMES = ("127.0.0.1", "localhost")

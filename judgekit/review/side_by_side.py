@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgekit.errors import DataError
-from judgekit.labels import plain_id
+from judgekit.core.errors import DataError
+from judgekit.core.types import Json, NoGrade
 from judgekit.reports import NO_GRADE_WORDS, RowView, Tile
+from judgekit.results.labels import plain_id
 from judgekit.review.files import ReviewedFile, tile_to_json
 from judgekit.review.listing import Column, View, query
 from judgekit.stats.paired import paired_difference
-from judgekit.types import Json, NoGrade
 
 _KINDS = ("worse", "says nothing", "better", "changed", "unscored", "only in one", "same")
 _SIGNS = {"higher": 1, "lower": -1, "unstated": 0}

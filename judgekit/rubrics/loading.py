@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from judgekit.errors import RubricError, excerpt, suggest
-from judgekit.resources import bundled, user_path
+from judgekit.core.errors import RubricError, excerpt, suggest
+from judgekit.core.resources import bundled, user_path
+from judgekit.core.types import Case, ChecklistItem, Turn
 from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Direction, Rubric
 from judgekit.rubrics.scale import parse_scale
 from judgekit.rubrics.templates import Prompt
-from judgekit.types import Case, ChecklistItem, Turn
 
 RubricChoice = str | os.PathLike[str] | Rubric
 Criteria = str | Sequence[str] | Mapping[str, str]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from judgekit.core.types import CASE_FIELDS, Case, Json, Message, digest, revised
+from judgekit.core.types.sentences import sentence_spans
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
-from judgekit.types import CASE_FIELDS, Case, Json, Message, digest, revised
-from judgekit.types.sentences import sentence_spans
 
 Direction = Literal["higher", "lower", "unstated"]
 

@@ -14,10 +14,10 @@ from jinja2 import meta, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from judgekit.errors import RubricError
-from judgekit.resources import bundled
-from judgekit.types import Json, digest, to_json
-from judgekit.types.encoding import decode
+from judgekit.core.errors import RubricError
+from judgekit.core.resources import bundled
+from judgekit.core.types import Json, digest, to_json
+from judgekit.core.types.encoding import decode
 
 MAX_TEMPLATE_BYTES = 1_000_000
 MAX_REPEATED_LENGTH = 100_000

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from judgekit.core.types import Interval
 from judgekit.stats.averages import Terms
 from judgekit.stats.intervals import (
     Codes,
@@ -16,7 +17,6 @@ from judgekit.stats.intervals import (
     unseen_weight,
 )
 from judgekit.stats.resampling import DRAWS, Draws, Resampler, quantile_bins, ratio
-from judgekit.types import Interval
 
 Measurement = Literal["nominal", "ordinal", "interval"]
 RankStatistic = Callable[[Floats, Floats, Floats], Draws]

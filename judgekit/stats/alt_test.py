@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.core.types import Figure, Json
 from judgekit.stats.averages import Terms, mean_of_terms
 from judgekit.stats.intervals import Codes, Floats, too_few
 from judgekit.stats.panel import Panel
-from judgekit.types import Figure, Json
 
 MIN_ROWS = 30
 _FALSE_DISCOVERIES = 0.05

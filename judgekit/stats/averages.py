@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from judgekit.core.types import Figure, Interval
 from judgekit.stats.intervals import Codes, Floats, critical_value, mean_interval, wilson
-from judgekit.types import Figure, Interval
 
 
 class Terms(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from judgekit.core.types import Figure
 from judgekit.stats.intervals import MIN_GROUPS, Codes, Floats, critical_value, effective_count
 from judgekit.stats.resampling import Mask
-from judgekit.types import Figure
 
 POINTS = 400 / math.log(10)
 """Rating points for each unit of log odds."""

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from judgekit.core.types import Figure, Interval
 from judgekit.stats.intervals import (
     Codes,
     Floats,
@@ -20,7 +21,6 @@ from judgekit.stats.intervals import (
     mean_interval,
 )
 from judgekit.stats.resampling import deal, quantile_bins, ratio
-from judgekit.types import Figure, Interval
 
 _LABELS_PER_STRATUM = 10
 _MAX_STRATA = 20

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from judgekit.core.types import Figure, Interval
 from judgekit.stats.corrected import corrected_mean, labelled_mean
 from judgekit.stats.intervals import Codes, Floats, critical_value
 from judgekit.stats.paired import paired_difference
 from judgekit.stats.resampling import Mask
-from judgekit.types import Figure, Interval
 
 # Labels that agree on every question so far do not show that two systems never differ.
 _UNRELATED_GROUPS = 7

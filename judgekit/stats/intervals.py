@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from judgekit.types import Figure, Interval
+from judgekit.core.types import Figure, Interval
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]

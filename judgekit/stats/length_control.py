@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from judgekit.core.types import Figure
 from judgekit.stats.intervals import Codes, Floats, mean_interval, unseen_weight
 from judgekit.stats.resampling import Resampler, quantile_bins
-from judgekit.types import Figure
 
 # Too small to move a well-posed fit. It keeps the fit finite when length decides every pair.
 _RIDGE = 1e-4

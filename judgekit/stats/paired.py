@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from judgekit.core.types import Figure, Interval
 from judgekit.stats.intervals import (
     Codes,
     Floats,
@@ -15,7 +16,6 @@ from judgekit.stats.intervals import (
     unseen_distance,
     unseen_weight,
 )
-from judgekit.types import Figure, Interval
 
 Finding = Literal["better", "worse", "not worse", "inconclusive"]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.core.types import Figure
 from judgekit.stats.bradley_terry import POINTS, PRIOR_PRECISION, chances, fit_logistic
 from judgekit.stats.intervals import Codes, Floats, critical_value, effective_rows, group_codes
-from judgekit.types import Figure
 
 MEAN = 1500
 

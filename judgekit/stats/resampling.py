@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.core.types import Figure, Interval
 from judgekit.stats.intervals import RESAMPLES, Codes, Floats, small_sample_factor, too_few
-from judgekit.types import Figure, Interval
 
 Draws = Floats
 Mask = NDArray[np.bool_]

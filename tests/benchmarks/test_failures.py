@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import judgekit
-from judgekit.resources import bundled
-from judgekit.types import Cause
+from judgekit.core.resources import bundled
+from judgekit.core.types import Cause
 from tests.support.memories import embedding_reply, text_embedder
 from tests.support.provider import Choice, Status
 

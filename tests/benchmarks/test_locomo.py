@@ -7,7 +7,7 @@ import pytest
 import judgekit
 from judgekit import DataError
 from judgekit.benchmarks.locomo.metrics import official_score
-from judgekit.resources import bundled
+from judgekit.core.resources import bundled
 from tests.support.memories import between, stand_in, text_embedder
 from tests.support.provider import grade
 

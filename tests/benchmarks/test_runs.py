@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import judgekit
-from judgekit.runs import RunStore
+from judgekit.execution import RunStore
 from tests.support.provider import HANG, Status
 
 SAMPLE = {"data": "sample", "judge": "lexical", "run": "run"}

@@ -10,8 +10,8 @@ from pytest import approx
 
 import judgekit
 from judgekit import DataError
-from judgekit.calibration.randomness import is_lopsided
-from judgekit.calibration.rater_weights import rater_weights
+from judgekit.analysis.calibration.randomness import is_lopsided
+from judgekit.analysis.calibration.rater_weights import rater_weights
 from judgekit.datasets import write_sheet
 from judgekit.stats.panel import Panel
 from judgekit.stats.sampling import draw_sample, inclusion_probabilities

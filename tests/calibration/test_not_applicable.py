@@ -10,7 +10,7 @@ from pytest import approx
 
 import judgekit
 from judgekit import Verdict
-from judgekit.types import Cause
+from judgekit.core.types import Cause
 
 NO_CLAIM = Verdict(reason="The answer makes no claim.", cause=Cause.NO_CLAIM)
 NO_ANSWER = Verdict(error="no answer: timeout", cause=Cause.UPSTREAM)

@@ -57,7 +57,7 @@ def test_a_stopped_second_judge_does_not_cost_its_earlier_grades(cli, jsonl, pro
 
 
 def test_an_interrupted_run_keeps_its_grades(cli, jsonl, monkeypatch):
-    from judgekit.scoring import Grading
+    from judgekit.grading import Grading
 
     stream = Grading.stream
 

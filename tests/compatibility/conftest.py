@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import judgekit
-from judgekit.resources import bundled
+from judgekit.core.resources import bundled
 from tests.compatibility.commands import PROJECT, top_grades
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())

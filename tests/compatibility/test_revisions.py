@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 import judgekit
+from judgekit.core.resources import bundled
+from judgekit.core.types import Case, ChecklistItem, Message, Turn, digest
 from judgekit.judges.local.judge import REVISION
-from judgekit.resources import bundled
 from judgekit.rubrics import builtin_names, load_rubric
-from judgekit.types import Case, ChecklistItem, Message, Turn, digest
 from tests.compatibility.commands import PROJECT
 
 HERE = Path(__file__).parent

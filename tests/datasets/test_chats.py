@@ -7,9 +7,9 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from judgekit import DataError
+from judgekit.core.types import Image, Message, ToolCall
 from judgekit.datasets import exchanges, is_chat, read_chat, split_chat, write_chat
-from judgekit.migrations import labelled_answer, values_as_recorded
-from judgekit.types import Image, Message, ToolCall
+from judgekit.results.migrations import labelled_answer, values_as_recorded
 
 CALL = {"name": "weather", "arguments": '{"city": "Bergen"}'}
 WITH_A_TOOL = {

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from judgekit import DataError
+from judgekit.core.types.encoding import SAMPLE_BYTES, decode
 from judgekit.datasets import read_table
-from judgekit.types.encoding import SAMPLE_BYTES, decode
 
 SIGNS = ["é", "5€", "✓", "Ü", "\u200b", "√2 ≈ 1.4", "“x”", "😀", "Москва", "東京", "bell\x07"]
 

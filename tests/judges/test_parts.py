@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judgekit
-from judgekit.resources import bundled
-from judgekit.types.sentences import sentence_spans
+from judgekit.core.resources import bundled
+from judgekit.core.types.sentences import sentence_spans
 from tests.support.provider import Choice
 
 ANSWER = "Thanks for asking! Returns take 30 days, and postage is free."

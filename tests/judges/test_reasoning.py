@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judgekit
-from judgekit.types import without_reasoning
+from judgekit.core.types import without_reasoning
 from tests.support.provider import grade
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*opened with its model's reasoning")

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 import judgekit
+from judgekit.core.types import Message
 from judgekit.models import Model, ModelSpec, Runtime
-from judgekit.types import Message
 from tests.support.provider import Choice, grade, responses_reply
 
 OLD, NEW = "judge-2026-01-15", "judge-2026-06-30"

@@ -1,8 +1,8 @@
 import json
 
 from tests.calibration.test_saying_nothing import FALSE, SORRY, TRUE, judge
+from tests.grading.test_metrics import by_words
 from tests.judges.test_parts import claims, findings
-from tests.scoring.test_metrics import by_words
 from tests.support.provider import Choice, grade
 
 

@@ -43,8 +43,8 @@ def test_replay_needs_no_provider_cache_or_endpoint(suite, forget_cache, tmp_pat
 
 
 def test_the_local_judge_replays_without_its_model(suite, monkeypatch):
+    from judgekit.core.types import Verdict
     from judgekit.judges.local import LocalJudge
-    from judgekit.types import Verdict
 
     async def graded(self, rubric, case):
         return Verdict(1, "correct")

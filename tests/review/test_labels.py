@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import judgekit
-from judgekit.labels import LabellingRound, chances_of
+from judgekit.results.labels import LabellingRound, chances_of
 from judgekit.stats.sampling import draw_sample, in_proportion
 
 RELEASED = Path(__file__).parent / "format-1"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from judgekit.core.types import Figure
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import mean_interval
-from judgekit.types import Figure
 
 nan = float("nan")
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
+from judgekit.core.types import Figure
 from judgekit.stats.intervals import Z
 from judgekit.stats.paired import paired_difference, rows_needed, sign_flip_test, verdict_of
-from judgekit.types import Figure
 
 
 def passes(up, down, n):

@@ -8,10 +8,10 @@ import numpy as np
 
 from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.replies import brought_answer
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Json
 from judgekit.datasets import Dataset, TextFile, as_text, fold, parse_json, read_table
 from judgekit.datasets.images import inside
-from judgekit.errors import DataError, excerpt
-from judgekit.types import Json
 
 WORKBOOK, SHEET = "ConvBench.xlsx", "multi_turn_benchmark"
 POSITIONS = "ConvBenchEval/pairwise.npy"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from judgekit.options import BenchmarkOptions
+from judgekit.benchmarks.options import BenchmarkOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from judgekit.benchmarks.conversational import (
     published_results,
 )
 from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.core.types import Figure, Json, Verdict
 from judgekit.reports import (
     Block,
     Cell,
@@ -33,7 +34,6 @@ from judgekit.reports import (
     counted,
 )
 from judgekit.reports.plots import interval_plot
-from judgekit.types import Figure, Json, Verdict
 
 _TITLES = {
     "R1": "R1 headline",

@@ -31,15 +31,15 @@ from judgekit.benchmarks.conversational import (
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.errors import DataError
+from judgekit.core.types import Case, Image, Json, Message, Turn, Usage, digest
 from judgekit.datasets import load_image
 from judgekit.datasets.images import inside
-from judgekit.errors import DataError
+from judgekit.execution import Record
 from judgekit.judges.ensembles import mirrored
 from judgekit.models import CallFailed, Chat
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.runs import Record
-from judgekit.types import Case, Image, Json, Message, Turn, Usage, digest
 
 IMAGES = "visit_bench_images"
 _NEVER_PUBLISHED = "5_tested_skill_exercise_b85365f832794357.png"

@@ -8,10 +8,10 @@ import numpy as np
 
 from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting, setting_of
 from judgekit.benchmarks.protocol import ExportedRow, Run
+from judgekit.core.types import Figure, Json, Verdict
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Floats, mean_interval
 from judgekit.stats.paired import paired_difference
-from judgekit.types import Figure, Json, Verdict
 
 PARTS = ("S1", "S2", "S3", "S0")
 """The three turns, and then the conversation as a whole."""

@@ -12,9 +12,9 @@ from judgekit.benchmarks.memories.scenarios import (
     ScenarioQuestion,
     json_files,
 )
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import digest
 from judgekit.datasets import Dataset, Row, as_text, read_json, read_table
-from judgekit.errors import DataError, excerpt
-from judgekit.types import digest
 
 CATEGORIES = {
     "1": "multi-hop",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from judgekit.benchmarks.memories.options import RecallOptions
-from judgekit.options import Option
+from judgekit.core.options import Option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,8 +19,8 @@ from judgekit.benchmarks.memories.report import (
 from judgekit.benchmarks.memories.scores import RETRIEVAL, RecallRow, by_k, mean_figure, recall_rows
 from judgekit.benchmarks.memories.spending import spending_blocks
 from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.core.types import Figure
 from judgekit.reports import Block, Cell, Heading, Note, Table, Tile, Tiles, counted
-from judgekit.types import Figure
 
 RUBRIC = "semantic"
 _METRICS = {

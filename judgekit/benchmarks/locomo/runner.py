@@ -27,11 +27,11 @@ from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.resources import user_path
+from judgekit.core.types import Json, Message, Verdict
+from judgekit.execution import Record
 from judgekit.reports import counted
-from judgekit.resources import user_path
 from judgekit.rubrics import Rubric, load_rubric, role_prompt
-from judgekit.runs import Record
-from judgekit.types import Json, Message, Verdict
 
 _SYSTEM, _QUESTION = role_prompt("locomo-system"), role_prompt("locomo-question")
 

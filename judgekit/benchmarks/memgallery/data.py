@@ -13,10 +13,10 @@ from judgekit.benchmarks.memories.scenarios import (
     ScenarioQuestion,
     json_files,
 )
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import digest
 from judgekit.datasets import load_image, read_json
 from judgekit.datasets.images import inside
-from judgekit.errors import DataError, excerpt
-from judgekit.types import digest
 
 # The nine kinds of question, in the paper's order.
 SUBTASKS = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from judgekit.benchmarks.memories.options import RecallOptions
-from judgekit.options import Count
+from judgekit.core.options import Count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,11 +29,11 @@ from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Image, Json, Message, Verdict
 from judgekit.judges.local import LexicalJudge
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric, load_rubric, role_prompt
-from judgekit.types import Image, Json, Message, Verdict
 
 _SYSTEM, _QUESTION = role_prompt("memgallery-system"), role_prompt("memgallery-question")
 

@@ -13,7 +13,7 @@ from judgekit.benchmarks.memories.scores import (
     recall_rows,
 )
 from judgekit.benchmarks.protocol import Run
-from judgekit.types import Figure
+from judgekit.core.types import Figure
 
 METRICS = {
     "f1": "Token F1, by upstream's rule",

@@ -18,10 +18,10 @@ from judgekit.benchmarks.memories.selection import Asking, ScenarioUnit
 from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.types import Json, Message, Usage
+from judgekit.execution import Record
 from judgekit.models import CallFailed, Chat, Runtime, gather_all
 from judgekit.rubrics import Prompt, role_prompt
-from judgekit.runs import Record
-from judgekit.types import Json, Message, Usage
 
 CAPTION = role_prompt("captioner")
 _semaphores: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()

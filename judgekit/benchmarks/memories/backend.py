@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.steps import Helper, HelperHealth
 from judgekit.benchmarks.memories.vectors import Content, Embedder, Embeddings, Vectors, fused
+from judgekit.core.types import Image, Usage
 from judgekit.models import CallFailed, Chat, Runtime
 from judgekit.rubrics import Prompt
-from judgekit.types import Image, Usage
 
 Recalled = Sequence[Round | str]
 

@@ -14,8 +14,8 @@ from judgekit.benchmarks.memories.backend import (
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.steps import NoteTaker
 from judgekit.benchmarks.memories.vectors import best, encodable
-from judgekit.errors import UsageError
-from judgekit.types import Message, to_json
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Message, to_json
 
 # Questions are full of these and chats are not, so their rarity would pass for relevance.
 _STOP_WORDS = re.compile(

@@ -12,12 +12,12 @@ from judgekit.benchmarks.memories.report import clipped
 from judgekit.benchmarks.memories.scores import FORMAT
 from judgekit.benchmarks.memories.selection import ScenarioUnit
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
+from judgekit.core.options import default_judge
+from judgekit.core.types import Case, Json, Usage
+from judgekit.execution import Record
+from judgekit.grading import Grading
 from judgekit.models import gather_all
-from judgekit.options import default_judge
-from judgekit.runs import Record
-from judgekit.scoring import Grading
-from judgekit.types import Case, Json, Usage
 
 _NO_JUDGE = ("none", ["none"], ("none",))
 _SHAPING = ("memory", "embedder", "memory_model", "note_model", "captioner")

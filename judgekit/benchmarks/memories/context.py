@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from judgekit.benchmarks.memories.backend import Recalled, round_parts
 from judgekit.benchmarks.memories.interface import Round
+from judgekit.core.types import Image, Json
 from judgekit.rubrics.templates import tagged
-from judgekit.types import Image, Json
 
 _BYTES_PER_TOKEN = 4
 _TEXT_KEPT = 600

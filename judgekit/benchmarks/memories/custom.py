@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.benchmarks.memories.backend import MemoryBackend, MemoryTools, Query, Recalled
 from judgekit.benchmarks.memories.interface import Round
-from judgekit.errors import JudgekitError, UsageError, excerpt
+from judgekit.core.errors import JudgekitError, UsageError, excerpt
 from judgekit.models import CallFailed, describe_error, function_name
 
 _METHODS = {"store": ("round",), "recall": ("question", "k", "image")}

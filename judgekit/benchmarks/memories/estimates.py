@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from judgekit.core.types import Image, Json, Usage
 from judgekit.models import Chat, Model
 from judgekit.models.pricing import Pricing
-from judgekit.types import Image, Json, Usage
 
 _SENTENCE_WORDS = 30
 _PROFILE_WORDS = 300

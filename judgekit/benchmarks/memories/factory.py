@@ -12,7 +12,7 @@ from judgekit.benchmarks.memories.siglip import SigLIP
 from judgekit.benchmarks.memories.steps import HelperHealth
 from judgekit.benchmarks.memories.vectors import Embedder
 from judgekit.benchmarks.setup import Setup, name_of
-from judgekit.errors import UsageError, excerpt, suggest
+from judgekit.core.errors import UsageError, excerpt, suggest
 from judgekit.models import Chat, Model, is_import_path, load_object
 
 

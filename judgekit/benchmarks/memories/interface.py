@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from judgekit.types import Image
+from judgekit.core.types import Image
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from judgekit.core.types import Usage
 from judgekit.models import Runtime
-from judgekit.types import Usage
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from judgekit.errors import UsageError
-from judgekit.options import BenchmarkOptions, Count, Option, checked
+from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.core.errors import UsageError
+from judgekit.core.options import Count, Option, checked
 
 MEMORIES = {
     "full": "baselines.FullContext",

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion, json_files
 from judgekit.benchmarks.replies import brought_answer
+from judgekit.core.errors import DataError, excerpt, suggest
 from judgekit.datasets import ALIASES, Dataset, as_text, fold, read_table
-from judgekit.errors import DataError, excerpt, suggest
 
 _SUFFIX = "_results"
 # A field's own name wins over its aliases. Upstream's `sample_id` is a person's name, not an id.

@@ -6,6 +6,7 @@ from judgekit.benchmarks.conversational import figure_cell, figures_to_json
 from judgekit.benchmarks.memories.scores import RecallRow, mean_figure
 from judgekit.benchmarks.memories.spending import total_spending
 from judgekit.benchmarks.protocol import Run
+from judgekit.core.types import Figure, Image, Json
 from judgekit.reports import (
     Block,
     Cell,
@@ -19,7 +20,6 @@ from judgekit.reports import (
     counted,
 )
 from judgekit.reports.plots import interval_plot
-from judgekit.types import Figure, Image, Json
 
 Figures = Mapping[str, Figure]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from judgekit.benchmarks.memories.interface import Round
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Image, Json
 from judgekit.datasets import as_text
-from judgekit.errors import DataError, excerpt
-from judgekit.types import Image, Json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 from judgekit.benchmarks.conversational import Overlap
 from judgekit.benchmarks.memories.selection import item_suffixes
 from judgekit.benchmarks.protocol import Item, Run
-from judgekit.errors import DataError
+from judgekit.core.errors import DataError
+from judgekit.core.types import Figure, Json, Verdict
 from judgekit.stats.intervals import group_codes, mean_interval
-from judgekit.types import Figure, Json, Verdict
 
 FORMAT = 1
 """The version of an answer's stored record."""

@@ -9,9 +9,9 @@ from judgekit.benchmarks.memories.options import RecallOptions, each_k
 from judgekit.benchmarks.memories.predictions import Prediction
 from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import UsageError, excerpt, suggest
+from judgekit.core.errors import UsageError, excerpt, suggest
+from judgekit.core.types import digest
 from judgekit.reports import counted
-from judgekit.types import digest
 
 
 class Asking(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.core.types import Image, Usage, digest
+from judgekit.core.types.image import portable
 from judgekit.models import Runtime
-from judgekit.types import Image, Usage, digest
-from judgekit.types.image import portable
 
 MODEL = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from judgekit.core.types import Json, Usage
+from judgekit.execution import Record
 from judgekit.reports import Block, Cell, Note, Table
-from judgekit.runs import Record
-from judgekit.types import Json, Usage
 
 _COUNTS = ("calls", "cached", "input_tokens", "output_tokens")
 _PHASES = ("storing", "answering")

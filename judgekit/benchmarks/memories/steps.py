@@ -8,11 +8,11 @@ from pydantic import BaseModel, ValidationError
 
 from judgekit.benchmarks.memories.estimates import assumed_reply, with_longer_reply
 from judgekit.benchmarks.replies import without_thinking
-from judgekit.errors import RunStopped
+from judgekit.core.errors import RunStopped
+from judgekit.core.types import Cause, Json, Message, Usage
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.models.requests import estimate_tokens
 from judgekit.rubrics import Prompt, role_prompt
-from judgekit.types import Cause, Json, Message, Usage
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgekit.benchmarks.memories.estimates import assumed_vector
+from judgekit.core.types import Image, Usage
 from judgekit.models import CallFailed, Runtime, gather_all
-from judgekit.types import Image, Usage
 
 Vectors = NDArray[np.float64]
 Content = tuple[str, Image | None]

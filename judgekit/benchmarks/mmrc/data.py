@@ -10,10 +10,10 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from judgekit.benchmarks.conversational import errors_at
+from judgekit.core.errors import DataError, UsageError, excerpt, suggest
+from judgekit.core.types import Image, Message, digest
 from judgekit.datasets import Row, as_text, fold, read_json, read_table
-from judgekit.errors import DataError, UsageError, excerpt, suggest
 from judgekit.rubrics import ABILITIES, ability_code
-from judgekit.types import Image, Message, digest
 
 KEYS = {
     # Of a conversation:

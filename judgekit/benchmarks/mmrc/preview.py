@@ -12,7 +12,7 @@ from judgekit.benchmarks.mmrc.data import (
     read_conversations,
     read_file_rows,
 )
-from judgekit.errors import DataError, excerpt
+from judgekit.core.errors import DataError, excerpt
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
 from judgekit.rubrics import ABILITIES
 

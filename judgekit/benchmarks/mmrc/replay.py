@@ -12,9 +12,9 @@ from judgekit.benchmarks.mmrc.data import Utterance, as_message
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.selection import MMRCUnit
 from judgekit.benchmarks.replies import answer_in
+from judgekit.core.types import Image, Message, Usage, to_json
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.rubrics import role_prompt
-from judgekit.types import Image, Message, Usage, to_json
 
 WITH_NOTES, WITH_MEMORY = role_prompt("mmrc-with-notes"), role_prompt("mmrc-with-memory")
 

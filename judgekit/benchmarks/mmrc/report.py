@@ -15,6 +15,7 @@ from judgekit.benchmarks.memories.spending import spending_blocks, total_spendin
 from judgekit.benchmarks.mmrc import scores
 from judgekit.benchmarks.mmrc.scores import ARMS, PASS, PATTERNS, MMRCRow, read_rows
 from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.core.types import Figure, Json, to_json
 from judgekit.reports import (
     Block,
     Cell,
@@ -31,7 +32,6 @@ from judgekit.reports import (
 )
 from judgekit.reports.plots import interval_plot
 from judgekit.rubrics import ABILITIES
-from judgekit.types import Figure, Json, to_json
 
 _NAMES = {"overall": "Overall", **{code: f"{code} {name}" for code, name in ABILITIES.items()}}
 _MODALITIES = {

@@ -35,12 +35,12 @@ from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
-from judgekit.errors import RunStopped, UsageError, excerpt
+from judgekit.core.errors import RunStopped, UsageError, excerpt
+from judgekit.core.types import Case, Json, Usage
+from judgekit.execution import Record
 from judgekit.models import CallFailed, Chat, gather_all
 from judgekit.reports import Report, counted
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.runs import Record
-from judgekit.types import Case, Json, Usage
 
 
 class MMRC(ConversationBenchmark[MMRCUnit]):

@@ -9,12 +9,12 @@ from judgekit.benchmarks.conversational import TRANSCRIPTS, are_off_by_one, part
 from judgekit.benchmarks.mmrc.data import Conversation, Picture, Question, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
+from judgekit.core.errors import DataError, UsageError, excerpt
+from judgekit.core.types import Image, digest
 from judgekit.datasets import as_text, fold, load_image, map_columns, read_table
 from judgekit.datasets.images import inside
-from judgekit.errors import DataError, UsageError, excerpt
 from judgekit.reports import counted
 from judgekit.rubrics import ABILITIES, ability_code
-from judgekit.types import Image, digest
 
 
 @dataclass(frozen=True)

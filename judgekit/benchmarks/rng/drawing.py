@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from judgekit.types import Image, digest
+from judgekit.core.types import Image, digest
 
 Canvas = Pillow.Image
 Colour = tuple[int, int, int]

@@ -11,8 +11,8 @@ from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.episodes import Episode
 from judgekit.benchmarks.rng.options import GameOptions
+from judgekit.core.types import Image, Json, Message
 from judgekit.rubrics import Prompt
-from judgekit.types import Image, Json, Message
 
 RETRIES = 2
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.benchmarks.rng.drawing import ImageCache
 from judgekit.benchmarks.rng.options import GameOptions
-from judgekit.errors import DataError, UsageError, excerpt, suggest
-from judgekit.types import Json, Usage, digest
+from judgekit.core.errors import DataError, UsageError, excerpt, suggest
+from judgekit.core.types import Json, Usage, digest
 
 FORMAT = 1
 """Of an episode's record. It also stands for the rules and the pictures: raise it with them."""

@@ -23,10 +23,10 @@ from judgekit.benchmarks.rng.episodes import (
 )
 from judgekit.benchmarks.rng.options import GameOptions
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
-from judgekit.errors import RunStopped, UsageError, excerpt
+from judgekit.core.errors import RunStopped, UsageError, excerpt
+from judgekit.core.types import Json, Usage, Verdict, digest
+from judgekit.execution import Record
 from judgekit.models import CallFailed, Chat, Reply
-from judgekit.runs import Record
-from judgekit.types import Json, Usage, Verdict, digest
 
 _MOVES_BETWEEN_PAUSES = 100
 _GROWTH_BETWEEN_ESTIMATES = 1.04

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge
 
-from judgekit.options import BenchmarkOptions, Count
+from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.core.options import Count
 
 THEMES = (
     "noise",

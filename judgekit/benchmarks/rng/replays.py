@@ -9,8 +9,8 @@ from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.rng.drawing import ImageCache, LazyImage, shrunk
 from judgekit.benchmarks.rng.episodes import EpisodeRecord, finished
 from judgekit.benchmarks.rng.game import Game
+from judgekit.core.types import Image, Message
 from judgekit.reports import Block, Entry, Transcript, Transcripts
-from judgekit.types import Image, Message
 
 _EPISODES, _REPLIES, _PICTURES = 100, 2500, 320
 _REPLY_LENGTH = 2000

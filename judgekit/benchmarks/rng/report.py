@@ -19,11 +19,11 @@ from judgekit.benchmarks.rng.scores import (
     mean_score,
     memory_gap,
 )
+from judgekit.core.types import Figure, Json
 from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
 from judgekit.stats.intervals import Floats
 from judgekit.stats.paired import paired_difference
 from judgekit.stats.ratings import Match, elo_ratings
-from judgekit.types import Figure, Json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,12 +11,12 @@ from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.rng.environment import PICTURE
 from judgekit.benchmarks.rng.episodes import FIRST_TRAINING_SEED, FULL, EpisodeRecord, read_record
 from judgekit.benchmarks.rng.game import Game
+from judgekit.core.errors import DataError, UsageError, excerpt
+from judgekit.core.types import Image, Json, Message, digest, to_json
 from judgekit.datasets import atomic_write, keeping_copy, kind_of, read_table
-from judgekit.errors import DataError, UsageError, excerpt
+from judgekit.execution import RunStore
 from judgekit.models.requests import chat_messages
 from judgekit.rubrics import role_prompt
-from judgekit.runs import RunStore
-from judgekit.types import Image, Json, Message, digest, to_json
 
 FORMATS = ("sharegpt", "openai")
 _SPEAKERS = {"user": "human", "assistant": "gpt"}

@@ -41,9 +41,9 @@ from judgekit.benchmarks.rng.replays import replays
 from judgekit.benchmarks.rng.report import standings, summarise
 from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING
 from judgekit.benchmarks.setup import Setup, name_of
-from judgekit.errors import UsageError, excerpt
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.types import Json
 from judgekit.reports import Note, counted
-from judgekit.types import Json
 
 _MAX_MAZE_SIDE = 41
 _SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")

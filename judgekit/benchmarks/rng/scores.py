@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from judgekit.benchmarks.rng.episodes import EpisodeRecord
+from judgekit.core.types import Figure
 from judgekit.reports import Cell
 from judgekit.stats.averages import ratio_interval
 from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval
-from judgekit.types import Figure
 
 Games = Sequence[EpisodeRecord]
 PERCENT = (0, 100)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Protocol
 
+from judgekit.core.types import Json
 from judgekit.datasets.formats import (
     completions,
     deepeval,
@@ -14,7 +15,6 @@ from judgekit.datasets.formats import (
     ragas,
 )
 from judgekit.datasets.table import Dataset
-from judgekit.types import Json
 
 
 class Format(Protocol):

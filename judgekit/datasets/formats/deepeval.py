@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.types import Json, digest, to_json
 from judgekit.datasets import limits
 from judgekit.datasets.formats.deepeval_parts import (
     expected_calls,
@@ -15,7 +16,6 @@ from judgekit.datasets.formats.deepeval_parts import (
 from judgekit.datasets.formats.samples import Sample, SampleChat, converted, failure, present
 from judgekit.datasets.table import Dataset, Row
 from judgekit.datasets.values import is_blank, list_in_cell
-from judgekit.types import Json, digest, to_json
 
 _RUN_FIELDS = {
     "name": "id",

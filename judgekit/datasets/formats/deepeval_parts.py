@@ -4,9 +4,9 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from judgekit.core.types import Cause, Json, to_json
 from judgekit.datasets.formats.samples import Sample
 from judgekit.datasets.values import as_text, nested_in_cell
-from judgekit.types import Cause, Json, to_json
 
 _PLACEHOLDER = re.compile(r"\[DEEPEVAL:(IMAGE|PDF):([^\[\]]*)\]")
 _CALL_KEYS = ("toolsCalled", "tools_called", "mcp_tools_called")

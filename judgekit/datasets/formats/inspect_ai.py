@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from judgekit.core.types import Json
 from judgekit.datasets import limits
 from judgekit.datasets.formats.samples import (
     Sample,
@@ -19,7 +20,6 @@ from judgekit.datasets.formats.samples import (
     text_of,
 )
 from judgekit.datasets.table import Dataset, Row
-from judgekit.types import Json
 
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 _WORDS = {"yes": 1, "true": 1, "no": 0, "false": 0}

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError
 from judgekit.datasets import limits
 from judgekit.datasets.formats.inspect_logs import log_rows
 from judgekit.datasets.table import Dataset, Row
 from judgekit.datasets.textfiles import parse_json
-from judgekit.errors import DataError
 
 # Stored, deflate and Zstandard. Zip's other methods can unpack one block to gigabytes.
 _METHODS = (0, 8, 93)

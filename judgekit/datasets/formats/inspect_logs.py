@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.errors import DataError
+from judgekit.core.types import Json
 from judgekit.datasets import limits
 from judgekit.datasets.formats.samples import notice
 from judgekit.datasets.table import Row
-from judgekit.errors import DataError
-from judgekit.types import Json
 
 Rows = Callable[[], Iterator[Row]]
 

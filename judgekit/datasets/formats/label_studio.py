@@ -1,8 +1,8 @@
 """Label Studio's full JSON export: tasks, each with its data and its annotations."""
 
+from judgekit.core.types import Json
 from judgekit.datasets.formats.samples import Sample, converted, present
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows
-from judgekit.types import Json
 
 
 def read(table: Dataset) -> Dataset | None:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from judgekit.core.types import Json, digest
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.lm_eval_targets import HarnessRow, final_number, reference_reader
 from judgekit.datasets.formats.samples import Sample, asked, converted, laid_out, notice, present
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import list_in_cell
-from judgekit.types import Json, digest
 
 _NAME = "lm-evaluation-harness's samples"
 _METRIC = re.compile(r"acc(_\w+)?|\w+_acc|exact_match|em|f1|math_verify|pass(@|_at_)\d+")

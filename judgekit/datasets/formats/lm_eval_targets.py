@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from judgekit.core.types import Json
 from judgekit.datasets.table import field_of
 from judgekit.datasets.values import as_text, is_blank
-from judgekit.types import Json
 
 _FILLERS = ("0", "-1")
 _FINAL = "####"

@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from judgekit.core.types import Json, digest
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, asked, converted, cut_off, failure, present
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import list_in_cell
-from judgekit.types import Json, digest
 
 _ERROR = 2
 """The `failureReason` of a call that failed. That of a failed assertion is 1."""

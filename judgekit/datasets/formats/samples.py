@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
+from judgekit.core.errors import DataError
+from judgekit.core.types import Cause, Image, Json
 from judgekit.datasets import limits
 from judgekit.datasets.chats import read_chat
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import as_text, is_blank
-from judgekit.errors import DataError
-from judgekit.types import Cause, Image, Json
 
 notice = logging.getLogger("judgekit").warning
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
 
-from judgekit.errors import RubricError, excerpt
+from judgekit.core.errors import RubricError, excerpt
+from judgekit.core.types import GRADE_INPUT, SLICE_INPUT, Case, Verdict, digest
 from judgekit.judges.aligned.recalibration import Linear, Opinion, features_of
 from judgekit.judges.aligned.saved import Guidance, Input, SavedJudge, names_the_system
 from judgekit.judges.protocol import Judge, drawing_on, failure_of, revision, sees
 from judgekit.models import gather_all
 from judgekit.rubrics import Rubric, role_prompt
-from judgekit.types import GRADE_INPUT, SLICE_INPUT, Case, Verdict, digest
 
 _REVISED = "judgekit has revised a judge since it was aligned. Align it again."
 _NO_SLICE = "the judge was aligned by {0}, which is not given here. Align it without --by {0}"

@@ -6,6 +6,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from judgekit.core.errors import RubricError, UsageError
+from judgekit.core.resources import user_path
+from judgekit.core.types import GRADE_INPUT, SLICE_INPUT, Json, digest, to_json
 from judgekit.datasets import (
     ALIASES,
     FileKind,
@@ -15,13 +18,10 @@ from judgekit.datasets import (
     read_json,
     write_text,
 )
-from judgekit.errors import RubricError, UsageError
 from judgekit.judges.aligned.recalibration import Linear, Steps
 from judgekit.models import known_secrets, redact
-from judgekit.resources import user_path
 from judgekit.rubrics import Level, Rubric, Scale, load_rubric
 from judgekit.rubrics.templates import Prompt
-from judgekit.types import GRADE_INPUT, SLICE_INPUT, Json, digest, to_json
 
 FORMAT = 1
 KIND = "judgekit aligned judge"

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 
+from judgekit.core.types import Case, without_reasoning
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.exact import Finding, exact, exact_finding, is_identical, partial_grade
@@ -14,7 +15,6 @@ from judgekit.judges.local.normalising import without_appeals
 from judgekit.judges.local.overlap import Text
 from judgekit.judges.local.refusals import read_reply
 from judgekit.judges.local.text import quote, tidy
-from judgekit.types import Case, without_reasoning
 
 _SURE = 0.8
 _CLEAR = 2

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from judgekit.errors import RubricError, RunStopped, UsageError
+from judgekit.core.errors import RubricError, RunStopped, UsageError
+from judgekit.core.types import Case, Verdict
 from judgekit.judges.local.heads import shipped_heads
 from judgekit.judges.local.model import Infer, shared_model
 from judgekit.judges.local.verdicts import RUBRICS, RUBRICS_OF_THE_MODEL, verdict_for
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
-from judgekit.types import Case, Verdict
 
 REVISION = 3
 """Raise it when a change to this package alters a grade. A test of golden verdicts says when."""

@@ -2,9 +2,9 @@
 
 import re
 
+from judgekit.core.types import Case
 from judgekit.judges.local.text import FUNCTION_WORDS, fold, word_set
 from judgekit.rubrics import Rubric
-from judgekit.types import Case
 
 NOT_ENGLISH = "The text does not look like English, the only language this judge was measured on."
 CODE = "The text looks like code or structured data, which this judge was not measured on."

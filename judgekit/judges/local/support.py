@@ -5,6 +5,9 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from judgekit.core.types import Case, Verdict, without_reasoning
+from judgekit.core.types.reasoning import blank_out, reasoning_spans
+from judgekit.core.types.sentences import Span
 from judgekit.judges.claims import claim_reason, claims_verdict
 from judgekit.judges.local.comparison import answer_pair
 from judgekit.judges.local.declining import stance
@@ -15,9 +18,6 @@ from judgekit.judges.local.model import ITEM_KINDS, Infer, Pair, log_odds
 from judgekit.judges.local.phrases import FILLER
 from judgekit.judges.local.text import pieces, quote, tidy
 from judgekit.judges.parts import REFERENCE_WITHOUT_CLAIM, checklist_verdict
-from judgekit.types import Case, Verdict, without_reasoning
-from judgekit.types.reasoning import blank_out, reasoning_spans
-from judgekit.types.sentences import Span
 
 _CLAIM_WORDS = 70
 _FRAGMENT_WORDS = 4

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 
-from judgekit.types.sentences import Span, sentence_spans
+from judgekit.core.types.sentences import Span, sentence_spans
 
 
 def word_list(words: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from judgekit.core.types import Case, Verdict, without_reasoning
 from judgekit.judges.local.answers import best_finding
 from judgekit.judges.local.heads import Heads, confidence
 from judgekit.judges.local.limits import warnings_for
@@ -11,7 +12,6 @@ from judgekit.judges.local.refusals import read_reply
 from judgekit.judges.local.support import check_claims, check_list
 from judgekit.judges.local.text import tidy
 from judgekit.rubrics import Rubric, ability_code
-from judgekit.types import Case, Verdict, without_reasoning
 
 RUBRICS = ("semantic", "mmrc", "memgallery", "refusal")
 RUBRICS_OF_THE_MODEL = ("faithfulness", "context-recall", "checklist")

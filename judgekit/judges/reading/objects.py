@@ -6,8 +6,8 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
+from judgekit.core.types.reasoning import blank_out, reasoning_spans
 from judgekit.models import Unreadable
-from judgekit.types.reasoning import blank_out, reasoning_spans
 
 _OPENING = re.compile(r"""\{\s*(["'])""")
 _SINGLE_QUOTED = re.compile(r"""\{(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^{}'"])*+\}""")

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from judgekit.errors import excerpt
+from judgekit.core.errors import excerpt
+from judgekit.core.types import Case, Turn
 from judgekit.judges.reading.objects import JsonMembers, JsonObject, find_objects, split_reply
 from judgekit.judges.reading.prose import (
     bare_grade,
@@ -17,7 +18,6 @@ from judgekit.judges.reading.prose import (
 from judgekit.models import Unreadable
 from judgekit.rubrics import Level, Rubric
 from judgekit.rubrics.scale import INVISIBLE
-from judgekit.types import Case, Turn
 
 _GRADE_KEYS = frozenset({"score", "label", "rating", "grade", "verdict", "winner"})
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")

@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from judgekit.errors import JudgekitError, ProviderError, UsageError
+from judgekit.core.errors import JudgekitError, ProviderError, UsageError
+from judgekit.core.options import CallOptions
+from judgekit.core.types import digest
 from judgekit.models.batches.deleting import delete
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
 from judgekit.models.batches.services import BatchService, is_queue_full
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.services import Service
-from judgekit.options import CallOptions
-from judgekit.types import digest
 
 T = TypeVar("T")
 

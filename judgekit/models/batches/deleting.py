@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
 from judgekit.models.batches.services import LINES_A_SECOND, BatchService, BatchStatus, Gone
 from judgekit.models.faults import Fault

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Usage
 from judgekit.models.endpoint import DryRunEndpoint
 from judgekit.models.replies import Reply
 from judgekit.models.requests import Request
 from judgekit.models.scheduler import Scheduler
 from judgekit.models.spec import ModelSpec
-from judgekit.options import CallOptions
-from judgekit.types import Usage
 
 T = TypeVar("T")
 

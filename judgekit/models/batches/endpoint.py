@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from judgekit.errors import ProviderError
+from judgekit.core.errors import ProviderError
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Json, Message
 from judgekit.models.batches.client import USE_A_FOLDER
 from judgekit.models.batches.lines import are_few, line_id
 from judgekit.models.batches.queue import BatchQueue
@@ -18,8 +20,6 @@ from judgekit.models.replies import CallFailed, Reply
 from judgekit.models.requests import Attempt, Request
 from judgekit.models.scheduler import RequestResult
 from judgekit.models.services import Service
-from judgekit.options import CallOptions
-from judgekit.types import Json, Message
 
 T = TypeVar("T")
 

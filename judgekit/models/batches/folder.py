@@ -18,10 +18,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from judgekit.errors import UsageError, excerpt
+from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.types import Json
 from judgekit.models.batches.lines import LineResult, cache_key, read_result, request_line
 from judgekit.models.faults import Fault, FaultKind
-from judgekit.types import Json
 
 _MOST_NAMED = 10
 _log = logging.getLogger("judgekit")

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from judgekit.errors import RunStopped
+from judgekit.core.errors import RunStopped
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Json
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.lines import LineResult, commonest_reason, line_id
 from judgekit.models.batches.scheduler import BatchScheduler, RepliesAwaited
@@ -20,8 +22,6 @@ from judgekit.models.requests import MODES, Request, chat_messages
 from judgekit.models.scheduler import RequestResult
 from judgekit.models.services import request_fields, service_of
 from judgekit.models.spec import ModelSpec
-from judgekit.options import CallOptions
-from judgekit.types import Json
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import time
 from enum import Enum, auto
 from functools import partial
 
-from judgekit.errors import ProviderError, RunStopped
+from judgekit.core.errors import ProviderError, RunStopped
 from judgekit.models.batches.client import LONGEST_PAUSE, BatchClient
 from judgekit.models.batches.lines import LineResult, are_few, cache_key, commonest_reason
 from judgekit.models.batches.pending import RESULTS_LAST, PendingBatch

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from judgekit.core.types import Json, to_json
 from judgekit.models.faults import Fault, FaultKind
-from judgekit.types import Json, to_json
 
 ROUTE = "/v1/chat/completions"
 _ALWAYS_FEW = 3

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 from judgekit.models.batches.deleting import delete
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
 from judgekit.models.batches.services import BatchService, Gone

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgekit.errors import UsageError
-from judgekit.types import Json, to_json
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Json, to_json
 
 FORMAT = 1
 RESULTS_LAST = 29 * 86_400

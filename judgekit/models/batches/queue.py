@@ -11,7 +11,9 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import NamedTuple
 
-from judgekit.errors import JudgekitError, RunStopped, UsageError
+from judgekit.core.errors import JudgekitError, RunStopped, UsageError
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Json
 from judgekit.models.batches.client import BatchClient, NotTaken, Pace
 from judgekit.models.batches.following import BatchFollower, Unanswered
 from judgekit.models.batches.lines import cache_key
@@ -21,8 +23,6 @@ from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache
 from judgekit.models.replies import BeginAgain
 from judgekit.models.services import Service
-from judgekit.options import CallOptions
-from judgekit.types import Json
 
 TICK = 0.1
 FIRST_POLL = 0.5

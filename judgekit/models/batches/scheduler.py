@@ -1,8 +1,8 @@
 """What the scheduler of a run also has to know when calls wait for batches."""
 
-from judgekit.errors import RunStopped
+from judgekit.core.errors import RunStopped
+from judgekit.core.options import CallOptions
 from judgekit.models.scheduler import CostRange, LocalScheduler
-from judgekit.options import CallOptions
 
 
 class RepliesAwaited(RunStopped):

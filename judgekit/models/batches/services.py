@@ -12,12 +12,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from aiohttp import FormData
 
+from judgekit.core.types import Json, to_json
 from judgekit.models.batches.lines import ROUTE, LineResult, failure, read_result, request_line
 from judgekit.models.batches.pending import RESULTS_LAST, PendingBatch
 from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
 from judgekit.models.http import HttpClient, as_object
 from judgekit.models.services import Service
-from judgekit.types import Json, to_json
 
 LINES_A_SECOND = 50
 """The slowest download of results that is waited for."""

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from judgekit.resources import bundled
+from judgekit.core.resources import bundled
 from tests.support.provider import grade
 
 

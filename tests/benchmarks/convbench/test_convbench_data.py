@@ -10,7 +10,7 @@ from PIL import Image
 
 import judgekit
 from judgekit.benchmarks.convbench.data import ANSWERS, read_conversations
-from judgekit.errors import DataError
+from judgekit.core.errors import DataError
 from tests.support.provider import grade
 
 MINE = dict.fromkeys(ANSWERS, "MINE")

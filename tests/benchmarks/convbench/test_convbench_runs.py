@@ -8,8 +8,8 @@ import pytest
 
 import judgekit
 from judgekit.benchmarks.convbench.data import read_conversations
-from judgekit.errors import UsageError
-from judgekit.types import Verdict
+from judgekit.core.errors import UsageError
+from judgekit.core.types import Verdict
 from tests.support.provider import Status, grade
 
 THREE = ["normal", "perfect-perception", "perfect-reasoning"]

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import judgekit
-from judgekit.resources import bundled
+from judgekit.core.resources import bundled
 
 
 @pytest.fixture

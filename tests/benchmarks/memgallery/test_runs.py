@@ -9,8 +9,8 @@ from judgekit import UsageError
 from judgekit.benchmarks.memgallery.options import MemGalleryOptions
 from judgekit.benchmarks.memgallery.runner import MemGallery
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.options import JudgeOptions
 from judgekit.models import Runtime
-from judgekit.options import JudgeOptions
 from tests.support.provider import Choice, Status, grade
 
 WITH_PICTURE = {"scenario": "Allotment", "subtask": "TTL"}

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 import judgekit
-from judgekit.resources import bundled
-from judgekit.types import Verdict
+from judgekit.core.resources import bundled
+from judgekit.core.types import Verdict
 
 
 class ByDigit:

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import judgekit
-from judgekit.errors import DataError, UsageError
+from judgekit.core.errors import DataError, UsageError
 
 QUESTION = {"id": "q", "ability": "MR", "question": "Which fruit?", "answer": "Figs"}
 TURNS = [{"user": "I like figs.", "assistant": "Noted."}]

@@ -26,7 +26,7 @@ def test_overall_is_the_unweighted_mean_of_the_abilities(echo_run, conversation)
     ],
 )
 def test_the_papers_means_give_its_overall_scores(echo_run, conversation, means, overall):
-    from judgekit.types import Verdict
+    from judgekit.core.types import Verdict
 
     class Exact:
         fingerprint = "exact"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import judgekit
-from judgekit.errors import UsageError
+from judgekit.core.errors import UsageError
 from tests.support.provider import Choice, Status, grade
 
 NOTE_TAKER, WITH_NOTES = "You keep the notes", "Here are notes"
@@ -198,9 +198,9 @@ def test_the_runner_and_its_units_can_be_sent_to_a_worker():
     from judgekit.benchmarks.mmrc.options import MMRCOptions
     from judgekit.benchmarks.mmrc.runner import MMRC
     from judgekit.benchmarks.setup import Setup
+    from judgekit.core.options import JudgeOptions
+    from judgekit.core.resources import bundled
     from judgekit.models import Runtime
-    from judgekit.options import JudgeOptions
-    from judgekit.resources import bundled
 
     runner = MMRC(
         Setup(

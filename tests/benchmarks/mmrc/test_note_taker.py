@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit.benchmarks.memories.steps import NoteTaker
+from judgekit.core.options import CallOptions
+from judgekit.core.types import Message
 from judgekit.models import CallFailed, FunctionModel, Runtime
-from judgekit.options import CallOptions
-from judgekit.types import Message
 
 FIGS = {"preferences": {"fruit": "figs"}}
 

@@ -231,8 +231,8 @@ def test_a_game_and_its_records_can_travel_to_another_machine():
     from judgekit.benchmarks.rng.options import PairsOptions
     from judgekit.benchmarks.rng.runner import Pairs
     from judgekit.benchmarks.setup import Setup
+    from judgekit.core.options import JudgeOptions
     from judgekit.models import Runtime
-    from judgekit.options import JudgeOptions
 
     options = PairsOptions(rival=("random",))
     game = Pairs(

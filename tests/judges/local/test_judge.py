@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import judgekit
-from judgekit.errors import RubricError, UsageError
+from judgekit.core.errors import RubricError, UsageError
+from judgekit.core.types import Case
 from judgekit.judges.local import LexicalJudge, LocalJudge
 from judgekit.rubrics import load_rubric
-from judgekit.types import Case
 
 SEMANTIC = load_rubric("semantic")
 

@@ -6,9 +6,9 @@ from datetime import date
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judgekit.core.types import Case
 from judgekit.judges.local import LexicalJudge
 from judgekit.rubrics import load_rubric
-from judgekit.types import Case
 
 RUBRICS = {name: load_rubric(name) for name in ("semantic", "mmrc", "memgallery", "refusal")}
 FRAGMENTS = [

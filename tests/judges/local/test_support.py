@@ -5,7 +5,7 @@ import json
 import pytest
 
 import judgekit
-from judgekit.errors import RubricError
+from judgekit.core.errors import RubricError
 
 MUSEUM = [
     "The Harbour Museum opened in 1962. It is closed on Mondays, and entry costs 8 euros.",

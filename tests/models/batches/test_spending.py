@@ -32,7 +32,9 @@ def test_run_without_batch_collects_the_batch(service, cli, command, jsonl, left
 
 @only_openai
 def test_run_on_ray_collects_the_batch_too(service, cli, command, left_waiting, monkeypatch):
-    monkeypatch.setattr("judgekit.options.find_spec", lambda name: True)  # It is never started.
+    monkeypatch.setattr(
+        "judgekit.core.options.find_spec", lambda name: True
+    )  # It is never started.
 
     result = cli(*command[:-1], "--executor", "ray")
 

@@ -12,7 +12,7 @@ from judgekit.benchmarks.replies import without_thinking
 from judgekit.benchmarks.rng.environment import Environment, GameState, Move, last_action
 from judgekit.benchmarks.rng.episodes import Episode
 from judgekit.benchmarks.rng.options import MazeOptions
-from judgekit.types import Json
+from judgekit.core.types import Json
 
 Cell = tuple[int, int]
 """Row and column, from the north-west corner."""

@@ -28,8 +28,8 @@ from judgekit.benchmarks.rng.maze.raycasting import (
     RayCaster,
     pack,
 )
+from judgekit.core.types import Image
 from judgekit.rubrics import role_prompt
-from judgekit.types import Image
 
 QUALITY = 88
 _BAR, _BAR_COLOUR, _BAR_TYPE = 60, (12, 12, 16), 17

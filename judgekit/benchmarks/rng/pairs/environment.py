@@ -10,7 +10,7 @@ from typing import Literal
 from judgekit.benchmarks.rng.environment import RETRIES, Environment, GameState, Move, last_action
 from judgekit.benchmarks.rng.episodes import Episode
 from judgekit.benchmarks.rng.options import PairsOptions
-from judgekit.types import Json
+from judgekit.core.types import Json
 
 DOWN, GONE = "*", " "
 MAX_SIDE = 26

@@ -20,8 +20,8 @@ from judgekit.benchmarks.rng.pairs.environment import (
     PairsState,
 )
 from judgekit.benchmarks.rng.pairs.faces import CARD_SIZE, face, face_count
+from judgekit.core.types import Image, Message
 from judgekit.rubrics import role_prompt
-from judgekit.types import Image, Message
 
 _QUALITY = 85
 _MARGIN, _PITCH = 28, CARD_SIZE + 4

@@ -1,0 +1,1 @@
+"""Each analysis is a function from a table of grades to a result."""

@@ -1,0 +1,191 @@
+"""The gain with its interval, whether the judge is adopted, and the judge to save."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from judgekit.analysis.alignment.learners import Learner, learners, monotone_map
+from judgekit.analysis.alignment.material import FOLDS, Material
+from judgekit.analysis.alignment.prompting import Prompted
+from judgekit.analysis.alignment.selection import (
+    Selector,
+    cross_validated,
+    merit_of,
+    reading_nothing,
+)
+from judgekit.analysis.calibration.measures import Estimator, Pairing
+from judgekit.core.types import Figure
+from judgekit.judges.aligned import Recalibration, SavedJudge, SavedRubric, Steps
+from judgekit.stats.intervals import Floats, Z
+from judgekit.stats.paired import Z_POWER
+from judgekit.stats.resampling import mean_of, ratio
+
+ERRORS = ("mae", "rmse")
+_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+# Folds share most of what they learn from, so their grades vary more than fresh rows would. This
+# is Nadeau and Bengio's allowance: the ratio of the rows tested to those learnt from.
+_WIDER = math.sqrt(1 + 1 / (FOLDS - 1))
+# The best constant is chosen on the very rows that it is tested on, which lowers its error. So a
+# lead over it need only be 90% sure. On shuffled labels that still adopts under 5% of judges.
+_Z_OVER_A_CONSTANT = 1.2816
+_WORTHWHILE, _WORTHWHILE_SHARE_OF_SCALE = 0.05, 0.02
+
+
+class AlignmentOutcome:
+    """A gain is a rise in agreement, or a fall in error."""
+
+    def __init__(
+        self, material: Material, prompted: Sequence[Prompted] = (), *, recalibrate: bool = True
+    ) -> None:
+        self.material, self._estimator = material, Estimator(material.study)
+        self.measure, self.prompted = material.measure, prompted
+        everything = np.ones(len(material.rows), bool)
+        as_given = {
+            name: material.read_as_it_is(name, judge.values[material.usable])
+            for name, judge in material.study.judges.items()
+        }
+        self.judge, *rest = sorted(
+            as_given, key=lambda name: -merit_of(material, as_given[name], everything)
+        )
+        """The best of those given. Choosing it on these very rows can only lower the gain."""
+        selector = Selector(material, as_given[self.judge], prompted)
+        self._selection = found = selector.select(list(learners(material)) * recalibrate)
+        self.new, self._unscored = found.grades, np.isnan(found.grades)
+        self.old = as_given[self.judge]
+        self._runners_up = [
+            as_given[name]
+            for name in rest[:1]
+            if not _above_zero(self._difference(self.old, as_given[name]), Z)
+        ]
+        self.method = found.chosen.method if found.chosen else None
+        self.before, self.after = self.figure(self.old), self.figure(self.new)
+        self.gain = self.gain_of(self.new)
+        nothing = reading_nothing(material)
+        self.baseline, self.lead = self.figure(nothing), self._difference(self.new, nothing)
+        """Of a judge that reads nothing, and the aligned judge's gain over that one."""
+        by_kappa = self.measure.endswith("kappa")
+        if by_kappa and not np.ptp(nothing):
+            self.lead = self.after  # A constant's kappa is 0, with no doubt to allow for.
+        self.beats_baseline = _above_zero(self.lead, Z if by_kappa else _Z_OVER_A_CONSTANT)
+        self.adopted = bool(self.method) and _above_zero(self.gain, Z) and self.beats_baseline
+
+    def figure(self, grades: Floats) -> Figure:
+        return self._estimator.figure(self._pairing(grades), self.measure)
+
+    def _pairing(self, grades: Floats) -> Pairing:
+        return self._estimator.judge(self.material.judged(np.where(self._unscored, np.nan, grades)))
+
+    def gain_of(self, grades: Floats) -> Figure:
+        found = self._difference(grades, self.old)
+        if found.value is None or found.ci is None:
+            return found
+        # The best of several judges was partly lucky, so the true gain may be that over the next.
+        rivals = (self._difference(grades, each).ci or found.ci for each in self._runners_up)
+        ends = found.ci[0], max([found.ci[1], *(high for _, high in rivals)])
+        low, high = (round(found.value + _WIDER * (end - found.value), 12) for end in ends)
+        return replace(found, ci=(low, high))
+
+    def _difference(self, grades: Floats, over: Floats) -> Figure:
+        new, old = self._pairing(grades), self._pairing(over)
+        if self.measure.endswith("kappa"):
+            return self._estimator.difference(new, old, self.measure)
+        resampler, power = self._estimator.resampler, 1 + (self.measure == "rmse")
+        terms, draws = {"mae": "mae", "rmse": "squared_error"}.get(self.measure, "accuracy"), []
+        for parts in zip(new.parts, old.parts, strict=True):
+            after, before = (getattr(part, terms) for part in parts)
+            # An unseen row may count for either judge, by as much as any that was seen.
+            step = float(abs(after.values - before.values).max() or np.ptp(self.material.levels))
+            step = 1.0 if terms == "accuracy" else step
+            against, in_favour = resampler.unseen[0], resampler.unseen[2]
+            extra = (in_favour, against) if terms == "accuracy" else (against, in_favour)
+            total = resampler.total(after.rows, np.ones(len(after.rows))) + against + in_favour
+            means = [
+                ratio(resampler.total(each.rows, each.values) + step * unseen, total) ** (1 / power)
+                for each, unseen in zip((after, before), extra, strict=True)
+            ]
+            draws.append((means[0] - means[1]) * (1 if terms == "accuracy" else -1))
+        gains = mean_of(draws, new.weights)
+        return resampler.figure(gains, new.rows, new.why_empty, (-math.inf, math.inf))
+
+    @cached_property
+    def by_method(self) -> dict[str, tuple[Figure, Figure]]:
+        """Each method's own figure and gain. Picking the best of these would flatter it."""
+        found = self._selection.by_method.items()
+        return {method: (self.figure(grades), self.gain_of(grades)) for method, grades in found}
+
+    @cached_property
+    def curve(self) -> dict[int, Figure]:
+        """The best recalibration's gain, by the number of rows that it learnt from."""
+        if (learner := self._selection.learner) is None:
+            return {}
+        found = dict(cross_validated(self.material, learner, share) for share in _SHARES)
+        return {size: self.gain_of(grades) for size, grades in found.items()}
+
+    @cached_property
+    def worthwhile(self) -> float:
+        span = float(np.ptp(self.material.levels))
+        return _WORTHWHILE_SHARE_OF_SCALE * span if self.measure in ERRORS else _WORTHWHILE
+
+    @cached_property
+    def more_labels(self) -> int | None:
+        """For an 80% chance of showing the gain seen, or a worthwhile one if that is more."""
+        doubted = self.lead if _above_zero(self.gain, Z) else self.gain
+        if self.adopted or doubted.value is None or doubted.ci is None:
+            return None
+        error, sought = (doubted.value - doubted.ci[0]) / Z, max(doubted.value, self.worthwhile)
+        more = doubted.n * (((Z + Z_POWER) * error / sought) ** 2 - 1)
+        return max(int(float(f"{more:.2g}")), 0)
+
+    @cached_property
+    def recalibration(self) -> Recalibration | None:
+        """The chosen one, learnt from every row."""
+        material, chosen = self.material, self._selection.chosen
+        if isinstance(chosen, Learner):
+            return chosen.learn(material.sample(np.ones(len(material.rows), bool)))
+        return material.as_it_is(chosen.judge) if chosen else None
+
+    @cached_property
+    def saved(self) -> SavedJudge | None:
+        material, chosen = self.material, self._selection.chosen
+        if not (self.adopted and chosen):
+            return None
+        sample, inputs = material.sample(np.ones(len(material.rows), bool)), material.inputs
+        recalibration, fallback, pairs = self.recalibration, None, material.coding.pairwise
+        slices = tuple(material.study.rows.slices)
+        if isinstance(chosen, Prompted):
+            inputs, slices = {chosen.judge: inputs[chosen.judge]}, ()
+        elif isinstance(recalibration, Steps):
+            inputs, slices = {recalibration.of: inputs[recalibration.of]}, ()
+        elif inputs[self.judge].middle is not None and material.runnable and not pairs:
+            fallback = monotone_map(self.judge, material.levels, self.measure, sample)
+        figures = {"before": self.before, "after": self.after, "gain": self.gain}
+        keys = material.keys(list(inputs), slices)
+        runs = material.rubric and any(each.judge for each in inputs.values())
+        return SavedJudge(
+            method=chosen.method,
+            result={"measure": self.measure, "rows": self.gain.n}
+            | {name: f"{figure:.3f}" for name, figure in figures.items()},
+            rubric=SavedRubric.of(material.rubric) if material.rubric and runs else None,
+            criterion=material.criterion if runs else None,
+            scale_kind=material.scale.field,
+            levels=tuple(material.scale.levels),
+            inputs=tuple(sorted(inputs.values(), key=lambda each: not each.judge)),
+            slices=slices,
+            guidance=chosen.guidance if isinstance(chosen, Prompted) else None,
+            recalibration=recalibration,
+            fallback=fallback,
+            learnt={
+                key: None if math.isnan(grade) else grade
+                for key, grade in sorted(zip(keys, self.new.tolist(), strict=True))
+            },
+        )
+
+
+def _above_zero(figure: Figure, z: float) -> bool:
+    """Whether the interval would be, if it reached `z` standard errors down."""
+    if figure.value is None or figure.ci is None:
+        return False
+    return figure.value - (figure.value - figure.ci[0]) * z / Z > 1e-12

@@ -1,0 +1,223 @@
+"""The methods that change a language model's prompt: examples, and guidelines."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.analysis.alignment.material import FOLDS, Material
+from judgekit.core.errors import RunStopped
+from judgekit.core.options import JudgeOptions
+from judgekit.core.types import Case, Message, NoGrade, Unscored, Usage, Verdict
+from judgekit.execution import execute
+from judgekit.grading import Grading
+from judgekit.judges import build_judge, spec_of
+from judgekit.judges.aligned import Example, Guidance, nearest, with_guidance
+from judgekit.judges.reading.objects import split_reply
+from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
+from judgekit.results import criterion_verdict
+from judgekit.rubrics import Rubric, role_prompt
+from judgekit.rubrics.loading import example_case
+from judgekit.stats.intervals import Floats
+from judgekit.stats.resampling import Mask
+
+METHODS = ("examples", "guidelines")
+_EXAMPLES, _STUDIED, _GUIDELINES = 8, 16, 5
+_LONGEST_CASE, _LONGEST_RULE = 4000, 500
+_MOST_FAILURES = 0.1
+
+
+def teachers_of(fold: int) -> list[int]:
+    """The folds that a fold's prompt is learnt from.
+
+    Their own prompts are learnt from the two after them. So their grades owe nothing to this fold,
+    and can choose a method for it. Each row is then graded once for each method.
+    """
+    return [(fold + 1) % FOLDS, (fold + 2) % FOLDS]
+
+
+class Prompted(NamedTuple):
+    method: str
+    judge: str
+    grades: Floats
+    """For each usable row, from a prompt that had not seen its fold."""
+    guidance: Guidance
+    """Learnt from every row."""
+
+
+class Prompter:
+    """Tries other prompts with the judge `name`, which is a language model or a jury of them."""
+
+    def __init__(
+        self, material: Material, name: str, options: JudgeOptions, runtime: Runtime
+    ) -> None:
+        assert material.rubric
+        self._material, self._name, self._runtime = material, name, runtime
+        self._rubric, self._options = material.rubric, options
+        self._judge = build_judge(options, material.rubric, runtime)
+        self._cases = [material.cases[row] for row in material.rows]
+        self._given = material.study.judges[name]
+        self._said = material.read_as_it_is(name, self._given.values[material.usable])
+        self._labels = self._agreed_labels()
+        self.usage, self.warnings = Usage(), list[str]()
+
+    def _agreed_labels(self) -> Floats:
+        """NaN where raters chose different classes: such a row teaches nothing."""
+        material = self._material
+        panel, means = material.study.panel, material.study.panel.means
+        if material.has_classes:
+            means = np.where(panel.mean_by_row(panel.values != means[panel.rows]), np.nan, means)
+        return nearest(means[material.usable], material.scale.values)
+
+    async def tried(self, method: str) -> Prompted | None:
+        """None, with a warning, if the method cannot be used here."""
+        material, learn = self._material, getattr(self, f"_{method}")
+        everything = np.ones(len(self._cases), bool)
+        try:
+            if not self._chosen(everything, 1):
+                raise CallFailed("no labelled row is short enough to show, and free of pictures")
+            async with self._runtime:
+                if (final := await learn(everything)) == Guidance():
+                    raise CallFailed("the model found no pattern in the disagreements")
+                pools = (np.isin(material.folds, teachers_of(fold)) for fold in range(FOLDS))
+                lessons = [await learn(pool) for pool in pools]
+        except CallFailed as failure:
+            self.usage += failure.usage
+            self.warnings.append(f"{method.title()} were not tried: {failure}.")
+            return None
+        grades, unscored = await self._grade(lessons)
+        if np.isnan(grades).mean() > _MOST_FAILURES:
+            self.warnings.append(
+                f"With {method}, {unscored} of {len(grades):,} rows, so they are ruled out. The "
+                "longer prompt may not fit the judge's context, or may mislead it."
+            )
+            return None
+        return Prompted(method, self._name, material.read_as_it_is(self._name, grades), final)
+
+    async def _grade(self, lessons: Sequence[Guidance]) -> tuple[Floats, Unscored]:
+        """Each row's grade, and why some have none. One pass makes one round of --batch."""
+        material, criterion = self._material, self._material.criterion
+        rubrics = [with_guidance(self._rubric, lesson, criterion) for lesson in lessons]
+        job = _ByFold(
+            [Grading(each, self._judge, self._runtime) for each in rubrics], self._runtime
+        )
+        grades = np.full(len(self._cases), np.nan)
+        reasons: list[NoGrade | None] = []
+
+        def keep(unit: tuple[int, int, Case], verdict: Verdict | RunStopped) -> None:
+            if not isinstance(verdict, RunStopped):
+                self.usage += verdict.usage
+                if criterion:
+                    verdict = criterion_verdict(verdict, criterion)
+                grades[unit[0]] = np.nan if verdict.value is None else verdict.value
+                reasons.append(verdict.no_grade)
+
+        order = np.argsort(material.folds, kind="stable").tolist()
+        units = [(place, int(material.folds[place]), self._cases[place]) for place in order]
+        await execute(job, units, keep, total=len(units), label="Trying a prompt")
+        if self._runtime.stopped:
+            raise self._runtime.stopped
+        return grades, Unscored.of(reasons)
+
+    def _chosen(self, among: Mask, count: int) -> list[int]:
+        """In turn from each label. Three of a label's rows in four are mistakes, while any last."""
+        material, by_label = self._material, []
+        errors = abs(self._said - self._labels)
+        wrong = nearest(self._said, material.scale.values) != self._labels
+        fit = among & np.array([bool(_texts(case, self._rubric)) for case in self._cases])
+        unnoted = [not material.notes.get(row) for row in material.rows]
+        for label in np.unique(self._labels[fit & ~np.isnan(self._labels)]):
+            own = np.flatnonzero(fit & (self._labels == label)).tolist()
+            own.sort(key=lambda n: (unnoted[n], -errors[n] * wrong[n], material.places[n]))
+            mistakes, rest = [n for n in own if wrong[n]], [n for n in own if not wrong[n]]
+            mixed = list[int]()
+            while mistakes or rest:
+                mixed += [*mistakes[:3], *rest[:1]]
+                mistakes, rest = mistakes[3:], rest[1:]
+            by_label.append(mixed)
+        by_label.sort(key=len, reverse=True)
+        return [n for n in chain.from_iterable(zip_longest(*by_label)) if n is not None][:count]
+
+    def _example(self, place: int) -> Example:
+        note = self._material.notes.get(self._material.rows[place], "")
+        texts = _texts(self._cases[place], self._rubric)
+        return Example(texts, self._named(self._labels[place]), note)
+
+    def _named(self, value: float) -> str:
+        """As the judge would write it."""
+        scale = self._material.scale
+        label = next((level.label for level in scale.levels if level.value == value), None)
+        return label if label and scale.field == "label" else f"{value:g}"
+
+    async def _examples(self, among: Mask) -> Guidance:
+        return Guidance(examples=tuple(map(self._example, self._chosen(among, _EXAMPLES))))
+
+    async def _guidelines(self, among: Mask) -> Guidance:
+        material, cases = self._material, []
+        for place in self._chosen(among, _STUDIED):
+            said = float(nearest(self._said[[place]], material.scale.values)[0])
+            cases.append(
+                vars(self._example(place))
+                | {"grade": self._named(said), "agrees": said == self._labels[place]}
+                | {"reason": self._given.given.reasons.get(material.rows[place], "")}
+            )
+        if all(case["agrees"] for case in cases):
+            return Guidance()
+        text = role_prompt("guideline-writer").render(
+            rubric=self._rubric.messages(example_case(self._rubric))[1].text,
+            criterion=material.criterion,
+            cases=cases,
+            most=_GUIDELINES,
+        )
+        rules, reply = await self._writer().ask([Message.of("user", text)], _schema(), _read_rules)
+        self.usage += reply.usage
+        return Guidance(guidelines=(reply.text,) if rules is None else rules)
+
+    def _writer(self) -> Model:
+        return Model(spec_of(self._options.judge[0], self._options), self._runtime)
+
+
+class _ByFold(NamedTuple):
+    gradings: Sequence[Grading]
+    runtime: Runtime
+
+    async def run(self, unit: tuple[int, int, Case]) -> Verdict:
+        return await self.gradings[unit[1]].run(unit[2])
+
+
+def _texts(case: Case, rubric: Rubric) -> dict[str, str]:
+    """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut.
+
+    A case that a function graded holds the row's other columns too, which no prompt may show.
+    """
+    listed = {
+        "conversation": [f"{message.role}: {message.transcript}" for message in case.history],
+        "context": [case.context or ""],
+        "passages": case.passages,
+        "checklist": [item.criterion for item in case.checklist],
+        **{name: [str(value)] for name, value in case.extra.items() if name in rubric.columns},
+    }
+    texts = {name: "\n\n".join(items) for name, items in listed.items()} | case.texts()
+    if case.all_images or sum(map(len, texts.values())) > _LONGEST_CASE:
+        return {}
+    return {name.replace("prediction", "answer"): text for name, text in texts.items() if text}
+
+
+def _read_rules(reply: Reply) -> tuple[str, ...]:
+    for *_, members in split_reply(reply.text)[0]:
+        rules = dict(members).get("guidelines")
+        if isinstance(rules, list) and all(isinstance(rule, str) for rule in rules):
+            lines = dict.fromkeys(" ".join(rule.split()) for rule in rules if rule.strip())
+            if len(lines) > 2 * _GUIDELINES or any(len(line) > _LONGEST_RULE for line in lines):
+                raise Unreadable(f"it must have at most {_GUIDELINES} rules of one sentence each")
+            return tuple(lines)
+    raise Unreadable('it holds no JSON object with a list of "guidelines"')
+
+
+@cache
+def _schema() -> Schema:
+    from pydantic import create_model
+
+    return Schema(create_model("Guidelines", guidelines=(list[str], ...)))

@@ -1,0 +1,461 @@
+"""The opening of the report: the verdict on each judge, the evidence, and what to do next."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from judgekit.analysis.calibration.findings import (
+    Analysis,
+    is_pass_or_fail,
+    mean_format,
+    measure_name,
+    percent,
+    price,
+    quantity,
+    ranged,
+)
+from judgekit.analysis.calibration.study import Study
+from judgekit.core.types import Figure
+from judgekit.judges.aligned import is_aligned
+from judgekit.reports import counted, listed
+from judgekit.stats.intervals import too_few
+
+Status = Literal["good", "promising", "weak", "poor", "unknown"]
+
+MIN_LABELS = 20
+MIN_RARE = 5
+LOW, FAIR, HIGH = 0.4, 0.6, 0.8
+"""Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
+LABEL_AT_RANDOM = (
+    "Label every row of a sample that `judgekit label` chooses, or give each labelled row's chance "
+    "of having been chosen, with --column probability=NAME (in Python, probabilities=)."
+)
+_TOO_MANY_FAILURES = 0.1
+_LABELS_TO_ALIGN = 50
+_IMPROVE = "Try a stronger judge, or put what the raters know into the rubric."
+_GOOD_AUC = 0.8
+_WORTH_RETUNING = 0.1
+
+
+class Assessment(NamedTuple):
+    """Whether one judge can be trusted, and the sentence that says so."""
+
+    status: Status
+    lead: str
+    step: str | None = None
+    """What would settle the question, or improve the judge."""
+
+
+class Advice(NamedTuple):
+    status: Status
+    """That of the best judge."""
+    summary: Sequence[str]
+    """Paragraphs: the verdict first, then the true score and the choice of judge."""
+    next_steps: Sequence[str]
+    statuses: Mapping[str, Status]
+    verdicts: Mapping[str, str] = {}
+    """The sentence on each judge."""
+
+
+def advise(study: Study, findings: Analysis) -> Advice:
+    best = findings.best
+    if best is None:
+        return _raters_alone(findings)
+    assessments = {name: _assess(study, findings, name) for name in findings.judges}
+    statuses = {name: outcome.status for name, outcome in assessments.items()}
+    status, lead, step = assessments[best]
+    usable = status not in ("poor", "unknown")
+    summary = [
+        f"{lead}\n{' '.join(_evidence(study, findings, best))}".strip(),
+        " ".join([*_true_score(study, findings, best), *_left_out(study, best)]),
+        " ".join(_choice_of_judge(study, findings, statuses)),
+    ]
+    steps = [step] if step else []
+    steps += _cost_steps(study, findings, statuses) if usable else ()
+    steps += _weak_spots(study, findings, best) if status != "unknown" else ()
+    steps += _general_steps(study, findings, status)
+    verdicts = {name: outcome.lead for name, outcome in assessments.items()}
+    return Advice(status, [text for text in summary if text], steps, statuses, verdicts)
+
+
+def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
+    found = findings.judges[name]
+    outcome = _too_little(study, findings, name) or _by_agreement(study, findings, name)
+    if outcome.status not in ("good", "unknown"):
+        outcome = _by_ranking(study, findings, name) or outcome
+    asked = found.judge_failed + found.scored
+    if outcome.status in ("good", "promising") and found.judge_failed > _TOO_MANY_FAILURES * asked:
+        return Assessment(
+            "weak",
+            f"Not as it stands: {name} does well where it gives a grade, but has none for "
+            f"{found.judge_failed / asked:.0%} of the rows.",
+            "Grade the missing rows. They may be the hard ones.",
+        )
+    return outcome
+
+
+def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    accuracy = findings.judges[name].figures["accuracy"]
+    panel = study.panel.within(study.judges[name].scored)
+    rows = len(shared := np.flatnonzero(panel.counts))
+    if not study.labelled.any():
+        step = "Choose rows to label with `judgekit label`."
+        return Assessment(
+            "unknown", f"Unchecked: there are no labels to compare {name} with.", step
+        )
+    if not (study.labelled & study.judges[name].gradable).any():
+        lead = "Cannot tell: no labelled row has an answer that the rubric applies to."
+        return Assessment("unknown", lead, "Label other rows: `judgekit label` chooses them.")
+    if study.why_not_random:
+        return Assessment("unknown", f"Cannot tell: {study.why_not_random}.", LABEL_AT_RANDOM)
+    if not rows:
+        lead = f"Cannot tell: {name} graded none of the labelled rows."
+        return Assessment("unknown", lead, "Grade the labelled rows, and calibrate again.")
+    if rows < MIN_LABELS:
+        lead = f"Cannot tell yet: {counted(rows, 'labelled row')} cannot show if {name} is good."
+        return Assessment("unknown", lead, "Label about 100 rows: `judgekit label` chooses them.")
+    if why := too_few(study.rows.groups[shared], study.weights[shared]):
+        groups = counted(len(np.unique(study.rows.groups[shared])), "group")
+        lead = f"Cannot tell yet: there are {why}. The labels come from {groups}."
+        return Assessment("unknown", lead, "Label rows from more groups: 20 or more, of like size.")
+    values, counts = np.unique(panel.values, return_counts=True)
+    usual = float(values[counts.argmax()])
+    rare = int((panel.mean_by_row(panel.values != usual) >= 0.5).sum())
+    # A judge that rejects much of what people accept is found out without any rare label.
+    if rare >= MIN_RARE or (accuracy.ci and accuracy.ci[1] < 0.9 - rare / rows):
+        return None
+    kind = f"labels other than {study.coding.name(usual)}"
+    kind = "failures" if is_pass_or_fail(study.coding) and usual == 1 else kind
+    return Assessment(
+        "unknown",
+        f"Cannot tell yet: there are too few {kind} to tell whether {name} spots them ({rare} in "
+        f"{rows:,} labelled rows). Kappa and alpha measure just that, so here they can be 0 or "
+        "undefined even when nearly every label matches.",
+        f"Label more rows, until there are 20 or so {kind}. `judgekit label` favours rare grades.",
+    )
+
+
+def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
+    found, margin = findings.judges[name], study.options.margin
+    figure, humans = found.figures[findings.measure], found.human_gap.humans
+    if figure.value is None:
+        return Assessment(
+            "poor", f"No: nothing shows that {name} tells good rows from bad.", _IMPROVE
+        )
+    if figure.ci is None:
+        lead = f"Cannot tell yet: the figures of {name} have no interval ({figure.why})."
+        return Assessment("unknown", lead, "Label rows from more groups.")
+    above, rows, compared = _against_the_bar(study, findings, name)
+    if compared and (humans.value or 0) < LOW and above[2] >= 0:
+        return Assessment(
+            "unknown",
+            "Cannot tell yet: the raters agree too little with each other to check a judge by.",
+            "Have the raters discuss rows on which they differ, write the outcome into the rubric, "
+            "and label again.",
+        )
+    if figure.ci[1] < 0:
+        step = "Check whether the labels are the wrong way round, or belong to other rows."
+        return Assessment("poor", f"No: {name} tends to say the opposite of the raters.", step)
+    if figure.value < LOW and figure.ci[0] <= 0:
+        return Assessment(
+            "poor", f"No: {name} has not shown that it does better than chance.", _IMPROVE
+        )
+    if figure.value < LOW and (figure.ci[1] < LOW or above[2] < 0):
+        return Assessment("poor", f"No: {name} agrees too little with the raters.", _IMPROVE)
+    if not study.judges[name].same_scale and above[1] >= 0:
+        lead = f"For ranking, probably: {name} orders the rows much as the raters do."
+        return Assessment(
+            "promising", lead, "Put both on one scale, to check the grades themselves."
+        )
+    if above[0] >= 0 and compared:
+        return Assessment("good", f"Yes: {name} can stand in for a rater on rows like these.")
+    if above[0] >= 0 or figure.ci[0] >= HIGH:
+        return Assessment("good", f"Yes: {name} agrees well with the labels on rows like these.")
+    bar = f"within {margin:g} of the raters" if compared else f"above {FAIR:g}"
+    claim = f"its {measure_name(findings.measure)} is {bar}"
+    if above[1] >= 0:
+        lead = f"Probably: {name} looks good enough, but the labels cannot yet show that {claim}."
+        return Assessment("promising", lead, _more_labels(above, rows, compared))
+    short = "less well than a second rater would" if compared else "only moderately well"
+    hedge = "agrees" if above[2] < 0 else "seems to agree"
+    return Assessment(
+        "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", _IMPROVE
+    )
+
+
+def _against_the_bar(
+    study: Study, findings: Analysis, name: str
+) -> tuple[tuple[float, float, float], int, bool]:
+    """How far a judge is above its bar, on how many rows, and whether the raters set that bar.
+
+    The bar is the raters' own agreement less the margin, or else a fixed level.
+    """
+    found = findings.judges[name]
+    figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
+    if humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None:
+        return _shifted(gap, study.options.margin), gap.n, True
+    return _shifted(figure, -FAIR), figure.n, False
+
+
+def what_would_settle(study: Study, findings: Analysis, advice: Advice) -> str:
+    """Whether more labels could change the verdict on the best judge, and how many."""
+    name = findings.best or ""
+    if advice.status == "unknown" or not findings.judges[name].figures[findings.measure].ci:
+        return next(iter(advice.next_steps), "Label more rows.")
+    (low, value, high), rows, compared = _against_the_bar(study, findings, name)
+    if advice.status == "good" or not low < 0 <= high:
+        return "More labels would narrow the intervals, and are unlikely to change the verdict."
+    return _more_labels((low, value, high) if value >= 0 else (-high, -value, -low), rows, compared)
+
+
+def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    """Kappa is low for a judge that orders the rows well but has its threshold elsewhere."""
+    found = findings.judges[name]
+    auc, best, now = found.figures["auc"], found.kappa_at_threshold, found.figures["kappa"].value
+    if best is None or auc.value is None or auc.ci is None or auc.ci[0] <= 0.5:
+        return None
+    if now is not None and best < now + _WORTH_RETUNING:
+        return None
+    step = (
+        f"Count a score of {found.threshold:.15g} or more as {study.coding.name(1)}: here that "
+        f"gives a kappa of {best:.2f}. A threshold chosen on these labels flatters them, so check "
+        "it on fresh ones."
+    )
+    if best >= FAIR and auc.value >= _GOOD_AUC:
+        lead = f"Probably: {name} ranks the rows well, and only its threshold is off."
+        return Assessment("promising", lead, step)
+    if best >= LOW or auc.value >= _GOOD_AUC:
+        how = "well" if auc.value >= _GOOD_AUC else "fairly well"
+        lead = (
+            f"Only for ranking and averages: {name} ranks the rows {how}, but its threshold is "
+            "off, and even the best one leaves many errors."
+        )
+        return Assessment("weak", lead, step)
+    lead = f"No: {name} ranks the rows better than chance, but too poorly for any threshold."
+    return Assessment("poor", lead, _IMPROVE)
+
+
+def _shifted(figure: Figure, by: float) -> tuple[float, float, float]:
+    assert figure.ci is not None and figure.value is not None
+    return figure.ci[0] + by, figure.value + by, figure.ci[1] + by
+
+
+def _more_labels(above: tuple[float, float, float], rows: int, twice: bool) -> str:
+    """An interval narrows with the square root of the rows."""
+    low, value, _ = above
+    needed = math.ceil(rows * ((value - low) / max(value, 1e-6)) ** 2 / 50) * 50
+    labelled = "rows with two labels" if twice else "labelled rows"
+    if needed > max(5 * rows, 1000):
+        return (
+            f"It is so near the bar that it would take over {max(5 * rows, 1000):,} {labelled} to "
+            "settle. Improving the rubric is likely to be quicker."
+        )
+    return f"Label more: if the agreement holds, about {needed:,} {labelled} in all would show it."
+
+
+def _raters_alone(findings: Analysis) -> Advice:
+    alpha, accuracy = findings.humans["alpha"], findings.humans["accuracy"]
+    text = "No judge was named, so this shows the raters alone."
+    steps = ["Name a judge to check, with --judge MODEL or --judge-column COLUMN."]
+    if accuracy.value is not None:
+        text += (
+            f" On the {counted(accuracy.n, 'row')} that they share, they give the same label "
+            f"{percent(accuracy.value)} of the time, and their alpha is {ranged(alpha)}."
+        )
+    if alpha.value is not None and alpha.value < LOW:
+        steps.insert(0, "The raters agree too little to check a judge by. Tighten their guide.")
+    return Advice("unknown", [text], steps, {})
+
+
+def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
+    found, constant = findings.judges[name], findings.constant
+    figure, accuracy = found.figures[findings.measure], found.figures["accuracy"]
+    if not figure.n or constant is None:
+        return
+    rows, always = counted(figure.n, "labelled row"), f"always saying {constant.label} would"
+    if study.coding.level == "nominal" and accuracy.value is not None:
+        yield (
+            f"On {rows} it matches {percent(accuracy.value)} of the labels; {always} match "
+            f"{percent(constant.accuracy.value or 0)}."
+        )
+    elif (error := found.figures["mae"].value) is not None:
+        yield (
+            f"On {rows} it is off by {error:.2f} on average; {always} be off by "
+            f"{constant.mae.value:.2f}."
+        )
+    if (auc := found.figures["auc"]).value is not None:
+        yield f"Its scores have an AUC of {ranged(auc)}, where 0.5 is chance."
+    if figure.value is None:
+        return
+    judge, humans, gap = found.human_gap
+    own = f"Its {measure_name(findings.measure)} is {ranged(figure)}"
+    if gap.value is None:
+        yield f"{own}, where 0 is chance and 1 is perfect."
+    elif gap.n == figure.n:
+        yield f"{own}, against {humans.value:.2f} between raters: a gap of {ranged(gap, '+.2f')}."
+    else:
+        yield (
+            f"{own}. On the {counted(gap.n, 'row')} with two labels it is {judge.value:.2f}, "
+            f"against {humans.value:.2f} between raters: a gap of {ranged(gap, '+.2f')}."
+        )
+
+
+def _true_score(study: Study, findings: Analysis, name: str) -> Iterator[str]:
+    figures, spec = findings.judges[name].figures, mean_format(study.coding)
+    truth, said, alone = figures["estimate"], figures["mean"], findings.humans["mean"]
+    if truth.value is None:
+        if said.value is not None:
+            yield f"Uncorrected, the {quantity(study.coding)} is {ranged(said, spec)}."
+        return
+    what = quantity(study.coding)
+    yield f"The true {what}, as the raters would give it, is {ranged(truth, spec)}."
+    if said.value is not None and study.judges[name].same_scale:
+        yield f"Uncorrected, {name} says {said.value:{spec}}."
+    if (worth := _labels_worth(truth, alone)) and worth > 1.1 * truth.n:
+        worth = min(round(worth, -1), study.rows.size)
+        yield f"With its grades, the {truth.n:,} labelled rows are worth about {worth:,.0f}."
+
+
+def _left_out(study: Study, name: str) -> Iterator[str]:
+    """Says which rows the figures are not about, since they have nothing to grade."""
+    unscored = study.judges[name].unscored._replace(judge_failed=0)
+    if any(unscored):
+        yield f"The figures leave out the rows with nothing to grade: {unscored}."
+
+
+def _labels_worth(corrected: Figure, alone: Figure) -> float | None:
+    """The labelled rows that it would take to match the corrected interval without a judge."""
+    if not corrected.ci or not alone.ci or corrected.ci[0] == corrected.ci[1]:
+        return None
+    return alone.n * ((alone.ci[1] - alone.ci[0]) / (corrected.ci[1] - corrected.ci[0])) ** 2
+
+
+def _choice_of_judge(
+    study: Study, findings: Analysis, statuses: Mapping[str, Status]
+) -> Iterator[str]:
+    best, *others = findings.ranking
+    if not others or best.agreement.value is None or study.why_not_random:
+        return
+    margin = f"within {study.options.margin:g} of its {measure_name(findings.measure)}"
+    rivals = [s.judge for s in others if s.gap and s.gap.ci and s.gap.ci[1] >= 0]
+    unclear = f", though its lead over {listed(rivals, 3)} may be chance" if rivals else ""
+    yield f"Of {len(others) + 1} judges, {best.judge} agrees best{unclear}."
+    if statuses[best.judge] in ("poor", "unknown"):
+        return
+    chosen = next((s for s in findings.ranking if s.judge == findings.best_value), None)
+    costs = [s.cost_per_1000 for s in others if s.cost_per_1000 is not None]
+    if chosen is best and min(costs, default=0) >= (best.cost_per_1000 or 0):
+        yield f"No judge is known to cost less ({price(best.cost_per_1000)})."
+    elif chosen is best:
+        yield (
+            f"For now it is also the best for the money ({price(best.cost_per_1000)}): no judge "
+            f"that is known to cost less is shown to be {margin}."
+        )
+    elif chosen:
+        yield (
+            f"The best for the money is {chosen.judge} ({price(chosen.cost_per_1000)}, against "
+            f"{price(best.cost_per_1000)}): the cheapest that is shown to be {margin}."
+        )
+        if (status := statuses[chosen.judge]) != statuses[best.judge]:
+            yield f"Its own verdict is {status}."
+
+
+def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]) -> Iterator[str]:
+    ranking, chosen = findings.ranking, findings.best_value or findings.ranking[0].judge
+    if statuses[chosen] == "good":
+        yield f"Use {chosen}, and calibrate again when the rubric, the judge or the data changes."
+    paid = findings.judges[chosen].cost_per_1000
+    maybe = [
+        s.judge
+        for s in ranking
+        if s.within_margin is None and s.gap and (s.gap.value or 0) >= -study.options.margin
+        if paid is not None and s.cost_per_1000 is not None and s.cost_per_1000 < paid
+    ]
+    if maybe:
+        yield f"More labels could show that a cheaper judge will do: {listed(maybe, 3)}."
+    for curve in findings.escalation[:1]:
+        if (point := curve.enough) and 0 < point.share <= 0.5:
+            yield (
+                f"To pay for fewer calls, grade with {curve.first} and escalate below "
+                f"{point.below:g} (--escalate-below): that sent {point.share:.0%} of these rows "
+                f"to {curve.second}, and agreed as well as it does alone."
+            )
+    unpriced = [
+        s.judge for s in ranking if s.cost_per_1000 is None and s.within_margin is not False
+    ]
+    if unpriced and len(ranking) > 1:
+        yield (
+            f"To find the best for the money, give the cost of {listed(unpriced, 3)}: --cost "
+            "NAME=DOLLARS, per 1,000 rows. An unknown cost never counts as free."
+        )
+
+
+def _weak_spots(study: Study, findings: Analysis, name: str) -> Iterator[str]:
+    found, coding = findings.judges[name], study.coding
+    lean = found.figures["leniency"]
+    if lean.value is not None and lean.ci and not lean.ci[0] <= 0 <= lean.ci[1]:
+        quote = f"Quote the corrected {quantity(coding)}, not the judge's own."
+        if is_pass_or_fail(coding):
+            kind, does, do = ("lenient", "passes", "fail") if lean.value > 0 else (
+                "strict", "fails", "pass"
+            )  # fmt: skip
+            caught = found.classes[coding.name(float(lean.value < 0))]["recall"].value or 0
+            yield f"{name} is {kind}: it {does} {1 - caught:.0%} of what the raters {do}. {quote}"
+        else:
+            way = "higher" if lean.value > 0 else "lower"
+            yield f"{name} runs {abs(lean.value):.2f} {way} than the raters. {quote}"
+    bands = [part.figure(name, "leniency") for part in findings.by_length.values()]
+    if bands and (side := _apart(bands[-1], bands[0])):
+        longer = "longer" if side == "above" else "shorter"
+        yield f"It favours {longer} answers more than the raters do. Say in the rubric what counts."
+    measure, worse = ("accuracy", "below") if coding.level == "nominal" else ("mae", "above")
+    for column, parts in findings.by.items():
+        weak = [
+            value
+            for value, part in parts.items()
+            if _apart(part.figure(name, measure), found.figures[measure]) == worse
+        ]
+        if weak:
+            values = listed(weak, 3, "or")
+            yield f"It errs more where {column} is {values}. Check those rows yourself."
+
+
+def _general_steps(study: Study, findings: Analysis, status: Status) -> Iterator[str]:
+    humans = findings.humans[findings.measure]
+    if status in ("promising", "weak", "poor") and findings.disagreements:
+        yield (
+            "Read the worst disagreements below. If you then change the rubric, check it on fresh "
+            "labels: these ones will flatter it."
+        )
+    if _could_be_aligned(study, findings, status):
+        yield (
+            "Try judgekit align on the same rows and labels. It improves the judge from them, and "
+            "measures the gain on rows that it has not seen."
+        )
+    if status != "unknown" and humans.n < MIN_LABELS:
+        yield (
+            "Have a second person label 50 of the same rows. How well people agree is a fairer "
+            f"bar than the fixed {FAIR:g} used here."
+        )
+    elif status in ("good", "promising") and (humans.value or 1) < FAIR:
+        yield "The raters agree only moderately, which sets a low bar. Tighten their guide."
+
+
+def _could_be_aligned(study: Study, findings: Analysis, status: Status) -> bool:
+    """Whether there are labels enough, and the judge falls short or leans one way."""
+    if findings.best is None or study.labelled.sum() < _LABELS_TO_ALIGN:
+        return False
+    lean = findings.judges[findings.best].figures["leniency"].ci
+    wanting = status in ("weak", "poor") or bool(lean and not lean[0] <= 0 <= lean[1])
+    return wanting and not (study.judges[findings.best].given.learnt or is_aligned(findings.best))
+
+
+def _apart(first: Figure, second: Figure) -> str | None:
+    """Where the first interval lies, if it is clear of the second: a cautious test."""
+    if not first.ci or not second.ci or min(first.n, second.n) < 10:
+        return None
+    return (
+        "above" if first.ci[0] > second.ci[1] else "below" if first.ci[1] < second.ci[0] else None
+    )

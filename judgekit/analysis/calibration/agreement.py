@@ -1,0 +1,362 @@
+"""Computes every figure of a calibration: for each judge, between judges, and for each slice."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judgekit.analysis.calibration.cautions import cautions
+from judgekit.analysis.calibration.findings import (
+    Analysis,
+    Constant,
+    Disagreement,
+    EscalationCurve,
+    EscalationPoint,
+    Figures,
+    Gap,
+    JudgeFindings,
+    SliceFigures,
+    Standing,
+)
+from judgekit.analysis.calibration.measures import CORRELATIONS, MEASURES, Estimator, Means, Pairing
+from judgekit.analysis.calibration.study import Study
+from judgekit.core.options import ESCALATE_BELOW
+from judgekit.core.types import Figure
+from judgekit.results.labels import MAX_NAMED, Judged
+from judgekit.stats.agreement import best_threshold
+from judgekit.stats.intervals import Floats
+from judgekit.stats.panel import Panel
+from judgekit.stats.resampling import Mask
+
+DISAGREEMENTS = 50
+MAX_SLICES = 30
+_LENGTH_BANDS = 4
+_LABELS_PER_BAND = 10
+_ESCALATED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 1 / 3, 0.4, 0.5, 0.75)
+_MAX_CURVES = 4
+
+
+def analyse(study: Study) -> Analysis:
+    estimator = Estimator(study)
+    same_scale = all(judge.same_scale for judge in study.judges.values())
+    measure = study.coding.measure if same_scale else "spearman"
+    judges = {name: _judge(estimator, judge, measure) for name, judge in study.judges.items()}
+    ranking = _rank(estimator, measure)
+    # The raters' figures and the constant's are read beside the best judge's, so they share rows.
+    gradable = np.ones(study.rows.size, bool)
+    if ranking:
+        gradable = study.judges[ranking[0].judge].gradable
+    constant = _constant(estimator, gradable)
+    brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
+    return Analysis(
+        measure=measure,
+        humans=_humans(estimator, gradable, [m for m in MEASURES if m != "leniency"]),
+        constant=constant,
+        judges=judges,
+        ranking=ranking,
+        best_value=None if study.why_not_random else _best_value(ranking),
+        escalation=_escalation_curves(estimator, ranking, measure),
+        by={
+            column: {
+                name: _slice_figures(estimator, rows, gradable, brief)
+                for name, rows in _slices_by_name(names)
+            }
+            for column, names in study.rows.slices.items()
+        },
+        by_length={
+            name: _slice_figures(estimator, rows, gradable, brief, full=False)
+            for name, rows in _slices_by_length(study)
+        },
+        disagreements=disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
+        warnings=[*study.warnings, *cautions(estimator, judges, constant)],
+    )
+
+
+def _figures(estimator: Estimator, pairing: Pairing, measures: Iterable[str]) -> dict[str, Figure]:
+    return {measure: estimator.figure(pairing, measure) for measure in measures}
+
+
+def _humans(estimator: Estimator, rows: Mask, measures: Iterable[str]) -> Figures:
+    pairwise = (measure for measure in measures if measure not in ("alpha", "leniency"))
+    return {
+        "alpha": estimator.raters_alpha(rows),
+        **_figures(estimator, estimator.raters(rows), pairwise),
+        "mean": Means(estimator.study, rows).by_labels(),
+    }
+
+
+def _means(means: Means, judge: Judged) -> dict[str, Figure]:
+    return {"mean": means.by_judge(judge), "estimate": means.corrected(judge)}
+
+
+def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
+    return _figures(estimator, estimator.consensus(judge, rows), (*CORRELATIONS, "mae", "rmse"))
+
+
+def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
+    study, everywhere = estimator.study, np.ones(estimator.study.rows.size, bool)
+    pairing, shared = estimator.judge(judge), (study.compared.counts > 1) & judge.scored
+    beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
+    has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
+    auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
+    return JudgeFindings(
+        figures=_figures(estimator, pairing, MEASURES)
+        | {"auc": auc}
+        | _means(Means(study, everywhere), judge),
+        threshold=threshold,
+        kappa_at_threshold=kappa_at_threshold,
+        consensus=_consensus(estimator, judge, everywhere),
+        classes=_classes(estimator, pairing, judge) if has_classes else {},
+        confusion=_confusion(study, judge) if has_classes and pairing.parts else None,
+        human_gap=Gap(
+            estimator.figure(beside if beside.parts else raters, measure),
+            estimator.figure(raters, measure),
+            estimator.difference(beside, raters, measure),
+        ),
+        alt_test=estimator.alt_test(judge),
+        scored=int(judge.scored.sum()),
+        **judge.unscored.to_dict(),
+        cost_per_1000=judge.cost,
+    )
+
+
+def _separation(
+    estimator: Estimator, pairing: Pairing, judge: Judged
+) -> tuple[Figure, float | None, float | None]:
+    """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
+    study, panel = estimator.study, estimator.study.compared.within(judge.scored)
+    two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
+    graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
+    # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
+    if not (two_classes and graded) or study.coding.bounds != (0, 1) or study.coding.pairwise:
+        why = "it needs graded scores, and labels that are pass or fail"
+        return Figure(None, n=len(pairing.rows), why=why), None, None
+    if judge.all_or_nothing:  # The AUC ranks its shares, and the pairing has only its passes.
+        pairing = estimator.judge(replace(judge, all_or_nothing=False))
+    auc, weights = estimator.figure(pairing, "auc"), _label_weights(estimator, panel)
+    threshold = best_threshold(judge.values[panel.rows], panel.values, weights)
+    if threshold is None:
+        return auc, None, None
+    passed = np.where(judge.scored, judge.values >= threshold, np.nan)
+    return auc, threshold, estimator.figure(estimator.judge(Judged(passed, passed)), "kappa").value
+
+
+def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
+    """Each rater counts as much as in every judge's figure."""
+    weights = estimator.study.weights[panel.rows]
+    if estimator.crowd:
+        return weights
+    shares = weights / np.bincount(panel.raters, weights)[panel.raters]
+    for rater, labels in panel.by_rater.items():
+        shares[labels] *= estimator.study.rater_weights[rater]
+    return np.asarray(shares)
+
+
+def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
+    study, classes = estimator.study, dict[str, Figures]()
+    for value, name in study.coding.names.items():
+        given = [part.precision(value) for part in pairing.parts]
+        deserved = [part.recall(value) for part in pairing.parts]
+        figures = {
+            "precision": estimator.share(pairing, given, "the judge never gave it"),
+            "recall": estimator.share(pairing, deserved, "no rater gave it"),
+        }
+        if not study.coding.bounds:
+            figures |= _means(Means(study, np.ones(study.rows.size, bool), value), judge)
+        classes[name] = figures
+    return classes
+
+
+def _confusion(study: Study, judge: Judged) -> Floats:
+    panel, classes = study.compared.within(judge.scored), np.array(list(study.coding.names))
+    sides = panel.values, judge.rounded[panel.rows]
+    lines, columns = (np.abs(side[:, None] - classes).argmin(axis=1) for side in sides)
+    table = np.zeros((len(classes), len(classes)))
+    np.add.at(table, (lines, columns), study.weights[panel.rows])
+    return np.asarray(table / table.sum())
+
+
+def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
+    """The label that raters give most often, or on a graded scale their median."""
+    study, panel = estimator.study, estimator.study.compared.within(rows)
+    if not len(panel.values):
+        return None
+    weights = _label_weights(estimator, panel)
+    values, index = np.unique(panel.values, return_inverse=True)
+    shares = np.bincount(index, weights) / weights.sum()
+    best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
+    grades = np.where(rows, values[best], np.nan)
+    judge = Judged(grades, grades)
+    accuracy, mae, rmse = _figures(
+        estimator, estimator.judge(judge), ("accuracy", "mae", "rmse")
+    ).values()
+    return Constant(study.coding.name(values[best]), accuracy, mae, rmse, estimator.alt_test(judge))
+
+
+def _rank(estimator: Estimator, measure: str) -> list[Standing]:
+    """Best first, on the same rows. A judge that would halve those rows comes last, unranked."""
+    study, judges = estimator.study, estimator.study.judges
+    covered = {name: int((judge.scored & study.labelled).sum()) for name, judge in judges.items()}
+    common, ranked = study.labelled, []
+    for name in sorted(judges, key=lambda name: -covered[name]):
+        if 2 * (common & judges[name].scored).sum() > max(covered.values()):
+            common = common & judges[name].scored
+            ranked.append(name)
+    pairings = {n: estimator.judge(j, common if n in ranked else None) for n, j in judges.items()}
+    figures = {name: estimator.figure(pairing, measure) for name, pairing in pairings.items()}
+
+    def place(name: str) -> tuple[bool, float, float]:
+        value, cost = figures[name].value, judges[name].cost
+        return (
+            name not in ranked,
+            2 if value is None else -value,
+            math.inf if cost is None else cost,
+        )
+
+    order, standings = sorted(judges, key=place), []
+    for name in order:
+        gap, within = None, None
+        if name == order[0]:
+            within = True if figures[name].value is not None else None
+        elif name in ranked:
+            gap = estimator.difference(pairings[name], pairings[order[0]], measure)
+            within = _within_margin(gap, study.options.margin)
+        standings.append(Standing(name, figures[name], gap, within, judges[name].cost))
+    return standings
+
+
+def _within_margin(gap: Figure, margin: float) -> bool | None:
+    """True or False only where the whole interval says so: a gap not found is not ruled out."""
+    if gap.ci is None or gap.ci[0] < -margin <= gap.ci[1]:
+        return None
+    return gap.ci[0] >= -margin
+
+
+def _best_value(ranking: Sequence[Standing]) -> str | None:
+    """An unknown cost is not a low one, so such a judge never wins."""
+    priced = [s for s in ranking if s.within_margin and s.cost_per_1000 is not None]
+    return min(priced, key=lambda s: s.cost_per_1000 or 0).judge if priced else None
+
+
+def _escalation_curves(
+    estimator: Estimator, ranking: Sequence[Standing], measure: str
+) -> list[EscalationCurve]:
+    """For each judge that reports its confidence, beside the best of those it might call on."""
+    judges = estimator.study.judges
+    names = [s.judge for s in ranking if s.agreement.n and judges[s.judge].same_scale]
+    pairs = [
+        (first, second)
+        for place, first in enumerate(names)
+        for second in names
+        if judges[first].given.confidences
+        and not judges[second].given.escalates
+        and (not judges[second].given.confidences or second in names[:place])
+    ]
+    pairs.sort(key=lambda pair: bool(judges[pair[1]].given.confidences))
+    return [
+        EscalationCurve(first, second, _points(estimator, judges[first], judges[second], measure))
+        for first, second in pairs[:_MAX_CURVES]
+    ]
+
+
+def _points(
+    estimator: Estimator, first: Judged, second: Judged, measure: str
+) -> list[EscalationPoint]:
+    """Every point is on the rows that the second judge scored, so that its failures tilt none."""
+    confidence = np.full(len(first.values), -1.0)  # A row with no grade is always escalated.
+    confidence[list(first.given.confidences)] = list(first.given.confidences.values())
+    confidence[~first.scored] = -1
+    seen = confidence[second.scored]
+    # Rounded down to what a user would type after --escalate-below.
+    cuts = np.floor(np.quantile(seen, _ESCALATED_SHARES, method="lower").clip(0) * 10_000) / 10_000
+    alone, points = estimator.judge(second), dict[float, EscalationPoint]()
+    for below in [0.0, *sorted({*cuts.tolist(), ESCALATE_BELOW}), math.nextafter(1, 2)]:
+        sent, share = confidence < below, float((seen < below).mean())
+        if share in points and below != ESCALATE_BELOW:
+            continue
+        values = np.where(sent, second.claimed, first.claimed)
+        rounded = np.where(sent, second.rounded, first.rounded)
+        pairing = estimator.judge(Judged(values, rounded), second.scored)
+        gap = estimator.difference(pairing, alone, measure)
+        if share == 1 and gap.ci:  # This is the second judge itself, on unseen rows too.
+            gap = Figure(0.0, (0.0, 0.0), gap.n)
+        cost = None if None in (first.cost, second.cost) else (first.cost or 0)
+        points[share] = EscalationPoint(
+            round(below, 4),
+            share,
+            estimator.figure(pairing, measure),
+            estimator.figure(pairing, "accuracy"),
+            gap,
+            None if cost is None else cost + share * (second.cost or 0),
+        )
+    return list(points.values())
+
+
+def _slices_by_name(names: Sequence[str]) -> Iterator[tuple[str, Mask]]:
+    """The largest slices in order of name, and then the rest as one."""
+    largest = sorted(name for name, _ in Counter(names).most_common(MAX_SLICES))
+    places = {name: place for place, name in enumerate(largest)}
+    codes = np.array([places.get(name, -1) for name in names])
+    yield from ((name, codes == place) for name, place in places.items())
+    if (codes < 0).any():
+        yield "(all others)", codes < 0
+
+
+def _slices_by_length(study: Study) -> Iterator[tuple[str, Mask]]:
+    """Bands of length that hold about as many labelled rows each."""
+    lengths = study.rows.lengths
+    if lengths is None or not study.judges:
+        return
+    known = lengths[study.labelled & ~np.isnan(lengths)]
+    count = min(len(known) // _LABELS_PER_BAND, _LENGTH_BANDS)
+    if count < 2 or np.ptp(known) == 0:
+        return
+    cuts = np.quantile(known, np.arange(1, count) / count, method="lower")
+    bands = np.searchsorted(np.unique(cuts[cuts < known.max()]), lengths)
+    for band in np.unique(bands[~np.isnan(lengths)]):
+        rows = (bands == band) & ~np.isnan(lengths)
+        yield f"{lengths[rows].min():,.0f} to {lengths[rows].max():,.0f}", rows
+
+
+def _slice_figures(
+    estimator: Estimator, rows: Mask, gradable: Mask, measures: Iterable[str], *, full: bool = True
+) -> SliceFigures:
+    study, judges = estimator.study, dict[str, dict[str, Figure | Figures]]()
+    for name, judge in study.judges.items():
+        judges[name] = {**_figures(estimator, estimator.judge(judge, rows), measures)}
+        if full:
+            judges[name] |= _means(Means(study, rows), judge)
+            judges[name]["consensus"] = _consensus(estimator, judge, rows)
+    humans = _humans(estimator, rows & gradable, measures) if full else {}
+    return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
+
+
+def disagreeing_rows(study: Study, judge: Judged) -> list[int]:
+    """Furthest from the raters first; among equals, those with most labels."""
+    panel = study.panel
+    wrong = panel.mean_by_row(panel.values != judge.rounded[panel.rows])
+    if not judge.same_scale:
+        distance = np.abs(_standard(judge.values) - _standard(panel.means))
+    else:
+        distance = np.abs(judge.values - panel.means) if study.coding.bounds else wrong
+    rows = np.flatnonzero(judge.scored & (wrong > 0) & (distance > 1e-9))
+    return list(rows[np.lexsort((-panel.counts[rows], -distance[rows]))].tolist())
+
+
+def disagreements(study: Study, judge: Judged, most: int = DISAGREEMENTS) -> list[Disagreement]:
+    panel, coding, worst = study.panel, study.coding, disagreeing_rows(study, judge)[:most]
+    texts, found = study.rows.describe(worst), []
+    for row in worst:
+        at = slice(*np.searchsorted(panel.rows, [row, row + 1]))
+        labels = zip(panel.raters[at].tolist(), panel.values[at].tolist(), strict=True)
+        given = {study.raters[rater]: coding.name(value) for rater, value in labels}
+        value = float(judge.values[row])
+        grade = coding.name(value) if judge.same_scale else f"{value:.4g}"
+        found.append(Disagreement(texts[row], grade, given, judge.given.reasons.get(row)))
+    return found
+
+
+def _standard(values: Floats) -> Floats:
+    return np.asarray((values - np.nanmean(values)) / (np.nanstd(values) or 1))

@@ -1,0 +1,204 @@
+"""The plots of a calibration. Each has a sentence that stands in for it as text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from judgekit.analysis.calibration.findings import (
+    TITLES,
+    Analysis,
+    EscalationCurve,
+    SliceFigures,
+    Standing,
+    measure_name,
+    price,
+    ranged,
+)
+from judgekit.analysis.calibration.study import Study
+from judgekit.core.types import Figure
+from judgekit.reports import Plot, dollars
+from judgekit.stats.intervals import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WIDTH = 4.8
+_MOST_CLASSES = 12
+
+
+def plots(study: Study, findings: Analysis) -> Iterator[Plot]:
+    best, measure = findings.best, findings.measure
+    if best is None:
+        return
+    table, names = findings.judges[best].confusion, list(study.coding.names.values())
+    if table is not None and len(names) <= _MOST_CLASSES:
+        yield _confusion(best, table, names)
+    ranked = [s for s in findings.ranking if s.agreement.value is not None]
+    if ranked:
+        yield _against_raters(findings, [s.judge for s in ranked])
+    if len(priced := [s for s in ranked if s.cost_per_1000 is not None]) > 1:
+        yield _against_cost(findings, priced, study.options.margin)
+    yield from (_escalation(curve, measure) for curve in findings.useful_escalation)
+    length = "length of a less b" if study.coding.pairwise else "length"
+    cuts = [
+        (length, findings.by_length, "Characters"),
+        *((c, p, "") for c, p in findings.by.items()),
+    ]
+    for title, parts, axis in cuts:
+        yield from _errors(study, best, title, parts, axis)
+
+
+def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
+    def draw(axes: "Axes") -> None:
+        # Shaded within each line, so that a rare class can be read beside a common one.
+        shade = table / np.maximum(table.sum(axis=1, keepdims=True), 1e-12)
+        axes.pcolormesh(shade, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+        for (line, column), share in np.ndenumerate(table):
+            text = "" if not share else f"{share:.0%}" if share >= 0.005 else "<1%"
+            ink = "white" if shade[line, column] > 0.55 else "black"
+            axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=ink)
+        ticks, labels = np.arange(len(names)) + 0.5, [_short(name, 16) for name in names]
+        axes.set_xticks(ticks, labels, rotation=35 if sum(map(len, labels)) > 40 else 0)
+        axes.set_yticks(ticks, labels)
+        axes.set(xlabel=_short(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False)
+        axes.tick_params(length=0)
+
+    wrong = table * (1 - np.eye(len(names)))
+    line, column = divmod(int(wrong.argmax()), len(names))
+    summary = f"{judge} matches every label."
+    if wrong.any():
+        summary = (
+            f"As shares of all labels. The commonest error of {judge} is to say {names[column]} "
+            f"where a rater says {names[line]} ({wrong.max():.0%})."
+        )
+    return Plot("Confusion matrix", summary, draw)
+
+
+def _dots(axes: "Axes", figures: Mapping[str, Figure]) -> None:
+    for place, figure in enumerate(figures.values()):
+        if figure.ci:
+            axes.plot(figure.ci, [place, place], color="C0")
+        axes.plot([figure.value or 0], [place], "o", color="C0", clip_on=False, zorder=3)
+    axes.set_yticks(range(len(figures)), [_short(name) for name in figures])
+    axes.set_ylim(len(figures) - 0.4, -0.6)
+    axes.grid(axis="x", alpha=0.25)
+
+
+def _size(lines: int) -> tuple[float, float]:
+    return _WIDTH, max(3.3, 0.9 + 0.22 * lines)
+
+
+def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
+    measure, humans = findings.measure, findings.humans[findings.measure]
+    figures = {name: findings.judges[name].figures[measure] for name in names}
+
+    def draw(axes: "Axes") -> None:
+        if humans.value is not None:
+            label = "Raters with each other"
+            axes.axvspan(
+                *(humans.ci or [humans.value] * 2), color="C2", alpha=0.2, lw=0, label=label
+            )
+            axes.axvline(humans.value, color="C2", lw=1)
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+        _dots(axes, figures)
+        axes.set(xlabel=TITLES[measure], xlim=(min(axes.get_xlim()[0], 0), 1.02))
+
+    band = f"the raters reach {ranged(humans)} with each other"
+    band = band if humans.value is not None else "there is no figure for raters with each other"
+    summary = f"{names[0]} has a {measure_name(measure)} of {ranged(figures[names[0]])}; {band}."
+    return Plot("Judges beside the raters", summary, draw, _size(len(names)))
+
+
+def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float) -> Plot:
+    def draw(axes: "Axes") -> None:
+        for standing in priced:
+            figure, cost = standing.agreement, standing.cost_per_1000 or 0
+            label = _short(standing.judge, 22)
+            marker = "*" if standing.judge == findings.best_value else "o"
+            (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=12 if marker == "*" else 6)
+            dot.set_label(label.lstrip("_"))
+            axes.plot([cost, cost], figure.ci or [figure.value or 0] * 2, color=dot.get_color())
+        axes.axhline(
+            (findings.ranking[0].agreement.value or 0) - margin,
+            color="grey",
+            ls=":",
+            label=f"The best less {margin:g}",
+        )
+        costs = sorted({s.cost_per_1000 for s in priced if s.cost_per_1000})
+        if len(costs) > 1 and costs[-1] > 10 * costs[0]:
+            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(costs[0])), linscale=0.6)
+            axes.autoscale_view()
+        axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
+        axes.set(xlabel="Cost of 1,000 rows", ylabel=TITLES[findings.measure])
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+
+    summary = f"No judge of known cost is shown to be within {margin:g} of the best."
+    for standing in (s for s in priced if s.judge == findings.best_value):
+        summary = (
+            f"{standing.judge} ({price(standing.cost_per_1000)}) is the cheapest that is shown to "
+            f"be within {margin:g} of the best."
+        )
+    return Plot("Agreement against cost", summary, draw)
+
+
+def _escalation(curve: EscalationCurve, measure: str) -> Plot:
+    points = [point for point in curve.points if point.agreement.value is not None]
+
+    def draw(axes: "Axes") -> None:
+        shares, values = [p.share for p in points], [p.agreement.value or 0 for p in points]
+        ends = np.array([p.agreement.ci or (np.nan, np.nan) for p in points]).reshape(-1, 2)
+        axes.fill_between(shares, ends[:, 0], ends[:, 1], alpha=0.18, lw=0)
+        axes.plot(shares, values, "o-", ms=4, label=f"First {_short(curve.first, 18)}")
+        for value in values[-1:]:
+            axes.axhline(value, color="C1", ls="--", lw=1, label=f"Only {_short(curve.second, 18)}")
+        axes.xaxis.set_major_formatter("{x:.0%}")
+        axes.set(xlabel="Share of rows escalated", ylabel=TITLES[measure])
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+
+    summary = "The agreement is undefined."
+    if (point := curve.enough) is not None:
+        sent = f"with {point.share:.0%} of the rows escalated" if point.share else "unaided"
+        summary = f"{curve.first} reaches the {measure_name(measure)} of {curve.second} {sent}."
+        if point.share == 1:
+            summary = f"{curve.first} falls short of {curve.second} unless every row is escalated."
+    return Plot("Agreement against the share escalated", summary, draw)
+
+
+def _errors(
+    study: Study, judge: str, title: str, parts: Mapping[str, SliceFigures], axis: str
+) -> Iterator[Plot]:
+    nominal = study.coding.level == "nominal"
+    found = {
+        name: part.figure(judge, "accuracy" if nominal else "mae") for name, part in parts.items()
+    }
+    errors = {n: _missed(f) if nominal else f for n, f in found.items() if f.value is not None}
+    if len(errors) < 2:
+        return
+    spec, label = (".0%", "Labels missed") if nominal else (".2f", TITLES["mae"])
+    worst = max(errors, key=lambda name: errors[name].value or 0)
+
+    def draw(axes: "Axes") -> None:
+        _dots(axes, errors)
+        axes.xaxis.set_major_formatter(partial(_tick, spec))
+        axes.set(xlabel=f"{label}, {_short(judge)}", ylabel=axis, xlim=(0, None))
+
+    where = f"{worst} {axis.lower()}".strip()
+    summary = f"{label} by {judge}: highest for {where}, at {ranged(errors[worst], spec)}."
+    yield Plot(f"Error by {title}", summary, draw, _size(len(errors)))
+
+
+def _tick(spec: str, value: float, _: int) -> str:
+    return f"{100 * value:g}%" if spec.endswith("%") else f"{value:g}"
+
+
+def _missed(accuracy: Figure) -> Figure:
+    ends = accuracy.ci and (1 - accuracy.ci[1], 1 - accuracy.ci[0])
+    return Figure(1 - (accuracy.value or 0), ends, accuracy.n)
+
+
+def _short(name: str, width: int = 24) -> str:
+    """A name that fits beside an axis. Models differ at both ends, so the middle goes."""
+    name = " ".join(name.partition("@http")[0].split())
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[1 - width // 2 :]}"

@@ -1,0 +1,219 @@
+"""The report of a diff."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from judgekit.analysis.difference.difference import Difference, Grade
+from judgekit.analysis.difference.pairing import PairedSides
+from judgekit.core.types import NoGrade
+from judgekit.reports import (
+    NO_GRADE_WORDS,
+    Bars,
+    Block,
+    Cell,
+    Note,
+    Plot,
+    Report,
+    RowView,
+    Table,
+    Tile,
+    Tiles,
+    counted,
+    first_of,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TONES: dict[str, Literal["bad", "warning", "good", "plain"]] = {
+    "worse": "bad",
+    "inconclusive": "warning",
+    "rose": "plain",
+    "fell": "plain",
+}
+_FEW = 20
+_ROWS_SHOWN = 2000
+
+
+def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
+    """A `page` adds warnings, a plot and the changed rows."""
+    several = diff.headline not in diff.metrics.values()
+    blocks: list[Block] = [_overall(diff) if several else _verdict(diff.headline)]
+    if page and diff.objections:
+        blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
+    blocks += [Note(warning, "warning") for warning in diff.warnings if page]
+    blocks += _several(diff) if several else _one(diff.headline)
+    blocks += _side_notes(diff, several=several)
+    blocks += [
+        Note(
+            f"The figures for {name} are what people would say, estimated from their labels. "
+            f"By the judge alone, the difference is {each.by_judge:+.3f}.",
+            "muted",
+        )
+        for name, each in diff.metrics.items()
+        if each.labelled
+    ]
+    names = list(diff.metrics) if several else list(diff.metrics)[:1]
+    for column, slices in diff.by.items():
+        rows: list[list[Cell]] = [
+            [value, *(found[name].figure for name in names), found[names[0]].n]
+            for value, found in slices.items()
+        ]
+        headings = names if several else ["New − old"]
+        blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
+    if page:
+        blocks += [*_plot(diff, names), _changed_rows(diff, names)]
+    return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict())
+
+
+def _side_notes(diff: PairedSides, *, several: bool) -> Iterator[Block]:
+    for name, each in diff.metrics.items():
+        before, after = each.inapplicable
+        if before.value or after.value:
+            rise = (
+                " That rise is more than chance, so the verdict is worse." if each.says_less else ""
+            )
+            yield Note(
+                f"The share of rows with nothing for {name} to grade is {before:.2f} in the old "
+                f"and {after:.2f} in the new. They are in no mean.{rise}",
+                "plain" if each.says_less else "muted",
+            )
+        if each.better == "unstated" and (several or each is diff.headline):
+            yield Note(
+                f"The rubric does not say whether more or less {name} is better. To have that "
+                f"judged, add --lower {name} or --higher {name}.",
+                "muted",
+            )
+
+
+def _one(difference: Difference) -> Iterator[Block]:
+    scored = difference.by_judge.n
+    grouped = f", in {counted(difference.groups, 'group')}" if difference.groups < scored else ""
+    same = scored - difference.improved - difference.worsened
+    yield Tiles(
+        [
+            Tile.of("New − old", difference.figure),
+            Tile.of("Old", difference.means[0]),
+            Tile.of("New", difference.means[1]),
+            Tile("Paired", f"{scored:,} of {difference.n:,}", f"rows in both{grouped}"),
+        ]
+    )
+    up, down = ("rose", "fell") if difference.better == "unstated" else ("improved", "worsened")
+    if scored:
+        yield Bars("Rows", [(up, difference.improved), ("same", same), (down, difference.worsened)])
+    changed = difference.improved + difference.worsened
+    if changed and min(changed, difference.groups) <= _FEW and difference.exact_p is not None:
+        few = "rows changed" if changed <= difference.groups else "groups"
+        exact = f"an exact sign-flip test gives p = {difference.exact_p:.2g}"
+        yield Note(f"With so few {few}, {exact}, and the interval allows for it.", "muted")
+
+
+def _overall(diff: PairedSides) -> Note:
+    by_verdict: dict[str, list[str]] = {diff.verdict: []}
+    for name, difference in diff.metrics.items():
+        by_verdict.setdefault(difference.verdict, []).append(name)
+    text = " ".join(
+        f"{found.capitalize()}: {', '.join(names)}." for found, names in by_verdict.items()
+    )
+    return Note(text, _TONES.get(diff.verdict, "good"))
+
+
+def _several(diff: PairedSides) -> Iterator[Block]:
+    rows: list[list[Cell]] = [
+        [name, each.verdict, each.figure, *each.means, each.figure.n]
+        for name, each in diff.metrics.items()
+    ]
+    yield Table(["Metric", "Verdict", "New − old", "Old", "New", "Rows"], rows, main=True)
+    level = next(iter(diff.metrics.values())).level
+    yield Note(
+        f"Each difference has a {100 * level:.3g}% interval, so that all hold together at 95%.",
+        "muted",
+    )
+
+
+def _verdict(difference: Difference) -> Note:
+    margin, (low, high) = difference.margin, difference.figure.ci or (0, 0)
+    lost = low > 0 if difference.lower_is_better else high < 0
+    if difference.says_less:
+        return Note("Worse: the new answers more often say nothing that can be graded.", "bad")
+    match difference.verdict:
+        case "rose" | "fell":
+            return Note(f"The mean {difference.verdict} by more than chance.")
+        case "better":
+            return Note("Better: the new answers beat the old by more than chance.", "good")
+        case "worse":
+            beyond = f"the margin of {margin:g}" if margin else "chance"
+            return Note(f"Worse: the new answers lose to the old by more than {beyond}.", "bad")
+        case "not worse":
+            loss = "there is a loss, but it is" if lost else "any loss is"
+            return Note(f"Not worse: {loss} within the margin of {margin:g}.", "good")
+    doubt = "these rows do not show which side is ahead"
+    if difference.better == "unstated":
+        doubt = "these rows do not show whether the mean rose or fell"
+    if margin:
+        doubt = f"these rows neither show nor rule out a loss of more than {margin:g}"
+    return Note(f"Inconclusive: {doubt}. {difference.what_would_settle()}", "warning")
+
+
+def _plot(diff: PairedSides, names: Sequence[str]) -> Iterator[Block]:
+    shown = {name: diff.metrics[name] for name in names if diff.metrics[name].figure.ci}
+
+    def draw(axes: "Axes") -> None:
+        axes.axvline(0, color="#888888")
+        for place, each in enumerate(shown.values()):
+            if each.margin:
+                limit = each.margin if each.lower_is_better else -each.margin
+                label = "margin" if place == 0 else None
+                axes.plot([limit] * 2, [place - 0.5, place + 0.5], ":", color="C1", label=label)
+                axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+            axes.plot(each.figure.ci or (), [place, place], color="C0", linewidth=2.5)
+            axes.plot([each.figure.value or 0], [place], "o", color="C0")
+        axes.set_yticks(range(len(shown)), [name[:24] for name in shown])
+        axes.set(xlabel="New − old", ylim=(len(shown) - 0.5, -0.5))
+        axes.spines["left"].set_visible(False)
+
+    if shown:
+        summary = "; ".join(f"{name}: {each.figure:+.3f}" for name, each in shown.items())
+        yield Plot("The difference", f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
+
+
+def _shown(grade: Grade) -> str:
+    return NO_GRADE_WORDS[grade] if isinstance(grade, NoGrade) else f"{grade:.4g}"
+
+
+def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
+    changed = []
+    for name in names:
+        difference = diff.metrics[name]
+        shares = difference.gains / (difference.bounds[1] - difference.bounds[0])
+        changed += [(shares[row], row, name) for row in np.flatnonzero(np.nan_to_num(shares))]
+        changed += [(-1.0, row, name) for row in np.flatnonzero(difference.fell_silent)]
+    records: list[dict[str, Cell]] = []
+    for _, row, name in sorted(changed)[:_ROWS_SHOWN]:
+        key, (before, after, _) = diff.ids[row], diff.pairs[name]
+        old, new = diff.old.rows[key], diff.new.rows[key]
+        records.append(
+            {
+                "Id": key,
+                "Metric": name * (len(names) > 1),
+                "Grade": f"{_shown(before.grade(key))} → {_shown(after.grade(key))}",
+                "Question": new.question or old.question,
+                "Reference": new.reference or old.reference,
+                "Old answer": old.prediction,
+                "New answer": new.prediction,
+                "Reason for the new grade": after.reasons.get(key),
+            }
+        )
+    directed = all(diff.metrics[name].better != "unstated" for name in names)
+    heading = "Rows that changed, greatest loss first" if directed else "Rows that changed"
+    title = first_of(heading, len(records), len(changed))
+
+    def views() -> Iterator[Sequence[RowView]]:
+        keys = [diff.ids[row] for _, row, _ in sorted(changed)[:_ROWS_SHOWN]]
+        old, new = diff.old.views(set(keys)), diff.new.views(set(keys))
+        return ((old[key], new[key]) for key in keys)
+
+    return replace(Table.of_records(records, title), views=views)

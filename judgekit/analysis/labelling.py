@@ -1,0 +1,227 @@
+"""A blind sheet of the rows most worth labelling."""
+
+import math
+import os
+import shlex
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, NoGrade, Unscored, Verdict, digest
+from judgekit.datasets import (
+    SHEET_SUFFIXES,
+    FileKind,
+    as_text,
+    check_outputs,
+    check_replaceable,
+    fold,
+    is_chat,
+    kind_of,
+    list_in_cell,
+    no_picture,
+    read_chat,
+    write_sheet,
+)
+from judgekit.reports import Note, Report
+from judgekit.results import JobResult, ResultsFile, ResultsWriter
+from judgekit.results.labels import KEY_COLUMN, NOTES, RowNames, SheetKey, holds_labels, read_label
+from judgekit.stats.intervals import Floats
+from judgekit.stats.sampling import draw_sample, inclusion_probabilities
+
+_GRADE_BANDS = 10
+# A rater reads the background first and the answer last.
+_FIRST, _LAST = ("history", "context"), ("question", "reference", "focus_points", "checklist")
+_SHOWN = (
+    *_FIRST,
+    *(name for name in CASE_FIELDS if name not in (*_FIRST, *_LAST, *ANSWER_FIELDS, "ability")),
+    *_LAST,
+)
+
+
+class LabelSheetJob:
+    """Rows come in random order, so a sheet that is filled only part of the way is still fair."""
+
+    def __init__(
+        self,
+        file: ResultsFile,
+        path: Path,
+        *,
+        metric: str | None,
+        size: int,
+        raters: Sequence[str],
+        show: Sequence[str],
+        seed: int,
+    ) -> None:
+        self._file, self._path, self._size, self._raters, self._seed = (
+            file,
+            path,
+            size,
+            raters,
+            seed,
+        )
+        self._metric, self.inputs = file.metric(metric), [file.path]
+        self._shown = self._shown_columns(show)
+        check_outputs([path], self.inputs)
+        self._check()
+
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        file, path, metric = self._file, self._path, self._metric
+        verdicts, names, namer = [], [], RowNames()
+        for row in file.rows():
+            names.append(namer.name(row.id, file.answers(row.source)))
+            verdicts.append(gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
+        chances = inclusion_probabilities(doubt_of(verdicts), self._size)
+        order = draw_sample(chances, np.random.default_rng(self._seed)).tolist()
+        key = SheetKey(
+            row="",
+            draw=digest(self._seed, self._size, chances.sum(), chances.std())[:4],
+            chance=1,
+            results=Path(os.path.relpath(file.path.resolve(), path.resolve().parent)).as_posix(),
+            raters=SheetKey.marks(self._raters),
+            metric=metric.name if metric and len(file.metrics) > 1 else "",
+        )
+        lines = {index: list[str]() for index in order}
+        for index, row in enumerate(file.rows()):
+            if index in lines:
+                texts = [_readable(row.source.get(column)) for column in self._shown.values()]
+                own = key._replace(row=names[index], chance=float(chances[index]))
+                lines[index] = [row.id, *texts, *[""] * len(self._raters), "", str(own)]
+        columns = ["id", *self._shown, *self._raters, NOTES, KEY_COLUMN]
+        write_sheet(path, columns, lines.values())
+        data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
+        title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
+        notes = [Note(self._next_step())]
+        if metric:
+            unscored = Unscored.of(each.no_grade for each in verdicts)
+            data |= unscored.to_dict()
+            if any(unscored):
+                notes.append(Note(f"Of all the rows, {unscored}.", "muted"))
+        return JobResult(report=Report(title, notes, data))
+
+    def _next_step(self) -> str:
+        metric, levels = self._metric, ""
+        if metric and (scale := metric.scale):
+            levels = ", ".join(level.label for level in scale.levels if level.label) or str(scale)
+            if (rubric := self._file.builtin_rubric(metric)) and rubric.parts:
+                levels = "a share from 0 to 1, or pass or fail for the whole row"
+        subject = f" for {metric.name}" if metric and len(self._file.metrics) > 1 else ""
+        return (
+            f"Fill in {' and '.join(self._raters)}{subject}{f' ({levels})' if levels else ''}, "
+            f"from the top down. Then run: judgekit calibrate {shlex.quote(str(self._path))}"
+        )
+
+    def _shown_columns(self, show: Sequence[str]) -> dict[str, str]:
+        """Only what the judge saw. Any other column may hold a grade, or name the system."""
+        file, rubric = self._file, self._file.builtin_rubric(self._metric)
+        extra = [file.table.column(name, "--show") for name in show]
+        extra += filter(None, map(file.find, rubric.columns if rubric else ()))
+        shown = {field: file.fields[field] for field in _SHOWN if field in file.fields}
+        answers = {field: file.fields[field] for field in ANSWER_FIELDS if field in file.fields}
+        if file.answers_in_chat:
+            answers = {"messages": shown.pop("history")}
+        already = ("id", *shown.values(), *answers.values())
+        return shown | {column: column for column in extra if column not in already} | answers
+
+    def _check(self) -> None:
+        source, path, shown = self._file, self._path, self._shown
+        if source.is_sheet:
+            raise DataError(
+                f"{source.path} is a sheet already. Name the results that it was made from."
+            )
+        if path.suffix.lower() not in SHEET_SUFFIXES:
+            raise UsageError(f"{path} is not a sheet's name. End it in .csv, .tsv or .xlsx.")
+        if not shown:
+            raise DataError(
+                f"{source.path} has no text for a rater to read. Its columns are "
+                f"{', '.join(source.table.columns)}. Choose with --column prediction=NAME or "
+                "--show."
+            )
+        if telling := [
+            column
+            for column in shown
+            if column in source.table.columns and column not in source.input_columns
+        ]:
+            raise UsageError(f"{telling[0]!r} is part of the verdict, which raters must not see.")
+        taken = {*map(fold, ("id", NOTES, KEY_COLUMN, *shown))}
+        # `calibrate` finds the raters' columns by their not being in the results.
+        taken |= {f for f in map(fold, source.table.columns) if not f.startswith("human")}
+        for name in self._raters:
+            if fold(name) in taken or not name.strip():
+                raise UsageError(
+                    f"A rater cannot be called {name!r}: the name is taken. Use another."
+                )
+            taken.add(fold(name))
+        check_replaceable(path, FileKind.SHEET)
+        given = [column for column in source.input_columns if not holds_labels(column)]
+        if kind_of(path) and _is_filled(ResultsFile.open(path, {}), [*shown, *given]):
+            raise UsageError(f"{path} already holds labels. Choose another name with --out.")
+
+
+def _is_filled(sheet: ResultsFile, shown: Collection[str]) -> bool:
+    """Whether anyone has written in it. They may have used the notes, or a column of their own."""
+    own = [c for c in sheet.table.columns if c not in ("id", KEY_COLUMN, *shown, *CASE_FIELDS)]
+    return any(read_label(row.values.get(c)) is not None for row in sheet.table for c in own)
+
+
+class Gist(NamedTuple):
+    """What a verdict says about how much its row needs a label. NaN stands for none."""
+
+    value: float
+    confidence: float
+    split: bool
+    """Whether the judge was at odds with itself."""
+    no_grade: NoGrade | None
+
+
+def gist(verdict: Verdict) -> Gist:
+    split = bool(verdict.spread) or len({order.label for order in verdict.orders}) > 1
+    value, confidence = (math.nan if v is None else v for v in (verdict.value, verdict.confidence))
+    return Gist(value, confidence, split, verdict.no_grade)
+
+
+def doubt_of(verdicts: Sequence[Gist]) -> Floats:
+    """A guess at the standard deviation of the judge's error on each row, from 0 to 1.
+
+    A poor guess costs precision and never bias, because each row's chance is recorded. A row with
+    nothing to grade has no doubt. It keeps the least chance that any row has, since the labels
+    may later check a judge that does grade it.
+    """
+    gradable = np.array([each.no_grade in (None, NoGrade.JUDGE_FAILED) for each in verdicts])
+    return np.where(gradable, _doubt_of_grades(verdicts), 0.0)
+
+
+def _doubt_of_grades(verdicts: Sequence[Gist]) -> Floats:
+    """It is greatest for a row that has no grade, or on which the judge was split."""
+    values = np.array([each.value for each in verdicts], float)
+    confidence = np.array([each.confidence for each in verdicts], float)
+    split = np.array([each.split for each in verdicts], bool)
+    scored = ~np.isnan(values)
+    if not scored.any():
+        return np.ones(len(values))
+    low, span = values[scored].min(), np.ptp(values[scored]) or 1
+    bands = np.where(scored, ((values - low) / span * _GRADE_BANDS).round(), -1).tolist()
+    counts = Counter(bands)
+    # A rare grade is more often wrong, and agreement cannot be measured without some of it.
+    rarity = np.array([counts[band] for band in bands]) ** -0.5
+    doubt = 0.7 * rarity / rarity[scored].max() if len(counts) > 1 else np.full(len(values), 0.7)
+    unsure = 2 * np.sqrt((confidence * (1 - confidence)).clip(0))
+    doubt = np.where(np.isnan(confidence), doubt, (doubt + unsure) / 2)
+    return np.where(scored & ~split, doubt, 1.0)
+
+
+def _readable(cell: object) -> str:
+    """A chat reads as a dialogue, and a list of texts goes a line or a paragraph each."""
+    items = list_in_cell(cell) if isinstance(cell, str) else cell
+    if is_chat(items):
+        with suppress(DataError):
+            chat = read_chat(items, no_picture)
+            lines = (f"{m.role}: {m.transcript}{' [picture]' * len(m.images)}" for m in chat)
+            return "\n\n".join(lines)
+    if isinstance(items, list) and all(isinstance(item, str) for item in items):
+        return ("\n\n" if any("\n" in item for item in items) else "\n").join(items)
+    return as_text(cell) or ""

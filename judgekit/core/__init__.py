@@ -1,0 +1,1 @@
+"""The types, options and errors that every other package uses."""

@@ -1,0 +1,461 @@
+"""Every option, declared once.
+
+A field of one of these records is at once a flag, a Python keyword and a setting of the pytest
+marker. Its annotation holds its type, its limits and its help. `--help` imports this module, so
+pydantic is loaded only when there is a value to check.
+"""
+
+import inspect
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from importlib.util import find_spec
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+)
+
+from annotated_types import Ge, Gt, Le, Lt
+
+from judgekit.core.errors import UsageError, excerpt, suggest
+
+Count = Annotated[int, Ge(1)]
+Amount = Annotated[float, Ge(0)]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+ESCALATE_BELOW = 0.8
+ESCALATION = ("escalate", "escalate_below")
+CONVEVAL = ("use_focus_points", "use_turn_judgements")
+NOT_FOR_BENCHMARKS = (*ESCALATION, *CONVEVAL, "swap")
+"""The judge's options that a benchmark sets itself."""
+
+_HEADER_ADVICE = (
+    "A header is a name and one line of ASCII, as in --header 'X-Team: evals' or "
+    "headers={'X-Team': 'evals'}."
+)
+
+# Plainer than pydantic's own. Every option with an upper limit starts at 0.
+_WORDING = {
+    "greater_than_equal": "{ge:g} or more",
+    "less_than": "between 0 and {lt:g}",
+    "less_than_equal": "a share between 0 and {le:g}",
+    "literal_error": "{expected}",
+    "too_long": "{max_length} values",
+    **dict.fromkeys(("int_parsing", "int_from_float", "int_type"), "a whole number"),
+    **dict.fromkeys(("float_parsing", "float_type"), "a number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "true or false"),
+    **dict.fromkeys(("missing", "tuple_type"), "a pair of numbers"),
+}
+
+
+class OptionError(UsageError):
+    """A value that does not fit. The command line says the same of the option's flag."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"{self.name} must be {self.problem}."
+
+
+class Option(NamedTuple):
+    """How an option is offered. A plain string in an annotation stands for `Option(help)`."""
+
+    help: str
+    metavar: str | None = None
+    flag: str | None = ""
+    """Its flag, if that does not follow from its name. None if it has no flag."""
+    parse: Callable[[list[str]], object] | None = None
+    """Makes its value from the texts of a flag that may be repeated."""
+    keyword: bool = True
+    marker: bool = True
+
+
+class Declared(NamedTuple):
+    name: str
+    hint: Any
+    default: Any
+    option: Option
+
+    @property
+    def flag(self) -> str:
+        return (
+            self.option.flag or f"--{'no-' * (self.default is True)}{self.name.replace('_', '-')}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A record whose values are checked against their annotations when it is made."""
+
+    def __post_init__(self) -> None:
+        for name, hint, default, _ in declared(type(self)):
+            value = getattr(self, name)
+            if hint is Any or (type(value) is type(default) and value == default):
+                continue
+            if get_origin(hint) is tuple and not isinstance(value, list | tuple | range):
+                value = [value]
+            object.__setattr__(self, name, checked(name, value, hint))
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        return [each.name for each in declared(cls) if each.option.keyword]
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any], **more: Any) -> Self:
+        """The record made from those keywords that are its own. None stands for the default."""
+        own = {name: given[name] for name in cls.keywords() if name in given}
+        return cls(**{name: value for name, value in own.items() if value is not None} | more)
+
+
+def declared(record: type[Options]) -> list[Declared]:
+    found = []
+    for each in fields(record):
+        hint, *limits, option = get_args(each.type)
+        default = each.default_factory() if callable(each.default_factory) else each.default
+        option = Option(option) if isinstance(option, str) else option
+        found.append(
+            Declared(each.name, Annotated[hint, *limits] if limits else hint, default, option)
+        )
+    return found
+
+
+def checked(name: str, value: object, hint: Any) -> Any:
+    """The value as the type `hint`. Raises UsageError, naming the option, if it does not fit.
+
+    >>> checked("limit", 0, Count)
+    Traceback (most recent call last):
+    judgekit.core.options.OptionError: limit must be 1 or more, not 0.
+    """
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(hint).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[-1]
+        wanted = problem["msg"].removeprefix("Input should be ").replace("a valid", "a")
+        if problem["type"] in _WORDING:
+            wanted = _WORDING[problem["type"]].format(**problem.get("ctx", {})).replace("'", "")
+        raise OptionError(name, f"{wanted}, not {excerpt(problem['input'])}") from None
+
+
+@cache
+def _adapter(hint: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(hint, config={"coerce_numbers_to_str": True, "allow_inf_nan": False})
+
+
+def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> None:
+    """`what` opens the message, as in "There is no keyword"."""
+    names = list(known)
+    if unknown := [name for name in given if name not in names]:
+        raise UsageError(
+            f"{what} {unknown[0]!r}.{suggest(unknown[0], names)} Choose from {', '.join(names)}."
+        )
+
+
+def with_keywords(*records: type[Options], **more: object) -> Callable[[Function], Function]:
+    """Show the keywords behind a function's `**options` to `help` and to editors."""
+    defaults = more | {
+        each.name: each.default for r in records for each in declared(r) if each.option.keyword
+    }
+
+    def document(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+            for name, default in defaults.items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=[*own, *added, rest])  # type: ignore[attr-defined]
+        return function
+
+    return document
+
+
+def pairs(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
+    """The names and values of a repeated flag such as `--map good=1`."""
+    found = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        if not name.strip():
+            raise UsageError(f"{flag} takes a pair, as in {example}, not {text!r}.")
+        found[name.strip()] = value.strip()
+    return found
+
+
+def default_judge() -> str | None:
+    """The judge that the environment names, if any."""
+    return os.environ.get("JUDGEKIT_JUDGE", "").strip() or None
+
+
+def parse_params(texts: list[str]) -> dict[str, Any]:
+    """
+    >>> parse_params(["seed=7", "effort=low", 'kwargs={"think": false}'])
+    {'seed': 7, 'effort': 'low', 'kwargs': {'think': False}}
+    """
+    params = {}
+    for text in texts:
+        name, equals, value = map(str.strip, text.partition("="))
+        if not (name and equals):
+            raise UsageError(f"A param is KEY=VALUE, as in reasoning_effort=low, not {text!r}.")
+        try:
+            params[name] = json.loads(value, parse_constant=str)
+        except ValueError:
+            params[name] = value
+    return params
+
+
+def parse_headers(texts: list[str]) -> dict[str, str]:
+    found = [re.split("[:=]", text, maxsplit=1) for text in texts]
+    if any(len(pair) < 2 for pair in found):
+        raise UsageError(_HEADER_ADVICE)
+    return {name.strip(): value for name, value in found}
+
+
+def _checked_headers(headers: object) -> dict[str, str]:
+    """Not left to pydantic, whose complaint would quote a value that may be a secret."""
+    if isinstance(headers, Mapping) and all(
+        isinstance(value, str | int)
+        and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", str(name), re.ASCII)
+        and re.fullmatch("[ -~]*", str(value).strip())
+        for name, value in headers.items()
+    ):
+        return {str(name): str(value).strip() for name, value in headers.items()}
+    raise UsageError(_HEADER_ADVICE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeOptions(Options):
+    """Everything that can change a grade, apart from the rubric and the case."""
+
+    judge: Annotated[
+        Any,
+        Option(
+            "local, lexical, a litellm model, or openai/NAME@URL.",
+            "MODEL",
+            parse=list,
+            marker=False,
+        ),
+    ] = None
+    api_base: Annotated[str | None, Option("The judge's endpoint.", "URL")] = None
+    api_key_env: Annotated[
+        str | None, Option("The variable that holds the judge's key.", "VARIABLE")
+    ] = None
+    temperature: Annotated[
+        Amount | None, Option("The judge's temperature: 0, or 1 with --repeats.", "T")
+    ] = None
+    max_tokens: Annotated[
+        Count | None, Option("The first limit on the length of the judge's reply.", "N")
+    ] = None
+    params: Annotated[
+        dict[str, Any] | None,
+        Option(
+            "A setting of the judge's provider. JSON is read.", "KEY=VALUE", "--param", parse_params
+        ),
+    ] = None
+    headers: Annotated[
+        Any, Option("An HTTP header for the judge's host.", "NAME:VALUE", "--header", parse_headers)
+    ] = field(default=None, repr=False)
+    repeats: Annotated[Count, Option("Samples of each judge, as a jury.", "N")] = 1
+    weighted: Annotated[bool, "Weight each grade by its token probabilities."] = False
+    escalate: Annotated[
+        Any, Option("Send the rows that the local judge is unsure of to this one.", "MODEL")
+    ] = None
+    # A whole number stays one, because it is part of the judge's fingerprint.
+    escalate_below: Annotated[
+        int | float, Ge(0), Le(1), Option("The confidence under which a row is unsure.", "P")
+    ] = ESCALATE_BELOW
+    swap: Annotated[bool, "Ask once, in the given order."] = True
+    use_focus_points: Annotated[
+        bool, Option("ConvEval: withhold the focus points.", flag="--no-focus-points")
+    ] = True
+    use_turn_judgements: Annotated[
+        bool,
+        Option("ConvEval: withhold them from the overall judge.", flag="--no-turn-judgements"),
+    ] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.headers is not None:
+            object.__setattr__(self, "headers", _checked_headers(self.headers))
+        if self.escalate is None and self.escalate_below != ESCALATE_BELOW:
+            raise UsageError("escalate_below needs a second judge. Name it with --escalate.")
+
+
+def _prices(texts: list[str]) -> dict[str, tuple[float, float]]:
+    prices = {}
+    for text in texts:
+        model, _, amounts = text.rpartition("=")
+        try:
+            read, written = map(float, amounts.split(","))
+        except ValueError:
+            raise UsageError(
+                f"--price takes dollars per million input and output tokens, as in 0.5,1.5 or "
+                f"openai/house=0.5,1.5, not {text!r}."
+            ) from None
+        prices[model or "*"] = read, written
+    return prices
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallOptions(Options):
+    """How a run makes its calls. Nothing here can change a reply, so none is in a cache key."""
+
+    concurrency: Annotated[Count, Option("Calls in flight to each model.", "N")] = 16
+    cache: Annotated[
+        bool | str | os.PathLike[str], Option("Neither read nor fill the cache.", marker=False)
+    ] = True
+    """True for the user's cache, False for none, or the folder of another."""
+    dry_run: Annotated[
+        bool,
+        Option("Show a prompt and the estimated cost. Call nothing.", keyword=False, marker=False),
+    ] = False
+    batch: Annotated[
+        bool, Option("Judge through the provider's batch service, at half price.", marker=False)
+    ] = False
+    batch_folder: Annotated[
+        str | os.PathLike[str] | None,
+        Option("Write the judge's requests here, and read its replies.", "DIR", marker=False),
+    ] = None
+    """Implies `batch`. The folder takes the place of the provider's batch service."""
+    max_cost: Annotated[
+        Amount | None, Option("Stop before spending more. Needed for a run of over $20.", "DOLLARS")
+    ] = None
+    prices: Annotated[
+        Mapping[str, tuple[Amount, Amount]],
+        Option("Dollars per million tokens.", "[MODEL=]IN,OUT", "--price", _prices),
+    ] = field(default_factory=dict)
+    """By model name, where litellm's table lacks them. The name `*` covers every model."""
+    timeout: Annotated[float, Gt(0), Option("The wait for one reply.", "SECONDS")] = 120
+    # Just over the minute for which most providers count requests.
+    patience: Annotated[Amount, Option("Give up when rate limited for this long.", "SECONDS")] = 70
+    transport: Annotated[
+        Literal["auto", "litellm"], "litellm also sends self-hosted calls through it."
+    ] = "auto"
+    executor: Annotated[Literal["local", "ray"], Option("Where the work runs.", marker=False)] = (
+        "local"
+    )
+    ray_address: Annotated[
+        str | None, Option("The Ray cluster to join.", "ADDRESS", marker=False)
+    ] = None
+    progress: Annotated[bool, Option("Show a progress bar.", flag=None, marker=False)] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.executor == "ray" and not find_spec("ray"):
+            raise UsageError("The Ray executor needs Ray: pip install ray")
+        if self.batch_folder == "":
+            raise UsageError("--batch-folder is empty. Name a folder, as in --batch-folder batch.")
+        if self.batch_folder is not None:
+            object.__setattr__(self, "batch", True)
+        if self.batch and (not self.cache or self.executor == "ray"):
+            flag = "--batch" if self.batch_folder is None else "--batch-folder"
+            raise UsageError(f"{flag} needs the cache, and cannot go with --executor ray.")
+        if self.ray_address and self.executor != "ray":
+            raise UsageError("A Ray address was given for the local executor. Add --executor ray.")
+
+
+def _costs(texts: list[str]) -> dict[str, float]:
+    found = pairs("--cost", "judge_gpt4=2.50", texts)
+    try:
+        return {name: float(amount.removeprefix("$")) for name, amount in found.items()}
+    except ValueError:
+        raise UsageError(f"--cost takes dollars, as in NAME=2.50, not {' '.join(texts)}.") from None
+
+
+def _mapping(texts: list[str]) -> dict[str, str]:
+    return pairs("--map", "good=1", texts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationOptions(Options):
+    level: Annotated[
+        Literal["nominal", "ordinal", "interval"] | None, "The kind of scale, if not the obvious."
+    ] = None
+    mapping: Annotated[
+        dict[Any, Any], Option("Read one label as another.", "LABEL=LABEL", "--map", _mapping)
+    ] = field(default_factory=dict)
+    epsilon: Annotated[
+        Amount, Lt(1), Option("The alt-test's head start: 0.1 for a crowd, 0.2 for experts.", "E")
+    ] = 0.1
+    margin: Annotated[
+        Amount, Lt(1), Option("The loss of agreement that you would accept.", "M")
+    ] = 0.1
+    costs: Annotated[
+        dict[str, Amount],
+        Option("What a judge costs per 1,000 rows.", "JUDGE=DOLLARS", "--cost", _costs),
+    ] = field(default_factory=dict)
+    seed: Annotated[int, Ge(0), Option("Seeds the random draws.", "N")] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignOptions(Options):
+    measure: Annotated[
+        Literal["kappa", "accuracy", "weighted_kappa", "mae", "rmse"] | None,
+        "What to improve: by default kappa for classes, and mae for grades.",
+    ] = None
+    method: Annotated[
+        tuple[Literal["recalibration", "examples", "guidelines"], ...],
+        Option("Try only this: recalibration, examples or guidelines.", "NAME"),
+    ] = ()
+
+
+_HUMAN = Option("Correct the judge by human labels: a column, a rater or a sheet.", "COLUMN")
+_LOWER = Option("For this metric, less is better.", "METRIC")
+_HIGHER = Option("For this metric, more is better.", "METRIC")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffOptions(Options):
+    human: Annotated[tuple[str, ...], _HUMAN] = ()
+    margin: Annotated[
+        Amount, Option("The loss to tolerate, in the units of the grades.", "LOSS")
+    ] = 0
+    fail_on: Annotated[
+        Literal["worse", "inconclusive"] | None,
+        "Exit with 1 if the verdict is worse; or if it is worse or inconclusive.",
+    ] = None
+    max_unscored: Annotated[
+        Amount, Le(1), Option("The share of rows that may be unscored or missing.", "SHARE")
+    ] = 0.05
+    lower_is_better: Annotated[bool, "A fall is a gain, as for a rate of refusals."] = False
+    lower: Annotated[tuple[str, ...], _LOWER] = ()
+    higher: Annotated[tuple[str, ...], _HIGHER] = ()
+    metric: Annotated[tuple[str, ...], Option("Compare only this metric.", "NAME")] = ()
+    by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
+    mapping: Annotated[
+        dict[Any, Any], Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
+    ] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(Options):
+    judge_column: Annotated[
+        tuple[str, ...], Option("A judge's recorded grades or votes.", "COLUMN")
+    ] = ()
+    human: Annotated[tuple[str, ...], _HUMAN] = ()
+    metric: Annotated[str | None, Option("Rank by this metric, if not the first.", "NAME")] = None
+    by: Annotated[tuple[str, ...], Option("Add a column for each slice.", "COLUMN")] = ()
+    lower_is_better: Annotated[bool, "The lowest mean is the best, as for refusals."] = False
+    lower: Annotated[tuple[str, ...], _LOWER] = ()
+    higher: Annotated[tuple[str, ...], _HIGHER] = ()
+    equal_length: Annotated[bool, "Rate votes as if both answers were equally long."] = False
+    baseline: Annotated[
+        str | None, Option("With --judge: compare each system with this one alone.", "SYSTEM")
+    ] = None
+    mapping: Annotated[
+        dict[Any, Any], Option("Read one grade or vote as another.", "OLD=NEW", "--map", _mapping)
+    ] = field(default_factory=dict)

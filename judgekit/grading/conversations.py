@@ -1,0 +1,116 @@
+"""From a row's chat, question and answer, which may overlap, to the fields of its case."""
+
+from collections.abc import Sequence
+
+from judgekit.core.errors import DataError
+from judgekit.core.types import Cause, Json, Message
+from judgekit.datasets import split_chat, why_unanswered
+from judgekit.rubrics import Rubric
+
+NO_ASSISTANT = "the chat holds no message from the assistant"
+Said = str | Sequence[Message] | None
+"""A question or an answer: as text, as messages, or absent."""
+
+
+class Ungradable(DataError):
+    """One row has nothing that a judge could grade. The other rows are not held up."""
+
+    def __init__(self, why: str, cause: Cause = Cause.UPSTREAM) -> None:
+        super().__init__(why)
+        self.cause = cause
+
+
+def conversation_fields(
+    rubric: Rubric, history: Sequence[Message], question: Said, answer: Said
+) -> Json:
+    """The question, prediction, images, history, steps and reply, with nothing shown twice."""
+    shown = {*rubric.requires, *rubric.prompt.variables}
+    messages = _whole_chat(history, question, answer)
+    if why := why_unanswered(messages):
+        if "prediction" not in shown:
+            if shown & {"question"} or all(each.role != "assistant" for each in messages):
+                messages.append(Message.of("assistant"))  # Retrieval is judged with no answer.
+        elif all(each.role != "assistant" for each in messages):
+            raise Ungradable(NO_ASSISTANT)
+        elif not (rubric.grades_conversations and _last_reply(messages).transcript):
+            raise Ungradable(why)
+    asked = question if isinstance(question, str) else None
+    earlier, last, reply, steps = split_chat(messages, asked)
+    if "prediction" in shown:
+        _require_readable(reply, "answer")
+    if last and "question" in shown:
+        _require_readable(last, "question")
+
+    pictures = list(reply.images)
+    # What the template does not place stays in the history, so that the judge sees it all.
+    if shown.isdisjoint(("prediction", "question")):
+        earlier, steps = tuple(messages), ()
+    elif last and ("question" not in shown or asked not in (None, last.text)):
+        earlier, steps = (*earlier[: len(earlier) - len(steps)], last, *steps), ()
+    elif last:
+        pictures[:0] = last.images
+    return {
+        "question": asked or (last and last.text) or None,
+        "prediction": answer if isinstance(answer, str) else answer_text(reply),
+        "images": tuple(pictures),
+        "history": earlier,
+        "steps": len(steps),
+        "reply": reply if reply.citations or reply.tool_calls else None,
+    }
+
+
+def answer_text(reply: Message) -> str:
+    """Its words, and its calls if it makes any. Citations reach the judge apart from it."""
+    return Message(reply.role, reply.parts, reply.tool_calls).transcript
+
+
+def final_answer(messages: Sequence[Message]) -> str:
+    """The text of an answer that was given as messages."""
+    if why := why_unanswered(messages):
+        raise Ungradable(why)
+    reply = _last_reply(messages)
+    _require_readable(reply, "answer")
+    return reply.text
+
+
+def _last_reply(messages: Sequence[Message]) -> Message:
+    return next(each for each in reversed(messages) if each.role == "assistant")
+
+
+def _require_readable(message: Message, what: str) -> None:
+    if message.unread:
+        raise Ungradable(f"the {what} holds {message.unread[0]}", Cause.UNSUPPORTED)
+
+
+def _whole_chat(history: Sequence[Message], question: Said, answer: Said) -> list[Message]:
+    messages = list(history)
+    if question and not isinstance(question, str):
+        messages += question
+    if isinstance(answer, str):
+        said = [] if _ends_with(messages, answer) else [Message.of("assistant", answer)]
+    else:
+        said = list(answer or ())
+    if not isinstance(question, str):
+        return messages + said
+
+    asked = Message.of("user", question)
+    by_user = [each for each in (*messages, *said) if each.role == "user"]
+    if not by_user:  # The chat is then the system prompt, and the steps towards the answer.
+        start = next((n for n, each in enumerate(messages) if each.role != "system"), len(messages))
+        ends_on_a_reply = said and not why_unanswered(messages)
+        messages.insert(len(messages) if ends_on_a_reply else start, asked)
+    elif said and all(each.role != "user" for each in said):
+        still_open = why_unanswered(messages) and any(each.text == question for each in by_user)
+        if not still_open:
+            messages.append(asked)
+    return messages + said
+
+
+def _ends_with(messages: Sequence[Message], answer: str) -> bool:
+    """Whether the chat holds the answer already. Part of an answer may come before a search."""
+    if not messages or why_unanswered(messages):
+        return False
+    last = _last_reply(messages)
+    return last.text.strip() == answer.strip() or bool(
+        last.citations and answer.endswith(last.text)
+    )

@@ -1,0 +1,240 @@
+"""The report of a grading, and what a dry run shows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from judgekit.core.types import Case, Json, Usage, Verdict
+from judgekit.grading.summary import MetricSummary, RunSummary
+from judgekit.models import Runtime
+from judgekit.reports import (
+    NO_GRADE_HEADINGS,
+    Bars,
+    Block,
+    Cell,
+    Heading,
+    Note,
+    Report,
+    RowView,
+    Table,
+    Tile,
+    Tiles,
+    counted,
+    describe_usage,
+    dollars,
+    first_of,
+    grade_text,
+)
+from judgekit.results import headed
+
+
+class ShownRow(NamedTuple):
+    id: str
+    texts: Mapping[str, str]
+    verdicts: Mapping[str, Verdict]
+    slices: Mapping[str, str]
+    case: Case | None
+    """All that the judges saw. It is kept for the first rows alone."""
+
+
+_OUTCOMES = {"a": "a wins", "b": "b wins", "tie": "declared tie", "flip": "flip between orders"}
+_CAUSES_SHOWN = 5
+
+
+def grading_report(
+    run: RunSummary,
+    rows: Sequence[ShownRow] = (),
+    *,
+    notices: Sequence[str] = (),
+    warnings: bool = True,
+    data: Json | None = None,
+) -> Report:
+    """Without `warnings`, it leaves to the caller what belongs on standard error."""
+    first, several = run.first, len(run.rubrics) > 1
+    headline = "Win rate of a" if first.positions else "Mean"
+    blocks: list[Block] = [*_winner(first), Tiles(list(_tiles(run, headline)))]
+    if first.stopped and warnings:
+        blocks.append(Note(f"The run stopped. {first.stopped}", "bad"))
+    blocks += _unscored(run, headline)
+    blocks += [Note(warning, "warning") for warning in run.warnings if warnings]
+    blocks += _several(run) if several else _one(first, headline)
+    for column in first.by:
+        blocks.append(_by(run, column, headline))
+    causes = [
+        (count, f"{each.metric.name}: {cause}" if several else cause)
+        for each in run.rubrics or [first]
+        for cause, count in list(each.causes.items())[:_CAUSES_SHOWN]
+    ]
+    kinds = sum(len(each.causes) for each in run.rubrics or [first])
+    blocks.append(
+        Table(["Rows", "Cause"], causes, first_of("Why rows are unscored", len(causes), kinds))
+    )
+    blocks += [Note(notice, "muted") for notice in notices]
+    if rows:
+        blocks.append(_rows(rows, run))
+    subject = f"{first.metric.name} ({first.rubric.scale})"
+    if several:
+        subject = ", ".join(each.metric.name for each in run.rubrics)
+    judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
+    return Report(f"{subject}, judged by {judges}", blocks, run.to_dict() | (data or {}))
+
+
+def _winner(summary: MetricSummary) -> Iterator[Block]:
+    rate, interval = summary.mean.value, summary.mean.ci
+    if not summary.positions or rate is None or interval is None:
+        return
+    if interval[0] <= 0.5 <= interval[1]:
+        yield Note(
+            f"Neither wins: a takes {rate:.0%} of the points, which may be chance.", "warning"
+        )
+    else:
+        side, share = ("a", rate) if rate > 0.5 else ("b", 1 - rate)
+        yield Note(
+            f"Answer {side} wins: it takes {share:.0%} of the points, more than chance.", "good"
+        )
+
+
+def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
+    first, several = run.first, len(run.rubrics) > 1
+    for each in run.rubrics or [first]:
+        if each.mean.n:
+            yield Tile.of(each.metric.name if several else headline, each.mean)
+    if first.positions and first.mean.n and not several:
+        yield Tile.of("At equal length", first.positions.length_controlled)
+        yield Tile.of("Position consistency", first.positions.consistency)
+        yield Tile.of("First slot's share", first.positions.first_slot)
+    if first.spread and not several:
+        yield Tile.of("Spread of votes", first.spread)
+    if first.escalated and not several:
+        yield Tile.of("Share escalated", first.escalated)
+    grouped = f", in {counted(first.groups, 'group')}" if first.groups else ""
+    scored = f"{first.n - sum(run.unscored):,} of {first.n:,}"
+    yield Tile("Scored in full" if several else "Scored", scored, f"{run.unscored}{grouped}")
+    yield Tile("Cost", dollars(run.usage.cost), describe_usage(run.usage))
+
+
+def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
+    for each in run.rubrics or [run.first]:
+        name = f"{each.metric.name}: " if len(run.rubrics) > 1 else ""
+        if each.failed and each.mean.n:
+            low, high = each.possible
+            failures = each.unscored._replace(not_applicable=0)
+            retry = " Run again to retry the judge." if failures.judge_failed else ""
+            yield Note(
+                f"{name}{each.mean.n:,} of {each.n:,} scored: {failures}. Those are left out of "
+                f"every figure: with them, the {headline.lower()} could be anything from "
+                f"{low:.3f} to {high:.3f}.{retry}",
+                "warning",
+            )
+        if count := each.unscored.not_applicable:
+            lacking = "passage" if each.rubric.parts == "passages" else "claim"
+            what = f"no {lacking} to check" if each.rubric.parts else "nothing to grade"
+            yield Note(
+                f"{name}In {count:,} of {counted(each.n, 'row')} there is {what}. Such a row has "
+                "no grade, and is in no mean.",
+                "warning" if 2 * count > each.n else "plain",
+            )
+
+
+def _one(summary: MetricSummary, headline: str) -> Iterator[Block]:
+    if summary.mean.n:
+        names = _OUTCOMES if summary.positions else {}
+        counts = [(names.get(name, name), count) for name, count in summary.distribution.items()]
+        yield Bars("Outcomes" if summary.positions else "Grades", counts)
+    for kind, parts in summary.parts.items():
+        rows = [(name, figure, figure.n) for name, figure in parts.items()]
+        noun = "Turn" if kind == "turns" else "Criterion"
+        yield Table([noun, headline, "Scored"], rows, f"By {noun.lower()}")
+
+
+def _several(run: RunSummary) -> Iterator[Block]:
+    criteria = [
+        (n, each.mean, each.mean.n) for n, each in run.metrics.items() if each.metric.criterion
+    ]
+    yield Table(["Criterion", "Mean", "Scored"], criteria, "By criterion")
+    for each in run.rubrics:
+        if each.mean.n:
+            yield Bars(f"Grades for {each.metric.name}", list(each.distribution.items()))
+
+
+def _by(run: RunSummary, column: str, headline: str) -> Table:
+    shown = {
+        n: each for n, each in run.metrics.items() if each.metric.is_rubric or each.metric.criterion
+    }
+    kinds = [place for place, count in enumerate(run.first.unscored) if count]
+    rows: list[list[Cell]] = []
+    for value, part in run.first.by[column].items():
+        if len(shown) > 1:
+            rows.append([value, *(each.by[column][value].mean for each in shown.values()), part.n])
+        else:
+            rows.append([value, part.mean, part.mean.n, *(part.unscored[n] for n in kinds)])
+    headings = [headline, "Scored", *(NO_GRADE_HEADINGS[n] for n in kinds)]
+    if len(shown) > 1:
+        headings = [*shown, "Rows"]
+    return Table([column, *headings], rows, f"By {column}", main=True)
+
+
+def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
+    names = [each.metric.name for each in run.rubrics or [run.first]]
+    records = []
+    for id_, texts, verdicts, slices, _ in rows:
+        grades = {name if names[1:] else "Grade": grade_text(verdicts[name]) for name in names}
+        reasons = (f"{name}: " * bool(names[1:]) + explanation(verdicts[name]) for name in names)
+        own = {"Id": id_} | grades | headed(texts) | {"Reason": "\n".join(reasons)}
+        records.append(
+            {"Id": id_} | grades | {k: v for k, v in slices.items() if k not in own} | own
+        )
+    recall = [name for name in names if run.metrics[name].rubric.parts == "reference-claims"]
+
+    def views() -> Iterator[list[RowView]]:
+        for id_, _, verdicts, slices, case in rows:
+            if case is None:
+                return
+            yield [RowView(f"Row {id_}", case, {n: verdicts[n] for n in names}, slices, recall)]
+
+    table = Table.of_records(records, first_of("Rows", len(rows), run.first.n), ["Reason"])
+    return replace(table, views=views)
+
+
+def explanation(verdict: Verdict, grade: Callable[[Verdict], str] = grade_text) -> str:
+    """The reason or the error, and then a line for each turn, criterion, claim or item."""
+    own = [part.reason for part in verdict.criteria.values()]
+    reason = None if own and all(own) else verdict.reason  # It is the criteria's, joined.
+    lines = [verdict.error or reason, verdict.raw and f"Its reply: {verdict.raw}"]
+    # A long list may be cut short, so the claims that fail come first.
+    for part in sorted(verdict.details, key=lambda part: part.kind == "claim" and bool(part.value)):
+        if part.kind != "turn" or len(verdict.turns) > 1:
+            name = f"turn {part.name}" if part.kind == "turn" else (part.name or "").rstrip(".")
+            lines.append(f"{name}: {grade(part)}. {part.error or part.reason or ''}".strip())
+    return "\n".join(filter(None, lines))
+
+
+def dry_run_report(
+    title: str, n: int, usage: Usage, runtime: Runtime, notes: Sequence[str] = ()
+) -> Report:
+    """`usage` is the sum over a run whose runtime had `dry_run` set."""
+    prompt = [
+        {"role": message.role, "content": message.text, "images": len(message.images)}
+        for message in runtime.first_prompt
+    ]
+    blocks: list[Block] = []
+    for message in runtime.first_prompt:
+        pictures = "".join(f"\n[image: {image.name}]" for image in message.images)
+        blocks += [Heading(message.role), Note(message.text + pictures, "verbatim")]
+    if not prompt:
+        blocks.append(Note("No language model is called, so there is no prompt to show."))
+    tokens = f"about {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+    priced = "before retries" if usage.cost is not None else "give it with --price IN,OUT"
+    blocks += [
+        Heading("Estimate"),
+        *(Note(note, "warning") for note in notes),
+        Tiles(
+            [
+                Tile("Rows", f"{n:,}", "all checked"),
+                Tile("Calls", f"{usage.calls:,}", f"{tokens}; {usage.cached:,} more are cached"),
+                Tile("Cost", dollars(usage.cost), priced),
+            ]
+        ),
+    ]
+    data = {"dry_run": True, "n": n, **usage.to_dict(), "notes": list(notes), "prompt": prompt}
+    return Report(f"Dry run of {title}: nothing was sent", blocks, data)

@@ -1,0 +1,298 @@
+"""What `score`, `compare` and `evaluate` return."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verdict
+from judgekit.datasets import Row, data_frame
+from judgekit.grading.cases import values_of
+from judgekit.grading.job import shown_row
+from judgekit.grading.report import grading_report
+from judgekit.grading.runner import Cases
+from judgekit.grading.summary import PositionFigures, RunSummary
+from judgekit.reports import Report
+from judgekit.results import ROW_SUFFIXES, GradedRow, as_records, write_results
+from judgekit.rubrics import Rubric, Scale
+
+if TYPE_CHECKING:
+    import pandas
+
+_ROWS_PRINTED = 10
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    summary: RunSummary
+    rows: Sequence[GradedRow]
+    cases: Sequence[Cases]
+    fields: Mapping[str, str] | None
+    """The column of each field. None if the rows came as arguments, which may be any objects."""
+    notices: Sequence[str]
+    index: Any = None
+    """That of the data frame or the series that was graded."""
+
+    def only(self, metric: str) -> "FinishedRun":
+        """With one metric alone, or one rubric with its criteria."""
+        chosen, rubrics = (
+            self.summary.metrics[metric],
+            [e.metric.name for e in self.summary.rubrics],
+        )
+        names = [
+            name
+            for name, each in self.summary.metrics.items()
+            if name == metric or each.metric.rubric == metric
+        ]
+        metrics = {name: self.summary.metrics[name] for name in names}
+        kinds, place = (
+            {n: each.metric for n, each in metrics.items()},
+            rubrics.index(chosen.rubric.name),
+        )
+        return replace(
+            self,
+            summary=RunSummary(metrics=metrics, unscored=chosen.unscored, usage=chosen.usage),
+            rows=[
+                replace(row, metrics=kinds, verdicts={name: row.verdicts[name] for name in names})
+                for row in self.rows
+            ],
+            cases=[(cases[place],) for cases in self.cases],
+        )
+
+
+class Results:
+    """What all of them share."""
+
+    def __init__(self, run: FinishedRun) -> None:
+        self._run, self._summary = run, run.summary.first
+
+    @property
+    def n(self) -> int:
+        return self._summary.n
+
+    @property
+    def scored(self) -> int:
+        return self.n - sum(self._run.summary.unscored)
+
+    @property
+    def failed(self) -> int:
+        """Rows on which the judge or the tested system failed."""
+        return self._run.summary.unscored.failed
+
+    @property
+    def judge_failed(self) -> int:
+        return self._run.summary.unscored.judge_failed
+
+    @property
+    def system_failed(self) -> int:
+        """Rows for which the tested system gave no answer."""
+        return self._run.summary.unscored.system_failed
+
+    @property
+    def not_applicable(self) -> int:
+        """Rows in which the rubric finds nothing to grade, such as an answer with no claim."""
+        return self._run.summary.unscored.not_applicable
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars spent by this call, so 0 from the cache. None if the price is unknown."""
+        return self.usage.cost
+
+    @property
+    def usage(self) -> Usage:
+        return self._run.summary.usage
+
+    @property
+    def stopped(self) -> str | None:
+        """Why the run ended early, if it did."""
+        return self._summary.stopped
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._run.summary.warnings
+
+    def to_dict(self) -> Json:
+        """The figures, as `--json` prints them."""
+        return self._run.summary.to_dict()
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each case, with its inputs and its verdicts, under the input's own index."""
+        frame = data_frame(
+            {"id": row.id, **row.source.values, **self._columns(row)} for row in self._graded_rows()
+        )
+        return frame if self._run.index is None else frame.set_axis(self._run.index)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the rows if the name ends in .jsonl, .csv, .tsv or .xlsx, and else the report."""
+        if Path(path).suffix.lower() not in ROW_SUFFIXES:
+            return self._report().save(path)
+        return write_results(Path(path), self._graded_rows(), self._fields)
+
+    @property
+    def _fields(self) -> Mapping[str, str]:
+        return self._run.fields or {}
+
+    def _graded_rows(self) -> Sequence[GradedRow]:
+        run = self._run
+        if run.fields is not None:
+            return run.rows
+        return [
+            replace(row, source=Row(row.source.where, _described(row) | values_of(cases[0])))
+            for row, cases in zip(run.rows, run.cases, strict=True)
+        ]
+
+    def _columns(self, row: GradedRow) -> Json:
+        raise NotImplementedError
+
+    def _report(self, rows: int | None = None) -> Report:
+        run = self._run
+        shown = [
+            shown_row(*each, self._summary.by)
+            for each in zip(run.rows[:rows], run.cases, strict=False)
+        ]
+        return grading_report(run.summary, shown, notices=run.notices)
+
+    def __repr__(self) -> str:
+        return self._report(_ROWS_PRINTED).text()
+
+    def _repr_html_(self) -> str:
+        return self._report(_ROWS_PRINTED)._repr_html_()
+
+
+def records_of(results: Results) -> list[Json]:
+    """The rows that `save` would write."""
+    return as_records(results._graded_rows(), results._fields)
+
+
+def _described(row: GradedRow) -> Json:
+    """The arguments that no judge saw, such as the group, the system and the slices."""
+    unseen = (name for name in row.source.values if name not in (*CASE_FIELDS, "id"))
+    return {name: row.source.values[name] for name in unseen} | (
+        {"group": row.group} if "group" in row.source.values else {}
+    )
+
+
+class _Verdicts(Results, Sequence[Verdict]):
+    def __init__(self, run: FinishedRun) -> None:
+        super().__init__(run)
+        self.cases = tuple(cases[0] for cases in run.cases)
+        self.groups = tuple(row.group for row in run.rows)
+        self._verdicts = tuple(row.verdict for row in run.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Verdict: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Verdict]: ...
+    def __getitem__(self, index: int | slice) -> Verdict | Sequence[Verdict]:
+        return self._verdicts[index]
+
+    def __len__(self) -> int:
+        return len(self._verdicts)
+
+    @cached_property
+    def values(self) -> list[float | None]:
+        """Each row's value in input order; None where it is unscored."""
+        return [None if v.value is None else float(v.value) for v in self._verdicts]
+
+    @property
+    def ci(self) -> Interval | None:
+        """The 95% interval of the mean or the win rate; None if nothing was scored."""
+        return self._summary.mean.ci
+
+    @property
+    def judge(self) -> str:
+        return self._summary.judge
+
+    @property
+    def rubric(self) -> str:
+        return self._summary.rubric.name
+
+    @property
+    def scale(self) -> Scale:
+        return self._summary.rubric.scale
+
+    @property
+    def by(self) -> dict[str, dict[str, Figure]]:
+        """The figure of each slice, by column and then by value."""
+        found = self._summary.by.items()
+        return {column: {name: part.mean for name, part in each.items()} for column, each in found}
+
+    def _columns(self, row: GradedRow) -> Json:
+        verdict = row.verdict
+        return (
+            {name: getattr(verdict, name) for name in ("value", "label", "reason", "error")}
+            | {"no_grade": verdict.no_grade}
+            | {f"{name}_value": part.value for name, part in verdict.criteria.items()}
+            | {f"turn_{part.name}_value": part.value for part in verdict.turns}
+        )
+
+
+class Scores(_Verdicts):
+    """A verdict for each answer, in input order, and the figures over those that were scored."""
+
+    @property
+    def mean(self) -> float | None:
+        return self._summary.mean.value
+
+
+class Comparison(_Verdicts):
+    """A verdict for each pair, in input order. Rates are those of `a`, from 0 to 1."""
+
+    @property
+    def win_rate(self) -> float | None:
+        """A tie or a flip counts as half a win. A failure counts as nothing."""
+        return self._summary.mean.value
+
+    @property
+    def length_controlled_win_rate(self) -> float | None:
+        return self._positions.length_controlled.value
+
+    @property
+    def position_consistency(self) -> float | None:
+        """The share of pairs with the same verdict in both orders; None if only one was asked."""
+        return self._positions.consistency.value
+
+    @property
+    def first_slot_share(self) -> float | None:
+        """The share of decisive calls won by the answer shown first; 0.5 for a fair judge."""
+        return self._positions.first_slot.value
+
+    @property
+    def _positions(self) -> PositionFigures:
+        assert self._summary.positions is not None
+        return self._summary.positions
+
+
+class Evaluation(Results, Mapping[str, Scores]):
+    """The `Scores` of each metric, by name. A row has failed if it lacks any rubric's grade."""
+
+    def __init__(self, run: FinishedRun) -> None:
+        super().__init__(run)
+        self._scores: dict[str, Scores] = {}
+
+    def __getitem__(self, metric: str) -> Scores:
+        if metric not in self._run.summary.metrics:
+            raise KeyError(f"There is no metric {metric!r}. The metrics are {', '.join(self)}.")
+        if metric not in self._scores:
+            self._scores[metric] = Scores(self._run.only(metric))
+        return self._scores[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._run.summary.metrics)
+
+    def __len__(self) -> int:
+        return len(self._run.summary.metrics)
+
+    def _columns(self, row: GradedRow) -> Json:
+        columns: Json = {}
+        for name, verdict in row.verdicts.items():
+            columns[f"{name}_value" if name in row.source.values else name] = verdict.value
+            columns[f"{name}_reason"] = verdict.error or verdict.reason
+        return columns
+
+
+def rubric_of(results: Results) -> tuple[Rubric, str | None]:
+    """The rubric that they were graded with, and the criterion if they are of one alone."""
+    return results._summary.rubric, results._summary.metric.criterion
