@@ -129,11 +129,14 @@ def test_upstreams_folders_of_answers(bench, sample, tmp_path):
     assert (ablated["n"], ablated["metrics"]["S3_perfect_reasoning"]["n"]) == (3, 1)
 
 
-@pytest.mark.parametrize("ids", [[2, 3, 4, 5], [0, 1, 2, 3], [0, 1]])
-def test_ids_that_are_off_by_one_are_refused(bench, jsonl, ids):
+@pytest.mark.parametrize(
+    ("ids", "cause"),
+    [([2, 3, 4, 5], "out of step"), ([0, 1, 2, 3], "from 1 up"), ([0, 1], "from 1 up")],
+)
+def test_ids_that_are_off_by_one_are_refused(bench, jsonl, ids, cause):
     outcome = bench("--predictions", jsonl([{"ID": n, **MINE} for n in ids]))
 
-    assert outcome.status == 2 and "out of step" in outcome.stderr
+    assert outcome.status == 2 and cause in outcome.stderr
 
 
 @pytest.mark.parametrize(("ids", "status"), [([1, 2, 3, 4, 5], 0), ([1, 2, 99], 3)])

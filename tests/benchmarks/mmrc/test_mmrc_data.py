@@ -207,7 +207,7 @@ def test_predictions_whose_ids_are_off_by_one_are_refused(jsonl, ids):
         "questions": [question | {"id": "q1"}, question | {"id": "q2"}],
     }
     data = jsonl([chat | {"id": "c1"}, chat | {"id": "c2"}])
-    predictions = jsonl([{"id": name, "prediction": "Figs"} for name in ids])
+    predictions = jsonl([{"id": name, "prediction": "Figs"} for name in ids], "answers.jsonl")
 
     with pytest.raises(DataError, match="out of step"):
         judgekit.bench("mmrc", data=data, predictions=predictions, judge="lexical")

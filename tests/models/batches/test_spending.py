@@ -156,7 +156,8 @@ def test_expired_results_stop_a_run_without_batch_once(service, cli, command, le
     service.results_expired = True
 
     assert (cli(*command[:-1]).status, len(service.calls), pending(cli)) == (3, 1, [])
-    assert (cli(*command[:-1]).status, values()) == (0, GRADES)
+    assert cli(*command[:-1]).status == 2  # At the full price, these rows need consent.
+    assert (cli(*command[:-1], "--max-cost", "50").status, values()) == (0, GRADES)
 
 
 @only_openai
