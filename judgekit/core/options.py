@@ -9,7 +9,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.util import find_spec
@@ -30,6 +30,7 @@ from judgekit.core.errors import UsageError, excerpt, suggest
 
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
+FailOn = Literal["worse", "inconclusive", "regression"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ESCALATE_BELOW = 0.8
@@ -79,6 +80,7 @@ class Option(NamedTuple):
     """Makes its value from the texts of a flag that may be repeated."""
     keyword: bool = True
     marker: bool = True
+    short: str | None = None
 
 
 class Declared(NamedTuple):
@@ -89,9 +91,8 @@ class Declared(NamedTuple):
 
     @property
     def flag(self) -> str:
-        return (
-            self.option.flag or f"--{'no-' * (self.default is True)}{self.name.replace('_', '-')}"
-        )
+        opening = "--no-" if self.default is True else "--"
+        return self.option.flag or opening + self.name.replace("_", "-")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +106,8 @@ class Options:
                 continue
             if get_origin(hint) is tuple and not isinstance(value, list | tuple | range):
                 value = [value]
+            if get_origin(hint) is tuple:  # A label sheet may be named by its path.
+                value = [os.fspath(v) if isinstance(v, os.PathLike) else v for v in value]
             object.__setattr__(self, name, checked(name, value, hint))
 
     @classmethod
@@ -321,7 +324,7 @@ class CallOptions(Options):
     """True for the user's cache, False for none, or the folder of another."""
     dry_run: Annotated[
         bool,
-        Option("Show a prompt and the estimated cost. Call nothing.", keyword=False, marker=False),
+        Option("Show a prompt and the estimated cost. Call nothing.", marker=False),
     ] = False
     batch: Annotated[
         bool, Option("Judge through the provider's batch service, at half price.", marker=False)
@@ -380,6 +383,93 @@ def _mapping(texts: list[str]) -> dict[str, str]:
     return pairs("--map", "good=1", texts)
 
 
+def _columns(texts: list[str]) -> dict[str, str]:
+    chosen = {}
+    for text in texts:
+        name, equals, column = text.partition("=")
+        if not equals:
+            raise UsageError(f"--column takes FIELD=NAME, as in prediction=output, not {text!r}.")
+        chosen[name.strip()] = column.strip()
+    return chosen
+
+
+def only_one(flag: str, given: Sequence[str] | None, advice: str = "") -> str | None:
+    """The value of a flag that names what to run. If the last of two won, one would be dropped."""
+    if len(values := list(dict.fromkeys(given or ()))) > 1:
+        raise UsageError(
+            f"{flag} is given {len(values)} times, and this command takes one. "
+            f"{advice or 'Run it once for each.'}"
+        )
+    return values[0] if values else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions(Options):
+    """How a table is read."""
+
+    columns: Annotated[
+        Any, Option("The column that holds a field.", "FIELD=NAME", "--column", _columns)
+    ] = None
+    sheet: Annotated[str | None, Option("The workbook's sheet.", "NAME")] = None
+    limit: Annotated[Count | None, Option("Use the first N rows.", "N")] = None
+
+
+_JUDGE_COLUMN = Option("A judge's recorded grades.", "COLUMN")
+_BY = Option("Break the figures down.", "COLUMN")
+_MAP = Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
+_SHOW = Option("Show raters this too.", "COLUMN")
+_SEED = Option("Seeds the random draws.", "N")
+_METRIC = Option(
+    "The rubric or criterion meant, if there are several.",
+    "NAME",
+    parse=lambda texts: only_one("--metric", texts),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(Options):
+    """Where the labels and the grades are, in the files of a calibration or an alignment."""
+
+    human: Annotated[
+        tuple[str, ...], Option("A rater's labels, or a pattern as rater_*.", "COLUMN")
+    ] = ()
+    judge_column: Annotated[tuple[str, ...], _JUDGE_COLUMN] = ()
+    metric: Annotated[str | None, _METRIC] = None
+    by: Annotated[tuple[str, ...], _BY] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryOptions(Options):
+    judge_column: Annotated[tuple[str, ...], _JUDGE_COLUMN] = ()
+    by: Annotated[tuple[str, ...], _BY] = ()
+    mapping: Annotated[dict[Any, Any], _MAP] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SheetOptions(Options):
+    limit: Annotated[Count, Option("The number of rows to choose.", "N", short="-n")] = 100
+    human: Annotated[tuple[str, ...], Option("A blank column for a rater.", "NAME")] = ()
+    show: Annotated[tuple[str, ...], _SHOW] = ()
+    metric: Annotated[str | None, _METRIC] = None
+    seed: Annotated[int, Ge(0), _SEED] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewOptions(Options):
+    port: Annotated[int, Ge(0), Lt(65536), Option("The port, if not any free one.", "N")] = 0
+    open: Annotated[bool, "Do not open a browser."] = True
+    rater: Annotated[str, Option("Whose labels these are.", "NAME")] = "human"
+    metric: Annotated[tuple[str, ...], Option("Label only this metric.", "NAME")] = ()
+    limit: Annotated[Count, Option("The rows in a round of labelling.", "N", short="-n")] = 100
+    human: Annotated[tuple[str, ...], Option("Labels that the file has.", "COLUMN")] = ()
+    show: Annotated[tuple[str, ...], _SHOW] = ()
+    pictures: Annotated[
+        str | os.PathLike[str] | None,
+        Option("Where pictures are, if not beside the results.", "DIR"),
+    ] = None
+    seed: Annotated[int, Ge(0), _SEED] = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class CalibrationOptions(Options):
     level: Annotated[
@@ -398,7 +488,7 @@ class CalibrationOptions(Options):
         dict[str, Amount],
         Option("What a judge costs per 1,000 rows.", "JUDGE=DOLLARS", "--cost", _costs),
     ] = field(default_factory=dict)
-    seed: Annotated[int, Ge(0), Option("Seeds the random draws.", "N")] = 0
+    seed: Annotated[int, Ge(0), _SEED] = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -425,8 +515,8 @@ class DiffOptions(Options):
         Amount, Option("The loss to tolerate, in the units of the grades.", "LOSS")
     ] = 0
     fail_on: Annotated[
-        Literal["worse", "inconclusive"] | None,
-        "Exit with 1 if the verdict is worse; or if it is worse or inconclusive.",
+        FailOn | None,
+        "Exit with 1 on a proven loss; unless a loss is ruled out; or if any row got worse.",
     ] = None
     max_unscored: Annotated[
         Amount, Le(1), Option("The share of rows that may be unscored or missing.", "SHARE")
@@ -436,9 +526,7 @@ class DiffOptions(Options):
     higher: Annotated[tuple[str, ...], _HIGHER] = ()
     metric: Annotated[tuple[str, ...], Option("Compare only this metric.", "NAME")] = ()
     by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
-    mapping: Annotated[
-        dict[Any, Any], Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
-    ] = field(default_factory=dict)
+    mapping: Annotated[dict[Any, Any], _MAP] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

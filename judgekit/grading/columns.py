@@ -30,19 +30,21 @@ from judgekit.datasets import (
 )
 from judgekit.grading.cases import OTHER_COLUMNS, CaseMaker
 from judgekit.reports import counted
-from judgekit.results import name_in, read_details, verdict_columns
+from judgekit.results import ResultsFile, name_in, read_details, verdict_columns
+from judgekit.results.failures import error_column, error_in, reports_a_crash
 from judgekit.results.labels import holds_labels, read_label
 from judgekit.rubrics import Rubric
 
 _WITHOUT_REFERENCE = (
     " With no reference, try --rubric faithfulness, --rubric relevance or --criteria."
 )
-_NO_ERROR = (None, "none", "false", "no", "{}", "[]", 0.0)
 
 
 def _fields_of(rubric: Rubric) -> list[str]:
     """The fields that a row may give for this rubric."""
-    used = {*rubric.prompt.variables, *(("question", "reference") * rubric.multi_turn)}
+    used = set(rubric.prompt.variables)
+    if rubric.multi_turn:
+        used |= {"question", "reference"}
     fields = ["id", "group", *rubric.requires]
     for name, each in CASE_FIELDS.items():
         if {name, each.attribute} & used or (each.always_shown and not rubric.rule):
@@ -74,7 +76,8 @@ class CaseReader:
         every_field: bool = False,
         labels: Collection[str] = (),
     ) -> None:
-        self.table, self._limit = table, limit
+        self.table, self._limit, self._chosen = table, limit, chosen
+        self._own_inputs = [name for rubric in rubrics for name in rubric.columns]
         given = [name for name in FIELDS if chosen.get(name)] if every_field else []
         wanted = [[*_fields_of(rubric), *given] for rubric in rubrics]
         chat = _chat_column(table, chosen)
@@ -99,9 +102,10 @@ class CaseReader:
             else []
             for rubric, columns in zip(rubrics, self._columns, strict=True)
         ]
-        self._error = next((c for c in table.columns if fold(c) == "error"), None)
-        for rubric in rubrics if table.columns else ():
-            self._require_fields(rubric)
+        self._error = error_column(table.columns)
+        if table.columns:
+            for rubric in rubrics:
+                self._require_fields(rubric)
 
     def _splits(self, rubric: Rubric, chat: str | None) -> bool:
         """Whether this rubric looks for its question or its answer in the column of chats."""
@@ -112,18 +116,21 @@ class CaseReader:
         return fold(chat) not in map(fold, ("history", "chat_history"))
 
     def _require_fields(self, rubric: Rubric) -> None:
-        given = {*self.fields, "turns", *["prediction"] * self.from_chat}
-        given |= {"question"} if self._asks_in_chat else set()
-        given |= {"passages"} if "context" in given else set()
-        given |= {"references"} if "reference" in given else set()
-        for field in (name for name in rubric.requires if name not in given):
-            field = "reference" if field == "references" else field
+        given = {*self.fields, "turns"}
+        if self.from_chat:
+            given.add("prediction")
+        if self._asks_in_chat:
+            given.add("question")
+        if "context" in given:
+            given.add("passages")
+        if "reference" in given:
+            given.add("references")
+        if lacking := [name for name in rubric.requires if name not in given]:
+            field = "reference" if lacking[0] == "references" else lacking[0]
             raise DataError(
                 f"{self.table.name} has no {field!r} column, which the rubric {rubric.name!r} "
-                f"needs. Its columns are {', '.join(self.table.columns)}. "
-                f"Choose one with --column {field}=NAME."
-                + _WITHOUT_REFERENCE
-                * (field == "reference")
+                f"needs. Its columns are {', '.join(self.table.columns)}. Choose one with "
+                f"--column {field}=NAME.{_WITHOUT_REFERENCE if field == 'reference' else ''}"
             )
 
     def column_for(self, name: str, flag: str) -> str:
@@ -131,6 +138,13 @@ class CaseReader:
         return self.table.column(
             self.fields.get(name, name) if name not in self.table.columns else name, flag
         )
+
+    def as_file(self) -> ResultsFile:
+        """The same rows as every other command reads them, with the fields that no rubric uses."""
+        # Each row counts by itself, whoever labelled it.
+        file = ResultsFile(self.table, {"rater": "", "judge": "", **self._chosen, **self.fields})
+        file.own_inputs = [name for name in self._own_inputs if name not in FIELDS]
+        return file
 
     def __iter__(self) -> Iterator[CaseRow]:
         return self.rows(checked=False)
@@ -156,9 +170,8 @@ class CaseReader:
             yield CaseRow(row, cases, name_in(row.get(group_column)))
 
     def _recorded_failure(self, row: Row) -> str | None:
-        """An error beside a missing answer says that the call for that answer failed."""
-        cell = row.values.get(self._error or "")
-        if not cell or (error := name_in(cell)) is None or read_label(error) in _NO_ERROR:
+        """The error in a row that says that the call for its answer failed."""
+        if (error := error_in(row.values.get(self._error or ""))) is None:
             return None
         if details := read_details(row.values, row.where):  # Any other error is the judge's.
             return (
@@ -166,6 +179,8 @@ class CaseReader:
                 if details.get("cause") == Cause.UPSTREAM
                 else None
             )
+        if reports_a_crash(error):  # Any answer beside it is the app's stock apology.
+            return error
         if self.from_chat:
             chat = row.get(self.fields["history"])
             chat = list_in_cell(chat) if isinstance(chat, str) else chat
@@ -174,14 +189,14 @@ class CaseReader:
         answers = (row.get(c) for field, c in self.fields.items() if field in ANSWER_FIELDS)
         return error if any(name_in(answer) is None for answer in answers) else None
 
-    def describe_columns(self, by: Sequence[str] = ()) -> tuple[str, Json]:
+    def describe_columns(self, by: Sequence[str] = (), groups: Sequence[str] = ()) -> tuple[str, Json]:
         """Which columns were used for what, and which were left: as one line, and as data."""
         roles = dict(self.fields)
         if self.from_chat:
             roles = {"messages" if f == "history" else f: c for f, c in roles.items()}
         for_judge = dict.fromkeys([*self._judge_inputs, *(c for cs in self._others for c in cs)])
         for_judge = {c: None for c in for_judge if c not in (*roles.values(), *by)}
-        named = (*roles.values(), *by, *for_judge)
+        named = (*roles.values(), *by, *groups, *for_judge, self._error or "")
         used = {part for column in named for part in (column, column.partition(".")[0])}
         left = [column for column in self.table.columns if column not in used]
         names = {"messages": "question, answer and history"}
@@ -190,6 +205,7 @@ class CaseReader:
             for f, c in roles.items()
         ]
         parts += [f"{column} to slice by" for column in by if column not in roles.values()]
+        parts += [f"{column} as groups" for column in groups if column not in roles.values()]
         parts += [f"{column} for the judge" for column in for_judge]
         source = f" of {self.table.format}" if self.table.format else ""
         line = f"Columns{source} used: {', '.join(parts)}. Not used: {', '.join(left) or 'none'}."

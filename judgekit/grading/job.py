@@ -16,22 +16,15 @@ from judgekit.grading.columns import CaseReader, CaseRow
 from judgekit.grading.conversations import NO_ASSISTANT
 from judgekit.grading.report import ShownRow, dry_run_report, grading_report
 from judgekit.grading.runner import Cases, Grading, grade_rows, usage_of
-from judgekit.grading.summary import RunSummary, Tally
+from judgekit.grading.summary import RunSummary, summarise
+from judgekit.grading.tally import Tally
 from judgekit.judges import aligned_rubric, is_function, with_own_code
-from judgekit.results import (
-    GradedRow,
-    JobResult,
-    RecurringQuestions,
-    ResultsWriter,
-    SliceNames,
-    metrics_of,
-    name_in,
-)
+from judgekit.results import GradedRow, GradeTable, JobResult, ResultsWriter, metrics_of, name_in
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
 
 PAGE_ROWS = 50_000
 """A page with more rows than this would be too heavy for a browser."""
-_WHOLE_ROWS = 5000
+WHOLE_ROWS = 5000
 _ROWS_TO_BOUND_COST = 4
 _PICTURE_SIZE = 6000
 _SHARED_FIELDS = ("references", "passages", "checklist", "focus_points", "context", "ability")
@@ -62,7 +55,11 @@ def rubrics_to_score(
 
 
 class ScoringJob:
-    """Checks every row when it is made, so that a faulty table costs nothing."""
+    """Checks every row when it is made, so that a faulty table costs nothing.
+
+    Rows stream through it. It keeps them all with `keep_rows`, and enough for a page with
+    `keep_page`. With `every_field`, a case also holds the fields that its rubric has no use for.
+    """
 
     def __init__(
         self,
@@ -73,23 +70,25 @@ class ScoringJob:
         by: Sequence[str] = (),
         limit: int | None = None,
         every_field: bool = False,
+        keep_rows: bool = False,
         keep_page: bool = False,
     ) -> None:
-        self._gradings, self._keep_page, self.runtime = gradings, keep_page, gradings[0].runtime
+        self._gradings, self.runtime = gradings, gradings[0].runtime
+        self._keep_rows, self._keep_page = keep_rows, keep_page
         self.reader = reader = CaseReader(
             table, [each.rubric for each in gradings], chosen, limit, every_field=every_field
         )
         self.metrics = metrics_of(*((each.rubric, each.name) for each in gradings))
-        self._by = {name: SliceNames(name) for name in (reader.column_for(n, "--by") for n in by)}
+        self._by = [reader.column_for(name, "--by") for name in by]
         self.inputs = [table.path] if table.path else []
+        self.rows: list[GradedRow] = []
+        self.cases: list[Cases] = []
+        self._shown: list[ShownRow] = []
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
         self._made: list[CaseRow] | None = [] if every_field else None
-        systems = reader.fields.get("system")
-        unasked = {systems: SliceNames(systems)} if systems and systems not in self._by else {}
         self._longest: list[tuple[int, Cases]] = []
-        self.total, self.notices = check_rows(reader, gradings, self._by | unasked, self._look_at)
-        # One mean over several systems describes none of them.
-        self._by |= {column: names for column, names in unasked.items() if len(names) > 1}
+        self.total = check_rows(reader, gradings, self._look_at)
+        self.file = reader.as_file()
 
     def _look_at(self, row: CaseRow) -> None:
         if self._made is not None:
@@ -118,58 +117,70 @@ class ScoringJob:
         return 0 < (dearest.known_cost + dearest.saved) * self.total <= ASK_ABOVE
 
     async def grade(
-        self, deliver: Callable[[GradedRow, Cases], None], *, estimate_first: bool = False
+        self, writer: ResultsWriter | None, *, estimate_first: bool = False
     ) -> RunSummary:
         """`estimate_first` is for rows that judgekit made, whose number may be a surprise."""
-        runtime = self.runtime
+        runtime, table = self.runtime, GradeTable(self.file, self._by, brief=True)
+        if writer:
+            writer.begin(self.reader.table.columns, self.file.fields_to_record, self.total)
         is_wanted = estimate_first and not runtime.dry_run
         if is_wanted or (may_need_consent(runtime) and not await self._is_surely_cheap()):
             await require_consent(runtime, await self.estimate())
-        tally, in_flight = Tally(self._gradings, self.metrics), dict[int, CaseRow]()
+        tallies = {name: Tally() for name in self.metrics}
+        in_flight: dict[int, CaseRow] = {}
+        is_pairwise = self._gradings[0].rubric.pairwise
 
         def feed() -> Iterator[Cases]:
             for row in self._made or self.reader:
                 in_flight[id(row.cases)] = row
                 yield row.cases
 
-        def graded(cases: Cases, verdicts: Sequence[Verdict]) -> None:
+        def deliver(cases: Cases, verdicts: Sequence[Verdict]) -> None:
             source, _, group = in_flight.pop(id(cases))
             row = GradedRow.of(source, self.metrics, verdicts, group)
-            tally.add(row, cases, {c: name(source.get(c)) for c, name in self._by.items()})
-            deliver(row, cases)
-
-        await grade_rows(self._gradings, feed(), self.total, graded)
-        summary = tally.summary()
-        if self.reader.table.repeats_answers and self.reader.fields.get("system") in self._by:
-            return summary.without_means("each system has its own")
-        return summary
-
-    def run(self, writer: ResultsWriter | None) -> JobResult:
-        kept: list[ShownRow] = []
-        slices = [*self._by, *filter(None, [self.reader.fields.get("system")])]
-
-        def deliver(row: GradedRow, cases: Cases) -> None:
             if writer:
                 writer.add(row)
-            if self._keep_page and len(kept) < PAGE_ROWS:
-                kept.append(shown_row(row, cases, slices, whole=len(kept) < _WHOLE_ROWS))
+            for name, tally in tallies.items():
+                tally.add(table.size, row.verdicts[name])
+                if is_pairwise:
+                    tally.add_pair(cases[0])
+            table.add(row)
+            self._keep(row, cases)
 
-        if writer:
-            writer.begin(self.reader.table.columns, self.reader.fields, self.total)
-        run, runtime = run_sync(self.grade(deliver)), self.runtime
-        line, columns = self.reader.describe_columns(list(self._by))
-        notices, data = [line, *self.notices], {"columns": columns, "notices": self.notices}
+        await grade_rows(self._gradings, feed(), self.total, deliver)
+        table.slice_by_system()
+        rubrics = {each.rubric.name: each.rubric for each in self._gradings}
+        usage = runtime.total_usage(Usage.total(tallies[name].usage for name in rubrics))
+        stopped = str(runtime.stopped) if runtime.stopped else None
+        return summarise(table, tallies, rubrics, usage, stopped)
+
+    def _keep(self, row: GradedRow, cases: Cases) -> None:
+        if self._keep_rows:
+            self.rows.append(row)
+            self.cases.append(cases)
+        if self._keep_page and len(self._shown) < PAGE_ROWS:
+            slices = [*self._by, *filter(None, [self.reader.fields.get("system")])]
+            self._shown.append(shown_row(row, cases, slices, whole=len(self._shown) < WHOLE_ROWS))
+
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        return self.result_of(run_sync(self.grade(writer)))
+
+    def result_of(self, run: RunSummary) -> JobResult:
+        line, columns = self.reader.describe_columns(list(run.table.slices), run.table.group_columns)
+        on_rows = [*self.reader.notices(), *run.table.notices_on_rows()]
+        notices, data = [line, *on_rows], {"columns": columns, "notices": on_rows}
         report = grading_report(run, warnings=False, data=data)
-        if runtime.dry_run:
-            report = dry_run_report(report.title, self.total, run.usage, runtime)
+        if self.runtime.dry_run:
+            report = dry_run_report(report.title, self.total, run.usage, self.runtime)
         return JobResult(
             report=report,
-            page=lambda: grading_report(run, kept, notices=notices, data=data),
+            page=lambda: grading_report(run, self._shown, notices=notices, data=data),
             notices=notices,
             warnings=run.warnings,
             scored=sum(each.mean.n for each in run.rubrics),
             failed=sum(each.failed for each in run.rubrics),
             stopped=run.first.stopped,
+            findings=run,
         )
 
 
@@ -197,36 +208,22 @@ def shown_row(
 def check_rows(
     reader: CaseReader,
     gradings: Sequence[Grading],
-    by: Mapping[str, SliceNames] = {},
     look_at: Callable[[CaseRow], None] = lambda _: None,
-) -> tuple[int, list[str]]:
-    """Read every row as it will be graded. Returns their number, and what the user should know."""
-    ids, fields = array("q"), reader.fields
-    questions = RecurringQuestions(fields.get("question", ""))
-    only_prompts = True
+) -> int:
+    """Reads every row as it will be graded, and returns their number."""
+    total, only_prompts = 0, True
     for row in reader.rows(checked=True):
-        source, cases, group = row
         look_at(row)
-        for grading, case in zip(gradings, cycle(cases), strict=False):
-            grading.check(case, source.where)
-        ids.append(hash(cases[0].id))
-        only_prompts &= isinstance(cases[0], FailedCase) and cases[0].error == NO_ASSISTANT
-        questions.add(source.get(fields.get("question", "")), group)
-        for column, name in by.items():
-            name(source.get(column))
-    if not ids:
+        for grading, case in zip(gradings, cycle(row.cases), strict=False):
+            grading.check(case, row.source.where)
+        first = row.cases[0]
+        only_prompts &= isinstance(first, FailedCase) and first.error == NO_ASSISTANT
+        total += 1
+    if not total:
         raise DataError(f"{reader.table.name} has no rows.")
     if only_prompts:
         raise DataError(
             f"The messages of {reader.table.name} hold no answer from the assistant. Add each "
             "answer as the last message, or name their column with --column prediction=NAME."
         )
-    notices = [*reader.notices(), *questions.notices()]
-    notices += [text for names in by.values() for text in names.notices()]
-    if repeats := len(ids) - len(np.unique(ids)):
-        notices.append(
-            f"{reader.table.name} repeats an id {repeats:,} times, so its results cannot be joined "
-            f"by id. If the column names groups, say --column group={fields.get('id')}; the rows "
-            "are then numbered."
-        )
-    return len(ids), notices
+    return total

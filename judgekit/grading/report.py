@@ -56,7 +56,8 @@ def grading_report(
     if first.stopped and warnings:
         blocks.append(Note(f"The run stopped. {first.stopped}", "bad"))
     blocks += _unscored(run, headline)
-    blocks += [Note(warning, "warning") for warning in run.warnings if warnings]
+    if warnings:
+        blocks += [Note(warning, "warning") for warning in run.warnings]
     blocks += _several(run) if several else _one(first, headline)
     for column in first.by:
         blocks.append(_by(run, column, headline))
@@ -72,7 +73,9 @@ def grading_report(
     blocks += [Note(notice, "muted") for notice in notices]
     if rows:
         blocks.append(_rows(rows, run))
-    subject = f"{first.metric.name} ({first.rubric.scale})"
+    subject = first.metric.name
+    if first.metric.scale:
+        subject += f" ({first.metric.scale})"
     if several:
         subject = ", ".join(each.metric.name for each in run.rubrics)
     judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
@@ -83,15 +86,22 @@ def _winner(summary: MetricSummary) -> Iterator[Block]:
     rate, interval = summary.mean.value, summary.mean.ci
     if not summary.positions or rate is None or interval is None:
         return
-    if interval[0] <= 0.5 <= interval[1]:
-        yield Note(
-            f"Neither wins: a takes {rate:.0%} of the points, which may be chance.", "warning"
-        )
-    else:
-        side, share = ("a", rate) if rate > 0.5 else ("b", 1 - rate)
+    side, share = ("a", rate) if rate > 0.5 else ("b", 1 - rate)
+    if summary.winner:
         yield Note(
             f"Answer {side} wins: it takes {share:.0%} of the points, more than chance.", "good"
         )
+        return
+    if interval[0] <= 0.5 <= interval[1]:
+        doubt = f"a takes {rate:.0%} of the points, which may be chance"
+    elif summary.in_one_order:
+        doubt = (
+            f"{side} takes {share:.0%} of the points, but the judge saw each pair in one order "
+            "only, and may favour a position"
+        )
+    else:
+        doubt = f"{side} takes {share:.0%} of the points, but the unscored pairs could overturn that"
+    yield Note(f"Neither wins: {doubt}.", "warning")
 
 
 def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
@@ -107,7 +117,7 @@ def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
         yield Tile.of("Spread of votes", first.spread)
     if first.escalated and not several:
         yield Tile.of("Share escalated", first.escalated)
-    grouped = f", in {counted(first.groups, 'group')}" if first.groups else ""
+    grouped = f", in {counted(first.groups, 'group')}" if first.groups < first.n else ""
     scored = f"{first.n - sum(run.unscored):,} of {first.n:,}"
     yield Tile("Scored in full" if several else "Scored", scored, f"{run.unscored}{grouped}")
     yield Tile("Cost", dollars(run.usage.cost), describe_usage(run.usage))
@@ -127,8 +137,9 @@ def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
                 "warning",
             )
         if count := each.unscored.not_applicable:
-            lacking = "passage" if each.rubric.parts == "passages" else "claim"
-            what = f"no {lacking} to check" if each.rubric.parts else "nothing to grade"
+            what = "nothing to grade"
+            if each.rubric and each.rubric.parts:
+                what = "no passage to check" if each.lacks_passages else "no claim to check"
             yield Note(
                 f"{name}In {count:,} of {counted(each.n, 'row')} there is {what}. Such a row has "
                 "no grade, and is in no mean.",
@@ -178,13 +189,17 @@ def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
     names = [each.metric.name for each in run.rubrics or [run.first]]
     records = []
     for id_, texts, verdicts, slices, _ in rows:
-        grades = {name if names[1:] else "Grade": grade_text(verdicts[name]) for name in names}
-        reasons = (f"{name}: " * bool(names[1:]) + explanation(verdicts[name]) for name in names)
-        own = {"Id": id_} | grades | headed(texts) | {"Reason": "\n".join(reasons)}
-        records.append(
-            {"Id": id_} | grades | {k: v for k, v in slices.items() if k not in own} | own
-        )
-    recall = [name for name in names if run.metrics[name].rubric.parts == "reference-claims"]
+        if len(names) == 1:
+            grades = {"Grade": grade_text(verdicts[names[0]])}
+            reason = explanation(verdicts[names[0]])
+        else:
+            grades = {name: grade_text(verdicts[name]) for name in names}
+            reason = "\n".join(f"{name}: {explanation(verdicts[name])}" for name in names)
+        rest = {**headed(texts), "Reason": reason}
+        sliced = {k: value for k, value in slices.items() if k not in ("Id", *grades, *rest)}
+        records.append({"Id": id_, **grades, **sliced, **rest})
+    rubrics = {name: run.metrics[name].rubric for name in names}
+    recall = [name for name, each in rubrics.items() if each and each.parts == "reference-claims"]
 
     def views() -> Iterator[list[RowView]]:
         for id_, _, verdicts, slices, case in rows:

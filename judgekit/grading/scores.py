@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
+
+from judgekit.core.keywords import in_python_terms, with_keywords_for_flags
 from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verdict
 from judgekit.datasets import Row, data_frame
 from judgekit.grading.cases import values_of
@@ -15,7 +18,8 @@ from judgekit.grading.report import grading_report
 from judgekit.grading.runner import Cases
 from judgekit.grading.summary import PositionFigures, RunSummary
 from judgekit.reports import Report
-from judgekit.results import ROW_SUFFIXES, GradedRow, as_records, write_results
+from judgekit.results import ROW_SUFFIXES, GradedRow, Printable, as_records, write_results
+from judgekit.results.groups import group_names
 from judgekit.rubrics import Rubric, Scale
 
 if TYPE_CHECKING:
@@ -29,31 +33,27 @@ class FinishedRun:
     summary: RunSummary
     rows: Sequence[GradedRow]
     cases: Sequence[Cases]
-    fields: Mapping[str, str] | None
-    """The column of each field. None if the rows came as arguments, which may be any objects."""
+    from_arguments: bool
+    """Whether the rows came as arguments, which may be any objects, and not as a table."""
     notices: Sequence[str]
     index: Any = None
     """That of the data frame or the series that was graded."""
 
     def only(self, metric: str) -> "FinishedRun":
         """With one metric alone, or one rubric with its criteria."""
-        chosen, rubrics = (
-            self.summary.metrics[metric],
-            [e.metric.name for e in self.summary.rubrics],
-        )
+        chosen = self.summary.metrics[metric]
+        place = [each.metric.name for each in self.summary.rubrics].index(chosen.metric.rubric or "")
         names = [
             name
             for name, each in self.summary.metrics.items()
             if name == metric or each.metric.rubric == metric
         ]
         metrics = {name: self.summary.metrics[name] for name in names}
-        kinds, place = (
-            {n: each.metric for n, each in metrics.items()},
-            rubrics.index(chosen.rubric.name),
-        )
+        kinds = {name: each.metric for name, each in metrics.items()}
         return replace(
             self,
-            summary=RunSummary(metrics=metrics, unscored=chosen.unscored, usage=chosen.usage),
+            summary=replace(
+ self.summary, metrics=metrics, unscored=chosen.unscored, usage=chosen.usage),
             rows=[
                 replace(row, metrics=kinds, verdicts={name: row.verdicts[name] for name in names})
                 for row in self.rows
@@ -62,7 +62,7 @@ class FinishedRun:
         )
 
 
-class Results:
+class Results(Printable):
     """What all of them share."""
 
     def __init__(self, run: FinishedRun) -> None:
@@ -107,11 +107,12 @@ class Results:
     @property
     def stopped(self) -> str | None:
         """Why the run ended early, if it did."""
-        return self._summary.stopped
+        stopped = self._summary.stopped
+        return stopped and with_keywords_for_flags(stopped)
 
     @property
     def warnings(self) -> list[str]:
-        return self._run.summary.warnings
+        return list(map(with_keywords_for_flags, self._run.summary.warnings))
 
     def to_dict(self) -> Json:
         """The figures, as `--json` prints them."""
@@ -127,16 +128,20 @@ class Results:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the rows if the name ends in .jsonl, .csv, .tsv or .xlsx, and else the report."""
         if Path(path).suffix.lower() not in ROW_SUFFIXES:
-            return self._report().save(path)
-        return write_results(Path(path), self._graded_rows(), self._fields)
+            return self._worded(page=True).save(path)
+        with in_python_terms():
+            return write_results(Path(path), self._graded_rows(), self._fields)
 
     @property
     def _fields(self) -> Mapping[str, str]:
-        return self._run.fields or {}
+        fields = self._run.summary.table.file.fields_to_record
+        if self._run.from_arguments:  # Every id is saved, whether it was given or is a number.
+            fields = {name: column for name, column in fields.items() if (name, column) != ("id", "id")}
+        return fields
 
     def _graded_rows(self) -> Sequence[GradedRow]:
         run = self._run
-        if run.fields is not None:
+        if not run.from_arguments:
             return run.rows
         return [
             replace(row, source=Row(row.source.where, _described(row) | values_of(cases[0])))
@@ -146,19 +151,11 @@ class Results:
     def _columns(self, row: GradedRow) -> Json:
         raise NotImplementedError
 
-    def _report(self, rows: int | None = None) -> Report:
+    def _report(self, *, page: bool = False) -> Report:
         run = self._run
-        shown = [
-            shown_row(*each, self._summary.by)
-            for each in zip(run.rows[:rows], run.cases, strict=False)
-        ]
+        rows = run.rows if page else run.rows[:_ROWS_PRINTED]
+        shown = [shown_row(*each, self._summary.by) for each in zip(rows, run.cases, strict=False)]
         return grading_report(run.summary, shown, notices=run.notices)
-
-    def __repr__(self) -> str:
-        return self._report(_ROWS_PRINTED).text()
-
-    def _repr_html_(self) -> str:
-        return self._report(_ROWS_PRINTED)._repr_html_()
 
 
 def records_of(results: Results) -> list[Json]:
@@ -168,17 +165,19 @@ def records_of(results: Results) -> list[Json]:
 
 def _described(row: GradedRow) -> Json:
     """The arguments that no judge saw, such as the group, the system and the slices."""
-    unseen = (name for name in row.source.values if name not in (*CASE_FIELDS, "id"))
-    return {name: row.source.values[name] for name in unseen} | (
-        {"group": row.group} if "group" in row.source.values else {}
-    )
+    given = row.source.values
+    described = {name: given[name] for name in given if name not in (*CASE_FIELDS, "id")}
+    if "group" in described:
+        described["group"] = row.group
+    return described
 
 
 class _Verdicts(Results, Sequence[Verdict]):
     def __init__(self, run: FinishedRun) -> None:
         super().__init__(run)
         self.cases = tuple(cases[0] for cases in run.cases)
-        self.groups = tuple(row.group for row in run.rows)
+        self.groups = tuple(group_names(run.summary.table.groups, (row.group for row in run.rows)))
+        """Each row's group; None for one that stands alone."""
         self._verdicts = tuple(row.verdict for row in run.rows)
 
     @overload
@@ -207,11 +206,11 @@ class _Verdicts(Results, Sequence[Verdict]):
 
     @property
     def rubric(self) -> str:
-        return self._summary.rubric.name
+        return rubric_of(self)[0].name
 
     @property
     def scale(self) -> Scale:
-        return self._summary.rubric.scale
+        return rubric_of(self)[0].scale
 
     @property
     def by(self) -> dict[str, dict[str, Figure]]:
@@ -221,12 +220,12 @@ class _Verdicts(Results, Sequence[Verdict]):
 
     def _columns(self, row: GradedRow) -> Json:
         verdict = row.verdict
-        return (
-            {name: getattr(verdict, name) for name in ("value", "label", "reason", "error")}
-            | {"no_grade": verdict.no_grade}
-            | {f"{name}_value": part.value for name, part in verdict.criteria.items()}
-            | {f"turn_{part.name}_value": part.value for part in verdict.turns}
-        )
+        return {
+            **{name: getattr(verdict, name) for name in ("value", "label", "reason", "error")},
+            "no_grade": verdict.no_grade,
+            **{f"{name}_value": part.value for name, part in verdict.criteria.items()},
+            **{f"turn_{part.name}_value": part.value for part in verdict.turns},
+        }
 
 
 class Scores(_Verdicts):
@@ -244,6 +243,11 @@ class Comparison(_Verdicts):
     def win_rate(self) -> float | None:
         """A tie or a flip counts as half a win. A failure counts as nothing."""
         return self._summary.mean.value
+
+    @property
+    def winner(self) -> str | None:
+        """`a` or `b`, if neither chance, position nor failures could explain its lead."""
+        return self._summary.winner
 
     @property
     def length_controlled_win_rate(self) -> float | None:
@@ -295,4 +299,5 @@ class Evaluation(Results, Mapping[str, Scores]):
 
 def rubric_of(results: Results) -> tuple[Rubric, str | None]:
     """The rubric that they were graded with, and the criterion if they are of one alone."""
+    assert results._summary.rubric is not None
     return results._summary.rubric, results._summary.metric.criterion

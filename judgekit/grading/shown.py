@@ -11,7 +11,7 @@ from judgekit.core.types import CASE_FIELDS, Case, Image, Verdict
 from judgekit.datasets import as_text, load_image
 from judgekit.grading.cases import CaseMaker
 from judgekit.reports import RowView
-from judgekit.results import GradedRow, ResultsFile
+from judgekit.results import GradedRow, GradeTable, ResultsFile
 from judgekit.rubrics import load_rubric
 
 _MISSING = Image(b"", "a missing picture")
@@ -28,7 +28,7 @@ class RowViews(CaseMaker):
         pairwise = "answer_a" in file.fields
         rubric = replace(
             load_rubric("pairwise" if pairwise else "semantic"),
-            requires=("answer_a",) * pairwise,
+            requires=("answer_a",) if pairwise else (),
             parts="checklist",
             multi_turn=any(each.multi_turn for each in rubrics.values()),
             builtin=False,
@@ -94,3 +94,9 @@ class RowViews(CaseMaker):
         except DataError as error:
             self._problems.append(str(error))
             return _MISSING
+
+
+def views_of(table: GradeTable, rows: Sequence[int]) -> dict[int, RowView]:
+    """Those rows of a table, each as a page shows it."""
+    views = RowViews(table.file)
+    return {index: views.view(row) for index, row in table.read(rows)}

@@ -1,36 +1,26 @@
-"""Adding up graded rows as they arrive, in a few bytes each, to the figures of a run."""
+"""The figures of a run, from its table of grades."""
 
 import math
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.core.types import (
-    Case,
-    Cause,
-    Figure,
-    Interval,
-    Json,
-    NoGrade,
-    Unscored,
-    Usage,
-    Verdict,
-)
-from judgekit.grading.runner import Cases, Grading
+from judgekit.core.types import Figure, Interval, Json, Unscored, Usage
+from judgekit.grading.tally import Tally
 from judgekit.reports import counted
-from judgekit.results import GradedRow, Metric
-from judgekit.rubrics import Level, Rubric
-from judgekit.stats.intervals import Codes, Floats, mean_interval
+from judgekit.results import GradeColumn, GradeTable, Metric
+from judgekit.results.grades import JUDGE_FAILED, SYSTEM_FAILED, count_unscored
+from judgekit.rubrics import Level, Rubric, Scale
+from judgekit.stats.intervals import Codes, group_codes
 from judgekit.stats.length_control import length_controlled_win_rate
 
 FORMAT = 1
 _STEADY = 0.7
 _LEANING = 0.1
-_DISTINCT_MESSAGES = 50
+_MOST_BARS = 21
 _SEED = 0
 
 
@@ -67,12 +57,16 @@ class PositionFigures(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class MetricSummary:
     metric: Metric
-    rubric: Rubric
-    judge: str
-    judge_fingerprint: str
+    rubric: Rubric | None
+    """None for grades from a file, unless the rubric is a built-in one."""
+    fingerprints: tuple[str | None, str | None]
+    """The judge's and the rubric's."""
     n: int
     mean: Figure
+    possible: Interval
+    """Where the mean lies, whatever the rows that failed deserve."""
     unscored: Unscored
+    lacks_passages: bool
     groups: int
     distribution: Mapping[str, int]
     errors: Mapping[str, int]
@@ -87,19 +81,18 @@ class MetricSummary:
     spread: Figure | None
     escalated: Figure | None
     positions: PositionFigures | None
+    """None unless the rows are pairs of answers."""
+    in_one_order: bool
+    winner: str | None
+    """The side of the pairs whose lead neither chance, position nor failures could explain."""
+
+    @property
+    def judge(self) -> str:
+        return self.metric.judge or "a recorded judge"
 
     @property
     def failed(self) -> int:
         return self.unscored.failed
-
-    @property
-    def possible(self) -> Interval:
-        """Where the mean lies, whatever the rows that failed deserve."""
-        total, scale = (self.mean.value or 0) * self.mean.n, self.rubric.scale
-        rows = self.mean.n + self.failed
-        if self.mean.value is None:
-            return scale.low, scale.high
-        return (total + self.failed * scale.low) / rows, (total + self.failed * scale.high) / rows
 
     @property
     def warnings(self) -> list[str]:
@@ -112,10 +105,11 @@ class MetricSummary:
             "format": FORMAT,
             **self._headline(Slice(self.n, self.mean, self.unscored)),
             "possible_range": list(self.possible),
+            "groups": self.groups,
             "rubric": self.metric.name,
-            "rubric_fingerprint": self.rubric.fingerprint,
+            "rubric_fingerprint": self.fingerprints[1],
             "judge": self.judge,
-            "judge_fingerprint": self.judge_fingerprint,
+            "judge_fingerprint": self.fingerprints[0],
             "cost": self.usage.cost,
             "usage": self.usage.to_dict(),
             "distribution": dict(self.distribution),
@@ -125,6 +119,7 @@ class MetricSummary:
         }
         extras = {"spread": self.spread, "escalated": self.escalated}
         if self.positions:
+            data["winner"] = self.winner
             extras["position_consistency"] = self.positions.consistency
             extras["first_slot_share"] = self.positions.first_slot
             extras["length_controlled_win_rate"] = self.positions.length_controlled
@@ -145,13 +140,14 @@ class MetricSummary:
             "n": part.n,
             "scored": part.mean.n,
             **part.unscored.to_dict(),
-            "win_rate" if self.rubric.pairwise else "mean": part.mean.value,
+            "win_rate" if self.positions else "mean": part.mean.value,
             "ci": part.mean.ci and list(part.mean.ci),
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSummary:
+    table: GradeTable
     metrics: Mapping[str, MetricSummary]
     unscored: Unscored
     """Rows that lack the grade of any rubric."""
@@ -196,217 +192,142 @@ class RunSummary:
                 "rubrics": {each.metric.name: each.to_dict() for each in self.rubrics},
             }
         data["metrics"] = {name: each.mean.to_dict() for name, each in self.metrics.items()}
-        for column, slices in first.by.items() if len(self.metrics) > 1 else ():
-            for value, part in slices.items():
-                found = (
-                    data.setdefault("by", {})
-                    .setdefault(column, {})
-                    .setdefault(value, {"n": part.n})
-                )
-                found["metrics"] = {
-                    name: each.by[column][value].mean.to_dict()
-                    for name, each in self.metrics.items()
-                }
+        if len(self.metrics) > 1:
+            for column, slices in first.by.items():
+                by_value = data.setdefault("by", {}).setdefault(column, {})
+                for value, part in slices.items():
+                    by_value.setdefault(value, {"n": part.n})["metrics"] = {
+                        name: each.by[column][value].mean.to_dict()
+                        for name, each in self.metrics.items()
+                    }
         return data
 
 
-class Tally:
-    def __init__(self, gradings: Sequence[Grading], metrics: Mapping[str, Metric]) -> None:
-        self._runtime = gradings[0].runtime
-        places = {grading.rubric.name: place for place, grading in enumerate(gradings)}
-        self._metrics = {
-            name: (place := places[metric.rubric or ""], _MetricTally(metric, gradings[place]))
-            for name, metric in metrics.items()
-        }
-        self._groups = _Codes()
-        self._slices: dict[str, _Codes] = defaultdict(_Codes)
-        self._no_grade: Counter[NoGrade | None] = Counter()
-
-    def add(self, row: GradedRow, cases: Cases, slices: Mapping[str, str]) -> None:
-        self._groups.add(row.group)
-        for column, name in slices.items():
-            self._slices[column].add(name)
-        for name, (place, tally) in self._metrics.items():
-            tally.add(cases[place], row.verdicts[name])
-        self._no_grade[row.no_grade] += 1
-
-    def summary(self) -> RunSummary:
-        groups, runtime = self._groups.codes(), self._runtime
-        slices = {column: codes.members() for column, codes in self._slices.items()}
-        metrics = {
-            name: tally.summary(groups, len(self._groups.names), slices)
-            for name, (_, tally) in self._metrics.items()
-        }
-        rubrics = [name for name, each in metrics.items() if each.metric.is_rubric]
-        usage = runtime.total_usage(Usage.total(metrics[name].usage for name in rubrics))
-        if len(rubrics) == 1:
-            metrics[rubrics[0]] = replace(metrics[rubrics[0]], usage=usage)
-        unscored = Unscored.of(self._no_grade.elements())
-        return RunSummary(metrics=metrics, unscored=unscored, usage=usage)
+def summarise(
+    table: GradeTable,
+    tallies: Mapping[str, Tally],
+    rubrics: Mapping[str, Rubric],
+    usage: Usage,
+    stopped: str | None = None,
+) -> RunSummary:
+    """`rubrics` are those that are known, by name, and `usage` is that of the whole run."""
+    slices = {column: _rows_by_name(names) for column, names in table.slices.items()}
+    metrics = {}
+    for name, grades in table.grades.items():
+        rubric = rubrics.get(grades.metric.rubric or "")
+        metrics[name] = _summarise_metric(table, name, tallies[name], rubric, slices, stopped)
+    wholes = [name for name, each in metrics.items() if each.metric.is_rubric] or [*metrics][:1]
+    if len(wholes) == 1:
+        metrics[wholes[0]] = replace(metrics[wholes[0]], usage=usage)
+    # Among a row's several reasons to lack a grade, a failure comes first.
+    statuses = np.array([table.column(name).status for name in wholes])
+    status = statuses.max(axis=0)
+    for failure in (JUDGE_FAILED, SYSTEM_FAILED):
+        status[(statuses == failure).any(axis=0)] = failure
+    summary = RunSummary(table=table, metrics=metrics, unscored=count_unscored(status), usage=usage)
+    if table.file.table.repeats_answers and table.file.fields.get("system") in slices:
+        return summary.without_means("each system has its own")
+    return summary
 
 
-class _Codes:
-    """A column of labels, stored as numbers."""
+def _summarise_metric(
+    table: GradeTable,
+    name: str,
+    tally: Tally,
+    rubric: Rubric | None,
+    slices: Mapping[str, Mapping[str, Codes]],
+    stopped: str | None,
+) -> MetricSummary:
+    grades, column, groups = table.grades[name], table.column(name), table.groups
+    low, high = column.bounds
+    spread, escalated = tally.shares.get("spread"), tally.shares.get("escalated")
+    is_pairwise = bool(tally.length_gaps)
 
-    def __init__(self) -> None:
-        self.names: dict[str, int] = {}
-        self._codes = array("q")
+    def slice_of(rows: Codes) -> Slice:
+        own = column.take(rows)
+        own_groups = np.unique(groups[rows], return_inverse=True)[1]
+        return Slice(len(rows), own.mean(own_groups), own.unscored)
 
-    def add(self, name: str | None) -> None:
-        self._codes.append(-1 if name is None else self.names.setdefault(name, len(self.names)))
-
-    def codes(self) -> Codes:
-        """Each row without a label gets a number of its own."""
-        codes = np.array(self._codes, dtype=np.intp)
-        alone = codes < 0
-        codes[alone] = len(self.names) + np.arange(np.count_nonzero(alone))
-        return codes
-
-    def members(self) -> dict[str, Codes]:
-        """The rows under each label: numbers in their own order, and then words in theirs."""
-        codes = self.codes()
-        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        return dict(sorted(zip(self.names, rows, strict=True), key=lambda item: _natural(item[0])))
-
-
-class _Sparse:
-    """Values that only some rows have, each with the number of its row."""
-
-    def __init__(self) -> None:
-        self.rows, self.values = array("q"), array("d")
-
-    def add(self, row: int, value: float | None) -> None:
-        self.rows.append(row)
-        self.values.append(math.nan if value is None else value)
-
-    def mean(self, bounds: tuple[float, float], groups: Codes) -> Figure:
-        return mean_interval(self.values, bounds, groups[np.array(self.rows, dtype=np.intp)])
-
-
-class _MetricTally:
-    def __init__(self, metric: Metric, grading: Grading) -> None:
-        self._metric, self._grading, self._rubric = metric, grading, grading.rubric
-        self._bounds = (grading.rubric.scale.low, grading.rubric.scale.high)
-        self._values, self._length_gaps = array("d"), array("d")
-        self._no_grade: list[NoGrade | None] = []
-        self._parts: dict[str, dict[str, _Sparse]] = defaultdict(lambda: defaultdict(_Sparse))
-        self._shares: dict[str, _Sparse] = defaultdict(_Sparse)
-        self._grades: Counter[str | float] = Counter()
-        self._errors: Counter[str] = Counter()
-        self._warnings: Counter[str] = Counter()
-        self._unreached: Counter[str] = Counter()
-        self._usage = Usage()
-
-    def add(self, case: Case, verdict: Verdict) -> None:
-        row = len(self._values)
-        self._values.append(math.nan if verdict.value is None else verdict.value)
-        self._no_grade.append(verdict.no_grade)
-        self._usage += verdict.usage
-        for part in verdict.parts:
-            if kind := {"criterion": "criteria", "turn": "turns"}.get(part.kind or ""):
-                self._parts[kind][part.name or ""].add(row, part.value)
-        for warning in verdict.warnings:
-            _count(self._warnings, warning)
-        if verdict.escalated is not None:
-            self._shares["escalated"].add(row, verdict.escalated)
-        if self._rubric.pairwise:
-            self._add_pair(row, case, verdict)
-        if not verdict.applies:
-            return
-        if verdict.value is None:
-            errors = self._unreached if verdict.cause is Cause.STOPPED else self._errors
-            _count(errors, verdict.error or "no verdict")
-            return
-        self._grades["flip" if verdict.flipped else verdict.label or round(verdict.value, 3)] += 1
-        for jury in verdict.orders or (verdict,):
-            if jury.spread is not None:
-                self._shares["spread"].add(row, jury.spread)
-
-    def _add_pair(self, row: int, case: Case, verdict: Verdict) -> None:
-        sides = case.turns or (case,)
-        self._length_gaps.append(sum(len(s.answer_a or "") - len(s.answer_b or "") for s in sides))
-        if verdict.value is None or not verdict.orders:
-            return
-        given, swapped = verdict.orders
-        self._shares["consistency"].add(row, given.label == swapped.label)
-        for order, first in ((given, "a"), (swapped, "b")):
-            if order.label in ("a", "b"):
-                self._shares["first slot"].add(row, order.label == first)
-
-    def summary(
-        self, groups: Codes, named_groups: int, slices: Mapping[str, Mapping[str, Codes]]
-    ) -> MetricSummary:
-        values, stop = np.array(self._values), self._grading.runtime.stopped
-        half_range = (0, (self._bounds[1] - self._bounds[0]) / 2)
-        spread, escalated = self._shares.get("spread"), self._shares.get("escalated")
-
-        def of(rows: Codes) -> Slice:
-            own_groups = np.unique(groups[rows], return_inverse=True)[1]
-            mean = mean_interval(values[rows], self._bounds, own_groups)
-            return Slice(len(rows), mean, Unscored.of(self._no_grade[row] for row in rows))
-
-        return MetricSummary(
-            metric=self._metric,
-            rubric=self._rubric,
-            judge=self._grading.name,
-            judge_fingerprint=self._grading.judge_fingerprint,
-            n=len(values),
-            mean=mean_interval(values, self._bounds, groups),
-            unscored=Unscored.of(self._no_grade),
-            groups=named_groups,
-            distribution=self._distribution(),
-            errors=dict((self._errors + self._unreached).most_common()),
-            causes=dict(self._errors.most_common()),
-            row_warnings=dict(self._warnings.most_common()),
-            usage=self._usage,
-            stopped=str(stop) if stop else None,
-            by={
-                column: {k: of(rows) for k, rows in each.items()} for column, each in slices.items()
-            },
-            parts={
-                kind: {name: part.mean(self._bounds, groups) for name, part in parts.items()}
-                for kind, parts in self._parts.items()
-            },
-            spread=spread.mean(half_range, groups) if spread else None,
-            escalated=escalated.mean((0, 1), groups) if escalated else None,
-            positions=self._positions(values, groups) if self._rubric.pairwise else None,
-        )
-
-    def _positions(self, values: Floats, groups: Codes) -> PositionFigures:
-        def share(name: str, why: str) -> Figure:
-            calls = self._shares.get(name)
-            return calls.mean((0, 1), groups) if calls else Figure(None, why=why)
-
-        rng = np.random.default_rng(_SEED)
-        return PositionFigures(
-            consistency=share("consistency", "no pair was judged in both orders"),
-            first_slot=share("first slot", "no pair had a winner and was judged in both orders"),
-            length_controlled=length_controlled_win_rate(
-                values, np.array(self._length_gaps), groups, rng
-            ),
-        )
-
-    def _distribution(self) -> dict[str, int]:
-        rubric, levels = self._rubric, self._rubric.scale.levels
-        if (
-            rubric.criteria
-            and self._metric.is_rubric
-            and rubric.scale.categorical
-            and not rubric.pairwise
-        ):
-            means = sorted(grade for grade in self._grades if not isinstance(grade, str))
-            levels = tuple(map(Level, means))
-        if len(levels) > 21:
-            levels = (*levels[: -1 : len(levels) // 10], levels[-1])
-        counts = dict.fromkeys([*map(_level_name, levels), *["flip"] * rubric.pairwise], 0)
-        for grade, count in self._grades.items():
-            name = grade if isinstance(grade, str) else _level_name(_nearest(grade, levels))
-            counts[name] = counts.get(name, 0) + count
-        return counts
+    return MetricSummary(
+        metric=grades.metric,
+        rubric=rubric,
+        fingerprints=tally.fingerprints,
+        n=table.size,
+        mean=column.mean(groups),
+        possible=column.possible,
+        unscored=column.unscored,
+        lacks_passages=tally.lacks_passages,
+        groups=int(groups.max(initial=-1)) + 1,
+        distribution=_distribution(tally, grades.metric, is_pairwise=is_pairwise),
+        errors=dict((tally.errors + tally.unreached).most_common()),
+        causes=dict(tally.errors.most_common()),
+        row_warnings=dict(tally.warnings.most_common()),
+        usage=tally.usage,
+        stopped=stopped,
+        by={
+            heading: {value: slice_of(rows) for value, rows in by_value.items()}
+            for heading, by_value in slices.items()
+        },
+        parts={
+            kind: {part: values.mean(column.bounds, groups) for part, values in parts.items()}
+            for kind, parts in tally.parts.items()
+        },
+        spread=spread.mean((0, (high - low) / 2), groups) if spread else None,
+        escalated=escalated.mean((0, 1), groups) if escalated else None,
+        positions=_positions(tally, column, groups) if is_pairwise else None,
+        in_one_order=is_pairwise and not grades.in_both_orders,
+        winner=_winner(column, groups) if is_pairwise and grades.in_both_orders else None,
+    )
 
 
-def _nearest(value: float, levels: tuple[Level, ...]) -> Level:
-    """Means of votes, of criteria or of token probabilities fall between levels."""
+def _winner(column: GradeColumn, groups: Codes) -> str | None:
+    """The side that is ahead by more than chance even if it lost every pair that failed."""
+    low, high = column.bounds
+    if (at_worst := column.filled(column.failed, low).mean(groups).ci) is None:
+        return None
+    if at_worst[0] > (low + high) / 2:
+        return "a"
+    at_best = column.filled(column.failed, high).mean(groups).ci
+    return "b" if at_best and at_best[1] < (low + high) / 2 else None
+
+
+def _positions(tally: Tally, column: GradeColumn, groups: Codes) -> PositionFigures:
+    def share(name: str, why: str) -> Figure:
+        calls = tally.shares.get(name)
+        return calls.mean((0, 1), groups) if calls else Figure(None, why=why)
+
+    gaps, rng = np.array(tally.length_gaps), np.random.default_rng(_SEED)
+    return PositionFigures(
+        consistency=share("consistency", "no pair was judged in both orders"),
+        first_slot=share("first slot", "no pair had a winner and was judged in both orders"),
+        length_controlled=length_controlled_win_rate(column.values, gaps, groups, rng),
+    )
+
+
+def _distribution(tally: Tally, metric: Metric, *, is_pairwise: bool) -> dict[str, int]:
+    """How many rows have each grade. Means of votes or criteria count as the nearest level."""
+    levels = _levels(tally.grades, metric.scale, is_mean="criteria" in tally.parts)
+    counts = dict.fromkeys(map(_level_name, levels), 0)
+    if is_pairwise:
+        counts["flip"] = 0
+    for grade, count in tally.grades.items():
+        name = grade if isinstance(grade, str) else _level_name(_nearest(grade, levels))
+        counts[name] = counts.get(name, 0) + count
+    return counts
+
+
+def _levels(grades: Counter[str | float], scale: Scale | None, *, is_mean: bool) -> list[Level]:
+    """The scale's, or else the grades that were given. Only some of many are shown."""
+    if scale and not (is_mean and scale.categorical and not scale.find("tie")):
+        levels = list(scale.levels)
+    else:
+        levels = [Level(each) for each in sorted(g for g in grades if not isinstance(g, str))]
+    if len(levels) > _MOST_BARS:
+        return [*levels[: -1 : len(levels) // 10], levels[-1]]
+    return levels
+
+
+def _nearest(value: float, levels: list[Level]) -> Level:
     return min(levels, key=lambda level: abs(level.value - value))
 
 
@@ -414,9 +335,12 @@ def _level_name(level: Level) -> str:
     return level.label or f"{level.value:g}"
 
 
-def _count(messages: Counter[str], message: str) -> None:
-    crowded = message not in messages and len(messages) >= _DISTINCT_MESSAGES
-    messages["other causes" if crowded else message] += 1
+def _rows_by_name(names: list[str]) -> dict[str, Codes]:
+    """The rows under each name: numbers in their own order, and then words in theirs."""
+    codes = group_codes(names)
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    found = zip(dict.fromkeys(names), rows, strict=True)
+    return dict(sorted(found, key=lambda item: _natural(item[0])))
 
 
 def _natural(name: str) -> tuple[float, str]:

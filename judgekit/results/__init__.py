@@ -1,68 +1,38 @@
-"""Graded rows: the one reader and the one writer of results files."""
+"""Graded rows: their one reader and writer, and the table that every analysis works on."""
 
 from judgekit.results.directions import directions_of, require_directions
-from judgekit.results.jobs import CommandJob, JobResult
-from judgekit.results.joining import (
-    Join,
-    LabelledRows,
-    RowFacts,
-    answer_length,
-    headed,
-    labels_in,
-)
-from judgekit.results.reader import ColumnRoles, ResultsFile, known_metric
+from judgekit.results.grades import GradeColumn, Grades
+from judgekit.results.jobs import CommandJob, JobResult, Printable
+from judgekit.results.loading import grade_columns, load_groups, load_table
+from judgekit.results.reader import ResultsFile, known_metric
 from judgekit.results.reviewed import results_beside, reviewed_sheet
-from judgekit.results.rows import (
-    GradedRow,
-    Grader,
-    Metric,
-    RecurringQuestions,
-    SliceNames,
-    criterion_verdict,
-    graded_alike,
-    grader_names,
-    how_graders_differ,
-    metrics_of,
-    name_in,
-    read_details,
-    recorded_scale,
-    served_alike,
-    verdict_columns,
-)
-from judgekit.results.writer import (
-    ROW_SUFFIXES,
-    ResultsWriter,
-    as_records,
-    destination,
-    write_results,
-)
+from judgekit.results.rows import (GradedRow, Metric, SliceNames, metrics_of, name_in, read_details, recorded_scale, verdict_columns)
+from judgekit.results.systems import System
+from judgekit.results.table import GradeTable, headed
+from judgekit.results.writer import (ROW_SUFFIXES, ResultsWriter, as_records, destination, write_results)
 
 __all__ = [
     "ROW_SUFFIXES",
-    "ColumnRoles",
     "CommandJob",
+    "GradeColumn",
+    "GradeTable",
     "GradedRow",
-    "Grader",
+    "Grades",
     "JobResult",
-    "Join",
-    "LabelledRows",
     "Metric",
-    "RecurringQuestions",
+    "Printable",
     "ResultsFile",
     "ResultsWriter",
-    "RowFacts",
     "SliceNames",
-    "answer_length",
+    "System",
     "as_records",
-    "criterion_verdict",
     "destination",
     "directions_of",
-    "graded_alike",
-    "grader_names",
+    "grade_columns",
     "headed",
-    "how_graders_differ",
     "known_metric",
-    "labels_in",
+    "load_groups",
+    "load_table",
     "metrics_of",
     "name_in",
     "read_details",
@@ -70,7 +40,6 @@ __all__ = [
     "require_directions",
     "results_beside",
     "reviewed_sheet",
-    "served_alike",
     "verdict_columns",
     "write_results",
 ]

@@ -1,11 +1,15 @@
-"""What a command's work looks like to the one function that finishes every command."""
+"""What every command's work looks like from outside, and what every result in Python can do."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from judgekit.reports import Report
+from judgekit.core.keywords import in_python_terms, with_keywords_for_flags
+from judgekit.core.types import Json
+from judgekit.reports import Note, Report, Tiles
 from judgekit.results.writer import ResultsWriter
 
 
@@ -24,9 +28,12 @@ class JobResult:
     stopped: str | None = None
     objections: Sequence[str] | None = None
     """Why a gate does not pass: empty if it does, and None if there is no gate."""
+    findings: Any = None
+    """What the report was made from, for Python's result to give as attributes."""
 
     @property
-    def spoilt(self) -> bool:
+    def incomplete(self) -> bool:
+        """Whether the run stopped, or failed on most of its rows."""
         return bool(self.stopped) or self.failed > self.scored
 
 
@@ -38,7 +45,41 @@ class CommandJob(Protocol):
         """The files that no output may replace."""
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        """However the run ends, every row that was graded has reached the writer.
+        """Does the work. However it ends, every row that was graded has reached the writer.
 
         In a dry run, the report is the estimate.
         """
+
+
+class Printable:
+    """A result in Python, which prints as its report and can be saved as one."""
+
+    def _report(self, *, page: bool = False) -> Report:
+        raise NotImplementedError
+
+    def to_dict(self) -> Json:
+        """Everything, as the command's `--json` prints it."""
+        return deepcopy(self._report().data)
+
+    def save(self, path: str | os.PathLike[str]) -> Path | None:
+        """Write the report, in the format that the name ends in."""
+        with in_python_terms():
+            return self._worded(page=True).save(path)
+
+    def _worded(self, *, page: bool = False) -> Report:
+        report = self._report(page=page)
+        blocks = []
+        for block in report.blocks:
+            if isinstance(block, Note) and block.tone != "verbatim":
+                block = replace(block, text=with_keywords_for_flags(block.text))
+            elif isinstance(block, Tiles):
+                tiles = [replace(t, detail=with_keywords_for_flags(t.detail)) for t in block.items]
+                block = Tiles(tiles)
+            blocks.append(block)
+        return replace(report, blocks=blocks)
+
+    def __repr__(self) -> str:
+        return self._worded().text()
+
+    def _repr_html_(self) -> str:
+        return self._worded()._repr_html_()

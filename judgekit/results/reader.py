@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.core.errors import DataError, UsageError, excerpt, suggest
-from judgekit.core.types import ANSWER_FIELDS, HEADINGS, Cause, Json, Message, Verdict
+from judgekit.core.types import ANSWER_FIELDS, FIELDS, HEADINGS, Cause, Json, Message, NoGrade, Verdict
 from judgekit.datasets import (
     Dataset,
     Row,
@@ -23,7 +23,8 @@ from judgekit.datasets import (
     split_chat,
     why_unanswered,
 )
-from judgekit.results.labels import LabelFile, error_marks, open_table, read_label
+from judgekit.results.failures import error_column, error_in, reports_a_crash
+from judgekit.results.labels import OWN_FIELDS, LabelFile, error_marks, open_table, read_label
 from judgekit.results.migrations import labelled_answer, upgraded_verdict
 from judgekit.results.rows import (
     DETAILS,
@@ -47,6 +48,11 @@ ColumnRoles = Mapping[str, Sequence[str | None]]
 class ResultsFile(LabelFile):
     """Rows that judgekit did not write have no verdicts, and their columns may hold grades."""
 
+    averaged_by: str | None = None
+    """If its score is a mean of several means, the column that says which a row is in."""
+    in_order = False
+    """Whether it was given as a list, whose order may pair it with another."""
+
     def __init__(
         self,
         table: Dataset,
@@ -60,12 +66,22 @@ class ResultsFile(LabelFile):
         self.is_results = bool(details)
         self._metrics: dict[object, dict[str, Metric]] = {}
         self._in_sheet: dict[str, Sequence[str]] = details.get("columns", {})
-        recorded = {**details.get("fields", {}), "id": "id"} if details else {}
+        recorded = dict(details.get("fields", {}))
+        is_numbered = recorded.get("id") == "" and "id" not in chosen
+        self.own_inputs = [name for name in recorded if name not in (*FIELDS, *OWN_FIELDS, "value")]
+        """The columns that the rubric read beside the usual fields."""
+        if details:
+            recorded["id"] = "id"
         self._groups_chosen = "group" in chosen
         grades = ("value", "label", *(names[0] for names in self._in_sheet.values()))
         super().__init__(
             table, recorded | dict(chosen), humans, judges, grades if self.is_results else ()
         )
+        self.has_ids = "id" in self.fields and not is_numbered
+        """Whether the user gave ids. The numbers that judgekit gives to rows are none."""
+        self._error = error_column(self.input_columns)
+        if self.is_results and "input_error" in table.columns:
+            self._error = "input_error"
 
     @classmethod
     def open(
@@ -118,6 +134,7 @@ class ResultsFile(LabelFile):
         filled = {role: [*dict.fromkeys(filter(None, each))] for role, each in roles.items()}
         used = {part for each in filled.values() for c in each for part in (c, c.partition(".")[0])}
         parts = [f"{', '.join(columns)} as {role}" for role, columns in filled.items() if columns]
+        used |= {self._error or ""}
         left = ", ".join(column for column in self.input_columns if column not in used)
         return f"Columns of {self.name} used: {'; '.join(parts)}. Not used: {left or 'none'}."
 
@@ -135,6 +152,38 @@ class ResultsFile(LabelFile):
             except (TypeError, LookupError, AttributeError) as error:
                 raise DataError(f"{row.where}: its {DETAILS} column is damaged.") from error
         return graded
+
+    def failure_in(self, row: GradedRow, column: str) -> NoGrade | None:
+        """Why a row has no grade in a column of recorded ones, whatever the cell holds.
+
+        An error beside a missing answer is the system's failure, as it is for `score`. So is a
+        crash beside an answer. Any other error is the judge's.
+        """
+        if row.source.error or (row.verdicts and row.no_grade is NoGrade.SYSTEM_FAILED):
+            return NoGrade.SYSTEM_FAILED
+        if self._error is None or self._error == column:
+            return None
+        if (error := error_in(row.source.get(self._error))) is None:
+            return None
+        answers = [row.source.get(self.fields[f]) for f in ANSWER_FIELDS if f in self.fields]
+        if answers and (reports_a_crash(error) or None in map(name_in, answers)):
+            return NoGrade.SYSTEM_FAILED
+        return NoGrade.JUDGE_FAILED
+
+    @property
+    def short_name(self) -> str:
+        """What to call the system whose answers these are, if the rows do not say."""
+        return Path(self.name.removesuffix(".gz")).stem
+
+    @property
+    def fields_to_record(self) -> dict[str, str]:
+        """What a results file of these rows must say, for them to be read in the same way."""
+        fields = dict(self.fields)
+        if not self.has_ids:
+            fields["id"] = ""
+        if self.chosen.get("group") == "":
+            fields["group"] = ""
+        return fields
 
     def texts(self, row: Row) -> dict[str, str]:
         """By field, the texts that reports show. A log has its question and answer in a chat."""
@@ -189,6 +238,7 @@ class ResultsFile(LabelFile):
             # What stands in a column wins, since that is what a person sees and may have edited.
             if not verdicts:
                 cells = {key: as_text(values.get(key)) or None for key in HEADLINE[1:]}
+                cells["error"] = error_in(values.get("error"))
                 record = record | cells | {"value": values.get("value")}
             elif name in self._in_sheet:
                 record = record | {"value": values.get(self._in_sheet[name][0])}

@@ -275,25 +275,3 @@ class SliceNames:
         shown = ", ".join(merged[:3]) + (", …" if len(merged) > 3 else "")
         text = f"In {self._column}, values that differ only in case or form are one slice: {shown}."
         return [text] if merged else []
-
-
-class RecurringQuestions:
-    """Notices rows that share a question and have no group, which makes intervals too narrow."""
-
-    def __init__(self, column: str) -> None:
-        self._column, self._hashes = column, array("q")
-
-    def add(self, question: object, group: str | None) -> None:
-        if question and group is None:
-            self._hashes.append(hash(as_text(question)))
-
-    def notices(self) -> list[str]:
-        # One instruction that every row shares says nothing about which rows belong together.
-        distinct = len(np.unique(self._hashes))
-        if not 1 < distinct <= 0.9 * len(self._hashes):
-            return []
-        return [
-            f"{len(self._hashes):,} rows hold only {distinct:,} different questions, and are taken "
-            f"as independent, so intervals may be too narrow. To group them by question, give "
-            f"--column {shlex.quote(f'group={self._column}')}."
-        ]

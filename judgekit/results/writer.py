@@ -14,7 +14,7 @@ from tempfile import gettempdir
 import numpy as np
 
 from judgekit.core.errors import DataError, RunStopped, UsageError
-from judgekit.core.types import Json, to_json
+from judgekit.core.types import FIELDS, Json, to_json
 from judgekit.datasets import (
     SHEET_SUFFIXES,
     FileKind,
@@ -47,13 +47,13 @@ _WORKBOOK_CELL = 30_000
 _log = logging.getLogger("judgekit")
 
 
-def destination(path: Path, grades: int, *, spoilt: bool) -> Path | None:
+def destination(path: Path, grades: int, *, incomplete: bool) -> Path | None:
     """Where an output goes; None if it is not worth keeping.
 
-    A run is `spoilt` if it stopped, or failed on most of its rows. Its output never replaces a
+    A run is `incomplete` if it stopped, or failed on most of its rows. Its output never replaces a
     file that may hold more grades, and goes beside that file under a name marked as partial.
     """
-    if not (spoilt and path.is_file() and path.stat().st_size) or grades >= _grades_in(path):
+    if not (incomplete and path.is_file() and path.stat().st_size) or grades >= _grades_in(path):
         return path
     return unused_name(path, "partial") if grades else None
 
@@ -136,7 +136,8 @@ class _Layout:
         given = list(columns)
         self.renamed = _new_names(given, keeps_id=fields.get("id") == "id")
         self.columns = list(dict.fromkeys(["id", *(self.renamed.get(c, c) for c in given)]))
-        moved = {f: self.renamed.get(c, c) for f, c in fields.items() if f != c}
+        # A usual field under its own name goes without saying.
+        moved = {f: self.renamed.get(c, c) for f, c in fields.items() if f != c or f not in FIELDS}
         self._shared: Json = {"fields": moved} if moved else {}
 
     def record(self, graded: GradedRow) -> Json:
@@ -202,12 +203,12 @@ class ResultsWriter:
         self._rows += 1
         self._grades += _grades_of(graded)
 
-    def finish(self, *, spoilt: bool = False) -> Path | None:
+    def finish(self, *, incomplete: bool = False) -> Path | None:
         """Put the rows where they belong, and say where. Raises RunStopped if that fails."""
         if self._file is None:
             return None
         self._file.close()
-        path = destination(self.path, self._grades, spoilt=spoilt)
+        path = destination(self.path, self._grades, incomplete=incomplete)
         if self._rows < self._total:  # Under the real name, it would pass for the whole.
             path = unused_name(self.path, "partial") if self._grades else None
         self.replaced = path == self.path and path.is_file() and bool(self._grades)

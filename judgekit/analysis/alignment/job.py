@@ -1,7 +1,9 @@
-"""Aligning from files, which are read and joined as for a calibration."""
+"""The work of `align` on files, which are read and joined as for a calibration."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from judgekit.analysis.alignment.material import (
@@ -18,123 +20,158 @@ from judgekit.analysis.alignment.procedure import (
     saved_input,
 )
 from judgekit.analysis.alignment.report import alignment_report
-from judgekit.analysis.calibration.job import CalibrationJob, CalibrationRequest, implied_rubric
+from judgekit.analysis.calibration.inputs import LabelledFiles, mark_quoted_rows
+from judgekit.analysis.calibration.job import with_cost
+from judgekit.analysis.calibration.live_judges import LiveJudges, named_judges
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.errors import RunStopped, UsageError
-from judgekit.core.options import AlignOptions
-from judgekit.core.types import Case, Usage
+from judgekit.core.options import AlignOptions, CalibrationOptions, JudgeOptions
+from judgekit.core.types import Case, Json, Usage
 from judgekit.datasets import FileKind, as_text, check_outputs, check_replaceable
 from judgekit.execution import confirm_spending, run_sync
-from judgekit.grading import Grading
 from judgekit.grading.report import dry_run_report
+from judgekit.grading.shown import views_of
 from judgekit.judges.aligned import Input, is_aligned
 from judgekit.models import Runtime
-from judgekit.reports import Note, Report, describe_usage, dollars
-from judgekit.results import JobResult, LabelledRows, ResultsWriter, metrics_of
-from judgekit.results.labels import (
-    KEY_COLUMN,
-    NOTES,
-    LabelStore,
-    RowNames,
-    SheetKey,
-    map_by_flag,
-    store_path,
-)
-from judgekit.rubrics import Rubric, Scale
+from judgekit.reports import Note, Report
+from judgekit.results import GradeTable, JobResult, ResultsWriter, metrics_of
+from judgekit.results.labels import KEY_COLUMN, NOTES, LabelStore, RowNames, SheetKey, store_path
+from judgekit.rubrics import Rubric
+
+USUAL_SLICES = ("criterion",)
+"""A judge that knew each row's system would learn to favour some of them."""
 
 
-class AlignJob(CalibrationJob):
-    # A judge that knew each row's system would learn to favour some of them.
-    USUAL_SLICES = ("criterion",)
+def alignment_of(
+    outcome: AlignmentOutcome, table: GradeTable, warnings: Sequence[str], data: Json
+) -> JobResult:
+    """The report of an alignment. `data` is added to its JSON."""
+    views = partial(views_of, table) if table.file.table.path else None
+
+    def report(*, page: bool) -> Report:
+        found = alignment_report(outcome, warnings, page=page, views=views)
+        return replace(found, data=found.data | data)
+
+    return JobResult(
+        report=report(page=False),
+        page=partial(report, page=True),
+        in_report=warnings,
+        scored=outcome.after.n,
+        findings=outcome,
+    )
+
+
+def check_judge_path(out: Path) -> None:
+    if out.suffix.lower() != ".json":
+        raise UsageError(f"--out is the judge's file, so end it in .json, not {out.name!r}.")
+    check_replaceable(out, FileKind.JUDGE)
+
+
+class AlignJob:
+    """Reads and checks everything when it is made, so that a faulty file costs nothing."""
 
     def __init__(
-        self, request: CalibrationRequest, options: AlignOptions, out: Path | None, runtime: Runtime
+        self,
+        source: LabelledFiles,
+        options: AlignOptions,
+        reading: CalibrationOptions,
+        rubric: Rubric | None,
+        judging: JudgeOptions,
+        runtime: Runtime,
+        out: Path | None,
     ) -> None:
-        if out and out.suffix.lower() != ".json":
-            raise UsageError(f"--out is the judge's file, so end it in .json, not {out.name!r}.")
-        self._out, self._runnable, self._cautions = out, dict[str, Input](), list[str]()
-        for name in filter(is_aligned, request.judging.judge or ()):
-            raise UsageError(f"{name} is aligned already. Align the judge that it was made from.")
-        super().__init__(request, runtime)
-        check_outputs([out], self.inputs)
+        self._source, self._reading, self.runtime, self._out = source, reading, runtime, out
+        self.inputs = [file.path for file in source.files]
         if out:
-            check_replaceable(out, FileKind.JUDGE)
-        self.inputs += [out] if out else []
-        for name, grading in self._gradings.items():
-            self._runnable[name] = saved_input(name, self._judging[name], grading)
-        judges = {n: replace(o, judge=[o.judge]) for n, o in self._judging.items()}
-        prompted_judge(judges, self._rubric, options)
-        refuse_system_slices(self._checked.rows.slices, self._files[0].fields.get("system"))
-        check_labels(self._checked, self._checked.labelled, options.measure)
+            check_outputs([out], self.inputs)
+            check_judge_path(out)
+            self.inputs.append(out)
+        for name in named_judges(judging):
+            if isinstance(name, str) and is_aligned(name):
+                raise UsageError(f"{name} is aligned already. Align the judge that it was made from.")
+
+        self._runnable: dict[str, Input] = {}
+        self._cautions: list[str] = []
+        rubric = rubric or source.first.builtin_rubric(source.graded_metric)
+        judging = self._adopt_recorded_judge(rubric, judging)
+        if judging.judge or not source.table.grades:
+            rubric = rubric or source.implied_rubric()
+        self._live = live = LiveJudges(source, rubric, judging, runtime)
+        mark_quoted_rows(source.table, live.rubric)
+        study = self._study()
+        if not study.labelled.any():
+            source.refuse_no_labels(study.warnings)
+        live.keep_to(study.labelled)
+        self._notices = [*source.table.notices(), *live.check()]
+
+        for name, grading in live.gradings.items():
+            self._runnable[name] = saved_input(name, live.options[name], grading)
+        judges = {name: replace(each, judge=[each.judge]) for name, each in live.options.items()}
+        prompted_judge(judges, live.rubric, options)
+        refuse_system_slices(source.table.slices, source.first.fields.get("system"))
+        check_labels(study, study.labelled, options.measure)
         self._procedure = Procedure(options, judges, runtime, warnings=self._cautions)
 
-    def _choose_judges(self) -> dict[str, Grading]:
-        """A results file's own judge is asked again by the saved one, if its name says how."""
-        request, first = self._request, self._files[0]
-        self._request = replace(request, rubric=request.rubric or self._recorded_rubric())
-        metric = first.metric(self._metric)
-        if metric and metric.judge and metric.judge in self._given.judges:
-            name, rubric = metric.judge, self._request.rubric
-            verdict = next(first.rows(1)).verdicts[metric.name]
-            same = rubric and verdict.rubric == rubric.fingerprint
-            found = rebuilt_input(name, verdict.judge, rubric) if rubric and same else None
-            named = [*(request.judging.judge or ())]
-            others = {n: grades for n, grades in self._given.judges.items() if n != name}
-            if name in ("local", "lexical") and not (named or request.columns):
-                # It is free to run, and its features are not in the file.
-                judging = replace(request.judging, judge=[name])
-                self._request = replace(self._request, judging=judging)
-                self._given = self._given._replace(judges=others)
-            elif named or request.columns:  # Those that were named are the ones to align.
-                self._given = self._given._replace(judges=others)
-            elif found:
-                self._runnable[name] = found
-                self._cautions += [
-                    f"To try examples and guidelines too, which make calls, add --judge {name}."
-                ] * (len(found.judge) == 1)
-            else:
-                judges = others | {"value": self._given.judges[name]}
-                self._given = self._given._replace(judges=judges)
+    def _adopt_recorded_judge(self, rubric: Rubric | None, judging: JudgeOptions) -> JudgeOptions:
+        """Decides what becomes of a results file's own judge, and returns the judges to run.
+
+        The saved judge asks it again if its name says how, and otherwise reads its grades.
+        """
+        source, grades, metric = self._source, self._source.table.grades, self._source.graded_metric
+        if metric is None or metric.judge is None or metric.judge not in grades:
+            return judging
+        name = metric.judge
+        if judging.judge or source.options.judge_column:  # Those are the ones to align.
+            del grades[name]
+            return judging
+        if name in ("local", "lexical"):  # It is free to run, and its features are not in the file.
+            del grades[name]
+            return replace(judging, judge=[name])
+        verdict = next(source.first.rows(1)).verdicts[metric.name]
+        is_same_rubric = rubric and verdict.rubric == rubric.fingerprint
+        if rubric and is_same_rubric and (found := rebuilt_input(name, verdict.judge, rubric)):
+            self._runnable[name] = found
+            if len(found.judge) == 1:
                 self._cautions.append(
-                    f"{first.name} does not say how to ask {name} again, so the saved judge reads "
-                    "the column value of a results file. To save one that grades by itself, give "
-                    "--judge with the flags that you graded with."
+                    f"To try examples and guidelines too, which make calls, add --judge {name}."
                 )
-        self._rubric = self._request.rubric
-        if self._given.judges and not self._request.judging.judge:
-            return {}
-        self._request = replace(self._request, rubric=self._rubric or implied_rubric(first, metric))
-        return super()._choose_judges()
+        else:
+            grades["value"] = grades.pop(name)
+            self._cautions.append(
+                f"{source.first.name} does not say how to ask {name} again, so the saved judge "
+                "reads the column value of a results file. If it is a language model, give "
+                "--judge with the settings that you graded with, to save one that grades by itself."
+            )
+        return judging
 
-    def _recorded_rubric(self) -> Rubric | None:
-        first = self._files[0]
-        return first.builtin_rubric(first.metric(self._metric))
+    def _study(self) -> Study:
+        rubric = self._live.rubric
+        return study_of(self._live.table(), self._reading, rubric.scale if rubric else None)
 
-    def _encode(self, given: LabelledRows, scale: Scale | None) -> Study:
-        return study_of(given, self._request.options, map_by_flag, scale)
+    async def _rehearse(self) -> Usage:
+        await self._live.grade()
+        usage = self._live.usage + await self._procedure.rehearse(self._material())
+        self._live.forget()
+        return usage
 
-    async def _rehearse_the_rest(self) -> Usage:
-        return await self._procedure.rehearse(self._material())
+    async def _align(self) -> AlignmentOutcome | None:
+        """None if the run stopped."""
+        await self._live.grade()
+        try:
+            return None if self.runtime.stopped else await self._procedure.run(self._material())
+        except RunStopped as stop:
+            await self.runtime.scheduler.stop(stop)
+            return None
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        runtime, procedure = self._runtime, self._procedure
-
-        async def work() -> AlignmentOutcome | None:
-            await self._grade()
-            try:
-                return None if runtime.stopped else await procedure.run(self._material())
-            except RunStopped as stop:
-                await runtime.scheduler.stop(stop)
-                return None
-
+        runtime, live = self.runtime, self._live
         run_sync(confirm_spending(runtime, self._rehearse))
-        outcome = run_sync(work())
-        usage = self._usage() + procedure.usage
+        outcome = run_sync(self._align())
+        usage = live.usage + self._procedure.usage
         if runtime.dry_run:
-            report = dry_run_report("the alignment", len(self._rows), usage, runtime)
+            report = dry_run_report("the alignment", len(live.rows), usage, runtime)
             return JobResult(report=report, notices=self._notices)
-        notices = [*self._notices]
-        notices += [f"Cost: {dollars(usage.cost)} ({describe_usage(usage)})."] * bool(usage.calls)
+        notices = with_cost(self._notices, usage)
         stopped = str(runtime.stopped) if runtime.stopped else None
         data = {"cost": usage.cost, "stopped": stopped}
         if outcome is None:
@@ -147,49 +184,43 @@ class AlignJob(CalibrationJob):
             notices.append("To save the judge, add --out JUDGE.json.")
         elif self._out and self._out.exists():
             notices.append(f"Left {self._out} as it was.")
-
-        def report_for(*, page: bool) -> Report:
-            found = alignment_report(outcome, procedure.warnings, page=page, views=self._views)
-            return replace(found, data=found.data | data)
-
-        return JobResult(
-            report=report_for(page=False),
-            page=lambda: report_for(page=True),
-            notices=notices,
-            warnings=list(self._warnings()),
-            in_report=procedure.warnings,
-            scored=outcome.after.n,
-        )
+        result = alignment_of(outcome, self._source.table, self._procedure.warnings, data)
+        return replace(result, notices=notices, warnings=list(live.warnings()))
 
     def _material(self) -> Material:
-        first, wanted, namer = self._files[0], set(self._rows), RowNames()
-        cases, places, notes = (
-            dict[int, Case](),
-            dict[str, int](),
-            defaultdict[int, list[str]](list),
-        )
-        own_notes = first.find(NOTES) or first.find("note")
-        for index, row in enumerate(first.rows(self._join.size)):
-            texts = first.texts(row.source)
-            name = namer.name(row.id, first.answers(row.source))
-            if index in wanted:
-                places[name], cases[index] = index, Case(id=row.id, question=texts["question"])
-                notes[index].append(as_text(row.source.get(own_notes or "")) or "")
-        if self._runnable and self._rubric:
-            reader = self._cases if self._gradings else self._case_reader(self._rubric)
-            cases = {index: row.cases[0] for index, row in zip(self._rows, reader, strict=True)}
-        written = [(e.row, e.note) for e in LabelStore(store_path(first.path)).entries]
-        for line in (row.source for file in self._files if file.is_sheet for row in file.rows()):
-            key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
-            written.append((key.row, as_text(line.values.get(NOTES)) or ""))
-        for name, note in written:
-            notes[places.get(name, -1)].append(note)
-        metric = metrics_of((self._rubric, None)).get(self._metric or "")
+        table, live = self._source.table, self._live
+        if self._runnable and live.rubric:
+            rows = zip(live.rows, live.case_reader(), strict=True)
+            cases = {index: row.cases[0] for index, row in rows}
+        else:
+            cases = {
+                index: Case(id=row.id, question=table.file.texts(row.source)["question"])
+                for index, row in table.read(live.rows)
+            }
+        metric = metrics_of((live.rubric, None)).get(self._source.metric or "")
         return Material(
             study=self._study(),
             runnable=self._runnable,
-            rubric=self._rubric,
+            rubric=live.rubric,
             criterion=metric.criterion if metric else None,
             cases=cases,
-            notes={row: " ".join(filter(None, dict.fromkeys(n))) for row, n in notes.items()},
+            notes=self._notes(),
         )
+
+    def _notes(self) -> dict[int, str]:
+        """By row, what raters wrote of it: in the file itself, in the review page and in sheets."""
+        first, namer = self._source.first, RowNames()
+        by_name = defaultdict(list)
+        for entry in LabelStore(store_path(first.path)).entries:
+            by_name[entry.row].append(entry.note)
+        for sheet in self._source.files:
+            if sheet.is_sheet:
+                for line in sheet.table:
+                    key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
+                    by_name[key.row].append(as_text(line.values.get(NOTES)) or "")
+        notes, column = {}, first.find(NOTES) or first.find("note") or ""
+        for index, row in enumerate(first.rows(self._source.table.own_size)):
+            name = namer.name(row.id, first.answers(row.source))
+            written = [as_text(row.source.get(column)) or "", *by_name.get(name, ())]
+            notes[index] = " ".join(filter(None, dict.fromkeys(written)))
+        return notes

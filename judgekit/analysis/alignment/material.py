@@ -24,8 +24,8 @@ from judgekit.judges.aligned import (
     row_key,
 )
 from judgekit.reports import counted
-from judgekit.results import LabelledRows
-from judgekit.results.labels import MAX_NAMED, Coding, HowToMap, Judged, read_label
+from judgekit.results import GradeTable
+from judgekit.results.labels import MAX_NAMED, Coding, Judged, read_label
 from judgekit.results.labels.vocabulary import only_pass_or_fail
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.stats.intervals import Codes, Floats, group_codes
@@ -45,11 +45,9 @@ class Training(NamedTuple):
     weights: Floats
 
 
-def study_of(
-    given: LabelledRows, options: CalibrationOptions, how: HowToMap, scale: Scale | None
-) -> Study:
+def study_of(table: GradeTable, options: CalibrationOptions, scale: Scale | None) -> Study:
     """As for a calibration, except that a judge may grade on another scale than the raters."""
-    labels = [read_label(cell) for cells in given.raters.values() for cell in cells.values()]
+    labels = [read_label(cell) for cells in table.raters.values() for cell in cells.values()]
     known = [label for label in labels if label is not None]
 
     def fits(own: Scale | None) -> bool:
@@ -61,13 +59,12 @@ def study_of(
         beyond = (isinstance(x, float) and not own.low <= x <= own.high for x in known)
         return sum(beyond) < len(known) / 5
 
-    apart = {name: each for name, each in given.judges.items() if not fits(each.scale)}
-    rest = given._replace(judges={n: g for n, g in given.judges.items() if n not in apart})
-    study = Study.of(rest, options, how, scale if fits(scale) else None, ranks_will_do=True)
+    apart = {name: each for name, each in table.grades.items() if not fits(each.scale)}
+    rest = table.with_grades({n: each for n, each in table.grades.items() if n not in apart})
+    study = Study.of(rest, options, scale if fits(scale) else None, ranks_will_do=True)
     judges = dict(study.judges)
     for name, grades in apart.items():
-        values = np.full(given.rows.size, np.nan)
-        values[list(grades.cells)] = np.array(list(grades.cells.values()), np.float64)
+        values = grades.values(table.size)
         judges[name] = Judged(values, values, False, grades)
     return replace(study, judges=judges)
 
@@ -180,7 +177,9 @@ class Material:
     def _range(self, judge: Judged) -> tuple[float, float]:
         if scale := judge.given.scale:
             return scale.low, scale.high
-        seen = [*judge.values[judge.scored], *(self.coding.bounds or ()) * judge.same_scale]
+        seen = list(judge.values[judge.scored])
+        if judge.same_scale:
+            seen += self.coding.bounds or ()
         return float(min(seen)), float(max(seen))
 
     def as_it_is(self, name: str) -> Steps | None:
@@ -274,14 +273,12 @@ class Material:
 
     @cached_property
     def _units(self) -> Codes:
-        """What must not be split: a group, or with no groups a question, or else one answer."""
-        groups, units = self.study.rows.groups, np.zeros(self.study.rows.size, np.intp)
+        """What must not be split: a group, or with no groups the copies of one answer."""
+        groups = self.study.rows.groups
         if len(np.unique(groups)) < len(groups):
             return groups
-        cases = [self.cases[row] for row in self.rows]
-        questions = [case.question for case in cases]
-        answers = self.keys(list(self.study.judges), ())
-        units[self.rows] = group_codes(questions if len(set(questions)) >= 2 * FOLDS else answers)
+        units = np.zeros(len(groups), np.intp)
+        units[self.rows] = group_codes(self.keys(list(self.study.judges), ()))
         return units
 
     @cached_property
@@ -350,7 +347,8 @@ def _check_groups(groups: Codes) -> None:
 
 def _cells(judge: Judged) -> dict[str, float | None]:
     """What a column's cells were read as, where that is not the number in them."""
-    read = {read_label(cell): float(judge.values[row]) for row, cell in judge.given.cells.items()}
+    cells = zip(judge.given.cells, judge.values.tolist(), strict=False)
+    read = {read_label(cell): value for cell, value in cells}
     odd = [(cell, value) for cell, value in read.items() if cell not in (None, value)]
     kept = sorted(odd, key=lambda pair: (np.isnan(pair[1]), len(str(pair[0]))))[: 4 * MAX_NAMED]
     return {str(cell): None if np.isnan(value) else value for cell, value in kept}

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from judgekit.core.errors import DataError
-from judgekit.results import RowFacts
-from judgekit.results.labels import HowToMap, Judged
+from judgekit.results import GradeTable
+from judgekit.results.labels import Judged, how_to_map
 from judgekit.stats.intervals import Floats
 from judgekit.stats.panel import Panel
 
@@ -14,11 +14,10 @@ _FEWEST_VALUES = 10
 
 
 def refuse_strays(
-    rows: RowFacts,
+    rows: GradeTable,
     panel: Panel,
     judges: Mapping[str, Judged],
     meant: Collection[object],
-    how: HowToMap,
 ) -> None:
     """Raises DataError for a 45 among grades of 1 to 5, or for a spreadsheet's row of totals.
 
@@ -42,7 +41,7 @@ def refuse_strays(
             raise DataError(
                 f"{what} is {value:g}, in {rows.place(row)}, while nearly all lie from "
                 f"{rest.min():g} to {rest.max():g}. Correct it, or say what it means, as in "
-                f"{how(f'{value:g}')}. If it is right, map it to itself."
+                f"{how_to_map(f'{value:g}')}. If it is right, map it to itself."
             )
 
 

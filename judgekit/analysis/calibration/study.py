@@ -1,4 +1,4 @@
-"""What a calibration is made from: labels and grades as numbers, and facts about their rows."""
+"""A table's labels and grades, read as numbers on one scale."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from judgekit.analysis.calibration.rater_weights import rater_weights
 from judgekit.analysis.calibration.strays import refuse_strays
 from judgekit.core.errors import DataError
 from judgekit.core.options import CalibrationOptions
-from judgekit.results import LabelledRows, RowFacts
-from judgekit.results.labels import Coding, HowToMap, Judged, encode, read_label
+from judgekit.results import GradeTable
+from judgekit.results.labels import Coding, Judged, encode, read_label
 from judgekit.rubrics import Scale
 from judgekit.stats.intervals import Floats
 from judgekit.stats.panel import Panel
@@ -21,7 +21,7 @@ from judgekit.stats.resampling import Mask
 
 @dataclass(frozen=True)
 class Study:
-    rows: RowFacts
+    rows: GradeTable
     coding: Coding
     raters: Sequence[str]
     panel: Panel
@@ -32,21 +32,20 @@ class Study:
     @classmethod
     def of(
         cls,
-        given: LabelledRows,
+        rows: GradeTable,
         options: CalibrationOptions,
-        how: HowToMap,
         scale: Scale | None = None,
         *,
         ranks_will_do: bool = False,
     ) -> "Study":
-        rows, raters, judges = given
+        raters, judges = rows.raters, rows.grades
         coding, panel, judged, warnings = encode(
-            rows.size, raters, judges, options, how, scale, ranks_will_do=ranks_will_do
+            rows.size, raters, judges, options, scale, ranks_will_do=ranks_will_do
         )
         has_scale = scale or any(grades.scale for grades in judges.values())
         if coding.bounds and not has_scale:
             meant = [read_label(value) for value in options.mapping.values()]
-            refuse_strays(rows, panel, judged, meant, how)
+            refuse_strays(rows, panel, judged, meant)
         return cls(rows, coding, list(raters), panel, judged, options, warnings)
 
     @cached_property
@@ -87,7 +86,8 @@ class Study:
     def __post_init__(self) -> None:
         if (chances := self.rows.probabilities) is None:
             return
-        for row in np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1))).tolist():
+        if len(wrong := np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))):
+            row = int(wrong[0])
             found = "missing" if np.isnan(chances[row]) else f"{chances[row]:g}"
             raise DataError(
                 f"There is a label on {self.rows.place(row)}, but its probability is {found}. Give "

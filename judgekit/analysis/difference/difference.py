@@ -1,16 +1,24 @@
-"""The difference between two sets of grades for the same rows."""
+"""The difference between two systems' grades on the same rows, and what may be said of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from judgekit.core.types import Figure, Interval, NoGrade, Unscored
+from judgekit.core.types import Figure, Interval, Unscored
+from judgekit.results import GradeColumn
+from judgekit.results.grades import (
+    JUDGE_FAILED,
+    MISSING,
+    SYSTEM_FAILED,
+    count_unscored,
+    equal_weights,
+)
 from judgekit.rubrics import Direction
-from judgekit.sources import RowLabels
 from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
-from judgekit.stats.intervals import Floats, group_codes, mean_interval
+from judgekit.stats.intervals import Codes, Floats, mean_interval
 from judgekit.stats.paired import (
     Finding,
     paired_difference,
@@ -18,13 +26,13 @@ from judgekit.stats.paired import (
     sign_flip_test,
     verdict_of,
 )
+from judgekit.stats.resampling import Mask
 from judgekit.stats.silence import rose_beyond_chance
 
-Change = Finding | Literal["rose", "fell"]
+Change = Finding | Literal["unchanged", "rose", "fell"]
 """A metric that states no direction rises or falls, and is never better or worse."""
-Grade = float | NoGrade
 
-_WORST_FIRST: tuple[Change, ...] = ("worse", "inconclusive", "not worse", "better", "rose", "fell")
+_WORST_FIRST = ("worse", "inconclusive", "not worse", "better", "rose", "fell", "unchanged")
 _WITHOUT_DIRECTION: dict[Change, Change] = {"better": "rose", "worse": "fell"}
 
 
@@ -34,86 +42,98 @@ def level_for(comparisons: int) -> float:
 
 
 def worst(verdicts: Iterable[Change]) -> Change:
-    """One metric's gain never hides another's loss."""
+    """The verdict that stands for several, so that one metric's gain never hides another's loss."""
     return min(verdicts, key=_WORST_FIRST.index)
 
 
-class Difference:
-    """Figures are new less old. Verdicts follow `better`.
+def negated(figure: Figure) -> Figure:
+    value = None if figure.value is None else 0 - figure.value
+    return Figure(value, figure.ci and (0 - figure.ci[1], 0 - figure.ci[0]), figure.n, figure.why)
 
-    `max_unscored` is the share of rows that may have failed on either side. A row that the rubric
-    does not apply to is no failure, but the new side may not gain by having more of them.
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """Figures are new less old, on the rows that both sides scored. Verdicts follow `better`.
+
+    Rows fail or go missing for reasons that may depend on the answer. So one side is ahead only if
+    it still is when its own unknown rows get the worst grade, and the other's failed ones the best.
     """
 
-    def __init__(
-        self,
-        old: Sequence[Grade],
-        new: Sequence[Grade],
-        bounds: Interval,
-        groups: Sequence[str | None],
-        *,
-        margin: float = 0,
-        better: Direction = "higher",
-        max_unscored: float = 0,
-        level: float = 0.95,
-    ) -> None:
-        self.old, self.new = _values(old), _values(new)
-        self.bounds, self.margin, self.max_unscored = bounds, margin, max_unscored
-        self.better, self.lower_is_better, self.level = better, better == "lower", level
-        if better == "unstated":
-            self.margin = 0
-        self._groups = group_codes(groups)
-        before, after = self._upright(self.old, self.new)
-        self.gains: Floats = np.round(after - before, 9)
-        """How much better each row became; NaN where it is unscored."""
-        self._paired = ~np.isnan(self.gains)
-        self.figure = paired_difference(self.old, self.new, bounds, self._groups, level=level)
-        self.n, self.unscored = len(old), Unscored.of(map(_why_unpaired, old, new))
-        self.failed = self.unscored.failed
-        self.newly_unanswered = sum(
-            after is NoGrade.SYSTEM_FAILED and before is not after
-            for before, after in zip(old, new, strict=True)
-        )
-        self._silent = _inapplicable(old), _inapplicable(new)
-        self.fell_silent = self._silent[1] > self._silent[0]
-        """The rows that had a grade, and now have nothing to grade."""
-        self.improved, self.worsened = int((self.gains > 0).sum()), int((self.gains < 0).sum())
-        self.groups = len(np.unique(self._groups[self._paired]))
-        self.by_judge = self.figure
-        self.regraded = False
-        """Whether the judge or the rubric changed too, which could explain any difference."""
-        self.labelled: list[PartlyLabelled] = []
+    old: GradeColumn
+    new: GradeColumn
+    groups: Codes
+    questions: Codes | None = None
+    """Which rows are repeats of one question, if any are."""
+    margin: float = 0
+    better: Direction = "higher"
+    max_unscored: float = 0
+    """The share of unknown rows that need not stand in the way of `not worse`."""
+    level: float = 0.95
+    labels: tuple[PartlyLabelled, PartlyLabelled] | None = None
+    """With each side's labels, the figures and the verdict are those that people would give."""
+    regraded: bool = False
+    """Whether the judge or the rubric changed too, which could explain any difference."""
+    same_answers: bool | None = None
+    """None if the answers are not known."""
 
-    def correct(self, old: RowLabels, new: RowLabels) -> None:
-        """From now on, the figures and the verdict are those that people would give."""
-        ends = (*old.bounds, *new.bounds)
-        self.labelled = [
-            PartlyLabelled(grades, each.values, each.weights, self._groups, (min(ends), max(ends)))
-            for grades, each in ((self.old, old), (self.new, new))
-        ]
-        self.figure = corrected_difference(*self.labelled, aligned=True, level=self.level)
+    @cached_property
+    def by_judge(self) -> Figure:
+        return self._figure(self.old, self.new, self.level)
+
+    @cached_property
+    def figure(self) -> Figure:
+        if self.labels:
+            return corrected_difference(*self.labels, aligned=True, level=self.level)
+        return self.by_judge
+
+    def gain(self, level: float) -> Figure:
+        """The figure at any level, turned so that more is better."""
+        if level == self.level:
+            return self._upright(self.figure)
+        if self.labels:
+            return self._upright(corrected_difference(*self.labels, aligned=True, level=level))
+        return self._upright(self._figure(self.old, self.new, level))
+
+    def least_gain(self, level: float) -> float:
+        """The lower end of the gain's interval, with the unknown rows against the new side."""
+        return self._least_lead(self.new, self.old, self.gain(level), level)
+
+    def greatest_gain(self, level: float) -> float:
+        """The upper end of the gain's interval, with the unknown rows against the old side."""
+        return -self._least_lead(self.old, self.new, negated(self.gain(level)), level)
+
+    def _least_lead(
+        self, leader: GradeColumn, other: GradeColumn, lead: Figure, level: float
+    ) -> float:
+        if lead.ci is None:
+            return -np.inf
+        if self.labels:
+            # People's labels stand in for the judge's failures, but not for absent answers.
+            absent = (leader.unknown & (leader.status != JUDGE_FAILED)) | (
+                other.status == SYSTEM_FAILED
+            )
+            share = absent.sum() / np.count_nonzero(other.status != MISSING)
+            low, high = self.labels[0].bounds
+            return float((1 - share) * lead.ci[0] - share * (high - low))
+        if not (leader.unknown.any() or other.failed.any()):
+            return lead.ci[0]
+        behind = other.filled(other.failed, self.best_grade)
+        ahead = leader.filled(leader.unknown, self.worst_grade)
+        at_worst = self._upright(self._figure(behind, ahead, level))
+        return min(lead.ci[0], at_worst.ci[0]) if at_worst.ci else -np.inf
 
     @property
-    def too_many_failed(self) -> bool:
-        return self.failed > self.max_unscored * self.n + 1e-9
+    def worst_grade(self) -> float:
+        return self.old.bounds[1] if self.better == "lower" else self.old.bounds[0]
 
-    @cached_property
-    def inapplicable(self) -> list[Figure]:
-        """On each side, the share of rows in which the rubric found nothing to grade."""
-        return [mean_interval(side, (0, 1), self._groups) for side in self._silent]
-
-    @cached_property
-    def says_less(self) -> bool:
-        """Whether that share rose by more than chance. A mean of the rest would hide the loss."""
-        return rose_beyond_chance(*self._silent, self._groups)
+    @property
+    def best_grade(self) -> float:
+        return self.old.bounds[0] if self.better == "lower" else self.old.bounds[1]
 
     @cached_property
     def scored_verdict(self) -> Finding:
-        """The verdict if the unscored rows are like the others."""
-        if not self.labelled:
-            return self._verdict(self.old, self.new)
-        sides = self.labelled[:: -1 if self.lower_is_better else 1]
-        return verdict_of(corrected_difference(*sides, aligned=True, level=self.level), self.margin)
+        """The verdict if the unknown rows are like the others."""
+        return verdict_of(self.gain(self.level), self.margin)
 
     @cached_property
     def verdict(self) -> Change:
@@ -121,56 +141,152 @@ class Difference:
             return "inconclusive"
         if self.says_less:
             return "worse"
-        found = self._despite_failures()
+        found = self.despite_unknown_rows
+        if found == "inconclusive" and not self.changed and self.same_answers is not False:
+            return "unchanged"
         return _WITHOUT_DIRECTION.get(found, found) if self.better == "unstated" else found
 
-    def _despite_failures(self) -> Finding:
-        """With too many rows unscored, a verdict stands only if they could not overturn it."""
+    @cached_property
+    def despite_unknown_rows(self) -> Finding:
+        """The verdict that the unknown rows could not overturn."""
         found = self.scored_verdict
-        if found == "inconclusive" or self.labelled or not self.too_many_failed:
+        if found == "worse":
+            return found if self.greatest_gain(self.level) < -self.margin else "inconclusive"
+        if found == "inconclusive" or (found == "better" and self.least_gain(self.level) > 0):
             return found
-        against = {self._verdict(*sides) for sides in self._extremes()}
-        if found != "worse" and against == {"better", "not worse"}:
-            return "not worse"
-        return found if against == {found} else "inconclusive"
+        return "not worse" if self.margin and self.is_not_worse(self.level) else "inconclusive"
+
+    def is_not_worse(self, level: float) -> bool:
+        """Whether a loss of more than the margin is ruled out."""
+        if self.too_many_unknown:
+            return self.least_gain(level) > -self.margin
+        interval = self.gain(level).ci
+        return bool(interval and interval[0] > -self.margin)
+
+    @cached_property
+    def gains(self) -> Floats:
+        """How much better each row became; NaN where it lacks a grade on either side."""
+        changes = np.round(self.new.values - self.old.values, 9)
+        return -changes if self.better == "lower" else changes
+
+    @cached_property
+    def question_gains(self) -> Floats:
+        """Each row's gain as the mean over its question's repeats, which pair in no real order."""
+        if self.questions is None:
+            return self.gains
+        known = ~np.isnan(self.gains)
+        totals = np.bincount(self.questions, np.nan_to_num(self.gains))
+        counts = np.bincount(self.questions, known).clip(1)
+        return np.where(known, np.round(totals / counts, 9)[self.questions], np.nan)
+
+    @property
+    def improved(self) -> int:
+        return int((self.gains > 0).sum())
+
+    @property
+    def worsened(self) -> int:
+        return int((self.gains < 0).sum())
+
+    @property
+    def changed(self) -> bool:
+        """Whether any question has another grade, or has one on a single side."""
+        if self.labels or self.figure.value is None:
+            return True
+        in_step = np.array_equal(np.sort(self.old.status), np.sort(self.new.status))
+        if self.questions is None or self.questions.max() + 1 >= len(self.questions):
+            in_step = np.array_equal(self.old.status, self.new.status)
+        return not in_step or bool(np.nan_to_num(self.question_gains).any())
+
+    @cached_property
+    def _on_both_sides(self) -> Mask:
+        return np.asarray((self.old.status != MISSING) & (self.new.status != MISSING))
+
+    @property
+    def n(self) -> int:
+        """The rows that both sides have, scored or not."""
+        return int(self._on_both_sides.sum())
+
+    @cached_property
+    def unscored(self) -> Unscored:
+        """Why pairs lack a grade. Of a pair's two reasons, the system's failure comes first."""
+        old, new = self.old.status[self._on_both_sides], self.new.status[self._on_both_sides]
+        status = np.maximum(old, new)
+        for failure in (JUDGE_FAILED, SYSTEM_FAILED):
+            status[(old == failure) | (new == failure)] = failure
+        return count_unscored(status)
+
+    @property
+    def unknown(self) -> int:
+        """The rows that failed or are missing, on either side."""
+        return int((self.old.unknown | self.new.unknown).sum())
+
+    @property
+    def too_many_unknown(self) -> bool:
+        return self.unknown > self.max_unscored * len(self.groups) + 1e-9
+
+    @property
+    def scored_groups(self) -> int:
+        return len(np.unique(self.groups[~np.isnan(self.gains)]))
+
+    @property
+    def fell_silent(self) -> Mask:
+        """The rows that had a grade, and now have nothing to grade."""
+        return self.new.silence > self.old.silence
+
+    @cached_property
+    def inapplicable(self) -> list[Figure]:
+        """On each side, the share of rows in which the rubric found nothing to grade."""
+        return [mean_interval(side.silence, (0, 1), self.groups) for side in (self.old, self.new)]
+
+    @cached_property
+    def says_less(self) -> bool:
+        """Whether that share rose by more than chance. A mean of the rest would hide the loss."""
+        return rose_beyond_chance(self.old.silence, self.new.silence, self.groups)
 
     @property
     def possible(self) -> Interval:
-        """Where the difference over all the rows lies, whatever the unscored ones deserve."""
-        extremes = self._extremes()
-        if np.isnan(extremes[0][1] - extremes[0][0]).all():
-            return self.bounds[0] - self.bounds[1], self.bounds[1] - self.bounds[0]
-        low, high = (float(np.nanmean(new - old)) for old, new in extremes)
-        return low, high
+        """Where the difference over all the rows lies, whatever the unknown ones deserve."""
+        low, high = self.old.bounds
+        ends = []
+        for before, after in ((high, low), (low, high)):
+            old = self.old.filled(self.old.unknown, before)
+            changes = self.new.filled(self.new.unknown, after).values - old.values
+            ends.append(after - before if np.isnan(changes).all() else float(np.nanmean(changes)))
+        return ends[0], ends[1]
 
     @cached_property
     def rows_needed(self) -> int | None:
-        if self.scored_verdict != "inconclusive" or self.labelled:
+        if self.scored_verdict != "inconclusive" or self.labels:
             return None
-        sides = self._upright(self.old, self.new)
-        return rows_needed(*sides, self.bounds, self._groups, self.margin)
+        old, new = (self.new, self.old) if self.better == "lower" else (self.old, self.new)
+        return rows_needed(old.values, new.values, old.bounds, self.groups, self.margin)
 
     @cached_property
     def exact_p(self) -> float | None:
-        return None if self.labelled else sign_flip_test(self.old, self.new, self._groups)
+        if self.labels:
+            return None
+        return sign_flip_test(self.old.values, self.new.values, self.groups)
 
     @cached_property
     def means(self) -> list[Figure]:
         """The old and the new mean, over the rows that both sides scored."""
-        paired = (np.where(self._paired, values, np.nan) for values in (self.old, self.new))
-        return [side.mean for side in self.labelled] or [
-            mean_interval(values, self.bounds, self._groups) for values in paired
-        ]
+        if self.labels:
+            return [side.mean for side in self.labels]
+        paired = np.flatnonzero(~np.isnan(self.gains))
+        return [side.take(paired).mean(self.groups[paired]) for side in (self.old, self.new)]
 
     def what_would_settle(self) -> str:
         """What an inconclusive difference lacks, as a sentence."""
         if self.regraded:
             return "The two sides were graded differently: grade both in the same way."
         if self.scored_verdict != "inconclusive":
-            return "The unscored rows could overturn what the others show: grade them again."
+            return (
+                "The rows that are unscored or missing could overturn what the others show: "
+                "answer and grade them again."
+            )
         if self.figure.ci is None:
             return f"It takes more data: {self.figure.why}."
-        if self.labelled:
+        if self.labels:
             return "Label more rows, and the same ones on both sides."
         if self.rows_needed is None:
             return "No number of rows would settle exactly this difference: allow a larger margin."
@@ -179,37 +295,16 @@ class Difference:
             "would settle it four times in five."
         )
 
-    def _verdict(self, old: Floats, new: Floats) -> Finding:
-        gain = paired_difference(
-            *self._upright(old, new), self.bounds, self._groups, level=self.level
-        )
-        return verdict_of(gain, self.margin)
+    def _upright(self, figure: Figure) -> Figure:
+        return negated(figure) if self.better == "lower" else figure
 
-    def _upright(self, old: Floats, new: Floats) -> tuple[Floats, Floats]:
-        return (new, old) if self.lower_is_better else (old, new)
-
-    def _extremes(self) -> list[tuple[Floats, Floats]]:
-        low, high = self.bounds
-        applies = (self._silent[0] != 1) & (self._silent[1] != 1)
-        return [
-            (
-                np.where(applies, np.nan_to_num(self.old, nan=before), np.nan),
-                np.nan_to_num(self.new, nan=after),
-            )
-            for before, after in ((high, low), (low, high))
-        ]
-
-
-def _values(grades: Sequence[Grade]) -> Floats:
-    return np.array([None if isinstance(each, NoGrade) else each for each in grades], np.float64)
-
-
-def _inapplicable(grades: Sequence[Grade]) -> Floats:
-    """1 where the rubric does not apply, 0 where there is a grade, and NaN for a failure."""
-    marks = [each is NoGrade.NOT_APPLICABLE for each in grades]
-    return np.where(marks, 1.0, _values(grades) * 0)
-
-
-def _why_unpaired(old: Grade, new: Grade) -> NoGrade | None:
-    order = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE)
-    return next((kind for kind in order if kind is old or kind is new), None)
+    def _figure(self, old: GradeColumn, new: GradeColumn, level: float) -> Figure:
+        if old.strata is None or new.strata is None:
+            return paired_difference(old.values, new.values, old.bounds, self.groups, level=level)
+        # A mean of means is a weighted mean of the rows, on a scale that the weights stretch.
+        strata = np.where(old.strata < 0, new.strata, old.strata)
+        weights = equal_weights(strata, new.values - old.values)
+        low, high = old.bounds
+        before, after = (low + (side.values - low) * weights for side in (old, new))
+        bounds = low, low + (high - low) * float(weights.max())
+        return paired_difference(before, after, bounds, self.groups, level=level)

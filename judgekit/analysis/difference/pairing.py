@@ -1,86 +1,123 @@
-"""Joining two sides by id, checking that they can be compared, and deciding on each metric."""
+"""Two systems in line with each other, with a difference and a verdict for each metric."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from judgekit.analysis.difference.difference import Change, Difference, level_for, worst
-from judgekit.analysis.difference.sides import Side, SideMetric
+from judgekit.analysis.gates import gate_level, objections
+from judgekit.analysis.human_labels import at_places, labelled_systems
 from judgekit.core.errors import DataError, UsageError, excerpt
 from judgekit.core.options import DiffOptions
-from judgekit.core.types import Interval, Json
+from judgekit.core.types import Json
 from judgekit.reports import counted
 from judgekit.results import (
-    Metric,
-    SliceNames,
+    GradeColumn,
+    GradeTable,
+    System,
     directions_of,
-    graded_alike,
-    grader_names,
-    how_graders_differ,
     known_metric,
     require_directions,
 )
-from judgekit.results.labels import error_marks
+from judgekit.results.grades import SYSTEM_FAILED
+from judgekit.results.labels import plain_id
+from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems
 from judgekit.rubrics import Direction
-from judgekit.sources import RowLabels
+from judgekit.stats.corrected_gaps import PartlyLabelled
+from judgekit.stats.intervals import Codes
 
 FORMAT = 1
 _IDS_SHOWN = 8
 
 
 class MetricPair(NamedTuple):
-    old: SideMetric
-    new: SideMetric
-    bounds: Interval
+    """One metric's grades on both sides, at each place."""
+
+    old_name: str
+    old: GradeColumn
+    new: GradeColumn
 
 
-class PairedSides:
-    """With several metrics, each interval is widened so that all of them hold together."""
+class PairedTables:
+    """The baseline says which questions there are, so a row that only the new side has is left out.
 
-    def __init__(self, old: Side, new: Side, options: DiffOptions, limit: int | None) -> None:
+    With several metrics, each interval is widened so that all of them hold together.
+    `labelled_metric` is the one that people's labels are for, if any are given.
+    """
+
+    def __init__(
+        self,
+        old: GradeTable,
+        new: GradeTable,
+        options: DiffOptions,
+        labelled_metric: str | None = None,
+    ) -> None:
         self.old, self.new, self.options = old, new, options
-        self._left_out = old.inapplicable & new.inapplicable
-        self._old_ids = dict.fromkeys(k for k in list(old.rows)[:limit] if k not in self._left_out)
-        self.ids = [key for key in new.rows if key in self._old_ids]
-        """Those on both sides, in the order of the new one."""
-        self.only_old = [key for key in self._old_ids if key not in new.rows]
-        self.only_new = [] if limit else [key for key in new.rows if key not in old.rows]
-        if not self.ids and not self._left_out:
-            raise DataError(
-                f"No id is in both files, so there are no pairs. {old.name} has "
-                f"{_listed(old.rows)}; {new.name} has {_listed(new.rows)}. Choose the column "
-                "that they share with --column id=NAME."
-            )
+        self._systems = System.of(old), System.of(new)
+        pairing = pair_systems(self._systems)
+        before, after = pairing.rows
+        asked = before >= 0
+        self.paired_by = pairing.by
+        self.old_rows, self.new_rows = before[asked], after[asked]
+        self._questions, self._groups = pairing.questions[asked], pairing.groups[asked]
+        self.only_old = np.unique(before[after < 0])
+        self.only_new = np.unique(after[~asked])
+
         self.pairs = self._pair_metrics()
         self._directions = self._find_directions()
+        self._labelled_metric = labelled_metric
+        self._labels = self._read_labels(labelled_metric) if labelled_metric else []
         # A lone criterion repeats its rubric, and is no second comparison.
-        distinct = {
-            (*pair.old.values.values(), *pair.new.values.values()) for pair in self.pairs.values()
-        }
+        distinct = {p.old.values.tobytes() + p.new.values.tobytes() for p in self.pairs.values()}
+        everywhere = np.arange(len(self.old_rows))
         level = level_for(len(distinct))
-        self.metrics = {name: self.difference(name, self.ids, level) for name in self.pairs}
-        if all(
-            each.failed == each.n and not each.newly_unanswered for each in self.metrics.values()
-        ):
-            raise DataError(
-                f"No row has a value in both {old.name} and {new.name}, so there are no pairs. "
-                "Grade the unscored rows again."
-            )
+        self.metrics = {name: self.difference(name, everywhere, level) for name in self.pairs}
         first = next(iter(self.pairs))
-        self.headline = (
-            self.metrics[first] if len(distinct) == 1 else self.difference(first, self.ids)
-        )
+        self.headline = self.metrics[first]
         """The first metric on its own, at the usual level."""
+        if len(distinct) > 1:
+            self.headline = self.difference(first, everywhere)
+
+    def require_pairs(self) -> None:
+        """Stops if failures have left nothing to compare, unless those are the new system's."""
+        for each in self.metrics.values():
+            if each.unscored.failed < each.n or (each.new.status == SYSTEM_FAILED).any():
+                return
+        raise DataError(
+            f"No row has a value in both {self.old.name} and {self.new.name}, so there are no "
+            "pairs. Grade the unscored rows again."
+        )
 
     def _pair_metrics(self) -> dict[str, MetricPair]:
-        old, new, chosen = self.old, self.new, self.options.metric
-        names = {name: name for name in new.metrics if name in old.metrics}
-        if chosen:
-            names = {
-                known_metric(n, new.metrics, new.name): known_metric(n, old.metrics, old.name)
-                for n in chosen
+        old, new = self._systems
+        pairs = {}
+        for name, before in self._names_to_compare().items():
+            low, high = bounds = common_bounds([(old, before), (new, name)])
+            if self.options.margin >= high - low:
+                raise UsageError(
+                    f"The margin is in the units of the grades, which run from {low:g} to "
+                    f"{high:g}, so {self.options.margin:g} would allow any loss. For 2% of the "
+                    f"scale, give {(high - low) / 50:g}."
+                )
+            pairs[name] = MetricPair(
+                before,
+                old.column(before, bounds).take(self.old_rows),
+                new.column(name, bounds).take(self.new_rows),
+            )
+        return pairs
+
+    def _names_to_compare(self) -> dict[str, str]:
+        """Each metric of the new side that is compared, with its name on the old side."""
+        old, new = self._systems
+        if self.options.metric:
+            return {
+                known_metric(name, new.metrics, new.name): known_metric(name, old.metrics, old.name)
+                for name in self.options.metric
             }
-        elif all(sum(m.is_rubric for m in side.metrics.values()) == 1 for side in (old, new)):
+        names = {name: name for name in new.metrics if name in old.metrics}
+        if all(sum(m.is_rubric for m in side.metrics.values()) == 1 for side in (old, new)):
             # One rubric on each side is compared whatever its name, and a change is reported.
             names = {next(iter(new.metrics)): next(iter(old.metrics))} | names
         if not names:
@@ -88,26 +125,14 @@ class PairedSides:
                 f"The files share no metric. {old.name} has {', '.join(old.metrics)}; {new.name} "
                 f"has {', '.join(new.metrics)}."
             )
-        self.dropped = [] if chosen else [n for n in old.metrics if n not in names.values()]
-        self.added = [] if chosen else [name for name in new.metrics if name not in names]
-        pairs = {}
-        for name, before in names.items():
-            sides = old.metrics[before], new.metrics[name]
-            pairs[name] = MetricPair(*sides, bounds := self._bounds(*sides))
-            if self.options.margin >= (span := bounds[1] - bounds[0]):
-                raise UsageError(
-                    f"The margin is in the units of the grades, which run from {bounds[0]:g} to "
-                    f"{bounds[1]:g}, so {self.options.margin:g} would allow any loss. For 2% of "
-                    f"the scale, give {span / 50:g}."
-                )
-        return pairs
+        return names
 
     def _find_directions(self) -> dict[str, Direction]:
-        options = self.options
-        metrics = {name: each.metric or Metric(name) for name, each in self.new.metrics.items()}
+        (old, new), options = self._systems, self.options
+        metrics = dict(new.metrics)
         for name, pair in self.pairs.items():
-            if pair.old.metric and not pair.new.metric:  # A plain table is on the same rubric.
-                metrics[name] = pair.old.metric
+            if metrics[name].rubric is None:  # A plain table is on the other side's rubric.
+                metrics[name] = old.metrics[pair.old_name]
         found = directions_of(
             metrics,
             lower=options.lower,
@@ -119,96 +144,102 @@ class PairedSides:
             require_directions(found, "The gate")
         return found
 
-    def difference(self, metric: str, ids: Sequence[str], level: float = 0.95) -> Difference:
-        (old, new, bounds), options = self.pairs[metric], self.options
-        found = Difference(
-            [old.grade(key) for key in ids],
-            [new.grade(key) for key in ids],
-            bounds,
-            [self.new.rows[key].group or self.old.rows[key].group for key in ids],
-            margin=options.margin,
-            better=self._directions[metric],
-            max_unscored=options.max_unscored,
-            level=level,
-        )
-        found.regraded = bool(self._changes_of(metric))
-        if metric == self.new.labelled_metric:
-            found.correct(*(self._labels(side, ids) for side in (self.old, self.new)))
+    def _read_labels(self, metric: str) -> list[PartlyLabelled]:
+        old, new = self._systems
+        pair = self.pairs[known_metric(metric, self.pairs, "both files")]
+        found = labelled_systems([(old, pair.old_name), (new, metric)], self.options.mapping)
+        for system, labels in zip(self._systems, found, strict=True):
+            if not labels.known.any():
+                raise DataError(f"No row of {system.name} has a label. Label some on both sides.")
         return found
 
-    @staticmethod
-    def _labels(side: Side, ids: Sequence[str]) -> RowLabels:
-        assert side.labels is not None
-        places = {key: place for place, key in enumerate(side.rows)}
-        rows, labels = [places[key] for key in ids], side.labels
-        return labels._replace(values=labels.values[rows], weights=labels.weights[rows])
+    def difference(self, metric: str, places: Codes, level: float = 0.95) -> Difference:
+        """One metric's difference over some of the rows."""
+        pair, better = self.pairs[metric], self._directions[metric]
+        labels = None
+        if metric == self._labelled_metric:
+            shared = places[self.new_rows[places] >= 0]
+            labels = (
+                at_places(self._labels[0], self.old_rows[shared], self._groups[shared]),
+                at_places(self._labels[1], self.new_rows[shared], self._groups[shared]),
+            )
+        return Difference(
+            pair.old.take(places),
+            pair.new.take(places),
+            self._groups[places],
+            self._questions[places],
+            margin=0 if better == "unstated" else self.options.margin,
+            better=better,
+            max_unscored=self.options.max_unscored,
+            level=level,
+            labels=labels,
+            regraded=bool(self._changes_in(metric)),
+            same_answers=self._same_answers,
+        )
+
+    @cached_property
+    def _same_answers(self) -> bool | None:
+        if "answer" not in self.old.keys or "answer" not in self.new.keys:
+            return None
+        sides = self.old.keys["answer"][self.old_rows], self.new.keys["answer"][self.new_rows]
+        before, after = (answers[np.lexsort((answers, self._questions))] for answers in sides)
+        return np.array_equal(before, after)
 
     @property
     def verdict(self) -> Change:
         """The worst among the metrics that have a direction, if any has."""
         directed = [each for each in self.metrics.values() if each.better != "unstated"]
-        return worst(each.verdict for each in directed or self.metrics.values())
+        found = worst(each.verdict for each in directed or self.metrics.values())
+        if found == "unchanged":  # A metric with no direction may still have moved.
+            return worst(each.verdict for each in self.metrics.values())
+        return found
 
     @cached_property
     def by(self) -> dict[str, dict[str, dict[str, Difference]]]:
         """By column, slice and metric. Slices describe, and decide no gate."""
-        found = {}
-        for place, column in enumerate(self.options.by):
-            name, slices = SliceNames(column), dict[str, list[str]]()
-            for key in self.ids:
-                slices.setdefault(name(self.new.rows[key].slices[place]), []).append(key)
+        found: dict[str, dict[str, dict[str, Difference]]] = {}
+        for column, names in zip(self.options.by, self.new.slices.values(), strict=False):
+            places: dict[str, list[int]] = {}
+            for place, row in enumerate(self.new_rows.tolist()):
+                if row >= 0:
+                    places.setdefault(names[row], []).append(place)
             found[column] = {
-                value: {metric: self.difference(metric, slices[value]) for metric in self.pairs}
-                for value in sorted(slices)
+                value: {name: self.difference(name, np.array(places[value])) for name in self.pairs}
+                for value in sorted(places)
             }
         return found
 
     @cached_property
     def changes(self) -> list[str]:
         """The ways in which the two sides were graded differently."""
-        found = [change for name in self.pairs for change in self._changes_of(name)]
-        found += [f"the metric {name!r} is only in {self.old.name}" for name in self.dropped]
+        found = [change for name in self.pairs for change in self._changes_in(name)]
+        compared = {pair.old_name for pair in self.pairs.values()}
+        if not self.options.metric:
+            dropped = [name for name in self.old.grades if name not in compared]
+            found += [f"the metric {name!r} is only in {self.old.name}" for name in dropped]
         return list(dict.fromkeys(found))
 
-    def _changes_of(self, metric: str) -> list[str]:
-        if metric == self.new.labelled_metric:  # The labels correct each side's own judge.
+    def _changes_in(self, metric: str) -> list[str]:
+        if metric == self._labelled_metric:  # The labels correct each side's own judge.
             return []
-        old, new, _ = self.pairs[metric]
-        found = []
-        for noun, was, now in (
-            ("rubric", old.rubrics, new.rubrics),
-            ("judge", old.judges, new.judges),
-        ):
-            if was and now and not graded_alike(was, now):
-                found.append(f"the {noun} changed {how_graders_differ(was, now)}")
-        return found
+        old, new = self._systems
+        before = old.graders(self.pairs[metric].old_name)
+        return list(changes_in_grading(before, new.graders(metric)))
 
     @cached_property
     def objections(self) -> list[str] | None:
         """Why the gate does not pass: empty if it does, and None if there is no gate."""
         if self.options.fail_on is None:
             return None
-        found, total = [], len(self._old_ids)
+        found, level = [], gate_level(self.metrics.values())
         for name, difference in self.metrics.items():
-            which = f" on {name}" * (len(self.metrics) > 1)
-            if difference.says_less or not (difference.figure.n or difference.failed):
-                before, after = (share.value or 0 for share in difference.inapplicable)
-                found.append(
-                    f"the share of rows with nothing to grade{which} went from {before:.0%} to "
-                    f"{after:.0%}"
-                )
-            elif difference.verdict in ("worse", self.options.fail_on):
-                found.append(f"the verdict{which} is {difference.verdict}")
-            if count := difference.newly_unanswered:
-                rows = counted(count, "row")
-                found.append(f"the new system gave no answer in {rows} where the old one did")
-            # A row that went missing is as unknown as one that failed. A new one has no baseline.
-            unknown = difference.failed + len(self.only_old)
-            if unknown > difference.max_unscored * total + 1e-9:
-                found.append(
-                    f"{unknown:,} of {total:,} rows are unscored or missing{which}, and "
-                    f"--max-unscored allows {difference.max_unscored * 100:g}%"
-                )
+            for kind, text in objections(difference, self.options.fail_on, level):
+                is_of_one = len(self.metrics) > 1 and kind != "failed"
+                found.append(f"on {name}, {text}" if is_of_one else text)
+        for name in self.pairs:
+            status = self.new.column(name).status[self.only_new]
+            if unanswered := int((status == SYSTEM_FAILED).sum()):
+                found.append(f"the new system gave no answer in {counted(unanswered, 'new row')}")
         return list(dict.fromkeys([*found, *self.changes]))
 
     def to_dict(self) -> Json:
@@ -219,7 +250,11 @@ class PairedSides:
             "verdict": self.verdict,
             "margin": self.options.margin,
             "metrics": {name: _figures(each) for name, each in self.metrics.items()},
-            "unmatched": {"old": self.only_old, "new": self.only_new},
+            "paired_by": self.paired_by,
+            "unmatched": {
+                "old": _ids(self.old, self.only_old),
+                "new": _ids(self.new, self.only_new),
+            },
             "warnings": self.warnings,
             "passed": None if self.objections is None else not self.objections,
         }
@@ -242,51 +277,31 @@ class PairedSides:
                 f"Between the files, {change}, so the difference is not the answers' alone. "
                 "Grade both in the same way."
             )
-        for side, ids in ((old, self.only_old), (new, self.only_new)):
-            if ids:
-                yield f"{counted(len(ids), 'id')} only in {side.name}, so left out: {_listed(ids)}."
-        for name in ("question", "reference", "group"):
-            texts = ((k, getattr(old.rows[k], name), getattr(new.rows[k], name)) for k in self.ids)
-            if ids := [key for key, before, after in texts if before and after and before != after]:
-                yield (
-                    f"The {name} differs between the files for {counted(len(ids), 'id')}: "
-                    f"{_listed(ids)}. Check that each id names the same row in both."
-                )
-        if self._left_out:
-            rows = counted(len(self._left_out), "scored row")
-            yield f"Left out, because the chosen column is blank in both files: {rows}."
+        for table, rows in ((old, self.only_old), (new, self.only_new)):
+            if len(rows):
+                count, shown = counted(len(rows), "row"), _some(_ids(table, rows))
+                yield f"{count} only in {table.name}, so in neither mean: {shown}."
+        before, after = old.keys["reference"][self.old_rows], new.keys["reference"][self.new_rows]
+        mended = (self.new_rows >= 0) & (before != 0) & (after != 0) & (before != after)
+        if mended.any():
+            yield (
+                f"The reference differs between the files for {counted(mended.sum(), 'row')}: "
+                f"{_some(_ids(new, self.new_rows[mended]))}."
+            )
         yield from (*old.warnings, *new.warnings)
-        for name in self.added:
-            yield f"The metric {name!r} is only in {new.name}, so it is not compared."
+        for name in new.grades:
+            if name not in self.pairs and not self.options.metric:
+                yield f"The metric {name!r} is only in {new.name}, so it is not compared."
         for name, difference in self.metrics.items():
-            which = f" on {name}" * (len(self.metrics) > 1)
-            if difference.failed and self.pairs[name].new.is_rubric and not difference.labelled:
+            failures = difference.unscored._replace(not_applicable=0)
+            if failures.failed and new.grades[name].metric.is_rubric and not difference.labels:
+                which = f" on {name}" if len(self.metrics) > 1 else ""
                 low, high = difference.possible
-                failures = difference.unscored._replace(not_applicable=0)
                 yield (
-                    f"{difference.failed:,} of {difference.n:,} rows are unscored{which} in one "
+                    f"{failures.failed:,} of {difference.n:,} rows are unscored{which} in one "
                     f"file or both ({failures}), and left out. With them, the difference could be "
                     f"anything from {low:+.3f} to {high:+.3f}."
                 )
-
-    def _bounds(self, old: SideMetric, new: SideMetric) -> Interval:
-        if old.scale and new.scale and old.scale.values != new.scale.values:
-            raise DataError(
-                f"{self.old.name} is graded by {grader_names(old.rubrics)} ({old.scale}) and "
-                f"{self.new.name} by {grader_names(new.rubrics)} ({new.scale}), so their values "
-                "cannot be compared. Grade both with one rubric."
-            )
-        seen = [v for side in (old, new) for v in side.values.values() if v is not None] or [0]
-        low, high = min(seen), max(seen)
-        if scale := old.scale or new.scale:
-            if error_marks((low, high), scale):
-                plain, graded = (self.new, self.old) if old.scale else (self.old, self.new)
-                raise DataError(
-                    f"{plain.name} has values outside the scale of {graded.name} ({scale}), so "
-                    "the two cannot be compared."
-                )
-            return scale.low, scale.high
-        return (min(low, 0), max(high, 1)) if low == high or 0 <= low <= high <= 1 else (low, high)
 
 
 def _brief(difference: Difference) -> Json:
@@ -311,17 +326,21 @@ def _figures(difference: Difference) -> Json:
             "old": difference.inapplicable[0].to_dict(),
             "new": difference.inapplicable[1].to_dict(),
         },
-        "groups": difference.groups,
+        "groups": difference.scored_groups,
         "improved": difference.improved if directed else None,
         "worsened": difference.worsened if directed else None,
         "possible_range": list(difference.possible),
         "old": difference.means[0].to_dict(),
         "new": difference.means[1].to_dict(),
-        "corrected": bool(difference.labelled),
+        "corrected": bool(difference.labels),
         "judge": difference.by_judge.to_dict(),
     }
 
 
-def _listed(ids: Iterable[str]) -> str:
-    shown = [excerpt(key, 30) for key, _ in zip(ids, range(_IDS_SHOWN + 1), strict=False)]
-    return ", ".join(shown[:_IDS_SHOWN]) + (", …" if len(shown) > _IDS_SHOWN else "")
+def _ids(table: GradeTable, rows: Codes) -> list[str]:
+    return [plain_id(table.ids[row]) for row in rows.tolist()]
+
+
+def _some(ids: Sequence[str]) -> str:
+    shown = ", ".join(excerpt(id_, 30) for id_ in ids[:_IDS_SHOWN])
+    return f"{shown}, …" if len(ids) > _IDS_SHOWN else shown

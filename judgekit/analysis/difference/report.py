@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from judgekit.analysis.difference.difference import Difference, Grade
-from judgekit.analysis.difference.pairing import PairedSides
+from judgekit.analysis.difference.difference import Difference
+from judgekit.analysis.difference.pairing import PairedTables
 from judgekit.core.types import NoGrade
+from judgekit.grading.shown import RowViews
+from judgekit.results import GradeColumn
+from judgekit.results.grades import GRADED
 from judgekit.reports import (
     NO_GRADE_WORDS,
     Bars,
@@ -31,20 +34,23 @@ if TYPE_CHECKING:
 _TONES: dict[str, Literal["bad", "warning", "good", "plain"]] = {
     "worse": "bad",
     "inconclusive": "warning",
+    "unchanged": "plain",
     "rose": "plain",
     "fell": "plain",
 }
 _FEW = 20
 _ROWS_SHOWN = 2000
+_TEXT_SHOWN = 600
 
 
-def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
+def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
     """A `page` adds warnings, a plot and the changed rows."""
     several = diff.headline not in diff.metrics.values()
     blocks: list[Block] = [_overall(diff) if several else _verdict(diff.headline)]
     if page and diff.objections:
         blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
-    blocks += [Note(warning, "warning") for warning in diff.warnings if page]
+    if page:
+        blocks += [Note(warning, "warning") for warning in diff.warnings]
     blocks += _several(diff) if several else _one(diff.headline)
     blocks += _side_notes(diff, several=several)
     blocks += [
@@ -54,7 +60,7 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
             "muted",
         )
         for name, each in diff.metrics.items()
-        if each.labelled
+        if each.labels
     ]
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
@@ -69,7 +75,7 @@ def diff_report(diff: PairedSides, *, page: bool = False) -> Report:
     return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict())
 
 
-def _side_notes(diff: PairedSides, *, several: bool) -> Iterator[Block]:
+def _side_notes(diff: PairedTables, *, several: bool) -> Iterator[Block]:
     for name, each in diff.metrics.items():
         before, after = each.inapplicable
         if before.value or after.value:
@@ -91,7 +97,7 @@ def _side_notes(diff: PairedSides, *, several: bool) -> Iterator[Block]:
 
 def _one(difference: Difference) -> Iterator[Block]:
     scored = difference.by_judge.n
-    grouped = f", in {counted(difference.groups, 'group')}" if difference.groups < scored else ""
+    grouped = f", in {counted(difference.scored_groups, 'group')}" if difference.scored_groups < scored else ""
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
@@ -105,13 +111,15 @@ def _one(difference: Difference) -> Iterator[Block]:
     if scored:
         yield Bars("Rows", [(up, difference.improved), ("same", same), (down, difference.worsened)])
     changed = difference.improved + difference.worsened
-    if changed and min(changed, difference.groups) <= _FEW and difference.exact_p is not None:
-        few = "rows changed" if changed <= difference.groups else "groups"
+    if changed and min(changed, difference.scored_groups) <= _FEW and difference.exact_p is not None:
+        few = "rows changed" if changed <= difference.scored_groups else "groups"
         exact = f"an exact sign-flip test gives p = {difference.exact_p:.2g}"
         yield Note(f"With so few {few}, {exact}, and the interval allows for it.", "muted")
 
 
-def _overall(diff: PairedSides) -> Note:
+def _overall(diff: PairedTables) -> Note:
+    if diff.verdict == "unchanged":
+        return Note("Nothing changed: every question has the same grades on both sides.")
     by_verdict: dict[str, list[str]] = {diff.verdict: []}
     for name, difference in diff.metrics.items():
         by_verdict.setdefault(difference.verdict, []).append(name)
@@ -121,7 +129,7 @@ def _overall(diff: PairedSides) -> Note:
     return Note(text, _TONES.get(diff.verdict, "good"))
 
 
-def _several(diff: PairedSides) -> Iterator[Block]:
+def _several(diff: PairedTables) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [name, each.verdict, each.figure, *each.means, each.figure.n]
         for name, each in diff.metrics.items()
@@ -136,10 +144,12 @@ def _several(diff: PairedSides) -> Iterator[Block]:
 
 def _verdict(difference: Difference) -> Note:
     margin, (low, high) = difference.margin, difference.figure.ci or (0, 0)
-    lost = low > 0 if difference.lower_is_better else high < 0
+    lost = low > 0 if difference.better == "lower" else high < 0
     if difference.says_less:
         return Note("Worse: the new answers more often say nothing that can be graded.", "bad")
     match difference.verdict:
+        case "unchanged":
+            return Note("Nothing changed: every question has the same grade on both sides.")
         case "rose" | "fell":
             return Note(f"The mean {difference.verdict} by more than chance.")
         case "better":
@@ -155,17 +165,19 @@ def _verdict(difference: Difference) -> Note:
         doubt = "these rows do not show whether the mean rose or fell"
     if margin:
         doubt = f"these rows neither show nor rule out a loss of more than {margin:g}"
+    if not difference.changed:
+        doubt = f"the answers differ and no grade does, but {doubt}"
     return Note(f"Inconclusive: {doubt}. {difference.what_would_settle()}", "warning")
 
 
-def _plot(diff: PairedSides, names: Sequence[str]) -> Iterator[Block]:
+def _plot(diff: PairedTables, names: Sequence[str]) -> Iterator[Block]:
     shown = {name: diff.metrics[name] for name in names if diff.metrics[name].figure.ci}
 
     def draw(axes: "Axes") -> None:
         axes.axvline(0, color="#888888")
         for place, each in enumerate(shown.values()):
             if each.margin:
-                limit = each.margin if each.lower_is_better else -each.margin
+                limit = each.margin if each.better == "lower" else -each.margin
                 label = "margin" if place == 0 else None
                 axes.plot([limit] * 2, [place - 0.5, place + 0.5], ":", color="C1", label=label)
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
@@ -180,40 +192,57 @@ def _plot(diff: PairedSides, names: Sequence[str]) -> Iterator[Block]:
         yield Plot("The difference", f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
 
 
-def _shown(grade: Grade) -> str:
-    return NO_GRADE_WORDS[grade] if isinstance(grade, NoGrade) else f"{grade:.4g}"
+def _shown(column: GradeColumn, place: int) -> str:
+    if why := column.no_grade(place):
+        return NO_GRADE_WORDS[why]
+    return f"{column.values[place]:.4g}"
 
 
-def _changed_rows(diff: PairedSides, names: Sequence[str]) -> Table:
+def _changed_rows(diff: PairedTables, names: Sequence[str]) -> Table:
     changed = []
     for name in names:
         difference = diff.metrics[name]
-        shares = difference.gains / (difference.bounds[1] - difference.bounds[0])
-        changed += [(shares[row], row, name) for row in np.flatnonzero(np.nan_to_num(shares))]
-        changed += [(-1.0, row, name) for row in np.flatnonzero(difference.fell_silent)]
+        low, high = difference.old.bounds
+        shares = np.nan_to_num(difference.gains) / (high - low)
+        lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
+        shares[lost_its_grade & (diff.new_rows >= 0)] = -1
+        changed += [(shares[place], place, name) for place in np.flatnonzero(shares).tolist()]
+    shown = [(place, name) for _, place, name in sorted(changed)[:_ROWS_SHOWN]]
+    places = [place for place, _ in shown]
+    old_rows = dict(diff.old.read(diff.old_rows[places].tolist()))
+    new_rows = dict(diff.new.read(diff.new_rows[places].tolist()))
+    pairs = [(old_rows[diff.old_rows[p]], new_rows[diff.new_rows[p]]) for p in places]
+
     records: list[dict[str, Cell]] = []
-    for _, row, name in sorted(changed)[:_ROWS_SHOWN]:
-        key, (before, after, _) = diff.ids[row], diff.pairs[name]
-        old, new = diff.old.rows[key], diff.new.rows[key]
+    for (place, name), (old, new) in zip(shown, pairs, strict=True):
+        before, after = diff.old.file.texts(old.source), diff.new.file.texts(new.source)
+        texts = {
+            "Question": after["question"] or before["question"],
+            "Reference": after["reference"] or before["reference"],
+            "Old answer": before["prediction"],
+            "New answer": after["prediction"],
+        }
+        if verdict := new.verdicts.get(name):
+            texts["Reason for the new grade"] = verdict.error or verdict.reason or ""
+        pair = diff.pairs[name]
         records.append(
             {
-                "Id": key,
-                "Metric": name * (len(names) > 1),
-                "Grade": f"{_shown(before.grade(key))} → {_shown(after.grade(key))}",
-                "Question": new.question or old.question,
-                "Reference": new.reference or old.reference,
-                "Old answer": old.prediction,
-                "New answer": new.prediction,
-                "Reason for the new grade": after.reasons.get(key),
+                "Id": new.id,
+                "Metric": name if len(names) > 1 else "",
+                "Grade": f"{_shown(pair.old, place)} → {_shown(pair.new, place)}",
+                **{heading: text[:_TEXT_SHOWN] for heading, text in texts.items()},
             }
         )
     directed = all(diff.metrics[name].better != "unstated" for name in names)
     heading = "Rows that changed, greatest loss first" if directed else "Rows that changed"
-    title = first_of(heading, len(records), len(changed))
 
     def views() -> Iterator[Sequence[RowView]]:
-        keys = [diff.ids[row] for _, row, _ in sorted(changed)[:_ROWS_SHOWN]]
-        old, new = diff.old.views(set(keys)), diff.new.views(set(keys))
-        return ((old[key], new[key]) for key in keys)
+        before, after = RowViews(diff.old.file), RowViews(diff.new.file)
+        for old, new in pairs:
+            yield (
+                before.view(old, title=f"{diff.old.name}, row {old.id}"),
+                after.view(new, title=f"{diff.new.name}, row {new.id}"),
+            )
 
+    title = first_of(heading, len(records), len(changed))
     return replace(Table.of_records(records, title), views=views)

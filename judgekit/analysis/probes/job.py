@@ -1,5 +1,6 @@
 """Running the probes: the rows as they are, and then as each probe alters them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from judgekit.analysis.probes.alterations import Original, foreign_answers
@@ -17,7 +18,8 @@ from judgekit.grading.job import check_rows
 from judgekit.grading.report import dry_run_report
 from judgekit.judges import build_judge
 from judgekit.models import Runtime
-from judgekit.results import GradedRow, JobResult, ResultsWriter, metrics_of
+from judgekit.results import GradedRow, JobResult, ResultsWriter, load_groups, metrics_of
+from judgekit.results.groups import group_names
 from judgekit.rubrics import load_rubric
 
 
@@ -25,17 +27,22 @@ class ProbeJob:
     def __init__(self, grading: Grading, probes: Sequence[Probe], reader: CaseReader) -> None:
         self._grading, self._probes = grading, probes
         self.inputs = [reader.table.path] if reader.table.path else []
-        total, notices = check_rows(reader, [grading])
+        self.runtime = grading.runtime
+        total = check_rows(reader, [grading])
+        rows = list(reader)
+        groups = group_names(load_groups(reader.as_file(), total), (row.group for row in rows))
+        self._groups: list[str | None] = []
         self._rows: list[CaseRow] = []
         self._unanswered = 0
-        for row in reader:
+        for row, group in zip(rows, groups, strict=True):
             if not isinstance(row.cases[0], FailedCase):
                 self._rows.append(row)
+                self._groups.append(group)
             elif row.cases[0].cause is Cause.UPSTREAM:
                 self._unanswered += 1
         if not self._rows:
             raise DataError(f"{reader.table.name} records a failure, and no answer, in every row.")
-        self._notices = [reader.describe_columns()[0], *notices]
+        self._notices = [reader.describe_columns()[0], *reader.notices()]
         if left := total - len(self._rows):
             self._notices.append(f"Rows that record a failure, and are not probed: {left:,}.")
         self._originals: list[Original] = []
@@ -64,6 +71,7 @@ class ProbeJob:
             scored=len(probing.trials) - failed,
             failed=failed,
             stopped=probing.stopped,
+            findings=probing,
         )
 
     async def _rehearse(self) -> Usage:
@@ -74,7 +82,7 @@ class ProbeJob:
         return usage
 
     async def _grade(self) -> None:
-        cases, groups = [row.cases[0] for row in self._rows], [row.group for row in self._rows]
+        cases, groups = [row.cases[0] for row in self._rows], self._groups
         verdicts = await self._grading.collect(cases)
         columns = (cases, groups, verdicts, await _unanswerable(cases), foreign_answers(cases))
         self._originals = [Original(n, *row) for n, row in enumerate(zip(*columns, strict=True))]

@@ -1,6 +1,6 @@
 """Pairing the systems' answers to each question, for a judge to compare."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.ranking.graded import SystemFile
+from judgekit.analysis.human_labels import label_means
 from judgekit.core.errors import DataError, UsageError, suggest
 from judgekit.core.options import RankOptions
 from judgekit.core.types import Case, FailedCase, Json
@@ -16,9 +16,10 @@ from judgekit.datasets import Dataset, Row
 from judgekit.grading.cases import values_of
 from judgekit.grading.columns import CaseReader
 from judgekit.reports import counted, listed
+from judgekit.results import GradeTable, System
 from judgekit.results.labels import OWN_FIELDS
+from judgekit.results.systems import pair_systems
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.sources import HumanLabels
 
 HUMAN = "human"
 
@@ -26,102 +27,119 @@ HUMAN = "human"
 class _Answer(NamedTuple):
     case: Case
     where: str
-    group: str | None
     kept: Json
     """The rubric's own inputs, and the slices."""
     label: float
 
 
 class AnswerPairs:
-    """`table` has a row for each comparison, in the form that `judgekit compare` reads."""
+    """`table` has a row for each comparison, in the form that `judgekit compare` reads.
+
+    If the judge is not to `swap` them, two systems take turns to be shown first.
+    """
 
     def __init__(
-        self,
-        inputs: Sequence[SystemFile],
-        rubric: Rubric,
-        options: RankOptions,
-        humans: HumanLabels,
-        limit: int | None,
+        self, systems: Sequence[System], rubric: Rubric, options: RankOptions, *, swap: bool
     ) -> None:
         if rubric.multi_turn:
             raise UsageError(
                 f"The rubric {rubric.name!r} compares whole conversations. Run judgekit compare "
                 "with model_a and model_b columns, and rank its results."
             )
-        self._rubric, self._options = rubric, options
-        self._answers: dict[object, dict[str, list[_Answer]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
-        self._systems: dict[str, None] = {}
-        self._failed: list[tuple[str, str, _Answer]] = []
-        self._keys: dict[str, object] = {}
-        self.notices: list[str] = []
-        for given in inputs:
-            self._add(given, humans, limit)
-        for system, id_, answer in self._failed:  # A failed row has only its id to be placed by.
-            self._answers[self._keys.get(id_, (system, id_))][system].append(answer)
-        if options.baseline and options.baseline not in self._systems:
+        self._rubric, self._options, self._swap = rubric, options, swap
+        self._names = [system.name for system in systems]
+        if options.baseline and options.baseline not in self._names:
             raise UsageError(
                 f"There is no system {options.baseline!r} for --baseline."
-                f"{suggest(options.baseline, self._systems)} They are {listed([*self._systems])}."
+                f"{suggest(options.baseline, self._names)} They are {listed(self._names)}."
             )
+        self.notices: list[str] = []
+        tables = dict.fromkeys(table for system in systems for table, _ in system.parts)
+        by_table = {table: self._read_answers(table) for table in tables}
+        self._answers = [
+            [by_table[table][row] for table, rows in system.parts for row in rows.tolist()]
+            for system in systems
+        ]
+        if len(systems) < 2:
+            raise DataError(
+                f"Only one system answered ({self._names[0]}), so there is nothing to compare. "
+                "Each row needs a system, a question and an answer."
+            )
+        self._pairing = pair_systems(systems)
         self.table = Dataset.of(None, self._rows)
         if not self.table.columns:
-            raise DataError(
-                f"No two of the systems ({listed([*self._systems])}) answered the same question, "
-                "so there is nothing to compare. Each row needs a system, a question and an answer."
-            )
-        if alone := sum(not self._pairs(each) for each in self._answers.values()):
+            raise DataError(f"No other system answered a question that {options.baseline} did.")
+        questions = self._pairing.questions.tolist()
+        paired = {question for place, question in enumerate(questions) if self._pairs_at(place)}
+        if alone := len(set(questions) - paired):
             self.notices.append(f"Left out: {counted(alone, 'question')} with no pair of answers.")
 
-    def _add(self, given: SystemFile, humans: HumanLabels, limit: int | None) -> None:
-        file, own = given.file, self._rubric.columns
+    def _read_answers(self, table: GradeTable) -> list[_Answer]:
+        file, own = table.file, self._rubric.columns
         reading = replace(load_rubric("semantic"), requires=("prediction",))
-        chosen = {f: c for f, c in file.fields.items() if f not in OWN_FIELDS and f not in own}
-        reader = CaseReader(file.table, [reading], chosen, limit)
+        chosen = {f: c for f, c in file.fields.items() if f not in (*OWN_FIELDS, *own, "value")}
+        reader = CaseReader(file.table, [reading], chosen, table.size)
         kept = {name: file.column_for(name, "--by") for name in self._options.by}
         kept |= {name: file.column_for(name, "the rubric") for name in own}
-        labels = humans.of(file, self._options.metric, None, limit)
-        for index, (row, graded) in enumerate(zip(reader, file.rows(limit), strict=True)):
-            case, system = row.cases[0], given.system_of(graded)
-            values = {name: row.source.get(column) for name, column in kept.items()}
-            label = labels.values[index] if labels else np.nan
+        metric = file.metric(self._options.metric) if table.raters else None
+        labels = label_means(table, metric.name if metric else None, self._options.mapping).values
+        answers = []
+        for row, label in zip(reader, labels.tolist(), strict=True):
+            case = row.cases[0]
             # The steps by which a system came to its answer are its own.
             before = case.history[: len(case.history) - case.steps]
             case = replace(case, history=before, steps=0, reply=None)
-            answer = _Answer(case, row.source.where, graded.group, values, label)
-            self._systems[system] = None
-            if isinstance(case, FailedCase):
-                self._failed.append((system, case.id, answer))
-                continue
-            asked = replace(case, prediction=None, passages=()).fingerprint
-            key = self._keys[case.id] = asked if case.question else (case.id, asked)
-            self._answers[key][system].append(answer)
-        used = [*kept.values(), *(labels.columns if labels else ())]
+            values = {name: row.source.get(column) for name, column in kept.items()}
+            answers.append(_Answer(case, row.source.where, values, label))
+        used = [*kept.values(), *table.roles["labels"]]
         self.notices += [reader.describe_columns(used)[0], *reader.notices()]
+        return answers
 
-    def _pairs(self, answers: dict[str, list[_Answer]]) -> list[tuple[str, str]]:
-        present = (name for name in self._systems if name in answers)
-        return [p for p in combinations(present, 2) if self._options.baseline in (None, *p)]
+    def _pairs_at(self, place: int) -> list[tuple[int, int]]:
+        """The systems to compare on one asking of a question, by their numbers."""
+        present = [number for number, rows in enumerate(self._pairing.rows) if rows[place] >= 0]
+        pairs = list(combinations(present, 2))
+        if self._options.baseline:
+            pairs = [pair for pair in pairs if self._names.index(self._options.baseline) in pair]
+        return pairs
 
     def _rows(self) -> Iterator[Row]:
-        for number, answers in enumerate(self._answers.values(), 1):
-            for first, second in self._pairs(answers):
-                mine, theirs = answers[first], answers[second]
-                for turn in range(max(len(mine), len(theirs))):
-                    a, b = mine[turn % len(mine)], theirs[turn % len(theirs)]
-                    names = {"model_a": first, "model_b": second}
-                    id_ = f"{number}: {first} vs {second}" + f" #{turn + 1}" * bool(turn)
-                    group = a.group or b.group or f"question {number}"
-                    yield self._row({"id": id_, "group": group, **names}, a, b)
+        pairing = self._pairing
+        compared: set[tuple[int, ...]] = set()
+        turns: Counter[tuple[int, ...]] = Counter()
+        for place, question in enumerate(pairing.questions.tolist()):
+            for first, second in self._pairs_at(place):
+                key = first, second, pairing.rows[first][place], pairing.rows[second][place]
+                if key in compared:  # Both have fewer repeats than some other system.
+                    continue
+                compared.add(key)
+                turns[first, second] += 1
+                turns[first, second, question] += 1
+                repeat = turns[first, second, question]
+                if not self._swap and turns[first, second] % 2 == 0:
+                    first, second = second, first
+                id_ = f"{question + 1}: {self._names[first]} vs {self._names[second]}"
+                names = {
+                    "id": id_ if repeat == 1 else f"{id_} #{repeat}",
+                    "group": f"group {pairing.groups[place] + 1}",
+                    "model_a": self._names[first],
+                    "model_b": self._names[second],
+                }
+                a, b = (self._answers[each][pairing.rows[each][place]] for each in (first, second))
+                yield self._row(names, a, b)
 
     def _row(self, names: Json, a: _Answer, b: _Answer) -> Row:
         errors = [each.case.error for each in (a, b) if isinstance(each.case, FailedCase)]
+        asked = b if isinstance(a.case, FailedCase) else a
         # The judge sees every passage that either system retrieved.
         passages = tuple(dict.fromkeys((*a.case.passages, *b.case.passages)))
-        answers = {"answer_a": a.case.prediction or "", "answer_b": b.case.prediction or ""}
-        shared = values_of(replace(a.case, prediction=None, passages=passages))
-        values = names | shared | answers | a.kept
+        values = {
+            **names,
+            **values_of(replace(asked.case, prediction=None, passages=passages)),
+            "answer_a": a.case.prediction or "",
+            "answer_b": b.case.prediction or "",
+            **a.kept,
+        }
         if self._options.human:
             vote = (np.sign(a.label - b.label) + 1) / 2
             values[HUMAN] = None if np.isnan(vote) else float(vote)

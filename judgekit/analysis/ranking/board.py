@@ -1,14 +1,16 @@
 """A leaderboard: each system's figure, the gaps between them, and the ranks that those allow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+from judgekit.analysis.difference.difference import negated
 from judgekit.core.types import Figure, Interval, Json, Unscored
 
 FORMAT = 1
+MOST_SYSTEMS = 1000
 Pair = tuple[str, str]
 Columns = dict[str, dict[str, Figure]]
 """Further figures, by heading and then by system."""
@@ -47,6 +49,8 @@ class Ranking:
     """What the systems are ordered by, higher being better. One that is absent has no rank."""
     gaps: Mapping[Pair, Figure]
     """The first less the second, for every two ranked systems in either order."""
+    wins: Set[Pair]
+    """Each winner and loser whose gap neither chance nor unknown rows could explain."""
     records: Mapping[Pair, HeadToHead]
     from_votes: bool = False
     lower_is_better: bool = False
@@ -60,6 +64,8 @@ class Ranking:
     failed: int = 0
     unscored: Mapping[str, Unscored] = field(default_factory=dict)
     """By system, for graded rows."""
+    missing: Mapping[str, int] = field(default_factory=dict)
+    """By system, the rows that only others have."""
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -68,18 +74,14 @@ class Ranking:
     def gap(self, first: str, second: str) -> Figure:
         if (first, second) in self.gaps:
             return self.gaps[first, second]
-        other = self.gaps[second, first]
-        value = None if other.value is None else 0 - other.value
-        return Figure(value, other.ci and (0 - other.ci[1], 0 - other.ci[0]), other.n, other.why)
+        return negated(self.gaps[second, first])
 
     def record(self, first: str, second: str) -> HeadToHead:
         mirrored = HeadToHead(*reversed(self.records.get((second, first), HeadToHead())))
         return self.records.get((first, second), mirrored)
 
     def beats(self, first: str, second: str) -> bool:
-        """Whether it is ahead by more than chance."""
-        interval = self.gap(first, second).ci
-        return bool(interval and (interval[1] < 0 if self.lower_is_better else interval[0] > 0))
+        return (first, second) in self.wins
 
     def apart(self, first: str, second: str) -> bool:
         return self.beats(first, second) or self.beats(second, first)
@@ -87,17 +89,18 @@ class Ranking:
     @cached_property
     def standings(self) -> dict[str, SystemRank]:
         found = {}
+        strengths = {name: round(strength, 6) for name, strength in self.strengths.items()}
         for name in self.ranked:
             own, others = self.values[name], [other for other in self.ranked if other != name]
-            strength = round(self.strengths[name], 6)
-            rank = 1 + sum(round(self.strengths[other], 6) > strength for other in others)
+            rank = 1 + sum(strengths[other] > strengths[name] for other in others)
             best = 1 + sum(self.beats(other, name) for other in others)
             worst = len(self.ranked) - sum(self.beats(name, other) for other in others)
             tied = tuple(other for other in others if not self.apart(name, other))
             ranks = min(best, rank), max(worst, rank)
             found[name] = SystemRank(own.value, own.ci, own.n, rank, ranks, tied)
-        rest = ((name, each) for name, each in self.values.items() if name not in found)
-        return found | {name: SystemRank(f.value, f.ci, f.n, None, None, ()) for name, f in rest}
+        for name, own in self.values.items():
+            found.setdefault(name, SystemRank(own.value, own.ci, own.n, None, None, ()))
+        return found
 
     @cached_property
     def ties(self) -> list[Sequence[str]]:
@@ -117,16 +120,20 @@ class Ranking:
         def own(columns: Columns, name: str) -> Json:
             return {key: each[name].to_dict() for key, each in columns.items() if name in each}
 
-        systems = {
-            name: self.values[name].to_dict()
-            | {"rank": each.rank, "rank_ci": each.rank_ci and list(each.rank_ci)}
-            | {"tied_with": list(each.tied_with), "metrics": own(self.metrics, name)}
-            | own(self.correction, name)
-            | ({"by": {c: own(s, name) for c, s in self.by.items()}} if self.by else {})
-            for name, each in self.standings.items()
-        }
-        for name, unscored in self.unscored.items():
-            systems[name] |= unscored.to_dict()
+        systems = {}
+        for name, each in self.standings.items():
+            systems[name] = {
+                **self.values[name].to_dict(),
+                "rank": each.rank,
+                "rank_ci": each.rank_ci and list(each.rank_ci),
+                "tied_with": list(each.tied_with),
+                "metrics": own(self.metrics, name),
+                **own(self.correction, name),
+            }
+            if self.by:
+                systems[name]["by"] = {column: own(s, name) for column, s in self.by.items()}
+            if name in self.unscored:
+                systems[name] |= {**self.unscored[name].to_dict(), "missing": self.missing[name]}
         pairs = [
             {"a": a, "b": b, "gap": self.gap(a, b).to_dict(), "apart": self.apart(a, b)}
             | self.record(a, b)._asdict()

@@ -1,462 +1,247 @@
 """A leaderboard from graded rows: each system's mean, and paired gaps on the shared questions."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.ranking.board import HeadToHead, Pair, Ranking, level_for_pairs
-from judgekit.analysis.ranking.votes import MOST_SYSTEMS
+from judgekit.analysis.difference.difference import Difference
+from judgekit.analysis.human_labels import at_places, labelled_systems
+from judgekit.analysis.ranking.board import (
+    MOST_SYSTEMS,
+    HeadToHead,
+    Pair,
+    Ranking,
+    level_for_pairs,
+)
 from judgekit.core.errors import DataError
-from judgekit.core.options import CalibrationOptions, RankOptions
-from judgekit.core.types import Figure, Interval, NoGrade, Unscored
+from judgekit.core.options import RankOptions
+from judgekit.core.types import Figure
 from judgekit.reports import counted, listed
 from judgekit.results import (
-    ColumnRoles,
-    GradedRow,
-    Grader,
-    Metric,
-    ResultsFile,
-    SliceNames,
+    GradeColumn,
+    System,
     directions_of,
-    graded_alike,
-    grader_names,
     known_metric,
-    name_in,
     require_directions,
 )
-from judgekit.results.labels import Grades, HowToMap, encode, find_judges, plain_id
-from judgekit.rubrics import Scale
-from judgekit.sources import HumanLabels, RowLabels, no_labels
-from judgekit.stats.corrected_gaps import PartlyLabelled, corrected_difference
-from judgekit.stats.intervals import Codes, Floats, group_codes, mean_interval
-from judgekit.stats.paired import paired_difference
-from judgekit.stats.resampling import ratio
+from judgekit.results.grades import JUDGE_FAILED, MISSING, NOT_APPLICABLE
+from judgekit.results.rows import grader_names
+from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems
+from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.silence import rose_beyond_chance
 
-_GRADE_NAMES = ("value", "score", "grade")
 
+class GradedSystems:
+    """Systems in line with each other, on the metric that they are ranked by."""
 
-class SystemFile(NamedTuple):
-    file: ResultsFile
-    system: str | None
-    """The system that all of its rows are from, unless a column says."""
-
-    def system_of(self, row: GradedRow) -> str:
-        if name := self.system or name_in(row.source.get(self.file.fields["system"])):
-            return name
-        raise DataError(f"{row.source.where} names no system. Fill it in, or leave the row out.")
-
-
-@dataclass
-class _Grading:
-    """One metric's grades by row, and what each system was graded with."""
-
-    values: dict[int, float | None] = field(default_factory=dict)
-    no_grade: dict[int, NoGrade] = field(default_factory=dict)
-    metric: Metric | None = None
-    scales: dict[str, Scale] = field(default_factory=dict)
-    bounds: list[Interval] = field(default_factory=list)
-    judges: dict[str, set[Grader]] = field(default_factory=lambda: defaultdict(set))
-    rubrics: dict[str, set[Grader]] = field(default_factory=lambda: defaultdict(set))
-
-
-class GradedTable:
-    def __init__(
-        self,
-        inputs: Sequence[SystemFile],
-        options: RankOptions,
-        humans: HumanLabels,
-        how: HowToMap,
-        limit: int | None,
-    ) -> None:
-        self._options, self._how = options, how
-        self._gradings: dict[str, _Grading] = defaultdict(_Grading)
-        self._slices = {name: (SliceNames(name), list[str]()) for name in options.by}
-        self._identities: list[tuple[str, str | None, int | None, str | None]] = []
-        self.notices, self._warnings = list[str](), list[str]()
-        read = [self._add(given, limit) for given in inputs]
-        where = listed([given.file.name for given in inputs])
-        chosen = options.metric or humans.metric or next(iter(self._gradings))
-        self.metric = known_metric(chosen, self._gradings, where)
+    def __init__(self, systems: Sequence[System], options: RankOptions) -> None:
+        self._options, self._systems = options, {system.name: system for system in systems}
+        self._tables = list(dict.fromkeys(table for s in systems for table, _ in s.parts))
+        where = listed([table.name for table in self._tables])
+        if not 2 <= len(systems) <= MOST_SYSTEMS:
+            raise DataError(
+                f"There is nothing to rank in {where}: it names "
+                f"{counted(len(systems), 'system')} ({listed(list(self._systems), 3)}). Give a "
+                "file for each system, or choose the column that names them with "
+                "--column system=NAME."
+            )
+        self._metrics = {name: each for system in systems for name, each in system.metrics.items()}
+        first = next(iter(self._metrics))
+        self.metric = known_metric(options.metric or first, self._metrics, where)
         directions = directions_of(
-            {name: each.metric or Metric(name) for name, each in self._gradings.items()},
+            self._metrics,
             lower=options.lower,
             higher=options.higher,
             lower_is_better=options.lower_is_better,
             compared=[self.metric],
         )
         require_directions(directions, "A ranking")
-        self._lower_is_better = directions[self.metric] == "lower"
-        systems, ids, contents, groups = zip(*self._identities, strict=True)
-        self._rows = _rows_by_name(systems)
-        if not 2 <= len(self._rows) <= MOST_SYSTEMS:
+        self._better = directions[self.metric]
+        self._bounds = {m: common_bounds([(s, m) for s in systems]) for m in self._metrics}
+        bounds = self._bounds[self.metric]
+        self._worst_grade = bounds[1] if self._better == "lower" else bounds[0]
+
+        self._pairing = pair_systems(systems)
+        self._rows = dict(zip(self._systems, self._pairing.rows, strict=True))
+        self._own = {system.name: system.column(self.metric, bounds) for system in systems}
+        self._in_line = {name: self._own[name].take(rows) for name, rows in self._rows.items()}
+        self._graders = {system.name: system.graders(self.metric) for system in systems}
+        self._labels: dict[str, PartlyLabelled] = {}
+        if options.human:
+            found = labelled_systems([(s, self.metric) for s in systems], options.mapping)
+            if not any(each.known.any() for each in found):
+                raise DataError(f"No row has a label in {', '.join(options.human)}. Fill some in.")
+            self._labels = dict(zip(self._systems, found, strict=True))
+        self._labels_in_line: dict[tuple[str, bytes], PartlyLabelled] = {}
+        self._silent: dict[str, None] = {}
+
+    def require_one_grading(self) -> None:
+        """Stops unless every system was graded in the same way, or labels correct each judge."""
+        graded = [name for name, each in self._graders.items() if each.judges]
+        if not all(self._graded_alike(graded[0], name) for name in graded):
             raise DataError(
-                f"There is nothing to rank in {where}: it names "
-                f"{counted(len(self._rows), 'system')} ({listed(list(self._rows), 3)}). Give a "
-                "file for each system, or choose the column that names them with "
-                "--column system=NAME."
+                f"The systems were graded by different judges, settings or rubrics "
+                f"({self._who_graded()}), so their order would mean nothing. Grade all of them in "
+                "the same way."
             )
-        self._questions, paired_by = _match_questions(systems, ids, contents, groups)
-        self._groups = group_codes(g or q for g, q in zip(groups, self._questions, strict=True))
-        labels = []
-        for given, (size, columns) in zip(inputs, read, strict=True):
-            file, column = given.file, columns.get(self.metric)
-            found = humans.of(file, None if column else self.metric, column, limit)
-            labels.append(found or no_labels(size, self._bounds(self.metric)))
-            roles: ColumnRoles = {
-                "systems": [None if given.system else file.fields["system"]],
-                "grades": [*columns.values()] or ["its verdicts"],
-                "labels": found.columns if found else [],
-                "groups": [file.fields.get("group")],
-                "keys to pair by": [file.fields.get(name) for name in paired_by],
-                "slices": [file.column_for(name, "--by") for name in options.by],
-            }
-            self.notices.append(file.describe_columns(roles))
-        self.notices += [text for names, _ in self._slices.values() for text in names.notices()]
-        self._labelled = self._with_labels(labels) if options.human else None
-        self._silent_systems: dict[str, None] = {}
-        self._shared: dict[tuple[str, bytes], PartlyLabelled] = {}
 
-    def _add(self, given: SystemFile, limit: int | None) -> tuple[int, dict[str, str]]:
-        """Returns the number of its rows, and the column of each metric that is in one."""
-        file, start = given.file, len(self._identities)
-        columns = self._grade_columns(file)
-        cells = {name: Grades() for name in columns}
-        by = [file.column_for(name, "--by") for name in self._slices]
-        for index, row in enumerate(file.rows(limit)):
-            system, texts = given.system_of(row), file.texts(row.source)
-            content = hash((texts["question"], texts["reference"])) if texts["question"] else None
-            id_ = plain_id(row.id) if "id" in file.fields or given.system else None
-            self._identities.append((system, id_, content, row.group))
-            for column, (name, values) in zip(by, self._slices.values(), strict=True):
-                values.append(name(row.source.get(column)))
-            for metric, column in columns.items():
-                error = row.source.error or (column == "value" and row.source.get("error"))
-                if row.source.error:
-                    self._gradings[metric].no_grade[start + index] = NoGrade.SYSTEM_FAILED
-                cells[metric].cells[index] = None if error else row.source.get(column)
-            if not columns:
-                self._add_verdicts(start + index, system, row)
-        size = len(self._identities) - start
-        for metric, grades in cells.items():
-            self._add_column(file, metric, grades, range(start, start + size))
-        return size, columns
+    def _graded_alike(self, a: str, b: str) -> bool:
+        if self._labels or self._graders[a] == self._graders[b]:
+            return True
+        return not any(changes_in_grading(self._graders[a], self._graders[b]))
 
-    def _grade_columns(self, file: ResultsFile) -> dict[str, str]:
-        """Empty if judgekit's own verdicts are meant."""
-        named = self._options.judge_column or [*filter(None, [file.fields.get("value")])]
-        if file.is_results and not named:
-            return {}
-        picks = find_judges([file], named)
-        if picks:
-            return {p.name: p.path for p in picks}
-        usual = next(filter(None, map(file.find, _GRADE_NAMES)), None)
-        if usual is None:
-            raise DataError(
-                f"{file.name} holds no grades. Its columns are {', '.join(file.table.columns)}. "
-                "Name them with --judge-column NAME, grade the rows with judgekit score, or have a "
-                "--judge compare the answers."
-            )
-        return {usual: usual}
-
-    def _add_verdicts(self, index: int, system: str, row: GradedRow) -> None:
-        for name, verdict in row.verdicts.items():
-            metric, grading = row.metrics[name], self._gradings[name]
-            grading.values[index], grading.metric = verdict.value, metric
-            if verdict.no_grade:
-                grading.no_grade[index] = verdict.no_grade
-            if metric.scale:
-                grading.scales[system] = metric.scale
-            if metric.judge and verdict.value is not None:
-                grading.judges[system].add(
-                    Grader(metric.judge, verdict.judge, verdict.served_model)
-                )
-                grading.rubrics[system].add(Grader(metric.rubric or name, verdict.rubric))
-
-    def _add_column(self, file: ResultsFile, metric: str, grades: Grades, rows: range) -> None:
-        options = CalibrationOptions(mapping=self._options.mapping)
-        coding, _, judged, warnings = encode(len(rows), {}, {metric: grades}, options, self._how)
-        if coding.names and not coding.bounds:
-            words = list(coding.names.values())
-            raise DataError(
-                f"The column {metric!r} of {file.name} holds words with no order "
-                f"({listed(words)}). Give each a number, as in {self._how(words[0])}."
-            )
-        self._gradings[metric].values |= dict(zip(rows, judged[metric].values, strict=True))
-        self._gradings[metric].bounds += [coding.bounds] if coding.bounds else []
-        self._warnings += warnings
-
-    def _values(self, metric: str) -> Floats:
-        return np.array([*map(self._gradings[metric].values.get, range(len(self._groups)))], float)
-
-    def _bounds(self, metric: str) -> Interval:
-        grading = self._gradings[metric]
-        if len({scale.values for scale in grading.scales.values()}) > 1:
-            found = "; ".join(f"{name}: {scale}" for name, scale in grading.scales.items())
-            raise DataError(
-                f"The systems are graded on different scales ({found}), so their values cannot be "
-                "compared. Grade all of them with one rubric."
-            )
-        ends = [end for scale in grading.scales.values() for end in (scale.low, scale.high)]
-        ends += [end for bounds in grading.bounds for end in bounds]
-        ends = ends or [0, 1, *(value for value in grading.values.values() if value is not None)]
-        return float(min(ends)), float(max(ends))
-
-    def _with_labels(self, labels: Sequence[RowLabels]) -> PartlyLabelled:
-        values = np.concatenate([each.values for each in labels])
-        if np.isnan(values).all():
-            raise DataError(
-                f"No row has a label in {', '.join(self._options.human)}. Fill some in."
-            )
-        ends = [end for each in labels if each.columns for end in each.bounds]
-        weights = np.concatenate([each.weights for each in labels])
-        self._warnings += [text for each in labels for text in each.warnings]
-        judged = self._values(self.metric)
-        return PartlyLabelled(judged, values, weights, self._groups, (min(ends), max(ends)))
+    def _who_graded(self) -> str:
+        graders = self._graders.items()
+        return listed([f"{name} by {grader_names(g.judges)}" for name, g in graders if g.judges])
 
     def board(self) -> Ranking:
-        everywhere, labelled = np.ones(len(self._groups), bool), self._labelled
-        values, judged = self._means(self.metric, everywhere, labelled), self._values(self.metric)
+        metrics = {metric: self._means(metric) for metric in self._metrics}
+        values, correction = metrics[self.metric], {}
+        if self._labels:
+            alone = {name: each.labels_alone for name, each in self._labels.items()}
+            correction = {"judge": values, "labels_alone": alone}
+            values = metrics[self.metric] = {n: each.mean for n, each in self._labels.items()}
         ranked = [name for name, figure in values.items() if figure.value is not None]
-        pairs, level = list(combinations(ranked, 2)), level_for_pairs(len(ranked))
-        grades = {name: self._by_question(judged, self._rows[name]) for name in ranked}
-        groups = np.zeros(int(self._questions.max()) + 1, np.intp)
-        groups[self._questions] = self._groups
-        bounds, gaps = self._bounds(self.metric), dict[Pair, Figure]()
-        kinds = self._no_grade(judged)
-        is_silent = np.where([kind is NoGrade.NOT_APPLICABLE for kind in kinds], 1.0, judged * 0)
-        silent = {name: self._by_question(is_silent, self._rows[name]) for name in ranked}
-        for a, b in pairs:
-            if labelled:
-                gaps[a, b] = self._corrected_gap(labelled, a, b, level)
-            elif self._graded_alike(a, b):
-                first, second = self._without_gain_from_silence(a, b, grades, silent, groups)
-                gaps[a, b] = paired_difference(second, first, bounds, groups, level=level)
-            else:
+        level = level_for_pairs(len(ranked))
+        gaps: dict[Pair, Figure] = {}
+        records: dict[Pair, HeadToHead] = {}
+        wins: set[Pair] = set()
+        for a, b in combinations(ranked, 2):
+            difference = self._difference(b, a, level)
+            ties = int((difference.gains == 0).sum())
+            records[a, b] = HeadToHead(difference.improved, ties, difference.worsened)
+            if not self._graded_alike(a, b):
                 gaps[a, b] = Figure(None, why="they were graded differently")
-        sign = -1 if self._lower_is_better else 1
-        board = Ranking(
+                continue
+            gaps[a, b] = difference.figure
+            if difference.despite_unknown_rows == "better":
+                wins.add((a, b))
+            elif difference.despite_unknown_rows == "worse":
+                wins.add((b, a))
+        unscored = {name: column.unscored for name, column in self._own.items()}
+        return Ranking(
             measure=self.metric,
             values=values,
-            strengths={n: sign * s for n, s in _strengths(ranked, values, gaps).items()},
+            strengths={name: self._strength(name, values[name]) for name in ranked},
             gaps=gaps,
-            records={(a, b): _record(sign * (grades[a] - grades[b])) for a, b in pairs},
-            lower_is_better=self._lower_is_better,
-            metrics={name: self._means(name, everywhere) for name in self._gradings},
+            wins=wins,
+            records=records,
+            lower_is_better=self._better == "lower",
+            correction=correction,
+            metrics=metrics,
+            by={column: self._by(place) for place, column in enumerate(self._options.by)},
             method=self._method(),
-            warnings=[*dict.fromkeys(self._warnings), *self._cautions(values, grades, gaps)],
-            scored=int((~np.isnan(judged)).sum()),
-            failed=Unscored.of(kinds).failed,
-            unscored={n: Unscored.of(kinds[row] for row in rows) for n, rows in self._rows.items()},
+            warnings=list(dict.fromkeys(self._warnings(ranked, gaps))),
+            scored=sum(int((~np.isnan(each.values)).sum()) for each in self._own.values()),
+            failed=sum(each.failed for each in unscored.values()),
+            unscored=unscored,
+            missing={n: int((c.status == MISSING).sum()) for n, c in self._in_line.items()},
         )
-        if labelled:
-            alone = {name: labelled.within(rows).labels_alone for name, rows in self._rows.items()}
-            board.correction = {"judge": board.metrics[self.metric], "labels_alone": alone}
-        board.metrics[self.metric] = values
-        for column, (_, names) in self._slices.items():
-            slices = np.array(names, object)
-            board.by[column] = {
-                value: self._means(self.metric, slices == value, labelled)
-                for value in sorted(set(names))
-            }
-        return board
 
-    def _no_grade(self, values: Floats) -> list[NoGrade | None]:
-        known = self._gradings[self.metric].no_grade
-        return [
-            known.get(row, NoGrade.JUDGE_FAILED) if is_missing else None
-            for row, is_missing in enumerate(np.isnan(values).tolist())
-        ]
+    def _means(self, metric: str) -> dict[str, Figure]:
+        bounds = self._bounds[metric]
+        return {name: system.mean(metric, bounds) for name, system in self._systems.items()}
 
-    def _without_gain_from_silence(
-        self,
-        a: str,
-        b: str,
-        grades: Mapping[str, Floats],
-        silent: Mapping[str, Floats],
-        groups: Codes,
-    ) -> list[Floats]:
-        """Two systems' grades by question, as they are compared.
+    def _by(self, place: int) -> dict[str, dict[str, Figure]]:
+        """By slice of one column, and then by system."""
+        names = {name: np.array(s.slices(place), object) for name, s in self._systems.items()}
+        found: dict[str, dict[str, Figure]] = {}
+        for value in sorted({value for own in names.values() for value in own}):
+            found[value] = {}
+            for name, system in self._systems.items():
+                rows = np.flatnonzero(names[name] == value)
+                if self._labels:
+                    found[value][name] = self._labels[name].within(rows).mean
+                else:
+                    found[value][name] = self._own[name].take(rows).mean(system.groups[rows])
+        return found
+
+    def _difference(self, old: str, new: str, level: float) -> Difference:
+        labels = None
+        if self._labels:
+            shared = np.flatnonzero((self._rows[old] >= 0) & (self._rows[new] >= 0))
+            labels = self._labels_at(old, shared), self._labels_at(new, shared)
+        return Difference(
+            self._without_gain_from_silence(old, new),
+            self._without_gain_from_silence(new, old),
+            self._pairing.groups,
+            better=self._better,
+            level=level,
+            labels=labels,
+        )
+
+    def _labels_at(self, name: str, places: np.ndarray) -> PartlyLabelled:
+        """Most pairs share the same places, and a corrected mean takes long to work out."""
+        key = name, places.tobytes()
+        if key not in self._labels_in_line:
+            rows, groups = self._rows[name][places], self._pairing.groups[places]
+            self._labels_in_line[key] = at_places(self._labels[name], rows, groups)
+        return self._labels_in_line[key]
+
+    def _without_gain_from_silence(self, name: str, other: str) -> GradeColumn:
+        """A system's grades as they are compared with another's.
 
         One that more often says nothing is given the worst grade where only it did. Otherwise it
         would rank first by answering just the easy questions.
         """
-        compared = []
-        for name, other in ((a, b), (b, a)):
-            own = grades[name]
-            if rose_beyond_chance(silent[other], silent[name], groups):
-                low, high = self._bounds(self.metric)
-                worst, share = high if self._lower_is_better else low, silent[name]
-                blended = share * worst + (1 - share) * np.nan_to_num(own)
-                own = np.where(share > silent[other], blended, own)
-                self._silent_systems[name] = None
-            compared.append(own)
-        return compared
+        own, theirs = self._in_line[name], self._in_line[other]
+        if not own.unscored.not_applicable:
+            return own
+        if not rose_beyond_chance(theirs.silence, own.silence, self._pairing.groups):
+            return own
+        self._silent[name] = None
+        return own.filled(own.silence > theirs.silence, self._worst_grade)
 
-    def _means(
-        self, metric: str, chosen: np.ndarray, labelled: PartlyLabelled | None = None
-    ) -> dict[str, Figure]:
-        values, bounds = self._values(metric), self._bounds(metric)
-        own = {name: rows[chosen[rows]] for name, rows in self._rows.items()}
-        if labelled:
-            return {name: labelled.within(rows).mean for name, rows in own.items()}
-        return {name: mean_interval(values[r], bounds, self._groups[r]) for name, r in own.items()}
+    def _strength(self, name: str, shown: Figure) -> float:
+        """A system's mean over every question, with the worst grade for each that it has none for.
 
-    def _by_question(self, values: Floats, rows: Codes) -> Floats:
-        """A system's mean grade on each question; NaN where it has none."""
-        rows, size = rows[~np.isnan(values[rows])], int(self._questions.max()) + 1
-        totals = np.bincount(self._questions[rows], values[rows], size).astype(np.float64)
-        return ratio(totals, np.bincount(self._questions[rows], None, size).astype(np.float64))
-
-    def _corrected_gap(self, labelled: PartlyLabelled, a: str, b: str, level: float) -> Figure:
-        sides, questions = [], []
-        for name, other in ((b, a), (a, b)):
-            rows = self._rows[name]
-            rows = rows[np.isin(self._questions[rows], self._questions[self._rows[other]])]
-            rows = rows[np.argsort(self._questions[rows], kind="stable")]
-            sides.append(self._shared.setdefault((name, rows.tobytes()), labelled.within(rows)))
-            questions.append(self._questions[rows])
-        return corrected_difference(
-            *sides, aligned=np.array_equal(questions[0], questions[1]), level=level
-        )
-
-    def require_one_grading(self) -> None:
-        """Stops unless every system was graded in the same way, or labels correct each judge."""
-        judges = self._gradings[self.metric].judges
-        graded = [name for name in self._rows if judges[name]]
-        if self._labelled or all(self._graded_alike(graded[0], name) for name in graded):
-            return
-        how = listed([f"{name} by {grader_names(judges[name])}" for name in graded])
-        raise DataError(
-            f"The systems were graded by different judges, settings or rubrics ({how}), so their "
-            "order would mean nothing. Grade all of them in the same way."
-        )
-
-    def _graded_alike(self, a: str, b: str) -> bool:
-        grading = self._gradings[self.metric]
-        return all(
-            graded_alike(each[a], each[b])
-            for each in (grading.judges, grading.rubrics)
-            if each[a] and each[b]
-        )
+        So no system gains a place by failing, skipping or saying nothing on the hard ones.
+        """
+        column = self._in_line[name]
+        lacking = column.unknown
+        if name in self._silent:
+            lacking = lacking | (column.status == NOT_APPLICABLE)
+        if self._labels:  # People's labels stand in for the judge's failures.
+            share = (lacking & (column.status != JUDGE_FAILED)).mean()
+            mean = (1 - share) * (shown.value or 0) + share * self._worst_grade
+        else:
+            mean = column.filled(lacking, self._worst_grade).mean(self._pairing.groups).value or 0
+        return float(-mean if self._better == "lower" else mean)
 
     def _method(self) -> str:
-        what = f"Mean {self.metric} over {counted(len(self._groups), 'row')}"
-        groups = len(np.unique(self._groups))
-        what += f" in {counted(groups, 'group')}" * (groups < int(self._questions.max()) + 1)
-        if self._labelled:
-            what += f", as people would give it, from {self._labelled.known.sum():,} labelled rows"
-        return f"{what}. Gaps are paired on the questions that both systems answered."
+        rows = sum(len(column.values) for column in self._own.values())
+        text = f"Mean {self.metric} over {counted(rows, 'row')}"
+        if (groups := int(self._pairing.groups.max()) + 1) < len(self._pairing.groups):
+            text += f" in {counted(groups, 'group')}"
+        if self._labels:
+            labelled = sum(int(each.known.sum()) for each in self._labels.values())
+            text += f", as people would give it, from {labelled:,} labelled rows"
+        return f"{text}. Gaps are on the rows that both systems have, paired by {self._pairing.by}."
 
-    def _cautions(
-        self,
-        values: Mapping[str, Figure],
-        grades: Mapping[str, Floats],
-        gaps: Mapping[Pair, Figure],
-    ) -> Iterator[str]:
-        grading, judged = self._gradings[self.metric], self._values(self.metric)
-        if absent := [name for name, figure in values.items() if figure.value is None]:
-            lacks = "a label" if self._labelled else f"a grade for {self.metric}"
+    def _warnings(self, ranked: Sequence[str], gaps: dict[Pair, Figure]) -> Iterator[str]:
+        for table in self._tables:
+            yield from table.warnings
+        if absent := [name for name in self._systems if name not in ranked]:
+            lacks = "a label" if self._labels else f"a grade for {self.metric}"
             yield f"Not ranked, since none of their rows has {lacks}: {listed(absent)}."
-        if not self._labelled and not all(self._graded_alike(*pair) for pair in gaps):
-            how = (
-                f"{name} by {grader_names(grading.judges[name])}"
-                for name in grades
-                if grading.judges[name]
-            )
+        if not all(self._graded_alike(*pair) for pair in gaps):
             yield (
                 f"The systems were graded by different judges, settings or rubrics "
-                f"({listed([*how])}). Those that differ are not compared, and their order means "
-                "nothing. Grade all of them in the same way."
+                f"({self._who_graded()}). Those that differ are not compared, and their order "
+                "means nothing. Grade all of them in the same way."
             )
-        asked = {name: set(self._questions[self._rows[name]].tolist()) for name in grades}
-        if strangers := [f"{a} and {b}" for a, b in gaps if asked[a].isdisjoint(asked[b])]:
+        if self._silent:
             yield (
-                f"These share no question, so they are not compared: {'; '.join(strangers[:5])}"
-                f"{'; …' * (len(strangers) > 5)}. If they did answer the same questions, name the "
-                "column that says which with --column id=NAME."
-            )
-        elif asked and (shared := len(set.intersection(*asked.values()))) < (
-            total := len(set.union(*asked.values()))
-        ):
-            yield (
-                f"The systems were graded on different questions: {shared:,} of {total:,} are "
-                "shared by all. Each mean is over the system's own, and may reflect easier ones. "
-                "Ranks and gaps use only the questions that each two share."
-            )
-        if self._silent_systems:
-            silent = listed([*self._silent_systems])
-            yield (
-                f"These more often say nothing that can be graded: {silent}. "
+                f"These more often say nothing that can be graded: {listed([*self._silent])}. "
                 "In the gaps and the ranks, such a row counts as the worst grade. The means leave "
                 "it out."
             )
-        kinds = self._no_grade(judged)
-        failed = {name: Unscored.of(kinds[row] for row in self._rows[name]) for name in grades}
-        counts = [f"{each.failed:,} of {name}" for name, each in failed.items() if each.failed]
-        if counts and not self._labelled:
-            yield f"Unscored rows are left out: {listed(counts)}. Grade them again."
-
-
-def _rows_by_name(names: Sequence[str]) -> dict[str, Codes]:
-    rows = defaultdict(list)
-    for index, name in enumerate(names):
-        rows[name].append(index)
-    return {name: np.array(found) for name, found in rows.items()}
-
-
-def _match_questions(
-    systems: Sequence[str],
-    ids: Sequence[str | None],
-    contents: Sequence[int | None],
-    groups: Sequence[str | None],
-) -> tuple[Codes, Sequence[str]]:
-    """Numbers the questions alike for every system, and names the fields that did it.
-
-    Ids come first, unless one id stands for several questions, as the numbers of shuffled rows do.
-    """
-
-    def pairs_up(keys: Sequence[object]) -> bool:
-        owners = Counter(key for key, _ in set(zip(keys, systems, strict=True)) if key is not None)
-        return len(owners) > 1 and max(owners.values()) > 1
-
-    texts = {(id_, content) for id_, content in zip(ids, contents, strict=True) if content}
-    by_text = [content and (content, g) for content, g in zip(contents, groups, strict=True)]
-    if pairs_up(ids) and len(texts) == len({id_ for id_, _ in texts}):
-        return group_codes(ids), ["id"]
-    if pairs_up(by_text):
-        return group_codes(by_text), ["question", "reference", "history"]
-    if pairs_up(contents):
-        return group_codes(contents), ["question", "reference", "history"]
-    if pairs_up(groups):
-        return group_codes(groups), ["group"]
-    return np.arange(len(ids)), []
-
-
-def _record(gains: Floats) -> HeadToHead:
-    gains = gains.round(9)
-    return HeadToHead(int((gains > 0).sum()), int((gains == 0).sum()), int((gains < 0).sum()))
-
-
-def _strengths(
-    names: Sequence[str], means: Mapping[str, Figure], gaps: Mapping[Pair, Figure]
-) -> dict[str, float]:
-    """The values that best fit the paired gaps. With the same questions, they are the means.
-
-    Otherwise a system would rank high for having had the easy ones.
-    """
-    own = np.array([means[name].value for name in names], float)
-    system, excess = np.eye(len(names)) * 1e-6, np.zeros(len(names))
-    places = {name: place for place, name in enumerate(names)}
-    for (a, b), gap in gaps.items():
-        if gap.value is not None:
-            pair = [places[a], places[b]]
-            system[np.ix_(pair, pair)] += gap.n * np.array([[1, -1], [-1, 1]])
-            excess[pair] += (
-                gap.n * round(gap.value - own[pair[0]] + own[pair[1]], 9) * np.array([1, -1])
+        unknown = {name: int(self._in_line[name].unknown.sum()) for name in ranked}
+        counts = [f"{count:,} of {name}" for name, count in unknown.items() if count]
+        if counts:
+            yield (
+                f"Of {counted(len(self._pairing.groups), 'row')}, some are unscored or missing: "
+                f"{listed(counts)}. Each mean is over the system's other rows, which may be easier. "
+                "In the ranks, such a row counts as the worst grade."
             )
-    return dict(zip(names, (own + np.linalg.solve(system, excess)).tolist(), strict=True))

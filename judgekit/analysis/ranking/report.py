@@ -30,19 +30,17 @@ _COLUMNS_IN_A_TERMINAL = 4
 _NAME_LENGTH = 26
 
 
-def rank_report(
-    board: Ranking, *, page: bool = False, data: Json | None = None, more: Sequence[Block] = ()
-) -> Report:
+def rank_report(board: Ranking, *, page: bool = False, data: Json | None = None) -> Report:
     """A `page` adds the warnings and the plots, and keeps every column in one table."""
     digits = 0 if board.from_votes else 3
     blocks: list[Block] = [_headline(board)]
-    blocks += [Note(warning, "warning") for warning in board.warnings if page]
+    if page:
+        blocks += [Note(warning, "warning") for warning in board.warnings]
     blocks += [*_tables(board, digits, page=page), *_ties(board), Note(_method(board), "muted")]
     if page and board.ranked:
         blocks += [_interval_plot(board), *_matrix_plot(board)]
     if 2 <= len(board.ranked) <= _MATRIX_AS_TEXT and (page or len(board.ranked) <= 4):
         blocks.append(_matrix(board, digits))
-    blocks += more
     if page:
         blocks.append(_pairs(board, digits))
     title = f"{counted(len(board.values), 'system')} by {board.measure}"
@@ -76,8 +74,9 @@ def _ties(board: Ranking) -> Iterator[Block]:
 
 def _method(board: Ranking) -> str:
     pairs = len(board.ranked) * (len(board.ranked) - 1) // 2
-    together = f" The gaps and the possible ranks allow for all {pairs:,} comparisons."
-    return board.method + together * (pairs > 1)
+    if pairs < 2:
+        return board.method
+    return f"{board.method} The gaps and the possible ranks allow for all {pairs:,} comparisons."
 
 
 def _tables(board: Ranking, digits: int, *, page: bool) -> Iterator[Table]:
@@ -92,15 +91,20 @@ def _tables(board: Ranking, digits: int, *, page: bool) -> Iterator[Table]:
         [each.rank, name, board.values[name], _possible(each), each.n]
         for name, each in board.standings.items()
     ]
-    counts = list(board.unscored.values())
-    kinds = [place for place in range(len(NO_GRADE_HEADINGS)) if any(c[place] for c in counts)]
+    lacking = {name: (*counts, board.missing[name]) for name, counts in board.unscored.items()}
+    reasons = {
+        place: heading
+        for place, heading in enumerate((*NO_GRADE_HEADINGS, "Missing"))
+        if any(counts[place] for counts in lacking.values())
+    }
     for name, row in zip(board.standings, rows, strict=True):
-        row += [board.unscored[name][place] for place in kinds]
+        row += [lacking[name][place] for place in reasons]
         row += [figures.get(name) for figures in beside.values()]
-    counted_as = "Labels" if board.correction else "Votes" if board.from_votes else "Rows"
+    counted_as = "Votes" if board.from_votes else "Rows"
+    if board.correction:
+        counted_as = "Labels"
     measure = "Rating" if board.from_votes else board.measure
-    headings = ["Rank", "System", measure, "Possible ranks", counted_as]
-    headings += [*(NO_GRADE_HEADINGS[place] for place in kinds), *beside]
+    headings = ["Rank", "System", measure, "Possible ranks", counted_as, *reasons.values(), *beside]
     yield Table(headings, rows, digits=digits, main=True)
     keys = [key for key in extra if key not in beside]
     for start in range(0, len(keys), _COLUMNS_IN_A_TERMINAL):
@@ -130,7 +134,8 @@ def _pairs(board: Ranking, digits: int) -> Table:
         for a, b in combinations(board.ranked, 2)
     ]
     headings = ["System", "Against", "Gap", "Told apart", "Wins", "Ties", "Losses"]
-    return Table(headings, rows, "Every pair", digits, searchable=True)
+    title = f"Every pair, with {100 * level_for_pairs(len(board.ranked)):.4g}% intervals"
+    return Table(headings, rows, title, digits, searchable=True)
 
 
 def _short(names: Sequence[str]) -> list[str]:
@@ -181,7 +186,8 @@ def _matrix_plot(board: Ranking) -> Iterator[Plot]:
         key.ax.set_xlim(-reach, reach)
         key.ax.locator_params(axis="x", nbins=4)
 
-    cut = f" These are the first {len(names)}." * (len(names) < len(board.ranked))
-    summary = f"The row less the column. A dot marks a gap that is more than chance.{cut}"
+    summary = "The row less the column. A dot marks a gap that is more than chance."
+    if len(names) < len(board.ranked):
+        summary += f" These are the first {len(names)}."
     if len(names) > 2:
         yield Plot("Head to head", summary, draw, (4.8, 4.2))

@@ -231,7 +231,7 @@ _DECLARED = [
         if hasattr(each.type, "__metadata__")
     ),
     # These describe a row, and no judge sees them.
-    CaseField("groups", "name", "group_id cluster conversation_id", column="group"),
+    CaseField("groups", "name", "group_id cluster", column="group"),
     CaseField("systems", "name", "model", added=True, column="system"),
 ]
 FIELDS = {each.column: each for each in _DECLARED}

@@ -1,6 +1,6 @@
 """Human labels and recorded grades: parsing them, finding them, and making them numbers."""
 
-from judgekit.results.labels.encoding import Grades, Judged, Labels, encode
+from judgekit.results.labels.encoding import Judged, Labels, encode
 from judgekit.results.labels.layouts import (
     BY_RATER,
     OWN_FIELDS,
@@ -15,12 +15,10 @@ from judgekit.results.labels.parsing import (
     NO_VERDICT,
     PASS_OR_FAIL,
     PREFERENCES,
-    HowToMap,
     LabelReader,
     error_marks,
     looks_failed,
-    map_by_flag,
-    map_by_keyword,
+    how_to_map,
     plain_id,
     read_label,
     read_probability,
@@ -57,8 +55,6 @@ __all__ = [
     "PROBABILITY",
     "REASON_NAMES",
     "Coding",
-    "Grades",
-    "HowToMap",
     "Judged",
     "LabelColumn",
     "LabelFile",
@@ -78,8 +74,7 @@ __all__ = [
     "holds_labels",
     "is_store",
     "looks_failed",
-    "map_by_flag",
-    "map_by_keyword",
+    "how_to_map",
     "named_like",
     "open_table",
     "parts_of",

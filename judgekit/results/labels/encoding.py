@@ -11,9 +11,11 @@ from judgekit.core.errors import DataError, UsageError, excerpt, suggest
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import NoGrade, Unscored, Usage, Verdict
 from judgekit.reports import counted
+from judgekit.results.grades import GRADED, JUDGE_FAILED, Grades, count_unscored
+from judgekit.results.rows import Metric
 from judgekit.results.labels.parsing import (
     NO_VERDICT,
-    HowToMap,
+    how_to_map,
     LabelReader,
     Token,
     error_marks,
@@ -39,54 +41,6 @@ Labels = dict[int, object]
 """One rater's labels as they were typed, by row."""
 
 
-@dataclass
-class Grades:
-    """One judge's grades as they were given, by row. With a `scale`, they are its values."""
-
-    cells: Labels = field(default_factory=dict)
-    scale: Scale | None = None
-    reasons: dict[int, str] = field(default_factory=dict)
-    confidences: dict[int, float] = field(default_factory=dict)
-    usage: Usage | None = None
-    escalates: bool = False
-    is_share: bool = False
-    """Whether a grade is the share of a row's criteria, claims or items that hold."""
-    in_prompt: set[int] = field(default_factory=set)
-    """Rows whose answers the rubric quotes."""
-    learnt: set[int] = field(default_factory=set)
-    """Rows that an aligned judge learnt from. Their cells hold its out-of-fold grades."""
-    signals: dict[int, dict[str, float]] = field(default_factory=dict)
-    skipped: int = 0
-    """Rows that it was never shown, and so did not fail on."""
-    no_grade: dict[int, NoGrade] = field(default_factory=dict)
-    """Why a row has no grade, where its verdict says. Any other gap is the judge's failure."""
-    ungraded: dict[int, Verdict] = field(default_factory=dict)
-    """The verdicts that hold no grade, so that they can be saved again with their causes."""
-
-    def add(self, row: int, verdict: Verdict) -> None:
-        named = verdict.value is None and not (self.scale or verdict.error)
-        self.cells[row] = verdict.label if named else verdict.value
-        if verdict.no_grade and self.cells[row] is None:
-            self.no_grade[row] = verdict.no_grade
-            self.ungraded[row] = verdict
-        if verdict.out_of_fold is not None and verdict.value is not None:
-            self.cells[row] = verdict.out_of_fold
-            self.learnt.add(row)
-        if (verdict.parts or verdict.features) and (signals := verdict.signals):
-            self.signals[row] = signals
-        if verdict.parts and not self.is_share:
-            self.is_share = any(p.kind in ("criterion", "claim", "item") for p in verdict.parts)
-        if verdict.in_prompt:
-            self.in_prompt.add(row)
-        if verdict.reason:
-            self.reasons[row] = verdict.reason
-        if verdict.escalated is not None:
-            self.escalates = True
-        elif verdict.confidence is not None:
-            self.confidences[row] = verdict.confidence
-        self.usage = (self.usage or Usage()) + verdict.usage
-
-
 @dataclass(frozen=True)
 class Judged:
     """One judge's grades as numbers, with NaN where it has none."""
@@ -95,7 +49,7 @@ class Judged:
     rounded: Floats
     """On the raters' levels, where the judge gives grades between them."""
     same_scale: bool = True
-    given: Grades = field(default_factory=Grades)
+    given: Grades = field(default_factory=lambda: Grades(Metric("value")))
     cost: float | None = None
     """Dollars per 1,000 rows, without a cache."""
     all_or_nothing: bool = False
@@ -113,16 +67,12 @@ class Judged:
     @cached_property
     def gradable(self) -> Mask:
         """The rows that have something to grade: an answer that the rubric applies to."""
-        gradable = np.ones(len(self.values), bool)
-        for row, why in self.given.no_grade.items():
-            gradable[row] = why is NoGrade.JUDGE_FAILED
-        return gradable
+        return np.isin(self.given.status(self.values), (GRADED, JUDGE_FAILED))
 
     @cached_property
     def unscored(self) -> Unscored:
-        known = Unscored.of(self.given.no_grade.values())
-        gaps = int((~self.scored).sum()) - self.given.skipped
-        return known._replace(judge_failed=gaps - known.system_failed - known.not_applicable)
+        counts = count_unscored(self.given.status(self.values))
+        return counts._replace(judge_failed=counts.judge_failed - self.given.skipped)
 
     @property
     def failed(self) -> int:
@@ -134,7 +84,6 @@ def encode(
     raters: Mapping[str, Labels],
     judges: Mapping[str, Grades],
     options: CalibrationOptions,
-    how: HowToMap,
     scale: Scale | None = None,
     *,
     ranks_will_do: bool = False,
@@ -149,7 +98,7 @@ def encode(
             f"A cost is given for {name!r}, which is not a judge here.{suggest(name, judges)} "
             f"The judges are {', '.join(judges) or 'none'}."
         )
-    encoder = _Encoder(raters, judges, options, how, _common_scale(judges, scale), ranks_will_do)
+    encoder = _Encoder(raters, judges, options, _common_scale(judges, scale), ranks_will_do)
     panel = encoder.panel(size)
     judged = {name: encoder.judge(name, grades, panel) for name, grades in judges.items()}
     coding = encoder.coding(panel, [judge for judge in judged.values() if judge.same_scale])
@@ -171,16 +120,19 @@ class _Encoder:
         raters: Mapping[str, Labels],
         judges: Mapping[str, Grades],
         options: CalibrationOptions,
-        how: HowToMap,
         scale: Scale | None,
         ranks_will_do: bool,
     ) -> None:
         self.warnings: list[str] = []
         self._ranks_will_do = ranks_will_do
-        self._options, self._how, self._scale = options, how, scale
-        self._reader = reader = LabelReader(options.mapping, {*raters, *judges}, how)
+        self._options, self._scale = options, scale
+        self._reader = reader = LabelReader(options.mapping, {*raters, *judges})
         self._human = {name: reader.read(cells, name, "human") for name, cells in raters.items()}
-        self._recorded = {n: reader.read(g.cells, n) for n, g in judges.items() if not g.scale}
+        self._recorded = {
+            name: reader.read(dict(enumerate(grades.cells)), name)
+            for name, grades in judges.items()
+            if not grades.scale
+        }
         # Without a rubric, a judge may well be in other units than the raters.
         reader.reconcile(scale, free_units=self._recorded.keys() - self._human.keys())
         self._leave_out_quoted(judges)
@@ -219,21 +171,21 @@ class _Encoder:
             raise DataError(
                 f"{', '.join(owners[:5])}: some labels do not fit the judge's scale "
                 f"({self._vocabulary.allowed}): {self._listed(unfitting)}. Say what each means, as "
-                f"in {self._how(f'human:{first}' if scoped else first)}."
+                f"in {how_to_map(f'human:{first}' if scoped else first)}."
             )
         return Panel.of(size, labels)
 
     def judge(self, name: str, grades: Grades, panel: Panel) -> Judged:
         values, same_scale = np.full(panel.size, np.nan), True
         if grades.scale:
-            values[list(grades.cells)] = np.array(list(grades.cells.values()), np.float64)
+            values = grades.values(panel.size)
         else:
             rows, numbers, unread = self._numbers(self._recorded[name], judge=True)
             values[rows] = numbers
             same_scale = self._shares_scale(name, values, panel, unread)
         cost = self._options.costs.get(name)
-        if cost is None and grades.usage and grades.usage.full_cost is not None and grades.cells:
-            cost = 1000 * grades.usage.full_cost / len(grades.cells)
+        if cost is None and grades.usage and grades.usage.full_cost is not None:
+            cost = 1000 * grades.usage.full_cost / grades.asked
         rounded = self._rounded(values, panel) if same_scale else values
         if name in self._all_or_nothing:
             rounded = np.floor(values + 1e-9)
@@ -253,7 +205,7 @@ class _Encoder:
             raise DataError(
                 f"The level {level} needs an order, and the labels are words "
                 f"({self._vocabulary.allowed}). Give each a number, as in "
-                f"{self._how(next(iter(coding.names.values()), 'good'))}."
+                f"{how_to_map(next(iter(coding.names.values()), 'good'))}."
             )
         return coding._replace(level=level or coding.level)
 
@@ -295,7 +247,7 @@ class _Encoder:
             raise DataError(
                 f"The labels of the judge {name} do not fit the others "
                 f"({self._vocabulary.allowed}): {self._listed(words)}. Say what each means, as in "
-                f"{self._how(self._reader.show(words.most_common(1)[0][0]))}."
+                f"{how_to_map(self._reader.show(words.most_common(1)[0][0]))}."
             )
         if not (self._scale or named) and len(given) and len(panel.values):
             if _in_other_units(given, panel.values):
@@ -314,7 +266,7 @@ class _Encoder:
             self.warnings.append(
                 f"{name} has {counted(odd.total(), 'row')} with no grade on the scale: "
                 f"{self._listed(odd)}. They count as failures. If one is a grade, map it, as in "
-                f"{self._how(self._reader.show(odd.most_common(1)[0][0]))}."
+                f"{how_to_map(self._reader.show(odd.most_common(1)[0][0]))}."
             )
         return True
 
@@ -344,7 +296,7 @@ class _Encoder:
             self._leave_out(lambda _, token: token in marks)
             self.warnings.append(
                 f"Some labels are far from the rest, and count as blank: {self._listed(found)}. "
-                f"If one is a grade, map it to itself, as in {self._how(f'{min(marks):g}')}."
+                f"If one is a grade, map it to itself, as in {how_to_map(f'{min(marks):g}')}."
             )
 
     def _leave_out(self, is_left_out: Callable[[int, Token], bool]) -> None:
@@ -371,7 +323,7 @@ class _Encoder:
             raise DataError(
                 "Some labels do not fit the judge's scale (0 or 1): "
                 f"{self._listed(Counter(outside.tolist()))}. Say what each means, as in "
-                f"{self._how(f'human:{outside[0]:g}')}."
+                f"{how_to_map(f'human:{outside[0]:g}')}."
             )
 
     def _allow_ranks_only(self, name: str, given: Floats, human: Floats) -> None:
@@ -380,7 +332,7 @@ class _Encoder:
             f"from {given.min():g} to {given.max():g}."
         )
         finer, owner = (human, "human") if human.max() > given.max() else (given, name)
-        advice = f"To put them on one scale, use {self._how(f'{owner}:{finer.max():g}')}."
+        advice = f"To put them on one scale, use {how_to_map(f'{owner}:{finer.max():g}')}."
         if set(np.unique(given)) <= {0, 1} and self._options.level in (None, "nominal"):
             labels = self._listed(Counter(human[human > 1].tolist()))
             raise DataError(

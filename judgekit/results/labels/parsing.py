@@ -15,8 +15,6 @@ from judgekit.rubrics.scale import FAIL_WORDS, PASS_WORDS, Scale, fold_label
 Key = TypeVar("Key")
 Token = float | str
 """A number, or a word with its case and spacing folded away."""
-HowToMap = Callable[[str], str]
-"""Says how to map a label, in the terms of the command line or of Python."""
 
 YES, NO = frozenset({"yes", "y", "true", "t"}), frozenset({"no", "n", "false", "f"})
 PASS_OR_FAIL = dict.fromkeys([*PASS_WORDS, *YES, *"✓✔✅👍"], 1.0) | dict.fromkeys(
@@ -135,12 +133,8 @@ def error_marks(grades: Iterable[float], scale: Scale | None = None) -> set[floa
     return marks | ({-1} if {grade for grade in seen - marks if grade < 0} == {-1} else set())
 
 
-def map_by_flag(label: str) -> str:
-    return f"--map {shlex.quote(f'{label}=GRADE')} (repeatable; with no GRADE, it is left out)"
-
-
-def map_by_keyword(label: str) -> str:
-    return f"mapping={{{label!r}: GRADE}} (with None, it is left out)"
+def how_to_map(label: str) -> str:
+    return f"--map {shlex.quote(f'{label}=GRADE')} (with no GRADE, it is left out)"
 
 
 def _mappable(cell: object) -> Token | None:
@@ -185,10 +179,7 @@ class LabelReader:
     every rater.
     """
 
-    def __init__(
-        self, mapping: Mapping[str, object], names: Collection[str], how: HowToMap
-    ) -> None:
-        self._how = how
+    def __init__(self, mapping: Mapping[str, object], names: Collection[str]) -> None:
         self._spelling: dict[Token, str] = {}
         self._denominators: dict[str, dict[float, str]] = {}
         self._percents: list[tuple[dict[object, Token], list[object]]] = []
@@ -266,7 +257,7 @@ class LabelReader:
             if why := _unclear(token):
                 raise DataError(
                     f"{owners[0]} holds {excerpt(spelt)}, which is not a grade: it is {why}, or "
-                    f"use {self._how(spelt)}."
+                    f"use {how_to_map(spelt)}."
                 )
         return token
 
@@ -279,5 +270,5 @@ class LabelReader:
             raise DataError(
                 f"{owners[0]} holds codes for a, b and tie, and the meaning of "
                 f"{', '.join(map(self.show, left))} is not given. Say what every one means, as in "
-                f"{self._how(self.show(left[0]))}."
+                f"{how_to_map(self.show(left[0]))}."
             )

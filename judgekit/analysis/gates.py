@@ -1,0 +1,93 @@
+"""The one gate on a difference, for `diff` and for pytest."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from judgekit.analysis.difference.difference import Difference
+from judgekit.core.options import FailOn
+from judgekit.reports import counted
+from judgekit.results.grades import GRADED, SYSTEM_FAILED
+from judgekit.stats.resampling import Mask
+
+_FALSE_ALARMS = 0.05
+
+
+class Objection(NamedTuple):
+    """One reason for a gate to fail."""
+
+    kind: Literal["failed", "worse", "unscored", "inconclusive"]
+    text: str
+
+
+def gate_level(differences: Iterable[Difference]) -> float:
+    """The level of the intervals that a gate on several metrics goes by.
+
+    A gate asks only whether the new side lost, so all of its 5% of false alarms go to that end. A
+    metric on which no row moved can raise none, and one that repeats another raises no more.
+    """
+    moved = {each.gains.tobytes() for each in differences if np.nan_to_num(each.gains).any()}
+    return 1 - 2 * _FALSE_ALARMS / max(len(moved), 1)
+
+
+def objections(difference: Difference, fail_on: FailOn, level: float) -> Iterator[Objection]:
+    """Why one metric does not pass, the gravest first."""
+    if unanswered := int((difference.new.status == SYSTEM_FAILED).sum()):
+        yield Objection("failed", f"the new system gave no answer in {counted(unanswered, 'row')}")
+    if difference.says_less or not (difference.figure.n or difference.unknown):
+        before, after = (share.value or 0 for share in difference.inapplicable)
+        text = f"the share of rows with nothing to grade went from {before:.0%} to {after:.0%}"
+        yield Objection("worse", text)
+    elif loss := _loss(difference, level):
+        yield loss
+    elif fail_on == "inconclusive" and not _rules_out_a_loss(difference, level):
+        yield Objection("inconclusive", "the verdict is inconclusive")
+    if fail_on == "regression" and (count := int(regressions(difference).sum())):
+        yield Objection("worse", f"{counted(count, 'row')} got worse, or no longer has a grade")
+    if difference.too_many_unknown:
+        yield Objection(
+            "unscored",
+            f"{difference.unknown:,} of {len(difference.groups):,} rows are unscored or missing, "
+            f"and --max-unscored allows {difference.max_unscored * 100:g}%",
+        )
+
+
+def regressions(difference: Difference) -> Mask:
+    """The rows that lost more than the margin. One that lost its grade counts as the worst."""
+    lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
+    at_worst = replace(difference, new=difference.new.filled(lost_its_grade, difference.worst_grade))
+    return (at_worst.question_gains < -difference.margin - 1e-9) & (at_worst.gains < 0)
+
+
+def _loss(difference: Difference, level: float) -> Objection | None:
+    """The objection to a loss beyond the margin that is more than chance, if there is one."""
+    if difference.regraded or not _shows_a_loss(difference, level):
+        return None
+    if difference.greatest_gain(level) < -difference.margin:
+        if difference.verdict == "worse":
+            return Objection("worse", "the verdict is worse")
+        return Objection(
+            "worse",
+            f"{counted(difference.worsened, 'row')} got worse and {difference.improved:,} better, "
+            "which is a loss by the gate's one-sided test",
+        )
+    # The baseline's own crashes are no reason to hold up a system that has mended them.
+    old = difference.old.filled(difference.old.status == SYSTEM_FAILED, difference.worst_grade)
+    if not _shows_a_loss(replace(difference, old=old), level):
+        return None
+    return Objection(
+        "unscored", "the scored rows show a loss, which only the unscored ones could overturn"
+    )
+
+
+def _shows_a_loss(difference: Difference, level: float) -> bool:
+    interval = difference.gain(level).ci
+    return bool(interval and interval[1] < -difference.margin)
+
+
+def _rules_out_a_loss(difference: Difference, level: float) -> bool:
+    if difference.regraded:
+        return False
+    return bool(difference.same_answers and not difference.changed) or difference.is_not_worse(level)

@@ -1,0 +1,117 @@
+"""People's labels as a correction to a judge, for comparing and ranking systems."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM
+from judgekit.analysis.calibration.randomness import is_lopsided
+from judgekit.analysis.calibration.study import Study
+from judgekit.core.errors import DataError
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.types import Interval
+from judgekit.results import GradeTable, ResultsFile, System, reviewed_sheet
+from judgekit.results.labels import LabelColumn, find_raters, how_to_map, is_store, store_path
+from judgekit.stats.corrected_gaps import PartlyLabelled
+from judgekit.stats.intervals import Codes, Floats
+
+
+class HumanLabels:
+    """What `--human` names: columns or patterns, filled sheets, and the review page's raters."""
+
+    def __init__(
+        self, names: Sequence[str], files: Sequence[ResultsFile], metric: str | None = None
+    ) -> None:
+        unknown = [name for name in names if not any(file.find(name) for file in files)]
+        paths = [name for name in unknown if os.path.isfile(name)]  # noqa: PTH113 (a long name)
+        self.columns = [name for name in names if name not in paths]
+        stores = {Path(path).resolve() for path in paths if is_store(Path(path))}
+        self.sheets = [ResultsFile.open(Path(p), {}) for p in paths if not is_store(Path(p))]
+        self._owners = [_owner(sheet, files) for sheet in self.sheets]
+        for file in files:
+            wanted = store_path(file.path).resolve() in stores or {*self.columns} & {*unknown}
+            if wanted and (sheet := reviewed_sheet(file, metric, self.columns)):
+                self.sheets.append(sheet)
+                self._owners.append(file)
+        self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
+
+    def of(self, file: ResultsFile) -> tuple[list[ResultsFile], list[LabelColumn]]:
+        """The file with its sheets, and the raters' columns in them."""
+        own = [s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file]
+        files = [file, *own]
+        return files, find_raters(files, self.columns) if own or self.columns else []
+
+
+def _owner(sheet: ResultsFile, files: Sequence[ResultsFile]) -> ResultsFile:
+    if len(files) == 1:
+        return files[0]
+    made_from = sheet.results_path().resolve() if sheet.is_sheet else None
+    for file in files:
+        if file.path.resolve() == made_from:
+            return file
+    raise DataError(
+        f"{sheet.name} is not a label sheet of {' or '.join(file.name for file in files)}. "
+        "Make one with judgekit label, or put the labels in a column of each file."
+    )
+
+
+class LabelMeans(NamedTuple):
+    """For each row of a table, the raters' mean label or NaN, and the rows that it stands for."""
+
+    values: Floats
+    weights: Floats
+    bounds: Interval | None
+    """None if no row has a label."""
+
+
+def label_means(table: GradeTable, metric: str | None, mapping: Mapping[str, object]) -> LabelMeans:
+    """The labels, read on the scale of a metric's grades. Any warnings go to the table."""
+    if not any(table.raters.values()):
+        return LabelMeans(np.full(table.size, np.nan), np.ones(table.size), None)
+    judges = {metric: table.grades[metric]} if metric in table.grades and metric else {}
+    options = CalibrationOptions(mapping=dict(mapping))
+    study = Study.of(table.with_grades(judges), options, ranks_will_do=True)
+    if study.labelled.any() and not study.coding.bounds:
+        words = list(study.coding.names.values())
+        raise DataError(
+            f"The labels of {table.name} are words with no order ({', '.join(words)}), so they "
+            f"have no mean. Give each a number, as in {how_to_map(words[0])}."
+        )
+    table.warnings += study.warnings
+    bounds = study.coding.bounds if study.labelled.any() else None
+    return LabelMeans(study.panel.means, study.weights, bounds)
+
+
+def labelled_systems(
+    graded: Sequence[tuple[System, str]], mapping: Mapping[str, object]
+) -> list[PartlyLabelled]:
+    """Each system's grades on its metric with its labels, on the scale that all the labels span."""
+    means: dict[GradeTable, LabelMeans] = {}
+    for system, metric in graded:
+        for table, _ in system.parts:
+            if table not in means:
+                means[table] = label_means(table, metric, mapping)
+    ends = [end for each in means.values() for end in each.bounds or ()] or [0, 1]
+    bounds = min(ends), max(ends)
+    found = []
+    for system, metric in graded:
+        column = system.column(metric, bounds)
+        labels = system.gather(lambda table: means[table].values)
+        weights = system.gather(lambda table: means[table].weights)
+        if is_lopsided(column.values, ~np.isnan(labels), system.groups, weights):
+            raise DataError(
+                f"The labelled rows of {system.name} do not look like a random sample, as the "
+                f"judge grades them differently from the rest. {LABEL_AT_RANDOM}"
+            )
+        labels[~column.gradable] = np.nan
+        found.append(PartlyLabelled(column.values, labels, weights, system.groups, bounds))
+    return found
+
+
+def at_places(labelled: PartlyLabelled, rows: Codes, groups: Codes) -> PartlyLabelled:
+    """A system's rows in line with another's, under the groups that the two share."""
+    columns = labelled.judged[rows], labelled.labels[rows], labelled.weights[rows]
+    return PartlyLabelled(*columns, groups, labelled.bounds)

@@ -1,0 +1,41 @@
+"""The one reading of a table's own column of errors."""
+
+import re
+from collections.abc import Iterable
+
+from judgekit.datasets import fold
+from judgekit.results.rows import name_in
+
+_COLUMNS = ("error", "errormessage", "errormsg", "exception", "err")
+_NO_ERROR = ("0", "false", "no", "none", "null", "nan", "n/a", "na", "<na>", "-", "{}", "[]")
+_FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
+_CRASH = re.compile(
+    r"(?i:traceback|exception|time ?out|timed out|rate.?limit|internal server)"
+    r"|[A-Za-z]Error\b|^(?i:http |status )?[45]\d\d\b"
+)
+
+
+def error_column(columns: Iterable[str]) -> str | None:
+    by_folded = {fold(column): column for column in columns}
+    return next((by_folded[name] for name in _COLUMNS if name in by_folded), None)
+
+
+def error_in(cell: object) -> str | None:
+    """What a cell of that column says went wrong; None if it says that nothing did.
+
+    >>> [error_in(cell) for cell in ("timeout", 500, False, "None", "", 0.25)]
+    ['timeout', '500', None, None, None, None]
+    """
+    text = name_in(cell)
+    if text is None or text.casefold() in _NO_ERROR:
+        return None
+    return None if _FRACTION.fullmatch(text) else text  # A fraction is the size of an error.
+
+
+def reports_a_crash(error: str) -> bool:
+    """Whether it is a program's error, as against someone's note of a mistake in the answer.
+
+    >>> [reports_a_crash(text) for text in ("KeyError: 'x'", "HTTP 500", "Factual error")]
+    [True, True, False]
+    """
+    return bool(_CRASH.search(error))

@@ -1,0 +1,253 @@
+"""The one loader of a grade table, from results, recorded grades and labels in any files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from judgekit.core.errors import DataError
+from judgekit.core.types import NoGrade, Verdict
+from judgekit.datasets import Row, as_text
+from judgekit.results.grades import Grades
+from judgekit.results.joining import rows_of_file, rows_of_sheet
+from judgekit.results.labels import (
+    REASON_NAMES,
+    LabelColumn,
+    LabelFile,
+    Labels,
+    find_judges,
+    named_like,
+    parts_of,
+    read_label,
+    read_probability,
+)
+from judgekit.results.reader import ResultsFile
+from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
+from judgekit.results.table import GradeTable
+from judgekit.stats.intervals import Codes
+
+T = TypeVar("T")
+_GRADE_NAMES = ("value", "score", "grade")
+
+
+def grade_columns(file: ResultsFile, named: Sequence[str] = ()) -> list[LabelColumn]:
+    """The columns that hold a file's grades. Empty if judgekit's own verdicts are meant."""
+    chosen = file.fields.get("value")
+    if not named and chosen and not (file.is_results and chosen == "value"):
+        return [LabelColumn(file, chosen, chosen)]
+    if file.is_results and set(named) <= {"value"}:
+        return []
+    if found := find_judges([file], named):
+        return found
+    for name in _GRADE_NAMES:
+        if column := file.find(name):
+            return [LabelColumn(file, column, column)]
+    raise DataError(
+        f"{file.name} holds no grades: it has no 'value' column. Its columns are "
+        f"{', '.join(file.table.columns)}. Choose one with --column value=NAME, or grade the rows "
+        "with judgekit score."
+    )
+
+
+def load_table(
+    files: Sequence[ResultsFile],
+    recorded: Sequence[LabelColumn] = (),
+    raters: Sequence[LabelColumn] = (),
+    *,
+    by_judge: bool = False,
+    metric: str | None = None,
+    by: Sequence[str] = (),
+    mapping: Mapping[Any, object] | None = None,
+    keep: Sequence[str] = (),
+    limit: int | None = None,
+    brief: bool = False,
+) -> GradeTable:
+    """The first file sets the rows, and the others are joined to it.
+
+    The table's grades are the `recorded` columns, or else the first file's metrics. With
+    `by_judge`, they are the recorded columns and every judge's verdicts on one `metric`.
+    """
+    table = GradeTable(files[0], by, mapping, keep=keep, brief=brief)
+    loader = _Loader(table, recorded, raters)
+    if by_judge:
+        for file in files:
+            loader.expect_verdicts(file, metric)
+    takes_metrics = not (by_judge or recorded)
+    for row in files[0].rows(limit):
+        if takes_metrics:
+            table.add(row)
+            loader.note_learning(table.size - 1, row)
+        else:
+            table.add_row(row)
+        loader.take(files[0], table.size - 1, row)
+    for file in files[1:]:
+        if file.is_sheet:
+            for index, row, key in rows_of_sheet(table, file, is_cut=limit is not None):
+                loader.note_draw(file, index, key.draw, key.chance)
+                loader.take(file, index, row)
+        else:
+            for index, row in rows_of_file(table, file, is_cut=limit is not None):
+                loader.take(file, index, row)
+    loader.finish()
+    if takes_metrics or by_judge:
+        sources = files[:1] if takes_metrics else files
+        table.roles["grades"] += [f"{file.name}'s verdicts" for file in sources if file.is_results]
+    return table
+
+
+def load_groups(file: ResultsFile, limit: int | None = None) -> Codes:
+    """The group of each row of a file that has not been graded yet."""
+    table = GradeTable(file, brief=True)
+    for row in file.rows(limit):
+        table.add_row(row)
+    return table.groups
+
+
+class _Loader:
+    """Collects the cells of the chosen columns, and names them when all have been seen."""
+
+    def __init__(
+        self, table: GradeTable, recorded: Sequence[LabelColumn], raters: Sequence[LabelColumn]
+    ) -> None:
+        self._table, self._raters, self._recorded = table, raters, list(recorded)
+        self._labels: dict[LabelColumn, Labels] = {pick: {} for pick in raters}
+        self._grades = {pick: Grades(Metric(pick.name)) for pick in recorded}
+        self._verdicts: dict[LabelFile, LabelColumn] = {}
+        self._reason_columns = {
+            pick: named_like(pick.source.table.columns, [pick.column + n for n in REASON_NAMES])
+            for pick in recorded
+        }
+        self._draws: dict[LabelFile, str] = {}
+        self._chances: dict[int, dict[str, float]] = defaultdict(dict)
+        table.roles["grades"] = [pick.column for pick in recorded]
+        table.roles["labels"] = [pick.column for pick in raters]
+
+    def expect_verdicts(self, file: ResultsFile, name: str | None) -> None:
+        """A results file's own judge is always one of the judges, under any name given to it."""
+        if (metric := file.metric(name)) is None:
+            return
+        named = [pick for pick in self._recorded if pick.source is file and pick.is_verdict]
+        pick = named[0] if named else LabelColumn(file, "value", metric.judge or "judge")
+        if named:
+            self._recorded.remove(pick)
+        self._verdicts[file], self._grades[pick] = pick, Grades(metric)
+
+    def note_learning(self, index: int, row: GradedRow) -> None:
+        """Marks a row that a judge has seen with its label, which then says nothing of it."""
+        for name, verdict in row.verdicts.items():
+            if verdict.in_prompt or verdict.out_of_fold is not None:
+                self._table.grades[name].in_prompt.add(index)
+
+    def note_draw(self, sheet: ResultsFile, index: int, draw: str, chance: float) -> None:
+        self._draws[sheet] = draw
+        self._chances[index][draw] = chance
+
+    def take(self, file: ResultsFile, index: int, row: GradedRow) -> None:
+        for pick in self._raters:
+            if pick.source is file:
+                for owner, label, _ in labels_in(pick, row.source):
+                    labels = self._labels.setdefault(owner, {})
+                    if label not in (None, ""):
+                        labels[index] = label
+        for pick in self._recorded:
+            if pick.source is file:
+                self._take_recorded(pick, file, index, row)
+        if file in self._verdicts:
+            self._take_verdicts(self._verdicts[file], index, row)
+        if column := file.fields.get("probability"):
+            self._chances[index][""] = read_probability(row.source.get(column), row.source.where)
+
+    def _take_recorded(
+        self, pick: LabelColumn, file: ResultsFile, index: int, row: GradedRow
+    ) -> None:
+        failure = file.failure_in(row, pick.column)
+        # A benchmark has further scores that only some kinds of question get.
+        is_further_score = row.verdicts and pick.column == file.fields.get("value")
+        for owner, cell, reason in labels_in(pick, row.source):
+            if owner not in self._grades:
+                self._grades[owner] = Grades(Metric(owner.name))
+            grades = self._grades[owner]
+            if is_further_score and row.verdict.value is not None and name_in(cell) is None:
+                failure = NoGrade.NOT_APPLICABLE
+            grades.put(index, None if failure else cell, failure)
+            if column := self._reason_columns[pick]:
+                reason = reason or as_text(row.source.values.get(column))
+            if reason and not self._table.brief:
+                grades.reasons[index] = reason
+
+    def _take_verdicts(self, pick: LabelColumn, index: int, row: GradedRow) -> None:
+        grades = self._grades[pick]
+        name = grades.metric.name
+        grades.add_details(index, row.verdicts.get(name) or Verdict(error="no grade"))
+        if name != next(iter(row.verdicts), None):  # Other judges graded only the first metric.
+            return
+        for judge, verdict in row.others.items():
+            owner = LabelColumn(pick.source, OTHER_JUDGES, judge, judge)
+            if owner not in self._grades:
+                self._grades[owner] = Grades(grades.metric)
+            self._grades[owner].add_details(index, verdict)
+
+    def finish(self) -> None:
+        table = self._table
+        table.grades |= _by_name(self._grades)
+        # A judge may be one of the raters in a long table, or in an object of labels.
+        judges = {(pick.source, pick.column, pick.key) for pick in self._grades}
+        labels = self._across_rounds()
+        table.raters = _by_name(
+            {p: labels[p] for p in labels if (p.source, p.column, p.key) not in judges}
+        )
+        if self._chances:
+            table.probabilities = np.full(table.size, np.nan)
+            for index, draws in self._chances.items():
+                table.probabilities[index] = _overall_chance(draws)
+
+    def _across_rounds(self) -> dict[LabelColumn, Labels]:
+        """Copies of one sheet are different raters. A sheet from another draw continues theirs."""
+        copies: Counter[tuple[str, str]] = Counter()
+        firsts: dict[tuple[str, int], LabelColumn] = {}
+        merged: dict[LabelColumn, Labels] = {}
+        for pick, labels in self._labels.items():
+            first = pick
+            if draw := self._draws.get(pick.source):
+                copies[pick.name, draw] += 1
+                first = firsts.setdefault((pick.name, copies[pick.name, draw]), pick)
+            if first is pick:
+                merged[pick] = labels
+            else:
+                filled = {row: c for row, c in labels.items() if read_label(c) is not None}
+                merged[first].update(filled)
+        return merged
+
+
+def _overall_chance(draws: Mapping[str, float]) -> float:
+    """Each sheet is a sample of its own. Adding their weights averages their estimates."""
+    known = [chance for draw, chance in draws.items() if draw] or list(draws.values())
+    return known[0] if len(known) == 1 else 1 / sum(1 / chance for chance in known)
+
+
+def labels_in(pick: LabelColumn, row: Row) -> Iterator[tuple[LabelColumn, object, str | None]]:
+    """Whose label, the label and any reason, for each that a row has in the chosen column."""
+    for key, label, reason in parts_of(row.get(pick.column)):
+        if key == pick.key:
+            yield pick, label, reason
+        elif key is not None and pick.key is None:
+            name = f"{pick.name}{key}" if key.startswith("#") else key
+            yield pick._replace(name=name, key=key), label, reason
+
+
+def _by_name(found: Mapping[LabelColumn, T]) -> dict[str, T]:
+    """A column of objects gives way to its keys. Names that clash take their column's or file's."""
+    opened = {(pick.source, pick.column) for pick in found if pick.key is not None}
+    picks = [p for p in found if p.key is not None or (p.source, p.column) not in opened]
+    counts = Counter(pick.name for pick in picks)
+    for detail in range(3):
+        named = {p.name if counts[p.name] == 1 else _longer_names(p)[detail]: p for p in picks}
+        if len(named) == len(picks):
+            break
+    return {name: found[pick] for name, pick in named.items()}
+
+
+def _longer_names(pick: LabelColumn) -> tuple[str, str, str]:
+    path, within = pick.source.path, f"{pick.column}.{pick.name}"
+    return within if pick.key else path.stem, f"{path.stem}.{pick.name}", f"{path}.{within}"

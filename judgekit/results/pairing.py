@@ -1,0 +1,146 @@
+"""The one rule for which rows of different files or systems are answers to the same question."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.results.groups import groups_of, joined
+from judgekit.results.identity import (
+    CONVERSATION_COLUMNS,
+    TASK_COLUMNS,
+    Keys,
+    RowKeys,
+    distinct,
+    numbered,
+)
+from judgekit.stats.intervals import Codes
+
+ENOUGH = 0.5
+"""The share of the smaller side's rows that must pair, for two sides to be of the same data."""
+
+
+class Match(NamedTuple):
+    """A key for each row of each side. Rows with the same key answer the same question."""
+
+    by: str
+    keys: Sequence[Keys]
+
+
+class Pairing(NamedTuple):
+    """The sides' rows in line with each other, with one place for each asking of a question."""
+
+    by: str
+    rows: Sequence[Codes]
+    """For each side, its row at each place, or -1 if it lacks that question."""
+    questions: Codes
+    groups: Codes
+    shared: float
+    """Of the side that pairs best, the share of its rows that do."""
+
+
+def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Pairing:
+    """Lines up the rows of several systems.
+
+    Repeats of a question pair in their order. A side with fewer repeats goes round them again, so
+    that every row counts, and the groups allow for it. `in_order` says that the sides are lists,
+    whose order pairs them if nothing else does.
+    """
+    match = match_rows(sides, in_order=in_order)
+    sizes = np.cumsum([side.size for side in sides])
+    questions = np.split(numbered(np.concatenate(match.keys)), sizes[:-1])
+    total = max(int(each.max(initial=-1)) for each in questions) + 1
+    repeats = np.zeros(total, np.intp)
+    for own in questions:
+        repeats = np.maximum(repeats, np.bincount(own, minlength=total))
+    question_at = np.repeat(np.arange(total), repeats)
+    turn_at = np.arange(len(question_at)) - (np.cumsum(repeats) - repeats)[question_at]
+
+    rows, links = [], []
+    for side, own in zip(sides, questions, strict=True):
+        counts = np.bincount(own, minlength=total)
+        has = counts[question_at] > 0
+        starts = (np.cumsum(counts) - counts)[question_at[has]]
+        found = np.full(len(question_at), -1)
+        found[has] = np.argsort(own, kind="stable")[starts + turn_at[has] % counts[question_at[has]]]
+        rows.append(found)
+        links.append(np.where(has, groups_of(side)[found] + 1, 0))
+    groups = joined(links, len(question_at))
+    return Pairing(match.by, rows, question_at, groups, _shares_matched(match.keys)[-1])
+
+
+def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Match:
+    """Matches by id if the user gave ids and the questions agree, and else by what was asked.
+
+    If nothing matches enough of the rows, it gives whatever matches most.
+    """
+    best, best_share = Match("nothing", [np.zeros(s.size, np.int64) for s in sides]), 0.0
+    for match in _matches(sides, in_order):
+        share = _shares_matched(match.keys)[1]  # One side may be larger, or a stranger.
+        if share >= ENOUGH:
+            return match
+        if share > best_share:
+            best, best_share = match, share
+    return best
+
+
+def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[Match]:
+    """The ways to match these sides, the best first."""
+
+    def keys(name: str) -> list[Keys]:
+        return [side[name] for side in sides]
+
+    def known(name: str) -> bool:
+        return all(name in side for side in sides)
+
+    if known("id") and ids_agree(sides):
+        yield Match("id", keys("id"))
+    if known("input"):
+        inputs, questions = keys("input"), keys("question")
+        # Systems may retrieve other passages, or have other prompts, for the same question.
+        tells_apart = all(
+            distinct([whole]) == distinct([asked])
+            for whole, asked in zip(inputs, questions, strict=True)
+        )
+        if not tells_apart:
+            yield Match("what was asked", inputs)
+        if tells_apart or distinct(questions) > 1:
+            yield Match("what was asked", questions)
+        if known("question"):
+            return
+    for name in (*TASK_COLUMNS, "group", *CONVERSATION_COLUMNS):
+        if known(name):
+            yield Match(name, keys(name))
+
+    references = keys("reference")
+    in_step = all(np.array_equal(each, references[0]) for each in references)
+    has_references = known("reference")
+    if len({side.size for side in sides}) == 1 and (in_step if has_references else in_order):
+        yield Match("order", [np.arange(1, side.size + 1) for side in sides])
+    if has_references and all(distinct([each]) == len(each) for each in references):
+        yield Match("reference", references)
+
+
+def ids_agree(sides: Sequence[RowKeys]) -> bool:
+    """Whether each id stands for one question, as the numbers of shuffled rows do not."""
+
+    def ids_with_several(name: str) -> float:
+        ids = np.concatenate([side["id"] for side in sides])
+        texts = np.concatenate([side[name] for side in sides])
+        known = (ids != 0) & (texts != 0)
+        pairs = np.unique(np.stack([ids[known], texts[known]]), axis=1)
+        _, counts = np.unique(pairs[0], return_counts=True)
+        return float((counts > 1).mean()) if len(counts) else 0.0
+
+    questions = distinct(side["question"] for side in sides)
+    if questions > 1:
+        return ids_with_several("question") == 0
+    # With no question, or one instruction for all, the rest must mostly agree. Some may be mended.
+    return ids_with_several("input" if questions else "reference") <= ENOUGH
+
+
+def _shares_matched(keys: Sequence[Keys]) -> list[float]:
+    """The share of each side's rows that another side has too, from the least to the greatest."""
+    found, owners = np.unique(np.concatenate([np.unique(each) for each in keys]), return_counts=True)
+    shared = found[(owners > 1) & (found != 0)]
+    return sorted(float(np.isin(each, shared).mean()) for each in keys)
