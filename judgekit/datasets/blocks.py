@@ -11,7 +11,7 @@ from judgekit.datasets.values import as_text
 Loader = Callable[[Any], Image]
 Block = Mapping[str, Any]
 
-_THINKING = ("thinking", "redacted_thinking", "reasoning")
+THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALL_ENDINGS = ("tool_use", "tool_call", "tool-call", "function_call")
 _RESULT_ENDINGS = ("tool_result", "tool-result", "tool_call_response")
 # Gemini and Bedrock name a block's kind by its only key.
@@ -40,7 +40,7 @@ def read_blocks(content: object, load: Loader) -> Iterator[str | Image | ToolCal
 
 
 def _is_thinking(block: Block) -> bool:
-    return block.get("type") in _THINKING or bool(first_of(block, "thought", "reasoningContent"))
+    return block.get("type") in THINKING or bool(first_of(block, "thought", "reasoningContent"))
 
 
 def _read_block(block: Block, load: Loader) -> str | Image | ToolCall | Message:

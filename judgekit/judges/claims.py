@@ -38,7 +38,7 @@ def claims_verdict(claims: Sequence[Verdict]) -> Verdict:
     return Verdict(
         supported / len(claims),
         reason=reason + named("Not supported", failing),
-        parts=claims,
+        parts=tuple(claims),
         warnings=tuple({warning for claim in claims for warning in claim.warnings}),
     )
 

@@ -143,10 +143,8 @@ def mirrored(verdict: Verdict) -> Verdict:
 def _merge_orders(orders: Sequence[Verdict]) -> Verdict:
     # A mean of criteria names no winner, and without one a flip would pass for agreement.
     given, swapped = (replace(order, label=order.label or _winner(order.value)) for order in orders)
-    merged = Verdict(
-        parts=_combined_details(orders, _merge_orders),
-        orders=[replace(order, parts=order.votes) for order in (given, swapped)],
-    )
+    merged = Verdict(parts=tuple(_combined_details(orders, _merge_orders)))
+    merged = merged.with_parts("order", (replace(o, parts=o.votes) for o in (given, swapped)))
     if given.value is None or swapped.value is None:
         failed = failure_of(given if given.value is None else swapped)
         return drawing_on(replace(failed, parts=merged.parts), orders)

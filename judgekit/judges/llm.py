@@ -107,12 +107,16 @@ class LLMJudge:
         for key, reason in _reasons_by_criterion(reading.reason or "", rubric).items():
             parts[key] = replace(parts[key], reason=reason)
         weighted = all(part.weighted for part in parts.values()) if self._weighted else None
-        only = None if rubric.criteria else parts[keys[0]]
-        return Verdict(
-            only.value if only else fmean(part.value or 0 for part in parts.values()),
-            only.label if only else None,
-            reading.reason,
-            criteria=None if only else parts,
+        if rubric.criteria:
+            criteria = (replace(part, kind="criterion", name=key) for key, part in parts.items())
+            whole = Verdict(
+                fmean(part.value or 0 for part in parts.values()), parts=tuple(criteria)
+            )
+        else:
+            whole = parts[keys[0]]
+        return replace(
+            whole,
+            reason=reading.reason,
             weighted=weighted,
             warnings=reply.warnings + ((UNWEIGHTED,) if weighted is False else ()),
             usage=reply.usage,

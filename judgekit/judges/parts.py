@@ -70,7 +70,7 @@ def checklist_verdict(items: Sequence[ChecklistItem], parts: Sequence[Verdict]) 
         + named("Not met", [part for item, part in pairs if item.points > 0 and not part.value])
         + named("Faults", [part for item, part in pairs if item.points < 0 and part.value])
     )
-    return Verdict(max(earned, 0) / on_offer, reason=reason, parts=parts)
+    return Verdict(max(earned, 0) / on_offer, reason=reason, parts=tuple(parts))
 
 
 def _plain(value: Any) -> Any:
@@ -161,9 +161,8 @@ class _Passages:
         ]
         idle = [part for part in parts if not part.value]
         reason = f"Of {counted(len(parts), 'passage')}, {len(parts) - len(idle)} can help."
-        return Verdict(
-            1 - len(idle) / len(parts), reason=reason + named("No help", idle), parts=parts
-        )
+        reason += named("No help", idle)
+        return Verdict(1 - len(idle) / len(parts), reason=reason, parts=tuple(parts))
 
 
 # A rubric has one schema for all its rows: a provider compiles each new one, and its prompt cache

@@ -10,6 +10,7 @@ from judgekit.core.errors import DataError
 from judgekit.core.types import Case, Json, Verdict, digest, to_json
 from judgekit.datasets import write_text
 from judgekit.pytest_plugin.config import FOLDER
+from judgekit.results.migrations import upgraded_parts
 
 FORMAT = 1
 Entries = dict[str, Json]
@@ -80,7 +81,7 @@ def write_recording(path: Path, tests: Mapping[str, Entries]) -> None:
 
 
 def _checked(entry: Json) -> Json:
-    verdict = Verdict.from_dict(entry["verdict"])
+    verdict = Verdict.from_dict(upgraded_parts(entry["verdict"]))
     if verdict.error or (verdict.applies and type(verdict.value) not in (int, float)):
         raise ValueError("a failure is never recorded")
     return entry

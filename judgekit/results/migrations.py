@@ -1,19 +1,41 @@
 """What it takes to open all that earlier releases stored. Nothing here serves anything else."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import Cause, Image, Json, Message, to_json
 from judgekit.datasets import as_messages, as_text, no_picture, read_chat
-from judgekit.datasets.blocks import Loader, text_or_picture
+from judgekit.datasets.blocks import THINKING, Loader, text_or_picture
 from judgekit.datasets.chats import role_and_body
 from judgekit.rubrics import Scale
 
 NO_CLAIM = "The answer makes no claim."
 _NO_PASSAGE = "no passage was retrieved"
-_THINKING = ("thinking", "redacted_thinking", "reasoning")
+_PART_KINDS = {"orders": "order", "turns": "turn", "votes": "vote", "criteria": "criterion"}
+
+
+def upgraded_parts(record: Json) -> Json:
+    """A stored verdict with its parts in one list. 05317b6 kept each kind under its own key."""
+    if "parts" in record or record.keys().isdisjoint(_PART_KINDS):
+        return record
+    parts = [
+        upgraded_parts(part) | {"kind": kind, "name": name}
+        for key, kind in _PART_KINDS.items()
+        for name, part in _named_parts(kind, record.get(key) or ())
+    ]
+    return record | {"parts": parts}
+
+
+def _named_parts(kind: str, stored: Any) -> Iterable[tuple[str, Json]]:
+    if isinstance(stored, Mapping):
+        return stored.items()
+    if kind == "order":
+        return zip(("as given", "swapped"), stored, strict=False)
+    if kind == "vote":
+        return ((vote.get("judge") or str(n), vote) for n, vote in enumerate(stored, 1))
+    return ((str(number), turn) for number, turn in enumerate(stored, 1))
 
 
 def upgraded_verdict(record: Json, scale: Scale | None) -> Json:
@@ -22,6 +44,7 @@ def upgraded_verdict(record: Json, scale: Scale | None) -> Json:
     Up to 4ab48ce, an answer with no claim was given 1, and a row with no passage was a failure.
     A jury or an aligned judge put its own words before the reason.
     """
+    record = upgraded_parts(record)
     if record.get("error") == _NO_PASSAGE:
         return record | {
             "error": None,
@@ -110,7 +133,7 @@ def _former_messages(item: Any, load: Loader, whole: bool) -> Iterator[Message]:
                 yield _with_calls(role, parts, calls)
             yield _former_result(block, load)
             parts, calls, has_results = [], [], True
-        elif kind not in _THINKING:
+        elif kind not in THINKING:
             raise DataError("no release could read this block")
     if parts or calls or listed or not has_results:
         yield _with_calls(role, parts, listed or calls)

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from judgekit import Verdict
+from judgekit.results import ResultsFile
+from judgekit.results.migrations import upgraded_parts
 from tests.compatibility.record import MODEL, REPORTS, RESULTS, RUNS, SAMPLE
 
 REPLAY = ["pytest", "-q", "-p", "no:hypothesispytest", f"--judge-model={MODEL}"]
@@ -148,3 +151,27 @@ def test_a_released_report_is_known_as_judgekits_own(release, cli, name):
     only_from(release, name)
 
     assert cli("score", "rows.csv", "--rubric", "exact", "--report", name).status == 0
+
+
+def kinds_and_names(verdict):
+    return [(part.kind, part.name) for part in verdict.parts]
+
+
+def test_stored_verdicts_keep_their_parts(release):
+    compared, by_criteria = (
+        next(ResultsFile.open(Path(name), {}).rows()).verdict
+        for name in ("compare.jsonl", "criteria.jsonl")
+    )
+
+    assert kinds_and_names(compared) == [("order", "as given"), ("order", "swapped")]
+    assert list(by_criteria.criteria) == ["polite", "short"]
+
+
+def test_the_first_releases_parts_are_named_at_every_depth():
+    votes = [{"value": 1, "judge": "a"}, {"value": 0, "judge": "b"}]
+    stored = {"value": 1, "turns": [{"value": 1, "orders": [{"value": 1, "votes": votes}]}]}
+
+    verdict = Verdict.from_dict(upgraded_parts(stored))
+
+    assert kinds_and_names(verdict) == [("turn", "1")]
+    assert kinds_and_names(verdict.turns[0].orders[0]) == [("vote", "a"), ("vote", "b")]

@@ -9,6 +9,7 @@ import numpy as np
 from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting, setting_of
 from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.core.types import Figure, Json, Verdict
+from judgekit.results.migrations import upgraded_parts
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Floats, mean_interval
 from judgekit.stats.paired import paired_difference
@@ -53,7 +54,7 @@ def read_rows(run: Run) -> Iterator[ConvBenchRow]:
     shown_once = run.options["grading"] == "pairwise" and run.options["positions"] == "paper"
     for item in run.items():
         record = item.answer.data if item.answer else {}
-        verdict = Verdict.from_dict(item.grade.data) if item.grade else item.failure
+        verdict = Verdict.from_dict(upgraded_parts(item.grade.data)) if item.grade else item.failure
         if shown_once and record.get("position"):
             verdict = _shown_second(verdict)
         attempted = bool(item.grade or (item.answer and item.answer.error))

@@ -9,6 +9,7 @@ from judgekit.benchmarks.memories.selection import item_suffixes
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.core.errors import DataError
 from judgekit.core.types import Figure, Json, Verdict
+from judgekit.results.migrations import upgraded_parts
 from judgekit.stats.intervals import group_codes, mean_interval
 
 FORMAT = 1
@@ -72,7 +73,7 @@ def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
 def _row(item: Item, k: int, rubric: str, exposed: set[str]) -> RecallRow:
     data = item.answer.data if item.answer else {}
     graded = item.grade.data.get(rubric) if item.grade else None
-    verdict = Verdict.from_dict(graded) if graded else None
+    verdict = Verdict.from_dict(upgraded_parts(graded)) if graded else None
     scores: dict[str, float] = dict(data.get("scores", {}))
     if verdict and verdict.value is not None:
         scores["judge"] = verdict.value

@@ -11,6 +11,7 @@ from judgekit.benchmarks.conversational import Overlap
 from judgekit.benchmarks.mmrc.metrics import image_scores, item_scores
 from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.core.types import Figure, Interval, Json, Verdict
+from judgekit.results.migrations import upgraded_parts
 from judgekit.rubrics import ABILITIES
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, group_codes, mean_interval
@@ -74,7 +75,7 @@ def read_rows(run: Run) -> Iterator[MMRCRow]:
         record = item.answer.data if item.answer else {}
         for arm in ARMS[run.options["notes"]]:
             grades = item.grade.data.get(arm) if item.grade else None
-            verdict = Verdict.from_dict(grades["score"]) if grades else item.failure
+            verdict = Verdict.from_dict(upgraded_parts(grades["score"])) if grades else item.failure
             refusal = grades["refusal"] if grades else {"label": None, "value": None}
             text = record.get("answers", {}).get(arm, {}).get("text")
             # An empty answer may be a call that failed elsewhere, so it is no sign of declining.

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from enum import StrEnum
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from judgekit.core.types.json import Json
@@ -135,17 +134,11 @@ class Unscored(NamedTuple):
 
 PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage"]
 
-_VIEWS: dict[PartKind, str] = {
-    "order": "orders",
-    "turn": "turns",
-    "vote": "votes",
-    "criterion": "criteria",
-}
 _ORDERS = ("as given", "swapped")
 _HEADLINE = ("value", "label", "reason", "error")
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Verdict:
     """A value on the rubric's scale, or none, with an error or a cause that says why."""
 
@@ -153,6 +146,7 @@ class Verdict:
     label: str | None = None
     reason: str | None = None
     error: str | None = None
+    _: KW_ONLY
     id: str | None = None
     cause: Cause | None = field(default=None, repr=False)
     parts: tuple["Verdict", ...] = field(default=(), repr=False)
@@ -190,50 +184,6 @@ class Verdict:
     """The model that the provider says replied. Those of a jury are joined by commas."""
     rubric: str | None = field(default=None, repr=False)
     """The rubric's fingerprint."""
-
-    def __init__(
-        self,
-        value: float | None = None,
-        label: str | None = None,
-        reason: str | None = None,
-        error: str | None = None,
-        *,
-        id: str | None = None,
-        cause: Cause | None = None,
-        parts: Iterable["Verdict"] = (),
-        name: str | None = None,
-        kind: PartKind | None = None,
-        start: int | None = None,
-        end: int | None = None,
-        evidence: str | None = None,
-        in_prompt: bool | None = None,
-        out_of_fold: float | None = None,
-        features: Mapping[str, float] | None = None,
-        raw: str | None = None,
-        confidence: float | None = None,
-        spread: float | None = None,
-        weighted: bool | None = None,
-        escalated: bool | None = None,
-        warnings: tuple[str, ...] = (),
-        usage: Usage = NO_USAGE,
-        judge: str | None = None,
-        served_model: str | None = None,
-        rubric: str | None = None,
-        orders: Iterable["Verdict"] | None = None,
-        turns: Iterable["Verdict"] | None = None,
-        votes: Iterable["Verdict"] | None = None,
-        criteria: Mapping[str, "Verdict"] | None = None,
-    ) -> None:
-        """`orders`, `turns`, `votes` and `criteria` each replace the parts of their own kind."""
-        given = locals()
-        own = vars(self)
-        own.update(zip(_FIELDS, _given_fields(given), strict=True), parts=tuple(parts))
-        if (orders, turns, votes, criteria) == (None,) * 4:
-            return
-        for its_kind, view in _VIEWS.items():
-            if given[view] is not None:
-                others = (part for part in self.parts if part.kind != its_kind)
-                own["parts"] = (*others, *_as_parts(its_kind, given[view]))
 
     def signed(self, id_: str, judge: str, rubric: str, *, in_prompt: bool) -> "Verdict":
         """A copy that says whose it is. Every row needs one, and `replace` is slow."""
@@ -283,9 +233,13 @@ class Verdict:
         return tuple(part for part in self.parts if part.kind == kind) if self.parts else ()
 
     def with_parts(self, kind: PartKind, parts: Iterable["Verdict"]) -> "Verdict":
-        """A copy in which these are the parts of that kind."""
-        changes: Json = {_VIEWS[kind]: parts}
-        return replace(self, **changes)
+        """A copy in which these are the parts of that kind, each under the name of its place."""
+        others = (part for part in self.parts if part.kind != kind)
+        named = (
+            replace(part, kind=kind, name=_part_name(kind, part, index))
+            for index, part in enumerate(parts)
+        )
+        return replace(self, parts=(*others, *named))
 
     @property
     def details(self) -> tuple["Verdict", ...]:
@@ -309,12 +263,6 @@ class Verdict:
 
     def to_dict(self, *, usage: bool = True) -> Json:
         """The verdict as JSON. Details that are not set are left out."""
-        data = self._own(usage)
-        if self.parts:
-            data |= self._parts_as_list()
-        return data
-
-    def _own(self, usage: bool = False) -> Json:
         own = vars(self)
         data = {name: own[name] for name in _HEADLINE}
         data |= {name: own[name] for name in _SCALARS if own[name] is not None}
@@ -322,11 +270,9 @@ class Verdict:
             data["warnings"] = list(self.warnings)
         if usage and self.usage != NO_USAGE:
             data["usage"] = self.usage.to_dict()
+        if self.parts:
+            data["parts"] = [part.to_dict(usage=False) for part in self.parts]
         return data
-
-    def _parts_as_list(self) -> Json:
-        parts = [part._own() | part._parts_as_list() for part in self.parts]
-        return {"parts": parts} if parts else {}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Verdict":
@@ -334,28 +280,18 @@ class Verdict:
         given = {name: data[name] for name in (*_HEADLINE, *_SCALARS) if name in data}
         if "cause" in given:
             given["cause"] = next((cause for cause in Cause if cause == given["cause"]), None)
-        if "parts" in data:
-            given["parts"] = map(cls.from_dict, data["parts"])
-        for view in () if "parts" in data else _VIEWS.values():
-            if isinstance(parts := data.get(view), Mapping):
-                given[view] = {name: cls.from_dict(part) for name, part in parts.items()}
-            elif parts:
-                given[view] = map(cls.from_dict, parts)
+        parts = tuple(map(cls.from_dict, data.get("parts", ())))
         usage = Usage(**data["usage"]) if "usage" in data else NO_USAGE
-        return cls(**given, warnings=tuple(data.get("warnings", ())), usage=usage)
+        return cls(**given, parts=parts, warnings=tuple(data.get("warnings", ())), usage=usage)
 
 
-_FIELDS = tuple(each.name for each in fields(Verdict))
-_given_fields = itemgetter(*_FIELDS)
 _NOT_SCALARS = (*_HEADLINE, "parts", "warnings", "usage", "features")
-_SCALARS = tuple(name for name in _FIELDS if name not in _NOT_SCALARS)
+_SCALARS = tuple(each.name for each in fields(Verdict) if each.name not in _NOT_SCALARS)
 
 
-def _as_parts(kind: PartKind, given: Iterable[Verdict] | Mapping[str, Verdict]) -> list[Verdict]:
-    if isinstance(given, Mapping):
-        return [replace(part, kind=kind, name=name) for name, part in given.items()]
-    parts = []
-    for index, part in enumerate(given):
-        name = {"order": _ORDERS[index % 2], "vote": part.judge}.get(kind) or str(index + 1)
-        parts.append(replace(part, kind=kind, name=name))
-    return parts
+def _part_name(kind: PartKind, part: Verdict, index: int) -> str:
+    if kind == "order":
+        return _ORDERS[index % 2]
+    if kind == "vote" and part.judge:
+        return part.judge
+    return str(index + 1)

@@ -89,11 +89,9 @@ class AlignedJudge:
                 unseen = None  # It came from the judge as it was, and says nothing of this one.
             verdict = replace(verdict, out_of_fold=unseen, in_prompt=unseen is None or None)
         if saved.criterion and asked:
-            criteria = asked[0].criteria | {saved.criterion: verdict}
-            mean = fmean(part.value or 0 for part in criteria.values())
             # Only that criterion has a grade out of fold, so the whole row cannot test the judge.
-            learnt = key in saved.learnt or None
-            verdict = replace(asked[0], value=mean, criteria=criteria, in_prompt=learnt)  # type: ignore[call-arg]
+            whole = replace(asked[0], in_prompt=key in saved.learnt or None)
+            verdict = _with_criterion(whole, saved.criterion, verdict)
         verdict = drawing_on(verdict, asked)
         warnings = list(verdict.warnings)
         if self._revised:
@@ -138,6 +136,14 @@ class AlignedJudge:
             parts=first.parts,
             confidence=None if chances is None else round(float(chances[0]), 3),
         )
+
+
+def _with_criterion(whole: Verdict, name: str, part: Verdict) -> Verdict:
+    """The whole verdict with one criterion's part replaced, and its mean taken again."""
+    criteria = whole.criteria | {name: replace(part, kind="criterion", name=name)}
+    others = (each for each in whole.parts if each.kind != "criterion")
+    mean = fmean(each.value or 0 for each in criteria.values())
+    return replace(whole, value=mean, parts=(*others, *criteria.values()))
 
 
 def _recorded(source: Input, case: Case) -> Verdict:

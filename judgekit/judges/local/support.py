@@ -195,7 +195,7 @@ def check_list(case: Case, infer: Infer, heads: Heads) -> Verdict:
         return Verdict(
             error=f"The local judge checks only items that state a fact, and {quote(unjudged[0])} "
             "is about style or behaviour. Name an LLM with --judge or --escalate.",
-            parts=parts,
+            parts=tuple(parts),
         )
     least_sure = min(part.confidence or 0 for part in parts)
     return replace(checklist_verdict(case.checklist, parts), confidence=least_sure)
