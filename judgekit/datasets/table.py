@@ -218,7 +218,7 @@ def map_columns(
 ) -> dict[str, str]:
     """The column for each of `fields` that the table has. `chosen` holds the user's own choices.
 
-    Choosing an empty name leaves a field without a column.
+    Choosing an empty name leaves a field without a column. A field's own name wins over an alias.
     """
     for field in chosen:
         if field not in ALIASES and field not in fields:
@@ -233,10 +233,7 @@ def map_columns(
     for field in fields:
         if field in chosen:
             continue
-        names = [fold(name) for name in (field, *ALIASES.get(field, ()))]
-        candidates = [column for column in free if fold(column) in names]
-        if field in FIELDS and FIELDS[field].added:  # A file that has two was accepted before.
-            candidates = sorted(candidates, key=lambda column: names.index(fold(column)))[:1]
+        candidates = _candidates(field, free)
         if len(candidates) > 1:
             raise DataError(
                 f"{table.name} has more than one column that could be the {field}: "
@@ -246,3 +243,13 @@ def map_columns(
         if candidates:
             mapping[field] = candidates[0]
     return {field: column for field, column in mapping.items() if field in fields}
+
+
+def _candidates(field: str, columns: Collection[str]) -> list[str]:
+    """The columns that have the field's own name, or else those that have one of its aliases."""
+    names = {fold(name) for name in (field, *ALIASES.get(field, ()))}
+    found = [column for column in columns if fold(column) in names]
+    # `messages` may hold the answer as well, so `history` cannot stand in for it.
+    if "messages" in map(field_of, found):
+        return found
+    return [column for column in found if fold(column) == fold(field)] or found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from judgekit.core.types import CASE_FIELDS, Case, Json, Message, digest, revised
+from judgekit.core.types import CASE_FIELDS, PART_FIELDS, Case, Json, Message, digest, revised
 from judgekit.core.types.sentences import sentence_spans
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
@@ -154,11 +154,11 @@ class Rubric:
         """Its own inputs: those that it requires and takes as they are given."""
 
         def is_own(name: str) -> bool:
-            if name in _PLAIN_FIELDS:
-                return CASE_FIELDS[name].added and not self.parts
-            return name not in ("references", "turns") and not (
-                name == "criteria" and self.criteria
-            )
+            if name in PART_FIELDS:
+                return not self.parts
+            if name == "criteria":
+                return not self.criteria
+            return name not in (*_PLAIN_FIELDS, "references", "turns")
 
         return tuple(filter(is_own, self.requires))
 
@@ -246,7 +246,7 @@ class Rubric:
         if self.every_column:
             wanted = (*self.columns, "turn", "findings") if self.multi_turn else self.columns
             inputs = {name: value for name, value in inputs.items() if name in wanted}
-        for name in ("passages", "checklist"):
+        for name in PART_FIELDS:
             if isinstance(text := inputs.get(name), str):
                 inputs[name] = _OneText([text])
         return inputs

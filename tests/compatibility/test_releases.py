@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from judgekit import Verdict
+from judgekit import Verdict, evaluate
 from judgekit.results import ResultsFile
 from judgekit.results.migrations import upgraded_parts
 from tests.compatibility.record import MODEL, REPORTS, RESULTS, RUNS, SAMPLE
@@ -175,3 +175,25 @@ def test_the_first_releases_parts_are_named_at_every_depth():
 
     assert kinds_and_names(verdict) == [("turn", "1")]
     assert kinds_and_names(verdict.turns[0].orders[0]) == [("vote", "a"), ("vote", "b")]
+
+
+@pytest.mark.parametrize(
+    ("name", "released"),
+    [
+        ("passages", "3198a8a3d7e72aff0d7bf4507830856b"),
+        ("checklist", "0c576a6dee93361b6bfd0244b5118dd8"),
+    ],
+)
+def test_a_rubrics_own_input_may_have_the_name_of_a_later_field(server, name, released):
+    Path("own.j2").write_text(
+        f'{{#\nrequires = ["prediction", "{name}"]\n'
+        'scale = { kind = "numbers", min = 0, max = 1 }\n#}'
+        f"{{{{ prediction }}}} {{{{ {name} | tojson }}}}"
+    )
+    keys = []
+    jury = ["openai/scripted", lambda case: keys.append(case.fingerprint) or 1]
+
+    evaluate([{"prediction": "a", name: {"doc": "At 9"}}], "own.j2", judge=jury)
+
+    assert 'a {"doc": "At 9"}' in server.calls[0].text
+    assert keys == [released]

@@ -13,8 +13,11 @@ from judgekit.core.types.json import digest
 from judgekit.core.types.message import Citation, Message
 from judgekit.core.types.verdict import Cause
 
-GRADE_INPUT, SLICE_INPUT = "grade:", "slice:"
+GRADE_INPUT = "grade:"
+SLICE_INPUT = "slice:"
 """These open the names, in a case's `extra`, of the columns that an aligned judge reads."""
+PART_FIELDS = ("passages", "checklist")
+"""A rubric with `parts` reads these item by item. Any other takes them as given, in `extra`."""
 
 
 class CaseField(NamedTuple):
@@ -28,8 +31,6 @@ class CaseField(NamedTuple):
     """What reports call it, if they show it."""
     always_shown: bool = False
     """Whether every language model sees it, even if the rubric's template does not place it."""
-    added: bool = False
-    """It came after the first release, when files and rubrics could already use its names."""
     column: str = ""
     """Its name in files and in flags, if that is not its name in `Case`."""
     attribute: str = ""
@@ -129,13 +130,10 @@ class Case:
             "texts",
             "retrieved_contexts retrieval_context documents",
             always_shown=True,
-            added=True,
         ),
     ] = ()
     """The texts that the answer was written from."""
-    checklist: Annotated[
-        tuple[ChecklistItem, ...], CaseField("checklists", "checklist", added=True)
-    ] = ()
+    checklist: Annotated[tuple[ChecklistItem, ...], CaseField("checklists", "checklist")] = ()
     steps: int = 0
     """How many messages at the end of the history came after the question, such as tool calls."""
     reply: Message | None = None
@@ -176,11 +174,9 @@ class Case:
     @property
     def fingerprint(self) -> str:
         """A hash of everything that a judge can see. The id is left out."""
-        # A field that the rubric takes as its own input is hashed as that, as it always was.
-        own = (
-            each for each in CASE_FIELDS.values() if not (each.added and each.column in self.extra)
-        )
-        content = {each.attribute: getattr(self, each.attribute) for each in own}
+        content = {each.attribute: getattr(self, each.attribute) for each in CASE_FIELDS.values()}
+        for name in self.extra.keys() & PART_FIELDS:
+            del content[name]  # It is hashed as it was given.
         content |= {
             "steps": self.steps,
             "citations": self.citations,
@@ -232,7 +228,7 @@ _DECLARED = [
     ),
     # These describe a row, and no judge sees them.
     CaseField("groups", "name", "group_id cluster conversation_id", column="group"),
-    CaseField("systems", "name", "model", added=True, column="system"),
+    CaseField("systems", "name", "model", column="system"),
 ]
 FIELDS = {each.column: each for each in _DECLARED}
 """Every field of a row, by the name of its column."""
