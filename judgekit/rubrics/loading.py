@@ -1,4 +1,4 @@
-"""Finding a rubric by name, path or criteria, and checking it."""
+"""Finding a rubric by name, path, text or criteria, and checking it."""
 
 import os
 import re
@@ -7,22 +7,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from judgekit.core.errors import RubricError, excerpt, suggest
 from judgekit.core.resources import bundled, user_path
 from judgekit.core.types import Case, ChecklistItem, Turn
 from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Direction, Rubric
 from judgekit.rubrics.scale import parse_scale
-from judgekit.rubrics.templates import Prompt
+from judgekit.rubrics.templates import GIVEN_TEXT, Prompt
 
 RubricChoice = str | os.PathLike[str] | Rubric
 Criteria = str | Sequence[str] | Mapping[str, str]
 
 FORMAT = 1
 _HEADER = re.compile(r"\s*\{#-?(.*?)-?#\}", re.DOTALL)
+_TEMPLATE_MARK = re.compile(r"\{[{%#]|\n\s*\S")
 _KEY_TYPES: dict[str, type | tuple[type, ...]] = {
     "format": int,
+    "name": str,
     "version": int,
     "summary": str,
     "requires": list,
@@ -49,7 +51,7 @@ def builtin_names() -> list[str]:
 def load_rubric(
     rubric: RubricChoice | None = None, criteria: Criteria | None = None, default: str = "semantic"
 ) -> Rubric:
-    """A built-in rubric by name, a `.j2` file by path, or a pass/fail check of `criteria`."""
+    """A built-in rubric by name, a `.j2` file by its path or its text, or a check of `criteria`."""
     if criteria is not None:
         if rubric is not None:
             raise RubricError("Both a rubric and criteria were given. Give one of them.")
@@ -57,12 +59,15 @@ def load_rubric(
     if isinstance(rubric, Rubric):
         return rubric
     if not isinstance(rubric, str | os.PathLike | None):
-        raise RubricError(f"A rubric is a name or a path, not {excerpt(rubric)}.")
+        raise RubricError(f"A rubric is a name, a path or a file's text, not {excerpt(rubric)}.")
     name = default if rubric is None else os.fspath(rubric)
     if name in builtin_names():
         return _builtin(name)
     path = user_path(name)
-    if path.suffix == ".j2" or os.path.isfile(path):  # noqa: PTH113 (Path raises on a long name)
+    is_file = os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
+    if isinstance(rubric, str) and _TEMPLATE_MARK.search(rubric) and not is_file:
+        return _from_prompt(Prompt.from_text(rubric), GIVEN_TEXT)
+    if is_file or path.suffix == ".j2":
         return _from_file(path)
     raise RubricError(
         f"There is no rubric {excerpt(name)}.{suggest(name, builtin_names())} The built-in ones "
@@ -103,18 +108,21 @@ def _named_criteria(criteria: Sequence[str] | Mapping[str, str]) -> dict[str, st
 
 
 def _from_file(path: Path) -> Rubric:
-    prompt = Prompt.load(path)
+    return _from_prompt(Prompt.load(path), str(path))
+
+
+def _from_prompt(prompt: Prompt, where: str) -> Rubric:
     if not (match := _HEADER.match(prompt.text)):
-        raise RubricError(f"{path} has no header. Start the file with one like this:\n{_EXAMPLE}")
+        raise RubricError(f"{where} has no header. Start it with one like this:\n{_EXAMPLE}")
     try:
-        rubric = _build(path.stem, tomllib.loads(match[1]), prompt)
+        rubric = _from_header(tomllib.loads(match[1]), prompt)
     except ValueError as error:
-        raise RubricError(f"{path} has a faulty header: {error}.") from error
-    _check_template(rubric, path)
+        raise RubricError(f"{where} has a faulty header: {error}.") from error
+    _check_template(rubric, where)
     return rubric
 
 
-def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
+def _from_header(header: dict[str, Any], prompt: Prompt) -> Rubric:
     if header.get("format", FORMAT) != FORMAT:
         raise ValueError(f"it is in format {header['format']}; upgrade judgekit to read it")
     for key, value in header.items():
@@ -122,6 +130,9 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
             raise ValueError(f"{key!r} is not one of its keys ({', '.join(_KEY_TYPES)})")
         if not isinstance(value, _KEY_TYPES[key]):
             raise ValueError(f"{key} cannot be {excerpt(value)}")
+    name = header.get("name", Path(prompt.name).stem)
+    if "name" in header and not (name.strip() and name.isprintable()):
+        raise ValueError(f"name cannot be {excerpt(name)}")
     scale = parse_scale(_SHARE if "parts" in header else header.get("scale"))
     requires = tuple(header.get("requires", ["prediction"]))
     if not all(isinstance(field, str) and field.isidentifier() for field in requires):
@@ -162,12 +173,12 @@ def _build(name: str, header: dict[str, Any], prompt: Prompt) -> Rubric:
     )
 
 
-def _check_template(rubric: Rubric, path: Path) -> None:
+def _check_template(rubric: Rubric, where: str) -> None:
     used = rubric.prompt.variables
     known = CASE_VARIABLES.union(rubric.requires, ["criterion", "appended"])
     if unknown := sorted(used - known):
         raise RubricError(
-            f"{path} uses {unknown[0]!r}, which is not a field.{suggest(unknown[0], known)} "
+            f"{where} uses {unknown[0]!r}, which is not a field.{suggest(unknown[0], known)} "
             "To read a column of that name, add it to requires in the header."
         )
     if rubric.rule:
@@ -175,7 +186,7 @@ def _check_template(rubric: Rubric, path: Path) -> None:
     judged = {"prediction", "answer_a", "answer_b"}.intersection(rubric.requires)
     if (unseen := sorted(judged - used)) and not rubric.multi_turn:
         raise RubricError(
-            f"{path} never shows the judge the {unseen[0]}. "
+            f"{where} never shows the judge the {unseen[0]}. "
             f'Add {{{{ {unseen[0]} | tagged("{unseen[0]}") }}}} to it.'
         )
     rubric.messages(example_case(rubric))
@@ -185,10 +196,11 @@ def load_rubrics(
     rubrics: RubricChoice | Sequence[RubricChoice] | None, criteria: Criteria | None = None
 ) -> list[Rubric]:
     """Each rubric once, in order, and then the criteria as one more."""
-    named: Sequence[Any] = (
-        rubrics if isinstance(rubrics, list | tuple) else [rubrics] * (rubrics is not None)
-    )
-    loaded = [load_rubric(each) for each in named]
+    loaded = []
+    if isinstance(rubrics, list | tuple):
+        loaded = [load_rubric(each) for each in rubrics]
+    elif rubrics is not None:
+        loaded = [load_rubric(cast(RubricChoice, rubrics))]
     if criteria is not None or not loaded:
         loaded.append(load_rubric(None, criteria))
     return list({(rubric.name, rubric.identity): rubric for rubric in loaded}.values())
@@ -201,7 +213,7 @@ def example_case(rubric: Rubric) -> Case:
     return Case(
         question=turn.question,
         references=("(reference)",),
-        passages=("(passage)",) * ("passages" in rubric.requires),
+        passages=("(passage)",) if "passages" in rubric.requires else (),
         checklist=(ChecklistItem("(criterion)"),),
         turns=(turn,) if rubric.multi_turn else (),
         extra={column: f"({column})" for column in rubric.columns},

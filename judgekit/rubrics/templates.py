@@ -23,6 +23,8 @@ MAX_TEMPLATE_BYTES = 1_000_000
 MAX_REPEATED_LENGTH = 100_000
 MAX_PROMPT_CHARACTERS = 30_000_000
 MAX_LOOP_STEPS = 1_000_000
+GIVEN_TEXT = "The rubric's text"
+"""What messages call a template that has no file."""
 
 _rendering = threading.local()
 
@@ -65,7 +67,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         kept, size = [], 0
         for piece in pieces:
             if (size := size + len(piece)) > MAX_PROMPT_CHARACTERS:
-                raise SecurityError(_TOO_BIG)
+                raise SecurityError(_PROMPT_TOO_BIG)
             kept.append(piece)
         return "".join(kept)
 
@@ -80,12 +82,12 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return tree
 
 
-_TOO_BIG = f"it is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt"
+_PROMPT_TOO_BIG = f"it is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt"
 
 
 def _within_size(value: Any) -> Any:
     if isinstance(value, str | list | tuple) and len(value) > MAX_PROMPT_CHARACTERS:
-        raise SecurityError(_TOO_BIG)
+        raise SecurityError(_PROMPT_TOO_BIG)
     return value
 
 
@@ -127,8 +129,19 @@ class Prompt:
     @classmethod
     def load(cls, path: Path) -> "Prompt":
         """Read a template. It may include `.j2` files under its own folder, and bundled ones."""
-        identity = _fingerprint(path.name, _sources(path, _first_revision))
-        return cls(path.name, _sources(path, _read), identity)
+        return cls._with_includes(path.name, path)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Prompt":
+        """A template that has no file, and so may include only bundled ones."""
+        if len(text.encode(errors="replace")) > MAX_TEMPLATE_BYTES:
+            raise _template_too_big(GIVEN_TEXT)
+        return cls._with_includes("custom.j2", _with_plain_newlines(text.removeprefix("\ufeff")))
+
+    @classmethod
+    def _with_includes(cls, name: str, template: Path | str) -> "Prompt":
+        identity = _fingerprint(name, _sources(name, template, _first_revision))
+        return cls(name, _sources(name, template, _read), identity)
 
     @property
     def text(self) -> str:
@@ -178,22 +191,23 @@ def _fingerprint(name: str, sources: Mapping[str, str]) -> str:
     return digest(sources[name], {key: text for key, text in sources.items() if key != name})
 
 
-def _sources(path: Path, read: Callable[[Path], str]) -> dict[str, str]:
-    """The text of a template and of all that it includes, by name."""
+def _sources(name: str, template: Path | str, read: Callable[[Path], str]) -> dict[str, str]:
+    """The text of a template, which is a file or the text itself, and of all that it includes."""
     sources: dict[str, str] = {}
-    pending = {path.name: path}
+    pending = {name: template}
     while pending:
-        name, file = pending.popitem()
-        sources[name] = read(file)
+        name, source = pending.popitem()
+        sources[name] = read(source) if isinstance(source, Path) else source
+        where = source if isinstance(source, Path) else GIVEN_TEXT
         try:
             includes = list(meta.find_referenced_templates(_parse(sources[name])))
         except jinja2.TemplateSyntaxError as error:
-            raise RubricError(f"{file}, line {error.lineno}: {error.message}") from error
+            raise RubricError(f"{where}, line {error.lineno}: {error.message}") from error
         except RecursionError as error:
-            raise RubricError(f"{file} is nested too deeply to be a template.") from error
+            raise RubricError(f"{where} is nested too deeply to be a template.") from error
         for include in includes:
             if include not in sources:
-                pending[str(include)] = _locate(include, path)
+                pending[str(include)] = _locate(include, template)
     return sources
 
 
@@ -223,14 +237,23 @@ def _parse(source: str) -> jinja2.nodes.Template:
     return tree
 
 
-def _locate(include: str | None, template: Path) -> Path:
+def _locate(include: str | None, template: Path | str) -> Path:
+    folders = [bundled("prompts").resolve()]
+    if isinstance(template, Path):
+        folders.insert(0, template.parent.resolve())
     if include is not None and include.endswith(".j2"):
-        for folder in (template.parent.resolve(), bundled("prompts").resolve()):
+        for folder in folders:
             file = (folder / include).resolve()
             if file.is_relative_to(folder) and file.is_file():
                 return file
+    named = repr(include or "a computed name")
+    if isinstance(template, str):
+        raise RubricError(
+            f"{GIVEN_TEXT} includes {named}, which is not a built-in file. "
+            "To include your own, save the rubric as a .j2 file beside them."
+        )
     raise RubricError(
-        f"{template} includes {include or 'a computed name'!r}, which cannot be found. "
+        f"{template} includes {named}, which cannot be found. "
         "Include a .j2 file in the template's own folder, by a name in quotes."
     )
 
@@ -238,10 +261,17 @@ def _locate(include: str | None, template: Path) -> Path:
 def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEMPLATE_BYTES:
-            raise RubricError(f"{path} is over {MAX_TEMPLATE_BYTES:,} bytes: too big for a prompt.")
+            raise _template_too_big(path)
         data = path.read_bytes()
     except OSError as error:
         raise RubricError(f"Cannot read {path}: {error.strerror}.") from error
-    text = decode(data, str(path))
-    # One fingerprint for a file, whichever system saved it.
+    return _with_plain_newlines(decode(data, str(path)))
+
+
+def _template_too_big(where: Path | str) -> RubricError:
+    return RubricError(f"{where} is over {MAX_TEMPLATE_BYTES:,} bytes: too big for a prompt.")
+
+
+def _with_plain_newlines(text: str) -> str:
+    """Unifies line endings, so that a template has one fingerprint whichever system saved it."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
