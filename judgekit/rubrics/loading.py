@@ -11,7 +11,7 @@ from typing import Any, cast, get_args
 
 from judgekit.core.errors import RubricError, excerpt, suggest
 from judgekit.core.resources import bundled, user_path
-from judgekit.core.types import Case, ChecklistItem, Turn
+from judgekit.core.types import ANSWER_FIELDS, Case, ChecklistItem, Turn
 from judgekit.rubrics.rubric import CASE_VARIABLES, PARTS, Direction, Rubric
 from judgekit.rubrics.scale import parse_scale
 from judgekit.rubrics.templates import GIVEN_TEXT, Prompt
@@ -183,7 +183,7 @@ def _check_template(rubric: Rubric, where: str) -> None:
         )
     if rubric.rule:
         return
-    judged = {"prediction", "answer_a", "answer_b"}.intersection(rubric.requires)
+    judged = set(ANSWER_FIELDS).intersection(rubric.requires)
     if (unseen := sorted(judged - used)) and not rubric.multi_turn:
         raise RubricError(
             f"{where} never shows the judge the {unseen[0]}. "
@@ -208,7 +208,7 @@ def load_rubrics(
 
 def example_case(rubric: Rubric) -> Case:
     """A case of placeholders, for trying a rubric out and for showing its prompt."""
-    texts: dict[str, Any] = {name: f"({name})" for name in ("prediction", "answer_a", "answer_b")}
+    texts: dict[str, Any] = {name: f"({name})" for name in ANSWER_FIELDS}
     turn = Turn(question="(question)", reference="(reference)", **texts)
     return Case(
         question=turn.question,

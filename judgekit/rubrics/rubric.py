@@ -167,21 +167,21 @@ class Rubric:
         if (self.original or self).builtin:
             return False
         answers = [
-            _squeezed(text) for text in (case.prediction, case.answer_a, case.answer_b) if text
+            _words_only(text) for text in (case.prediction, case.answer_a, case.answer_b) if text
         ]
-        if not answers or not all(answer in self._own_words for answer in answers):
+        if not answers or not all(answer in self._prompt_words for answer in answers):
             return False
         # A short answer, such as "Yes", may stand in any prompt.
-        asked = _squeezed(case.question or "")
+        asked = _words_only(case.question or "")
         length = sum(map(len, answers))
-        if asked and asked in self._own_words:
+        if asked and asked in self._prompt_words:
             return length + len(asked) >= _QUOTED_LENGTH
         return length >= _QUOTED_LENGTH
 
     @cached_property
-    def _own_words(self) -> str:
+    def _prompt_words(self) -> str:
         texts = (*self.prompt.sources.values(), *self.criteria, *self.criteria.values())
-        return _squeezed(" ".join((*texts, *self.constants.values())))
+        return _words_only(" ".join((*texts, *self.constants.values())))
 
     def claimed_text(self, case: Case) -> str:
         """The text whose claims are checked, if any are."""
@@ -241,7 +241,7 @@ class Rubric:
         }
 
     def _own_inputs(self, case: Case) -> Json:
-        """A column that only the user's own judge asked for never reaches a template."""
+        """The template's extra values, without those that only the user's own judge asked for."""
         inputs = dict(case.extra)
         if self.every_column:
             wanted = (*self.columns, "turn", "findings") if self.multi_turn else self.columns
@@ -259,7 +259,7 @@ class _OneText(tuple[str]):
         return self[0]
 
 
-def _squeezed(text: str) -> str:
+def _words_only(text: str) -> str:
     """Its words alone, so that quoting, escaping and line breaks make no difference."""
     words = re.findall(r"[^\W_]+", text.casefold())
     return f" {' '.join(words)} " if words else ""
@@ -267,12 +267,16 @@ def _squeezed(text: str) -> str:
 
 def _transcript(case: Case) -> list[Json]:
     """The history as text, with each picture numbered in the order in which it is attached."""
-    transcript, pictures = list[Json](), 0
+    transcript: list[Json] = []
+    pictures = 0
     for message in case.history:
         parts = []
         for part in message.shown:
-            pictures += not isinstance(part, str)
-            parts.append(part if isinstance(part, str) else f"[attached image {pictures}]")
+            if isinstance(part, str):
+                parts.append(part)
+            else:
+                pictures += 1
+                parts.append(f"[attached image {pictures}]")
         transcript.append({"role": message.role, "content": "\n".join(parts)})
     for number, step in enumerate(transcript[len(transcript) - case.steps :], 1):
         step["step"] = number

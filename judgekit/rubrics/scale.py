@@ -76,7 +76,10 @@ class Scale:
         fail, passed = sorted(self.levels, key=lambda level: level.value)
         # "Yes" only means the top level where the levels are themselves a pass and a fail.
         if not words or fold_label(passed.label or "") in PASS_WORDS:
-            return dict.fromkeys(PASS_WORDS, passed) | dict.fromkeys(FAIL_WORDS, fail) | words
+            for word in PASS_WORDS:
+                words.setdefault(word, passed)
+            for word in FAIL_WORDS:
+                words.setdefault(word, fail)
         return words
 
     def __str__(self) -> str:
@@ -95,16 +98,16 @@ def fold_label(word: str) -> str:
 def parse_scale(header: object) -> Scale:
     """Build a scale from a rubric's `scale` table; raise ValueError if it is not a valid one."""
     if isinstance(header, Mapping) and header.get("kind") == "labels":
-        return _labels(header)
+        return _label_scale(header)
     if isinstance(header, Mapping) and header.get("kind") == "numbers":
-        return _numbers(header)
+        return _number_scale(header)
     raise ValueError(
         'scale must be { kind = "numbers", min = 0, max = 5 } '
         'or { kind = "labels", values = { bad = 0, good = 1 } }'
     )
 
 
-def _labels(header: Mapping[str, Any]) -> Scale:
+def _label_scale(header: Mapping[str, Any]) -> Scale:
     _allow_only(header, "kind", "values")
     values = header.get("values")
     if not isinstance(values, Mapping) or not all(map(_is_number, values.values())):
@@ -114,9 +117,10 @@ def _labels(header: Mapping[str, Any]) -> Scale:
     return Scale("label", tuple(Level(value, label) for label, value in values.items()))
 
 
-def _numbers(header: Mapping[str, Any]) -> Scale:
+def _number_scale(header: Mapping[str, Any]) -> Scale:
     _allow_only(header, "kind", "min", "max", "step", "names")
-    low, high, step = header.get("min", ""), header.get("max", ""), header.get("step", 1)
+    low, high = header.get("min", ""), header.get("max", "")
+    step = header.get("step", 1)
     if not all(map(_is_number, (low, high, step))) or low >= high or step <= 0:
         raise ValueError("scale needs numbers min and max, with min below max and a positive step")
     steps = (high - low) / step
@@ -126,7 +130,8 @@ def _numbers(header: Mapping[str, Any]) -> Scale:
     if "names" not in header:
         return Scale("score", tuple(map(Level, values)))
     names = header["names"]
-    if not isinstance(names, list) or [type(name) for name in names] != [str] * len(values):
+    are_words = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    if not are_words or len(names) != len(values):
         raise ValueError(f"scale.names must list {len(values)} words, lowest level first")
     return Scale("score", tuple(map(Level, values, names)))
 

@@ -41,7 +41,9 @@ def tagged(value: object, name: str) -> str:
         value = str(value)  # Raises, naming the variable.
     if isinstance(value, list | tuple):
         value = "\n".join(item if isinstance(item, str) else to_json(item) for item in value)
-    text = value if isinstance(value, str) else "" if value is None else to_json(value)
+    if value is None:
+        value = ""
+    text = value if isinstance(value, str) else to_json(value)
     if re.search(r"<\s*/", text):
         # A text cannot hold its own hash, so it can neither end this fence nor pass for the next.
         name = f"{name}-{digest(text)[:8]}"
@@ -63,8 +65,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     @staticmethod
     def concat(pieces: Iterable[str]) -> str:
-        """Jinja joins all output with this: a template's, a macro's or a block's."""
-        kept, size = [], 0
+        """Joins the output of a template, a macro or a block, up to the limit on its size."""
+        kept = []
+        size = 0
         for piece in pieces:
             if (size := size + len(piece)) > MAX_PROMPT_CHARACTERS:
                 raise SecurityError(_PROMPT_TOO_BIG)
@@ -74,9 +77,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         tree = super()._parse(source, name, filename)
         for node in tree.find_all((nodes.For, nodes.Assign)):
-            part, check = (
-                ("iter", "_counted") if isinstance(node, nodes.For) else ("node", "_sized")
-            )
+            if isinstance(node, nodes.For):
+                part, check = "iter", "_counted"
+            else:
+                part, check = "node", "_sized"
             checked = nodes.Filter(getattr(node, part), check, [], [], None, None)
             setattr(node, part, checked.set_lineno(node.lineno).set_environment(self))
         return tree
@@ -94,7 +98,9 @@ def _within_size(value: Any) -> Any:
 @jinja2.pass_context  # So that Jinja does not run it early, on a constant.
 def _counted(_: object, items: Iterable[Any]) -> Iterator[Any]:
     # A cell that holds one text, where a list was expected, is one item and not its letters.
-    for item in [items] if isinstance(items, str) and items else items:
+    if isinstance(items, str) and items:
+        items = [items]
+    for item in items:
         _rendering.steps += 1
         if _rendering.steps > MAX_LOOP_STEPS:
             raise SecurityError(f"its loops take over the limit of {MAX_LOOP_STEPS:,} steps")
@@ -217,7 +223,8 @@ def _first_revision(path: Path) -> str:
     The first release keyed recordings and runs by the text of its prompts, so that text is kept.
     A file that was added later is known by its name.
     """
-    folder, file = bundled("prompts").resolve(), path.resolve()
+    folder = bundled("prompts").resolve()
+    file = path.resolve()
     if not file.is_relative_to(folder):
         return _read(path)
     name = file.relative_to(folder).as_posix()

@@ -83,7 +83,7 @@ def data_url(image: Image, side: int) -> str:
 
 
 class _RecentPictures:
-    """A conversation sends its pictures again with every turn, so recent ones stay encoded."""
+    """Keeps recent pictures encoded, since a conversation sends them again with every turn."""
 
     def __init__(self, capacity: int) -> None:
         self._free = capacity
@@ -130,14 +130,14 @@ def portable(image: Image, side: int) -> tuple[str, bytes]:
                 flat = Pillow.new("RGB", upright.size, "white")
                 flat.paste(upright, mask=upright)
                 flat.save(buffer := io.BytesIO(), "JPEG", quality=90)
-                kind, data = "JPEG", buffer.getvalue()
+                return "image/jpeg", buffer.getvalue()
     except (OSError, ValueError, Pillow.DecompressionBombError) as error:
         raise DataError(f"{image.name} cannot be read as an image: {error}.") from error
     return f"image/{str(kind).lower()}", data
 
 
 def _in_eight_bits(picture: "Picture") -> "Picture":
-    """Pillow's own conversion turns every 16-bit grey above 255 into white."""
+    """Scales 16-bit greys down to 8 bits. Pillow's own conversion makes all above 255 white."""
     if not picture.mode.startswith("I"):
         return picture
     return picture.convert("I").point(lambda grey: grey / 257).convert("L")

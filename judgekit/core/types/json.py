@@ -33,18 +33,18 @@ def to_json(value: object, *, indent: int | None = None) -> str:
     except (TypeError, ValueError):
         text = None
     if text is None:
-        text = json.dumps(_plain(value), ensure_ascii=False, indent=indent)
+        text = json.dumps(_as_json_value(value), ensure_ascii=False, indent=indent)
     # Half of a surrogate pair has no UTF-8 form, but JSON can carry it as an escape.
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _plain(value: Any) -> object:
+def _as_json_value(value: Any) -> object:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+        return [_as_json_value(item) for item in value]
+    return _as_json_value(value.tolist()) if hasattr(value, "tolist") else str(value)

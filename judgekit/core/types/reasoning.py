@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-Span = tuple[int, int]
+from judgekit.core.types.sentences import Span
 
 
 def _token(name: str) -> str:
@@ -13,9 +13,8 @@ def _token(name: str) -> str:
 def _channel(name: str) -> str:
     """The header of a message in OpenAI's Harmony format."""
     before = rf"(?:{_token('end')}\s*)?(?:{_token('start')}assistant)?"
-    return rf"{before}{_token('channel')}{name}[^<]{{0,80}}(?:{_token('constrain')}\w+)?" + _token(
-        "message"
-    )
+    constraint = rf"(?:{_token('constrain')}\w+)?"
+    return rf"{before}{_token('channel')}{name}[^<]{{0,80}}{constraint}{_token('message')}"
 
 
 _TAG = r"(?i:(?:seed:)?think|thinking|thought|reasoning|scratchpad)"
@@ -72,7 +71,7 @@ def reasoning_spans(text: str, *, anywhere: bool, quoted: Sequence[Span] = ()) -
     if not (spans or any(map(text.__contains__, _IN_EVERY_MARK))):
         return []
     opened: re.Match[str] | None = None
-    for mark in _MARK.finditer(text, spans[0][1] if spans else 0):
+    for mark in _MARK.finditer(text, worded.end() if worded else 0):
         name = mark.lastgroup or ""
         if any(start < mark.start() < end for start, end in quoted):
             continue
@@ -102,7 +101,8 @@ def _is_mentioned(mark: re.Match[str]) -> bool:
 
 def blank_out(text: str, spans: Sequence[Span]) -> str:
     """The text with spaces in place of these spans, so that positions in it stay the same."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, end in spans:
         pieces += [text[position:start], " " * (end - start)]
         position = end

@@ -20,14 +20,15 @@ def sentence_spans(text: str) -> list[Span]:
     ['Dr. Roy paid $3.50 in St. Louis.', '1. Pay.', '2. Go.']
     """
     spans: list[Span] = []
-    start, last_item = 0, 0
+    start = last_item = 0
     for gap in _BREAK.finditer(text):
         if gap[0] not in ("\n", ""):
             ending = text[max(start, gap.start() - _LONGEST_ABBREVIATION) : gap.start()]
             if _is_abbreviation(ending, text[gap.end()]):
                 continue
             if number := _NUMBER.search(ending):
-                item, place = int(number[1]), gap.start() - len(number[0])
+                item = int(number[1])
+                place = gap.start() - len(number[0])
                 if _opens_an_item(text, place, item, last_item):
                     last_item = item
                     continue
@@ -43,7 +44,7 @@ def _is_abbreviation(ending: str, following: str) -> bool:
 
 
 def _opens_an_item(text: str, place: int, item: int, last_item: int) -> bool:
-    """Within a line, "2." may be a whole answer, so it numbers an item only in a sequence."""
+    """Whether a number opens a list's item. Within a line, "2." does so only in a sequence."""
     if place == 0 or text[place - 1] == "\n":
         return True
     if item == 1:

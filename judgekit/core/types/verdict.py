@@ -116,7 +116,7 @@ class Unscored(NamedTuple):
 
     @property
     def failed(self) -> int:
-        """A row that the rubric does not apply to is no failure."""
+        """The judge's and the system's failures. A rubric that does not apply is not one."""
         return self.judge_failed + self.system_failed
 
     def to_dict(self) -> Json:
@@ -186,7 +186,7 @@ class Verdict:
     """The rubric's fingerprint."""
 
     def signed(self, id_: str, judge: str, rubric: str, *, in_prompt: bool) -> "Verdict":
-        """A copy that says whose it is. Every row needs one, and `replace` is slow."""
+        """A copy with the row's id and both fingerprints, made without `replace`, which is slow."""
         copy = object.__new__(Verdict)
         quoted = in_prompt or self.in_prompt or None
         vars(copy).update(vars(self), id=id_, judge=judge, rubric=rubric, in_prompt=quoted)
@@ -249,7 +249,8 @@ class Verdict:
     @property
     def signals(self) -> dict[str, float]:
         """The features, and how far each criterion and each juror lies above the whole."""
-        found, whole = dict(self.features or {}), self.value or 0
+        found = dict(self.features or {})
+        whole = self.value or 0
         for part in self.parts:
             if part.kind in ("criterion", "vote") and part.value is not None:
                 name = f"{part.kind} {part.name}"
