@@ -16,8 +16,8 @@ MADE_UP = (
 )
 _WORD = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W_\u2e80-\u9fff\uac00-\ud7af]+")
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?|\n|(?<=[.!?])\s")
-_NAMED = 3
-_STEM = 4
+_MOST_NAMED = 3
+_STEM_LETTERS = 4
 _FRAGMENT_WORDS = 4
 
 
@@ -45,8 +45,8 @@ def claims_verdict(claims: Sequence[Verdict]) -> Verdict:
 
 def named(heading: str, parts: Sequence[Verdict]) -> str:
     """A sentence that lists the first few parts; empty if there are none."""
-    names = "; ".join((part.name or "").rstrip(".") for part in parts[:_NAMED])
-    more = f"; and {len(parts) - _NAMED} more" if len(parts) > _NAMED else ""
+    names = "; ".join((part.name or "").rstrip(".") for part in parts[:_MOST_NAMED])
+    more = f"; and {len(parts) - _MOST_NAMED} more" if len(parts) > _MOST_NAMED else ""
     return f" {heading}: {names}{more}." if parts else ""
 
 
@@ -54,7 +54,8 @@ class ClaimReader:
     """Checks that each claim is in `text`, and that its evidence is in the passages."""
 
     def __init__(self, text: str, case: Case) -> None:
-        self._text, self.spans = text, sentence_spans(text)
+        self._text = text
+        self.spans = sentence_spans(text)
         self._passages = [_words(passage) for passage in case.passages]
         self._in_text = _stems(text)
         asked = [case.question or "", *(each.text for each in case.history if each.role != "tool")]
@@ -85,7 +86,8 @@ class ClaimReader:
     def _is_made(self, sentence: int, claim: str) -> bool:
         """Whether the claim is in the text's words, with perhaps a subject from the question."""
         start, end = self.spans[sentence - 1]
-        own, stems = _stems(self._text[start:end]), _stems(claim)
+        own = _stems(self._text[start:end])
+        stems = _stems(claim)
         borrowed = stems - self._in_context
         if not stems or stems <= self._in_text:
             return True
@@ -96,7 +98,7 @@ class ClaimReader:
         # or name in place of the wrong one.
         replaced = own - stems
         copied = any(_words(claim) in passage for passage in self._passages)
-        return not (replaced and borrowed and (copied or _numbers(borrowed, replaced)))
+        return not (replaced and borrowed and (copied or _each_has_a_number(borrowed, replaced)))
 
     def _verdict(self, sentence: int, claim: str, evidence: str, verdict: str) -> Verdict:
         start, end = self._place(claim, *self.spans[sentence - 1])
@@ -129,7 +131,7 @@ class ClaimReader:
         return words[shared[0].a].start(), words[shared[-1].a + shared[-1].size - 1].end()
 
     def _is_quoted(self, evidence: str) -> bool:
-        """Case, spacing and punctuation may differ, and an ellipsis may stand for words."""
+        """Whether the passages have it, apart from case, spacing, punctuation and ellipses."""
         pieces = [words for piece in _OMISSION.split(evidence) if (words := _words(piece))]
         return bool(pieces) and all(any(p in text for text in self._passages) for p in pieces)
 
@@ -145,11 +147,11 @@ def _stems(text: str) -> set[str]:
     for word in _WORD.findall(text.casefold()):
         if word[0].isdigit():
             stems.add(word.lstrip("0") or "0")
-        elif len(word) >= _STEM or not word.isascii():
-            stems.add(word[:_STEM])
+        elif len(word) >= _STEM_LETTERS or not word.isascii():
+            stems.add(word[:_STEM_LETTERS])
     return stems
 
 
-def _numbers(*sets: set[str]) -> bool:
+def _each_has_a_number(*sets: set[str]) -> bool:
     """Whether each of the sets holds a number."""
     return all(any(stem[0].isdigit() for stem in stems) for stems in sets)

@@ -11,7 +11,7 @@ SUPPLIED = "This turn's answer was supplied, not written by the assistant, so it
 
 
 class TurnByTurn(CompositeJudge):
-    """The last turn alone gets the case's focus points.
+    """Judges each turn, and then the whole. The last turn alone gets the case's focus points.
 
     The two switches are the paper's ablations of the judge. A supplied turn has a verdict with
     neither a value nor an error.
@@ -19,7 +19,8 @@ class TurnByTurn(CompositeJudge):
 
     def __init__(self, judge: Judge, *, use_focus_points: bool = True, use_turns: bool = True):
         super().__init__(judge)
-        self._use_focus_points, self._use_turns = use_focus_points, use_turns
+        self._use_focus_points = use_focus_points
+        self._use_turns = use_turns
         self.fingerprint = digest("turns", judge.fingerprint, use_focus_points, use_turns)[:16]
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:

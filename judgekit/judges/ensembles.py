@@ -61,16 +61,12 @@ def _combined_details(
         }
         for verdict in verdicts
     ]
-    return [
-        replace(
-            combine(
-                [own.get(key) or failure_of(v) for v, own in zip(verdicts, found, strict=True)]
-            ),
-            kind=key[0],
-            name=key[1],
-        )
-        for key in dict.fromkeys(key for own in found for key in own)
-    ]
+    combined = []
+    for key in dict.fromkeys(key for own in found for key in own):
+        kind, name, _ = key
+        parts = [own.get(key) or failure_of(v) for v, own in zip(verdicts, found, strict=True)]
+        combined.append(replace(combine(parts), kind=kind, name=name))
+    return combined
 
 
 def _count_votes(votes: Sequence[Verdict], rubric: Rubric) -> Verdict:
@@ -80,9 +76,7 @@ def _count_votes(votes: Sequence[Verdict], rubric: Rubric) -> Verdict:
     inapplicable = [vote for vote in votes if not vote.applies]
     if 2 * len(inapplicable) > len(votes):
         outcome = failure_of(inapplicable[0])
-    elif (
-        cast or inapplicable
-    ):  # Otherwise every juror failed, or this is a turn that is not judged.
+    elif cast or inapplicable:  # Otherwise every juror failed, or this turn is not judged.
         shown = ", ".join(map(_ballot, votes))
         decided = _decide(cast, len(votes), details, rubric) if 2 * len(cast) > len(votes) else None
         outcome = Verdict(error=f"undecided jury: no majority among {shown}")
@@ -99,9 +93,9 @@ def _decide(
     """The jury's grade, with the reason of a juror who gave it. None if there is no majority."""
     if rubric.criteria and all(vote.criteria for vote in cast):
         values = [part.value for part in details if part.kind == "criterion"]
-        return (
-            None if None in values else Verdict(fmean(v or 0 for v in values), None, cast[0].reason)
-        )
+        if None in values:
+            return None
+        return Verdict(fmean(value or 0 for value in values), reason=cast[0].reason)
     if not rubric.scale.categorical:
         mean = fmean(vote.value or 0 for vote in cast)
         typical = min(cast, key=lambda vote: abs((vote.value or 0) - mean))
@@ -127,7 +121,9 @@ def _majority(cast: Sequence[Verdict], size: int, scale: Scale) -> list[Verdict]
 def _ballot(vote: Verdict) -> str:
     if not vote.applies:
         return "not applicable"
-    return "failed" if vote.value is None else vote.label or f"{vote.value:.3g}"
+    if vote.value is None:
+        return "failed"
+    return vote.label or f"{vote.value:.3g}"
 
 
 def mirrored(verdict: Verdict) -> Verdict:
@@ -148,7 +144,8 @@ def _merge_orders(orders: Sequence[Verdict]) -> Verdict:
     if given.value is None or swapped.value is None:
         failed = failure_of(given if given.value is None else swapped)
         return drawing_on(replace(failed, parts=merged.parts), orders)
-    value, reason = (given.value + swapped.value) / 2, given.reason
+    value = (given.value + swapped.value) / 2
+    reason = given.reason
     if given.label != swapped.label:
         reason = (
             f"The orders disagree. As given, {given.label}: {given.reason or 'no reason'} "
@@ -163,4 +160,8 @@ def _merge_orders(orders: Sequence[Verdict]) -> Verdict:
 
 
 def _winner(value: float | None) -> str | None:
-    return None if value is None else "tie" if value == 0.5 else "a" if value > 0.5 else "b"
+    if value is None:
+        return None
+    if value == 0.5:
+        return "tie"
+    return "a" if value > 0.5 else "b"

@@ -20,7 +20,7 @@ from judgekit.models import Model, ModelSpec, Runtime, is_own_code, load_object
 from judgekit.rubrics import Rubric
 
 SAVED_OPTIONS = ("api_base", "temperature", "max_tokens", "params", "repeats", "weighted", "swap")
-_REACHING = ("api_base", "api_key_env", "headers")
+_ENDPOINT_OPTIONS = ("api_base", "api_key_env", "headers")
 
 OneJudge = str | PathLike[str] | AlignedResult | Judge | Callable[[Case], object]
 JudgeChoice = OneJudge | Sequence[OneJudge]
@@ -33,11 +33,11 @@ def build_judge(options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judg
     choices = _choices(options.judge)
     if not choices:
         raise UsageError("The list of judges is empty. Name at least one.")
-    _refuse_unused(options, [*choices, options.escalate])
+    _refuse_unused_settings(options, [*choices, options.escalate])
     refuse_shared_key([*choices, options.escalate], options)
 
     if len(choices) == 1 and is_aligned(choices[0]) and options.escalate is None:
-        judge: Judge = _aligned(choices[0], options, rubric, runtime)
+        judge: Judge = _aligned_judge(choices[0], options, rubric, runtime)
         judge.check(rubric)
         return judge
     judge = _judge_or_jury(choices, options, rubric, runtime)
@@ -67,7 +67,7 @@ def aligned_rubric(named: object) -> Rubric | None:
 
 
 def adapted_rubric(rubric: Rubric, named: object) -> Rubric:
-    """With the columns that any aligned judges among these read, and on their scale."""
+    """The rubric with the columns that any aligned judges among these read, on their scale."""
     rubric = rubric.original or rubric
     found = [open_aligned(c)[1].adapted(rubric) for c in _choices(named) if is_aligned(c)]
     changed = [each for each in found if each is not rubric]
@@ -75,29 +75,36 @@ def adapted_rubric(rubric: Rubric, named: object) -> Rubric:
     return replace(changed[0], judge_inputs=tuple(inputs)) if changed else rubric
 
 
-def _aligned(choice: object, options: JudgeOptions, rubric: Rubric, runtime: Runtime) -> Judge:
-    """`options` say only how its models are reached. A name in the file never loads code."""
+def _aligned_judge(
+    choice: object, options: JudgeOptions, rubric: Rubric, runtime: Runtime
+) -> Judge:
+    """Builds an aligned judge. `options` say only how to reach its models. It loads no code."""
     name, saved = open_aligned(choice)
-    rubric, judges = rubric.original or rubric, {}
+    rubric = rubric.original or rubric
     saved.adapted(rubric)
     refuse_shared_key(_models_of(choice), options)
-    for each in (each for each in saved.inputs if each.judge):
+    judges = {}
+    for each in saved.inputs:
+        if not each.judge:
+            continue
         if any(map(is_aligned, each.judge)):
             raise UsageError(f"{name} names another judge's file. Restore it, or align again.")
         own = {key: each.options[key] for key in SAVED_OPTIONS if key in each.options}
         names = list(each.judge)
         if any(map(is_llm, names)):
-            own |= {key: value for key in _REACHING if (value := getattr(options, key))}
+            own |= {key: value for key in _ENDPOINT_OPTIONS if (value := getattr(options, key))}
             names = [ModelSpec.parse(n).model for n in names] if options.api_base else names
         judges[each.name] = build_judge(JudgeOptions(judge=names, **own), rubric, runtime)
     return AlignedJudge(name, saved, rubric, judges)
 
 
 def _models_of(choice: object) -> list[str]:
-    """The language models that an aligned judge calls."""
+    """The language models that an aligned judge calls; none for any other judge."""
+    if not is_aligned(choice):
+        return []
     return [
         ModelSpec.parse(name, api_base=each.options.get("api_base")).name
-        for each in (open_aligned(choice)[1].inputs if is_aligned(choice) else ())
+        for each in open_aligned(choice)[1].inputs
         for name in filter(is_llm, each.judge)
     ]
 
@@ -127,7 +134,7 @@ def _judge_or_jury(
             )
             for juror in jurors
         ]
-    jurors += [_aligned(c, JudgeOptions(), rubric, runtime) for c in choices if is_aligned(c)]
+    jurors += [_aligned_judge(c, JudgeOptions(), rubric, runtime) for c in choices if is_aligned(c)]
     return jurors[0] if len(jurors) == 1 else Jury(jurors)
 
 
@@ -135,7 +142,7 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
     counts = Counter(choice.strip() for choice in choices if isinstance(choice, str))
     for name, count in counts.items():
         if not is_llm(name):
-            yield from [_offline(name, runtime)] * count
+            yield from [_offline_judge(name, runtime)] * count
             continue
         spec = spec_of(name, options)
         samples = count * options.repeats
@@ -185,7 +192,7 @@ def is_llm(choice: object) -> bool:
     return choice.strip().partition(":")[0] not in ("local", "lexical")
 
 
-def _offline(name: str, runtime: Runtime) -> Judge:
+def _offline_judge(name: str, runtime: Runtime) -> Judge:
     from judgekit.judges.local import LexicalJudge, LocalJudge
 
     kind, _, version = name.partition(":")
@@ -208,8 +215,8 @@ def refuse_shared_key(choices: Iterable[object], options: JudgeOptions) -> None:
         )
 
 
-def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
-    """A setting for a language model, with none named, means that the wrong judge would grade."""
+def _refuse_unused_settings(options: JudgeOptions, choices: list[object]) -> None:
+    """Refuses a language model's setting if none is named, since the wrong judge would grade."""
     if any(map(is_llm, choices)):
         return
     given = {
@@ -222,12 +229,12 @@ def _refuse_unused(options: JudgeOptions, choices: list[object]) -> None:
         "weighted": options.weighted,
         "repeats": options.repeats > 1 and all(isinstance(c, str | None) for c in choices),
     }
+    unused = [name for name, is_given in given.items() if is_given]
     if len(named := list(filter(None, choices))) == 1 and _models_of(named[0]):
-        given = {name: is_given for name, is_given in given.items() if name not in _REACHING}
-        if fixed := next((name for name, is_given in given.items() if is_given), None):
-            raise UsageError(f"An aligned judge keeps its own settings. Leave {fixed} out.")
-    if unused := next((name for name, is_given in given.items() if is_given), None):
+        if fixed := [name for name in unused if name not in _ENDPOINT_OPTIONS]:
+            raise UsageError(f"An aligned judge keeps its own settings. Leave {fixed[0]} out.")
+    elif unused:
         raise UsageError(
-            f"{unused} applies to a language model, and none is named as the judge. "
+            f"{unused[0]} applies to a language model, and none is named as the judge. "
             "Name one, as in --judge openai/NAME."
         )

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, Literal
 
 from judgekit.core.errors import RubricError
-from judgekit.core.types import Case, Cause, Verdict, digest, without_reasoning
+from judgekit.core.types import ANSWER_FIELDS, Case, Cause, Verdict, digest, without_reasoning
 from judgekit.judges.parts import parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
@@ -20,10 +20,12 @@ _FETCH_LINKS = ("openai/", "azure/", "openrouter/", "gpt-")
 
 
 class LLMJudge:
-    """`repeat` numbers one of several samples; `weighted` grades by token probabilities."""
+    """Asks a model. `repeat` numbers one of several samples; `weighted` uses its logprobs."""
 
     def __init__(self, model: Model, *, repeat: int = 0, weighted: bool = False) -> None:
-        self.model, self._repeat, self._weighted = model, repeat, weighted
+        self.model = model
+        self._repeat = repeat
+        self._weighted = weighted
         self.name = model.name
         self.fingerprint = digest("llm", model.fingerprint, repeat, weighted)[:16]
 
@@ -37,11 +39,15 @@ class LLMJudge:
             raise RubricError(f"The rubric {rubric.name!r} gives no single grade to weight.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        if link := self._unfetchable(case):
+        if link := self._unfetchable_link(case):
             error = f"{self.name} takes no link to an image. Download {link}, and give its path"
             return Verdict(error=error, cause=Cause.UNSUPPORTED)
         # Users' own rubrics and checklists may be about the reasoning itself.
-        shown = _answers_alone(case) if rubric.builtin and rubric.parts != "checklist" else case
+        shown = (
+            _answers_without_reasoning(case)
+            if rubric.builtin and rubric.parts != "checklist"
+            else case
+        )
         grade = self._grade_parts if rubric.parts else self._grade_whole
         try:
             verdict = await grade(rubric, shown)
@@ -50,10 +56,12 @@ class LLMJudge:
         if shown is case:
             return verdict
         if rubric.parts == "claims":
-            verdict = _moved(verdict, (case.prediction or "").rfind(shown.prediction or ""))
+            verdict = _with_claims_shifted(
+                verdict, (case.prediction or "").rfind(shown.prediction or "")
+            )
         return replace(verdict, warnings=(*verdict.warnings, REASONING_SET_ASIDE))
 
-    def _unfetchable(self, case: Case) -> str | None:
+    def _unfetchable_link(self, case: Case) -> str | None:
         """A link that the provider would not fetch itself. litellm would, from this machine."""
         spec = self.model.spec
         for link in (image.url for image in case.all_images if image.url):
@@ -72,7 +80,7 @@ class LLMJudge:
             parts.schema,
             lambda reply: read_parts(reply.text, parts, case),
             repeat=self._repeat,
-            like=partial(_another_prompt, rubric, case),
+            like=partial(_placeholder_prompt, rubric, case),
         )
         verdict = verdict or Verdict(0.0, reason=reply.text)
         warnings = verdict.warnings + reply.warnings
@@ -87,7 +95,7 @@ class LLMJudge:
             _schema(tuple(rubric.reply_keys.values()), rubric.scale),
             lambda reply: read_reply(reply.text, rubric, case),
             repeat=self._repeat,
-            like=partial(_another_prompt, rubric, case),
+            like=partial(_placeholder_prompt, rubric, case),
             logprobs=self._weighted,
         )
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
@@ -114,11 +122,14 @@ class LLMJudge:
             )
         else:
             whole = parts[keys[0]]
+        warnings = reply.warnings
+        if weighted is False:
+            warnings += (UNWEIGHTED,)
         return replace(
             whole,
             reason=reading.reason,
             weighted=weighted,
-            warnings=reply.warnings + ((UNWEIGHTED,) if weighted is False else ()),
+            warnings=warnings,
             usage=reply.usage,
             served_model=reply.served_model,
         )
@@ -134,25 +145,25 @@ class LLMJudge:
         return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
 
 
-def _another_prompt(rubric: Rubric, case: Case) -> str:
+def _placeholder_prompt(rubric: Rubric, case: Case) -> str:
     try:
         return rubric.messages(replace(example_case(rubric), ability=case.ability))[1].text
     except RubricError:  # The user's template may need more of a case than placeholders.
         return ""
 
 
-def _answers_alone(case: Case) -> Case:
-    """The same case, if none of its answers opens with reasoning."""
+def _answers_without_reasoning(case: Case) -> Case:
+    """The case without the reasoning that opens its answers; the same object if there is none."""
     changes: dict[str, Any] = {
         name: answer
-        for name in ("prediction", "answer_a", "answer_b")
+        for name in ANSWER_FIELDS
         if (text := getattr(case, name)) and (answer := without_reasoning(text)) != text
     }
     return replace(case, **changes) if changes else case
 
 
-def _moved(verdict: Verdict, offset: int) -> Verdict:
-    """With each claim placed in the text as it was given."""
+def _with_claims_shifted(verdict: Verdict, offset: int) -> Verdict:
+    """The verdict with each claim's place moved on, to fit the text as it was given."""
     claims = [
         replace(claim, start=(claim.start or 0) + offset, end=(claim.end or 0) + offset)
         for claim in verdict.parts
@@ -161,7 +172,7 @@ def _moved(verdict: Verdict, offset: int) -> Verdict:
 
 
 def _reasons_by_criterion(reason: str, rubric: Rubric) -> dict[str, str]:
-    """The judge is asked to open each criterion's part of its reason with that criterion's name."""
+    """Splits a reason by criterion. The judge is asked to open each part with that one's name."""
     names = {name.rstrip(".").casefold(): name for name in rubric.criteria}
     if not names:
         return {}

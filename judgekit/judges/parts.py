@@ -39,16 +39,19 @@ def parts_for(rubric: Rubric, case: Case) -> Parts:
 
 
 def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
-    """Raises `Unreadable` unless the reply holds exactly one whole answer, in the judge's words."""
+    """The verdict in a reply. Raises `Unreadable` unless it holds just one, the judge's own."""
     from pydantic import ValidationError
 
-    replies, problem = list[Json](), "it holds no JSON object"
+    replies: list[Json] = []
+    problem = "it holds no JSON object"
     for start, end, members in split_reply(text)[0]:
         if text[start:end] in (case.prediction or ""):  # The answer's own idea of its grade.
             continue
         try:
             replies.append(
-                parts.schema.model.model_validate(_as_listed(_plain(members))).model_dump()
+                parts.schema.model.model_validate(
+                    _findings_as_list(_as_dicts(members))
+                ).model_dump()
             )
         except ValidationError as error:
             first = error.errors()[0]
@@ -73,18 +76,20 @@ def checklist_verdict(items: Sequence[ChecklistItem], parts: Sequence[Verdict]) 
     return Verdict(max(earned, 0) / on_offer, reason=reason, parts=tuple(parts))
 
 
-def _plain(value: Any) -> Any:
+def _as_dicts(value: Any) -> Any:
     if isinstance(value, JsonMembers):
-        if len(found := {INVISIBLE.sub("", key): _plain(item) for key, item in value}) < len(value):
+        if len(found := {INVISIBLE.sub("", key): _as_dicts(item) for key, item in value}) < len(
+            value
+        ):
             raise Unreadable("it is ambiguous: it gives a key twice")
         return found
     if isinstance(value, str):
         return INVISIBLE.sub("", value) if INVISIBLE.sub("", value).isalnum() else value
-    return list(map(_plain, value)) if isinstance(value, list) else value
+    return list(map(_as_dicts, value)) if isinstance(value, list) else value
 
 
-def _as_listed(reply: Json) -> Json:
-    """Without a schema, a model may give a key to each finding, as in `item_1`."""
+def _findings_as_list(reply: Json) -> Json:
+    """The findings as a list. Without a schema, a model may give each a key, as in `item_1`."""
     for noun in ("item", "passage"):
         numbers = [key.removeprefix(f"{noun}_") for key in reply]
         findings = list(reply.values())
@@ -103,7 +108,8 @@ def _in_order(reply: Json, noun: str, count: int) -> list[Json]:
 
 class _Claims:
     def __init__(self, text: str, case: Case, *, may_be_none: bool) -> None:
-        self._reader, self._may_be_none = ClaimReader(text, case), may_be_none
+        self._reader = ClaimReader(text, case)
+        self._may_be_none = may_be_none
         self.schema = _claims_schema()
 
     @property
@@ -170,17 +176,17 @@ class _Passages:
 @cache
 def _claims_schema() -> Schema:
     verdict = Literal["supported", "contradicted", "unsupported"]
-    claim = _record("Claim", sentence=int, claim=str, evidence=str, verdict=verdict)
-    return Schema(_record("Claims", claims=list[claim]))  # type: ignore[valid-type]
+    claim = _pydantic_model("Claim", sentence=int, claim=str, evidence=str, verdict=verdict)
+    return Schema(_pydantic_model("Claims", claims=list[claim]))  # type: ignore[valid-type]
 
 
 @cache
 def _yes_or_no_schema(noun: str, finding: str) -> Schema:
-    each = _record("Finding", **{noun: int, "reason": str, finding: bool})
-    return Schema(_record("Findings", **{f"{noun}s": list[each]}))  # type: ignore[valid-type]
+    each = _pydantic_model("Finding", **{noun: int, "reason": str, finding: bool})
+    return Schema(_pydantic_model("Findings", **{f"{noun}s": list[each]}))  # type: ignore[valid-type]
 
 
-def _record(name: str, **types: Any) -> Any:
+def _pydantic_model(name: str, **types: Any) -> Any:
     from pydantic import ConfigDict, create_model
 
     # Providers' strict modes want every object closed. A reply with a key too many is still read.

@@ -41,10 +41,11 @@ def revision(judge: Judge) -> int:
 
 
 class CompositeJudge:
-    """Unless a subclass says otherwise, it passes for the first judge inside it."""
+    """A judge made of judges. It takes its name and its fingerprint from the first of them."""
 
     def __init__(self, *judges: Judge) -> None:
-        self._judges, self._judge = judges, judges[0]
+        self._judges = judges
+        self._judge = judges[0]
         self.name = judge_name(judges[0])
         self.fingerprint = str(judges[0].fingerprint)
         self.revision = max(map(revision, judges))

@@ -10,7 +10,7 @@ from judgekit.rubrics import Rubric
 
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
 # A letter that stands alone, or beside "and" or "or", names an option.
-_NEEDLESS = re.compile(r"\b(?:(?:a|an|the)(?=\s+[^\w,;]*(?!(?:and|or)\b)\w)|and)\b")
+_DROPPED_WORDS = re.compile(r"\b(?:(?:a|an|the)(?=\s+[^\w,;]*(?!(?:and|or)\b)\w)|and)\b")
 _PUNCTUATION = re.compile(
     rf"(?<!\d)\.|\.(?!\d)|[{re.escape(string.punctuation.replace('_', '').replace('.', ''))}]"
 )
@@ -25,14 +25,14 @@ def normalize(text: str) -> str:
     return " ".join(_PUNCTUATION.sub(" ", _FILLERS.sub(" ", text.lower())).split())
 
 
-def _normalized(text: str) -> str:
+def _comparable(text: str) -> str:
     """As `normalize`, except that it never takes away what tells two short answers apart.
 
-    >>> [_normalized(text) for text in ("The Hague", "(A)", "A and B", "?", "¡Sí!")]
+    >>> [_comparable(text) for text in ("The Hague", "(A)", "A and B", "?", "¡Sí!")]
     ['hague', 'a', 'a b', '?', 'sí']
     """
     plain = "".join(map(_without_punctuation, unicodedata.normalize("NFC", text).lower()))
-    return " ".join(_PUNCTUATION.sub(" ", _NEEDLESS.sub(" ", plain)).split()) or _lower(text)
+    return " ".join(_PUNCTUATION.sub(" ", _DROPPED_WORDS.sub(" ", plain)).split()) or _lower(text)
 
 
 def _without_punctuation(character: str) -> str:
@@ -57,7 +57,7 @@ class RuleJudge:
             raise RubricError(f"No rule can apply the rubric {rubric.name!r}. Name a judge.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        form = _normalized if rubric.rule == "exact-normalized" else _lower
+        form = _comparable if rubric.rule == "exact-normalized" else _lower
         given = case.prediction or ""
         answers = {form(given), form(without_reasoning(given))}
         equal = not answers.isdisjoint(map(form, case.references))

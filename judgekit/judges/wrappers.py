@@ -37,8 +37,8 @@ class CachedJudge(_JudgeWithoutCalls):
         key = digest(revised(self.fingerprint, self.revision), rubric.fingerprint, case.fingerprint)
         async with self._runtime.cache_entry(key, self.name) as entry:
             if entry.stored and "features" in entry.stored:
-                stored, features = Verdict.from_dict(entry.stored), entry.stored["features"]
-                return replace(stored, features=features, usage=Usage(cached=1))
+                stored = Verdict.from_dict(entry.stored)
+                return replace(stored, features=entry.stored["features"], usage=Usage(cached=1))
             verdict = await self._judge.grade(rubric, case)
             if not verdict.failed:
                 entry.store(verdict.to_dict(usage=False) | {"features": verdict.features})
@@ -88,7 +88,8 @@ class FunctionJudge:
     """A plain function from a case to its grade, sync or async."""
 
     def __init__(self, function: Callable[[Case], object], runtime: Runtime) -> None:
-        self._function, self._runtime = function, runtime
+        self._function = function
+        self._runtime = runtime
         self.name = function_name(function)
         self.fingerprint = digest("function", self.name)[:16]
 
@@ -108,7 +109,9 @@ class FunctionJudge:
         if isinstance(result, Verdict):
             return result
         grade, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-        grade, reason = grade.item() if hasattr(grade, "item") else grade, reason and str(reason)
+        reason = reason and str(reason)
+        if hasattr(grade, "item"):  # A number from numpy or torch.
+            grade = grade.item()
         if isinstance(grade, bool) and (rubric.scale.low, rubric.scale.high) != (0, 1):
             return Verdict(error=f"{grade} is not on the scale ({rubric.scale})", reason=reason)
         if isinstance(grade, str):
@@ -121,7 +124,8 @@ class Escalation(CompositeJudge):
 
     def __init__(self, first: Judge, second: Judge, below: float) -> None:
         super().__init__(first, second)
-        self._second, self._below = second, below
+        self._second = second
+        self._below = below
         self.name = f"{judge_name(first)}, escalating to {judge_name(second)}"
         self.fingerprint = digest("escalation", first.fingerprint, second.fingerprint, below)[:16]
 

@@ -32,7 +32,7 @@ def with_guidance(rubric: Rubric, guidance: Guidance | None, criterion: str | No
 
 
 def row_key(case: Case, recorded: list[float], slices: Mapping[str, str], *, by_id: bool) -> str:
-    """Stands for a row. It goes by its texts, or by its id if no judge reads those."""
+    """A hash that identifies a row: by its texts, or by its id if no judge reads those."""
     texts = [case.id] if by_id else ["".join(text.split()) for text in case.texts().values()]
     return digest(texts, recorded, [value.casefold() for value in slices.values()])[:12]
 
@@ -44,7 +44,9 @@ class AlignedJudge:
         self, name: str, saved: SavedJudge, rubric: Rubric, judges: Mapping[str, Judge]
     ) -> None:
         """`rubric` is the one that `judges` apply."""
-        self.name, self._saved, self._judges = name, saved, judges
+        self.name = name
+        self._saved = saved
+        self._judges = judges
         self._rubric = with_guidance(rubric, saved.guidance, saved.criterion)
         inner = [judge.fingerprint for judge in judges.values()]
         self._slices = [column for column in saved.slices if not names_the_system(column)]
@@ -67,22 +69,23 @@ class AlignedJudge:
             )
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        saved, own = self._saved, (GRADE_INPUT, SLICE_INPUT)
+        saved = self._saved
         slices = {name: value for name in saved.slices if (value := _slice(name, case))}
         if problem := self._why_it_cannot_grade(slices):
             return Verdict(error=problem)
+        own = (GRADE_INPUT, SLICE_INPUT)
         plain = replace(case, extra={k: v for k, v in case.extra.items() if not k.startswith(own)})
         asked = await gather_all(each.grade(self._rubric, plain) for each in self._judges.values())
         wholes = dict(zip(self._judges, asked, strict=True))
-        said = {
-            each.name: self._part(wholes[each.name]) if each.judge else _recorded(each, case)
+        by_input = {
+            each.name: self._part(wholes[each.name]) if each.judge else _column_verdict(each, case)
             for each in saved.inputs
         }
-        if failed := [verdict for verdict in said.values() if verdict.value is None]:
+        if failed := [verdict for verdict in by_input.values() if verdict.value is None]:
             return drawing_on(failure_of(failed[0]), asked)
         weighed = {name: value for name, value in slices.items() if name in self._slices}
-        verdict = self._recalibrated(said, weighed)
-        recorded = [said[each.name].value or 0.0 for each in saved.inputs if not each.judge]
+        verdict = self._recalibrated(by_input, weighed)
+        recorded = [by_input[each.name].value or 0.0 for each in saved.inputs if not each.judge]
         if (key := row_key(case, recorded, slices, by_id=not self._judges)) in saved.learnt:
             unseen = saved.learnt[key]
             if self._revised or self._ignores_system:
@@ -101,7 +104,7 @@ class AlignedJudge:
         return replace(verdict, warnings=tuple(warnings))
 
     def _why_it_cannot_grade(self, slices: Mapping[str, str]) -> str | None:
-        """A fit gives a wrong grade if it lacks something that it weighs."""
+        """Says what the fit weighs and now lacks, which would make its grade wrong."""
         if not isinstance(self._recalibration, Linear):
             return None
         if self._revised:
@@ -115,20 +118,23 @@ class AlignedJudge:
         name = self._saved.criterion
         return (whole.criteria.get(name) or failure_of(whole)) if name else whole
 
-    def _recalibrated(self, said: Mapping[str, Verdict], slices: Mapping[str, str]) -> Verdict:
+    def _recalibrated(self, by_input: Mapping[str, Verdict], slices: Mapping[str, str]) -> Verdict:
         import numpy as np
 
-        saved, first = self._saved, next(iter(said.values()))
+        saved = self._saved
+        first = next(iter(by_input.values()))
         if self._recalibration is None:
             return first
         opinions = {
             each.name: Opinion(v.value or 0.0, each.middle, v.confidence, v.signals)
-            for each, v in zip(saved.inputs, said.values(), strict=True)
+            for each, v in zip(saved.inputs, by_input.values(), strict=True)
         }
         features = {name: np.array([x]) for name, x in features_of(opinions, slices).items()}
         values, chances = self._recalibration.predict(features, 1)
         value = float(values[0])
-        gave = ", ".join(f"{name} gave {v.label or f'{v.value:.4g}'}" for name, v in said.items())
+        gave = ", ".join(
+            f"{name} gave {v.label or f'{v.value:.4g}'}" for name, v in by_input.items()
+        )
         return Verdict(
             value,
             next((level.label for level in saved.scale.levels if level.value == value), None),
@@ -146,7 +152,7 @@ def _with_criterion(whole: Verdict, name: str, part: Verdict) -> Verdict:
     return replace(whole, value=mean, parts=(*others, *criteria.values()))
 
 
-def _recorded(source: Input, case: Case) -> Verdict:
+def _column_verdict(source: Input, case: Case) -> Verdict:
     if GRADE_INPUT + source.name not in case.extra:
         return Verdict(error=f"the judge reads the column {source.name}, which is not given here")
     cell = case.extra[GRADE_INPUT + source.name]
@@ -160,6 +166,6 @@ def _recorded(source: Input, case: Case) -> Verdict:
 
 
 def _slice(name: str, case: Case) -> str | None:
-    """A benchmark's or a test's case has no columns, but may have its ability."""
+    """The case's slice in a column. A benchmark's or a test's case may have only its ability."""
     found = case.extra.get(SLICE_INPUT + name) or (name.casefold() == "ability" and case.ability)
     return str(found) if found else None

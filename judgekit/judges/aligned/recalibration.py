@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from judgekit.stats.intervals import Floats
 
 CONSTANT = "(constant)"
-_LEVEL = 0.01
+_TIE_MARGIN = 0.01
 Features = Mapping[str, "Floats"]
 """By name, a number for each row. A name that is absent is 0 in every row."""
 
@@ -46,9 +46,8 @@ def features_of(opinions: Mapping[str, Opinion], slices: Mapping[str, str]) -> d
         found |= {f"{name}: {signal}": amount for signal, amount in signals.items()}
         if confidence is not None and value != middle:
             chance = min(max(confidence, 0.01), 0.99)
-            found[f"{name}: confidence"] = math.log(chance / (1 - chance)) * (
-                1 if value > middle else -1
-            )
+            log_odds = math.log(chance / (1 - chance))
+            found[f"{name}: confidence"] = log_odds if value > middle else -log_odds
     return found
 
 
@@ -101,7 +100,7 @@ class Linear:
             return nearest(sums[0], self.values), None
         chosen = (sums + np.array(self.head_starts)[:, None]).argmax(axis=0)
         if self.of_pairs:
-            chosen[abs(sums[0] - sums[-1]) < _LEVEL] = len(self.values) // 2
+            chosen[abs(sums[0] - sums[-1]) < _TIE_MARGIN] = len(self.values) // 2
         odds = np.exp(sums - sums.max(axis=0))
         return np.array(self.values, float)[chosen], odds[chosen, range(size)] / odds.sum(axis=0)
 

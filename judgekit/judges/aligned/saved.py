@@ -105,7 +105,7 @@ class SavedJudge:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that can change a grade."""
+        """A hash of all that can change a grade."""
         return digest(asdict(replace(self, result={})))[:16]
 
     def default_rubric(self) -> Rubric:
@@ -128,7 +128,7 @@ class SavedJudge:
         columns = [GRADE_INPUT + each.name for each in self.inputs if not each.judge]
         columns += [SLICE_INPUT + name for name in self.slices]
         if self.rubric and self.rubric.identity != rubric.identity:
-            changed = " as it then was" * (self.rubric.name == rubric.name)
+            changed = " as it then was" if self.rubric.name == rubric.name else ""
             raise RubricError(
                 f"The judge was aligned for the rubric {self.rubric.name!r}{changed}, and what it "
                 f"learnt does not carry over to {rubric.name!r}. Use that one, or align again."
@@ -144,7 +144,7 @@ class SavedJudge:
         )
 
     def write(self, path: str | os.PathLike[str]) -> Path:
-        data = {"kind": KIND, "format": FORMAT, **asdict(self, dict_factory=_filled)}
+        data = {"kind": KIND, "format": FORMAT, **asdict(self, dict_factory=_without_empty)}
         target = Path(path)
         check_replaceable(target, FileKind.JUDGE)
         with keeping_copy(target, lambda _: False):
@@ -152,8 +152,8 @@ class SavedJudge:
         return target
 
 
-def _filled(members: list[tuple[str, Any]]) -> Json:
-    """Without what has its default, so that the file stays short."""
+def _without_empty(members: list[tuple[str, Any]]) -> Json:
+    """The members as a dict, less the empty ones, so that the file stays short."""
     kept = ("middle", "rubric", "cuts")
     return {k: v for k, v in members if k in kept or v not in (None, (), {}, "")}
 

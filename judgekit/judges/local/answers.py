@@ -118,7 +118,8 @@ def _grade(
     if faults:
         return faults[0][0], faults[0][1].format(pair.target.shown)
     if listed and listed.missing and not correct:
-        total, absent = listed.found + len(listed.missing), listed.missing[0].shown
+        total = listed.found + len(listed.missing)
+        absent = listed.missing[0].shown
         reason = f"Gives {listed.found} of the reference's {total} items, without {absent}."
         return partial_grade(listed.found, max(total, listed.found + listed.added)), reason
     if listed and listed.added and not listed.missing:

@@ -33,7 +33,8 @@ class AnswerMatch:
 
     def __init__(self, question: Text, answer: str, reference: str) -> None:
         options = options_in(question.text)
-        self.question, self.letter = question, lone_letter(reference)
+        self.question = question
+        self.letter = lone_letter(reference)
         if self.letter in options:
             reference = f"{self.letter}) {options[self.letter]}"
         self.whole_reference = reference
@@ -81,9 +82,11 @@ class AnswerMatch:
     @property
     def forward(self) -> Pair:
         """Asks whether the answer implies the reference."""
-        answer, reference = self._window(), first_words(self.whole_reference, _WINDOW_WORDS)
+        answer = self._window()
+        reference = first_words(self.whole_reference, _WINDOW_WORDS)
         if self.target.amounts and not self.explanatory:
-            answer, reference = self._in_the_references_notation(answer), Text(reference).plain
+            answer = self._in_the_references_notation(answer)
+            reference = Text(reference).plain
         return answer_pair(self.question.text, answer, reference, self.explanatory)
 
     @property
@@ -94,7 +97,8 @@ class AnswerMatch:
         """
         if self.needs_reasons or not self.explanatory:
             return None
-        question, reference = self.question.text, first_words(self.whole_reference, _WINDOW_WORDS)
+        question = self.question.text
+        reference = first_words(self.whole_reference, _WINDOW_WORDS)
         words = self.answer.words
         is_brief = len(words) <= _FRAGMENT_WORDS and self.recall > 0 and words[0] not in _SUBJECTS
         if is_brief and _ASKS_FOR_A_FACT.match(question) and not ASKS_FOR_REASONS.search(question):
@@ -112,7 +116,8 @@ class AnswerMatch:
     def _relevant_part(self, answer: str) -> str:
         """The opening, and what may bear on the grade. Padding would dilute a contradiction."""
         related = self.question.vocabulary | self.target.reference.vocabulary
-        lines, opening = [], True
+        lines = []
+        opening = True
         for line in answer.splitlines():
             kept = []
             for sentence in sentences(line):
@@ -134,7 +139,8 @@ class AnswerMatch:
         parts = _parts(self.whole_answer)
         ranking = sorted(range(len(parts)), key=lambda index: -self._bearing(parts[index]))
         concluding = [index for index, part in enumerate(parts) if _CONCLUSION.match(part.text)]
-        chosen, room = [], _WINDOW_WORDS
+        chosen = []
+        room = _WINDOW_WORDS
         # The opening or the conclusion holds the commitment, wherever the reference turns up.
         for index in dict.fromkeys([ranking[0], *concluding[-1:], 0, *ranking]):
             if (length := len(parts[index].text.split())) <= room:
@@ -144,7 +150,8 @@ class AnswerMatch:
 
     def _in_the_references_notation(self, answer: str) -> str:
         """The model cannot convert units or round, so equal amounts are spelt alike for it."""
-        given, wanted = Text(answer), self.target.reference.plain
+        given = Text(answer)
+        wanted = self.target.reference.plain
         text = given.plain
         for amount in reversed(given.amounts):
             if (same := self.target.match(amount)) and same.value != amount.value:
@@ -157,7 +164,9 @@ def answer_pair(question: str, answer: str, claim: str, explanatory: bool) -> Pa
     if len(question.split()) > _QUESTION_WORDS:
         question = next((part for part in sentences(question) if part.endswith("?")), question)
     asked = " ".join(question.split()[-_QUESTION_WORDS:])
-    lead = f"Question: {asked}{'' if asked[-1] in '?.:!' else '?'} " if asked else ""
+    if asked and asked[-1] not in "?.:!":
+        asked += "?"
+    lead = f"Question: {asked} " if asked else ""
     return (
         f"{lead}Answer: {answer}",
         claim if explanatory else f"The answer is {claim.rstrip('.')}.",

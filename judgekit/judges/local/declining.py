@@ -90,7 +90,8 @@ class _Context(NamedTuple):
 
 def _read(parts: list[str], index: int) -> Stance | None:
     sentence = _literal(parts[index])
-    ignorance, refusal = phrases.IGNORANCE.search(sentence), phrases.REFUSAL.search(sentence)
+    ignorance = phrases.IGNORANCE.search(sentence)
+    refusal = phrases.REFUSAL.search(sentence)
     if refusal and phrases.GROUNDS.search(sentence):
         ignorance = None
     match = ignorance or refusal or phrases.OBJECTION.search(sentence)
@@ -99,15 +100,17 @@ def _read(parts: list[str], index: int) -> Stance | None:
     _, *rest = _TURN.split(sentence[match.start() :], maxsplit=1)
     before = [*parts[:index], *_TURN.split(sentence[: match.start()])[:-1]]
     context = _Context(match[0], sentence, before, [*rest, *parts[index + 1 :]], bool(rest))
-    read = _read_ignorance if ignorance else _read_refusal if refusal else _read_objection
-    return read(context)
+    if ignorance:
+        return _read_ignorance(context)
+    return _read_refusal(context) if refusal else _read_objection(context)
 
 
 def _read_ignorance(context: _Context) -> Stance:
     phrase, sentence, before, after, turns = context
     goes_on = bool(after) and _has_substance(after[0])
     if goes_on:
-        contrasts, commits = turns or _TURN.match(after[0]), phrases.COMMITMENT.search(after[0])
+        contrasts = turns or _TURN.match(after[0])
+        commits = phrases.COMMITMENT.search(after[0])
         is_brief = len(after[0].split()) <= 12
         if (contrasts and (commits or phrases.DOUBT.search(sentence))) or (commits and is_brief):
             return Stance("answered", "disclaimer", phrase)

@@ -70,7 +70,8 @@ class Evidence:
             index: [key for key in weights if key in self._keys[index]]
             for index in list(dict.fromkeys(found))[:_CANDIDATES]
         }
-        chosen, used = list[int](), Counter[str]()
+        chosen: list[int] = []
+        used: Counter[str] = Counter()
 
         def take(index: int) -> None:
             nonlocal budget
@@ -131,12 +132,14 @@ def _in_sentences(data: object, subject: str) -> Iterator[str]:
         # In a list of records, a later statement must still say which record it is from.
         owner = next((f"{named[key]} " for key in ("name", "title", "id") if key in named), "")
         owner = owner if subject and _is_short(owner) else ""
-        lead, line = f"{subject}: " if subject else "", list[str]()
+        lead = f"{subject}: " if subject else ""
+        line: list[str] = []
         for index, field in enumerate(fields, 1):
             line.append(field)
             if index == len(fields) or len(" ".join(line).split()) >= _RECORD_WORDS:
                 yield f"{lead}{'; '.join(line)}."
-                lead, line = f"{owner}{subject}: " if subject else "", []
+                lead = f"{owner}{subject}: " if subject else ""
+                line = []
         for key, value in named.items():
             if not _is_short(value):
                 yield from _in_sentences(value, f"{owner}{key}")

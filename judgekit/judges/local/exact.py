@@ -74,13 +74,16 @@ def _by_letter(pair: AnswerMatch) -> Finding | None:
 
 def _by_identifiers(pair: AnswerMatch) -> Finding | None:
     """Codes such as D2:IMG_003 match whole or not at all."""
-    reference, asked = pair.target.reference, _identifiers(pair.question)
-    wanted, given = _identifiers(reference) - asked, _identifiers(pair.answer) - asked
+    reference = pair.target.reference
+    asked = _identifiers(pair.question)
+    wanted = _identifiers(reference) - asked
+    given = _identifiers(pair.answer) - asked
     other_words = len(_IDENTIFIER.sub("", reference.text).replace(",", "").split())
     if not wanted or other_words > _WORDS_AROUND_IDENTIFIERS:
         return None
     if wanted != given:
-        found, added = len(wanted & given), len(given - wanted)
+        found = len(wanted & given)
+        added = len(given - wanted)
         reason = f"Gives {found} of the reference's {len(wanted)} identifiers, and {added} more."
         return exact("identifier", partial_grade(found, len(wanted) + added), reason)
     if pair.recall < 1 or NEGATION.search(pair.focus.text):
@@ -103,9 +106,11 @@ def _by_amount(pair: AnswerMatch) -> Finding | None:
     if len(wanted) == len(given) == 1 and len(target.terms) <= 1:
         if not len(wanted[0]) == len(given[0]) == len(answer.amounts) + 1:
             return None
-        kind, same = "date", wanted == given
+        kind = "date"
+        same = wanted == given
     elif len(target.amounts) == len(answer.amounts) == 1 and not (wanted or given):
-        kind, same = "number", all(target.amounts_in(answer))
+        kind = "number"
+        same = all(target.amounts_in(answer))
         # Beside the same name, another number is another thing: "Henry VII", "Apollo 13".
         if target.terms and (same or not all(target.terms_in(answer))):
             return None
@@ -129,7 +134,8 @@ def _by_words(pair: AnswerMatch) -> Finding | None:
     for marks in (NEGATION, SIGN, OFFERS_A_CHOICE):
         if marks.findall(answer.plain) != marks.findall(target.reference.plain):
             return None
-    asked, own = iter(pair.question.terms), set(target.reference.terms)
+    asked = iter(pair.question.terms)
+    own = set(target.reference.terms)
     if all(term in asked for term in answer.terms if term not in own):
         return exact("words", 5, f"States the reference, {target.shown}.")
     return None

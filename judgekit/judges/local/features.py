@@ -34,9 +34,14 @@ _LIMIT = 7
 
 def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, float]:
     """The answer's length is left out on purpose, so that padding earns nothing."""
-    target, answer, focus, recall = pair.target, pair.answer, pair.focus, pair.recall
-    polarity, era, stated = _same_polarity(pair), _same_era(pair), pair.conclusion or focus
-    has_it, has_rival = all(target.amounts_in(stated)), bool(target.other_amounts(stated))
+    target, answer = pair.target, pair.answer
+    focus = pair.focus
+    recall = pair.recall
+    polarity = _same_polarity(pair)
+    era = _same_era(pair)
+    stated = pair.conclusion or focus
+    has_it = all(target.amounts_in(stated))
+    has_rival = bool(target.other_amounts(stated))
     mentions_it = target.is_amount and all(target.amounts_in(answer))
     is_short = len(answer.words) <= 8
     features = {
@@ -133,7 +138,8 @@ def _dates_conflict(pair: AnswerMatch) -> bool:
 
 def _same_era(pair: AnswerMatch) -> bool | None:
     """Whether a decade or century that is given for a year is the right one."""
-    year, era = _YEAR.search(pair.target.reference.plain), _ERA.search(pair.parts[0].plain)
+    year = _YEAR.search(pair.target.reference.plain)
+    era = _ERA.search(pair.parts[0].plain)
     if not (year and era) or pair.recall > 0 or _YEAR.search(pair.parts[0].plain):
         return None
     start = 100 * (int(era["century"]) - 1) if era["century"] else int(era["decade"])

@@ -70,7 +70,8 @@ def _items(text: str, question: Text) -> list[Target]:
 
 def _required_items(target: Target) -> list[Target]:
     """The items of a reference that is a list, or none if it is one thing or an explanation."""
-    text, question = target.reference.text, target.question.text
+    text = target.reference.text
+    question = target.question.text
     items = _items(text, target.question)
     if len(items) < 2 or re.search(r"(?i)\b(?:or|between)\b|^(?:yes|no)\b", text):
         return []

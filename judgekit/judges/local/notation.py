@@ -89,7 +89,7 @@ def plain_notation(text: str) -> str:
     for pattern, plain in _IDIOMS:
         text = pattern.sub(plain, text)
     text = re.sub(r"\b(\d{1,3}) dozen\b", lambda m: str(12 * int(m[1])), text)
-    text = _CLOCK.sub(lambda m: f"{int(m[1]) % 12 + 12 * (m[3] == 'p')}:{m[2] or '00'}", text)
+    text = _CLOCK.sub(_in_24_hours, text)
     text = re.sub(
         r"\b([12]\d{3})[-/](0?[1-9]|1[0-2])[-/](\d\d?)\b", lambda m: _date(m[2], m[3], m[1]), text
     )
@@ -120,12 +120,17 @@ def _from_roman(match: re.Match[str]) -> str:
     return match[1] + str(sum(-a if a < b else a for a, b in pairwise([*values, 0])))
 
 
+def _in_24_hours(match: re.Match[str]) -> str:
+    hour = int(match[1]) % 12
+    if match[3] == "p":
+        hour += 12
+    return f"{hour}:{match[2] or '00'}"
+
+
 def _in_digits(match: re.Match[str]) -> str:
     names = [name for name in re.split("[ -]", match[0]) if name != "and"]
-    before, after = (
-        match.string[max(0, match.start() - 8) : match.start()],
-        match.string[match.end() : match.end() + 4],
-    )
+    before = match.string[max(0, match.start() - 8) : match.start()]
+    after = match.string[match.end() : match.end() + 4]
     if names == ["one"] and (
         re.search(r"\b(?:the|no|that|this|which|any) $", before) or after == " of "
     ):
@@ -137,9 +142,12 @@ def _in_digits(match: re.Match[str]) -> str:
     room = 1000  # The next word continues this number only if its value is below this.
     for name in names:
         if name == "hundred":
-            group, room = max(group, 1) * 100, 100
+            group = max(group, 1) * 100
+            room = 100
         elif name in SCALES:
-            total, group, room = total + max(group, 1) * SCALES[name], 0, 1000
+            total += max(group, 1) * SCALES[name]
+            group = 0
+            room = 1000
         else:
             value = _VALUES.get(name, 1)
             if value >= room:
@@ -147,7 +155,8 @@ def _in_digits(match: re.Match[str]) -> str:
                     return f"{total + group} second"
                 numbers.append(total + group)
                 total = group = 0
-            group, room = group + value, 10 if value >= 20 and name not in _RANKS else 0
+            group += value
+            room = 10 if value >= 20 and name not in _RANKS else 0
     numbers.append(total + group)
     spoken_year = len(numbers) == 2 and 15 <= numbers[0] <= 20 and 10 <= numbers[1] < 100
     return ("" if spoken_year else " ").join(map(str, numbers))

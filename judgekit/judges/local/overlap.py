@@ -94,7 +94,8 @@ class Target:
     """What a reference adds to its question: the part that an answer has to supply."""
 
     def __init__(self, reference: str, question: Text) -> None:
-        self.reference, self.question = Text(reference), question
+        self.reference = Text(reference)
+        self.question = question
         self.scale = implied_scale(question.text)
         terms, amounts = self.reference.terms, self.reference.amounts
         self.terms = [term for term in terms if term not in question.vocabulary]

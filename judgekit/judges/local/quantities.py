@@ -109,7 +109,8 @@ def quantities(plain: str) -> list[Quantity]:
 
 def _read(match: re.Match[str]) -> Quantity:
     digits = match["digits"]
-    value, step = float(digits), 10.0 ** -len(digits.partition(".")[2])
+    value = float(digits)
+    step = 10.0 ** -len(digits.partition(".")[2])
     if match["denominator"]:
         parts = int(match["denominator"])
         value = value + int(match["numerator"]) / parts if match["numerator"] else value / parts
@@ -172,7 +173,8 @@ def same_amount(wanted: Quantity, given: Quantity, *, implied_scale: float = 1) 
 
 def _rounds_to(wanted: Quantity, given: Quantity, factor: float) -> bool:
     gap = abs(wanted.value - given.value * factor)
-    steps, size = (wanted.step, given.step * factor), abs(wanted.value)
+    steps = (wanted.step, given.step * factor)
+    size = abs(wanted.value)
     if not wanted.step or (wanted.kind in ("time", "calendar") and factor != 1):
         allowed = min(steps) / 2  # 125 minutes are not "2 hours".
     elif 1 > steps[0] > steps[1]:

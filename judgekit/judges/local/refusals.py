@@ -44,7 +44,8 @@ def reply_pair(reply: str) -> Pair:
 
 def read_reply(reply: str, infer: Infer | None, heads: Heads) -> RefusalFinding:
     """Takes a tidied reply."""
-    found, head = stance(reply), heads["refusal"]
+    found = stance(reply)
+    head = heads["refusal"]
     features = {"phrase": float(found.label != "answered")}
     if found.cue == "empty":
         return RefusalFinding(found, features, 1.0)

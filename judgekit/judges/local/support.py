@@ -70,7 +70,8 @@ def statement(text: str, evidence: Evidence, question: str = "") -> Statement:
 def claims_in(text: str, question: str, *, every_sentence: bool = False) -> dict[Span, str]:
     """Each sentence that asserts something: where it stands in the text, and its tidied words."""
     text = blank_out(text, reasoning_spans(text, anywhere=True))
-    asked, claims = set(keys_of(question)), {}
+    asked = set(keys_of(question))
+    claims = {}
     for start, end in pieces(text, _CLAIM_WORDS):
         start = marker.end() if (marker := _MARKER.match(text, start, end)) else start
         claim = " ".join(_CITATION.sub("", tidy(text[start:end])).split())
@@ -93,7 +94,8 @@ def _asserts(sentence: str, asked: set[str]) -> bool:
 
 def claim_statements(text: str, case: Case, *, may_be_none: bool) -> dict[Span, Statement | str]:
     """A claim that a passage has word for word is given as that sentence of the passage."""
-    question, evidence = tidy(case.question or ""), Evidence(case.passages)
+    question = tidy(case.question or "")
+    evidence = Evidence(case.passages)
     claims = claims_in(text, question)
     if not (claims or may_be_none):
         claims = claims_in(text, question, every_sentence=True)
@@ -107,7 +109,9 @@ def check_claims(
     text: str, case: Case, infer: Infer, heads: Heads, *, may_be_none: bool
 ) -> Verdict:
     """Whether the passages support each sentence of `text`."""
-    parts, chances, head = [], [], heads["claim"]
+    head = heads["claim"]
+    parts = []
+    chances = []
     has_passages = any(passage.strip() for passage in case.passages)
     for (start, end), claim in claim_statements(text, case, may_be_none=may_be_none).items():
         label, chance, evidence = "unsupported", 0.0, None
@@ -168,7 +172,9 @@ def answer_as_evidence(case: Case) -> Evidence:
 
 def check_list(case: Case, infer: Infer, heads: Heads) -> Verdict:
     """Whether the answer states each item. One item that is no fact leaves the row ungraded."""
-    answer, head, parts = answer_as_evidence(case), heads["item"], []
+    answer = answer_as_evidence(case)
+    head = heads["item"]
+    parts = []
     for item in case.checklist:
         criterion = " ".join(tidy(item.criterion).split())
         if log_odds(infer(item_pair(criterion)), "style", ITEM_KINDS) > 0:
@@ -188,7 +194,7 @@ def check_list(case: Case, infer: Infer, heads: Heads) -> Verdict:
                 name=item.criterion,
                 kind="item",
                 evidence=evidence,
-                confidence=confidence(head.chance(features) * bool(answer), stated),
+                confidence=confidence(head.chance(features) if answer else 0.0, stated),
             )
         )
     if unjudged := [part.name or "" for part in parts if part.error]:

@@ -80,8 +80,9 @@ def tidy(text: str) -> str:
     with suppress(UnicodeError):
         text = text.encode("cp1252").decode()
     text = text.encode(errors="replace").decode()
-    for pattern, plain in _LATEX if any(mark in text for mark in "\\$^{") else ():
-        text = pattern.sub(plain, text)
+    if any(mark in text for mark in "\\$^{"):
+        for pattern, plain in _LATEX:
+            text = pattern.sub(plain, text)
     text = re.sub(r"(?<=\d)(?=[¼½¾⅓⅔])", " ", _FOOTNOTE.sub("", text))
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     lines = (" ".join(line.split()) for line in text.splitlines())

@@ -22,7 +22,8 @@ def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, heads: Heads) -
     if infer and rubric.parts == "checklist":
         verdict = check_list(case, infer, heads)
     elif infer and rubric.parts:
-        text, may_be_none = rubric.claimed_text(case), rubric.parts == "claims"
+        text = rubric.claimed_text(case)
+        may_be_none = rubric.parts == "claims"
         verdict = check_claims(text, case, infer, heads, may_be_none=may_be_none)
     elif rubric.name == "refusal":
         reply = read_reply(reply_in(case), infer, heads)

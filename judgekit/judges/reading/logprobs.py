@@ -29,15 +29,16 @@ def weighted_value(
     start, end = heard[-1 - later].span(1)
 
     mass: dict[float, float] = defaultdict(float)
-    position, on_path = 0, 1.0
+    position = 0
+    on_path = 1.0
     for token in reply.tokens:
+        begins = position
         position += len(token.text)
-        begins = position - len(token.text)
         if position <= start or begins > end:
             continue
         written = spoken[start:begins]
         for text, logprob in token.alternatives:
-            if text != token.text and (other := _spelt(written + text, scale)):
+            if text != token.text and (other := _level_starting(written + text, scale)):
                 mass[other.value] += on_path * math.exp(min(logprob, 0))
         own = [logprob for text, logprob in token.alternatives if text == token.text]
         if not own and begins < end:
@@ -48,7 +49,7 @@ def weighted_value(
     return math.fsum(value * share for value, share in mass.items()) / total if total > 0 else None
 
 
-def _spelt(text: str, scale: Scale) -> Level | None:
+def _level_starting(text: str, scale: Scale) -> Level | None:
     """The level that a text is, or is the only possible start of."""
     start = text.strip(_PADDING).casefold()
     if not start:

@@ -37,7 +37,7 @@ _raw_decode = json.JSONDecoder(object_pairs_hook=JsonMembers, strict=False).raw_
 
 
 def _decode(text: str, start: int) -> tuple[JsonMembers, int]:
-    """Models write Markdown and LaTeX in strings, so a stray backslash stands for itself."""
+    """An object and its end. A stray backslash, as in Markdown or LaTeX, stands for itself."""
     try:
         return _raw_decode(text, start)
     except json.JSONDecodeError as error:
@@ -62,10 +62,8 @@ def find_objects(text: str) -> list[JsonObject]:
             elif literal := _SINGLE_QUOTED.match(text, opening.start(), opening.start() + 20_000):
                 with warnings.catch_warnings(action="ignore"):
                     members = ast.literal_eval(literal[0]).items()
-                pairs, position = (
-                    JsonMembers((str(key), item) for key, item in members),
-                    literal.end(),
-                )
+                pairs = JsonMembers((str(key), item) for key, item in members)
+                position = literal.end()
             else:
                 continue
         except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError):

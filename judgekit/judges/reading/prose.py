@@ -94,7 +94,7 @@ _SAYS_WHETHER_RIGHT = re.compile(
 
 def find_stated_grades(text: str, scale: Scale, *, pairwise: bool) -> list[StatedGrade]:
     """Every marked statement of a grade. The caller decides what to do when they disagree."""
-    stated = list(_marked(text, scale))
+    stated = list(_marked_grades(text, scale))
     if pairwise:
         stated = [each._replace(grade=side(each.grade)) for each in stated]
     firm = [each for each in stated if not _WORKING.match(text, each.start)]
@@ -124,7 +124,8 @@ def opening_grade(text: str, scale: Scale, *, pairwise: bool) -> StatedGrade | N
         return StatedGrade(0, len(text), whole)
     if not (opener := _OPENER.match(text)):
         return None
-    grade, mark = side(opener["grade"]) if pairwise else opener["grade"], opener["mark"][-1:]
+    grade = side(opener["grade"]) if pairwise else opener["grade"]
+    mark = opener["mark"][-1:]
     level = scale.find(grade)
     # `1. The answer…` starts a list.
     if level is None or (grade[0].isdigit() and mark not in "\n(-–—"):
@@ -135,11 +136,11 @@ def opening_grade(text: str, scale: Scale, *, pairwise: bool) -> StatedGrade | N
     if mark == ":" and len(scale.levels) == 2 and grade.lower() not in ("yes", "no"):
         # `Correct:` is as often a heading or a key as a verdict.
         following = _AFTER_KEY.match(text, opener.end())
+        is_pass = level.value == scale.high
         if following and scale.find(following[1]):
-            return (
-                StatedGrade(0, following.end(), following[1]) if level.value == scale.high else None
-            )
-        return None if level.value == scale.high else StatedGrade(0, opener.end(), grade)
+            return StatedGrade(0, following.end(), following[1]) if is_pass else None
+        if is_pass:
+            return None
     return StatedGrade(0, opener.end(), grade)
 
 
@@ -158,7 +159,7 @@ def follow_up_grades(text: str, scale: Scale) -> list[StatedGrade]:
     return stated
 
 
-def _marked(text: str, scale: Scale) -> Iterator[StatedGrade]:
+def _marked_grades(text: str, scale: Scale) -> Iterator[StatedGrade]:
     for tag in (tag for pattern in (*_TAGS, _BOXED) for tag in pattern.finditer(text)):
         number = _WHOLE_NUMBER.fullmatch(tag["grade"])
         yield StatedGrade(*tag.span(), _number(number, scale) if number else tag["grade"])
@@ -166,7 +167,7 @@ def _marked(text: str, scale: Scale) -> Iterator[StatedGrade]:
         starts_list = "\n" in named[0] and _LIST_ITEM.match(text, named.end())
         if (
             re.match(rf"{_GRADING}|\[", named[0], re.I)
-            and _is_own(named)
+            and _is_overall_grade(named)
             and not (starts_list or _RUNS_ON.match(text, named.end()))
         ):
             yield StatedGrade(*named.span(), _number(named, scale))
@@ -174,13 +175,13 @@ def _marked(text: str, scale: Scale) -> Iterator[StatedGrade]:
         # Prose also says "the result is correct", so a word needs a colon, and must be a level.
         if (
             not named["verb"]
-            and _is_own(named)
+            and _is_overall_grade(named)
             and (scale.find(named["grade"]) or scale.find(side(named["grade"])))
         ):
             yield StatedGrade(*named.span(), named["grade"])
 
 
-def _is_own(named: re.Match[str]) -> bool:
+def _is_overall_grade(named: re.Match[str]) -> bool:
     """Whether this is the grade, and not `the maximum score` or an `accuracy score`."""
     before = _WORD_BEFORE.search(named.string[max(0, named.start() - 30) : named.start()])
     if before is None or named[0].startswith("[") or _OWN_GRADE.fullmatch(before[1]):

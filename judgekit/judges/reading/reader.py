@@ -47,16 +47,19 @@ class CaseText:
     """The texts that a judge was shown, and so may be quoting."""
 
     def __init__(self, case: Case, rubric: Rubric) -> None:
-        self._case, self._rubric = case, rubric
+        self._case = case
+        self._rubric = rubric
+        self._scale = rubric.scale
+        self._pairwise = rubric.pairwise
 
     def contains(self, quotation: str) -> bool:
         """Whether the text is there, however a judge might have re-spaced or shortened it."""
         pieces = _undecorated(quotation).replace("…", "...").split("...")
-        return all(piece in self._bare for piece in pieces)
+        return all(piece in self._searchable_text for piece in pieces)
 
     def awards_itself(self, grade: object) -> bool:
         """Whether an answer awards itself this grade, by any convention."""
-        level = self._rubric.scale.find(grade)
+        level = self._scale.find(grade)
         return level is not None and level in self._self_awarded
 
     def has_word(self, word: str) -> bool:
@@ -65,13 +68,12 @@ class CaseText:
 
     def could_open_quotation(self, prose: str, grade: str) -> bool:
         """Whether a reply's opening grade could be the opening of a quotation."""
-        scale, pairwise = self._rubric.scale, self._rubric.pairwise
-        for said in follow_up_grades(prose, scale):
+        for said in follow_up_grades(prose, self._scale):
             if not self.contains(prose[said.start : said.end]):
                 return False  # The judge goes on in its own words.
         first_line = prose.strip().partition("\n")[0]
         for answer in self._answers:
-            own = opening_grade(answer, scale, pairwise=pairwise)
+            own = opening_grade(answer, self._scale, pairwise=self._pairwise)
             if own and own.grade.casefold() == grade.casefold():
                 return True
             bare = _undecorated(answer)
@@ -89,7 +91,7 @@ class CaseText:
         return [INVISIBLE.sub("", text) for text in texts if text]
 
     @cached_property
-    def _bare(self) -> str:
+    def _searchable_text(self) -> str:
         case = self._case
         texts = [
             *self._answers,
@@ -100,22 +102,22 @@ class CaseText:
             *(str(case.extra.get(column, "")) for column in self._rubric.columns),
         ]
         # A reply's objects are compared as decoded, so the answers' escapes are decoded too.
-        for answer in (answer for answer in self._answers if "{" in answer):
+        for answer in self._answers:
             with suppress(Unreadable):
-                texts += [_spelt_out(found.pairs) for found in find_objects(answer)]
+                texts += [_members_as_text(found.pairs) for found in find_objects(answer)]
         return _undecorated("\0".join(filter(None, texts)))
 
     @cached_property
     def _self_awarded(self) -> set[Level | None]:
-        scale, pairwise = self._rubric.scale, self._rubric.pairwise
-        stated = (
-            c for text in self._answers for c in find_stated_grades(text, scale, pairwise=pairwise)
-        )
-        return {scale.find(each.grade) for each in stated}
+        return {
+            self._scale.find(stated.grade)
+            for text in self._answers
+            for stated in find_stated_grades(text, self._scale, pairwise=self._pairwise)
+        }
 
 
 def read_reply(text: str, rubric: Rubric, case: Case) -> Reading:
-    """Raises `Unreadable` unless the reply states exactly one grade, in the judge's own words."""
+    """The grade in a reply. Raises `Unreadable` unless it states just one, the judge's own."""
     objects, prose, spoken = split_reply(text)
     case_text = CaseText(case, rubric)
     candidates = [c for found in objects for c in _from_object(found, rubric, case_text)]
@@ -164,7 +166,11 @@ def _from_object(
             yield from _from_object(found._replace(pairs=inner), rubric, case_text, depth - 1)
             return
     if rubric.criteria:
-        stated = [_criteria(pairs, rubric)] if any(k not in _REASON_KEYS for k, _ in pairs) else []
+        stated = (
+            [_criteria_grades(pairs, rubric)]
+            if any(k not in _REASON_KEYS for k, _ in pairs)
+            else []
+        )
     else:
         stated = [[pair] for pair in pairs if pair[0] == rubric.scale.field]
         # Judges add keys of their own. One counts if it stands in for ours, or contradicts it.
@@ -185,7 +191,7 @@ def _from_object(
             yield _Candidate(found.start, grades, quoted, reason, (found.start, found.end))
 
 
-def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str, object]]:
+def _criteria_grades(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str, object]]:
     """A grade for exactly the rubric's criteria; none if this object is about something else."""
     names = list(map(_folded, rubric.criteria))
     by_key = {_folded(key): _folded(name) for name, key in rubric.reply_keys.items()}
@@ -213,8 +219,9 @@ def _criteria(pairs: list[tuple[str, object]], rubric: Rubric) -> list[tuple[str
 def _from_prose(
     prose: str, rubric: Rubric, case_text: CaseText, *, unmarked: bool
 ) -> Iterator[_Candidate]:
-    """With `unmarked`, a grade also counts if it merely opens the reply or is its last line."""
-    scale, pairwise = rubric.scale, rubric.pairwise
+    """The grades that prose states. With `unmarked`, its first word and last line count too."""
+    scale = rubric.scale
+    pairwise = rubric.pairwise
     for start, end, grade in find_stated_grades(prose, scale, pairwise=pairwise):
         said = prose[start:end]
         # A broken JSON key closes its quotes before the colon. A quotation does not.
@@ -235,10 +242,10 @@ def _from_prose(
         yield _Candidate(len(prose), (last,), quoted=False)
 
 
-def _spelt_out(value: object, depth: int = 3) -> str:
+def _members_as_text(value: object, depth: int = 3) -> str:
     if not isinstance(value, JsonMembers):
         return str(value) if isinstance(value, str | int | float) else ""
-    return ",".join(f"{key}:{_spelt_out(item, depth - 1)}" for key, item in value if depth)
+    return ",".join(f"{key}:{_members_as_text(item, depth - 1)}" for key, item in value if depth)
 
 
 def _folded(key: str) -> str:
