@@ -1,7 +1,7 @@
 """Reading users' files and values, and writing files for them."""
 
 from judgekit.datasets.chats import as_messages, is_chat, no_picture, read_chat, write_chat
-from judgekit.datasets.exchanges import SplitChat, exchanges, split_chat, why_unanswered
+from judgekit.datasets.exchanges import exchanges, split_chat, why_unanswered
 from judgekit.datasets.existing import (
     LABELS_SUFFIX,
     FileKind,
@@ -52,7 +52,6 @@ __all__ = [
     "Dataset",
     "FileKind",
     "Row",
-    "SplitChat",
     "TextFile",
     "append_text",
     "as_list",

@@ -135,11 +135,12 @@ def read_result(result: Block, load: Loader) -> Message:
 
 
 def _result_parts(content: object, load: Loader) -> Iterator[str | Image]:
-    """A tool may return any data, which a judge reads as JSON."""
+    """The texts and pictures that a tool returned. Any other data becomes JSON text."""
     if isinstance(content, Mapping):
         yield _as_json(content)
         return
-    for item in content if isinstance(content, list | tuple) else [content]:
+    items = content if isinstance(content, list | tuple) else [content]
+    for item in items:
         if not isinstance(item, Mapping):
             yield as_text(item) or ""
             continue
@@ -150,7 +151,7 @@ def _result_parts(content: object, load: Loader) -> Iterator[str | Image]:
 
 
 def _as_json(record: Block) -> str:
-    """Without the encrypted copies that only the provider can read."""
+    """The record as JSON text, without the encrypted copies that only the provider can read."""
     return to_json({k: v for k, v in record.items() if not str(k).startswith("encrypted_")})
 
 
@@ -166,8 +167,8 @@ def citations_in(message: Block, content: object) -> tuple[Citation, ...]:
     found: dict[Citation, None] = {}
     for holder in (message, *blocks):
         listed = first_of(holder, "citations", "annotations") if isinstance(holder, Mapping) else ()
-        for item in listed if isinstance(listed, list | tuple) else ():
-            found[_citation(item)] = None
+        if isinstance(listed, list | tuple):
+            found |= dict.fromkeys(map(_citation, listed))
     return tuple(citation for citation in found if any(citation))
 
 

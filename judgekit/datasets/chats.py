@@ -72,7 +72,7 @@ def no_picture(_: object) -> Image:
 
 
 def _messages(item: Any, load: Loader) -> Iterator[Message]:
-    """One logged message may be several, since some providers put tool results inside others."""
+    """Reads one logged message. It may be several, as some providers nest tool results in it."""
     if isinstance(item, Message):
         yield item
         return
@@ -119,7 +119,7 @@ def _from_sharegpt(speaker: str, value: object) -> Json:
 
 
 def _from_responses(item: Mapping[str, Any]) -> list[Json]:
-    """The call of a hosted tool carries its own result."""
+    """The blocks for a call in OpenAI's Responses API. A hosted tool's call carries its result."""
     blocks: list[Json] = [{"function_call": {**item, "error": None}}]
     if first_of(item, "output", "results", "error") is not None:
         blocks.append({"function_response": item})
@@ -155,7 +155,8 @@ def _read_message(role: str, body: Mapping[str, Any], load: Loader) -> Iterator[
     if parts or calls or not messages:
         messages.append(Message(role, tuple(parts), tuple(calls)))
 
-    citations, name = citations_in(body, content), as_text(body.get("name"))
+    citations = citations_in(body, content)
+    name = as_text(body.get("name"))
     if citations:
         messages[-1] = replace(messages[-1], citations=citations)
     for message in messages:
@@ -164,7 +165,7 @@ def _read_message(role: str, body: Mapping[str, Any], load: Loader) -> Iterator[
         if name and message.role == role:
             message = replace(message, name=name)
         yield message
-        yield from _never_made(message.tool_calls)
+        yield from _invalid_call_errors(message.tool_calls)
 
 
 def _holds_results(content: object) -> bool:
@@ -187,15 +188,15 @@ def _as_list(value: object) -> Sequence[object]:
     return [value] if value else []
 
 
-def _never_made(calls: Sequence[ToolCall]) -> Iterator[Message]:
-    """A call that could not be parsed has no result, so its error stands in for one."""
+def _invalid_call_errors(calls: Sequence[ToolCall]) -> Iterator[Message]:
+    """A tool's message for each call that could not be parsed, with its error as the result."""
     for call in calls:
         if call.error is not None:
             yield Message("tool", (call.error,), result_of=call)
 
 
 def _rejoined(parts: Sequence[str | Image], *, cited: bool) -> tuple[str | Image, ...]:
-    """Providers cut a reply into blocks, even within a sentence, wherever a citation starts."""
+    """Joins a reply's blocks of text, which providers cut wherever a citation starts."""
     joined: list[str | Image] = []
     for part in parts:
         before = joined[-1] if joined else None

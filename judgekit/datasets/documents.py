@@ -10,7 +10,7 @@ from judgekit.core.types import ANSWER_FIELDS, Json
 from judgekit.datasets import limits
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats import records_in
-from judgekit.datasets.table import KNOWN_HEADERS, field_of, fold
+from judgekit.datasets.table import KNOWN_HEADERS, distinct, field_of, fold
 from judgekit.datasets.values import as_list, as_text
 
 _NAMES_FOR_ROWS = ("rows", "data", "results", "records", "samples", "examples", "cases", "items")
@@ -61,16 +61,6 @@ def from_columns(data: Mapping[Any, Any]) -> list[Json]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
-    columns = tuple(names)
-    seen = set()
-    for name in columns:
-        if name in seen:
-            raise DataError(f"{where} has two columns named {name!r}. Rename one of them.")
-        seen.add(name)
-    return columns
-
-
 def _fields_in(rows: Iterable[Any]) -> set[str | None]:
     keys = {key for row in rows if isinstance(row, dict) for key in row}
     return {field_of(key) for key in keys}
@@ -114,8 +104,8 @@ def _with_shared_fields(document: Json, key: str, path: Path) -> list[Any]:
 
 def _is_split(document: Json) -> bool:
     """Whether it has names under `columns` and lists of cells under `data`, as pandas can write."""
-    columns, data = document.get("columns"), document.get("data")
-    if not (isinstance(columns, list) and isinstance(data, list)):
+    data = document.get("data")
+    if not (isinstance(document.get("columns"), list) and isinstance(data, list)):
         return False
     return all(isinstance(cells, list) for cells in data)
 
@@ -172,7 +162,8 @@ def _grouped(lists: dict[str, list[Any]], path: Path) -> list[Any]:
         column = "group_key"
         logging.getLogger("judgekit").warning(
             "%s: its rows name their own groups, so each list's key is in the column %s.",
-            *(path, column),
+            path,
+            column,
         )
     return [
         {column: key} | row if isinstance(row, dict) else row

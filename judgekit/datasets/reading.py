@@ -12,11 +12,11 @@ from typing import Any
 from judgekit.core.errors import DataError, UsageError, excerpt
 from judgekit.core.resources import user_path
 from judgekit.core.types import Json
-from judgekit.datasets.documents import distinct, from_columns, records_of
+from judgekit.datasets.documents import from_columns, records_of
 from judgekit.datasets.formats import recognised
 from judgekit.datasets.formats.inspect_archive import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
-from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, fold
+from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, distinct, fold
 from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import plain
@@ -158,11 +158,12 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Json]:
 def _read_json(path: Path, peek: int | None) -> Dataset:
     file = TextFile(path)
     lines = (line for line in file.lines() if line.strip())
-    first, has_more = next(lines, None), next(lines, None) is not None
+    first = next(lines, None)
+    has_more = next(lines, None) is not None
     if first is None:
         raise DataError(f"{path} is empty. It needs one JSON object for each row.")
     declared = suffix_of(path) != ".json" and first.strip() != "{"
-    if first.lstrip().startswith("{") and (declared or (has_more and _is_whole(first))):
+    if first.lstrip().startswith("{") and (declared or (has_more and _is_json(first))):
 
         def rows() -> Iterator[Row]:
             for number, line in enumerate(file.lines(), 1):
@@ -180,7 +181,7 @@ def _read_json(path: Path, peek: int | None) -> Dataset:
     return replace(Dataset.of(path, lambda: islice(rows(), peek)), rows=rows)
 
 
-def _is_whole(line: str) -> bool:
+def _is_json(line: str) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):

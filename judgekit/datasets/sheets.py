@@ -14,7 +14,7 @@ from pathlib import Path
 from judgekit.core.errors import DataError
 from judgekit.datasets import limits
 from judgekit.datasets.output import atomic_write
-from judgekit.datasets.table import Dataset, Row, fold
+from judgekit.datasets.table import Dataset, Row, distinct, fold
 from judgekit.datasets.textfiles import TextFile, suffix_of
 from judgekit.datasets.values import as_text, is_blank
 from judgekit.datasets.workbooks import (
@@ -29,17 +29,19 @@ HEADER_SEARCH_ROWS = 30
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.I)
+_DELIMITER_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.I)
 
 
 def read_delimited(path: Path, expected: Collection[str]) -> Dataset:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     file = TextFile(path)
-    hint = _HINT.fullmatch(next(file.lines(), ""))
-    usual = "\t,;|" if suffix_of(path) in (".tsv", ".tab") else ",;\t|"
+    hint = _DELIMITER_HINT.fullmatch(next(file.lines(), ""))
+    marks = "\t,;|" if suffix_of(path) in (".tsv", ".tab") else ",;\t|"
+    if hint:
+        marks = hint[1]
     skip = 1 if hint else 0
-    samples = {mark: _sample(file, mark, skip) for mark in (hint[1] if hint else usual)}
-    delimiter = max(samples, key=lambda mark: _fit(samples[mark], expected))
+    samples = {mark: _sample(file, mark, skip) for mark in marks}
+    delimiter = max(samples, key=lambda mark: _table_likeness(samples[mark], expected))
     sample = samples[delimiter]
     quoted = delimiter != "\t" or _quotes_are_sound(file, skip)
     if not quoted or not sample:
@@ -112,7 +114,7 @@ def _sample(file: TextFile, delimiter: str, skip: int) -> list[Record]:
     return sample
 
 
-def _fit(sample: list[Record], expected: Collection[str]) -> tuple[int, bool, float]:
+def _table_likeness(sample: list[Record], expected: Collection[str]) -> tuple[int, bool, float]:
     """How much these records look like a table: known names, several columns, even widths."""
     if not sample:
         return -1, False, 0
@@ -149,7 +151,9 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> D
         for title, sample in samples.items()
     }
     headers = {title: samples[title][start][1] for title, start in starts.items()}
-    title = _choose(path, sheet, {t: _header_rank(cells, expected) for t, cells in headers.items()})
+    title = _choose_sheet(
+        path, sheet, {t: _header_rank(cells, expected) for t, cells in headers.items()}
+    )
     place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
     columns = _name_columns(headers[title], place)
     _check_skipped(samples[title], starts[title], columns, place)
@@ -163,7 +167,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> D
     return Dataset(path, columns, rows, flat=True)
 
 
-def _choose(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:
+def _choose_sheet(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:
     names = ", ".join(map(repr, ranks))
     if wanted is not None:
         for title in sorted(ranks, key=lambda title: title != wanted):
@@ -205,10 +209,7 @@ def _name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
         names.pop()
     if len(names) > limits.COLUMNS:
         raise DataError(f"{where} has more than {limits.COLUMNS:,} columns.")
-    columns = tuple(name or f"column_{number}" for number, name in enumerate(names, 1))
-    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
-        raise DataError(f"{where} has two columns named {repeated[0]!r}. Rename one of them.")
-    return columns
+    return distinct((name or f"column_{number}" for number, name in enumerate(names, 1)), where)
 
 
 def _check_skipped(sample: list[Record], start: int, columns: Sequence[str], where: str) -> None:
@@ -231,7 +232,9 @@ def _check_skipped(sample: list[Record], start: int, columns: Sequence[str], whe
             )
     logging.getLogger("judgekit").warning(
         "%s: the header is taken to be %s, so the %d rows above it are skipped.",
-        *(where, ", ".join(columns), start),
+        where,
+        ", ".join(columns),
+        start,
     )
 
 

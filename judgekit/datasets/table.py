@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -74,7 +75,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A delimited file's cells are text, a blank one being `""`. Other formats keep their types."""
+    """A table that can be read many times. A CSV's cells are text; other formats keep types."""
 
     path: Path | None
     """None for data that was given from Python."""
@@ -172,6 +173,14 @@ class Dataset:
         return f" No row has that path: {'.'.join(steps[: -len(rest)])!r} {found}"
 
 
+def distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
+    """The names as a table's columns. One that is given twice is refused."""
+    columns = tuple(names)
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise DataError(f"{where} has two columns named {repeated[0]!r}. Rename one of them.")
+    return columns
+
+
 def first_rows(table: Dataset) -> Iterator[Row]:
     """Enough rows to tell what a table holds. A fault in them is left for the full reading."""
     with suppress(DataError):
@@ -188,13 +197,15 @@ def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:
             end = next((n for n in range(len(steps), 0, -1) if ".".join(steps[:n]) in value), 0)
             if not end:
                 break
-            value, steps = value[".".join(steps[:end])], steps[end:]
+            value = value[".".join(steps[:end])]
+            steps = steps[end:]
         elif (
             isinstance(value, list | tuple)
             and _INDEX.fullmatch(steps[0])
             and -len(value) <= int(steps[0]) < len(value)
         ):
-            value, steps = value[int(steps[0])], steps[1:]
+            value = value[int(steps[0])]
+            steps = steps[1:]
         else:
             break
     return value, steps
@@ -207,10 +218,13 @@ def field_of(column: str) -> str | None:
 
 def by_field(columns: Mapping[str, str] | None) -> dict[str, str]:
     """The user's choice of a column for each field. A whole chat, `messages`, is a history."""
-    pairs = columns.items() if isinstance(columns, Mapping) else [] if columns is None else [(0, 0)]
-    if not all(isinstance(name, str) for pair in pairs for name in pair):
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping) or not all(
+        isinstance(name, str) for pair in columns.items() for name in pair
+    ):
         raise DataError('columns maps a field to its column\'s name: {"prediction": "output"}.')
-    return {"history" if field == "messages" else str(field): str(name) for field, name in pairs}
+    return {"history" if f == "messages" else str(f): str(name) for f, name in columns.items()}
 
 
 def map_columns(

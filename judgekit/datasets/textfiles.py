@@ -86,7 +86,7 @@ class TextFile:
             raise undecodable(f"{self.path}, line {self._damaged_line()}") from error
 
     def _damaged_line(self) -> int:
-        """Text is decoded a block at a time, so the error itself does not give the line."""
+        """The number of the first line that cannot be decoded, which the error does not give."""
         with self._bytes() as file, io.TextIOWrapper(file, self._encoding, "replace") as text:
             return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
 
@@ -118,7 +118,7 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     return value
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Json:
+def _object_without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
     value = dict(pairs)
     if len(value) < len(pairs):
         for key, item in pairs:
@@ -127,7 +127,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Json:
     return value
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_object).decode
+_decode = json.JSONDecoder(object_pairs_hook=_object_without_conflicts).decode
 
 
 def _check_limits(value: object, where: str, depth: int = 0) -> None:
@@ -135,8 +135,10 @@ def _check_limits(value: object, where: str, depth: int = 0) -> None:
         raise DataError(_too_deep(where))
     if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
         raise DataError(f"{where}: a text is over {limits.CELL_CHARACTERS:,} characters.")
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
             _check_limits(item, where, depth + 1)
 
 

@@ -30,13 +30,15 @@ def without_totals(table: Dataset) -> Dataset:
                 logging.getLogger("judgekit").warning(
                     "%s: the last row, %s, is a summary of the others, and is left out. "
                     "If it is a case, give it another name.",
-                    *(row.where, excerpt(label)),
+                    row.where,
+                    excerpt(label),
                 )
         return are_totals[row.where]
 
     def rows() -> Iterator[Row]:
         source = iter(table)
-        last, count = deque(islice(source, _MOST_ROWS)), 0
+        last = deque(islice(source, _MOST_ROWS))
+        count = 0
         for row in source:
             last.append(row)
             count += 1
@@ -69,9 +71,11 @@ def _total_label(table: Dataset, row: Row, above: int) -> str | None:
     column = _label_column(row)
     if column is None or above < 2:
         return None
-    label, field = str(row.values[column]), field_of(column)
+    label = str(row.values[column])
+    field = field_of(column)
     figures = {name: str(cell) for name, cell in row.values.items() if _number(cell) is not None}
-    sums, counts = dict.fromkeys(figures, 0.0), dict.fromkeys(figures, 0)
+    sums = dict.fromkeys(figures, 0.0)
+    counts = dict.fromkeys(figures, 0)
     seen: dict[str, set[float]] = {name: set() for name in figures}
     numbered = field in ("id", None)
     for other in islice(table, above):
@@ -99,13 +103,16 @@ def _total_label(table: Dataset, row: Row, above: int) -> str | None:
 
 
 def _number(cell: object) -> float | None:
-    match = _NUMBER.fullmatch(str(cell).strip())
-    return float(match[1].replace(",", ".")) / (100 if match[3] else 1) if match else None
+    if not (match := _NUMBER.fullmatch(str(cell).strip())):
+        return None
+    number = float(match[1].replace(",", "."))
+    return number / 100 if match[3] else number
 
 
 def _shows(cell: str, value: float) -> bool:
     """Whether a cell is this value, as far as its decimals go."""
-    match, shown = _NUMBER.fullmatch(cell.strip()), _number(cell)
+    match = _NUMBER.fullmatch(cell.strip())
+    shown = _number(cell)
     assert match is not None and shown is not None
     decimals = len(match[2] or "") + (2 if match[3] else 0)
     # A whole number must match exactly, since any grade is within a half of some mean.

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -92,7 +92,8 @@ def _merged(page: Any) -> set[tuple[int, int, int, int]]:
     from openpyxl.utils import range_boundaries
 
     # openpyxl gives these only for a sheet that it holds whole in memory.
-    found, text = set(), b""
+    found = set()
+    text = b""
     with page._get_source() as source:
         while chunk := source.read(2**20):
             text = text[-100:] + chunk
@@ -115,8 +116,10 @@ def _value(cell: Any) -> object:
         return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return value if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, int | float):
+        return str(value)
     style = cell.number_format or ""
     if "%" in _LITERAL.sub("", style):
         return f"{value * 100:.12g}%"
@@ -139,11 +142,12 @@ def write_workbook(
     sheet = book.create_sheet("rows")
     sheet.freeze_panes = "A2"
     rest = iter(rows)
-    sample = [row for _, row in zip(range(50), rest, strict=False)]
+    sample = list(islice(rest, 50))
     for index, cells in enumerate(zip(columns, *sample, strict=False), 1):
         longest = max(len(as_text(cell) or "") for cell in cells)
         sheet.column_dimensions[get_column_letter(index)].width = min(max(longest + 2, 10), 60)
-    wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    bold = Font(bold=True)
     for number, row in enumerate(chain([columns], sample, rest)):
         written = []
         for value in row:
@@ -154,7 +158,8 @@ def write_workbook(
                 if len(text) > _EXCEL_CELL:
                     text = text[: _EXCEL_CELL - len(_CUT)] + _CUT
                 cell = WriteOnlyCell(sheet, text)
-                cell.data_type, cell.number_format = "s", "@"
+                cell.data_type = "s"
+                cell.number_format = "@"
             cell.alignment = wrapped
             if number == 0:
                 cell.font = bold

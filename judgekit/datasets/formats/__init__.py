@@ -1,7 +1,7 @@
 """The files of other evaluation tools, recognised by their content."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from judgekit.core.types import Json
 from judgekit.datasets.formats import (
@@ -16,20 +16,15 @@ from judgekit.datasets.formats import (
 )
 from judgekit.datasets.table import Dataset
 
-
-class Format(Protocol):
-    def read(self, table: Dataset) -> Dataset | None:
-        """The table with judgekit's columns; None, and quickly, if this tool did not write it."""
-
-
-_FORMATS: tuple[Format, ...] = (
-    inspect_ai,
-    promptfoo,
-    lm_eval,
-    deepeval,
-    ragas,
-    label_studio,
-    completions,
+# Each gives the table with judgekit's columns; None, and quickly, if its tool did not write it.
+_READERS = (
+    inspect_ai.read,
+    promptfoo.read,
+    lm_eval.read,
+    deepeval.read,
+    ragas.read,
+    label_studio.read,
+    completions.read,
 )
 
 
@@ -37,7 +32,7 @@ def recognised(table: Dataset) -> Dataset:
     """The table as its own tool means it, or else as it is."""
     if "judgekit" in table.columns:  # A results file keeps the columns of its input.
         return table
-    return next(filter(None, (tool.read(table) for tool in _FORMATS)), table)
+    return next(filter(None, (read(table) for read in _READERS)), table)
 
 
 def records_in(document: Json, path: Path) -> list[Any] | None:

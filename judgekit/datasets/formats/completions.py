@@ -50,8 +50,8 @@ def _batch_line(row: Row) -> Sample:
 
 
 def _reply(row: Row, column: str) -> Sample:
-    body, status = _body(row.get(column)), row.get(f"{column}.status_code")
-    error = None
+    body = _body(row.get(column))
+    status = row.get(f"{column}.status_code")
     if isinstance(status, int) and status >= 400:
         error = f"status {status}: {failure(body or row.get('error'))}"
     elif isinstance(body, Mapping) and body.get("error"):
@@ -66,24 +66,24 @@ def _reply(row: Row, column: str) -> Sample:
 
 
 def _answer(reply: Mapping[str, Any]) -> Sample:
-    """Its text is the prediction. Searches and citations go in `messages`, for the judge to see."""
+    """A reply as a sample. Its searches and citations go in `messages`, for the judge to see."""
     logged = _logged_messages(reply)
     messages = read_chat(logged, no_picture)
     system = present({"system": reply.get("model")})
     said = [each for each in messages if each.role == "assistant"]
     # One reply's text is cut wherever a search or a citation comes, even within a sentence.
     text = ("\n" if len(logged) > 1 else "").join(each.text for each in said if each.text)
-    if error := cut_off(text, _ending(reply)):
+    if error := cut_off(text, _stop_reason(reply)):
         return Sample({"prediction": None} | system, {}, error=error)
     if not any(each.parts or each.tool_calls for each in said):
         return Sample({"prediction": None} | system, {}, error="the reply holds no answer")
     if why_unanswered(messages) or any(each.unread for each in said):
         return Sample({"prediction": logged} | system, {})  # Only some rubrics can grade that.
     steps = {"messages": logged} if messages[1:] or messages[0].citations else {}
-    return Sample({"prediction": text} | steps | system, {})
+    return Sample({"prediction": text, **steps, **system}, {})
 
 
-def _ending(reply: Mapping[str, Any]) -> object:
+def _stop_reason(reply: Mapping[str, Any]) -> object:
     paths = (
         "choices.0.finish_reason",
         "stop_reason",
@@ -100,7 +100,7 @@ def _body(value: Any) -> Any:
 
 
 def _is_reply(value: Any) -> bool:
-    """Only a provider's own shapes count, so that structured output is graded as it is."""
+    """Whether it has a provider's own shape. Any other is structured output, graded as it is."""
     if not isinstance(value, Mapping):
         return False
     reply = Row("", dict(value))

@@ -51,7 +51,8 @@ def read(table: Dataset) -> Dataset | None:
 
 def records_in(document: Json, path: Path) -> list[Any] | None:
     run = document["testRunData"] if isinstance(document.get("testRunData"), dict) else document
-    single, chats = run.get("testCases"), run.get("conversationalTestCases")
+    single = run.get("testCases")
+    chats = run.get("conversationalTestCases")
     if not (isinstance(single, list) and isinstance(chats, list)):
         return None
     shared = {"metricsData": None, **present({"hyperparameters": run.get("hyperparameters")})}

@@ -107,4 +107,5 @@ def _source(id_: str, picture: Json) -> str | None:
 
 def _cannot_be_shown(sample: Sample, why: str) -> None:
     if not sample.error:
-        sample.error, sample.cause = why, Cause.UNSUPPORTED
+        sample.error = why
+        sample.cause = Cause.UNSUPPORTED

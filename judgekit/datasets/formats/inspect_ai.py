@@ -43,19 +43,19 @@ def read(table: Dataset) -> Dataset | None:
             values = present(row.values, _TRANSCRIPT)
             attachments = row.values.get("attachments")
             if attachments and isinstance(attachments, dict):
-                values = _attached(values, attachments, allowance)
+                values = _with_attachments(values, attachments, allowance)
             yield replace(row, values=values)
 
     renamed = {"target": "reference", "output": "prediction"}
     return converted(replace(table, rows=rows), "an Inspect log", _sample, renamed)
 
 
-def _attached(value: Any, attachments: Json, allowance: limits.Allowance) -> Any:
+def _with_attachments(value: Any, attachments: Json, allowance: limits.Allowance) -> Any:
     """Puts back the pictures and long texts that are stored once, and named elsewhere by a hash."""
     if isinstance(value, dict):
-        return {key: _attached(item, attachments, allowance) for key, item in value.items()}
+        return {key: _with_attachments(item, attachments, allowance) for key, item in value.items()}
     if isinstance(value, list):
-        return [_attached(item, attachments, allowance) for item in value]
+        return [_with_attachments(item, attachments, allowance) for item in value]
     if isinstance(value, str) and value.startswith("attachment://"):
         text = attachments.get(value.removeprefix("attachment://"))
         if isinstance(text, str):
@@ -89,13 +89,13 @@ def _answer(row: Row) -> str | None:
     completion: str | None = row.get("output.completion")
     if completion or reply is None:
         return completion or None
-    text = _said(reply)
+    text = _own_text(reply)
     if reply.get("tool_calls") and not text.strip():
         return None
     return text
 
 
-def _said(message: Json) -> str:
+def _own_text(message: Json) -> str:
     """A message's own words, without its calls."""
     return text_of([{"role": "assistant", "content": message.get("content")}])
 
@@ -117,7 +117,7 @@ def _is_mid_step(row: Row, answer: str | None) -> bool:
     """Whether the output is only the remark that went with a call, such as "Let me look."."""
     reply = row.get("output.choices.0.message") or {}
     called = [call.get("function") for call in reply.get("tool_calls") or ()]
-    return bool(called) and "submit" not in called and answer == _said(reply)
+    return bool(called) and "submit" not in called and answer == _own_text(reply)
 
 
 def _question_and_chat(row: Row, answer: str | None) -> tuple[str | None, SampleChat]:
@@ -163,7 +163,8 @@ def _end_of_input(messages: list[Json], given: list[Json]) -> int:
 
 def _scores(scores: Json) -> Iterator[tuple[str, tuple[Any, Any]]]:
     for scorer, score in scores.items():
-        value, explanation = score.get("value"), score.get("explanation")
+        value = score.get("value")
+        explanation = score.get("explanation")
         if isinstance(value, list):
             value = dict(enumerate(value))
         if isinstance(value, dict):

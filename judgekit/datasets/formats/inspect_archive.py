@@ -88,5 +88,5 @@ def _member(archive: Any, name: str, path: Path) -> Row:
 
 
 def _in_number_order(name: str) -> tuple[str, str]:
-    """Samples are stored as they finish, which differs from run to run."""
+    """A key that sorts samples by number. They are stored as they finish, which varies."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

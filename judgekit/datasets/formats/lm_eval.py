@@ -79,7 +79,7 @@ def _with_filters(table: Dataset) -> Iterator[Row]:
 
 
 def _system(row: Row) -> str:
-    """Each filter makes its own answers of the same replies, so it is a system of its own."""
+    """Names the model and the filter, since each filter makes its own answers of the replies."""
     models = [str(value) for key, value in row.values.items() if field_of(key) == "system"]
     return " / ".join([*models, row.get("filter")])
 
@@ -91,8 +91,12 @@ def _scores(row: Row) -> dict[str, tuple[Any, Any]]:
 
 
 def _parsed(row: Row) -> HarnessRow:
-    requests = [_numbered(request) for request in _numbered(row.get("arguments") or [])]
-    replies, target, doc = row.get("filtered_resps"), row.get("target"), row.get("doc")
+    requests = [
+        _arguments_as_list(request) for request in _arguments_as_list(row.get("arguments") or [])
+    ]
+    replies = row.get("filtered_resps")
+    target = row.get("target")
+    doc = row.get("doc")
     if isinstance(target, str):
         target = list_in_cell(target) or target  # A list of targets is saved as its repr.
     scores = _scores(row)
@@ -109,19 +113,19 @@ def _parsed(row: Row) -> HarnessRow:
     if requests and not any(isinstance(argument, dict) for argument in requests[0][1:2]):
         return replace(parsed, answers=False)  # The task only measures a likelihood.
     # Further requests, as SQuAD makes, measure likelihoods beside the answer.
-    prediction = _single(replies[0] if len(requests) > 1 else replies)
+    prediction = _unwrapped(replies[0] if len(requests) > 1 else replies)
     return replace(parsed, prediction=final_number(prediction, parsed))
 
 
-def _numbered(items: Any) -> Any:
-    """Newer releases save a list as an object with the keys `arg_0`, `arg_1` and so on."""
+def _arguments_as_list(items: Any) -> Any:
+    """The items as a list. Newer releases save one as an object, under `arg_0`, `arg_1`, …"""
     if not isinstance(items, dict):
         return items
     return [items[key] for key in sorted(items, key=lambda key: (len(key), key))]
 
 
 def _question(prompt: Any) -> Json:
-    prompt = _single(prompt)
+    prompt = _unwrapped(prompt)
     chat = list_in_cell(prompt) if isinstance(prompt, str) else prompt
     return asked(chat) if chat and is_chat(chat) else {"question": prompt}
 
@@ -153,7 +157,7 @@ def _shared_words(texts: list[str]) -> str:
     return start[: max(start.rfind(" "), start.rfind("\n")) + 1]
 
 
-def _single(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     while isinstance(value, list) and len(value) == 1 and not is_chat(value):
         value = value[0]
     return value

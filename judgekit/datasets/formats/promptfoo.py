@@ -81,7 +81,8 @@ def _systems(table: Dataset) -> dict[Column, str]:
 
 
 def _sample(row: Row, systems: dict[Column, str]) -> Sample:
-    variables, prompt = row.get("vars") or {}, row.get("prompt.raw")
+    variables = row.get("vars") or {}
+    prompt = row.get("prompt.raw")
     chat = list_in_cell(prompt) if isinstance(prompt, str) else None
     fields = {"id": row.get("testIdx")} if "testIdx" in row.values else {}
     fields |= asked(chat) if chat and is_chat(chat) else {"question": prompt}

@@ -72,7 +72,7 @@ def laid_out(
 def converted(
     table: Dataset, name: str, convert: Callable[[Row], Sample], renamed: Mapping[str, str]
 ) -> Dataset:
-    """`renamed` gives the field that each of the tool's own names for one stands for."""
+    """The table with each row converted. `renamed` maps the tool's own names to fields."""
     import numpy as np
 
     fields: Json = {}
@@ -185,7 +185,7 @@ def text_of(messages: Sequence[Any]) -> str:
 
 
 def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
-    """Pictures are only named here. They are checked when a case is made of the row."""
+    """A loader that only lists each picture. They are checked when a case is made of the row."""
 
     def collect(source: Any) -> Image:
         pictures.append(source)
