@@ -23,8 +23,8 @@ _UPDATE = "judgekit"  # The attribute of a report that carries what its test did
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("judgekit", "judged assertions")
 
-    def add(name: str, text: str, ini_type: Any = "string", **how: Any) -> None:
-        group.addoption(f"--judge-{name}", default=None, help=text, **how)
+    def add(name: str, text: str, ini_type: Any = "string", **settings: Any) -> None:
+        group.addoption(f"--judge-{name}", default=None, help=text, **settings)
         parser.addini(f"judge_{name.replace('-', '_')}", text, ini_type)
 
     add(

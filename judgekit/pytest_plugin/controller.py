@@ -106,7 +106,8 @@ class Controller:
         return [*lines, *self._notes, *(f"Error: {error}" for error in self._errors.values())]
 
     def _save(self, path: Path, *, final: bool = False) -> None:
-        module, file = self._modules[path], recording_of(path)
+        module = self._modules[path]
+        file = recording_of(path)
         try:
             # Read again each time, to keep what another run has added meanwhile.
             before = read_recording(file)

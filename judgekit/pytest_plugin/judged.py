@@ -1,5 +1,6 @@
 """One test's judged assertions: grading for them, and noting each for the summary."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,7 +27,9 @@ class JudgedTest:
     def __init__(
         self, item: pytest.Item, open_verdicts: Callable[[], VerdictSource], *, keep_rows: bool
     ) -> None:
-        self._item, self._open_verdicts, self._keep_rows = item, open_verdicts, keep_rows
+        self._item = item
+        self._open_verdicts = open_verdicts
+        self._keep_rows = keep_rows
         self._verdicts: VerdictSource | None = None
         self._assertions: list[Json] = []
         self._sent: set[str] = set()
@@ -39,10 +42,12 @@ class JudgedTest:
         *,
         pairwise: bool | None = False,
     ) -> Rubric:
-        """A relative path is looked for beside the test first. `pairwise` is the kind needed."""
+        """Loads a rubric, looking beside the test first. `pairwise` is the kind that is needed."""
         if isinstance(choice, str | Path) and choice not in builtin_names():
             beside = self._item.path.parent / choice
-            choice = beside if beside.suffix == ".j2" and beside.is_file() else choice
+            # Unlike Path.is_file, this does not raise on a name as long as a rubric's text.
+            if beside.suffix == ".j2" and os.path.isfile(beside):  # noqa: PTH113
+                choice = beside
         rubric = load_rubric(choice, criteria)
         if pairwise not in (None, rubric.pairwise):
             does, use = ("grades one answer", "score") if pairwise else ("compares two", "better")
@@ -60,7 +65,7 @@ class JudgedTest:
         """Grade the cases, decide, and take note of it for the summary."""
         self._verdicts = self._verdicts or self._open_verdicts()
         graded = self._verdicts.get(rubric, JudgeSetup.of(self._item, rubric, judge), cases)
-        outcome = self._missed(graded, cases) if graded.missing else decide(graded.verdicts)
+        outcome = self._not_recorded(graded, cases) if graded.missing else decide(graded.verdicts)
         source = aligned({"judge": f"{graded.judge}, on {rubric.name} ({rubric.scale})"})
         details = "\n".join(filter(None, [source, outcome.details]))
         outcome = replace(outcome, details=without_secrets(details))
@@ -71,7 +76,8 @@ class JudgedTest:
         used = dict(self._verdicts.used) if self._verdicts else {}
         entries = {key: entry for key, entry in used.items() if key not in self._sent}
         self._sent.update(entries)
-        assertions, self._assertions = self._assertions, []
+        assertions = self._assertions
+        self._assertions = []
         superseded = sorted(self._verdicts.superseded) if self._verdicts else []
         return {"entries": entries, "assertions": assertions, "superseded": superseded}
 
@@ -101,24 +107,21 @@ class JudgedTest:
             if value is not None
         ]
         verdicts = graded.verdicts
-        rows = [
-            {
-                "id": case.id,
-                "grade": grade_of(verdict),
-                **brief_texts(case),
-                "reason": reason_of(verdict),
-            }
-            for case, verdict in zip(cases, verdicts if self._keep_rows else (), strict=False)
-        ]
+        rows = list(map(_report_row, cases, verdicts)) if self._keep_rows else []
         self._assertions.append(
-            facts
-            | {"passed": outcome.passed, "message": outcome.message, "free": graded.free}
-            | {"older": graded.older}
-            | {"unscored": sum(verdict.failed for verdict in verdicts), "rows": rows}
-            | {"warnings": sorted({text for verdict in verdicts for text in verdict.warnings})}
+            {
+                **facts,
+                "passed": outcome.passed,
+                "message": outcome.message,
+                "free": graded.free,
+                "older": graded.older,
+                "unscored": sum(verdict.failed for verdict in verdicts),
+                "rows": rows,
+                "warnings": sorted({text for verdict in verdicts for text in verdict.warnings}),
+            }
         )
 
-    def _missed(self, graded: Judgements, cases: Sequence[Case]) -> Outcome:
+    def _not_recorded(self, graded: Judgements, cases: Sequence[Case]) -> Outcome:
         assert self._verdicts is not None
         near = map(graded.missing[0].changes_from, self._verdicts.own)
         changed = min(filter(None, near), key=len, default=None)
@@ -126,13 +129,14 @@ class JudgedTest:
         message = (
             f"Not recorded, and --judge-record=none asks no judge "
             f"({counted(len(graded.missing), 'verdict')} missing{why}). Record with:\n"
-            f"  {self._command()}"
+            f"  {self._recording_command()}"
         )
         details = aligned(brief_texts(cases[0])) if len(cases) == 1 else ""
         return Outcome("not recorded", message, details=details)
 
-    def _command(self) -> str:
-        config, item = self._item.config, self._item
+    def _recording_command(self) -> str:
+        item = self._item
+        config = item.config
         module = item.path
         with suppress(ValueError):
             module = module.relative_to(config.invocation_params.dir)
@@ -146,8 +150,15 @@ class JudgedTest:
         return without_secrets(shlex.join(words))
 
 
+def _report_row(case: Case, verdict: Verdict) -> Json:
+    texts = brief_texts(case)
+    return {"id": case.id, "grade": grade_of(verdict), **texts, "reason": reason_of(verdict)}
+
+
 def name_in_module(item: pytest.Item) -> str:
     """The test's name within its module. Unlike a node id, no root folder or plugin changes it."""
     chain = item.listchain()
     files = [index for index, node in enumerate(chain) if isinstance(node, pytest.File)]
-    return "::".join(node.name for node in chain[files[-1] + 1 if files else -1 :])
+    if not files:
+        return item.name
+    return "::".join(node.name for node in chain[files[-1] + 1 :])

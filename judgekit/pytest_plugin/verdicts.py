@@ -30,6 +30,10 @@ _OPTIONS, _SETTINGS = (
 )
 _STOPS_IN_A_ROW = 3
 _TEXT_RECORDED = 200
+_RECORDED_FIELDS = (
+    *("value", "label", "reason", "name", "kind"),
+    *("start", "end", "evidence", "cause", "served_model"),
+)
 _AS_TEXT = "as text"
 """Marks a verdict whose judge was shown messages as an earlier release read them."""
 
@@ -45,17 +49,17 @@ class JudgeSetup:
     def of(
         cls, item: pytest.Item, rubric: Rubric, judge: JudgeChoice | None = None
     ) -> "JudgeSetup":
-        given = _marked(item)
+        given = _marker_settings(item)
         if judge is not None and "model" in given:
-            given = _among(given, _SETTINGS)
+            given = _only(given, _SETTINGS)
         own = given.get("model") if judge is None else judge
         suites = option(item.config, "model") or default_judge()
         named = suites if own is None else own
         if judge is not None and suites and "=" not in (given.get("api_key_env") or "="):
             del given["api_key_env"]  # It is the key of the suite's judge, not of this one.
-        options = JudgeOptions(judge=named or own, **_among(given, _OPTIONS))
+        options = JudgeOptions(judge=named or own, **_only(given, _OPTIONS))
         options = with_own_code(options)
-        settings = CallOptions(progress=False, **_among(given, _SETTINGS))
+        settings = CallOptions(progress=False, **_only(given, _SETTINGS))
 
         runtime = Runtime(replace(settings, cache=False))
         portable = replace(
@@ -71,7 +75,7 @@ class JudgeSetup:
         return cls(options, settings, as_recorded)
 
 
-def _marked(item: pytest.Item) -> dict[str, Any]:
+def _marker_settings(item: pytest.Item) -> dict[str, Any]:
     """What the markers say, the closest one last. `model` is their positional argument."""
     given: dict[str, Any] = {}
     for marker in reversed(list(item.iter_markers("judge"))):
@@ -80,14 +84,14 @@ def _marked(item: pytest.Item) -> dict[str, Any]:
         )
         if marker.args or "model" in marker.kwargs:
             # An outer marker's settings were for another judge.
-            given = _among(given, _SETTINGS)
+            given = _only(given, _SETTINGS)
         if marker.args:
             given["model"] = marker.args[0] if len(marker.args) == 1 else list(marker.args)
         given |= marker.kwargs
     return given
 
 
-def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+def _only(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
 
 
@@ -133,10 +137,12 @@ class Outages:
 
 
 class VerdictSource:
-    """`own` is what this test recorded before, and `others` what its whole module did."""
+    """Replays or asks for one test's verdicts. It recorded `own`, and its whole module `others`."""
 
     def __init__(self, mode: str, own: Entries, others: Entries, outages: Outages) -> None:
-        self._mode, self._others, self._outages = mode, others, outages
+        self._mode = mode
+        self._others = others
+        self._outages = outages
         self.own = own
         self.used: Entries = {}
         self.superseded: set[str] = set()
@@ -161,7 +167,8 @@ class VerdictSource:
                 graded.replayed += 1
                 recorded = entry.get("revisions", {})
                 revised = any(recorded.get(k, 1) < n for k, n in grading.revisions.items())
-                graded.older += revised or entry.get("messages") == _AS_TEXT
+                if revised or entry.get("messages") == _AS_TEXT:
+                    graded.older += 1
         wanted = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
         if wanted and self._mode == "none":
             return replace(graded, missing=list(wanted))
@@ -169,13 +176,17 @@ class VerdictSource:
         for (key, case), verdict in zip(wanted.items(), self._ask(grading, wanted), strict=True):
             known[key] = verdict
             graded.usage += verdict.usage
-            graded.paid += bool(verdict.usage.calls)
+            if verdict.usage.calls:
+                graded.paid += 1
+            elif not verdict.failed:
+                graded.free += 1
             if not verdict.failed:
-                graded.free += not verdict.usage.calls
-                names: Json = {"judge": graded.judge, "rubric": rubric.name}
-                names |= {"revisions": grading.revisions} if grading.revisions else {}
-                texts = brief_texts(case, _TEXT_RECORDED)
-                self.used[str(key)] = without_secrets(names | texts | {"verdict": _kept(verdict)})
+                new: Json = {"judge": graded.judge, "rubric": rubric.name}
+                if grading.revisions:
+                    new["revisions"] = grading.revisions
+                new |= brief_texts(case, _TEXT_RECORDED)
+                new["verdict"] = _as_recorded(verdict)
+                self.used[str(key)] = without_secrets(new)
         graded.usage = grading.runtime.total_usage(graded.usage)
         graded.verdicts = _by_one_model([known[key] for key in keys])
         return graded
@@ -192,12 +203,13 @@ class VerdictSource:
             )
             if not (entry := self._recorded(former, rubric)):
                 return None
+            marked = entry | {"messages": _AS_TEXT}
             if self._mode == "none":
                 self.used[former] = entry
-            entry = entry | {"messages": _AS_TEXT}
-            if self._mode != "none":
-                self.used[str(key)] = entry
+            else:
+                self.used[str(key)] = marked
                 self.superseded.add(former)
+            return marked
         return entry
 
     def _recorded(self, key: str, rubric: Rubric) -> Json | None:
@@ -211,7 +223,8 @@ class VerdictSource:
     def _ask(self, grading: Grading, wanted: dict[RecordingKey, Case]) -> list[Verdict]:
         if not wanted:
             return []
-        runtime, judge = grading.runtime, grading.judge.fingerprint
+        runtime = grading.runtime
+        judge = grading.judge.fingerprint
         if cause := self._outages.cause(judge):
             return [Verdict(error=f"not asked, as it keeps failing: {cause}")] * len(wanted)
         if self._mode == "all":
@@ -230,7 +243,7 @@ class VerdictSource:
 
 
 def _by_one_model(verdicts: list[Verdict]) -> list[Verdict]:
-    """Failures in their place, if recorded verdicts and new ones are from different models."""
+    """The verdicts, or a failure for each if recorded and new ones are from different models."""
     named = [verdict for verdict in verdicts if verdict.served_model]
     for other in named:
         if not served_alike(named[0].served_models, other.served_models):
@@ -242,14 +255,10 @@ def _by_one_model(verdicts: list[Verdict]) -> list[Verdict]:
     return verdicts
 
 
-def _kept(verdict: Verdict) -> Json:
-    """What a failure message needs. Votes are left out, as a juror's name holds its endpoint."""
-    data: Json = {
-        name: getattr(verdict, name) for name in ("value", "label", "reason", "name", "kind")
-    }
-    data |= {name: getattr(verdict, name) for name in ("start", "end", "evidence", "cause")}
-    data["served_model"] = verdict.served_model
+def _as_recorded(verdict: Verdict) -> Json:
+    """The verdict as a recording holds it. It has no votes: a juror's name holds its endpoint."""
+    data: Json = {name: getattr(verdict, name) for name in _RECORDED_FIELDS}
     orders = (replace(order, reason=None, parts=()) for order in verdict.orders)
-    data["parts"] = [_kept(part) for part in (*orders, *verdict.details)]
+    data["parts"] = [_as_recorded(part) for part in (*orders, *verdict.details)]
     data["warnings"] = list(verdict.warnings)
     return {name: value for name, value in data.items() if value or value == 0}
