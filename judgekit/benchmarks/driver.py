@@ -15,6 +15,14 @@ from judgekit.models import Runtime, gather_all
 from judgekit.models.served import ModelRole
 from judgekit.reports import counted
 
+# This serves stored runs. Their folders and grading stages are named by hashes that were first
+# made without these options, so each is hashed only when it is set. Otherwise the same command
+# would miss its run, and pay again.
+_HASHED_ONLY_IF_SET = {
+    "every benchmark": ("model_params", "memory_model", "image_tokens", "ties"),
+    "mmrc": ("memory", "top_k", "embedder"),
+}
+
 
 class _Work(NamedTuple):
     unit: Unit
@@ -54,25 +62,28 @@ class _Job:
 
 class Driver:
     def __init__(self, name: str, benchmark: Benchmark[Any], setup: Setup[Any], model: str) -> None:
-        self._benchmark, self._setup = benchmark, setup
+        self._benchmark = benchmark
+        self._setup = setup
         self._job = _Job(benchmark, setup.runtime, bool(setup.gradings))
         chosen = setup.options
         self._defaults = {each.name: name_of(each.default) for each in declared(type(chosen))}
-        self._options = {
+        self._options = {option: name_of(getattr(chosen, option)) for option in self._defaults}
+        optional = _HASHED_ONLY_IF_SET["every benchmark"] + _HASHED_ONLY_IF_SET.get(name, ())
+        hashed = {
             option: value
-            for option, default in self._defaults.items()
-            if (value := name_of(getattr(chosen, option))) != default or option not in chosen.ADDED
+            for option, value in self._options.items()
+            if option not in optional or value != self._defaults[option]
         }
         free = (*chosen.SELECTING, *chosen.GRADING)
         self.spec: Json = {
             "benchmark": name,
             "model": model,
-            **{option: value for option, value in self._options.items() if option not in free},
+            **{option: value for option, value in hashed.items() if option not in free},
             "prompts": digest([prompt.identity for prompt in benchmark.prompts])[:16],
         }
-        self._grading_options = {o: self._options[o] for o in chosen.GRADING if o in self._options}
+        grading_options = {option: hashed[option] for option in chosen.GRADING if option in hashed}
         judges = [[each.judge.fingerprint, each.rubric.identity] for each in setup.gradings]
-        self._stage = digest(judges, self._grading_options)[:16] if judges else None
+        self._stage = digest(judges, grading_options)[:16] if judges else None
         self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
         self.n = sum(len(items) for _, items, _ in self._units)
         if not self.n:
@@ -86,11 +97,13 @@ class Driver:
 
     def check(self, store: RunStore) -> None:
         """Refuse to mix answers that were made in different ways."""
-        stored, known = store.fact("spec") or self.spec, store.fingerprints()
+        stored = store.fact("spec") or self.spec
+        known = store.fingerprints()
         advice = "Use the same setting to resume it, or another --run folder."
-        for name in (*self.spec, *self._setup.options.ADDED):
-            # An option that a later release adds starts at the value that keeps the old behaviour.
-            before, value = (it.get(name, self._defaults.get(name)) for it in (stored, self.spec))
+        for name in (*self.spec, *stored):
+            default = self._defaults.get(name)  # What a spec that lacks the option had.
+            before = stored.get(name, default)
+            value = self.spec.get(name, default)
             if known and before != value:
                 raise UsageError(
                     f"The run {store.folder} was made with {name} = {excerpt(before, 120)}, "
@@ -120,7 +133,8 @@ class Driver:
         store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
         store.set_fact("latest", self._stage)
         if self._stage:
-            grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
+            options = {name: self._options[name] for name in self._setup.options.GRADING}
+            grading = {"judge": self._setup.gradings[0].name, "options": options}
             store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
         self._keep_to_served_models(store)
         return await self._execute(store, save=True)

@@ -13,13 +13,12 @@ class BenchmarkOptions(Options):
     """A benchmark's settings. Each is also a key of a recipe.
 
     A stored run refuses a change to any field, except those in `SELECTING`, which choose the
-    items, and those in `GRADING`, which only affect grading. A field that is added after a
-    release goes in `ADDED`, and is stored only when it is set, so that earlier runs still match.
+    items, and those in `GRADING`, which only affect grading. An option that a stored run lacks
+    had its default, so a new one must default to the old behaviour.
     """
 
     SELECTING: ClassVar[tuple[str, ...]] = ()
     GRADING: ClassVar[tuple[str, ...]] = ()
-    ADDED: ClassVar[tuple[str, ...]] = ("model_params",)
 
     system_prompt: Annotated[str | None, "An instruction for the model under test."] = None
     model_temperature: Annotated[Amount | None, "The tested model's temperature."] = None

@@ -17,7 +17,6 @@ class ConvBenchOptions(BenchmarkOptions):
         "turn_judgements",
         "ties",
     )
-    ADDED = (*BenchmarkOptions.ADDED, "ties")
 
     setting: Annotated[
         tuple[Literal["normal", "perfect-perception", "perfect-reasoning", "single-turn"], ...],

@@ -11,7 +11,6 @@ from judgekit.core.options import Count
 class MemGalleryOptions(RecallOptions):
     SELECTING = ("scenario", "subtask")
     GRADING = ("refusal_judge",)
-    ADDED = (*RecallOptions.ADDED, "image_tokens")
 
     images: Annotated[
         Literal["auto", "captions", "pixels", "captions-only"],

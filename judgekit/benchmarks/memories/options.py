@@ -29,8 +29,6 @@ MEMORIES = {
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryOptions(BenchmarkOptions):
-    ADDED = (*BenchmarkOptions.ADDED, "memory_model")
-
     memory: Annotated[str | object, f"{', '.join(MEMORIES)}, or your class as module:Name."] = (
         "full"
     )

@@ -10,7 +10,6 @@ from judgekit.benchmarks.memories.options import MemoryOptions
 class MMRCOptions(MemoryOptions):
     SELECTING = ("ability", "column", "skip_missing_images")
     GRADING = ("refusal_judge",)
-    ADDED = (*MemoryOptions.ADDED, "memory", "top_k", "embedder")
 
     replay: Annotated[
         Literal["recorded", "generated"],
