@@ -12,6 +12,7 @@ from judgekit.core.errors import UsageError
 from judgekit.core.types import Usage
 from judgekit.models import Runtime
 from judgekit.models.pricing import Pricing
+from judgekit.reports import counted
 
 ASK_ABOVE = 20
 """Dollars."""
@@ -39,7 +40,7 @@ async def require_consent(runtime: Runtime, estimate: Usage) -> None:
     if not estimate.calls:
         return
     cost = estimate.known_cost
-    calls = f"{estimate.calls:,} call{'' if estimate.calls == 1 else 's'}"
+    calls = counted(estimate.calls, "call")
     if cost <= ASK_ABOVE or runtime.options.max_cost is not None:
         if runtime.options.progress:
             price = "unknown" if estimate.cost is None else f"${cost:,.2f}"

@@ -9,14 +9,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
-from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.core.errors import ProviderError, RunStopped, UsageError, excerpt
 from judgekit.core.options import CallOptions
 from judgekit.core.types import Cause, Json, Usage
 from judgekit.core.types.verdict import NO_USAGE
 from judgekit.models.charges import Charge, read_counts
-from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.faults import Fault, FaultKind, known_secrets, redact, secrets_sent
 from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_for
 from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
@@ -376,21 +375,27 @@ class Endpoint:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        query = parse_qsl(urlsplit(self._spec.api_base or "").query)
-        in_url = [value for name, value in query if "version" not in name]
-        # A server may quote a header's token without the word before it, such as Bearer.
-        in_headers = [
-            part for _, value in self._spec.headers for part in (value, *value.split()[1:])
-        ]
-        return known_secrets(self._spec.api_key(), *in_url, *in_headers)
+        sent = secrets_sent(self._spec.api_base or "", (value for _, value in self._spec.headers))
+        return known_secrets(self._spec.api_key(), *sent)
 
 
 class DryRunEndpoint(Endpoint):
-    """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate."""
+    """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate.
+
+    The keys in `paid_for` count as cached, since a batch has bought their replies already.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler, paid_for: set[str]
+    ) -> None:
+        super().__init__(spec, options, scheduler)
+        self._paid_for = paid_for
 
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[None, Reply]:
         text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
+        if key in self._paid_for:
+            return None, Reply(text, Usage(cached=1), placeholder=True)
         usage = self._pricing.estimate(request, batched=request.batched)
         return None, Reply(text, usage, placeholder=True)

@@ -5,8 +5,9 @@ import math
 import os
 import re
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from enum import Enum, auto
+from urllib.parse import parse_qsl, urlsplit
 
 
 class FaultKind(Enum):
@@ -139,6 +140,14 @@ def known_secrets(*keys: str | None) -> list[str]:
         if name.endswith("API_KEY") or (_SECRET_NAME.search(name) and len(value) >= 20)
     ]
     return [key for key in (*keys, *found) if key and len(key) >= (16 if key.isalpha() else 6)]
+
+
+def secrets_sent(url: str, header_values: Iterable[str]) -> list[str]:
+    """What may be secret in a request's URL and headers."""
+    secrets = [value for name, value in parse_qsl(urlsplit(url).query) if "version" not in name]
+    for value in header_values:
+        secrets += [value, *value.split()[1:]]  # A server may quote a token without "Bearer".
+    return secrets
 
 
 def redact(text: str, secrets: list[str]) -> str:

@@ -56,7 +56,7 @@ class Model:
         self._temperature = default_temperature if spec.temperature is None else spec.temperature
         sampling = [float(self._temperature), spec.max_tokens, spec.image_side]
         if spec.params:  # Only if given, so that what was stored without any still matches.
-            sampling.append(json.loads(spec.params))
+            sampling.append(spec.parsed_params())
         self.fingerprint = digest(spec.model, spec.api_base, sampling)[:16]
         # Not in the fingerprint, so that recordings replay where the variable is not set.
         self._variables = spec.endpoint_variables()

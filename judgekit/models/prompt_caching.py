@@ -1,6 +1,5 @@
 """Marking the shared start of a prompt, which the provider then keeps and charges less for."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -25,7 +24,7 @@ def needs_explicit_caching(spec: ModelSpec) -> bool:
 
     A user who gives the setting has chosen for themselves.
     """
-    listed, params = listing(spec.model), json.loads(spec.params or "{}")
+    listed, params = listing(spec.model), spec.parsed_params()
     if OPENAI_SETTING in params or OPENAI_SETTING in params.get("extra_body", {}):
         return False
     from_openai = listed.provider in ("openai", "azure", "azure_ai") and "claude" not in spec.model

@@ -5,7 +5,6 @@ once. instructor shapes the rest: requests for endpoints that do not, and asking
 unreadable reply. It is given no `context`, with which it would render users' text as a template.
 """
 
-import json
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -138,7 +137,7 @@ class RequestFormat:
             self._start_from(attempt.mode, schema.fingerprint)
             return True
         if not self.accepted:
-            for name in json.loads(self.spec.params or "{}"):
+            for name in self.spec.parsed_params():
                 if re.search(rf"\b{re.escape(name.lower())}\b", said):
                     raise self._not_accepted(f"the param {name}", complaint)
         return self._try_plainer(attempt)

@@ -12,15 +12,13 @@ from judgekit.core.errors import RunStopped, UsageError
 from judgekit.core.options import CallOptions
 from judgekit.core.resources import user_path
 from judgekit.core.types import Message, Usage
-from judgekit.models.batches.dry_run import BatchDryRunEndpoint
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
-from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache, CacheEntry, KeyLocks, LocalKeyLocks
-from judgekit.models.endpoint import Endpoint
+from judgekit.models.endpoint import DryRunEndpoint, Endpoint
 from judgekit.models.listing import listing, retirement
-from judgekit.models.scheduler import Scheduler
+from judgekit.models.scheduler import LocalScheduler, Scheduler
 from judgekit.models.served import ServedModels
 from judgekit.models.services import service_of
 from judgekit.models.spec import ModelSpec
@@ -47,7 +45,7 @@ class Runtime:
             self.cache, wait=0 if self.options.batch else self.options.timeout
         )
         self.served = ServedModels(self.cache)
-        self._local = BatchScheduler(self.options)
+        self._local = LocalScheduler(self.options)
         self.scheduler: Scheduler = self._local
         self.user_code = asyncio.Semaphore(self.options.concurrency)
         """Held around calls to the user's functions and judges, which no rate limiter sees."""
@@ -130,7 +128,7 @@ class Runtime:
         if self.dry_run:
             if self._folder:
                 paid_for |= self._folder.answered()
-            return BatchDryRunEndpoint(spec, self.options, self.scheduler, paid_for)
+            return DryRunEndpoint(spec, self.options, self.scheduler, paid_for)
         if is_batched and self._folder:
             from judgekit.models.batches.folder_endpoint import FolderEndpoint
 
@@ -220,7 +218,7 @@ class Runtime:
                 await endpoint.close()
             if self._folder and (error is None or isinstance(error, RunStopped)):
                 self._folder.finish(self.cache.get)
-            await self._local.end_round()
+            self._local.end_round()
             if not (self.dry_run or self._folder):
                 await self._delete_ended_batches()
         finally:

@@ -24,6 +24,10 @@ _LONGEST_GUESS = 16.0
 _MOST_OVERSPEND = 0.1
 
 
+class RepliesAwaited(RunStopped):
+    """A request was written to the batch folder, and its row cannot go on without the reply."""
+
+
 class CostRange(NamedTuple):
     """The dollars that a request should cost, and the most that its token limit lets it."""
 
@@ -100,6 +104,9 @@ class LocalScheduler:
         self.listeners: list[Callable[[], None]] = []
         self.paid = Usage()
         self.stopped: RunStopped | None = None
+        self._awaited: RepliesAwaited | None = None
+        self.short_of_money = 0
+        """How many calls wait for others to end, because the spending cap has no room for them."""
 
     async def acquire(self, model: str, estimate: CostRange, rest: float) -> CostRange:
         if rest:
@@ -121,7 +128,11 @@ class LocalScheduler:
                 return reserved
             if self._budget.in_flight:  # What they really cost may leave enough for this one.
                 self._released.clear()
-                await self._released.wait()
+                self.short_of_money += 1
+                try:
+                    await self._released.wait()
+                finally:
+                    self.short_of_money -= 1
             else:
                 await self.stop(self._budget.exhausted())
 
@@ -175,6 +186,17 @@ class LocalScheduler:
             raise copy.copy(self.stopped)
 
     async def stop(self, error: RunStopped) -> None:
+        """Awaited replies stop the run only at `end_round`, so that every row gets its turn."""
+        if isinstance(error, RepliesAwaited):
+            self._awaited = error
+        else:
+            self._stop_now(error)
+
+    def end_round(self) -> None:
+        if self._awaited:
+            self._stop_now(self._awaited)
+
+    def _stop_now(self, error: RunStopped) -> None:
         self.stopped = self.stopped or error
         self._released.set()
         self._ended.set()

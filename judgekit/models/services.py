@@ -1,6 +1,5 @@
 """The services that judgekit can reach without litellm: their addresses and their keys."""
 
-import json
 import os
 import sys
 from dataclasses import dataclass
@@ -55,7 +54,7 @@ class Service:
 
 def request_fields(spec: ModelSpec, model: str) -> Json:
     """The fields that every request has. `model` is the name that the service knows."""
-    params: Json = json.loads(spec.params or "{}")
+    params = spec.parsed_params()
     return {"model": model, **params.pop("extra_body", {}), **params}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from judgekit.core.errors import UsageError
-from judgekit.core.types import to_json
+from judgekit.core.types import Json, to_json
 from judgekit.models.listing import RECOMMENDED, listing
 
 ENDPOINT_KEY_VARIABLE = "JUDGEKIT_API_KEY"
@@ -118,10 +118,14 @@ class ModelSpec:
         """Whether it is an OpenAI-style endpoint of the user's, which needs no translation."""
         return self.api_base is not None and self.model.startswith(_SELF_HOSTED)
 
+    def parsed_params(self) -> Json:
+        """`params` as a new dictionary, which the caller may change."""
+        return dict(json.loads(self.params or "{}"))
+
     @property
     def will_reason(self) -> bool:
         """Whether, by litellm's table and these params, it reasons before it replies."""
-        listed, params = listing(self.model), json.loads(self.params or "{}")
+        listed, params = listing(self.model), self.parsed_params()
         effort = params.get("reasoning_effort", listed.default_effort)
         if isinstance(thinking := params.get("thinking"), dict):  # Anthropic's own setting.
             return thinking.get("type") != "disabled"

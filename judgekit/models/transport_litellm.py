@@ -131,7 +131,7 @@ async def _call_responses(arguments: Json) -> Json:
 
 
 def _chat_arguments(spec: ModelSpec) -> Json:
-    params: Json = json.loads(spec.params or "{}")
+    params = spec.parsed_params()
     provider, _, name = spec.model.partition("/")
     if spec.self_hosted:  # As they are: litellm refuses settings for a model that it does not know.
         return {"extra_body": params} if params else {}

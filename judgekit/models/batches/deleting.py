@@ -12,13 +12,13 @@ from judgekit.models.faults import Fault
 from judgekit.models.services import Service
 from judgekit.models.spec import ModelSpec
 
-_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _log = logging.getLogger("judgekit")
 
 
 async def delete(service: BatchService, pending: PendingBatch, folder: PendingFolder) -> str | None:
     """Try once. Returns what stood in the way, in which case the record stays for another try."""
-    seconds = _SECONDS
+    seconds = TIMEOUT_SECONDS
     if pending.responses is None:  # What it had finished is downloaded first.
         seconds += pending.size // LINES_A_SECOND
     try:

@@ -11,14 +11,13 @@ from judgekit.core.types import Json, Message
 from judgekit.models.batches.client import USE_A_FOLDER
 from judgekit.models.batches.lines import are_few, line_id
 from judgekit.models.batches.queue import BatchQueue
-from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.replies import CallFailed, Reply
 from judgekit.models.requests import Attempt, Request
-from judgekit.models.scheduler import RequestResult
+from judgekit.models.scheduler import LocalScheduler, RequestResult
 from judgekit.models.services import Service
 
 T = TypeVar("T")
@@ -33,7 +32,7 @@ class BatchEndpoint(Endpoint):
         self,
         service: Service,
         options: CallOptions,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
         cache: Cache,
         units: WaitingUnits,
     ) -> None:

@@ -14,12 +14,11 @@ from judgekit.core.options import CallOptions
 from judgekit.core.types import Json
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.lines import LineResult, commonest_reason, line_id
-from judgekit.models.batches.scheduler import BatchScheduler, RepliesAwaited
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind, known_secrets
 from judgekit.models.replies import Reply
 from judgekit.models.requests import MODES, Request, chat_messages
-from judgekit.models.scheduler import RequestResult
+from judgekit.models.scheduler import LocalScheduler, RepliesAwaited, RequestResult
 from judgekit.models.services import request_fields, service_of
 from judgekit.models.spec import ModelSpec
 
@@ -35,7 +34,7 @@ class FolderEndpoint(Endpoint):
         self,
         spec: ModelSpec,
         options: CallOptions,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
         folder: BatchFolder,
         submitted: set[str],
     ) -> None:

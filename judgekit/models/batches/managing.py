@@ -5,14 +5,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from judgekit.core.errors import UsageError
-from judgekit.models.batches.deleting import delete
+from judgekit.models.batches.deleting import TIMEOUT_SECONDS, delete
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
 from judgekit.models.batches.services import BatchService, Gone
 from judgekit.models.faults import Fault
 from judgekit.models.services import service_of
 from judgekit.models.spec import ModelSpec
-
-_SECONDS = 30
 
 Headers = Mapping[str, str] | None
 
@@ -24,7 +22,7 @@ async def describe(pending: PendingBatch, headers: Headers) -> str:
     if not pending.certain:
         return "submitted, but its id did not come back"
     try:
-        async with _connected(pending, headers) as service, asyncio.timeout(_SECONDS):
+        async with _connected(pending, headers) as service, asyncio.timeout(TIMEOUT_SECONDS):
             status = await service.status(pending.ids[0])
     except UsageError as error:
         return f"unknown: {error}"
@@ -35,7 +33,7 @@ async def cancel(pending: PendingBatch, folder: PendingFolder, headers: Headers)
     """Returns what became of it. Its record stays while it may hold paid replies."""
     outcome = "It has ended already."
     if pending.responses is None:
-        async with _connected(pending, headers) as service, asyncio.timeout(_SECONDS):
+        async with _connected(pending, headers) as service, asyncio.timeout(TIMEOUT_SECONDS):
             outcome = await _stop(service, pending)
     pending.cancelled = True
     folder.save(pending)

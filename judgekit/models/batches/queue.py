@@ -18,10 +18,10 @@ from judgekit.models.batches.client import BatchClient, NotTaken, Pace
 from judgekit.models.batches.following import BatchFollower, Unanswered
 from judgekit.models.batches.lines import cache_key
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
-from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache
 from judgekit.models.replies import BeginAgain
+from judgekit.models.scheduler import LocalScheduler
 from judgekit.models.services import Service
 
 TICK = 0.1
@@ -46,7 +46,7 @@ class BatchQueue:
         cache: Cache,
         options: CallOptions,
         units: WaitingUnits,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
     ) -> None:
         assert cache.path is not None
         self._folder = PendingFolder(cache.path)
@@ -158,7 +158,7 @@ class BatchQueue:
         if len(self._unsent) >= self._most_lines:
             return True
         # A call that waits for money gets none until these lines are settled.
-        return is_quiet and (self._units.all_waiting or self._scheduler.short_of_money)
+        return is_quiet and (self._units.all_waiting or self._scheduler.short_of_money > 0)
 
     async def _send_some(self) -> None:
         self._look_for_pending()

@@ -8,14 +8,13 @@ from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from typing import ClassVar, Literal, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
 
 from aiohttp import FormData
 
 from judgekit.core.types import Json, to_json
 from judgekit.models.batches.lines import ROUTE, LineResult, failure, read_result, request_line
 from judgekit.models.batches.pending import RESULTS_LAST, PendingBatch
-from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.faults import Fault, FaultKind, known_secrets, redact, secrets_sent
 from judgekit.models.http import HttpClient, as_object
 from judgekit.models.services import Service
 
@@ -71,11 +70,9 @@ class BatchService(ABC):
 
     def quote(self, said: object) -> str:
         """The provider's words as they may be shown: short, on one line and with no secret."""
-        query = parse_qsl(urlsplit(self.service.url).query)
-        secrets = [value for name, value in query if "version" not in name]
-        for name, value in self.service.headers().items():
-            if name != "Anthropic-Version":
-                secrets += [value, *value.split()[1:]]  # It may be quoted without "Bearer".
+        headers = self.service.headers()
+        headers.pop("Anthropic-Version", None)
+        secrets = secrets_sent(self.service.url, headers.values())
         return " ".join(redact(str(said), known_secrets(*secrets)).split())[:400].rstrip(".")
 
     async def check(self) -> None:
