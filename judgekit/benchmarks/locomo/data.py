@@ -152,9 +152,7 @@ def read_key_errors(path: Path, scenarios: Mapping[str, Scenario]) -> tuple[list
 
 def answer_tables(path: Path, scenarios: Mapping[str, Scenario]) -> list[Dataset]:
     """A table of answers, or the rows under `detailed_results` in a file of the audit's."""
-    if not (path.is_file() and path.suffix.lower() == ".json"):
-        return list(prediction_tables(path, scenarios))
-    document = read_json(path)
+    document = read_json(path) if path.is_file() and path.suffix.lower() == ".json" else None
     if not isinstance(document, dict) or "detailed_results" not in document:
         return list(prediction_tables(path, scenarios))
     results = CheckedFields(document["detailed_results"], f"{path}, detailed_results")

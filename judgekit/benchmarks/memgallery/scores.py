@@ -68,14 +68,10 @@ def _own_scores(row: RecallRow, *, judged: bool) -> dict[str, float]:
     return scores
 
 
-def figure(rows: Sequence[RecallRow], name: str) -> Figure:
-    if name == "conflict_accuracy":
-        return _balanced(mean_figure(rows, "conflict_yes"), mean_figure(rows, "conflict_no"))
-    return mean_figure(rows, name)
-
-
 def all_figures(rows: Sequence[RecallRow]) -> dict[str, Figure]:
-    return {name: figure(rows, name) for name in (*METRICS, *(f"{n}_upstream" for n in UPSTREAM))}
+    names = (*METRICS, *(f"{name}_upstream" for name in UPSTREAM))
+    conflicts = _balanced(mean_figure(rows, "conflict_yes"), mean_figure(rows, "conflict_no"))
+    return {name: mean_figure(rows, name) for name in names} | {"conflict_accuracy": conflicts}
 
 
 def _balanced(yes: Figure, no: Figure) -> Figure:

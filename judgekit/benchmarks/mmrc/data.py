@@ -206,14 +206,10 @@ def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]
                 _append_utterance(history, utterance)
     if not any(utterance.role == "user" for utterance in history):
         raise DataError("its turns hold no message from the user.")
-    ids = Counter(picture.id for utterance in history for picture in utterance.pictures)
-    for picture in (picture for utterance in history for picture in utterance.pictures):
-        if ids[picture.id] > 1 and any(
-            other.id == picture.id and other.source != picture.source
-            for utterance in history
-            for other in utterance.pictures
-        ):
-            raise DataError(f"two different pictures have the id {excerpt(picture.id)}.")
+    pictures = dict.fromkeys((p.id, p.source) for each in history for p in each.pictures)
+    for name, sources in Counter(name for name, _ in pictures).items():
+        if sources > 1:
+            raise DataError(f"two different pictures have the id {excerpt(name)}.")
     return tuple(history)
 
 
@@ -343,16 +339,10 @@ def _split_row(values: dict[str, Any], mapping: FieldMapping) -> tuple[str | Non
         raise DataError(f"it is in format {values['format']}, not {FORMAT}. Upgrade judgekit.")
     if mapping.get(values, "questions") is None and mapping.get(values, "question") is not None:
         own = {key: value for key, value in values.items() if key.lower() != "id"}
-        return (
-            text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id")),
-            [values],
-            True,
-        )
-    return (
-        text_or_none(mapping.get(values, "id")),
-        _as_list(mapping.require(values, "questions")),
-        False,
-    )
+        name = text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id"))
+        return name, [values], True
+    name = text_or_none(mapping.get(values, "id"))
+    return name, _as_list(mapping.require(values, "questions")), False
 
 
 def _questions(

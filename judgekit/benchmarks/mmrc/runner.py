@@ -62,9 +62,12 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             given, unmatched = read_predictions(setup.predictions, conversations)
         selector = QuestionSelector(file.parent, options, given)
         self._units = selector.units(conversations, setup.limit)
-        self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
+        self.notes = notes = selector.notes
+        if unmatched:
+            count = counted(len(unmatched), "prediction")
+            notes.append(f"No question has the id of {count}, such as {excerpt(unmatched[0])}.")
         if given is None:
-            self.notes += _missing_field_notes(conversations, options.replay)
+            notes.extend(_missing_field_notes(conversations, options.replay))
         if self._model:
             self._choose_memory(setup, self._model)
 
@@ -189,11 +192,6 @@ def _check(options: MMRCOptions, *, imported: bool) -> None:
             "--memory, --notes and --replay shape answers that are made here. With --predictions, "
             "leave them out."
         )
-
-
-def _unmatched_notes(ids: Sequence[str]) -> list[str]:
-    count = counted(len(ids), "prediction")
-    return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
 def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import fields
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, ExportedRow, Run
 from judgekit.benchmarks.rng.drawing import ImageCache
@@ -58,14 +58,6 @@ def built_in(choice: object) -> BuiltInSpec | None:
     return BuiltInSpec(forgets=rate) if match[1] == "forgetful" else BuiltInSpec(slips=rate)
 
 
-class Player(Protocol):
-    usage: Usage
-    truncated: int
-    """Replies that the token limit cut short."""
-
-    async def reply(self) -> str: ...
-
-
 class BuiltInPlayer:
     def __init__(self, policy: Policy, *, cot: bool) -> None:
         self._policy, self._cot, self._moves = policy, cot, 0
@@ -103,6 +95,7 @@ class ModelPlayer:
     ) -> None:
         self._model, self._builder, self._cut_off, self._dry_run = model, builder, cut_off, dry_run
         self.usage, self.truncated = Usage(), 0
+        """Replies that the token limit cut short."""
         self._placeholder, self._stale_at = Reply(""), 0.0
 
     async def reply(self) -> str:
@@ -239,7 +232,9 @@ class Game(Benchmark[Episode]):
 
         return None, rows()
 
-    def _make_player(self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]) -> Player:
+    def _make_player(
+        self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]
+    ) -> BuiltInPlayer | ModelPlayer:
         if not isinstance(player, BuiltInSpec):
             return ModelPlayer(player, builder, self._cut_off, dry_run=self._runtime.dry_run)
         episode = builder.env.episode

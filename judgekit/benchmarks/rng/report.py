@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from judgekit.benchmarks.conversational import figures_to_json
 from judgekit.benchmarks.protocol import Findings
 from judgekit.benchmarks.rng.episodes import FULL, Episode, EpisodeRecord, Setting
 from judgekit.benchmarks.rng.scores import (
@@ -225,7 +226,7 @@ def standings(finished: Games, tested: str) -> Findings:
         )
         blocks += _size_plot(settings, "score", "Score %")
     details: Json = {
-        "players": {name: _to_dict(own) for name, own in figures.items()},
+        "players": {name: figures_to_json(own) for name, own in figures.items()},
         "settings": _settings_to_json(settings),
     }
     return Findings(metrics, blocks, details)
@@ -273,8 +274,6 @@ def _head_to_head(sides: dict[str, list[EpisodeRecord]]) -> Table:
 
 
 def _settings_to_json(figures: Mapping[Setting, Mapping[str, Figure]]) -> list[Json]:
-    return [setting._asdict() | {"metrics": _to_dict(own)} for setting, own in figures.items()]
-
-
-def _to_dict(figures: Mapping[str, Figure]) -> Json:
-    return {name: figure.to_dict() for name, figure in figures.items()}
+    return [
+        setting._asdict() | {"metrics": figures_to_json(own)} for setting, own in figures.items()
+    ]
