@@ -66,6 +66,9 @@ def _matches(value: object, wanted: object) -> bool:
 
 
 def _overlaid(under: Json, over: Json) -> Json:
-    """A provider's settings are laid over one by one, so that one flag does not drop the rest."""
-    tables = [name for name in over if all(isinstance(it.get(name), dict) for it in (under, over))]
-    return under | over | {name: under[name] | over[name] for name in tables}
+    """Lays options over others. Tables merge by key, so that one flag does not drop the rest."""
+    merged = under | over
+    for name, value in over.items():
+        if isinstance(value, dict) and isinstance(under.get(name), dict):
+            merged[name] = under[name] | value
+    return merged

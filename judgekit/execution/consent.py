@@ -58,7 +58,7 @@ async def require_consent(runtime: Runtime, estimate: Usage) -> None:
 
 
 async def _agrees(question: str) -> bool:
-    """A thread of its own waits for the answer, so that Ctrl-C can end the run meanwhile."""
+    """Ask yes or no. A thread waits for the answer, so that Ctrl-C can end the run meanwhile."""
     answer: Future[str] = Future()
     answer.set_running_or_notify_cancel()
     print(question, end="", file=sys.stderr, flush=True)

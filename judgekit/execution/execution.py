@@ -61,12 +61,13 @@ async def execute(
     """
     runtime = job.runtime
     queue = enumerate(units)
-    delivery = _OrderedDelivery(deliver, ordered, _LOOKAHEAD + MOST_UNITS * runtime.options.batch)
+    lookahead = _LOOKAHEAD + MOST_UNITS if runtime.options.batch else _LOOKAHEAD
+    delivery = _OrderedDelivery(deliver, ordered, lookahead)
     failures: list[Exception] = []
     workers, working, exhausted = min(runtime.options.concurrency, total), 0, False
 
     def wanted() -> int:
-        """A unit that waits out a rate limit, or for a batch, gives up its place to another."""
+        """How many workers to run. A unit that waits on a limit or a batch gives up its place."""
         return workers + min(runtime.resting, _MOST_STAND_INS) + runtime.waiting.places
 
     def start_workers() -> None:
@@ -164,7 +165,7 @@ def _progress(label: str, total: int, runtime: Runtime) -> Iterator[Callable[[],
 
 @contextmanager
 def _fewer_collections(workers: int) -> Iterator[None]:
-    """Many calls in flight keep setting off the collector, which finds nothing and stalls them."""
+    """Collect garbage less often: many calls in flight keep setting it off, and it stalls them."""
     before, needed = gc.get_threshold(), workers * _OBJECTS_PER_WORKER
     if workers < _MANY_WORKERS or not 0 < before[0] <= 2000:  # Tuned already, here or by the user.
         yield

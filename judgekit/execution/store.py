@@ -161,7 +161,7 @@ def _connect(path: Path | str) -> sqlite3.Connection:
 
 
 def _lock(folder: Path) -> sqlite3.Connection:
-    """SQLite's file lock works on every system, and ends with its process."""
+    """Lock the run for one writer. SQLite's lock works everywhere, and ends with its process."""
     lock = sqlite3.connect(folder / ".lock", timeout=0, check_same_thread=False)
     try:
         lock.execute("BEGIN EXCLUSIVE")

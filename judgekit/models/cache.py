@@ -29,11 +29,12 @@ _log = logging.getLogger("judgekit")
 
 
 class Cache:
-    """A cache that fails is worth a warning, never a result: no method raises."""
+    """Stores replies by key. A cache that fails is only worth a warning, so no method raises."""
 
     def __init__(self, folder: bool | str | os.PathLike[str] | None = True) -> None:
-        chosen = cache_dir() if folder is True else user_path(folder) if folder else None
-        self.path = chosen and chosen / _FILE
+        if folder is True:
+            folder = cache_dir()
+        self.path = user_path(folder) / _FILE if folder else None
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._claims: BinaryIO | None = None
@@ -55,7 +56,7 @@ class Cache:
         return entry if isinstance(entry, dict) else None
 
     def put(self, key: str, model: str, entry: Json) -> None:
-        """Committed in the event loop's next turn, with the other replies that came in this one.
+        """Store a reply. It is committed in the event loop's next turn, with this turn's others.
 
         A killed process thus loses only the calls that were in flight.
         """

@@ -129,7 +129,7 @@ class Endpoint:
                     except Unreadable as problem:
                         raise Fault(FaultKind.UNREADABLE, str(problem), reply=reply.text) from None
                 except Fault as fault:
-                    self._make_safe(fault)
+                    self._redact(fault)
                     if not await self._recover(fault, call):
                         raise await self._give_up(fault, call) from None
                 else:
@@ -169,7 +169,7 @@ class Endpoint:
                 refusal = RateLimited(fault.status, fault.retry_after, id(call), earlier)
                 result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
-                result = RequestResult(stop=self._refusal(self._make_safe(fault)))
+                result = RequestResult(stop=self._refusal(self._redact(fault)))
             elif fault.kind is FaultKind.TRANSIENT and fault.status is None:  # It broke off.
                 result = RequestResult(presumed=reserved.likely)
             raise
@@ -183,7 +183,8 @@ class Endpoint:
             self._proven_before = False  # The scheduler needs telling only once.
             await self._scheduler.trust(self._name, self.connect().threaded)
         while True:
-            rest, call.rest, planned = call.rest, 0, self._longest_reply(call)
+            rest, call.rest = call.rest, 0
+            planned = self._longest_reply(call)
             reserved = await self._scheduler.acquire(
                 self._name, self._pricing.range(attempt, planned), rest
             )
@@ -204,7 +205,7 @@ class Endpoint:
         request = call.attempt.request
         if request.route == "embeddings":
             vectors = read_vectors(response, len(request.messages[0].parts))
-            return self._signed(Reply(json.dumps(vectors)), response, call)
+            return self._with_provenance(Reply(json.dumps(vectors)), response, call)
         if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
             sent = estimate_tokens(request.messages, self._spec.image_side)
             message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
@@ -223,9 +224,9 @@ class Endpoint:
         reply = Reply(
             text, truncated=reply.truncated, tokens=tokens, warnings=self._format.warnings
         )
-        return self._signed(reply, response, call)
+        return self._with_provenance(reply, response, call)
 
-    def _signed(self, reply: Reply, response: Json, call: _Call) -> Reply:
+    def _with_provenance(self, reply: Reply, response: Json, call: _Call) -> Reply:
         """The reply, with what it took, when it came and which model gave it."""
         reply.usage, reply.charges, reply.time = call.usage, call.charges, time.time()
         served = response.get("model")
@@ -235,11 +236,11 @@ class Endpoint:
         return reply
 
     def _keeps_length(self, request: Request) -> bool:
-        """A tested model's answer may be cut at the length that the user chose."""
+        """Whether the user chose this limit for a tested model, so that an answer may be cut."""
         return request.schema is None and self._spec.max_tokens is not None
 
-    def _make_safe(self, fault: Fault) -> Fault:
-        """Secrets go before the message is cut, or a part of one would be left."""
+    def _redact(self, fault: Fault) -> Fault:
+        """Redact the message and then shorten it. The other order could leave part of a key."""
         fault.args = (" ".join(redact(str(fault), self._secrets).split())[:400],)
         fault.__cause__ = fault.__context__ = None  # The original may quote the key.
         return fault
@@ -278,9 +279,8 @@ class Endpoint:
     async def _back_off(self, fault: Fault, call: _Call) -> bool:
         backoff = FIRST_BACKOFF * 2 ** (ATTEMPTS - call.attempts_left) * random.uniform(0.5, 1)
         # A timeout is slow to find out about, and reasoning is dear, so they get fewer tries.
-        call.attempts_left -= (
-            2 if fault.kind in (FaultKind.TIMEOUT, FaultKind.REASONING_ONLY) else 1
-        )
+        is_costly = fault.kind in (FaultKind.TIMEOUT, FaultKind.REASONING_ONLY)
+        call.attempts_left -= 2 if is_costly else 1
         if call.attempts_left > 0:
             await asyncio.sleep(max(backoff, min(fault.retry_after or 0, self._options.patience)))
         return call.attempts_left > 0
@@ -323,8 +323,10 @@ class Endpoint:
             variable = self._spec.api_key_env or (self._spec.api_base and ENDPOINT_KEY_VARIABLE)
             advice = f"Check the API key in {variable}." if variable else "Check its API key."
         elif fault.status in (404, 405) or (fault.status or 400) < 400:
-            url = ", and the endpoint's URL, which usually ends in /v1" * bool(self._spec.api_base)
-            advice = f"Check the model's name{url}. {retirement(self._spec.model) or ''}".strip()
+            suspects = "the model's name"
+            if self._spec.api_base:
+                suspects += ", and the endpoint's URL, which usually ends in /v1"
+            advice = f"Check {suspects}. {retirement(self._spec.model) or ''}".strip()
         said = str(fault).rstrip(".")
         return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
 
@@ -353,10 +355,10 @@ class Endpoint:
             if service and service.kind == "openai" and spec.api_base and not spec.self_hosted:
                 spec = replace(spec, model=f"openai/{spec.model}")
             self._transport = LitellmTransport(spec, self._options.timeout)
-        self._recall()
+        self._load_proof()
         return self._transport
 
-    def _recall(self) -> None:
+    def _load_proof(self) -> None:
         """Start from what earlier runs of this process have learnt here, with the same key."""
         self._proof = proof = proof_for(self._spec, self._options.transport)
         if proof.format is not None:

@@ -27,7 +27,7 @@ class HttpClient:
         self._proxy = proxy_for(service.url, has_secret=bool(self.headers))
         # Loading certificates takes time, which a plain connection need not spend.
         encrypted = self._base.scheme == "https" or (self._proxy or "").startswith("https://")
-        self._ssl: ssl.SSLContext | bool = _trusted() if encrypted else True
+        self._ssl: ssl.SSLContext | bool = _ssl_context() if encrypted else True
         self._client: aiohttp.ClientSession | None = None
 
     async def request(
@@ -110,7 +110,7 @@ def _text(body: bytearray) -> str:
     return body.decode(errors="replace")
 
 
-def _trusted() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     """The system's certificates, certifi's, and the user's own bundle if there is one.
 
     Some Pythons, such as python.org's for macOS, find none on the system.
@@ -120,7 +120,10 @@ def _trusted() -> ssl.SSLContext:
     if not (bundle := ca_bundle()):
         return context
     try:
-        context.load_verify_locations(*((None, bundle) if Path(bundle).is_dir() else (bundle,)))
+        if Path(bundle).is_dir():
+            context.load_verify_locations(capath=bundle)
+        else:
+            context.load_verify_locations(bundle)
     except OSError as error:
         raise UsageError(f"The certificate bundle {bundle} cannot be read: {error}.") from error
     return context

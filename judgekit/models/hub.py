@@ -67,7 +67,7 @@ def reading_model(subject: str, file: Path) -> Iterator[None]:
 
 
 def onnx_session(graph: Path | bytes) -> Any:
-    """Each call to it uses one core, so that rows can run side by side instead."""
+    """An ONNX session whose calls use one core each, so that rows can run side by side."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 

@@ -149,7 +149,7 @@ def retirement(model: str) -> str | None:
 
 @cache
 def _table() -> dict[str, Json]:
-    """Read as a file, because importing litellm takes seconds."""
+    """litellm's table of models, read as a file because importing litellm takes seconds."""
     spec = PathFinder.find_spec("litellm")
     try:
         folder = Path(spec.origin if spec and spec.origin else "").parent

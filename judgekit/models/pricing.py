@@ -54,7 +54,7 @@ class Pricing:
     def estimate(self, request: Request, *, batched: bool = False) -> Usage:
         read = estimate_tokens(request.messages, self._spec.image_side)
         written = self._typical_output
-        cost = self.price.of(read, written) * _share(batched) if self.price else None
+        cost = self.price.of(read, written) * _price_factor(batched) if self.price else None
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
     def range(self, attempt: Attempt, max_tokens: int, *, batched: bool = False) -> CostRange:
@@ -63,7 +63,7 @@ class Pricing:
         likely = self.estimate(attempt.request, batched=batched)
         # Digits and code take more tokens than prose, and asking again repeats earlier replies.
         read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
-        return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _share(batched))
+        return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _price_factor(batched))
 
     def usage(self, response: Json, *, batched: bool = False) -> Usage:
         return self._priced(Charge.of(response, batched=batched))
@@ -73,7 +73,7 @@ class Pricing:
         if counts is None:
             return Usage(calls=1, cost=None)
         if self.price:
-            cost = self.price.of(*counts, charge.tier) * _share(charge.batched)
+            cost = self.price.of(*counts, charge.tier) * _price_factor(charge.batched)
             if charge.batched or counts.cached or counts.stored:
                 discount = self.price.of(counts.read, counts.written, tier=charge.tier) - cost
         if charge.billed:
@@ -107,5 +107,5 @@ class Pricing:
         return self.price.of(read, written)
 
 
-def _share(batched: bool) -> float:
+def _price_factor(batched: bool) -> float:
     return _BATCH_SHARE if batched else 1

@@ -32,7 +32,7 @@ def needs_explicit_caching(spec: ModelSpec) -> bool:
 
 
 def without_marks(messages: list[Json]) -> list[Json]:
-    """For an endpoint that turns out not to know OpenAI's marks."""
+    """The messages without OpenAI's marks, for an endpoint that turns out not to know them."""
     plain = []
     for message in messages:
         content = message.get("content")
@@ -44,7 +44,7 @@ def without_marks(messages: list[Json]) -> list[Json]:
 
 
 class PromptCaching:
-    """Keeping a prompt costs a quarter more, so only what will be sent again is marked."""
+    """Marks only what will be sent again, since keeping a prompt costs a quarter more."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self._mark: Json | None = None
@@ -62,11 +62,11 @@ class PromptCaching:
         *earlier, last = messages
         pieces, shared = _pieces(last), 0
         if like is not None:
-            shared = _common(pieces, _pieces({"content": like()}))
+            shared = _shared_prefix_length(pieces, _pieces({"content": like()}))
         elif all(message["role"] != "assistant" for message in earlier):
             # One long message, such as a whole memory, is shared only if it has been sent before.
             seen = (own for start, own in self._recent if start == earlier)
-            shared = max((_common(pieces, own) for own in seen), default=0)
+            shared = max((_shared_prefix_length(pieces, own) for own in seen), default=0)
             self._recent.append((earlier, pieces))
         start = [*(piece for message in earlier for piece in _pieces(message)), *pieces[:shared]]
         size = sum(
@@ -86,13 +86,16 @@ def _pieces(message: Json) -> list[Piece]:
     blocks = [{"text": content}] if isinstance(content, str) else content
     pieces: list[Piece] = []
     for place, block in enumerate(blocks, 1):
+        if "text" not in block:
+            pieces.append(block)
+            continue
         # Two texts in a row become one, and must not run together.
-        ending = "\n" * (place < len(blocks) and "text" in blocks[place])
-        pieces += (block["text"] + ending).splitlines(True) if "text" in block else [block]
+        ending = "\n" if place < len(blocks) and "text" in blocks[place] else ""
+        pieces += (block["text"] + ending).splitlines(keepends=True)
     return pieces
 
 
-def _common(first: Sequence[Piece], second: Sequence[Piece]) -> int:
+def _shared_prefix_length(first: Sequence[Piece], second: Sequence[Piece]) -> int:
     """How many pieces they start with alike. The last is never shared, nor a blank line."""
     pairs = enumerate(zip(first[:-1], second, strict=False))
     count = next((n for n, (a, b) in pairs if a != b), min(len(first) - 1, len(second)))

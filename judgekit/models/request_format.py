@@ -143,7 +143,7 @@ class RequestFormat:
         return self._try_plainer(attempt)
 
     def _try_plainer(self, attempt: Attempt) -> bool:
-        """Some servers do not say what they dislike, so leave out what none has answered yet."""
+        """Leave out what no reply has proved yet, since some servers do not say what is wrong."""
         schema = attempt.request.schema
         untried = schema and (schema.fingerprint, attempt.mode) not in self._accepted_schemas
         if untried and attempt.mode + 1 < len(MODES):

@@ -112,7 +112,7 @@ class TokenLimit:
         """The highest limit with which a whole reply has come."""
 
     def next_for(self, attempt: Attempt) -> int:
-        """A call starts from what is known by now. Once resized, it goes its own way."""
+        """The next attempt's limit: the best that is known, unless this call has been resized."""
         return attempt.max_tokens if attempt.too_few or attempt.most < math.inf else self._first
 
     def answered(self, attempt: Attempt) -> None:
@@ -121,7 +121,7 @@ class TokenLimit:
             self._first = max(self._first, attempt.max_tokens)
 
     def grow(self, attempt: Attempt) -> bool:
-        """After a reply that was cut off. False if the limit can go no higher."""
+        """Raise the limit after a reply that was cut off. False if it can go no higher."""
         attempt.too_few = attempt.max_tokens
         larger = int(min(attempt.max_tokens * _GROWTH, self._most, attempt.most))
         if larger <= attempt.too_few:
@@ -132,7 +132,7 @@ class TokenLimit:
         return True
 
     def shrink(self, attempt: Attempt, complaint: str) -> bool:
-        """After a request that was too long. False unless a lower limit may make it fit."""
+        """Lower the limit after a request that was too long. False if that cannot make it fit."""
         refused = attempt.max_tokens
         if counts := _LIMIT_AND_REQUESTED.search(complaint):
             attempt.most = refused - max(1, int(counts[2]) - int(counts[1]))

@@ -117,7 +117,7 @@ class Runtime:
         return found
 
     def _with_headers(self, spec: ModelSpec) -> ModelSpec:
-        """Headers are a host's, so a tested model behind the judge's gateway has them too."""
+        """The spec with all its host's headers, so a model behind the judge's gateway has them."""
         headers = tuple(pair for it in self.specs if it.host == spec.host for pair in it.headers)
         return replace(spec, headers=headers)
 
@@ -149,7 +149,7 @@ class Runtime:
         return [each for each in found if each.keys and each.model in names]
 
     async def ready(self) -> None:
-        """Called before each request that the cache could not answer."""
+        """Connect and check batch services, before each request that the cache could not answer."""
         self.connect()
         if self._batched and not self.dry_run:
             async with self._checking:

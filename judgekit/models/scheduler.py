@@ -226,7 +226,8 @@ class Budget:
                 return None
             if self.in_flight and self._most + most > left + self._cap * _MOST_OVERSPEND:
                 return None
-            self._likely, self._most = self._likely + likely, self._most + most
+            self._likely += likely
+            self._most += most
             estimate = CostRange(likely, most)
         self.in_flight += 1
         return estimate
@@ -314,7 +315,7 @@ class RateLimiter:
         self._busy_ticks_left = _MOST_BUSY_TICKS if threaded else 0
 
     def timed_out(self, seconds: float) -> None:
-        """It may have been in the server's queue, so send half of what was served in that time."""
+        """Lower the limit to half of what was served in that time: the server may be queueing."""
         since = time.monotonic() - seconds
         served = sum(at >= since for at in self._answered_at)
         if self._proved and served // 2 < self._limit:

@@ -153,5 +153,5 @@ class ServedModels:
 
 
 def _quoted(model: str) -> str:
-    """A server chose this text, so it is escaped."""
+    """A model's name, escaped, since a server chose the text."""
     return excerpt(model, 200)

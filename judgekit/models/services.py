@@ -46,8 +46,9 @@ class Service:
             found["Authorization"] = token and f"Bearer {token}"
         else:
             found = {"Authorization": key and f"Bearer {key}"}
-            for name, variables in () if spec.api_base else _OPENAI_HEADERS.items():
-                found[name] = _first_set(*variables)
+            if not spec.api_base:
+                for name, variables in _OPENAI_HEADERS.items():
+                    found[name] = _first_set(*variables)
         own = {name.title(): value for name, value in spec.headers}
         return {name: value for name, value in found.items() if value} | own
 
@@ -91,7 +92,7 @@ def service_of(spec: ModelSpec) -> Service | None:
 
 
 def goes_direct(service: Service) -> bool:
-    """A program that has set litellm up in code expects OpenAI's calls to go through it."""
+    """Whether calls may skip litellm. A program that has set it up expects it to get OpenAI's."""
     litellm = sys.modules.get("litellm")
     settings = ("api_key", "openai_key", "api_base", "organization", "headers")
     set_up = any(getattr(litellm, name, None) for name in settings)

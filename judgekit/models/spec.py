@@ -87,7 +87,7 @@ class ModelSpec:
             raise UsageError(f"judgekit sets {taken} itself, so it cannot be a param. {advice}")
         return cls(
             model=model,
-            api_base=_endpoint(endpoint) if endpoint else None,
+            api_base=_checked_url(endpoint) if endpoint else None,
             api_key_env=api_key_env,
             temperature=None if temperature is None else float(temperature),
             max_tokens=max_tokens,
@@ -158,7 +158,7 @@ class ModelSpec:
         return key or None
 
 
-def _endpoint(url: str) -> str:
+def _checked_url(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -72,7 +72,7 @@ class LitellmTransport:
         # Its own slips with pydantic would fail the call where warnings are errors, as in pytest.
         warnings.filterwarnings("ignore", module=r"(pydantic|litellm)(\.|$)")
         self._chat = _chat_arguments(spec)
-        _check(spec, self._provider, has_key="api_key" in self._arguments)
+        _check_requirements(spec, self._provider, has_key="api_key" in self._arguments)
 
     async def send(self, route: Route, payload: Json) -> Json:
         # It writes into what it is given, a key among the headers for one.
@@ -86,7 +86,7 @@ class LitellmTransport:
         return await _call(_litellm().acompletion, arguments)
 
     async def close(self) -> None:
-        """litellm pools its connections itself, for the life of the event loop."""
+        """Does nothing: litellm pools its connections itself, for the life of the event loop."""
 
 
 async def _call(function: Any, arguments: Json) -> Json:
@@ -176,7 +176,7 @@ def signs_in_to_cloud(spec: ModelSpec) -> bool:
 
 
 def _refuse_bearer_token(spec: ModelSpec, provider: str) -> None:
-    """An endpoint that the user names never gets a provider's own key, which litellm would send."""
+    """Raise if litellm would send a provider's own key to an endpoint that the user names."""
     for name in provider_variables(provider):
         if name in _BEARER_VARIABLES:
             raise UsageError(
@@ -221,7 +221,7 @@ def provider_of(spec: ModelSpec) -> str:
         ) from error
 
 
-def _check(spec: ModelSpec, provider: str, *, has_key: bool) -> None:
+def _check_requirements(spec: ModelSpec, provider: str, *, has_key: bool) -> None:
     """Raise UsageError if a key or a library that the provider needs is missing."""
     if provider.startswith("vertex_ai") and not (find_spec("google") and find_spec("google.auth")):
         raise UsageError(
@@ -241,7 +241,7 @@ def _check(spec: ModelSpec, provider: str, *, has_key: bool) -> None:
 
 
 def _fault(error: Exception) -> Fault:
-    """From the provider's own response if there was one: litellm rewrites statuses and messages."""
+    """The error as a fault, from the provider's own response if any: litellm rewrites those."""
     answered = None
     cause: BaseException | None = error
     while cause is not None:

@@ -51,7 +51,8 @@ def bundle(script: Path, *styles: Path) -> dict[str, str]:
 def _views(table: Table, pictures: dict[str, str], room: int) -> list[Json]:
     """As many as fit in `room` characters. Their pictures are added to `pictures`."""
     found: list[Json] = []
-    for views in table.views() if table.views else ():
+    assert table.views is not None
+    for views in table.views():
         found.append(all_printable({"views": [view.to_dict() for view in views]}))
         room -= len(to_json(found[-1]))
         for image in (image for view in views for image in view.case.all_images):

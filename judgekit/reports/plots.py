@@ -62,7 +62,8 @@ def interval_plot(
             shift = (index - (len(known) - 1) / 2) * 0.14
             places = [labels.index(label) + shift for label in figures]
             values = [figure.value or 0 for figure in figures.values()]
-            style = f"{'osD^'[index % 4]}{'-' * joined}"
+            marker = "osD^"[index % 4]
+            style = f"{marker}-" if joined else marker
             axes.plot(places, values, style, color=f"C{index}", label=name, markersize=5)
             for place, figure in zip(places, figures.values(), strict=True):
                 if figure.ci:
@@ -76,5 +77,5 @@ def interval_plot(
 
     name, first = next(iter(known.items()), ("", {}))
     values = ", ".join(f"{figure.value:.2f} for {label}" for label, figure in first.items())
-    which = f" ({name})" * (len(known) > 1)
+    which = f" ({name})" if len(known) > 1 else ""
     return Plot(title, f"{values or 'nothing was scored'}{which}.", draw)

@@ -48,11 +48,14 @@ class RowView:
         case = self.case
         asked = Message("user", (*filter(None, [case.question]), *case.images))
         before = len(case.history) - case.steps
-        chat = [*case.history[:before], *[asked] * bool(asked.parts), *case.history[before:]]
+        chat = list(case.history)
+        if asked.parts:
+            chat.insert(before, asked)
         title = "Conversation" if case.history or case.turns else "Question"
         # A long start would push the answer off the screen, so it is folded away.
         start = case.history[: max(before - 2, 0)]
-        folded = len(start) * (sum(len(message.transcript) for message in start) > _LONG_START)
+        is_long = sum(len(message.transcript) for message in start) > _LONG_START
+        folded = len(start) if is_long else 0
         yield _section(title, "chat", [*map(_message, chat)]) | {"folded": folded}
         for number, turn in enumerate(case.turns, 1):
             yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
@@ -128,14 +131,14 @@ def _quotations(text: str, quoted: Sequence[str]) -> list[_Mark]:
 
 
 def _item(label: str, text: str, marks: Sequence[_Mark] = (), role: str = "") -> Json:
-    """The text is cut into pieces here, because a browser counts characters in another way."""
+    """A text in pieces, cut at its marks here because a browser counts characters differently."""
     cuts = sorted({0, len(text), *(min(end, len(text)) for mark in marks for end in mark[:2])})
     parts: list[Json] = []
     for start, end in pairwise(cuts):
-        mark = next((m for m in marks if m.start <= start < m.end), None)
-        parts.append(
-            {"text": text[start:end]} | ({"mark": mark.kind, "note": mark.note} if mark else {})
-        )
+        part = {"text": text[start:end]}
+        if mark := next((m for m in marks if m.start <= start < m.end), None):
+            part.update(mark=mark.kind, note=mark.note)
+        parts.append(part)
     return {"label": label, "role": role, "parts": parts}
 
 
@@ -159,7 +162,8 @@ def _part(part: str | Image) -> Json:
 
 def _verdict(name: str, verdict: Verdict) -> Json:
     notes = [f"confidence {verdict.confidence:.2f}"] if verdict.confidence is not None else []
-    notes += ["escalated"] * bool(verdict.escalated)
+    if verdict.escalated:
+        notes.append("escalated")
     repeats = verdict.evidence and (verdict.reason or "").endswith(verdict.evidence)
     shown = {
         "name": name,

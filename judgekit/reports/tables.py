@@ -34,11 +34,12 @@ def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:
         any(isinstance(cell, Figure) for cell in cells) for cells in zip(*table.rows, strict=True)
     ]
     ranged = ranged or [False] * len(table.columns)
-    headings = [
-        f"{printable(name) or 'Name'}{ending}"
-        for name, has_interval in zip(table.columns, ranged, strict=True)
-        for ending in (("", " low", " high") if has_interval else ("",))
-    ]
+    headings = []
+    for name, has_interval in zip(table.columns, ranged, strict=True):
+        heading = printable(name) or "Name"
+        headings.append(heading)
+        if has_interval:
+            headings += [f"{heading} low", f"{heading} high"]
 
     def spread(cell: Cell, has_interval: bool) -> Sequence[object]:
         if isinstance(cell, Figure):

@@ -107,11 +107,11 @@ def read_conversations(workbook: Path) -> list[WorkbookRow]:
     table = _open_workbook(workbook)
     present = {fold(name): name for name in table.columns}
     if missing := [name for name in _COLUMNS if fold(name) not in present]:
-        older = "Upstream's revision of June to September 2024 had no references. "
+        advice = "Take the current one from the GitHub repository shirlyliu64/ConvBench."
+        if ANSWERS[0] in missing:
+            advice = f"Upstream's revision of June to September 2024 had no references. {advice}"
         raise DataError(
-            f"{workbook} lacks the columns {', '.join(missing)}, so it cannot be judged. "
-            f"{older * (ANSWERS[0] in missing)}"
-            "Take the current one from the GitHub repository shirlyliu64/ConvBench."
+            f"{workbook} lacks the columns {', '.join(missing)}, so it cannot be judged. {advice}"
         )
     positions = _positions(workbook.parent / POSITIONS)
     found: dict[int, WorkbookRow] = {}

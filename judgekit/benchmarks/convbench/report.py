@@ -72,7 +72,7 @@ _OUTCOMES = {"a": "won", "b": "lost", "tie": "tied"}
 def findings(run: Run) -> Findings:
     rows = list(read_rows(run))
     scores = ConvBenchScores(rows, run.options)
-    metrics = scores.ours() | scores.upstream() | scores.position_figures()
+    metrics = {**scores.ours(), **scores.upstream(), **scores.position_figures()}
     first = next(iter(scores.rows))
     categories = scores.by_category(first)
     largest, every = _categories(first, categories)
@@ -84,10 +84,10 @@ def findings(run: Run) -> Findings:
         *_rule_notes(scores, run.options, truncated),
         _plot(scores, metrics),
         largest,
-        *(_published(metrics, partial) if scores.pairwise else ()),
-        *_transcripts(run, rows),
-        every,
     ]
+    if scores.pairwise:
+        blocks += _published(metrics, partial)
+    blocks += [*_transcripts(run, rows), every]
     details = {
         "conversations": len(scores.rows[first]),
         "partial": partial,
@@ -102,7 +102,7 @@ def _headline(
 ) -> Tiles:
     name = "S0" if setting.supplied else "R1"
     unit = "% won against the reference" if scores.pairwise else "0 to 10"
-    label = f"{name}{' (partial)' * partial}, {unit}"
+    label = f"{name} (partial), {unit}" if partial else f"{name}, {unit}"
     tiles = [Tile.of(label, metrics[f"{name}{setting.suffix}"], 2)]
     if consistent := metrics.get("position_consistency"):
         tiles += [
@@ -121,15 +121,17 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
         title += f", with the paired gain over {SETTINGS[setting.baseline or ''].title.lower()}"
     if scores.pairwise:
         endings["By upstream's rule"] = "_upstream"
+    count_columns = ["Scored", "Ties", "Failed"] if scores.pairwise else ["Scored", "Failed"]
+    names = judged_parts(setting) if setting.supplied else NAMES
     cells: list[list[Cell]] = []
-    for name in judged_parts(setting) if setting.supplied else NAMES:
+    for name in names:
         figures = [metrics[f"{name}{setting.suffix}{ending}"] for ending in endings.values()]
-        counts: list[Cell] = [None] * (2 + scores.pairwise)
+        counts = {}
         if name in PARTS:
-            ties = [sum(row.part(name).label == "tie" for row in rows)] * scores.pairwise
-            counts = [figures[0].n, *ties, len(rows) - figures[0].n]
-        cells.append([_TITLES[name], *map(figure_cell, figures), *counts])
-    columns = ["Score", *endings, "Scored", *["Ties"] * scores.pairwise, "Failed"]
+            ties = sum(row.part(name).label == "tie" for row in rows)
+            counts = {"Scored": figures[0].n, "Ties": ties, "Failed": len(rows) - figures[0].n}
+        cells.append([_TITLES[name], *map(figure_cell, figures), *map(counts.get, count_columns)])
+    columns = ["Score", *endings, *count_columns]
     tags = {_TITLES[part]: _weak_tag(part, setting) for part in PARTS}
     return Table(columns, cells, title, 2, tags=tags)
 
@@ -210,7 +212,7 @@ def _published(metrics: Metrics, partial: bool) -> list[Block]:
         "perception, and PR adds perfect reasoning. Their judge was gpt-3.5-turbo, and our prompts "
         "are worded differently, so take these rows as context."
     )
-    this_run = {f"This run{' (partial)' * partial}": [figure.value for figure in ours]}
+    this_run = {"This run (partial)" if partial else "This run": [figure.value for figure in ours]}
     return published_results(_PUBLISHED_COLUMNS, {**this_run, **_PUBLISHED_ROWS}, caution)
 
 

@@ -77,9 +77,12 @@ class ConversationLoader:
 
     def units(self, limit: int | None) -> list[ConvBenchUnit]:
         answered = {number for number, _ in self._predictions or ()}
-        usable, lacking = list[WorkbookRow](), list[WorkbookRow]()
+        usable, lacking = [], []
         for each in self._conversations:
-            (usable if self._has_picture(each) or each.id in answered else lacking).append(each)
+            if self._has_picture(each) or each.id in answered:
+                usable.append(each)
+            else:
+                lacking.append(each)
         units = list(islice(self._load(usable), limit))
         if self._conversations and not units:
             raise DataError(
@@ -122,7 +125,9 @@ class ConversationLoader:
             ]
         note = f"{PARTIAL} {count:,} of {total:,} conversations, so not comparable with a full run."
         if lacking:
-            ids = ", ".join(str(each.id) for each in lacking[:5]) + ", …" * (len(lacking) > 5)
+            ids = ", ".join(str(each.id) for each in lacking[:5])
+            if len(lacking) > 5:
+                ids += ", …"
             what = "no picture" if self._predictions is None else "neither answers nor a picture"
             note += f" {len(lacking):,} {'has' if len(lacking) == 1 else 'have'} {what} ({ids})."
         if self._damaged:
@@ -219,7 +224,8 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
                 except CallFailed as failure:
                     error = f"answering turn {turn + 1}: {failure}"
                     return Record(unit.id, {"answers": answers}, error, usage + failure.usage)
-                usage, truncated = usage + reply.usage, truncated + reply.truncated
+                usage += reply.usage
+                truncated += reply.truncated
             chat.append(Message.of("assistant", answers[turn]))
         return Record(unit.id, {"answers": answers, "truncated": truncated}, usage=usage)
 

@@ -35,10 +35,10 @@ class ConvBenchRow:
     """Whether it was judged or failed. False if the run stopped before reaching it."""
 
     def part(self, name: str) -> Verdict:
-        turns, index = self.verdict.turns, PARTS.index(name)
         if name == "S0":
             return self.verdict
-        return turns[index] if turns else Verdict(error=self.verdict.error)
+        turns = self.verdict.turns
+        return turns[PARTS.index(name)] if turns else Verdict(error=self.verdict.error)
 
     def won_upstream(self, name: str) -> float | None:
         """Upstream's rule: one order, and anything but a win is a loss, a failure included."""

@@ -46,7 +46,8 @@ def read_rows(run: Run) -> list[RecallRow]:
 
 def findings(run: Run) -> Findings:
     everything = read_rows(run)
-    k, rows = next(iter((arms := by_k(everything)).items()))
+    arms = by_k(everything)
+    k, rows = next(iter(arms.items()))
     metrics, (swept, sweep_blocks) = _figures(rows), sweep(arms)
     labels = dict(zip(_MAIN, ("F1", "Judge", f"Recall@{k}"), strict=True))
     categories = {

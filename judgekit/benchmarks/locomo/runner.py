@@ -94,12 +94,16 @@ class LoCoMo(RecallBenchmark):
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
         """With a judge, the value is its verdict, or the rule's for an adversarial question."""
-        exported, swept = [], len(by_k(rows := read_rows(run))) > 1
+        rows = read_rows(run)
+        swept = len(by_k(rows)) > 1
+        exported = []
         for row in rows:
             score, item = row.scores.get("f1"), row.item
             verdict = row.verdict or item.failure
             if not (row.verdict or item.error):
-                label = ("correct" if score else "incorrect") if run.stage else None
+                label = None
+                if run.stage:
+                    label = "correct" if score else "incorrect"
                 verdict = Verdict(score, label, "By the official rule.", id=item.id)
             values = row.exported(swept=swept) | {"f1": score}
             if (wrong := run.facts.get("wrong_keys")) is not None:

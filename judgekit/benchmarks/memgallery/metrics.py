@@ -41,7 +41,9 @@ def answer_scores(prediction: str, reference: str) -> dict[str, float]:
 
 def three_levels(grade: float) -> float:
     """A grade as upstream's parser keeps it: 0.25 and 0.75 are rounded up."""
-    return 0.0 if grade < 0.25 else 0.5 if grade < 0.75 else 1.0
+    if grade < 0.25:
+        return 0.0
+    return 0.5 if grade < 0.75 else 1.0
 
 
 def yes_or_no(text: str) -> str | None:
@@ -69,7 +71,7 @@ def _ngrams(tokens: list[str], size: int) -> Counter[tuple[str, ...]]:
 
 
 def _corrected(prediction: str, reference: str) -> dict[str, float]:
-    """Token F1 gives half marks for the wrong picture, and full marks for the wrong date."""
+    """F1 over whole image ids and dates, since token F1 gives marks for the wrong ones."""
     if _consists_of(reference, [_IMAGE_ID]):
         ids = Overlap.of(_image_ids(prediction), _image_ids(reference))
         parts = {"image_precision": ids.precision, "image_recall": ids.recall, "image_f1": ids.f1}
@@ -105,5 +107,7 @@ def _folded(text: str) -> str:
     plain = []
     for character in unicodedata.normalize("NFKC", text):
         kind = "" if character.isascii() else unicodedata.category(character)
-        plain.append("-" if kind == "Pd" else " " if kind.startswith("P") else character)
+        if kind.startswith("P"):
+            character = "-" if kind == "Pd" else " "
+        plain.append(character)
     return "".join(plain)

@@ -33,7 +33,8 @@ _PUBLISHED: list[list[Cell]] = [
 
 def findings(run: Run) -> Findings:
     everything = read_rows(run)
-    k, rows = next(iter((arms := by_k(everything)).items()))
+    arms = by_k(everything)
+    k, rows = next(iter(arms.items()))
     metrics, (swept, sweep_blocks) = all_figures(rows), sweep(arms)
     present = dict.fromkeys(row.subtask for row in rows if row.answered)
     subtasks = {

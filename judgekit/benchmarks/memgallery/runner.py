@@ -39,7 +39,7 @@ _SYSTEM, _QUESTION = role_prompt("memgallery-system"), role_prompt("memgallery-q
 
 
 class MemGalleryAnswerer(Answerer):
-    """It refuses a model that cannot see what it would get."""
+    """Asks Mem-Gallery's questions. It refuses a model that cannot see what it would get."""
 
     options: MemGalleryOptions
 
@@ -75,7 +75,9 @@ class MemGalleryAnswerer(Answerer):
             attached=picture is not None,
             caption=question.caption,
         )
-        parts: list[str | Image] = [*context.parts, text, *([picture] if picture else [])]
+        parts: list[str | Image] = [*context.parts, text]
+        if picture:
+            parts.append(picture)
         return [Message.of("system", self._system), Message("user", tuple(parts))]
 
 
@@ -115,7 +117,9 @@ class MemGallery(RecallBenchmark):
 
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
-        exported, swept = [], len(by_k(rows := read_rows(run))) > 1
+        rows = read_rows(run)
+        swept = len(by_k(rows)) > 1
+        exported = []
         for row in rows:
             values, item = row.exported(swept=swept), row.item
             values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
@@ -130,7 +134,7 @@ class MemGallery(RecallBenchmark):
 def _with_images_chosen(
     options: MemGalleryOptions, scenarios: Mapping[str, Scenario]
 ) -> MemGalleryOptions:
-    """A run stores what `auto` came to, so that it refuses to go on in the other way."""
+    """Resolves `images="auto"`. A run stores the result, and refuses to go on in the other way."""
     if options.images != "auto":
         return options
     pixels = memory_type(options.memory).multimodal and any(map(has_pictures, scenarios.values()))

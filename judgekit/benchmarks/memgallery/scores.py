@@ -75,7 +75,7 @@ def all_figures(rows: Sequence[RecallRow]) -> dict[str, Figure]:
 
 
 def _balanced(yes: Figure, no: Figure) -> Figure:
-    """The ends are averaged too, which is wide enough however the two halves are correlated."""
+    """The mean of two figures and of their ends, which is wide enough at any correlation."""
     if yes.value is None or no.value is None or not (yes.ci and no.ci):
         return Figure(None, why="it needs a conflict and a non-conflict")
     low, high = map(fmean, zip(yes.ci, no.ci, strict=True))

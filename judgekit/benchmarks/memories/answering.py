@@ -14,7 +14,7 @@ from judgekit.benchmarks.memories.factory import MemoryFactory
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.options import RecallOptions
 from judgekit.benchmarks.memories.scenarios import RoundOrQuestion, ScenarioQuestion
-from judgekit.benchmarks.memories.selection import Asking, ScenarioUnit
+from judgekit.benchmarks.memories.selection import ScenarioUnit
 from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
@@ -45,7 +45,7 @@ class Answerer(ABC):
 
     @property
     def semaphore(self) -> asyncio.Semaphore:
-        """Shared by all scenarios. It bounds the prompts held, and calls to the user's function."""
+        """Bounds the prompts held and the calls to the user's function, over all scenarios."""
         if self.runtime not in _semaphores:
             _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.options.concurrency)
         return _semaphores[self.runtime]
@@ -60,8 +60,8 @@ class Answerer(ABC):
         records = [each for each in outcomes if isinstance(each, Record)]
         for record in run.spending.added_to(records, run.shared_usage):
             yield record
-        for error in (each for each in outcomes if isinstance(each, BaseException)):
-            raise error
+        if errors := [each for each in outcomes if isinstance(each, BaseException)]:
+            raise errors[0]
 
 
 class _ScenarioRun:
@@ -87,8 +87,8 @@ class _ScenarioRun:
             return [Record(item, error=str(failure)) for item in wanted]
         self.spending.stored(self.shared_usage, time.perf_counter() - started)
         with self.spending.answering():
-            askings = (self._ask(item, unit.askings[item]) for item in wanted)
-            outcomes = await asyncio.gather(*askings, return_exceptions=True)
+            answers = (self._ask(item, *unit.questions_at_k[item]) for item in wanted)
+            outcomes = await asyncio.gather(*answers, return_exceptions=True)
         try:
             self.memory.check()  # Some memories ask their model only as they recall.
         except CallFailed as failure:
@@ -101,15 +101,13 @@ class _ScenarioRun:
             replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes
         ]
 
-    async def _ask(self, item: str, asking: Asking) -> Record:
+    async def _ask(self, item: str, question: ScenarioQuestion, k: int) -> Record:
         answerer, memory = self._answerer, self.memory
         data: Json = {}
         try:
-            question = await self._captioned(asking.question)
+            question = await self._captioned(question)
             picture = question.image if answerer.pixels else None
-            recalled = await memory.recall(
-                Query(question.text, question.caption, picture), asking.k
-            )
+            recalled = await memory.recall(Query(question.text, question.caption, picture), k)
             async with answerer.semaphore:
                 context = fit_context(
                     recalled,

@@ -43,7 +43,7 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
 
     async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
         """The record with all that a report needs: its question, and its rule-based scores."""
-        question = unit.askings[record.id].question
+        question, _ = unit.questions_at_k[record.id]
         evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
         data: Json = record.data | {
             "format": FORMAT,

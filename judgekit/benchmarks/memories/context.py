@@ -47,7 +47,8 @@ def fit_context(
     left = float("inf") if tokens is None else tokens
     kept: list[Round | str] = []
     cut = captioned = False
-    for item in reversed(recalled) if keep_end else recalled:
+    by_priority = recalled[::-1] if keep_end else recalled
+    for item in by_priority:
         over_limit = False
         if isinstance(item, Round) and item.image is not None and (over_limit := images <= 0):
             item = replace(item, image=None)
@@ -61,7 +62,8 @@ def fit_context(
             elif keep_end and pictures:  # As upstream: older rounds without one may still fit.
                 continue
             break
-        left, images = left - size, images - len(pictures)
+        left -= size
+        images -= len(pictures)
         captioned |= over_limit
         kept.append(item)
     return RecalledContext(kept[::-1] if keep_end else kept, cut, captioned)

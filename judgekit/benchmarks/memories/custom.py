@@ -24,7 +24,9 @@ def check_custom_memory(factory: Any) -> None:
     name = function_name(factory)
     if not _takes(factory, ()):
         raise UsageError(f"{name} needs arguments. Give a class or a function that needs none.")
-    for method, arguments in _METHODS.items() if isinstance(factory, type) else ():
+    if not isinstance(factory, type):
+        return
+    for method, arguments in _METHODS.items():
         found = getattr(factory, method, None)
         # Taken from the class, a method may or may not still want its `self`.
         unbound = inspect.isfunction(inspect.getattr_static(factory, method, None))

@@ -33,7 +33,7 @@ class MemoryFactory:
 
     def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool) -> None:
         options: MemoryOptions = setup.options
-        self.kind, self._own = memory_type(options.memory), options.memory
+        self.kind, self._custom = memory_type(options.memory), options.memory
         name = options.memory if self.kind is CustomMemory and not setup.answered else None
         if isinstance(name, str) and not is_import_path(name):
             raise UsageError(
@@ -46,8 +46,10 @@ class MemoryFactory:
         if setup.answered:
             self.kind = Fifo  # Only grading is left, and the user's class may be out of reach.
         elif self.kind is CustomMemory:
-            self._own = load_object(self._own) if isinstance(self._own, str) else self._own
-            check_custom_memory(self._own)
+            self._custom = (
+                load_object(self._custom) if isinstance(self._custom, str) else self._custom
+            )
+            check_custom_memory(self._custom)
         else:
             self.tools = _tools(setup, self.kind, scenarios, pixels=pixels)
             self.make().close()
@@ -55,7 +57,7 @@ class MemoryFactory:
     def make(self) -> MemoryBackend:
         if self.kind is not CustomMemory:
             return self.kind(self.tools)
-        own: Any = self._own
+        own: Any = self._custom
         # An estimate takes any k rounds for those that the user's memory will choose.
         return Fifo(self.tools) if self.tools.runtime.dry_run else CustomMemory(own, self.tools)
 
@@ -74,13 +76,15 @@ def _tools(
     if kind.prompts:
         model = helper_model(setup, options.memory_model or options.note_model)
     if kind.embeds:
-        words = _hosted(setup, options.embedder) if options.embedder else MiniLM(setup.runtime)
+        words = (
+            _hosted_embedder(setup, options.embedder) if options.embedder else MiniLM(setup.runtime)
+        )
     if kind.multimodal and pixels:
         joint = words if options.embedder else SigLIP(setup.runtime)
     return MemoryTools(setup.runtime, model, words, joint, HelperHealth(scenarios))
 
 
-def _hosted(setup: Setup[Any], name: str) -> Embedder:
+def _hosted_embedder(setup: Setup[Any], name: str) -> Embedder:
     if not isinstance(model := setup.chat(name), Model):
         raise UsageError(
             f"embedder takes a litellm model, not {name!r}. For code of your own, write a memory."

@@ -36,9 +36,9 @@ class RoundGraph:
         visited: dict[int, None] = {}
 
         def visit(place: int, hops: int) -> None:
-            if place not in visited:
+            if hops >= 0 and place not in visited:
                 visited[place] = None
-                for later in sorted(self.later[place]) if hops else ():
+                for later in sorted(self.later[place]):
                     visit(later, hops - 1)
 
         for seed in seeds:

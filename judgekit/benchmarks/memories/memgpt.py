@@ -55,5 +55,5 @@ class MemGPT(MemoryBackend):
         queue = dict(self._queue)
         working = [queue.pop(number) for number in orders.keep if number in queue]
         rest = [round_ for number, round_ in queue.items() if number not in orders.drop]
-        summary = [f"Summary of the earlier chats: {self._summary}"] * bool(self._summary)
+        summary = [f"Summary of the earlier chats: {self._summary}"] if self._summary else []
         return [*working, *found, *summary, *reversed(rest)]

@@ -93,7 +93,7 @@ class MemoryOS(MemoryBackend):
             self.helper.ask(_CONTINUES, Continuation, earlier=earlier.text, later=later.text)
             for earlier, later in pairwise(rounds)
         )
-        chains = [[round_] for round_ in rounds[:1]]
+        chains = [[rounds[0]]] if rounds else []
         for round_, answer in zip(rounds[1:], follows, strict=True):
             if answer and answer.continues:
                 chains[-1].append(round_)
@@ -109,7 +109,7 @@ class MemoryOS(MemoryBackend):
 
     async def _topics(self, round_: Round) -> list[PageTopic]:
         found = await self.helper.ask(_TOPICS, PageTopics, round=round_.text, most=_TOPICS_PER_PAGE)
-        topics = [topic for topic in (found.topics if found else ()) if topic.summary.strip()]
+        topics = [topic for topic in found.topics if topic.summary.strip()] if found else []
         return topics[:_TOPICS_PER_PAGE] or [PageTopic(summary=undated(round_))]
 
     async def _segment_for(self, topic: PageTopic) -> Segment:

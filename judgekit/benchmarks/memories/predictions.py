@@ -126,7 +126,7 @@ def _column(table: Dataset, field: str) -> str | None:
 def _by_text(
     rows: list[_PredictionRow], scenarios: Mapping[str, Scenario]
 ) -> Iterator[tuple[str, _PredictionRow]]:
-    """Many questions differ only in their picture, so those of one text are matched in order."""
+    """Each row with its question's id. Many questions share a text, so those match in order."""
     groups: dict[str, list[_PredictionRow]] = defaultdict(list)
     for row in rows:
         if row.scenario and row.scenario not in scenarios:

@@ -173,7 +173,7 @@ def subtask_plot(
 
 
 def answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
-    """The worst come first, so they are the ones that keep their pictures."""
+    """Each question as a transcript. The worst come first, so they keep their pictures."""
     ordered = sorted((row for row in rows if row.data), key=_worst_first)
     shown = ordered[:_QUESTIONS]
     digests = list(dict.fromkeys(row.data["picture"] for row in shown if row.data["picture"]))
@@ -216,9 +216,11 @@ def _transcript(row: RecallRow, pictures: list[Image]) -> Transcript:
     scores = [f"{name} {row.scores[name]:.2f}" for name in ("f1", "judge") if name in row.scores]
     question = " ".join(data["question"].split())
     title = question if len(question) <= _TITLE_LENGTH else f"{question[: _TITLE_LENGTH - 1]}…"
-    outcome = ", ".join([row.subtask, *scores, *(["unscored"] if row.item.error else [])])
+    outcome = ", ".join([row.subtask, *scores])
+    if row.item.error:
+        outcome += ", unscored"
     wrong = row.scores.get("judge", _rule_score(row)) < 0.5
-    return Transcript(title, outcome, entries, [f"wrong on {row.subtask}"] * wrong)
+    return Transcript(title, outcome, entries, [f"wrong on {row.subtask}"] if wrong else [])
 
 
 def _recalled(row: RecallRow) -> str:
@@ -230,7 +232,9 @@ def _recalled(row: RecallRow) -> str:
 
 def _clue_status(row: RecallRow, clue: str) -> str:
     ids = row.data.get("sent", row.data.get("retrieved"))
-    return "" if not ids else ", recalled" if clue in ids else ", missed"
+    if not ids:
+        return ""
+    return ", recalled" if clue in ids else ", missed"
 
 
 def clipped(text: str, length: int = _CLIPPED_LENGTH) -> str:

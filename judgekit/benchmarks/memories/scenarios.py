@@ -63,14 +63,16 @@ class CheckedFields:
 
     def texts(self, key: str) -> tuple[str, ...]:
         value = self.values.get(key)
-        values = value if isinstance(value, list) else [] if value is None else [value]
+        if value is None:
+            return ()
+        values = value if isinstance(value, list) else [value]
         texts = [None if isinstance(each, dict | list) else as_text(each) for each in values]
         if None in texts:
             raise self._wrong(key, "text")
         return tuple(text for text in texts if text is not None)
 
     def text(self, key: str) -> str:
-        """The files wrap some single values in a list."""
+        """The one text under a key. The files wrap some single values in a list."""
         if len(texts := self.texts(key)) != 1:
             raise self._wrong(key, "one text")
         return texts[0]

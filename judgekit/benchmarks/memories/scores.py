@@ -43,10 +43,11 @@ class RecallRow:
 
     def exported(self, *, swept: bool) -> Json:
         names = ("subtask", "question", "prediction", "reference")
+        top_k = {"top_k": self.k} if swept else {}
         return {
             "scenario": self.item.unit,
             **{name: self.data.get(name) for name in names},
-            **({"top_k": self.k} if swept else {}),
+            **top_k,
             "retrieved_ids": self.data.get("retrieved"),
             "clues": self.data.get("clues"),
             **{name: self.scores.get(name) for name in RETRIEVAL},
@@ -119,5 +120,5 @@ def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
 
 
 def by_k(rows: Sequence[RecallRow]) -> dict[int, list[RecallRow]]:
-    """The headline's k comes first."""
+    """The rows for each k. The headline's k comes first."""
     return {k: [row for row in rows if row.k == k] for k in dict.fromkeys(row.k for row in rows)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from judgekit.benchmarks.conversational import partial_notes
 from judgekit.benchmarks.memories.options import RecallOptions, each_k
@@ -14,18 +14,11 @@ from judgekit.core.types import digest
 from judgekit.reports import counted
 
 
-class Asking(NamedTuple):
-    """A question, to be answered from k rounds."""
-
-    question: ScenarioQuestion
-    k: int
-
-
 @dataclass(frozen=True)
 class ScenarioUnit:
     scenario: Scenario
-    askings: Mapping[str, Asking]
-    """By item id."""
+    questions_at_k: Mapping[str, tuple[ScenarioQuestion, int]]
+    """By item id, a question and the number of rounds to recall for it."""
     predictions: Mapping[str, Prediction]
 
     @property
@@ -34,11 +27,11 @@ class ScenarioUnit:
 
     @property
     def items(self) -> Sequence[str]:
-        return list(self.askings)
+        return list(self.questions_at_k)
 
     @property
     def questions(self) -> list[ScenarioQuestion]:
-        return list({question.id: question for question, _ in self.askings.values()}.values())
+        return list({each.id: each for each, _ in self.questions_at_k.values()}.values())
 
     @property
     def fingerprint(self) -> str:
@@ -73,8 +66,8 @@ def select(
             left = left and left - len(ids)
             loaded = scenario if setup.predictions else load(scenario)
             by_id = {question.id: question for question in loaded.questions}
-            askings = {i + end: Asking(by_id[i], k) for k, end in suffixes.items() for i in ids}
-            units.append(ScenarioUnit(loaded, askings, imported))
+            items = {i + suffix: (by_id[i], k) for k, suffix in suffixes.items() for i in ids}
+            units.append(ScenarioUnit(loaded, items, imported))
     notes = list(_data_notes(units))
     if unanswered:
         notes.append(f"The predictions leave out {counted(unanswered, 'scenario')} of the data.")

@@ -25,7 +25,7 @@ States = NDArray[np.float32]
 
 
 class SigLIP:
-    """A vector takes a good part of a second, so each is kept in the cache."""
+    """Embeds texts and pictures. A vector takes a good part of a second, so each is cached."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

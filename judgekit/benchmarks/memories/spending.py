@@ -15,7 +15,7 @@ _PHASES = ("storing", "answering")
 
 
 class Spending:
-    """Of one pass over one scenario."""
+    """The time and the tokens of one pass over one scenario."""
 
     def __init__(self) -> None:
         self._storing, self._seconds = Usage(), dict.fromkeys(_PHASES, 0.0)

@@ -49,7 +49,8 @@ class Helper:
     fault of the model, so whatever would rest on it must be left unscored.
     """
 
-    doing: ClassVar[str] = "the memory's model"
+    label: ClassVar[str] = "the memory's model"
+    """Opens its error messages."""
 
     def __init__(self, model: Chat, health: HelperHealth | None = None) -> None:
         self._model = model
@@ -84,7 +85,7 @@ class Helper:
     def _stop_if_hopeless(self) -> None:
         if self._health.hopeless:
             raise RunStopped(
-                f"{self.doing.capitalize()}: no call to {self._model.name} has worked, so the "
+                f"{self.label.capitalize()}: no call to {self._model.name} has worked, so the "
                 f"memory would be empty. Mend that, or name another --memory-model. The last "
                 f"failure: {self._last_failure}"
             )
@@ -94,12 +95,12 @@ class Helper:
         count = f"{self.failures:,} of the {self._replies:,} replies"
         if self._replies and self.failures == self._replies:
             raise RunStopped(
-                f"{self.doing.capitalize()}: {count} from {self._model.name} could not be used, so "
+                f"{self.label.capitalize()}: {count} from {self._model.name} could not be used, so "
                 "the memory would be empty. Each must hold a whole JSON object. Name another "
                 "model for the memory, or allow it more tokens."
             )
         if 2 * self.failures > self._replies:
-            raise CallFailed(f"{self.doing}: {count} could not be used", cause=Cause.UNREADABLE)
+            raise CallFailed(f"{self.label}: {count} could not be used", cause=Cause.UNREADABLE)
 
     async def _complete(self, request: Message) -> Reply:
         if self.failures == self._replies >= _FAILURES_AT_THE_START:
@@ -114,7 +115,7 @@ class Helper:
             self._last_failure = why
             self._health.failed_calls += 1
             self._stop_if_hopeless()
-            raise CallFailed(f"{self.doing}: {why}", cause=failure.cause) from failure
+            raise CallFailed(f"{self.label}: {why}", cause=failure.cause) from failure
         self.usage += reply.usage
         return reply
 
@@ -132,7 +133,7 @@ class NoteTaker(Helper):
     It rewrites the note after each message, and never sees the questions that will be asked.
     """
 
-    doing = "taking notes"
+    label = "taking notes"
     prompt: ClassVar[Prompt] = role_prompt("note-taker")
 
     def __init__(self, model: Chat, health: HelperHealth | None = None) -> None:
@@ -159,7 +160,7 @@ class NoteTaker(Helper):
 
 
 def _last_object(reply: str) -> Json | None:
-    """None if an object is broken: those inside it are not the answer."""
+    """The reply's last JSON object. None if one is broken: those inside it are not the answer."""
     found, position = None, 0
     try:
         while opening := _OPENING.search(reply, position):

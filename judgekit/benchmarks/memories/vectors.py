@@ -46,7 +46,7 @@ class Embeddings:
         return (await self.of([content])).ravel()
 
     async def reads_pictures(self) -> bool:
-        """A text model takes a picture's data URL without complaint, and embeds its letters.
+        """Whether the embedder sees. A text model takes a data URL too, and embeds its letters.
 
         To that model, two files of one type look alike. To one that sees, two of one colour do.
         """
@@ -106,7 +106,7 @@ def best(scores: Vectors, k: int, least: float = -np.inf) -> list[int]:
 
 
 def encodable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which SQLite and tokenizers refuse."""
+    """Replaces half of a surrogate pair, which JSON can hold and SQLite and tokenizers refuse."""
     return text.encode(errors="replace").decode()
 
 

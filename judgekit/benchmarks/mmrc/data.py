@@ -126,7 +126,8 @@ class FieldMapping:
                 self._abilities[fold(key)] = field.upper()
             elif field in KEYS:
                 self.chosen[field] = key
-                self._unused.update([field] if key else [])
+                if key:
+                    self._unused.add(field)
             else:
                 raise UsageError(
                     f"--column {field}=… names no field.{suggest(field, KEYS)} The fields are "
@@ -140,7 +141,8 @@ class FieldMapping:
         if field not in self.chosen:
             return self._value(holder, field, KEYS[field])
         key, value = self.chosen[field], holder
-        for step in [key] if key in holder else key.split("."):
+        steps = [key] if key in holder else key.split(".")
+        for step in steps:
             value = self._value(value, step + "=", (step,)) if isinstance(value, dict) else None
         if value is not None:
             self._unused.discard(field)
@@ -166,7 +168,8 @@ class FieldMapping:
 
     def check_used(self, where: object) -> None:
         """Refuse a chosen key that was never found: a typo could silently drop every picture."""
-        for field in sorted(self._unused):
+        if self._unused:
+            field = min(self._unused)
             raise DataError(
                 f"{where} has no key {self.chosen[field]!r} where --column {field}=… expects it. "
                 "--preview shows the file's layout."
@@ -183,7 +186,9 @@ class FieldMapping:
 
 def _keys_of(holder: dict[str, Any]) -> str:
     shown = [excerpt(key, 40) for key in list(holder)[:_KEYS_SHOWN]]
-    return ", ".join(shown + ["…"] * (len(holder) > _KEYS_SHOWN)) or "(none)"
+    if len(holder) > _KEYS_SHOWN:
+        shown.append("…")
+    return ", ".join(shown) or "(none)"
 
 
 def text_or_none(value: object) -> str | None:
@@ -192,7 +197,9 @@ def text_or_none(value: object) -> str | None:
 
 
 def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if value in (None, ""):
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]:
@@ -380,7 +387,7 @@ def _question(
         reference,
         _texts(mapping.get(values, "items")),
         image_ids,
-        _count(mapping.get(values, "update_count")),
+        _update_count(mapping.get(values, "update_count")),
     )
 
 
@@ -400,7 +407,7 @@ def _choices(value: object) -> dict[str, str]:
     return labelled
 
 
-def _count(value: object) -> int | None:
+def _update_count(value: object) -> int | None:
     text = text_or_none(value)
     if text is not None and not (text.isdecimal() and len(text) < 7):
         raise DataError(f"its update_count is {excerpt(value)}. It should be 0, 1, 2 and so on.")

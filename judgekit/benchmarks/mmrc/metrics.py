@@ -52,8 +52,10 @@ _BY_PLACE = re.compile(rf"({_ORDINAL_LIST}) (?:{_NOUN}|ones?)\b|^(?:the )?({_ORD
 
 def item_scores(answer: str, items: Sequence[str]) -> Overlap:
     """A wanted item counts wherever it stands. Any other entry of the answer's list is an extra."""
-    text, right = _plain(answer), 0
-    wanted = sorted({" ".join(_plain(item).split()) for item in items}, key=lambda i: (-len(i), i))
+    text, right = _normalized(answer), 0
+    wanted = sorted(
+        {" ".join(_normalized(item).split()) for item in items}, key=lambda i: (-len(i), i)
+    )
     for item in wanted:  # The longest first, so that "apple pie" does not also count as "apple".
         text, found = re.subn(_pattern(item), _FOUND, text)
         right += bool(found)
@@ -76,10 +78,10 @@ def named_images(answer: str, pictures: Sequence[str]) -> set[str]:
     >>> sorted(named_images("Images 1 and 9, and the last one. It shows 2 cats.", ["1", "2", "3"]))
     ['1', '3', '9']
     """
-    text, named = " ".join(_plain(answer).split()), set()
+    text, named = " ".join(_normalized(answer).split()), set()
     for picture in sorted(pictures, key=len, reverse=True):
         if not picture.isdecimal():
-            name = re.escape(_plain(picture))
+            name = re.escape(_normalized(picture))
             # An id such as "a" or "cat" is also a word, so it counts only after "image".
             cue = rf"\b{_NOUN} (?:\w+{_JOIN}){{0,30}}" if picture.isalpha() else ""
             if re.search(rf"(?:{cue}|^(?={name}\.?$))(?<!\w){name}(?!\w)", text):
@@ -101,7 +103,7 @@ def named_images(answer: str, pictures: Sequence[str]) -> set[str]:
     return named
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     text = unicodedata.normalize("NFKC", text[:_LONGEST]).casefold().replace("’", "'")
     return re.sub(r"\*\*|[`\0]", "", text)
 

@@ -45,7 +45,7 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
             f"{counted(pictures, 'picture')} and {counted(abilities.total(), 'question')} "
             f"({counts})."
         )
-        blocks += [Note(summary, "good"), *_first(conversations[0])]
+        blocks += [Note(summary, "good"), *_conversation_blocks(conversations[0])]
     data = {
         "keys": list(examples),
         "conversations": len(conversations),
@@ -68,7 +68,7 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
         yield path, value
 
 
-def _first(conversation: Conversation) -> list[Block]:
+def _conversation_blocks(conversation: Conversation) -> list[Block]:
     history = [[each.role, as_message(each, {}).text] for each in conversation.history]
     questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
     return [

@@ -88,8 +88,8 @@ class ConversationReplay:
         return await self._complete([*kept, Utterance("user", question)]), turns
 
     async def _complete(self, chat: Sequence[Utterance]) -> Reply:
-        system = self._options.system_prompt
-        chat = [*([Utterance("system", system)] if system else []), *chat]
+        if system := self._options.system_prompt:
+            chat = [Utterance("system", system), *chat]
         reply = await self._model.complete(list(_alternating(chat, self._unit.images)))
         return replace(reply, text=answer_in(reply))
 
@@ -124,6 +124,6 @@ def _rounds(history: Sequence[Utterance], images: Mapping[str, Image]) -> Iterat
 
 
 def _alternating(chat: Sequence[Utterance], images: Mapping[str, Image]) -> Iterator[Message]:
-    """Many chat templates refuse two messages in a row from one side, so those are joined."""
+    """Joins messages in a row from one side, since many chat templates refuse those."""
     for role, run in groupby(chat, lambda utterance: utterance.role):
         yield Message(role, tuple(part for each in run for part in as_message(each, images).parts))

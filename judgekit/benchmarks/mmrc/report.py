@@ -202,7 +202,9 @@ def _breakdowns(
 
 def _updates(row: MMRCRow) -> str | None:
     count = row.record["update_count"]
-    return None if count is None else str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
+    if count is None:
+        return None
+    return str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
 
 
 def _plot(
@@ -306,6 +308,6 @@ def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:
             yield Entry("Turns recalled", ", ".join(map(str, turns)) or "None")
         for row in arms:
             grade = "unscored" if row.score is None else f"{row.score:g} of 5"
-            speaker = f"Answer{' with notes' * (row.arm == 'notes')}: {grade}"
+            speaker = f"Answer with notes: {grade}" if row.arm == "notes" else f"Answer: {grade}"
             why = f"Judge: {row.verdict.reason}" if row.verdict.reason else row.verdict.error
             yield Entry(speaker, "\n\n".join(filter(None, [row.prediction, why])))

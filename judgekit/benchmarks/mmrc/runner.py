@@ -49,7 +49,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         if options.memory == "notes" and options.notes == "off":
             setup.options = options = replace(options, notes="on")
         self._options = options
-        _check(options, imported=setup.predictions is not None)
+        _check_options(options, imported=setup.predictions is not None)
         self._scoring = setup.grading("mmrc")
         self._refusals = refusal_grading(setup, options.refusal_judge or "lexical")
         self._model = None if setup.predictions else setup.tested_model()
@@ -144,7 +144,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 if turns is not None and arm == "plain":
                     data["recalled"] = turns
         except CallFailed as failure:
-            error, usage = f"answering: {failure}", usage + failure.usage
+            error = f"answering: {failure}"
+            usage += failure.usage
         if replay.memory and not self._whole:
             data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
         return Record(question.id, data, error, usage)
@@ -176,7 +177,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         return preview(find_file(setup.data), setup.options.column)
 
 
-def _check(options: MMRCOptions, *, imported: bool) -> None:
+def _check_options(options: MMRCOptions, *, imported: bool) -> None:
     if options.note_model is not None and options.notes == "off":
         raise UsageError("--note-model has no effect without --notes on or --notes both.")
     if options.notes != "off" and options.memory not in ("full", "notes"):

@@ -87,12 +87,13 @@ def exported_rows(run: Run) -> Iterator[ExportedRow]:
     headline = ARMS[run.options["notes"]][0]
     for row in read_rows(run):
         record = row.record
+        recalled = {"recalled_turns": record["recalled"]} if "recalled" in record else {}
         values = {
             "group": record.get("group", row.unit),
             **{name: record.get(name) for name in ("ability", "question", "reference")},
             "prediction": row.prediction,
             "with_notes": row.arm == "notes",
-            **({"recalled_turns": record["recalled"]} if "recalled" in record else {}),
+            **recalled,
             "refusal": row.stance,
             "failure_pattern": row.pattern,
             **{name: record.get(name) for name in ("category", "turns", "update_count")},

@@ -36,7 +36,7 @@ def text_mask(text: str, name: str, size: int) -> Canvas:
 
 
 def jpeg(canvas: Canvas, quality: int, side: int | None) -> bytes:
-    """Scaled here, once, because every later call of the episode sends the picture again."""
+    """Scales and encodes a picture once, since every later call of the episode sends it again."""
     if side:
         canvas.thumbnail((side, side))
     canvas.save(buffer := io.BytesIO(), "JPEG", quality=quality)

@@ -73,7 +73,8 @@ class Move(NamedTuple):
     thought: str
 
     def reply(self, *, cot: bool) -> str:
-        return f"Thought: {self.thought}\n" * cot + f"Action: {self.action}"
+        action = f"Action: {self.action}"
+        return f"Thought: {self.thought}\n{action}" if cot else action
 
 
 class Policy(Protocol):

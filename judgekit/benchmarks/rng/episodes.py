@@ -56,8 +56,12 @@ class Episode:
 
     @property
     def id(self) -> str:
-        extras = ["aid"] * self.aid + [" vs ".join(self.duel)] * bool(self.duel)
-        return "/".join([*self.setting, f"seed-{self.seed}", *extras])
+        parts = [*self.setting, f"seed-{self.seed}"]
+        if self.aid:
+            parts.append("aid")
+        if self.duel:
+            parts.append(" vs ".join(self.duel))
+        return "/".join(parts)
 
     @property
     def items(self) -> Sequence[str]:
@@ -69,7 +73,7 @@ class Episode:
 
     @property
     def layout(self) -> str:
-        """Episodes that share it are played on one board or maze, so are not independent."""
+        """Names its board or maze. Episodes that share one are not independent."""
         return f"{self.setting.size}/seed-{self.seed}"
 
     def to_dict(self) -> Json:
@@ -83,7 +87,7 @@ class Episode:
 
 
 def plan(options: GameOptions, settings: list[Setting], duellists: Sequence[str]) -> list[Episode]:
-    """Episodes that are compared with each other come next to each other."""
+    """Every episode of a run. Those that are compared with each other come together."""
     seeds = _seeds(options.seeds)
     pairings = combinations(duellists, 2)
     duels: list[tuple[str, ...]] = [order for pair in pairings for order in (pair, pair[::-1])]

@@ -35,11 +35,14 @@ def replays(game: type[Game], run: Run, total: int) -> Block:
         left, waiting = _PICTURES, len(caches)
         for record in chosen:
             first = record.episode in caches
-            share = left // waiting if first else 0 if waiting else left
+            share = 0 if waiting else left
+            if first:
+                share = left // waiting
             images = caches.get(record.episode, ImageCache())
             replay = _EpisodeReplay(game, run, record, images, share)
             yield replay.transcript()
-            left, waiting = left - len(replay.shown), waiting - first
+            left -= len(replay.shown)
+            waiting -= first
 
     title = "Replays"
     if len(chosen) < total:
@@ -48,7 +51,7 @@ def replays(game: type[Game], run: Run, total: int) -> Block:
 
 
 class _OnDemand(Sequence[Transcript]):
-    """Only a page shows replays, so the terminal and JSON do not wait for them."""
+    """Replays that are made on first use, so that the terminal and JSON do not wait for them."""
 
     def __init__(self, make: Callable[[], Iterator[Transcript]]) -> None:
         self._make = make
@@ -82,8 +85,11 @@ class _EpisodeReplay:
 
     def transcript(self) -> Transcript:
         episode, entries = self._record.episode, list(self._entries())
-        about = [episode.setting.label, f"seed {episode.seed}", *["with aid"] * episode.aid]
-        title = ", ".join([*about, *[" vs ".join(episode.duel)] * bool(episode.duel)])
+        title = f"{episode.setting.label}, seed {episode.seed}"
+        if episode.aid:
+            title += ", with aid"
+        if episode.duel:
+            title += f", {' vs '.join(episode.duel)}"
         outcome = self._game.row(self._record)[1]
         if self._text_from:
             outcome += f"; in text from {self._text_from}, to keep the page light"

@@ -35,13 +35,11 @@ _FEW_LAYOUTS = 10
 def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     plain = [game for game in games if not game.episode.aid]
     settings = _by_setting(games)
-    figures = {
-        setting: scoring.metrics([game for game in own if not game.episode.aid])
-        | (_gap(own, scoring) if gap else {})
-        for setting, own in settings.items()
-    }
-    metrics = scoring.metrics(plain) | (_gap(games, scoring) if gap else {})
-    titles = {**scoring.titles, **({"memory_gap": "Memory Gap %"} if gap else {})}
+    figures = {setting: _metrics(own, scoring, gap=gap) for setting, own in settings.items()}
+    metrics = _metrics(games, scoring, gap=gap)
+    titles = dict(scoring.titles)
+    if gap:
+        titles["memory_gap"] = "Memory Gap %"
     blocks: list[Block] = [
         Tiles([Tile.of(title, metrics[name], _digits(name)) for name, title in titles.items()]),
         *_warnings(games),
@@ -97,17 +95,17 @@ def _size_plot(
             for place, figure in own.items():
                 if figure.ci:
                     axes.plot([place, place], figure.ci, color=line.get_color(), alpha=0.4)
-        axes.set_xticks(range(len(sizes)), sizes, rotation=45 * (len(sizes) > 7))
+        axes.set_xticks(range(len(sizes)), sizes, rotation=45 if len(sizes) > 7 else 0)
         axes.set(xlabel="Size", ylabel=title, ylim=(-3, 103))
-        axes.figure.legend(loc="outside lower center", ncols=min(len(variants), 3 - wordy))
+        axes.figure.legend(loc="outside lower center", ncols=min(len(variants), legend_columns))
 
-    wordy = max(map(len, variants)) > 14
+    legend_columns = 2 if max(map(len, variants)) > 14 else 3
     ends = [
         sum(values := [f.value or 0 for s, f in known.items() if s.size == size]) / len(values)
         for size in (sizes[0], sizes[-1])
     ]
     summary = f"from {ends[0]:.1f} at {sizes[0]} to {ends[1]:.1f} at {sizes[-1]}, on average."
-    height = 3.3 + 0.2 * len(variants) / (3 - wordy)
+    height = 3.3 + 0.2 * len(variants) / legend_columns
     return [Plot(f"{title} against size", summary, draw, (4.8, height))]
 
 
@@ -126,10 +124,14 @@ def _paired(games: Games, partner: Callable[[Episode], Episode]) -> tuple[Games,
     return paired, [found[partner(game.episode)] for game in paired]
 
 
-def _gap(games: Games, scoring: GameScoring) -> dict[str, Figure]:
+def _metrics(games: Games, scoring: GameScoring, *, gap: bool) -> dict[str, Figure]:
+    """The figures of the episodes without the memory aid, and with `gap`, the Memory Gap."""
+    metrics = scoring.metrics([game for game in games if not game.episode.aid])
+    if not gap:
+        return metrics
     plain, aided = _paired(games, lambda episode: replace(episode, aid=True))
     without, with_aid, groups = scoring.scores(plain), scoring.scores(aided), layouts(plain)
-    return {
+    return metrics | {
         "memory_gap": memory_gap(without, with_aid, groups),
         "score_without_aid": mean_score(without, groups),
         "score_with_aid": mean_score(with_aid, groups),
@@ -168,7 +170,7 @@ def _mistakes(games: Games, scoring: GameScoring) -> Table:
     for setting, own in _by_setting(games).items():
         for aid in (False, True):
             if alike := [game for game in own if game.episode.aid == aid]:
-                label = setting.label + ", with aid" * aid
+                label = f"{setting.label}, with aid" if aid else setting.label
                 rows.append({"Setting": label, "Episodes": len(alike), **scoring.mistakes(alike)})
     columns = list(rows[0]) if rows else []
     return Table(columns, [list(row.values()) for row in rows], "Mistakes", digits=1)
@@ -194,7 +196,7 @@ def standings(finished: Games, tested: str) -> Findings:
         [name, _win_tie_loss(sides[name]), own["win_rate"], own["score"], f"{own['elo']:.0f}"]
         for name, own in figures.items()
     ]
-    mistakes = {name: PAIRS_SCORING.mistakes(own) for name, own in sides.items()}
+    mistakes = [[name, *PAIRS_SCORING.mistakes(own).values()] for name, own in sides.items()]
     blocks: list[Block] = [
         Tiles(
             [Tile.of(title, metrics[name], int(name != "elo")) for name, title in titles.items()]
@@ -207,14 +209,10 @@ def standings(finished: Games, tested: str) -> Findings:
             "Bradley-Terry fit that averages 1500.",
             "muted",
         ),
-        *([_head_to_head(sides)] if len(sides) > 2 else []),
-        Table(
-            ["Player", *PAIRS_SCORING.mistakes([])],
-            [[name, *own.values()] for name, own in mistakes.items()],
-            "Mistakes",
-            digits=1,
-        ),
     ]
+    if len(sides) > 2:
+        blocks.append(_head_to_head(sides))
+    blocks.append(Table(["Player", *PAIRS_SCORING.mistakes([])], mistakes, "Mistakes", digits=1))
     if lone := len(finished) - len(games):
         text = f"Left out until the other order has been played: {counted(lone, 'game')}."
         blocks.insert(0, Note(text, "warning"))

@@ -65,7 +65,7 @@ class Pairs(Game):
             raise UsageError("--rival-modality needs a duel. Name the opponent with --rival.")
         if options.rival_modality == "image" and len(themes) > 1:
             raise UsageError("With --rival-modality image, choose one theme.")
-        views = [view for each in modalities for view in (themes if each == "image" else [each])]
+        views = [view for each in modalities for view in {"text": ["text"], "image": themes}[each]]
         sizes = [
             _board_size(text, options.faces, themes if pictured else [])
             for text in option_values("size", options.size)
@@ -80,8 +80,10 @@ class Pairs(Game):
         if view == "image":
             view = option_choices("theme", options.theme, THEMES)[0]
         for given in options.rival:
-            split = isinstance(given, str) and "@http" not in given
-            for choice in [part.strip() for part in str(given).split(",")] if split else [given]:
+            choices = [given]
+            if isinstance(given, str) and "@http" not in given:
+                choices = [part.strip() for part in given.split(",")]
+            for choice in choices:
                 entrant = Entrant(player_of(choice, setup, options.rival_key_env), view)
                 yield name_of(choice) + (f" ({view})" if view else ""), entrant
 
@@ -94,7 +96,8 @@ class Pairs(Game):
         pairs, (first, *others) = record.outcome["pairs"], record.outcome["seats"]
         words = f"{first['matched']} of {pairs} pairs in {counted(first['responses'], 'response')}"
         counts = {"solved": record.outcome["solved"], "pairs": pairs, **first}
-        for second in others:
+        if others:
+            second = others[0]
             words = f"{first['matched']} to {second['matched']}"
             counts |= {f"second_{name}": count for name, count in second.items()}
         return 100 * first["matched"] / pairs, words, counts
@@ -118,8 +121,8 @@ class Maze(Game):
         styles = option_choices("wall_style", options.wall_style, WALL_STYLES)
         if "3d" not in modalities and styles != list(MazeOptions.wall_style):
             raise UsageError("A wall style needs the 3D view. Add --modality 3d, or leave it out.")
-        scenes = [f"3d-{style}" for style in styles]
-        views = [view for each in modalities for view in (scenes if each == "3d" else [each])]
+        views_of = {"3d": [f"3d-{style}" for style in styles]}
+        views = [view for each in modalities for view in views_of.get(each, [each])]
         sizes = dict.fromkeys(map(_maze_size, option_values("size", options.size)))
         return [
             Setting(*each) for each in product(sizes, views, histories(options.history, [FULL]))

@@ -88,7 +88,7 @@ def unreported(home: Path) -> Iterator[None]:
 
 @cache
 def _stand_in_home() -> TemporaryDirectory[str]:
-    """One for the life of the process: Ray remembers the token that it made there."""
+    """A home folder for Ray that lasts as long as the process: Ray remembers its token there."""
     return TemporaryDirectory(prefix="judgekit-ray-")
 
 

@@ -58,7 +58,7 @@ class WorkerKeys:
 
 
 def _is_this_machine(host: str) -> bool:
-    """Decided with no lookup and no connection, so an unknown name counts as another machine."""
+    """Whether the host is this machine. Nothing is looked up, so an unknown name is another's."""
     if host.lower() in ("localhost", socket.gethostname().lower()):
         return True
     try:

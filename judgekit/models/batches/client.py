@@ -23,7 +23,7 @@ T = TypeVar("T")
 LONGEST_PAUSE = 60
 USE_A_FOLDER = "Use --batch-folder DIR, and submit the file of requests yourself."
 _UPLOAD_BYTES_A_SECOND = 250_000
-_PASSING = (FaultKind.TRANSIENT, FaultKind.TIMEOUT, FaultKind.UNREACHABLE, FaultKind.RATE_LIMIT)
+_RETRYABLE = (FaultKind.TRANSIENT, FaultKind.TIMEOUT, FaultKind.UNREACHABLE, FaultKind.RATE_LIMIT)
 _NOT_OFFERED = (400, 404, 405, 422, 501)
 _log = logging.getLogger("judgekit")
 
@@ -102,9 +102,9 @@ class BatchClient:
         seconds = sum(map(len, lines.values())) / _UPLOAD_BYTES_A_SECOND
         earlier = await self.persist(self.service.latest)
         stage = partial(self._stage, lines, replacing, earlier, seconds)
-        pending, staged = await self._repeated(stage)
+        pending, staged = await self._with_retries(stage)
         try:
-            id_ = await self._timed(self.service.create(staged, pending.tag), seconds)
+            id_ = await self._with_timeout(self.service.create(staged, pending.tag), seconds)
         except Fault as fault:
             if fault.status and 400 <= fault.status < 500:  # Nothing was bought.
                 await self.discard(pending)
@@ -129,14 +129,16 @@ class BatchClient:
     async def _stage(
         self, lines: dict[str, bytes], replacing: list[str], earlier: list[str], seconds: float
     ) -> tuple[PendingBatch, bytes | str]:
-        """The record comes first, so that an upload which is cut short can still be deleted."""
+        """Record the batch and then upload it, so that an upload cut short can be deleted."""
         pending = PendingBatch(
             self.name, self._url, self._key_variable, list(lines), len(lines), earlier
         )
         pending.replacing = replacing
         self.folder.save(pending)
         try:
-            staged = await self._timed(self.service.stage([*lines.values()], pending.tag), seconds)
+            staged = await self._with_timeout(
+                self.service.stage([*lines.values()], pending.tag), seconds
+            )
         except Exception:
             await self.discard(pending)
             raise
@@ -167,16 +169,16 @@ class BatchClient:
 
     async def persist(self, request: Callable[[], Awaitable[T]], more_seconds: float = 0) -> T:
         """Repeat a request that costs nothing, through faults that may pass."""
-        return await self._repeated(lambda: self._timed(request(), more_seconds))
+        return await self._with_retries(lambda: self._with_timeout(request(), more_seconds))
 
-    async def _repeated(self, request: Callable[[], Awaitable[T]]) -> T:
+    async def _with_retries(self, request: Callable[[], Awaitable[T]]) -> T:
         deadline = time.monotonic() + self.options.patience
         pause = self.pace.first_poll
         while True:
             try:
                 answer = await request()
             except Fault as fault:
-                if not self._may_pass(fault) or time.monotonic() > deadline:
+                if not self._is_retryable(fault) or time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(min(max(pause, fault.retry_after or 0), LONGEST_PAUSE))
                 pause *= 2
@@ -184,12 +186,12 @@ class BatchClient:
                 self._reached = True
                 return answer
 
-    def _may_pass(self, fault: Fault) -> bool:
+    def _is_retryable(self, fault: Fault) -> bool:
         if fault.kind is FaultKind.UNREACHABLE:
             return self._reached
-        return fault.kind in _PASSING and fault.status != 501
+        return fault.kind in _RETRYABLE and fault.status != 501
 
-    async def _timed(self, request: Awaitable[T], more_seconds: float) -> T:
+    async def _with_timeout(self, request: Awaitable[T], more_seconds: float) -> T:
         try:
             return await asyncio.wait_for(request, self.options.timeout + more_seconds)
         except TimeoutError:

@@ -83,7 +83,7 @@ async def _final_status(service: BatchService, pending: PendingBatch) -> BatchSt
 async def _keep_replies(
     service: BatchService, pending: PendingBatch, status: BatchStatus, folder: PendingFolder
 ) -> None:
-    """They are paid for, so they reach the disk before the provider's copy goes."""
+    """Save a batch's replies before the provider's copy goes, since they are paid for."""
     try:
         pending.end_with(await service.results(pending.ids[0], status))
     except Gone:
@@ -112,7 +112,7 @@ async def delete_left_over(services: Sequence[Service], folder: PendingFolder) -
 
 
 def _is_in_account(pending: PendingBatch, service: Service) -> bool:
-    """With another account's key, a file would seem to be gone already."""
+    """Whether this account sent the batch. With another's key, a file would seem to be gone."""
     spec = service.spec
     if pending.url != service.address:
         return False

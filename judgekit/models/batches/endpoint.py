@@ -102,7 +102,7 @@ class BatchEndpoint(Endpoint):
         return False
 
     async def _stop_at(self, fault: Fault) -> ProviderError:
-        said = str(self._make_safe(fault)).rstrip(".")
+        said = str(self._redact(fault)).rstrip(".")
         stop = ProviderError(
             f"{self._name} refuses the direct call that --batch begins with. {said}. "
             f"{_IF_BATCHES_ONLY}"

@@ -88,7 +88,7 @@ class BatchFolder:
 
     def settings(self, id_: str) -> Json | None:
         """The body with which a line was last written, less its messages."""
-        return self._asked.get(id_)
+        return self._request_bodies.get(id_)
 
     def add(self, id_: str, body: Json) -> None:
         """Put a request in the next file. They wait on the disk, since pictures are large."""
@@ -115,7 +115,11 @@ class BatchFolder:
                 with self._scratch as scratch:
                     self._scratch = None
                     self._write(scratch)
-            elif not self._added and self._latest and self._latest.keys() <= self._results.keys():
+            elif (
+                not self._added
+                and self._current_requests
+                and self._current_requests.keys() <= self._results.keys()
+            ):
                 # Requests that were left there would be run, and paid for, a second time.
                 self._keep_copies()
                 self.requests.write_bytes(b"")
@@ -138,7 +142,7 @@ class BatchFolder:
         _log.warning("Requests written to %s: %s.", self.requests, f"{self._written:,}")
 
     def _keep_copies(self) -> None:
-        """A copy is named by its contents, so none is made twice and none replaces another."""
+        """Copy the files to `earlier/`, named by their contents so that none replaces another."""
         for path in [*self._path.glob(self.requests.name), *self._reply_files(self._path)]:
             if not path.stat().st_size:
                 continue
@@ -154,18 +158,26 @@ class BatchFolder:
         if not self._reply_files(self._path):
             return
         missing, foreign = [], []
-        for id_ in self._latest:
+        for id_ in self._current_requests:
             if id_ in self._added and id_ not in self._results:
                 missing.append(excerpt(id_))
-        for id_, place in self._present.places.items():
-            if not (id_ in self._asked or id_ in self._looked_up or is_cached(cache_key(id_))):
+        for id_, place in self._current_replies.places.items():
+            if not (
+                id_ in self._request_bodies or id_ in self._looked_up or is_cached(cache_key(id_))
+            ):
                 foreign.append(place)
-        self._name("Requests whose reply is missing, which are asked again", missing)
-        self._name("Repeated replies, which count only if they agree", self._present.repeated)
-        self._name("Foreign replies, to no request of this folder, which are left out", foreign)
-        self._name("Lines that are no reply in OpenAI's batch format", self._present.damaged)
+        self._warn_of_lines("Requests whose reply is missing, which are asked again", missing)
+        self._warn_of_lines(
+            "Repeated replies, which count only if they agree", self._current_replies.repeated
+        )
+        self._warn_of_lines(
+            "Foreign replies, to no request of this folder, which are left out", foreign
+        )
+        self._warn_of_lines(
+            "Lines that are no reply in OpenAI's batch format", self._current_replies.damaged
+        )
 
-    def _name(self, what: str, lines: Sequence[str]) -> None:
+    def _warn_of_lines(self, what: str, lines: Sequence[str]) -> None:
         if not lines:
             return
         named = ", ".join(lines[:_MOST_NAMED])
@@ -174,7 +186,7 @@ class BatchFolder:
         _log.warning("%s (%s in %s): %s.", what, f"{len(lines):,}", self._path, named)
 
     @cached_property
-    def _present(self) -> _Replies:
+    def _current_replies(self) -> _Replies:
         found = _Replies()
         with self._errors_named():
             for path in self._reply_files(self._path):
@@ -190,21 +202,21 @@ class BatchFolder:
                 kept = _Replies()
                 kept.read(path)
                 results.update(kept.results)
-        return results | self._present.results
+        return results | self._current_replies.results
 
     @cached_property
-    def _latest(self) -> dict[str, Json]:
+    def _current_requests(self) -> dict[str, Json]:
         """The requests that were in the file when this run began."""
         with self._errors_named():
             return _settings_in(self.requests) if self.requests.exists() else {}
 
     @cached_property
-    def _asked(self) -> dict[str, Json]:
+    def _request_bodies(self) -> dict[str, Json]:
         asked: dict[str, Json] = {}
         with self._errors_named():
             for path in sorted(self._earlier.glob("requests*.jsonl"), key=os.path.getmtime):
                 asked.update(_settings_in(path))
-        return asked | self._latest
+        return asked | self._current_requests
 
     @staticmethod
     def _reply_files(folder: Path) -> list[Path]:

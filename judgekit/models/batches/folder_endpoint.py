@@ -120,12 +120,12 @@ class FolderEndpoint(Endpoint):
 
     @cached_property
     def _secrets(self) -> list[str]:
-        """No key is sent, so none has to be set."""
+        """The environment's keys alone. No key is sent, so none has to be set."""
         return known_secrets()
 
     async def close(self) -> None:
         if self._failures:
-            reason = self._make_safe(commonest_reason(self._failures))
+            reason = self._redact(commonest_reason(self._failures))
             _log.warning(
                 "Requests to %s that failed, and are asked again: %s. The commonest reason: %s",
                 self._name,

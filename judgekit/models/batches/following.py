@@ -53,7 +53,7 @@ class BatchFollower:
         pause = self._client.pace.first_poll
         while pending.ids:
             for id_ in list(pending.ids):
-                if outcome := await self._look_at(id_):
+                if outcome := await self._poll(id_):
                     return outcome
             await asyncio.sleep(pause)
             pause = min(1.3 * pause, LONGEST_PAUSE)
@@ -79,7 +79,7 @@ class BatchFollower:
             vars(self._pending).update(vars(stored))
         return self._pending.responses is not None
 
-    async def _look_at(self, id_: str) -> Unanswered | None:
+    async def _poll(self, id_: str) -> Unanswered | None:
         """None while there is more to wait for."""
         pending, status = self._pending, None
         try:

@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 
 @dataclass
 class PendingBatch:
-    """It is written before anything is sent.
+    """The record of one batch, which is written before anything is sent.
 
     It stays until its replies are cached and the provider's copy of its rows is deleted.
     """
@@ -86,7 +86,7 @@ class PendingFolder:
         return sorted(found, key=lambda each: each.created)
 
     def readable(self) -> list[PendingBatch]:
-        """For a run that sends no batch, which another run's damaged record should not stop."""
+        """The records that can be read. A damaged one should not stop a run that sends no batch."""
         found = []
         for file in self.path.glob("*.json"):
             with suppress(UsageError):

@@ -196,7 +196,7 @@ class BatchQueue:
         return lines
 
     def _was_cached_meanwhile(self, id_: str) -> bool:
-        """True once only, in case that entry cannot be read."""
+        """Whether the cache now has the reply. True once only, in case it cannot be read."""
         if id_ in self._looked_up or not self._cache.get(cache_key(id_)):
             return False
         self._looked_up.add(id_)
@@ -248,7 +248,7 @@ class BatchQueue:
                 self._place(id_)
 
     async def _wait_to_send_again(self, size: int, refusal: NotTaken, others_run: bool) -> None:
-        """Stop instead, if nothing has changed for too long."""
+        """Pause after a refused batch, or stop the run if nothing has changed for too long."""
         name, why, is_hopeful = self._client.name, "did not receive", others_run
         if refusal.queue_full:
             self._most_lines = max(min(self._most_lines, size // 2), 1)

@@ -61,7 +61,7 @@ class BatchService(ABC):
 
     @cached_property
     def http(self) -> HttpClient:
-        """Made late, since replies that are on the disk already need no key."""
+        """The client, made on first use, since replies that are on the disk need no key."""
         return HttpClient(self.service)
 
     async def aclose(self) -> None:
@@ -90,7 +90,7 @@ class BatchService(ABC):
     async def cancel(self, id_: str) -> None:
         await self.http.json("POST", f"{self._PATH}/{id_}/cancel")
 
-    async def _listed(self) -> AsyncIterator[Json]:
+    async def _all_batches(self) -> AsyncIterator[Json]:
         query: Json = {"limit": 100}
         while True:
             page = await self.http.json("GET", self._PATH, query=query)
@@ -196,7 +196,7 @@ class OpenAIBatches(BatchService):
         return await _with_expiry(submit, expiry)
 
     async def find(self, pending: PendingBatch) -> list[str]:
-        async for batch in self._listed():
+        async for batch in self._all_batches():
             # A server that copies the service may drop the metadata, and still keeps the file's id.
             tag, file = (batch.get("metadata") or {}).get("judgekit"), batch.get("input_file_id")
             if tag == pending.tag or (file and file == pending.file):
@@ -317,7 +317,7 @@ class AnthropicBatches(BatchService):
 
     async def find(self, pending: PendingBatch) -> list[str]:
         found, seen = [], 0
-        async for batch in self._listed():
+        async for batch in self._all_batches():
             if batch["id"] in pending.earlier:
                 if (seen := seen + 1) == len(pending.earlier):
                     break

@@ -12,7 +12,7 @@ _unit: ContextVar[object] = ContextVar("unit", default=None)
 
 
 class WaitingUnits:
-    """Such a unit gives up its place to another, for as long as their prompts fit in memory."""
+    """Counts waiting units. Each gives its place to another, while their prompts fit in memory."""
 
     def __init__(self, listeners: list[Callable[[], None]]) -> None:
         self._listeners = listeners
@@ -28,7 +28,8 @@ class WaitingUnits:
 
     @contextmanager
     def unit(self) -> Iterator[None]:
-        token, self._open = _unit.set(object()), self._open + 1
+        token = _unit.set(object())
+        self._open += 1
         try:
             yield
         finally:

@@ -150,16 +150,18 @@ class _GridMap:
         for cell in sorted(cells):
             left, top, right, bottom = self._box(cell, 0.5)
             # The floor keeps clear of the walls, some of which may be drawn already.
-            inset = min(self._thickness + 1, (right - left) // 3)
-            inset *= wall is not None  # Or its outline would give away walls that are not shown.
+            # With no walls it has no inset, or its outline would give them away.
+            inset = min(self._thickness + 1, (right - left) // 3) if wall else 0
             exits = self._maze.exits[cell]
-            north, east, south, west = (inset * (side not in exits) for side in range(4))
+            north, east, south, west = (0 if side in exits else inset for side in range(4))
             self._pen.rectangle((left + west, top + inset, right - east, bottom - inset), floor)
             self._pen.rectangle((left + inset, top + north, right - inset, bottom - south), floor)
             if cell == self._maze.goal or (start and cell == START.cell):
                 colour = GOAL_COLOUR if cell == self._maze.goal else _GREEN
                 self._pen.rectangle(self._box(cell, 0.34), colour)
-        for cell in cells if wall else ():
+        if wall is None:
+            return
+        for cell in cells:
             left, top, right, bottom = self._box(cell, 0.5)
             corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
             for side in {0, 1, 2, 3} - self._maze.exits[cell]:
@@ -233,7 +235,7 @@ class MazeChatBuilder(ChatBuilder[MazeEnvironment]):
     def _views(self, state: MazeState) -> Parts:
         aid, picture = self.env.episode.aid, self.images.picture
         if self.view == "text":
-            return [self._sides(state), *([self._visited_cells(state)] if aid else [])]
+            return [self._sides(state), self._visited_cells(state)] if aid else [self._sides(state)]
         inset = aid and self.view.startswith("3d")
         draw = partial(self._renderer.draw, state, minimap=inset)
         views = [picture(f"{self.view} view", state.turn, draw)]

@@ -139,10 +139,14 @@ class PairsEnvironment(Environment[PairsState]):
     def _end_round(self) -> None:
         cards, up = tuple(self.board.cards), tuple(self.board.up)
         matched = self.board.settle()
-        verdict: RoundResult = "match" if matched else "miss" if len(up) == 2 else "forfeit"
+        verdict: RoundResult = "forfeit"
+        if len(up) == 2:
+            verdict = "match" if matched else "miss"
         self._counts[self._player].update(matched=int(matched), forfeits=int(verdict == "forfeit"))
         self._show(verdict=verdict, shown=(cards, up))
-        self._round, self._failures, self._last_verdict = self._round + 1, 0, verdict
+        self._round += 1
+        self._failures = 0
+        self._last_verdict = verdict
         if not matched:
             self._player = (self._player + 1) % len(self._counts)
         if not self.over:
@@ -234,7 +238,7 @@ class PairsPolicy:
     def _scan(self, now: PairsState, down: list[int]) -> tuple[int, str]:
         # Going on from the last place keeps a forgetful player from circling the first row.
         unknown = [place for place in down if place not in self._known]
-        self._cursor = next((place for place in unknown if place >= self._cursor), unknown[0])
-        place, self._cursor = self._cursor, self._cursor + 1
+        place = next((place for place in unknown if place >= self._cursor), unknown[0])
+        self._cursor = place + 1
         reason = "I know no partner for this face" if now.up else "I know of no pair"
         return place, f"{reason}, so I look at a new card."

@@ -154,10 +154,9 @@ class PairsChatBuilder(ChatBuilder[PairsEnvironment]):
                 parts += self._recaps[turn]
             else:
                 asked = next(each for each in reversed([*earlier, last]) if not each.problem)
-                parts += [
-                    *self.observation(asked),
-                    *(self.observation(last) if last.problem else []),
-                ]
+                parts += self.observation(asked)
+                if last.problem:
+                    parts += self.observation(last)
         return self.with_system_prompt([Message.of("user", *parts)])
 
     @property
