@@ -186,7 +186,8 @@ class Driver:
     async def _execute(self, store: RunStore, *, save: bool) -> Usage:
         pending = self._pending(store)
         answered, graded = store.finished(ANSWERS), store.finished(self._stage or ANSWERS)
-        runtime, total = self._setup.runtime, Usage()
+        runtime = self._setup.runtime
+        total = Usage()
 
         def work() -> Iterator[_Work]:
             for unit in self._benchmark.units():

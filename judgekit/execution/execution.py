@@ -24,7 +24,8 @@ _Result_co = TypeVar("_Result_co", covariant=True)
 
 # How far the run may get ahead of one slow unit while results are kept in order.
 _LOOKAHEAD = 20_000
-_MANY_WORKERS, _OBJECTS_PER_WORKER = 64, 200
+_MANY_WORKERS = 64
+_OBJECTS_PER_WORKER = 200
 _MOST_STAND_INS = 16
 _THREAD_NAME = "judgekit-loop"
 _SECONDS_TO_WIND_DOWN = 10
@@ -64,7 +65,9 @@ async def execute(
     lookahead = _LOOKAHEAD + MOST_UNITS if runtime.options.batch else _LOOKAHEAD
     delivery = _OrderedDelivery(deliver, ordered, lookahead)
     failures: list[Exception] = []
-    workers, working, exhausted = min(runtime.options.concurrency, total), 0, False
+    workers = min(runtime.options.concurrency, total)
+    working = 0
+    exhausted = False
 
     def wanted() -> int:
         """How many workers to run. A unit that waits on a limit or a batch gives up its place."""
@@ -166,7 +169,8 @@ def _progress(label: str, total: int, runtime: Runtime) -> Iterator[Callable[[],
 @contextmanager
 def _fewer_collections(workers: int) -> Iterator[None]:
     """Collect garbage less often: many calls in flight keep setting it off, and it stalls them."""
-    before, needed = gc.get_threshold(), workers * _OBJECTS_PER_WORKER
+    before = gc.get_threshold()
+    needed = workers * _OBJECTS_PER_WORKER
     if workers < _MANY_WORKERS or not 0 < before[0] <= 2000:  # Tuned already, here or by the user.
         yield
         return
@@ -179,7 +183,8 @@ def _fewer_collections(workers: int) -> Iterator[None]:
 
 class _OrderedDelivery(Generic[Unit, Result]):
     def __init__(self, deliver: Callable[[Unit, Result], None], ordered: bool, ahead: int) -> None:
-        self._deliver, self._ordered = deliver, ordered
+        self._deliver = deliver
+        self._ordered = ordered
         self._early: dict[int, tuple[Unit, Result]] = {}
         self._next = 0
         self._limit = float(ahead if ordered else "inf")

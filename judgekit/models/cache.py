@@ -24,7 +24,8 @@ _EXPECTED_SCHEMA = """
 CREATE TABLE IF NOT EXISTS expected (model TEXT, key TEXT, served TEXT, PRIMARY KEY (model, key))
 WITHOUT ROWID
 """
-_SECONDS_BETWEEN_LOOKS, _ROWS_AT_ONCE = 0.05, 64
+_SECONDS_BETWEEN_LOOKS = 0.05
+_ROWS_AT_ONCE = 64
 _log = logging.getLogger("judgekit")
 
 
@@ -211,7 +212,8 @@ class LocalKeyLocks:
     """
 
     def __init__(self, cache: Cache, *, refresh: bool = False, wait: float = 0) -> None:
-        self._cache, self._wait = cache, wait
+        self._cache = cache
+        self._wait = wait
         self._held: dict[str, asyncio.Event] = {}
         self._claimed = set[str]()
         self._refreshed = set[str]() if refresh else None
@@ -251,7 +253,9 @@ class CacheEntry:
     """Holds a key for an `async with` block. `stored` is what was cached; `store` replaces it."""
 
     def __init__(self, locks: KeyLocks, key: str, model: str) -> None:
-        self._locks, self._key, self._model = locks, key, model
+        self._locks = locks
+        self._key = key
+        self._model = model
         self.stored: Json | None = None
         self._new: Json | None = None
 

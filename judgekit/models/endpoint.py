@@ -76,13 +76,17 @@ class Endpoint:
     """
 
     def __init__(self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler) -> None:
-        self._spec, self._options, self._scheduler = spec, options, scheduler
-        self._name, self._format = spec.name, RequestFormat(spec)
+        self._spec = spec
+        self._options = options
+        self._scheduler = scheduler
+        self._name = spec.name
+        self._format = RequestFormat(spec)
         self._transport: Transport | None = None
         self._caching = PromptCaching(spec)
         self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
-        self._proof, self._proven_before = Proof(), False
+        self._proof = Proof()
+        self._proven_before = False
         # One model may both answer and judge, and success at one says nothing of the other.
         self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
         self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
@@ -140,9 +144,12 @@ class Endpoint:
 
     async def _send(self, call: _Call) -> Json:
         """One request, in its turn."""
-        transport, attempt, timeout = self.connect(), call.attempt, self._options.timeout
+        transport = self.connect()
+        attempt = call.attempt
+        timeout = self._options.timeout
         reserved = await self._take_turn(call)
-        result, started = RequestResult(), time.monotonic()
+        result = RequestResult()
+        started = time.monotonic()
         try:
             # Built only now, to profit from what other calls learnt while this one waited.
             attempt.sent = self._format.payload(attempt)
@@ -167,7 +174,8 @@ class Endpoint:
             if fault.kind is FaultKind.RATE_LIMIT:
                 earlier = len(call.rate_limited_at)
                 refusal = RateLimited(fault.status, fault.retry_after, id(call), earlier)
-                result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
+                result = RequestResult(rate_limited=refusal)
+                call.rest = refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
                 result = RequestResult(stop=self._refusal(self._redact(fault)))
             elif fault.kind is FaultKind.TRANSIENT and fault.status is None:  # It broke off.
@@ -228,7 +236,9 @@ class Endpoint:
 
     def _with_provenance(self, reply: Reply, response: Json, call: _Call) -> Reply:
         """The reply, with what it took, when it came and which model gave it."""
-        reply.usage, reply.charges, reply.time = call.usage, call.charges, time.time()
+        reply.usage = call.usage
+        reply.charges = call.charges
+        reply.time = time.time()
         served = response.get("model")
         if isinstance(served, str) and served.strip():
             served = redact(served.strip(), self._secrets)[:_LONGEST_NAME]
@@ -287,7 +297,9 @@ class Endpoint:
 
     async def _give_up(self, fault: Fault, call: _Call) -> CallFailed | RunStopped:
         """The error for this row, or for the run if no row can do better."""
-        request, message, cause = call.attempt.request, str(fault), Cause.PROVIDER
+        request = call.attempt.request
+        message = str(fault)
+        cause = Cause.PROVIDER
         match fault.kind:
             case FaultKind.TOO_LONG:
                 message = f"too long for the model's context: {fault}"
@@ -342,7 +354,8 @@ class Endpoint:
         if self._transport is not None:
             return self._transport
         self._check_price()
-        spec, service = self._spec, service_of(self._spec)
+        spec = self._spec
+        service = service_of(self._spec)
         if service and goes_direct(service) and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
 

@@ -80,7 +80,9 @@ class Fault(Exception):
         reply: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.kind, self.status, self.retry_after = kind, status, retry_after
+        self.kind = kind
+        self.status = status
+        self.retry_after = retry_after
         self.reply = reply
         """The text that came, if it was cut off or could not be read."""
 

@@ -20,7 +20,8 @@ from judgekit.models.services import Service
 
 class HttpClient:
     def __init__(self, service: Service) -> None:
-        self._base, self._urls = URL(service.url), dict[str, URL]()
+        self._base = URL(service.url)
+        self._urls = dict[str, URL]()
         self.headers = service.headers()
         self._json_headers = {"Content-Type": "application/json"} | self.headers
         # aiohttp's own proxy lookup runs again for every request, and also sends .netrc logins.

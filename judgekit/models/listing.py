@@ -23,7 +23,8 @@ class Price:
     """Dollars per token, under the names that the table gives them."""
 
     def __init__(self, rates: Mapping[str, float]) -> None:
-        self._rates, self._rates_at = rates, cache(self._find_rates)
+        self._rates = rates
+        self._rates_at = cache(self._find_rates)
         self._steps = sorted(
             int(m[1]) for name in rates if (m := _LONG_PROMPT_RATE.fullmatch(name))
         )

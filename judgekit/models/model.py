@@ -51,10 +51,12 @@ class Model:
         judges: bool = False,
     ) -> None:
         self._batched = judges and runtime.options.batch
-        self.spec, self.runtime, self.name = spec, runtime, spec.name
+        self.spec = spec
+        self.runtime = runtime
+        self.name = spec.name
         self._role = ModelRole(spec.name, judges)
         self._temperature = default_temperature if spec.temperature is None else spec.temperature
-        sampling = [float(self._temperature), spec.max_tokens, spec.image_side]
+        sampling: list[object] = [float(self._temperature), spec.max_tokens, spec.image_side]
         if spec.params:  # Only if given, so that what was stored without any still matches.
             sampling.append(spec.parsed_params())
         self.fingerprint = digest(spec.model, spec.api_base, sampling)[:16]
@@ -118,7 +120,8 @@ class Model:
     async def _find_or_buy(
         self, key: str, request: Request, read: Callable[[Reply], T]
     ) -> tuple[T | None, Reply]:
-        runtime, endpoint = self.runtime, self.runtime.endpoint(self.spec)
+        runtime = self.runtime
+        endpoint = self.runtime.endpoint(self.spec)
         async with runtime.cache_entry(key, self.name) as entry:
             cached = self._readable(entry.stored, request, read)
             origins = [_origin(each.reply) for each in cached]

@@ -28,8 +28,10 @@ _NO_CAP = CostRange()
 
 class Pricing:
     def __init__(self, spec: ModelSpec, options: CallOptions) -> None:
-        self._spec, self._capped = spec, options.max_cost is not None
-        given, names = options.prices, (*spec.aliases, "*")
+        self._spec = spec
+        self._capped = options.max_cost is not None
+        given = options.prices
+        names = (*spec.aliases, "*")
         self._given = next((Price.per_million(*given[n]) for n in names if n in given), None)
 
     @cached_property
@@ -69,7 +71,9 @@ class Pricing:
         return self._priced(Charge.of(response, batched=batched))
 
     def _priced(self, charge: Charge) -> Usage:
-        counts, cost, discount = charge.counts, None, 0.0
+        counts = charge.counts
+        cost = None
+        discount = 0.0
         if counts is None:
             return Usage(calls=1, cost=None)
         if self.price:

@@ -13,7 +13,8 @@ _OPENAI_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _ANTHROPIC_MARK = {"cache_control": {"type": "ephemeral"}}
 _RECENT = 8
 # Rather too few than too many: a mark on a prompt that is too short is ignored, and costs nothing.
-_BYTES_PER_TOKEN, _BYTES_PER_PICTURE = 3.5, 2500
+_BYTES_PER_TOKEN = 3.5
+_BYTES_PER_PICTURE = 2500
 
 Piece = str | Json
 """A line of text, or a picture."""
@@ -24,7 +25,8 @@ def needs_explicit_caching(spec: ModelSpec) -> bool:
 
     A user who gives the setting has chosen for themselves.
     """
-    listed, params = listing(spec.model), spec.parsed_params()
+    listed = listing(spec.model)
+    params = spec.parsed_params()
     if OPENAI_SETTING in params or OPENAI_SETTING in params.get("extra_body", {}):
         return False
     from_openai = listed.provider in ("openai", "azure", "azure_ai") and "claude" not in spec.model
@@ -60,7 +62,8 @@ class PromptCaching:
         if self._mark is None:
             return messages
         *earlier, last = messages
-        pieces, shared = _pieces(last), 0
+        pieces = _pieces(last)
+        shared = 0
         if like is not None:
             shared = _shared_prefix_length(pieces, _pieces({"content": like()}))
         elif all(message["role"] != "assistant" for message in earlier):

@@ -71,7 +71,9 @@ class CallFailed(Exception):
         cause: Cause = Cause.PROVIDER,
     ) -> None:
         super().__init__(message)
-        self.usage, self.raw, self.cause = usage or Usage(), raw, cause
+        self.usage = usage or Usage()
+        self.raw = raw
+        self.cause = cause
 
     @property
     def verdict(self) -> Verdict:

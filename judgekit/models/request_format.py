@@ -56,14 +56,16 @@ class RequestFormat:
 
     def start_as(self, earlier: "RequestFormat") -> None:
         """Leave out what an earlier run found to be refused. What it found accepted may change."""
-        self.mode, self.top_logprobs = earlier.mode, earlier.top_logprobs
+        self.mode = earlier.mode
+        self.top_logprobs = earlier.top_logprobs
         self.schema_modes.update(earlier.schema_modes)
         self.dropped.update(earlier.dropped)
 
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request
         if request.route == "embeddings":
-            parts, side = request.messages[0].parts, self.spec.image_side
+            parts = request.messages[0].parts
+            side = self.spec.image_side
             return {"input": [p if isinstance(p, str) else data_url(p, side) for p in parts]}
         if request.schema is not None:
             known = self.schema_modes.get(request.schema.fingerprint, 0)
@@ -117,7 +119,8 @@ class RequestFormat:
 
     def adapt(self, attempt: Attempt, complaint: str) -> bool:
         """Stop sending what the endpoint complains of. False if there is nothing left to try."""
-        untried, said = attempt.sent.keys() - self.accepted, complaint.lower()
+        untried = attempt.sent.keys() - self.accepted
+        said = complaint.lower()
         if "temperature" in untried and "temperature" in said:
             return self._drop("temperature", self.spec.temperature, complaint)
         if "logprobs" in untried and "logprobs" in said:
@@ -150,7 +153,8 @@ class RequestFormat:
             attempt.mode += 1
             return True
         if OPENAI_SETTING in attempt.sent and OPENAI_SETTING not in self.accepted:
-            attempt.unmarked, attempt.mode = True, 0
+            attempt.unmarked = True
+            attempt.mode = 0
             return True
         return False
 

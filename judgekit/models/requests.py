@@ -24,10 +24,13 @@ _TOKENS_PER_IMAGE = 800
 _PIXELS_PER_TOKEN = 750
 # Anthropic's limit on a picture's side, in a request that has many.
 _MANY_IMAGES, _SIDE_AMONG_MANY = 20, 2000
-_MAX_TOKENS, _MAX_TOKENS_TO_REASON, _LEAST_MAX_TOKENS = 1024, 8192, 256
+_MAX_TOKENS = 1024
+_MAX_TOKENS_TO_REASON = 8192
+_LEAST_MAX_TOKENS = 256
 _GROWTH = 4
 _LIMIT_AND_REQUESTED = re.compile(r"limit:? (\d+), requested:? ~?(\d+)", re.I)
-_SMALLEST_CONTEXT, _MOST_BYTES_PER_TOKEN = 256, 7
+_SMALLEST_CONTEXT = 256
+_MOST_BYTES_PER_TOKEN = 7
 # About the most that a tokenizer puts in one token: of Latin letters, of CJK, and of other scripts.
 _LONGEST_TOKEN = re.compile(r"(?a:\w){1,12}|[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\x00-\x7f]{1,6}")
 

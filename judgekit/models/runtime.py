@@ -122,7 +122,8 @@ class Runtime:
         return replace(spec, headers=headers)
 
     def _new_endpoint(self, given: ModelSpec) -> Endpoint:
-        spec, is_batched = self._with_headers(given), given in self._batched
+        spec = self._with_headers(given)
+        is_batched = given in self._batched
         pending = [each for each in self.pending_batches() if each.model == spec.name]
         paid_for = {key for each in pending for key in each.paid_for}
         if self.dry_run:

@@ -16,7 +16,8 @@ from judgekit.core.types import Usage
 
 _FIRST_ROUND = 32
 _SECONDS_TO_DOUBLE = 0.05
-_BUSY_SHARE, _MOST_BUSY_TICKS = 0.75, 10
+_BUSY_SHARE = 0.75
+_MOST_BUSY_TICKS = 10
 _CLEAN_RUN = 12
 _MANY_REFUSALS = 8
 _OWN_FAULT_AFTER = 3
@@ -94,12 +95,14 @@ class Scheduler(Protocol):
 
 class LocalScheduler:
     def __init__(self, options: CallOptions) -> None:
-        self._patience, self._timeout = options.patience, options.timeout
+        self._patience = options.patience
+        self._timeout = options.timeout
         self._limiters: dict[str, RateLimiter] = defaultdict(
             lambda: RateLimiter(options.concurrency)
         )
         self._budget = Budget(options.max_cost)
-        self._released, self._ended = asyncio.Event(), asyncio.Event()
+        self._released = asyncio.Event()
+        self._ended = asyncio.Event()
         self.resting = 0
         self.listeners: list[Callable[[], None]] = []
         self.paid = Usage()
@@ -260,7 +263,8 @@ class RateLimiter:
         self._proved = self._was_limited = False
         self._successes = self._since_pause = 0
         self._doubles_at = math.inf
-        self._cpu_at_tick, self._busy_ticks_left = 0.0, 0
+        self._cpu_at_tick = 0.0
+        self._busy_ticks_left = 0
         self._resume_at = 0.0
         self._limited_since: float | None = None
         self._pauses = self._refusals = 0
@@ -289,7 +293,9 @@ class RateLimiter:
         self._wake()
 
     def succeeded(self, *, slow: bool, threaded: bool = False) -> None:
-        self._limited_since, self._pauses, self._refusals = None, 0, 0
+        self._limited_since = None
+        self._pauses = 0
+        self._refusals = 0
         self._answered_at.append(time.monotonic())
         self._successes += not slow  # With more in flight, the next might time out.
         self._since_pause += 1
@@ -332,11 +338,13 @@ class RateLimiter:
         self._refusals += 1
         again = refusal.earlier and refusal.call == self._last_refused
         if again or refusal.earlier >= _OWN_FAULT_AFTER:
-            spreading, for_all = False, self._refusals > _MANY_REFUSALS
+            spreading = False
+            for_all = self._refusals > _MANY_REFUSALS
         else:
             self._last_refused = refusal.call
             spreading = self._since_refusal < max(self._limit, _CLEAN_RUN)
-            for_all, self._since_refusal = spreading or self._in_flight == 1, 0
+            for_all = spreading or self._in_flight == 1
+            self._since_refusal = 0
         if for_all:
             pause = refusal.retry_after or 0
             if now >= self._resume_at:  # Refusals that arrive during a pause belong to one burst.
@@ -357,7 +365,9 @@ class RateLimiter:
 
     def _lower(self, limit: int) -> None:
         self._set_limit(limit)
-        self._was_limited, self._doubles_at, self._since_pause = True, math.inf, 0
+        self._was_limited = True
+        self._doubles_at = math.inf
+        self._since_pause = 0
 
     def _set_limit(self, limit: int) -> None:
         self._limit, self._successes = max(1, min(limit, self._ceiling)), 0

@@ -35,8 +35,10 @@ class Service:
 
     def headers(self) -> dict[str, str]:
         """Raises UsageError if the provider's own service is meant, and there is no key for it."""
-        spec, variable = self.spec, f"{self.kind.upper()}_API_KEY"
-        key, token = spec.api_key(variable), None
+        spec = self.spec
+        variable = f"{self.kind.upper()}_API_KEY"
+        key = spec.api_key(variable)
+        token = None
         if self.kind == "anthropic" and not key:
             token = spec.api_key("ANTHROPIC_AUTH_TOKEN")
         if not (key or token or spec.api_base):

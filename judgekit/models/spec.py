@@ -125,7 +125,8 @@ class ModelSpec:
     @property
     def will_reason(self) -> bool:
         """Whether, by litellm's table and these params, it reasons before it replies."""
-        listed, params = listing(self.model), self.parsed_params()
+        listed = listing(self.model)
+        params = self.parsed_params()
         effort = params.get("reasoning_effort", listed.default_effort)
         if isinstance(thinking := params.get("thinking"), dict):  # Anthropic's own setting.
             return thinking.get("type") != "disabled"

@@ -14,7 +14,8 @@ class DirectTransport:
     threaded = False
 
     def __init__(self, service: Service, concurrency: int) -> None:
-        self._http, self._fields = HttpClient(service), service.fields
+        self._http = HttpClient(service)
+        self._fields = service.fields
         # Spacing costs turns of the loop, and matters only as bursts grow.
         at_a_time = max(2, 2**17 // concurrency**2)
         self._spacing = asyncio.Semaphore(at_a_time) if at_a_time < concurrency / 2 else None

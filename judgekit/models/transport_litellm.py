@@ -187,7 +187,8 @@ def _refuse_bearer_token(spec: ModelSpec, provider: str) -> None:
 
 def for_anthropic(request: Json, headers: dict[str, str]) -> Json:
     """A request in Anthropic's own format. Any header that it needs is added to `headers`."""
-    litellm, settings = _litellm(), deepcopy(request)
+    litellm = _litellm()
+    settings = deepcopy(request)
     model, messages = settings.pop("model"), settings.pop("messages")
     params = litellm.get_optional_params(model=model, custom_llm_provider="anthropic", **settings)
     params.pop("json_mode", None)  # A note of litellm's to itself.

@@ -34,7 +34,9 @@ class FunctionModel:
     sees = True
 
     def __init__(self, function: ChatFunction, runtime: Runtime, *, image_side: int = 2048):
-        self._function, self._runtime, self._image_side = function, runtime, image_side
+        self._function = function
+        self._runtime = runtime
+        self._image_side = image_side
         self.name = self.fingerprint = function_name(function)
 
     async def complete(self, messages: Sequence[Message], *, repeat: int = 0) -> Reply:
@@ -90,7 +92,8 @@ def source_digest(thing: Any) -> str:
     first = thing if hasattr(thing, "__qualname__") else type(thing)
     module = getattr(first, "__module__", None)
     names = getattr(first, "__globals__", None) or vars(sys.modules.get(module or "", sys))
-    found, pending = dict[str, str](), [(first.__qualname__, first)]
+    found = dict[str, str]()
+    pending = [(first.__qualname__, first)]
     while pending:
         name, value = pending.pop()
         if name in found:

@@ -21,7 +21,8 @@ _PICTURE_SIDE = 512
 
 
 def to_page(title: str, blocks: Sequence[Block]) -> str:
-    pictures, room = _pictures(blocks), _ROOM_FOR_VIEWS
+    pictures = _pictures(blocks)
+    room = _ROOM_FOR_VIEWS
     tables = [block for block in blocks if isinstance(block, Table) and block.views]
     views = {id(table): _views(table, pictures, room // len(tables)) for table in tables}
     return _template("page.html").render(

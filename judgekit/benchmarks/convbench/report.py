@@ -197,7 +197,8 @@ def _categories(setting: HistorySetting, categories: Mapping[str, Metrics]) -> t
         rows = [(part, " ".join(name.split()), f, f.n) for name, f in figures.items()]
         largest += rows[:_CATEGORIES_SHOWN]
         every += rows
-    columns, where = ["Part", "Category", "Score", "n"], setting.title.lower()
+    columns = ["Part", "Category", "Score", "n"]
+    where = setting.title.lower()
     rest = every if len(every) > len(largest) else []
     return (
         Table(columns, largest, f"The largest categories ({where})", 1),

@@ -69,7 +69,8 @@ class ConversationLoader:
     def __init__(
         self, workbook: Path, settings: Sequence[HistorySetting], predictions: Path | None
     ):
-        self._root, self._settings = workbook.parent, settings
+        self._root = workbook.parent
+        self._settings = settings
         self._conversations = read_conversations(workbook)
         self.notes: list[str] = []
         self._damaged: list[str] = []
@@ -101,7 +102,9 @@ class ConversationLoader:
     def _load(self, conversations: Sequence[WorkbookRow]) -> Iterator[ConvBenchUnit]:
         made = 0
         for each in conversations:
-            image, shown, given = None, made < TRANSCRIPTS, self._predictions
+            image = None
+            shown = made < TRANSCRIPTS
+            given = self._predictions
             try:
                 if given is None or shown:
                     image = load_image(each.image, self._root / IMAGES, root=self._root)
@@ -212,7 +215,8 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
         opening = [Message.of("system", system)] if system else []
         answers = list(unit.conversation.references[: setting.supplied])
         chat: list[Message] = []
-        usage, truncated = Usage(), 0
+        usage = Usage()
+        truncated = 0
         for turn, question in enumerate(unit.conversation.questions):
             chat = chat if setting.keeps_history else []
             pictures = [unit.image] if not chat or self._options.image_turns == "every" else []
@@ -230,11 +234,14 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
         return Record(unit.id, {"answers": answers, "truncated": truncated}, usage=usage)
 
     async def grade(self, unit: ConvBenchUnit, answer: Record) -> Record:
-        conversation, options = unit.conversation, self._options
-        supplied, pairwise = setting_of(answer.id).supplied, options.grading == "pairwise"
+        conversation = unit.conversation
+        options = self._options
+        supplied = setting_of(answer.id).supplied
+        pairwise = options.grading == "pairwise"
         turns = []
         for index, text in enumerate(answer.data["answers"]):
-            reference, is_supplied = conversation.references[index], index < supplied
+            reference = conversation.references[index]
+            is_supplied = index < supplied
             sides: Json = {"prediction": text, "reference": reference}
             if pairwise:  # The reference is the rival, and is not labelled as a reference.
                 reference_wins = is_supplied and options.supplied_verdict == "reference"

@@ -185,7 +185,8 @@ def judged_parts(setting: HistorySetting) -> Sequence[str]:
 def _with_totals(figures: dict[str, Figure], columns: Mapping[str, Floats]) -> dict[str, Figure]:
     if len(figures) < len(PARTS):
         return figures
-    groups, totals = np.arange(len(columns["S0"])), {}
+    groups = np.arange(len(columns["S0"]))
+    totals = {}
     for name, weights in _WEIGHTS.items():
         parts = PARTS[: len(weights)]
         totals[name] = mean_of_means(

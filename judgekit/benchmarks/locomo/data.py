@@ -65,7 +65,8 @@ def _conversation(sample: CheckedFields, number: int, file: Path) -> Scenario:
     rounds: dict[str, Round] = {}
     for _, key in sorted(sessions.items()):
         for message in chat.objects(key):
-            name, caption = message.text("dia_id").strip(), message.optional("blip_caption")
+            name = message.text("dia_id").strip()
+            caption = message.optional("blip_caption")
             if name in rounds:
                 raise DataError(f"{message.where}: another message has the id {excerpt(name)}.")
             rounds[name] = Round(
@@ -134,9 +135,11 @@ def read_key_errors(path: Path, scenarios: Mapping[str, Scenario]) -> tuple[list
     if not (column := next((n for n in ("question_id", "id") if n in table.columns), None)):
         raise DataError(f"{path} needs a column question_id. It has {', '.join(table.columns)}.")
     texts = {each.id: each.text for scenario in scenarios.values() for each in scenario.questions}
-    wrong, miscited = dict[str, None](), 0
+    wrong = dict[str, None]()
+    miscited = 0
     for where, values in table:
-        name, text = (as_text(values.get(column)) or "").strip(), as_text(values.get("question"))
+        name = (as_text(values.get(column)) or "").strip()
+        text = as_text(values.get("question"))
         if name not in texts or (text and text.split() != texts[name].split()):
             asking = f" that asks {excerpt(text)}" if text else ""
             raise DataError(

@@ -48,7 +48,8 @@ def findings(run: Run) -> Findings:
     everything = read_rows(run)
     arms = by_k(everything)
     k, rows = next(iter(arms.items()))
-    metrics, (swept, sweep_blocks) = _figures(rows), sweep(arms)
+    metrics = _figures(rows)
+    swept, sweep_blocks = sweep(arms)
     labels = dict(zip(_MAIN, ("F1", "Judge", f"Recall@{k}"), strict=True))
     categories = {
         name: _figures(chosen)

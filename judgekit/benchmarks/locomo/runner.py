@@ -51,11 +51,13 @@ class LoCoMoAnswerer(Answerer):
 class LoCoMo(RecallBenchmark):
     def __init__(self, setup: Setup[LoCoMoOptions]) -> None:
         super().__init__(setup, RUBRIC)
-        options, scenarios = setup.options, read_conversations(setup.data or Path())
+        options = setup.options
+        scenarios = read_conversations(setup.data or Path())
         wanted = [CATEGORIES.get(name, name.lower()) for name in options.subtask]
         categories = known_names("subtask", wanted, list(CATEGORIES.values()))
         tables = answer_tables(setup.predictions, scenarios) if setup.predictions else []
-        predictions, notes = read_predictions(tables, scenarios, ID_FORM), list[str]()
+        predictions = read_predictions(tables, scenarios, ID_FORM)
+        notes = list[str]()
         if predictions and not wanted:  # Most published answers leave out the adversarial ones.
             questions = (each for scenario in scenarios.values() for each in scenario.questions)
             if all(q.subtask != ADVERSARIAL for q in questions if q.id in predictions):
@@ -69,7 +71,8 @@ class LoCoMo(RecallBenchmark):
             path = user_path(options.key_errors).resolve()
             wrong, miscited = read_key_errors(path, scenarios)
             setup.options = replace(options, key_errors=path)
-            self.facts, self.files = {"wrong_keys": wrong}, [path]
+            self.facts = {"wrong_keys": wrong}
+            self.files = [path]
             if miscited:
                 listed = counted(miscited, "question")
                 note = f"Counted as sound: {listed} whose only listed fault is the evidence."
@@ -98,7 +101,8 @@ class LoCoMo(RecallBenchmark):
         swept = len(by_k(rows)) > 1
         exported = []
         for row in rows:
-            score, item = row.scores.get("f1"), row.item
+            score = row.scores.get("f1")
+            item = row.item
             verdict = row.verdict or item.failure
             if not (row.verdict or item.error):
                 label = None

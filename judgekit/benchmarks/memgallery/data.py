@@ -56,7 +56,8 @@ def read_scenario(file: Path) -> Scenario:
         raise DataError(f"{file} is not a Mem-Gallery scenario: it has no {_CHATS!r}.")
     top = CheckedFields(document, str(file))
     profile = CheckedFields(document.get("character_profile") or {}, f"{file}, character_profile")
-    name, paths = profile.optional("name") or "", {}
+    name = profile.optional("name") or ""
+    paths = {}
     rounds: dict[str, Round] = {}
     for chat in top.objects(_CHATS):
         for each in chat.objects("dialogues"):
@@ -126,7 +127,8 @@ def with_pictures(scenario: Scenario, mode: str) -> Scenario:
             raise DataError(f"{where}: the image {path} does not exist. Download it, {advice}.")
         return owner
 
-    rounds, questions = tuple(map(attach, scenario.rounds)), tuple(map(attach, scenario.questions))
+    rounds = tuple(map(attach, scenario.rounds))
+    questions = tuple(map(attach, scenario.questions))
     owners: tuple[Round | ScenarioQuestion, ...] = (*rounds, *questions)
     marks = [owner.image and owner.image.digest for owner in owners]
     return replace(

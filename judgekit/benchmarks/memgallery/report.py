@@ -35,7 +35,8 @@ def findings(run: Run) -> Findings:
     everything = read_rows(run)
     arms = by_k(everything)
     k, rows = next(iter(arms.items()))
-    metrics, (swept, sweep_blocks) = all_figures(rows), sweep(arms)
+    metrics = all_figures(rows)
+    swept, sweep_blocks = sweep(arms)
     present = dict.fromkeys(row.subtask for row in rows if row.answered)
     subtasks = {
         code: all_figures([row for row in rows if row.subtask == code])

@@ -44,7 +44,8 @@ class MemGalleryAnswerer(Answerer):
     options: MemGalleryOptions
 
     def __init__(self, setup: Setup[MemGalleryOptions], units: Sequence[ScenarioUnit]) -> None:
-        options, mode = setup.options, setup.options.images
+        options = setup.options
+        mode = setup.options.images
         rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
         questions = [each for unit in units for each in unit.questions if each.image]
         super().__init__(setup, len(units), pixels=mode == "pixels")
@@ -121,7 +122,8 @@ class MemGallery(RecallBenchmark):
         swept = len(by_k(rows)) > 1
         exported = []
         for row in rows:
-            values, item = row.exported(swept=swept), row.item
+            values = row.exported(swept=swept)
+            item = row.item
             values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
             verdict = row.verdict or item.failure
             if not run.stage and not item.error:

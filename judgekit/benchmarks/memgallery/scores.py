@@ -49,7 +49,8 @@ def read_rows(run: Run) -> list[RecallRow]:
 
 def _own_scores(row: RecallRow, *, judged: bool) -> dict[str, float]:
     """`judged` says whether a judge was asked which answers are refusals."""
-    data, grades = row.data, row.item.grade.data if row.item.grade else {}
+    data = row.data
+    grades = row.item.grade.data if row.item.grade else {}
     scores: dict[str, float] = {}
     if row.retrieved is not None:
         scores |= {f"{name}_upstream": row.scores.get(name, 0) for name in RANKED}

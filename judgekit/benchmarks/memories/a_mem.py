@@ -19,7 +19,8 @@ from judgekit.models import gather_all
 from judgekit.rubrics import role_prompt
 
 _ANALYSIS, _EVOLUTION = role_prompt("a-mem-analysis"), role_prompt("a-mem-evolution")
-_NEIGHBOURS, _EVOLUTIONS_TO_REINDEX = 5, 100
+_NEIGHBOURS = 5
+_EVOLUTIONS_TO_REINDEX = 100
 
 
 class NoteFields(BaseModel):
@@ -56,7 +57,8 @@ class LinkedNote:
 
 
 class AMem(MemoryBackend):
-    prompts, embeds = (_ANALYSIS, _EVOLUTION, KEYWORDS), True
+    prompts = (_ANALYSIS, _EVOLUTION, KEYWORDS)
+    embeds = True
 
     async def store(self, rounds: Sequence[Round]) -> None:
         analysed = await gather_all(
@@ -90,7 +92,8 @@ class AMem(MemoryBackend):
         revisions = [each for each in evolution.revisions if each.note in neighbours]
         for each in revisions:
             fields = self._notes[neighbours[each.note]].fields
-            fields.context, fields.tags = each.context or fields.context, each.tags or fields.tags
+            fields.context = each.context or fields.context
+            fields.tags = each.tags or fields.tags
         return bool(note.links or evolution.tags or revisions)
 
     async def recall(self, query: Query, k: int) -> Recalled:

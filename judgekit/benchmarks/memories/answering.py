@@ -36,7 +36,8 @@ class Answerer(ABC):
 
     def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool = False) -> None:
         self.options: RecallOptions = setup.options
-        self.runtime, self.pixels = setup.runtime, pixels
+        self.runtime = setup.runtime
+        self.pixels = pixels
         self.model = setup.tested_model()
         self.memories = MemoryFactory(setup, scenarios, pixels=pixels)
 
@@ -68,8 +69,10 @@ class _ScenarioRun:
     """One scenario with its own memory."""
 
     def __init__(self, answerer: Answerer) -> None:
-        self._answerer, self._captioning = answerer, Usage()
-        self.memory, self.spending = answerer.memories.make(), Spending()
+        self._answerer = answerer
+        self._captioning = Usage()
+        self.memory = answerer.memories.make()
+        self.spending = Spending()
 
     @property
     def shared_usage(self) -> Usage:
@@ -102,7 +105,8 @@ class _ScenarioRun:
         ]
 
     async def _ask(self, item: str, question: ScenarioQuestion, k: int) -> Record:
-        answerer, memory = self._answerer, self.memory
+        answerer = self._answerer
+        memory = self.memory
         data: Json = {}
         try:
             question = await self._captioned(question)

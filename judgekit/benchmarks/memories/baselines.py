@@ -85,7 +85,9 @@ class Dense(MemoryBackend):
 class Notes(MemoryBackend):
     """A model rewrites one note after each round, and the note is all that is recalled."""
 
-    prompts, takes_k, helper_type = (NoteTaker.prompt,), False, NoteTaker
+    prompts = (NoteTaker.prompt,)
+    takes_k = False
+    helper_type = NoteTaker
     helper: NoteTaker
 
     async def store(self, rounds: Sequence[Round]) -> None:

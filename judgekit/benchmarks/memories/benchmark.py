@@ -30,7 +30,8 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
     def __init__(self, setup: Setup[Any], rubric: str) -> None:
         if setup.predictions:
             _check_imported(setup.options)
-        self._runtime, self._gradings = setup.runtime, _gradings(setup, rubric)
+        self._runtime = setup.runtime
+        self._gradings = _gradings(setup, rubric)
 
     @abstractmethod
     async def rule_scores(self, data: Json) -> Json:

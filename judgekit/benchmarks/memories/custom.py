@@ -52,10 +52,12 @@ class CustomMemory(MemoryBackend):
 
     def __init__(self, factory: Callable[[], Any], tools: MemoryTools) -> None:
         super().__init__(tools)
-        self._factory, self._runtime = factory, tools.runtime
+        self._factory = factory
+        self._runtime = tools.runtime
         self._memory: Any = None
         self._by_id: dict[str, Round] = {}
-        self._thread, self._lock = ThreadPoolExecutor(1), asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = asyncio.Lock()
 
     async def store(self, rounds: Sequence[Round]) -> None:
         self._memory = await self._call("", self._factory)

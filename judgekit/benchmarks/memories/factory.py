@@ -33,7 +33,8 @@ class MemoryFactory:
 
     def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool) -> None:
         options: MemoryOptions = setup.options
-        self.kind, self._custom = memory_type(options.memory), options.memory
+        self.kind = memory_type(options.memory)
+        self._custom = options.memory
         name = options.memory if self.kind is CustomMemory and not setup.answered else None
         if isinstance(name, str) and not is_import_path(name):
             raise UsageError(

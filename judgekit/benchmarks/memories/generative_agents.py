@@ -12,7 +12,8 @@ from judgekit.models import gather_all
 from judgekit.rubrics import role_prompt
 
 _IMPORTANCE = role_prompt("generative-agents-importance")
-_DECAY, _UNRATED = 0.995, 5.5
+_DECAY = 0.995
+_UNRATED = 5.5
 
 
 class Importance(BaseModel):
@@ -20,7 +21,8 @@ class Importance(BaseModel):
 
 
 class GenerativeAgents(MemoryBackend):
-    prompts, embeds = (_IMPORTANCE,), True
+    prompts = (_IMPORTANCE,)
+    embeds = True
 
     async def store(self, rounds: Sequence[Round]) -> None:
         await super().store(rounds)

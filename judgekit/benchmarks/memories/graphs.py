@@ -10,7 +10,8 @@ from judgekit.benchmarks.memories.steps import KEYWORDS, keywords_of
 from judgekit.benchmarks.memories.vectors import Vectors, best
 from judgekit.models import gather_all
 
-_SEEDS, _HOPS = 3, 2
+_SEEDS = 3
+_HOPS = 2
 
 
 class RoundGraph:

@@ -12,7 +12,8 @@ from judgekit.benchmarks.memories.vectors import best
 from judgekit.rubrics import role_prompt
 
 _ORDERS = role_prompt("memgpt-orders")
-_QUEUE_TOKENS, _SEARCHES = 4096, 3
+_QUEUE_TOKENS = 4096
+_SEARCHES = 3
 
 
 class Orders(BaseModel):
@@ -24,10 +25,13 @@ class Orders(BaseModel):
 class MemGPT(MemoryBackend):
     """For each question, a model sees the summary and the queue, and says what else to fetch."""
 
-    prompts, embeds = (SUMMARY, _ORDERS), True
+    prompts = (SUMMARY, _ORDERS)
+    embeds = True
 
     async def store(self, rounds: Sequence[Round]) -> None:
-        self._summary, flushed, size = "", 0, 0.0
+        self._summary = ""
+        flushed = 0
+        size = 0.0
         for place, round_ in enumerate(rounds):
             added = size_in_tokens(round_.text)
             if size and size + added > _QUEUE_TOKENS:
@@ -35,7 +39,8 @@ class MemGPT(MemoryBackend):
                 self._summary = await updated_summary(self.helper, self._summary, leaving)
                 flushed, size = place, 0
             size += added
-        self._stored, self._queue = rounds[:flushed], dict(enumerate(rounds[flushed:], 1))
+        self._stored = rounds[:flushed]
+        self._queue = dict(enumerate(rounds[flushed:], 1))
         self._vectors = await self.words.of(map(undated, self._stored))
 
     async def recall(self, query: Query, k: int) -> Recalled:

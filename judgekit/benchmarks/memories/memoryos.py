@@ -29,8 +29,13 @@ from judgekit.rubrics import role_prompt
 _CONTINUES, _TOPICS, _PROFILE = (
     role_prompt(f"memoryos-{name}") for name in ("continues", "topics", "profile")
 )
-_JOINS, _RELEVANT = 0.6, 0.1
-_TOPICS_PER_PAGE, _CHAIN_WORDS, _CAPACITY, _SEGMENTS_READ, _FACTS_READ = 2, 40, 2000, 5, 10
+_JOINS = 0.6
+_RELEVANT = 0.1
+_TOPICS_PER_PAGE = 2
+_CHAIN_WORDS = 40
+_CAPACITY = 2000
+_SEGMENTS_READ = 5
+_FACTS_READ = 10
 # A page adds 0.8 to its segment's heat, and a segment is mined at 5. Visits would add too, but
 # there are none while storing.
 _PAGES_TO_MINE = 7
@@ -68,12 +73,14 @@ class Segment:
 
 
 class MemoryOS(MemoryBackend):
-    prompts, embeds = (_CONTINUES, SUMMARY, _TOPICS, _PROFILE, KEYWORDS), True
+    prompts = (_CONTINUES, SUMMARY, _TOPICS, _PROFILE, KEYWORDS)
+    embeds = True
 
     async def store(self, rounds: Sequence[Round]) -> None:
         await super().store(rounds)
         self._segments: list[Segment] = []
-        self._profile, self._facts = "", list[str]()
+        self._profile = ""
+        self._facts = list[str]()
         self._vectors = await self.words.of(map(undated, rounds))
         self._pages = await self._chained(rounds)
         topics = await gather_all(map(self._topics, rounds))
@@ -113,7 +120,8 @@ class MemoryOS(MemoryBackend):
         return topics[:_TOPICS_PER_PAGE] or [PageTopic(summary=undated(round_))]
 
     async def _segment_for(self, topic: PageTopic) -> Segment:
-        vector, keywords = await self.words.one(topic.summary), set(folded(topic.keywords))
+        vector = await self.words.one(topic.summary)
+        keywords = set(folded(topic.keywords))
         if nearest := self._nearest(vector, keywords, 1, _JOINS):
             return nearest[0]
         if len(self._segments) == _CAPACITY:

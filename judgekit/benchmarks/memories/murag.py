@@ -44,7 +44,8 @@ class UniversalRAG(MultimodalMemory):
 
     async def recall(self, query: Query, k: int) -> Recalled:
         routing = await self.helper.ask(_ROUTER, Routing, question=query.text)
-        route, (text, picture) = routing.route if routing else "document", self.content(query)
+        route = routing.route if routing else "document"
+        text, picture = self.content(query)
         if route == "document":
             return [self.rounds[n] for n in best(self._texts @ await self.words.one(text), k)]
         if route == "none" or not self._pictured:

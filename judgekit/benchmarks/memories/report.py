@@ -24,9 +24,13 @@ from judgekit.reports.plots import interval_plot
 Figures = Mapping[str, Figure]
 
 _SWEPT = {"f1": "F1", "judge": "Judge", "recall": "Recall@k", "precision": "Precision@k"}
-_QUESTIONS, _PICTURES, _PICTURE_SIDE = 2000, 60, 256
+_QUESTIONS = 2000
+_PICTURES = 60
+_PICTURE_SIDE = 256
 _CLIPPED_LENGTH = 320
-_TEXT_LENGTH, _TITLE_LENGTH, _IDS_LISTED = 2000, 90, 20
+_TEXT_LENGTH = 2000
+_TITLE_LENGTH = 90
+_IDS_LISTED = 20
 
 
 def has_generated_answers(rows: Sequence[RecallRow]) -> bool:
@@ -119,7 +123,8 @@ def memory_warnings(memory: str, failures: int, *, blind: bool) -> Iterator[str]
 
 
 def warnings_about(run: Run, rows: Sequence[RecallRow]) -> list[Note]:
-    answered, options = [row for row in rows if row.answered], run.options
+    answered = [row for row in rows if row.answered]
+    options = run.options
 
     most_images = options.get("max_images")
 

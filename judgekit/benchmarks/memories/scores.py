@@ -77,7 +77,8 @@ def _row(item: Item, k: int, rubric: str, exposed: set[str]) -> RecallRow:
     scores: dict[str, float] = dict(data.get("scores", {}))
     if verdict and verdict.value is not None:
         scores["judge"] = verdict.value
-    retrieved, clues = data.get("retrieved") if "retrieved" in exposed else None, data.get("clues")
+    retrieved = data.get("retrieved") if "retrieved" in exposed else None
+    clues = data.get("clues")
     if retrieved is not None and clues:
         scores |= retrieval_scores(retrieved, clues, k)
     if "sent" in exposed and "sent" in data and clues:

@@ -54,9 +54,11 @@ def select(
     """The units to run, and the notes for the report. `load` completes each chosen scenario."""
     options: RecallOptions = setup.options
     wanted = [name.removesuffix(".json") for name in options.scenario]
-    names, suffixes = known_names("scenario", wanted, [*scenarios]), item_suffixes(options.top_k)
+    names = known_names("scenario", wanted, [*scenarios])
+    suffixes = item_suffixes(options.top_k)
     units: list[ScenarioUnit] = []
-    left, unanswered = setup.limit, 0
+    left = setup.limit
+    unanswered = 0
     for scenario in (each for each in scenarios.values() if each.name in names):
         ids = [question.id for question in scenario.questions if question.subtask in subtasks]
         imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}

@@ -17,7 +17,12 @@ from judgekit.models import Runtime
 MODEL = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 _FILES = ("tokenizer.json", "model.safetensors")
-_LAYERS, _HEADS, _SIDE, _PATCH, _TOKENS, _PADDING = 12, 12, 224, 16, 64, 1
+_LAYERS = 12
+_HEADS = 12
+_SIDE = 224
+_PATCH = 16
+_TOKENS = 64
+_PADDING = 1
 _LARGEST_READ = 2048
 _running = threading.Lock()  # One input at a time: each product already uses every core.
 
@@ -57,7 +62,8 @@ class _Network:
     """Two transformers of one shape: one over a text's tokens, and one over a picture's patches."""
 
     def __init__(self, tokenizer: Any, weights: dict[str, States]) -> None:
-        self._tokenizer, self._weights = tokenizer, weights
+        self._tokenizer = tokenizer
+        self._weights = weights
         tokenizer.enable_truncation(_TOKENS)
         tokenizer.enable_padding(length=_TOKENS, pad_id=_PADDING)
 
@@ -73,14 +79,16 @@ class _Network:
 
         with Pillow.open(io.BytesIO(portable(image, _LARGEST_READ)[1])) as opened:
             square = opened.convert("RGB").resize((_SIDE, _SIDE), Pillow.Resampling.BICUBIC)
-        pixels, across = np.asarray(square, dtype=np.float32) / 127.5 - 1, _SIDE // _PATCH
+        pixels = np.asarray(square, dtype=np.float32) / 127.5 - 1
+        across = _SIDE // _PATCH
         patches = pixels.reshape(across, _PATCH, across, _PATCH, 3).transpose(0, 2, 4, 1, 3)
         inputs = self._linear(
             "vision_model.embeddings.patch_embedding", patches.reshape(across**2, -1)
         )
         states = self._norm("vision_model.post_layernorm", self._encode("vision_model", inputs))
         # One learnt query attends to all the patches.
-        head, weights = "vision_model.head", self._weights
+        head = "vision_model.head"
+        weights = self._weights
         sources = (weights[f"{head}.probe"][0], states, states)
         matrices = np.split(weights[f"{head}.attention.in_proj_weight"], 3)
         biases = np.split(weights[f"{head}.attention.in_proj_bias"], 3)

@@ -18,10 +18,12 @@ class Spending:
     """The time and the tokens of one pass over one scenario."""
 
     def __init__(self) -> None:
-        self._storing, self._seconds = Usage(), dict.fromkeys(_PHASES, 0.0)
+        self._storing = Usage()
+        self._seconds = dict.fromkeys(_PHASES, 0.0)
 
     def stored(self, usage: Usage, seconds: float) -> None:
-        self._storing, self._seconds["storing"] = usage, seconds
+        self._storing = usage
+        self._seconds["storing"] = seconds
 
     @contextmanager
     def answering(self) -> Iterator[None]:

@@ -174,7 +174,8 @@ class Keywords(BaseModel):
     keywords: list[str]
 
 
-KEYWORDS, _MOST_KEYWORDS = role_prompt("memory-keywords"), 10
+KEYWORDS = role_prompt("memory-keywords")
+_MOST_KEYWORDS = 10
 
 
 async def keywords_of(helper: Helper, text: str) -> list[str]:

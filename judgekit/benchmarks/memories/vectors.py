@@ -26,7 +26,8 @@ class Embeddings:
     """Unit vectors from one embedder, for one scenario. Each input is embedded once."""
 
     def __init__(self, embedder: Embedder, runtime: Runtime) -> None:
-        self._embedder, self._dry_run = embedder, runtime.dry_run
+        self._embedder = embedder
+        self._dry_run = runtime.dry_run
         self._known: dict[str | Image, Vectors] = {}
         self._length = 0
         self.usage = Usage()

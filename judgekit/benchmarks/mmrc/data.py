@@ -140,7 +140,8 @@ class FieldMapping:
             raise DataError(f"{excerpt(holder)} should be an object with keys, such as {field!r}.")
         if field not in self.chosen:
             return self._value(holder, field, KEYS[field])
-        key, value = self.chosen[field], holder
+        key = self.chosen[field]
+        value = holder
         steps = [key] if key in holder else key.split(".")
         for step in steps:
             value = self._value(value, step + "=", (step,)) if isinstance(value, dict) else None
@@ -232,7 +233,8 @@ def _append_utterance(history: list[Utterance], utterance: Utterance) -> None:
 
 
 def _messages(turn: Any, mapping: FieldMapping, numbers: Iterator[int]) -> list[Utterance]:
-    role, pictures = mapping.get(turn, "role"), _as_list(mapping.get(turn, "images"))
+    role = mapping.get(turn, "role")
+    pictures = _as_list(mapping.get(turn, "images"))
     if role is None:
         contents = {side: mapping.get(turn, side) for side in ("user", "assistant")}
         if contents["user"] is None and "user" not in turn:

@@ -52,7 +52,8 @@ _BY_PLACE = re.compile(rf"({_ORDINAL_LIST}) (?:{_NOUN}|ones?)\b|^(?:the )?({_ORD
 
 def item_scores(answer: str, items: Sequence[str]) -> Overlap:
     """A wanted item counts wherever it stands. Any other entry of the answer's list is an extra."""
-    text, right = _normalized(answer), 0
+    text = _normalized(answer)
+    right = 0
     wanted = sorted(
         {" ".join(_normalized(item).split()) for item in items}, key=lambda i: (-len(i), i)
     )
@@ -78,7 +79,8 @@ def named_images(answer: str, pictures: Sequence[str]) -> set[str]:
     >>> sorted(named_images("Images 1 and 9, and the last one. It shows 2 cats.", ["1", "2", "3"]))
     ['1', '3', '9']
     """
-    text, named = " ".join(_normalized(answer).split()), set()
+    text = " ".join(_normalized(answer).split())
+    named = set()
     for picture in sorted(pictures, key=len, reverse=True):
         if not picture.isdecimal():
             name = re.escape(_normalized(picture))

@@ -16,7 +16,9 @@ from judgekit.core.errors import DataError, excerpt
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
 from judgekit.rubrics import ABILITIES
 
-_ROWS_READ, _KEYS_SHOWN, _ENTRIES_SHOWN = 200, 60, 8
+_ROWS_READ = 200
+_KEYS_SHOWN = 60
+_ENTRIES_SHOWN = 8
 
 
 def preview(file: Path, columns: Sequence[str]) -> Report:
@@ -30,7 +32,8 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
     blocks: list[Block] = [Table(["Key", "Example"], keys[:_KEYS_SHOWN], "The file's keys")]
     if len(keys) > _KEYS_SHOWN:
         blocks.append(Note(f"… and {counted(len(keys) - _KEYS_SHOWN, 'more key')}", "muted"))
-    conversations, problem = [], None
+    conversations = []
+    problem = None
     try:
         conversations = read_conversations(file, mapping)
     except DataError as error:

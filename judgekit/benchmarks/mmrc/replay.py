@@ -39,7 +39,9 @@ class ConversationReplay:
     """The history and the memory are made once, and shared by all the questions."""
 
     def __init__(self, unit: MMRCUnit, options: MMRCOptions, model: Chat) -> None:
-        self._unit, self._options, self._model = unit, options, model
+        self._unit = unit
+        self._options = options
+        self._model = model
         self.history: list[Utterance] = []
         self.memory: MemoryBackend | None = None
         self._usage = Usage()
@@ -50,7 +52,8 @@ class ConversationReplay:
 
     async def prepare(self, memories: MemoryFactory) -> None:
         """Raises `CallFailed` if the history or the memory would be incomplete."""
-        generated, images = self._options.replay == "generated", self._unit.images
+        generated = self._options.replay == "generated"
+        images = self._unit.images
         for utterance in self._unit.conversation.history:
             if generated and utterance.role == "assistant":
                 continue

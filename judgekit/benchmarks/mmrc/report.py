@@ -64,7 +64,8 @@ def findings(run: Run) -> Findings:
     everything = list(read_rows(run))
     arms = [[row for row in everything if row.arm == arm] for arm in ARMS[run.options["notes"]]]
     rows = arms[0]
-    abilities, objective = scores.ability_scores(rows), scores.objective_scores(rows)
+    abilities = scores.ability_scores(rows)
+    objective = scores.objective_scores(rows)
     metrics = abilities | objective
     series = {"with notes" if run.options["notes"] == "on" else "without notes": abilities}
     blocks: list[Block] = []
@@ -131,7 +132,8 @@ def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
     cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
     if options["notes"] == "off":
-        memory, blind = options.get("memory", "full"), any(r.record.get("blind") for r in rows)
+        memory = options.get("memory", "full")
+        blind = any(r.record.get("blind") for r in rows)
         notes += [Note(text, "warning") for text in memory_warnings(memory, invalid, blind=blind)]
     elif invalid:
         replies = counted(invalid, "reply", "replies")

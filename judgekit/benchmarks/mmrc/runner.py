@@ -57,7 +57,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         assert setup.data is not None
         file = find_file(setup.data)
         conversations = read_conversations(file, FieldMapping(options.column))
-        given, unmatched = None, list[str]()
+        given = None
+        unmatched = list[str]()
         if setup.predictions:
             given, unmatched = read_predictions(setup.predictions, conversations)
         selector = QuestionSelector(file.parent, options, given)
@@ -72,7 +73,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             self._choose_memory(setup, self._model)
 
     def _choose_memory(self, setup: Setup[MMRCOptions], model: Chat) -> None:
-        options, pixels = self._options, any(unit.images for unit in self._units)
+        options = self._options
+        pixels = any(unit.images for unit in self._units)
         noting = options.notes != "off"
         chosen = replace(options, memory="notes") if noting else options
         self._memories = MemoryFactory(
@@ -98,7 +100,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 first = question is questions[0]
                 yield _with_history(record, unit, unit.conversation.history) if first else record
             return
-        replay, spending = ConversationReplay(unit, self._options, self._model), Spending()
+        replay = ConversationReplay(unit, self._options, self._model)
+        spending = Spending()
         records: list[Record] = []
         stop = None
         try:
@@ -133,7 +136,9 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             raise stop
 
     async def _ask(self, replay: ConversationReplay, unit: MMRCUnit, question: Question) -> Record:
-        data, error, usage = _details(unit, question), None, Usage()
+        data = _details(unit, question)
+        error = None
+        usage = Usage()
         data["answers"] = {}
         try:
             for arm in ARMS[self._options.notes]:
@@ -151,7 +156,10 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
-        question, grades, usage, error = unit.questions[answer.id], {}, Usage(), None
+        question = unit.questions[answer.id]
+        grades = {}
+        usage = Usage()
+        error = None
         for arm, given in answer.data["answers"].items():
             answered = Case(id=question.id, question=question.text, prediction=given["text"])
             case = replace(answered, references=(question.reference,), ability=question.ability)

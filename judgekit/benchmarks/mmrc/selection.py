@@ -43,7 +43,9 @@ class QuestionSelector:
     def __init__(
         self, folder: Path, options: MMRCOptions, predictions: Mapping[str, str] | None
     ) -> None:
-        self._folder, self._options, self._predictions = folder, options, predictions
+        self._folder = folder
+        self._options = options
+        self._predictions = predictions
         self._loaded: dict[str, Image] = {}
         self._problems: list[str] = []
         self._incomplete = 0
@@ -61,7 +63,8 @@ class QuestionSelector:
         self, conversations: Sequence[Conversation], limit: int | None
     ) -> Iterator[MMRCUnit]:
         abilities = set(map(_ability, self._options.ability or ABILITIES))
-        made, given = 0, self._predictions or {}
+        made = 0
+        given = self._predictions or {}
         for conversation in conversations:
             questions = [q for q in conversation.questions if q.ability in abilities][:limit]
             if not questions or (images := self._images(conversation)) is None:
@@ -87,7 +90,8 @@ class QuestionSelector:
         return images if len(self._problems) == before else None
 
     def _load(self, picture: Picture, conversation: Conversation) -> Image | None:
-        pixels, source = self._options.images == "pixels", picture.source
+        pixels = self._options.images == "pixels"
+        source = picture.source
         if not pixels or source is None:
             if pixels or picture.caption is None:
                 self._problems.append(

@@ -60,7 +60,8 @@ class LazyImage(Image):
     """A picture that is drawn when its bytes are first asked for."""
 
     def __init__(self, draw: Callable[[], bytes], name: str) -> None:
-        self._draw, self.name = draw, name
+        self._draw = draw
+        self.name = name
 
     @cached_property
     def _bytes(self) -> bytes:

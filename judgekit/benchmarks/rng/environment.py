@@ -43,7 +43,8 @@ class Environment(ABC, Generic[StateT]):
     """
 
     def __init__(self, episode: Episode, options: GameOptions) -> None:
-        self.episode, self.options = episode, options
+        self.episode = episode
+        self.options = options
         self.states: list[StateT] = []
         self.replies: dict[int, str] = {}
         """By the index of the state that each answers."""
@@ -98,7 +99,10 @@ class ChatBuilder(ABC, Generic[EnvironmentT]):
     prompts: ClassVar[tuple[Prompt, ...]]
 
     def __init__(self, env: EnvironmentT, view: str, images: ImageCache, player: int = 0) -> None:
-        self.env, self.view, self.images, self.player = env, view, images, player
+        self.env = env
+        self.view = view
+        self.images = images
+        self.player = player
         self._log: list[tuple[int, Message]] = []
         self._logged = 0
 

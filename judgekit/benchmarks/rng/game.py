@@ -30,7 +30,8 @@ from judgekit.models import CallFailed, Chat, Reply
 
 _MOVES_BETWEEN_PAUSES = 100
 _GROWTH_BETWEEN_ESTIMATES = 1.04
-_REPLIES_TO_TELL, _NEARLY_ALL = 8, 0.9
+_REPLIES_TO_TELL = 8
+_NEARLY_ALL = 0.9
 
 
 class BuiltInSpec(NamedTuple):
@@ -60,8 +61,11 @@ def built_in(choice: object) -> BuiltInSpec | None:
 
 class BuiltInPlayer:
     def __init__(self, policy: Policy, *, cot: bool) -> None:
-        self._policy, self._cot, self._moves = policy, cot, 0
-        self.usage, self.truncated = Usage(), 0
+        self._policy = policy
+        self._cot = cot
+        self._moves = 0
+        self.usage = Usage()
+        self.truncated = 0
 
     async def reply(self) -> str:
         if self._moves % _MOVES_BETWEEN_PAUSES == 0:
@@ -93,10 +97,15 @@ class ModelPlayer:
     def __init__(
         self, model: Chat, builder: ChatBuilder[Any], cut_off: CutOffReplies, *, dry_run: bool
     ) -> None:
-        self._model, self._builder, self._cut_off, self._dry_run = model, builder, cut_off, dry_run
-        self.usage, self.truncated = Usage(), 0
+        self._model = model
+        self._builder = builder
+        self._cut_off = cut_off
+        self._dry_run = dry_run
+        self.usage = Usage()
+        self.truncated = 0
         """Replies that the token limit cut short."""
-        self._placeholder, self._stale_at = Reply(""), 0.0
+        self._placeholder = Reply("")
+        self._stale_at = 0.0
 
     async def reply(self) -> str:
         await asyncio.sleep(0)  # Cached replies never wait.
@@ -140,13 +149,15 @@ class Game(Benchmark[Episode]):
     builder_type: ClassVar[type[ChatBuilder[Any]]]
 
     def __init__(self, setup: Setup[Any]) -> None:
-        self._options, self._runtime = setup.options, setup.runtime
+        self._options = setup.options
+        self._runtime = setup.runtime
         if setup.model is None:
             raise UsageError(
                 "Name the player with --model: a model, or optimal, random, forgetful:RATE or "
                 "careless:RATE, which need no key."
             )
-        settings, self._cut_off = self.settings(self._options), CutOffReplies()
+        settings = self.settings(self._options)
+        self._cut_off = CutOffReplies()
         self._tested: str = name_of(setup.model)
         self._entrants = {self._tested: Entrant(built_in(setup.model) or setup.tested_model())}
         for name, rival in self.rivals(setup):
@@ -155,7 +166,8 @@ class Game(Benchmark[Episode]):
             self._entrants[name] = rival
         self._require_vision(settings)
         self._episodes = plan(self._options, settings, list(self._entrants))[: setup.limit]
-        self.prompts, self.notes = self.builder_type.prompts, list(self._notes())
+        self.prompts = self.builder_type.prompts
+        self.notes = list(self._notes())
 
     @classmethod
     @abstractmethod
@@ -179,7 +191,8 @@ class Game(Benchmark[Episode]):
         return self._episodes
 
     async def answer(self, unit: Episode, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        env, images = self.environment_type(unit, self._options), ImageCache()
+        env = self.environment_type(unit, self._options)
+        images = ImageCache()
         entrants = [self._entrants[name] for name in unit.duel or [self._tested]]
         views = [entrant.view or unit.setting.view for entrant in entrants]
         players = [

@@ -12,13 +12,16 @@ from judgekit.benchmarks.rng.game import Game
 from judgekit.core.types import Image, Message
 from judgekit.reports import Block, Entry, Transcript, Transcripts
 
-_EPISODES, _REPLIES, _PICTURES = 100, 2500, 320
+_EPISODES = 100
+_REPLIES = 2500
+_PICTURES = 320
 _REPLY_LENGTH = 2000
 _SIDE = 512
 
 
 def replays(game: type[Game], run: Run, total: int) -> Block:
-    chosen, remaining = [], _REPLIES
+    chosen = []
+    remaining = _REPLIES
     for record in islice(finished(run), _EPISODES):
         if remaining > 0:
             chosen.append(record)
@@ -32,7 +35,8 @@ def replays(game: type[Game], run: Run, total: int) -> Block:
     caches = {p.episode: p.images(run, _PICTURES // len(firsts)) for p in firsts.values()}
 
     def transcripts() -> Iterator[Transcript]:
-        left, waiting = _PICTURES, len(caches)
+        left = _PICTURES
+        waiting = len(caches)
         for record in chosen:
             first = record.episode in caches
             share = 0 if waiting else left
@@ -76,7 +80,10 @@ class _EpisodeReplay:
         images: ImageCache,
         pictures: int,
     ) -> None:
-        self._game, self._record, self._images, self._max_pictures = game, record, images, pictures
+        self._game = game
+        self._record = record
+        self._images = images
+        self._max_pictures = pictures
         self._env = game.replay(run, record)
         self._names = record.episode.duel or (run.model,)
         self._text_from: str | None = None
@@ -84,7 +91,8 @@ class _EpisodeReplay:
         """Small copies, by the identity of the original picture: hashing it would draw it."""
 
     def transcript(self) -> Transcript:
-        episode, entries = self._record.episode, list(self._entries())
+        episode = self._record.episode
+        entries = list(self._entries())
         title = f"{episode.setting.label}, seed {episode.seed}"
         if episode.aid:
             title += ", with aid"
@@ -96,7 +104,8 @@ class _EpisodeReplay:
         return Transcript(title, outcome, entries)
 
     def _entries(self) -> Iterator[Entry]:
-        env, builder = self._env, self._game.builder_type
+        env = self._env
+        builder = self._game.builder_type
         views = list(enumerate(self._record.views))
         seeing = [builder(env, view, self._images, player) for player, view in views]
         reading = [builder(env, "text", self._images, player) for player, _ in views]

@@ -89,7 +89,8 @@ def _size_plot(
         for index, variant in enumerate(variants):
             nudge = 0.3 * ((index + 0.5) / len(variants) - 0.5)  # So that intervals do not overlap.
             own = {sizes.index(s.size) + nudge: f for s, f in known.items() if s.variant == variant}
-            places, style = sorted(own), ("o-", "s--", "^:")[index // 7 % 3]
+            places = sorted(own)
+            style = ("o-", "s--", "^:")[index // 7 % 3]
             values = [own[place].value or 0 for place in places]
             (line,) = axes.plot(places, values, style, label=variant, markersize=4)
             for place, figure in own.items():
@@ -130,7 +131,9 @@ def _metrics(games: Games, scoring: GameScoring, *, gap: bool) -> dict[str, Figu
     if not gap:
         return metrics
     plain, aided = _paired(games, lambda episode: replace(episode, aid=True))
-    without, with_aid, groups = scoring.scores(plain), scoring.scores(aided), layouts(plain)
+    without = scoring.scores(plain)
+    with_aid = scoring.scores(aided)
+    groups = layouts(plain)
     return metrics | {
         "memory_gap": memory_gap(without, with_aid, groups),
         "score_without_aid": mean_score(without, groups),

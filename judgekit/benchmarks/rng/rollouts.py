@@ -41,7 +41,8 @@ def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> RolloutCoun
             _game_of(store)
     if kind_of(out) and not _holds_rollouts(out):
         raise UsageError(f"{out} already holds other data, which would be lost. Rename --out.")
-    tally, known = RolloutCounts(), set[str]()
+    tally = RolloutCounts()
+    known = set[str]()
     with keeping_copy(out, lambda copy: _lines(copy) <= _lines(out)), atomic_write(out) as file:
         for chat, side in _chats(runs, tally.left_out):
             if (mark := digest([message.identity for message in chat])) in known:
@@ -90,7 +91,8 @@ def _game_of(store: RunStore) -> type[Game]:
 def _chats(runs: Sequence[Path], left_out: Counter[str]) -> Iterator[tuple[list[Message], int]]:
     for folder in runs:
         with RunStore(folder, write=False) as store:
-            game, run = _game_of(store), Run(store)
+            game = _game_of(store)
+            run = Run(store)
             for record in map(read_record, run.items()):
                 if record is None:
                     left_out["unscored"] += 1

@@ -50,7 +50,9 @@ _SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")
 
 
 class Pairs(Game):
-    options_type, environment_type, builder_type = PairsOptions, PairsEnvironment, PairsChatBuilder
+    options_type = PairsOptions
+    environment_type = PairsEnvironment
+    builder_type = PairsChatBuilder
 
     @classmethod
     def settings(cls, options: PairsOptions) -> list[Setting]:
@@ -93,7 +95,8 @@ class Pairs(Game):
 
     @classmethod
     def row(cls, record: EpisodeRecord) -> tuple[float, str, Json]:
-        pairs, (first, *others) = record.outcome["pairs"], record.outcome["seats"]
+        pairs = record.outcome["pairs"]
+        first, *others = record.outcome["seats"]
         words = f"{first['matched']} of {pairs} pairs in {counted(first['responses'], 'response')}"
         counts = {"solved": record.outcome["solved"], "pairs": pairs, **first}
         if others:
@@ -113,7 +116,9 @@ class Pairs(Game):
 
 
 class Maze(Game):
-    options_type, environment_type, builder_type = MazeOptions, MazeEnvironment, MazeChatBuilder
+    options_type = MazeOptions
+    environment_type = MazeEnvironment
+    builder_type = MazeChatBuilder
 
     @classmethod
     def settings(cls, options: MazeOptions) -> list[Setting]:

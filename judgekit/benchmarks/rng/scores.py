@@ -120,7 +120,8 @@ def _pairs_scores(games: Games) -> Floats:
 
 
 def _pairs_metrics(games: Games) -> dict[str, Figure]:
-    groups, responses = layouts(games), _pairs_counts(games, "responses")
+    groups = layouts(games)
+    responses = _pairs_counts(games, "responses")
     matched = _pairs_counts(games, "matched")
     effort = ratio(responses, matched, groups, undefined="no pair was matched")
     if effort.ci:
@@ -176,7 +177,8 @@ def _maze_scores(games: Games) -> Floats:
 
 
 def _maze_metrics(games: Games) -> dict[str, Figure]:
-    groups, (solved, efficiency, explore) = layouts(games), _maze_shares(games)
+    groups = layouts(games)
+    solved, efficiency, explore = _maze_shares(games)
     efficient = mean_score(100 * efficiency[solved > 0], groups[solved > 0])
     if games and not solved.any():
         efficient = Figure(0.0, why="no episode reached the goal")

@@ -51,7 +51,9 @@ async def on_cluster(
 
 class _Pool:
     def __init__(self, ray: Any, runtime: Runtime, keys: WorkerKeys, payload: list[Any]) -> None:
-        self._ray, self._runtime, self._payload = ray, runtime, payload
+        self._ray = ray
+        self._runtime = runtime
+        self._payload = payload
         self._keys = keys
         self._actors = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_actor_class())
         self._links: list[_Link] = []
@@ -111,7 +113,8 @@ class _Link:
     """One worker, and what it holds of the run's turns and cache keys."""
 
     def __init__(self, actor: Any, runtime: Runtime) -> None:
-        self.actor, self._runtime = actor, runtime
+        self.actor = actor
+        self._runtime = runtime
         self.channel = Channel(self._handle)
         self._turns: list[tuple[str, CostRange]] = []
         self._keys: list[str] = []

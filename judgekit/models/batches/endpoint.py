@@ -122,7 +122,8 @@ class BatchEndpoint(Endpoint):
         """A reply that cannot be used is asked for in the next batch, unless it is one of a few."""
         self._batched_calls += 1
         first = await self._from_batch(call, key)
-        number, is_direct = 1, first is None
+        number = 1
+        is_direct = first is None
 
         async def send_again(call: _Call) -> Json:
             nonlocal number, is_direct
@@ -150,7 +151,8 @@ class BatchEndpoint(Endpoint):
 
     async def _from_batch(self, call: _Call, id_: str) -> Json | None:
         """One attempt, as a line of a batch. None if that line failed."""
-        attempt, name = call.attempt, f"{self._name} in a batch"
+        attempt = call.attempt
+        name = f"{self._name} in a batch"
         attempt.max_tokens = call.limit.next_for(attempt)
         usage = None
         with self._units.call(_size(attempt)):

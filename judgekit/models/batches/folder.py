@@ -40,7 +40,8 @@ class _Replies:
 
     def read(self, path: Path) -> None:
         for number, line in _objects(path):
-            place, id_ = f"{path.name} line {number}", line.get("custom_id")
+            place = f"{path.name} line {number}"
+            id_ = line.get("custom_id")
             if isinstance(id_, str) and ("response" in line or "error" in line):
                 self._add(id_, read_result(line), f"{excerpt(id_)} ({place})")
             else:

@@ -56,7 +56,8 @@ class FolderEndpoint(Endpoint):
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[T | None, Reply]:
-        number, failed = 0, None
+        number = 0
+        failed = None
 
         async def send(call: _Call) -> Json:
             nonlocal number, failed

@@ -81,7 +81,8 @@ class BatchFollower:
 
     async def _poll(self, id_: str) -> Unanswered | None:
         """None while there is more to wait for."""
-        pending, status = self._pending, None
+        pending = self._pending
+        status = None
         try:
             status = await self._client.persist(partial(self._service.status, id_))
             if not status.is_over:
@@ -121,7 +122,8 @@ class BatchFollower:
         )
 
     def _ended(self, status: BatchStatus, results: dict[str, LineResult]) -> Unanswered:
-        pending, unanswered = self._pending, self._unanswered()
+        pending = self._pending
+        unanswered = self._unanswered()
         if not unanswered:
             return Unanswered.ASK_DIRECTLY
         if status.state == "cancelled":
@@ -158,7 +160,8 @@ class BatchFollower:
 
     async def _missing(self, id_: str, said: str, *, is_known: bool) -> Unanswered | None:
         """The provider lacks the results, and unless `is_known`, the batch as well."""
-        pending, others = self._pending, [each for each in self._pending.ids if each != id_]
+        pending = self._pending
+        others = [each for each in self._pending.ids if each != id_]
         if self._was_ended_elsewhere():
             return self._after_another_process()
         if not pending.certain:

@@ -217,7 +217,8 @@ class BatchQueue:
                 return
             self._queue_again(ids)
             if outcome is Unanswered.WAIT_FOR_ROOM:
-                refusal, others_run = NotTaken(queue_full=True), len(self._watched) > 1
+                refusal = NotTaken(queue_full=True)
+                others_run = len(self._watched) > 1
                 await self._wait_to_send_again(pending.size, refusal, others_run)
         finally:
             del self._watched[pending.tag]
@@ -249,10 +250,13 @@ class BatchQueue:
 
     async def _wait_to_send_again(self, size: int, refusal: NotTaken, others_run: bool) -> None:
         """Pause after a refused batch, or stop the run if nothing has changed for too long."""
-        name, why, is_hopeful = self._client.name, "did not receive", others_run
+        name = self._client.name
+        why = "did not receive"
+        is_hopeful = others_run
         if refusal.queue_full:
             self._most_lines = max(min(self._most_lines, size // 2), 1)
-            why, is_hopeful = "had no room for", others_run or size > 1
+            why = "had no room for"
+            is_hopeful = others_run or size > 1
         if self._refused_since is None or is_hopeful:
             self._refused_since = time.monotonic()
             _log.warning("%s %s a batch of %s. Trying again.", name, why, f"{size:,}")

@@ -316,7 +316,8 @@ class AnthropicBatches(BatchService):
         return str((await self.http.json("POST", self._PATH, staged, headers=self._betas))["id"])
 
     async def find(self, pending: PendingBatch) -> list[str]:
-        found, seen = [], 0
+        found = []
+        seen = 0
         async for batch in self._all_batches():
             if batch["id"] in pending.earlier:
                 if (seen := seen + 1) == len(pending.earlier):

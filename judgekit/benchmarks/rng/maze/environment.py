@@ -29,7 +29,8 @@ _TURNS = {"turn_left": -1, "turn_right": 1}
 _LOOP_RATE = 0.15
 
 _COUNTS = ("walls", "parse_failures", "fallbacks")
-_MIN_BUDGET, _BUDGET_PER_SHORTEST_STEP = 80, 4
+_MIN_BUDGET = 80
+_BUDGET_PER_SHORTEST_STEP = 4
 _ALIASES = {
     "move_forward": "forward|advance",
     "forward": "move_forward|advance",
@@ -58,7 +59,9 @@ class MazeGrid:
     """
 
     def __init__(self, size: int, seed: int, kind: str = "v6") -> None:
-        self.size, self.seed, self.goal = size, seed, (size - 1, size - 1)
+        self.size = size
+        self.seed = seed
+        self.goal = (size - 1, size - 1)
         self.exits: dict[Cell, set[int]] = {
             (row, column): set() for row in range(size) for column in range(size)
         }
@@ -224,7 +227,8 @@ class MazeEnvironment(Environment[MazeState]):
         return now.pose.cell == self.maze.goal or now.turn > self.budget
 
     def _apply(self, reply: str) -> None:
-        now, strict = self.states[-1], self.options.strict
+        now = self.states[-1]
+        strict = self.options.strict
         action = (read_strictly if strict else read_loosely)(reply, self.actions)
         self._counts["parse_failures"] += action is None
         if action is not None:
@@ -292,7 +296,10 @@ class ExplorationPolicy:
     def __init__(
         self, env: MazeEnvironment, rng: random.Random, *, forgets: float = 0, slips: float = 0
     ) -> None:
-        self._env, self._rng, self._forgets, self._slips = env, rng, forgets, slips
+        self._env = env
+        self._rng = rng
+        self._forgets = forgets
+        self._slips = slips
         self._mapped: list[Cell] = []
 
     def move(self) -> Move:
@@ -309,9 +316,11 @@ class ExplorationPolicy:
 
     def _plan(self, here: Cell) -> tuple[Cell, int]:
         """The cell to make for, and the side by which to leave this one."""
-        maze, mapped = self._env.maze, set(self._mapped)
+        maze = self._env.maze
+        mapped = set(self._mapped)
         queue = deque((beside(here, side), 1, side) for side in sorted(maze.exits[here]))
-        reached, options = {here}, []
+        reached = {here}
+        options = []
         while queue:
             cell, distance, first = queue.popleft()
             if cell in reached:

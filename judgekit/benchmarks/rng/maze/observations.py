@@ -46,7 +46,10 @@ class MazeRenderer:
     """Draws one maze in one view: `2d`, `2d-cone`, or `3d-` and a wall style."""
 
     def __init__(self, maze: MazeGrid, view: str, budget: int, side: int | None = None) -> None:
-        self._maze, self._view, self._budget, self._side = maze, view, budget, side
+        self._maze = maze
+        self._view = view
+        self._budget = budget
+        self._side = side
         self._whole: _GridMap | None = None
         self._painted: frozenset[Cell] = frozenset()
 
@@ -116,7 +119,8 @@ class MazeRenderer:
         return plan.with_player(state.pose, _BLUE)
 
     def _write_status(self, canvas: Canvas, state: MazeState) -> None:
-        (cell, heading), maze = state.pose, self._maze
+        cell, heading = state.pose
+        maze = self._maze
         lines = [
             [f"At {cell} ", f"facing {COMPASS[heading]}  ", f"Goal {maze.goal}"],
             [
@@ -139,10 +143,13 @@ class _GridMap:
     """A square of cells from above, with north up. What is not drawn stays black."""
 
     def __init__(self, maze: MazeGrid, corner: Cell, cells: int, pitch: float, mode: str = "RGB"):
-        self._maze, self._corner, self._pitch = maze, corner, pitch
+        self._maze = maze
+        self._corner = corner
+        self._pitch = pitch
         side = round(cells * pitch) + 2 * _EDGE
         self.canvas = Pillow.new(mode, (side, side), (0, 0, 0))
-        self._pen, self._thickness = ImageDraw.Draw(self.canvas), int(pitch / 18)
+        self._pen = ImageDraw.Draw(self.canvas)
+        self._thickness = int(pitch / 18)
 
     def draw(
         self, cells: Collection[Cell], floor: Colour, wall: Colour | None, *, start: bool = False
@@ -172,7 +179,8 @@ class _GridMap:
     def with_player(self, pose: Pose, colour: Colour) -> Canvas:
         """A copy, with a dot and a line that points the way ahead."""
         pen = ImageDraw.Draw(canvas := self.canvas.copy())
-        (x, y), (down, across) = self._centre(pose.cell), STEPS[pose.heading]
+        x, y = self._centre(pose.cell)
+        down, across = STEPS[pose.heading]
         reach = max(0.44 * self._pitch, 9)
         pen.line((x, y, x + across * reach, y + down * reach), colour, self._thickness + 2)
         pen.ellipse(self._box(pose.cell, max(0.22, 3.5 / self._pitch)), colour)
@@ -183,7 +191,8 @@ class _GridMap:
         return _EDGE + (column + 0.5) * self._pitch, _EDGE + (row + 0.5) * self._pitch
 
     def _box(self, cell: Cell, share: float) -> tuple[int, int, int, int]:
-        (x, y), half = self._centre(cell), share * self._pitch
+        x, y = self._centre(cell)
+        half = share * self._pitch
         return round(x - half), round(y - half), round(x + half), round(y + half)
 
 
@@ -233,7 +242,8 @@ class MazeChatBuilder(ChatBuilder[MazeEnvironment]):
         return MazeRenderer(self.env.maze, self.view, self.env.budget, self.env.options.image_side)
 
     def _views(self, state: MazeState) -> Parts:
-        aid, picture = self.env.episode.aid, self.images.picture
+        aid = self.env.episode.aid
+        picture = self.images.picture
         if self.view == "text":
             return [self._sides(state), self._visited_cells(state)] if aid else [self._sides(state)]
         inset = aid and self.view.startswith("3d")
@@ -244,7 +254,8 @@ class MazeChatBuilder(ChatBuilder[MazeEnvironment]):
         return views
 
     def _sides(self, state: MazeState) -> str:
-        (cell, heading), maze = state.pose, self.env.maze
+        cell, heading = state.pose
+        maze = self.env.maze
         lines = []
         for side, name in enumerate(COMPASS):
             if side in maze.exits[cell]:

@@ -20,7 +20,8 @@ WIDTH, HEIGHT = 640, 360
 VISION_CELLS = 4
 GOAL_COLOUR = (255, 140, 0)
 _HALF_VIEW = math.tan(math.radians(66 / 2))
-_FADE, _REACH = 2 * VISION_CELLS, 8.5
+_FADE = 2 * VISION_CELLS
+_REACH = 8.5
 _BORDER = 10  # Solid squares around the world, so that no ray leaves the array.
 _PLAIN = ((110, 115, 150), (160, 165, 200))  # Met going north or south; going east or west.
 _STRIPES = (1, 0.6) * 4
@@ -84,7 +85,8 @@ class RayCaster:
 
     def draw(self, pose: Pose, frame: Pixels) -> None:
         """Fill a frame of HEIGHT rows and WIDTH columns."""
-        rays, (squares, stops) = _rays(), self._cast(pose)
+        rays = _rays()
+        squares, stops = self._cast(pose)
         hit = (np.arange(WIDTH), stops)
         distance = rays.distance[hit]
         east_west = rays.head_on[hit] == bool(pose.heading % 2)

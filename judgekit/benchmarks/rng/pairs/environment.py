@@ -103,7 +103,9 @@ class PairsEnvironment(Environment[PairsState]):
         allowed = options.budget * self.board.pairs
         self.budget = min(allowed, options.max_steps or allowed)
         self._counts: list[Counter[str]] = [Counter() for _ in episode.duel or "1"]
-        self._round, self._player, self._failures = 1, 0, 0
+        self._round = 1
+        self._player = 0
+        self._failures = 0
         self._last_verdict: RoundResult | None = None
         self._show()
 
@@ -112,7 +114,8 @@ class PairsEnvironment(Environment[PairsState]):
         return not self.board.pairs_left or len(self.replies) >= self.budget
 
     def _apply(self, reply: str) -> None:
-        board, counts = self.board, self._counts[self._player]
+        board = self.board
+        counts = self._counts[self._player]
         counts["responses"] += 1
         named = read_flip(reply, board.rows, board.columns)
         if named is None:
@@ -196,8 +199,12 @@ class PairsPolicy:
     def __init__(
         self, env: PairsEnvironment, rng: random.Random, *, forgets: float = 0, slips: float = 0
     ) -> None:
-        self._states, self._name, self._aid = env.states, env.board.name, env.episode.aid
-        self._rng, self._forgets, self._slips = rng, forgets, slips
+        self._states = env.states
+        self._name = env.board.name
+        self._aid = env.episode.aid
+        self._rng = rng
+        self._forgets = forgets
+        self._slips = slips
         self._known: dict[int, str] = {}
         self._watched = self._cursor = 0
 

@@ -151,7 +151,8 @@ def _tinted(shares: NDArray[np.float64] | NDArray[np.bool_], low: Colour, high: 
 
 
 def _noise(number: int, rng: random.Random) -> Canvas:
-    hue, mosaic = number * 0.382, Pillow.new("RGB", (4, 4))
+    hue = number * 0.382
+    mosaic = Pillow.new("RGB", (4, 4))
     for x, y in np.ndindex(4, 4):
         centre = number % 3 > 0 and 0 < x < 3 and 0 < y < 3
         shade = hue + 0.5 * centre + rng.uniform(-0.16, 0.16)

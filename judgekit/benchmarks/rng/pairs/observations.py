@@ -26,7 +26,10 @@ from judgekit.rubrics import role_prompt
 _QUALITY = 85
 _MARGIN, _PITCH = 28, CARD_SIZE + 4
 _TABLE = (50, 120, 50)
-_TYPE_SIZE, _TYPE_WIDTH, _LINE, _PADDING = 36, 21.67, 44, 40
+_TYPE_SIZE = 36
+_TYPE_WIDTH = 21.67
+_LINE = 44
+_PADDING = 40
 
 _RULES, _TURN = role_prompt("pairs-rules"), role_prompt("pairs-turn")
 
@@ -46,7 +49,9 @@ class BoardRenderer:
     """Draws one board in one theme."""
 
     def __init__(self, board: Board, theme: str, seed: int, side: int | None = None) -> None:
-        self._board, self._theme, self._side = board, theme, side
+        self._board = board
+        self._theme = theme
+        self._side = side
         self._numbers: dict[str, int] = {}
         if count := face_count(theme):
             drawn = random.Random(seed).sample(range(count), len(board.symbols))
@@ -70,7 +75,8 @@ class BoardRenderer:
     def _face_down(self) -> Canvas:
         rows, columns = self._board.rows, self._board.columns
         canvas = Pillow.new("RGB", (_MARGIN + _PITCH * columns, _MARGIN + _PITCH * rows), _TABLE)
-        draw, letters = ImageDraw.Draw(canvas), font(BOLD, 21)
+        draw = ImageDraw.Draw(canvas)
+        letters = font(BOLD, 21)
         for index in range(max(rows, columns)):
             middle = _MARGIN + _PITCH * index + CARD_SIZE // 2
             draw.text((middle, 14), ascii_uppercase[index], "white", letters, "mm")
