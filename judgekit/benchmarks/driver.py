@@ -16,9 +16,9 @@ from judgekit.models.served import ModelRole
 from judgekit.reports import counted
 
 # This serves stored runs. Their folders and grading stages are named by hashes that were first
-# made without these options, so each is hashed only when it is set. Otherwise the same command
-# would miss its run, and pay again.
-_HASHED_ONLY_IF_SET = {
+# made without these options, so each is stored and hashed only when it is set. Otherwise the same
+# command would miss its run, and pay again.
+_STORED_ONLY_IF_SET = {
     "every benchmark": ("model_params", "memory_model", "image_tokens", "ties"),
     "mmrc": ("memory", "top_k", "embedder"),
 }
@@ -68,22 +68,19 @@ class Driver:
         chosen = setup.options
         self._defaults = {each.name: name_of(each.default) for each in declared(type(chosen))}
         self._options = {option: name_of(getattr(chosen, option)) for option in self._defaults}
-        optional = _HASHED_ONLY_IF_SET["every benchmark"] + _HASHED_ONLY_IF_SET.get(name, ())
-        hashed = {
-            option: value
-            for option, value in self._options.items()
-            if option not in optional or value != self._defaults[option]
-        }
+        for option in _STORED_ONLY_IF_SET["every benchmark"] + _STORED_ONLY_IF_SET.get(name, ()):
+            if option in self._options and self._options[option] == self._defaults[option]:
+                del self._options[option]
         free = (*chosen.SELECTING, *chosen.GRADING)
         self.spec: Json = {
             "benchmark": name,
             "model": model,
-            **{option: value for option, value in hashed.items() if option not in free},
+            **{option: value for option, value in self._options.items() if option not in free},
             "prompts": digest([prompt.identity for prompt in benchmark.prompts])[:16],
         }
-        grading_options = {option: hashed[option] for option in chosen.GRADING if option in hashed}
+        self._grading_options = {o: self._options[o] for o in chosen.GRADING if o in self._options}
         judges = [[each.judge.fingerprint, each.rubric.identity] for each in setup.gradings]
-        self._stage = digest(judges, grading_options)[:16] if judges else None
+        self._stage = digest(judges, self._grading_options)[:16] if judges else None
         self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
         self.n = sum(len(items) for _, items, _ in self._units)
         if not self.n:
@@ -133,8 +130,7 @@ class Driver:
         store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
         store.set_fact("latest", self._stage)
         if self._stage:
-            options = {name: self._options[name] for name in self._setup.options.GRADING}
-            grading = {"judge": self._setup.gradings[0].name, "options": options}
+            grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
             store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
         self._keep_to_served_models(store)
         return await self._execute(store, save=True)

@@ -179,8 +179,7 @@ def test_runs_that_score_the_same_are_a_tie(cli):
 @pytest.mark.parametrize(("first", "second"), [({}, {"top_k": 3}), ({"top_k": 3}, {})])
 def test_an_option_that_a_spec_lacks_counts_as_its_default(first, second):
     options = {"model": lambda messages: "Yes.", "memory": "bm25", "limit": 1, **SAMPLE}
-    result = judgekit.bench("mmrc", **options, **first)
+    judgekit.bench("mmrc", **options, **first)
 
     with pytest.raises(ValueError, match="was made with top_k"):
         judgekit.bench("mmrc", **options, **second)
-    assert result.to_dict()["options"]["top_k"] == first.get("top_k", 10)
