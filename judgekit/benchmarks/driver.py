@@ -15,6 +15,14 @@ from judgekit.models import Runtime, gather_all
 from judgekit.models.served import ModelRole
 from judgekit.reports import counted
 
+# This serves stored runs. Their folders and grading stages are named by hashes that were first
+# made without these options, so each is stored and hashed only when it is set. Otherwise the same
+# command would miss its run, and pay again.
+_STORED_ONLY_IF_SET = {
+    "every benchmark": ("model_params", "memory_model", "image_tokens", "ties"),
+    "mmrc": ("memory", "top_k", "embedder"),
+}
+
 
 class _Work(NamedTuple):
     unit: Unit
@@ -54,15 +62,15 @@ class _Job:
 
 class Driver:
     def __init__(self, name: str, benchmark: Benchmark[Any], setup: Setup[Any], model: str) -> None:
-        self._benchmark, self._setup = benchmark, setup
+        self._benchmark = benchmark
+        self._setup = setup
         self._job = _Job(benchmark, setup.runtime, bool(setup.gradings))
         chosen = setup.options
         self._defaults = {each.name: name_of(each.default) for each in declared(type(chosen))}
-        self._options = {
-            option: value
-            for option, default in self._defaults.items()
-            if (value := name_of(getattr(chosen, option))) != default or option not in chosen.ADDED
-        }
+        self._options = {option: name_of(getattr(chosen, option)) for option in self._defaults}
+        for option in _STORED_ONLY_IF_SET["every benchmark"] + _STORED_ONLY_IF_SET.get(name, ()):
+            if option in self._options and self._options[option] == self._defaults[option]:
+                del self._options[option]
         free = (*chosen.SELECTING, *chosen.GRADING)
         self.spec: Json = {
             "benchmark": name,
@@ -86,11 +94,13 @@ class Driver:
 
     def check(self, store: RunStore) -> None:
         """Refuse to mix answers that were made in different ways."""
-        stored, known = store.fact("spec") or self.spec, store.fingerprints()
+        stored = store.fact("spec") or self.spec
+        known = store.fingerprints()
         advice = "Use the same setting to resume it, or another --run folder."
-        for name in (*self.spec, *self._setup.options.ADDED):
-            # An option that a later release adds starts at the value that keeps the old behaviour.
-            before, value = (it.get(name, self._defaults.get(name)) for it in (stored, self.spec))
+        for name in (*self.spec, *stored):
+            default = self._defaults.get(name)  # What a spec that lacks the option had.
+            before = stored.get(name, default)
+            value = self.spec.get(name, default)
             if known and before != value:
                 raise UsageError(
                     f"The run {store.folder} was made with {name} = {excerpt(before, 120)}, "
@@ -172,7 +182,8 @@ class Driver:
     async def _execute(self, store: RunStore, *, save: bool) -> Usage:
         pending = self._pending(store)
         answered, graded = store.finished(ANSWERS), store.finished(self._stage or ANSWERS)
-        runtime, total = self._setup.runtime, Usage()
+        runtime = self._setup.runtime
+        total = Usage()
 
         def work() -> Iterator[_Work]:
             for unit in self._benchmark.units():

@@ -9,14 +9,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
-from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.core.errors import ProviderError, RunStopped, UsageError, excerpt
 from judgekit.core.options import CallOptions
 from judgekit.core.types import Cause, Json, Usage
 from judgekit.core.types.verdict import NO_USAGE
 from judgekit.models.charges import Charge, read_counts
-from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.faults import Fault, FaultKind, known_secrets, redact, secrets_sent
 from judgekit.models.first_calls import FIRST_CALLS, FirstCalls, Proof, proof_for
 from judgekit.models.listing import listing, retirement
 from judgekit.models.pricing import TYPICAL_OUTPUT_TOKENS, Pricing
@@ -77,13 +76,17 @@ class Endpoint:
     """
 
     def __init__(self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler) -> None:
-        self._spec, self._options, self._scheduler = spec, options, scheduler
-        self._name, self._format = spec.name, RequestFormat(spec)
+        self._spec = spec
+        self._options = options
+        self._scheduler = scheduler
+        self._name = spec.name
+        self._format = RequestFormat(spec)
         self._transport: Transport | None = None
         self._caching = PromptCaching(spec)
         self._pricing = Pricing(spec, options)
         self._answered_at = 0.0
-        self._proof, self._proven_before = Proof(), False
+        self._proof = Proof()
+        self._proven_before = False
         # One model may both answer and judge, and success at one says nothing of the other.
         self._first_calls: dict[bool, FirstCalls] = defaultdict(FirstCalls)
         self._limits: dict[bool, TokenLimit] = defaultdict(lambda: TokenLimit(spec))
@@ -130,7 +133,7 @@ class Endpoint:
                     except Unreadable as problem:
                         raise Fault(FaultKind.UNREADABLE, str(problem), reply=reply.text) from None
                 except Fault as fault:
-                    self._make_safe(fault)
+                    self._redact(fault)
                     if not await self._recover(fault, call):
                         raise await self._give_up(fault, call) from None
                 else:
@@ -141,9 +144,12 @@ class Endpoint:
 
     async def _send(self, call: _Call) -> Json:
         """One request, in its turn."""
-        transport, attempt, timeout = self.connect(), call.attempt, self._options.timeout
+        transport = self.connect()
+        attempt = call.attempt
+        timeout = self._options.timeout
         reserved = await self._take_turn(call)
-        result, started = RequestResult(), time.monotonic()
+        result = RequestResult()
+        started = time.monotonic()
         try:
             # Built only now, to profit from what other calls learnt while this one waited.
             attempt.sent = self._format.payload(attempt)
@@ -168,9 +174,10 @@ class Endpoint:
             if fault.kind is FaultKind.RATE_LIMIT:
                 earlier = len(call.rate_limited_at)
                 refusal = RateLimited(fault.status, fault.retry_after, id(call), earlier)
-                result, call.rest = RequestResult(rate_limited=refusal), refusal.wait
+                result = RequestResult(rate_limited=refusal)
+                call.rest = refusal.wait
             elif fault.kind is FaultKind.FATAL:  # The run stops before the next request starts.
-                result = RequestResult(stop=self._refusal(self._make_safe(fault)))
+                result = RequestResult(stop=self._refusal(self._redact(fault)))
             elif fault.kind is FaultKind.TRANSIENT and fault.status is None:  # It broke off.
                 result = RequestResult(presumed=reserved.likely)
             raise
@@ -184,7 +191,8 @@ class Endpoint:
             self._proven_before = False  # The scheduler needs telling only once.
             await self._scheduler.trust(self._name, self.connect().threaded)
         while True:
-            rest, call.rest, planned = call.rest, 0, self._longest_reply(call)
+            rest, call.rest = call.rest, 0
+            planned = self._longest_reply(call)
             reserved = await self._scheduler.acquire(
                 self._name, self._pricing.range(attempt, planned), rest
             )
@@ -205,7 +213,7 @@ class Endpoint:
         request = call.attempt.request
         if request.route == "embeddings":
             vectors = read_vectors(response, len(request.messages[0].parts))
-            return self._signed(Reply(json.dumps(vectors)), response, call)
+            return self._with_provenance(Reply(json.dumps(vectors)), response, call)
         if (counts := read_counts(response)) and was_cut(request.messages, counts.read):
             sent = estimate_tokens(request.messages, self._spec.image_side)
             message = f"the server cut the prompt: it read {counts.read:,} of about {sent:,} tokens"
@@ -224,11 +232,13 @@ class Endpoint:
         reply = Reply(
             text, truncated=reply.truncated, tokens=tokens, warnings=self._format.warnings
         )
-        return self._signed(reply, response, call)
+        return self._with_provenance(reply, response, call)
 
-    def _signed(self, reply: Reply, response: Json, call: _Call) -> Reply:
+    def _with_provenance(self, reply: Reply, response: Json, call: _Call) -> Reply:
         """The reply, with what it took, when it came and which model gave it."""
-        reply.usage, reply.charges, reply.time = call.usage, call.charges, time.time()
+        reply.usage = call.usage
+        reply.charges = call.charges
+        reply.time = time.time()
         served = response.get("model")
         if isinstance(served, str) and served.strip():
             served = redact(served.strip(), self._secrets)[:_LONGEST_NAME]
@@ -236,11 +246,11 @@ class Endpoint:
         return reply
 
     def _keeps_length(self, request: Request) -> bool:
-        """A tested model's answer may be cut at the length that the user chose."""
+        """Whether the user chose this limit for a tested model, so that an answer may be cut."""
         return request.schema is None and self._spec.max_tokens is not None
 
-    def _make_safe(self, fault: Fault) -> Fault:
-        """Secrets go before the message is cut, or a part of one would be left."""
+    def _redact(self, fault: Fault) -> Fault:
+        """Redact the message and then shorten it. The other order could leave part of a key."""
         fault.args = (" ".join(redact(str(fault), self._secrets).split())[:400],)
         fault.__cause__ = fault.__context__ = None  # The original may quote the key.
         return fault
@@ -279,16 +289,17 @@ class Endpoint:
     async def _back_off(self, fault: Fault, call: _Call) -> bool:
         backoff = FIRST_BACKOFF * 2 ** (ATTEMPTS - call.attempts_left) * random.uniform(0.5, 1)
         # A timeout is slow to find out about, and reasoning is dear, so they get fewer tries.
-        call.attempts_left -= (
-            2 if fault.kind in (FaultKind.TIMEOUT, FaultKind.REASONING_ONLY) else 1
-        )
+        is_costly = fault.kind in (FaultKind.TIMEOUT, FaultKind.REASONING_ONLY)
+        call.attempts_left -= 2 if is_costly else 1
         if call.attempts_left > 0:
             await asyncio.sleep(max(backoff, min(fault.retry_after or 0, self._options.patience)))
         return call.attempts_left > 0
 
     async def _give_up(self, fault: Fault, call: _Call) -> CallFailed | RunStopped:
         """The error for this row, or for the run if no row can do better."""
-        request, message, cause = call.attempt.request, str(fault), Cause.PROVIDER
+        request = call.attempt.request
+        message = str(fault)
+        cause = Cause.PROVIDER
         match fault.kind:
             case FaultKind.TOO_LONG:
                 message = f"too long for the model's context: {fault}"
@@ -324,8 +335,10 @@ class Endpoint:
             variable = self._spec.api_key_env or (self._spec.api_base and ENDPOINT_KEY_VARIABLE)
             advice = f"Check the API key in {variable}." if variable else "Check its API key."
         elif fault.status in (404, 405) or (fault.status or 400) < 400:
-            url = ", and the endpoint's URL, which usually ends in /v1" * bool(self._spec.api_base)
-            advice = f"Check the model's name{url}. {retirement(self._spec.model) or ''}".strip()
+            suspects = "the model's name"
+            if self._spec.api_base:
+                suspects += ", and the endpoint's URL, which usually ends in /v1"
+            advice = f"Check {suspects}. {retirement(self._spec.model) or ''}".strip()
         said = str(fault).rstrip(".")
         return ProviderError(f"{self._name} turned the call down. {said}. {advice}")
 
@@ -341,7 +354,8 @@ class Endpoint:
         if self._transport is not None:
             return self._transport
         self._check_price()
-        spec, service = self._spec, service_of(self._spec)
+        spec = self._spec
+        service = service_of(self._spec)
         if service and goes_direct(service) and self._options.transport == "auto":
             from judgekit.models.transport_direct import DirectTransport
 
@@ -354,10 +368,10 @@ class Endpoint:
             if service and service.kind == "openai" and spec.api_base and not spec.self_hosted:
                 spec = replace(spec, model=f"openai/{spec.model}")
             self._transport = LitellmTransport(spec, self._options.timeout)
-        self._recall()
+        self._load_proof()
         return self._transport
 
-    def _recall(self) -> None:
+    def _load_proof(self) -> None:
         """Start from what earlier runs of this process have learnt here, with the same key."""
         self._proof = proof = proof_for(self._spec, self._options.transport)
         if proof.format is not None:
@@ -376,21 +390,27 @@ class Endpoint:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        query = parse_qsl(urlsplit(self._spec.api_base or "").query)
-        in_url = [value for name, value in query if "version" not in name]
-        # A server may quote a header's token without the word before it, such as Bearer.
-        in_headers = [
-            part for _, value in self._spec.headers for part in (value, *value.split()[1:])
-        ]
-        return known_secrets(self._spec.api_key(), *in_url, *in_headers)
+        sent = secrets_sent(self._spec.api_base or "", (value for _, value in self._spec.headers))
+        return known_secrets(self._spec.api_key(), *sent)
 
 
 class DryRunEndpoint(Endpoint):
-    """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate."""
+    """Sends nothing. Its replies are placeholders, with no reading, that carry an estimate.
+
+    The keys in `paid_for` count as cached, since a batch has bought their replies already.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, options: CallOptions, scheduler: Scheduler, paid_for: set[str]
+    ) -> None:
+        super().__init__(spec, options, scheduler)
+        self._paid_for = paid_for
 
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[None, Reply]:
         text = "(not yet written) " * (TYPICAL_OUTPUT_TOKENS // 5)
+        if key in self._paid_for:
+            return None, Reply(text, Usage(cached=1), placeholder=True)
         usage = self._pricing.estimate(request, batched=request.batched)
         return None, Reply(text, usage, placeholder=True)

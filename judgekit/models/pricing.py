@@ -28,8 +28,10 @@ _NO_CAP = CostRange()
 
 class Pricing:
     def __init__(self, spec: ModelSpec, options: CallOptions) -> None:
-        self._spec, self._capped = spec, options.max_cost is not None
-        given, names = options.prices, (*spec.aliases, "*")
+        self._spec = spec
+        self._capped = options.max_cost is not None
+        given = options.prices
+        names = (*spec.aliases, "*")
         self._given = next((Price.per_million(*given[n]) for n in names if n in given), None)
 
     @cached_property
@@ -54,7 +56,7 @@ class Pricing:
     def estimate(self, request: Request, *, batched: bool = False) -> Usage:
         read = estimate_tokens(request.messages, self._spec.image_side)
         written = self._typical_output
-        cost = self.price.of(read, written) * _share(batched) if self.price else None
+        cost = self.price.of(read, written) * _price_factor(batched) if self.price else None
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
     def range(self, attempt: Attempt, max_tokens: int, *, batched: bool = False) -> CostRange:
@@ -63,17 +65,19 @@ class Pricing:
         likely = self.estimate(attempt.request, batched=batched)
         # Digits and code take more tokens than prose, and asking again repeats earlier replies.
         read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
-        return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _share(batched))
+        return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _price_factor(batched))
 
     def usage(self, response: Json, *, batched: bool = False) -> Usage:
         return self._priced(Charge.of(response, batched=batched))
 
     def _priced(self, charge: Charge) -> Usage:
-        counts, cost, discount = charge.counts, None, 0.0
+        counts = charge.counts
+        cost = None
+        discount = 0.0
         if counts is None:
             return Usage(calls=1, cost=None)
         if self.price:
-            cost = self.price.of(*counts, charge.tier) * _share(charge.batched)
+            cost = self.price.of(*counts, charge.tier) * _price_factor(charge.batched)
             if charge.batched or counts.cached or counts.stored:
                 discount = self.price.of(counts.read, counts.written, tier=charge.tier) - cost
         if charge.billed:
@@ -107,5 +111,5 @@ class Pricing:
         return self.price.of(read, written)
 
 
-def _share(batched: bool) -> float:
+def _price_factor(batched: bool) -> float:
     return _BATCH_SHARE if batched else 1

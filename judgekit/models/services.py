@@ -1,6 +1,5 @@
 """The services that judgekit can reach without litellm: their addresses and their keys."""
 
-import json
 import os
 import sys
 from dataclasses import dataclass
@@ -36,8 +35,10 @@ class Service:
 
     def headers(self) -> dict[str, str]:
         """Raises UsageError if the provider's own service is meant, and there is no key for it."""
-        spec, variable = self.spec, f"{self.kind.upper()}_API_KEY"
-        key, token = spec.api_key(variable), None
+        spec = self.spec
+        variable = f"{self.kind.upper()}_API_KEY"
+        key = spec.api_key(variable)
+        token = None
         if self.kind == "anthropic" and not key:
             token = spec.api_key("ANTHROPIC_AUTH_TOKEN")
         if not (key or token or spec.api_base):
@@ -47,15 +48,16 @@ class Service:
             found["Authorization"] = token and f"Bearer {token}"
         else:
             found = {"Authorization": key and f"Bearer {key}"}
-            for name, variables in () if spec.api_base else _OPENAI_HEADERS.items():
-                found[name] = _first_set(*variables)
+            if not spec.api_base:
+                for name, variables in _OPENAI_HEADERS.items():
+                    found[name] = _first_set(*variables)
         own = {name.title(): value for name, value in spec.headers}
         return {name: value for name, value in found.items() if value} | own
 
 
 def request_fields(spec: ModelSpec, model: str) -> Json:
     """The fields that every request has. `model` is the name that the service knows."""
-    params: Json = json.loads(spec.params or "{}")
+    params = spec.parsed_params()
     return {"model": model, **params.pop("extra_body", {}), **params}
 
 
@@ -92,7 +94,7 @@ def service_of(spec: ModelSpec) -> Service | None:
 
 
 def goes_direct(service: Service) -> bool:
-    """A program that has set litellm up in code expects OpenAI's calls to go through it."""
+    """Whether calls may skip litellm. A program that has set it up expects it to get OpenAI's."""
     litellm = sys.modules.get("litellm")
     settings = ("api_key", "openai_key", "api_base", "organization", "headers")
     set_up = any(getattr(litellm, name, None) for name in settings)

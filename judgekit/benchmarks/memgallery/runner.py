@@ -39,12 +39,13 @@ _SYSTEM, _QUESTION = role_prompt("memgallery-system"), role_prompt("memgallery-q
 
 
 class MemGalleryAnswerer(Answerer):
-    """It refuses a model that cannot see what it would get."""
+    """Asks Mem-Gallery's questions. It refuses a model that cannot see what it would get."""
 
     options: MemGalleryOptions
 
     def __init__(self, setup: Setup[MemGalleryOptions], units: Sequence[ScenarioUnit]) -> None:
-        options, mode = setup.options, setup.options.images
+        options = setup.options
+        mode = setup.options.images
         rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
         questions = [each for unit in units for each in unit.questions if each.image]
         super().__init__(setup, len(units), pixels=mode == "pixels")
@@ -75,7 +76,9 @@ class MemGalleryAnswerer(Answerer):
             attached=picture is not None,
             caption=question.caption,
         )
-        parts: list[str | Image] = [*context.parts, text, *([picture] if picture else [])]
+        parts: list[str | Image] = [*context.parts, text]
+        if picture:
+            parts.append(picture)
         return [Message.of("system", self._system), Message("user", tuple(parts))]
 
 
@@ -115,9 +118,12 @@ class MemGallery(RecallBenchmark):
 
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
-        exported, swept = [], len(by_k(rows := read_rows(run))) > 1
+        rows = read_rows(run)
+        swept = len(by_k(rows)) > 1
+        exported = []
         for row in rows:
-            values, item = row.exported(swept=swept), row.item
+            values = row.exported(swept=swept)
+            item = row.item
             values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
             verdict = row.verdict or item.failure
             if not run.stage and not item.error:
@@ -130,7 +136,7 @@ class MemGallery(RecallBenchmark):
 def _with_images_chosen(
     options: MemGalleryOptions, scenarios: Mapping[str, Scenario]
 ) -> MemGalleryOptions:
-    """A run stores what `auto` came to, so that it refuses to go on in the other way."""
+    """Resolves `images="auto"`. A run stores the result, and refuses to go on in the other way."""
     if options.images != "auto":
         return options
     pixels = memory_type(options.memory).multimodal and any(map(has_pictures, scenarios.values()))

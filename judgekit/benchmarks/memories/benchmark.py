@@ -30,7 +30,8 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
     def __init__(self, setup: Setup[Any], rubric: str) -> None:
         if setup.predictions:
             _check_imported(setup.options)
-        self._runtime, self._gradings = setup.runtime, _gradings(setup, rubric)
+        self._runtime = setup.runtime
+        self._gradings = _gradings(setup, rubric)
 
     @abstractmethod
     async def rule_scores(self, data: Json) -> Json:
@@ -43,7 +44,7 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
 
     async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
         """The record with all that a report needs: its question, and its rule-based scores."""
-        question = unit.askings[record.id].question
+        question, _ = unit.questions_at_k[record.id]
         evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
         data: Json = record.data | {
             "format": FORMAT,

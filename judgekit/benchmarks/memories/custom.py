@@ -24,7 +24,9 @@ def check_custom_memory(factory: Any) -> None:
     name = function_name(factory)
     if not _takes(factory, ()):
         raise UsageError(f"{name} needs arguments. Give a class or a function that needs none.")
-    for method, arguments in _METHODS.items() if isinstance(factory, type) else ():
+    if not isinstance(factory, type):
+        return
+    for method, arguments in _METHODS.items():
         found = getattr(factory, method, None)
         # Taken from the class, a method may or may not still want its `self`.
         unbound = inspect.isfunction(inspect.getattr_static(factory, method, None))
@@ -50,10 +52,12 @@ class CustomMemory(MemoryBackend):
 
     def __init__(self, factory: Callable[[], Any], tools: MemoryTools) -> None:
         super().__init__(tools)
-        self._factory, self._runtime = factory, tools.runtime
+        self._factory = factory
+        self._runtime = tools.runtime
         self._memory: Any = None
         self._by_id: dict[str, Round] = {}
-        self._thread, self._lock = ThreadPoolExecutor(1), asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = asyncio.Lock()
 
     async def store(self, rounds: Sequence[Round]) -> None:
         self._memory = await self._call("", self._factory)

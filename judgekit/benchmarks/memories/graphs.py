@@ -10,7 +10,8 @@ from judgekit.benchmarks.memories.steps import KEYWORDS, keywords_of
 from judgekit.benchmarks.memories.vectors import Vectors, best
 from judgekit.models import gather_all
 
-_SEEDS, _HOPS = 3, 2
+_SEEDS = 3
+_HOPS = 2
 
 
 class RoundGraph:
@@ -36,9 +37,9 @@ class RoundGraph:
         visited: dict[int, None] = {}
 
         def visit(place: int, hops: int) -> None:
-            if place not in visited:
+            if hops >= 0 and place not in visited:
                 visited[place] = None
-                for later in sorted(self.later[place]) if hops else ():
+                for later in sorted(self.later[place]):
                     visit(later, hops - 1)
 
         for seed in seeds:

@@ -24,9 +24,13 @@ from judgekit.reports.plots import interval_plot
 Figures = Mapping[str, Figure]
 
 _SWEPT = {"f1": "F1", "judge": "Judge", "recall": "Recall@k", "precision": "Precision@k"}
-_QUESTIONS, _PICTURES, _PICTURE_SIDE = 2000, 60, 256
+_QUESTIONS = 2000
+_PICTURES = 60
+_PICTURE_SIDE = 256
 _CLIPPED_LENGTH = 320
-_TEXT_LENGTH, _TITLE_LENGTH, _IDS_LISTED = 2000, 90, 20
+_TEXT_LENGTH = 2000
+_TITLE_LENGTH = 90
+_IDS_LISTED = 20
 
 
 def has_generated_answers(rows: Sequence[RecallRow]) -> bool:
@@ -119,7 +123,8 @@ def memory_warnings(memory: str, failures: int, *, blind: bool) -> Iterator[str]
 
 
 def warnings_about(run: Run, rows: Sequence[RecallRow]) -> list[Note]:
-    answered, options = [row for row in rows if row.answered], run.options
+    answered = [row for row in rows if row.answered]
+    options = run.options
 
     most_images = options.get("max_images")
 
@@ -173,7 +178,7 @@ def subtask_plot(
 
 
 def answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
-    """The worst come first, so they are the ones that keep their pictures."""
+    """Each question as a transcript. The worst come first, so they keep their pictures."""
     ordered = sorted((row for row in rows if row.data), key=_worst_first)
     shown = ordered[:_QUESTIONS]
     digests = list(dict.fromkeys(row.data["picture"] for row in shown if row.data["picture"]))
@@ -216,9 +221,11 @@ def _transcript(row: RecallRow, pictures: list[Image]) -> Transcript:
     scores = [f"{name} {row.scores[name]:.2f}" for name in ("f1", "judge") if name in row.scores]
     question = " ".join(data["question"].split())
     title = question if len(question) <= _TITLE_LENGTH else f"{question[: _TITLE_LENGTH - 1]}…"
-    outcome = ", ".join([row.subtask, *scores, *(["unscored"] if row.item.error else [])])
+    outcome = ", ".join([row.subtask, *scores])
+    if row.item.error:
+        outcome += ", unscored"
     wrong = row.scores.get("judge", _rule_score(row)) < 0.5
-    return Transcript(title, outcome, entries, [f"wrong on {row.subtask}"] * wrong)
+    return Transcript(title, outcome, entries, [f"wrong on {row.subtask}"] if wrong else [])
 
 
 def _recalled(row: RecallRow) -> str:
@@ -230,7 +237,9 @@ def _recalled(row: RecallRow) -> str:
 
 def _clue_status(row: RecallRow, clue: str) -> str:
     ids = row.data.get("sent", row.data.get("retrieved"))
-    return "" if not ids else ", recalled" if clue in ids else ", missed"
+    if not ids:
+        return ""
+    return ", recalled" if clue in ids else ", missed"
 
 
 def clipped(text: str, length: int = _CLIPPED_LENGTH) -> str:

@@ -126,7 +126,8 @@ class FieldMapping:
                 self._abilities[fold(key)] = field.upper()
             elif field in KEYS:
                 self.chosen[field] = key
-                self._unused.update([field] if key else [])
+                if key:
+                    self._unused.add(field)
             else:
                 raise UsageError(
                     f"--column {field}=… names no field.{suggest(field, KEYS)} The fields are "
@@ -139,8 +140,10 @@ class FieldMapping:
             raise DataError(f"{excerpt(holder)} should be an object with keys, such as {field!r}.")
         if field not in self.chosen:
             return self._value(holder, field, KEYS[field])
-        key, value = self.chosen[field], holder
-        for step in [key] if key in holder else key.split("."):
+        key = self.chosen[field]
+        value = holder
+        steps = [key] if key in holder else key.split(".")
+        for step in steps:
             value = self._value(value, step + "=", (step,)) if isinstance(value, dict) else None
         if value is not None:
             self._unused.discard(field)
@@ -166,7 +169,8 @@ class FieldMapping:
 
     def check_used(self, where: object) -> None:
         """Refuse a chosen key that was never found: a typo could silently drop every picture."""
-        for field in sorted(self._unused):
+        if self._unused:
+            field = min(self._unused)
             raise DataError(
                 f"{where} has no key {self.chosen[field]!r} where --column {field}=… expects it. "
                 "--preview shows the file's layout."
@@ -183,7 +187,9 @@ class FieldMapping:
 
 def _keys_of(holder: dict[str, Any]) -> str:
     shown = [excerpt(key, 40) for key in list(holder)[:_KEYS_SHOWN]]
-    return ", ".join(shown + ["…"] * (len(holder) > _KEYS_SHOWN)) or "(none)"
+    if len(holder) > _KEYS_SHOWN:
+        shown.append("…")
+    return ", ".join(shown) or "(none)"
 
 
 def text_or_none(value: object) -> str | None:
@@ -192,7 +198,9 @@ def text_or_none(value: object) -> str | None:
 
 
 def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if value in (None, ""):
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]:
@@ -206,14 +214,10 @@ def _read_history(turns: object, mapping: FieldMapping) -> tuple[Utterance, ...]
                 _append_utterance(history, utterance)
     if not any(utterance.role == "user" for utterance in history):
         raise DataError("its turns hold no message from the user.")
-    ids = Counter(picture.id for utterance in history for picture in utterance.pictures)
-    for picture in (picture for utterance in history for picture in utterance.pictures):
-        if ids[picture.id] > 1 and any(
-            other.id == picture.id and other.source != picture.source
-            for utterance in history
-            for other in utterance.pictures
-        ):
-            raise DataError(f"two different pictures have the id {excerpt(picture.id)}.")
+    pictures = dict.fromkeys((p.id, p.source) for each in history for p in each.pictures)
+    for name, sources in Counter(name for name, _ in pictures).items():
+        if sources > 1:
+            raise DataError(f"two different pictures have the id {excerpt(name)}.")
     return tuple(history)
 
 
@@ -229,7 +233,8 @@ def _append_utterance(history: list[Utterance], utterance: Utterance) -> None:
 
 
 def _messages(turn: Any, mapping: FieldMapping, numbers: Iterator[int]) -> list[Utterance]:
-    role, pictures = mapping.get(turn, "role"), _as_list(mapping.get(turn, "images"))
+    role = mapping.get(turn, "role")
+    pictures = _as_list(mapping.get(turn, "images"))
     if role is None:
         contents = {side: mapping.get(turn, side) for side in ("user", "assistant")}
         if contents["user"] is None and "user" not in turn:
@@ -343,16 +348,10 @@ def _split_row(values: dict[str, Any], mapping: FieldMapping) -> tuple[str | Non
         raise DataError(f"it is in format {values['format']}, not {FORMAT}. Upgrade judgekit.")
     if mapping.get(values, "questions") is None and mapping.get(values, "question") is not None:
         own = {key: value for key, value in values.items() if key.lower() != "id"}
-        return (
-            text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id")),
-            [values],
-            True,
-        )
-    return (
-        text_or_none(mapping.get(values, "id")),
-        _as_list(mapping.require(values, "questions")),
-        False,
-    )
+        name = text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id"))
+        return name, [values], True
+    name = text_or_none(mapping.get(values, "id"))
+    return name, _as_list(mapping.require(values, "questions")), False
 
 
 def _questions(
@@ -390,7 +389,7 @@ def _question(
         reference,
         _texts(mapping.get(values, "items")),
         image_ids,
-        _count(mapping.get(values, "update_count")),
+        _update_count(mapping.get(values, "update_count")),
     )
 
 
@@ -410,7 +409,7 @@ def _choices(value: object) -> dict[str, str]:
     return labelled
 
 
-def _count(value: object) -> int | None:
+def _update_count(value: object) -> int | None:
     text = text_or_none(value)
     if text is not None and not (text.isdecimal() and len(text) < 7):
         raise DataError(f"its update_count is {excerpt(value)}. It should be 0, 1, 2 and so on.")

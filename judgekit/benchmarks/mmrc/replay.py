@@ -39,7 +39,9 @@ class ConversationReplay:
     """The history and the memory are made once, and shared by all the questions."""
 
     def __init__(self, unit: MMRCUnit, options: MMRCOptions, model: Chat) -> None:
-        self._unit, self._options, self._model = unit, options, model
+        self._unit = unit
+        self._options = options
+        self._model = model
         self.history: list[Utterance] = []
         self.memory: MemoryBackend | None = None
         self._usage = Usage()
@@ -50,7 +52,8 @@ class ConversationReplay:
 
     async def prepare(self, memories: MemoryFactory) -> None:
         """Raises `CallFailed` if the history or the memory would be incomplete."""
-        generated, images = self._options.replay == "generated", self._unit.images
+        generated = self._options.replay == "generated"
+        images = self._unit.images
         for utterance in self._unit.conversation.history:
             if generated and utterance.role == "assistant":
                 continue
@@ -88,8 +91,8 @@ class ConversationReplay:
         return await self._complete([*kept, Utterance("user", question)]), turns
 
     async def _complete(self, chat: Sequence[Utterance]) -> Reply:
-        system = self._options.system_prompt
-        chat = [*([Utterance("system", system)] if system else []), *chat]
+        if system := self._options.system_prompt:
+            chat = [Utterance("system", system), *chat]
         reply = await self._model.complete(list(_alternating(chat, self._unit.images)))
         return replace(reply, text=answer_in(reply))
 
@@ -124,6 +127,6 @@ def _rounds(history: Sequence[Utterance], images: Mapping[str, Image]) -> Iterat
 
 
 def _alternating(chat: Sequence[Utterance], images: Mapping[str, Image]) -> Iterator[Message]:
-    """Many chat templates refuse two messages in a row from one side, so those are joined."""
+    """Joins messages in a row from one side, since many chat templates refuse those."""
     for role, run in groupby(chat, lambda utterance: utterance.role):
         yield Message(role, tuple(part for each in run for part in as_message(each, images).parts))

@@ -64,7 +64,8 @@ def findings(run: Run) -> Findings:
     everything = list(read_rows(run))
     arms = [[row for row in everything if row.arm == arm] for arm in ARMS[run.options["notes"]]]
     rows = arms[0]
-    abilities, objective = scores.ability_scores(rows), scores.objective_scores(rows)
+    abilities = scores.ability_scores(rows)
+    objective = scores.objective_scores(rows)
     metrics = abilities | objective
     series = {"with notes" if run.options["notes"] == "on" else "without notes": abilities}
     blocks: list[Block] = []
@@ -131,7 +132,8 @@ def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
     cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
     if options["notes"] == "off":
-        memory, blind = options.get("memory", "full"), any(r.record.get("blind") for r in rows)
+        memory = options.get("memory", "full")
+        blind = any(r.record.get("blind") for r in rows)
         notes += [Note(text, "warning") for text in memory_warnings(memory, invalid, blind=blind)]
     elif invalid:
         replies = counted(invalid, "reply", "replies")
@@ -202,7 +204,9 @@ def _breakdowns(
 
 def _updates(row: MMRCRow) -> str | None:
     count = row.record["update_count"]
-    return None if count is None else str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
+    if count is None:
+        return None
+    return str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
 
 
 def _plot(
@@ -306,6 +310,6 @@ def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:
             yield Entry("Turns recalled", ", ".join(map(str, turns)) or "None")
         for row in arms:
             grade = "unscored" if row.score is None else f"{row.score:g} of 5"
-            speaker = f"Answer{' with notes' * (row.arm == 'notes')}: {grade}"
+            speaker = f"Answer with notes: {grade}" if row.arm == "notes" else f"Answer: {grade}"
             why = f"Judge: {row.verdict.reason}" if row.verdict.reason else row.verdict.error
             yield Entry(speaker, "\n\n".join(filter(None, [row.prediction, why])))

@@ -14,12 +14,11 @@ from judgekit.core.options import CallOptions
 from judgekit.core.types import Json
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.lines import LineResult, commonest_reason, line_id
-from judgekit.models.batches.scheduler import BatchScheduler, RepliesAwaited
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind, known_secrets
 from judgekit.models.replies import Reply
 from judgekit.models.requests import MODES, Request, chat_messages
-from judgekit.models.scheduler import RequestResult
+from judgekit.models.scheduler import LocalScheduler, RepliesAwaited, RequestResult
 from judgekit.models.services import request_fields, service_of
 from judgekit.models.spec import ModelSpec
 
@@ -35,7 +34,7 @@ class FolderEndpoint(Endpoint):
         self,
         spec: ModelSpec,
         options: CallOptions,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
         folder: BatchFolder,
         submitted: set[str],
     ) -> None:
@@ -57,7 +56,8 @@ class FolderEndpoint(Endpoint):
     async def call(
         self, request: Request, read: Callable[[Reply], T], key: str
     ) -> tuple[T | None, Reply]:
-        number, failed = 0, None
+        number = 0
+        failed = None
 
         async def send(call: _Call) -> Json:
             nonlocal number, failed
@@ -121,12 +121,12 @@ class FolderEndpoint(Endpoint):
 
     @cached_property
     def _secrets(self) -> list[str]:
-        """No key is sent, so none has to be set."""
+        """The environment's keys alone. No key is sent, so none has to be set."""
         return known_secrets()
 
     async def close(self) -> None:
         if self._failures:
-            reason = self._make_safe(commonest_reason(self._failures))
+            reason = self._redact(commonest_reason(self._failures))
             _log.warning(
                 "Requests to %s that failed, and are asked again: %s. The commonest reason: %s",
                 self._name,

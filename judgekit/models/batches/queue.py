@@ -18,10 +18,10 @@ from judgekit.models.batches.client import BatchClient, NotTaken, Pace
 from judgekit.models.batches.following import BatchFollower, Unanswered
 from judgekit.models.batches.lines import cache_key
 from judgekit.models.batches.pending import PendingBatch, PendingFolder
-from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache
 from judgekit.models.replies import BeginAgain
+from judgekit.models.scheduler import LocalScheduler
 from judgekit.models.services import Service
 
 TICK = 0.1
@@ -46,7 +46,7 @@ class BatchQueue:
         cache: Cache,
         options: CallOptions,
         units: WaitingUnits,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
     ) -> None:
         assert cache.path is not None
         self._folder = PendingFolder(cache.path)
@@ -158,7 +158,7 @@ class BatchQueue:
         if len(self._unsent) >= self._most_lines:
             return True
         # A call that waits for money gets none until these lines are settled.
-        return is_quiet and (self._units.all_waiting or self._scheduler.short_of_money)
+        return is_quiet and (self._units.all_waiting or self._scheduler.short_of_money > 0)
 
     async def _send_some(self) -> None:
         self._look_for_pending()
@@ -196,7 +196,7 @@ class BatchQueue:
         return lines
 
     def _was_cached_meanwhile(self, id_: str) -> bool:
-        """True once only, in case that entry cannot be read."""
+        """Whether the cache now has the reply. True once only, in case it cannot be read."""
         if id_ in self._looked_up or not self._cache.get(cache_key(id_)):
             return False
         self._looked_up.add(id_)
@@ -217,7 +217,8 @@ class BatchQueue:
                 return
             self._queue_again(ids)
             if outcome is Unanswered.WAIT_FOR_ROOM:
-                refusal, others_run = NotTaken(queue_full=True), len(self._watched) > 1
+                refusal = NotTaken(queue_full=True)
+                others_run = len(self._watched) > 1
                 await self._wait_to_send_again(pending.size, refusal, others_run)
         finally:
             del self._watched[pending.tag]
@@ -248,11 +249,14 @@ class BatchQueue:
                 self._place(id_)
 
     async def _wait_to_send_again(self, size: int, refusal: NotTaken, others_run: bool) -> None:
-        """Stop instead, if nothing has changed for too long."""
-        name, why, is_hopeful = self._client.name, "did not receive", others_run
+        """Pause after a refused batch, or stop the run if nothing has changed for too long."""
+        name = self._client.name
+        why = "did not receive"
+        is_hopeful = others_run
         if refusal.queue_full:
             self._most_lines = max(min(self._most_lines, size // 2), 1)
-            why, is_hopeful = "had no room for", others_run or size > 1
+            why = "had no room for"
+            is_hopeful = others_run or size > 1
         if self._refused_since is None or is_hopeful:
             self._refused_since = time.monotonic()
             _log.warning("%s %s a batch of %s. Trying again.", name, why, f"{size:,}")

@@ -8,14 +8,13 @@ from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from typing import ClassVar, Literal, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
 
 from aiohttp import FormData
 
 from judgekit.core.types import Json, to_json
 from judgekit.models.batches.lines import ROUTE, LineResult, failure, read_result, request_line
 from judgekit.models.batches.pending import RESULTS_LAST, PendingBatch
-from judgekit.models.faults import Fault, FaultKind, known_secrets, redact
+from judgekit.models.faults import Fault, FaultKind, known_secrets, redact, secrets_sent
 from judgekit.models.http import HttpClient, as_object
 from judgekit.models.services import Service
 
@@ -62,7 +61,7 @@ class BatchService(ABC):
 
     @cached_property
     def http(self) -> HttpClient:
-        """Made late, since replies that are on the disk already need no key."""
+        """The client, made on first use, since replies that are on the disk need no key."""
         return HttpClient(self.service)
 
     async def aclose(self) -> None:
@@ -71,11 +70,9 @@ class BatchService(ABC):
 
     def quote(self, said: object) -> str:
         """The provider's words as they may be shown: short, on one line and with no secret."""
-        query = parse_qsl(urlsplit(self.service.url).query)
-        secrets = [value for name, value in query if "version" not in name]
-        for name, value in self.service.headers().items():
-            if name != "Anthropic-Version":
-                secrets += [value, *value.split()[1:]]  # It may be quoted without "Bearer".
+        headers = self.service.headers()
+        headers.pop("Anthropic-Version", None)
+        secrets = secrets_sent(self.service.url, headers.values())
         return " ".join(redact(str(said), known_secrets(*secrets)).split())[:400].rstrip(".")
 
     async def check(self) -> None:
@@ -93,7 +90,7 @@ class BatchService(ABC):
     async def cancel(self, id_: str) -> None:
         await self.http.json("POST", f"{self._PATH}/{id_}/cancel")
 
-    async def _listed(self) -> AsyncIterator[Json]:
+    async def _all_batches(self) -> AsyncIterator[Json]:
         query: Json = {"limit": 100}
         while True:
             page = await self.http.json("GET", self._PATH, query=query)
@@ -199,7 +196,7 @@ class OpenAIBatches(BatchService):
         return await _with_expiry(submit, expiry)
 
     async def find(self, pending: PendingBatch) -> list[str]:
-        async for batch in self._listed():
+        async for batch in self._all_batches():
             # A server that copies the service may drop the metadata, and still keeps the file's id.
             tag, file = (batch.get("metadata") or {}).get("judgekit"), batch.get("input_file_id")
             if tag == pending.tag or (file and file == pending.file):
@@ -319,8 +316,9 @@ class AnthropicBatches(BatchService):
         return str((await self.http.json("POST", self._PATH, staged, headers=self._betas))["id"])
 
     async def find(self, pending: PendingBatch) -> list[str]:
-        found, seen = [], 0
-        async for batch in self._listed():
+        found = []
+        seen = 0
+        async for batch in self._all_batches():
             if batch["id"] in pending.earlier:
                 if (seen := seen + 1) == len(pending.earlier):
                     break

@@ -103,7 +103,9 @@ class PairsEnvironment(Environment[PairsState]):
         allowed = options.budget * self.board.pairs
         self.budget = min(allowed, options.max_steps or allowed)
         self._counts: list[Counter[str]] = [Counter() for _ in episode.duel or "1"]
-        self._round, self._player, self._failures = 1, 0, 0
+        self._round = 1
+        self._player = 0
+        self._failures = 0
         self._last_verdict: RoundResult | None = None
         self._show()
 
@@ -112,7 +114,8 @@ class PairsEnvironment(Environment[PairsState]):
         return not self.board.pairs_left or len(self.replies) >= self.budget
 
     def _apply(self, reply: str) -> None:
-        board, counts = self.board, self._counts[self._player]
+        board = self.board
+        counts = self._counts[self._player]
         counts["responses"] += 1
         named = read_flip(reply, board.rows, board.columns)
         if named is None:
@@ -139,10 +142,14 @@ class PairsEnvironment(Environment[PairsState]):
     def _end_round(self) -> None:
         cards, up = tuple(self.board.cards), tuple(self.board.up)
         matched = self.board.settle()
-        verdict: RoundResult = "match" if matched else "miss" if len(up) == 2 else "forfeit"
+        verdict: RoundResult = "forfeit"
+        if len(up) == 2:
+            verdict = "match" if matched else "miss"
         self._counts[self._player].update(matched=int(matched), forfeits=int(verdict == "forfeit"))
         self._show(verdict=verdict, shown=(cards, up))
-        self._round, self._failures, self._last_verdict = self._round + 1, 0, verdict
+        self._round += 1
+        self._failures = 0
+        self._last_verdict = verdict
         if not matched:
             self._player = (self._player + 1) % len(self._counts)
         if not self.over:
@@ -192,8 +199,12 @@ class PairsPolicy:
     def __init__(
         self, env: PairsEnvironment, rng: random.Random, *, forgets: float = 0, slips: float = 0
     ) -> None:
-        self._states, self._name, self._aid = env.states, env.board.name, env.episode.aid
-        self._rng, self._forgets, self._slips = rng, forgets, slips
+        self._states = env.states
+        self._name = env.board.name
+        self._aid = env.episode.aid
+        self._rng = rng
+        self._forgets = forgets
+        self._slips = slips
         self._known: dict[int, str] = {}
         self._watched = self._cursor = 0
 
@@ -234,7 +245,7 @@ class PairsPolicy:
     def _scan(self, now: PairsState, down: list[int]) -> tuple[int, str]:
         # Going on from the last place keeps a forgetful player from circling the first row.
         unknown = [place for place in down if place not in self._known]
-        self._cursor = next((place for place in unknown if place >= self._cursor), unknown[0])
-        place, self._cursor = self._cursor, self._cursor + 1
+        place = next((place for place in unknown if place >= self._cursor), unknown[0])
+        self._cursor = place + 1
         reason = "I know no partner for this face" if now.up else "I know of no pair"
         return place, f"{reason}, so I look at a new card."
