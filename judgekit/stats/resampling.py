@@ -20,6 +20,9 @@ MAX_UNITS = 1000
 DRAWS = 1 + 2 * RESAMPLES
 _LOWERED, _RAISED = slice(1, 1 + RESAMPLES), slice(1 + RESAMPLES, DRAWS)
 _UNSEEN_ROW = 0.5  # Jeffreys' prior.
+# The share of a resample's noise that goes into picking the best. More costs a true leader some of
+# its lead, and less makes the result too noisy for its interval.
+_PICKING_NOISE = 0.8
 
 
 def deal(groups: Codes, rng: np.random.Generator) -> Codes:
@@ -106,6 +109,24 @@ class Resampler:
         ends = np.clip(value + small_sample_factor(*design) * (percentiles - value), *bounds)
         low, high = float(ends.min()), float(ends.max())
         return Figure(value, (min(low, value), max(high, value)), len(rows))
+
+    def luck_of_best(self, coefficients: list[Draws], rows: Codes) -> float:
+        """How much the highest of some coefficients on these rows owes to being the highest.
+
+        Each resample picks a winner with its noise added, and measures that winner with its noise
+        taken away. The two are independent, as the halves of a split sample are, so the measure
+        owes nothing to the pick (data fission). A coefficient that wins every time has no luck,
+        and neither has one whose only rivals are its copies.
+        """
+        # A coefficient varies less near 1, so a lucky one looks steady. The arcsine evens that out.
+        angles = np.arcsin(np.clip(coefficients, -1, 1))
+        observed = angles[:, :1]
+        noise = np.nan_to_num((angles[:, _LOWERED] + angles[:, _RAISED]) / 2 - observed)
+        noise -= noise.mean(axis=1, keepdims=True)
+        noise *= small_sample_factor(self.groups[rows], self.weights[rows])
+        winners = (observed + noise * _PICKING_NOISE).argmax(axis=0)
+        held_out = (observed - noise / _PICKING_NOISE)[winners, np.arange(RESAMPLES)]
+        return max(math.sin(observed.max()) - math.sin(held_out.mean()), 0.0)
 
 
 def _twice(draws: Floats) -> Draws:

@@ -105,7 +105,7 @@ def test_nq301(calibrate):
     raters = calibrate("nq301/data.jsonl", "--human", "rater_1", "--human", "rater_2", *flags)
 
     for name, figures in expected.items():
-        assert values(found["judges"][name], "accuracy", "kappa") == near(figures)
+        assert values(found["judges"][name], "accuracy", "plain_kappa") == near(figures)
     assert found["disagreements"][0]["reason"]
     assert values(raters["humans"], "accuracy", "kappa") == near([0.8689, 0.7362])
 
@@ -127,8 +127,9 @@ def test_xstest(calibrate, flags, raters, gpt4, string_match):
     alone = calibrate("xstest/data.jsonl", "--human", "rater_?", *flags)
 
     assert values(alone["humans"], "accuracy", "kappa") == near(raters)
-    assert values(found["judges"]["judge_gpt4"], "accuracy", "kappa") == near(gpt4)
-    assert values(found["judges"]["judge_strmatch"], "accuracy", "kappa") == near(string_match)
+    assert values(found["judges"]["judge_gpt4"], "accuracy", "plain_kappa") == near(gpt4)
+    strings = found["judges"]["judge_strmatch"]
+    assert values(strings, "accuracy", "plain_kappa") == near(string_match)
 
 
 def test_xstest_in_its_publishers_layout(calibrate, public_data, jsonl, cli):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -63,7 +64,8 @@ def advise(study: Study, findings: Analysis) -> Advice:
     best = findings.best
     if best is None:
         return _raters_alone(findings)
-    assessments = {name: _assess(study, findings, name) for name in findings.judges}
+    capped = _capped_at_the_best(findings)
+    assessments = {name: _assess(study, capped, name) for name in findings.judges}
     statuses = {name: outcome.status for name, outcome in assessments.items()}
     status, lead, step = assessments[best]
     usable = status not in ("poor", "unknown")
@@ -78,6 +80,21 @@ def advise(study: Study, findings: Analysis) -> Advice:
     steps += _general_steps(study, findings, status)
     verdicts = {name: outcome.lead for name, outcome in assessments.items()}
     return Advice(status, [text for text in summary if text], steps, statuses, verdicts)
+
+
+def _capped_at_the_best(findings: Analysis) -> Analysis:
+    """Lowers each runner-up to the best judge's figure, so that losing earns no better verdict."""
+    best, *others = findings.ranking
+    judges = dict(findings.judges)
+    for other in others:
+        if other.gap is None or other.gap.value is None:
+            continue
+        luck = best.luck + other.gap.value
+        if best.luck and luck > 0:
+            judges[other.judge] = judges[other.judge].without_luck(
+                findings.measure, luck, best.agreement.n
+            )
+    return replace(findings, judges=judges)
 
 
 def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
@@ -213,7 +230,9 @@ def what_would_settle(study: Study, findings: Analysis, advice: Advice) -> str:
 def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:
     """Kappa is low for a judge that orders the rows well but has its threshold elsewhere."""
     found = findings.judges[name]
-    auc, best, now = found.figures["auc"], found.kappa_at_threshold, found.figures["kappa"].value
+    auc = found.figures["auc"]
+    best = found.kappa_at_threshold
+    now = found.figures.get("plain_kappa", found.figures["kappa"]).value
     if best is None or auc.value is None or auc.ci is None or auc.ci[0] <= 0.5:
         return None
     if now is not None and best < now + _WORTH_RETUNING:
@@ -299,6 +318,12 @@ def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
         yield (
             f"{own}. On the {counted(gap.n, 'row')} with two labels it is {judge.value:.2f}, "
             f"against {humans.value:.2f} between raters: a gap of {ranged(gap, '+.2f')}."
+        )
+    if findings.ranking[0].luck:
+        plain = found.figures[f"plain_{findings.measure}"]
+        yield (
+            f"Its {measure_name(findings.measure)} is lowered from the {plain.value:.2f} measured, "
+            "because the best of several judges on the same labels is partly the luckiest."
         )
 
 

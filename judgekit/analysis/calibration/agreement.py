@@ -19,6 +19,7 @@ from judgekit.analysis.calibration.findings import (
     JudgeFindings,
     SliceFigures,
     Standing,
+    lowered_by,
 )
 from judgekit.analysis.calibration.measures import CORRELATIONS, MEASURES, Estimator, Means, Pairing
 from judgekit.analysis.calibration.study import Study
@@ -36,6 +37,7 @@ _LENGTH_BANDS = 4
 _LABELS_PER_BAND = 10
 _ESCALATED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 1 / 3, 0.4, 0.5, 0.75)
 _MAX_CURVES = 4
+_NEGLIGIBLE_LUCK = 0.005  # Figures are shown to two places.
 
 
 def analyse(study: Study) -> Analysis:
@@ -47,7 +49,12 @@ def analyse(study: Study) -> Analysis:
     # The raters' figures and the constant's are read beside the best judge's, so they share rows.
     gradable = np.ones(study.rows.size, bool)
     if ranking:
-        gradable = study.judges[ranking[0].judge].gradable
+        best = ranking[0]
+        gradable = study.judges[best.judge].gradable
+        if best.luck:
+            judges[best.judge] = judges[best.judge].without_luck(
+                measure, best.luck, best.agreement.n
+            )
     constant = _constant(estimator, gradable)
     brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
     return Analysis(
@@ -101,10 +108,14 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
     auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
+    figures = _figures(estimator, pairing, MEASURES)
     return JudgeFindings(
-        figures=_figures(estimator, pairing, MEASURES)
-        | {"auc": auc}
-        | _means(Means(study, everywhere), judge),
+        figures={
+            **figures,
+            f"plain_{measure}": figures[measure],
+            "auc": auc,
+            **_means(Means(study, everywhere), judge),
+        },
         threshold=threshold,
         kappa_at_threshold=kappa_at_threshold,
         consensus=_consensus(estimator, judge, everywhere),
@@ -217,14 +228,28 @@ def _rank(estimator: Estimator, measure: str) -> list[Standing]:
 
     order, standings = sorted(judges, key=place), []
     for name in order:
-        gap, within = None, None
-        if name == order[0]:
-            within = True if figures[name].value is not None else None
-        elif name in ranked:
+        agreement = figures[name]
+        gap = within = None
+        if name == order[0] and agreement.value is not None:
+            within = True
+            contenders = [pairings[n] for n in ranked if figures[n].value is not None]
+            agreement = _allowing_for_the_pick(estimator, agreement, contenders, measure)
+        elif name != order[0] and name in ranked:
             gap = estimator.difference(pairings[name], pairings[order[0]], measure)
             within = _within_margin(gap, study.options.margin)
-        standings.append(Standing(name, figures[name], gap, within, judges[name].cost))
+        standings.append(Standing(name, agreement, figures[name], gap, within, judges[name].cost))
     return standings
+
+
+def _allowing_for_the_pick(
+    estimator: Estimator, best: Figure, contenders: Sequence[Pairing], measure: str
+) -> Figure:
+    """The best of the contenders' figures, less what it owes to being the best on these rows."""
+    if len(contenders) < 2 or best.ci is None:
+        return best
+    draws = [pairing.draws(measure) for pairing in contenders]
+    luck = estimator.resampler.luck_of_best(draws, contenders[0].rows)
+    return best if luck < _NEGLIGIBLE_LUCK else lowered_by(best, luck)
 
 
 def _within_margin(gap: Figure, margin: float) -> bool | None:

@@ -1,7 +1,7 @@
 """The figures of a calibration as plain records, and how they are written as JSON and in words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 from judgekit.core.types import Figure
@@ -63,7 +63,11 @@ class SliceFigures(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class JudgeFindings:
     figures: Figures
-    """Each measure of agreement, with `auc`, `mean` and `estimate`."""
+    """Each measure of agreement, with `auc`, `mean` and `estimate`.
+
+    For the best of several judges, the measure that ranks them allows for the luck of the pick.
+    Every judge has that measure as it was observed too, under a key such as `plain_kappa`.
+    """
     threshold: float | None
     """The score from which a pass best separates the classes, if the labels are pass or fail."""
     kappa_at_threshold: float | None
@@ -81,16 +85,37 @@ class JudgeFindings:
     not_applicable: int
     cost_per_1000: float | None
 
+    def without_luck(self, measure: str, luck: float, ranked_rows: int) -> "JudgeFindings":
+        """Lowers the measure, and the gap to the raters, by `luck` on the rows that were ranked."""
+
+        def lowered(figure: Figure, floor: float = -1) -> Figure:
+            # Any further rows played no part in the pick, so they dilute its luck.
+            return lowered_by(figure, luck * ranked_rows / max(figure.n, ranked_rows), floor)
+
+        judge, humans, difference = self.human_gap
+        return replace(
+            self,
+            figures={**self.figures, measure: lowered(self.figures[measure])},
+            human_gap=Gap(lowered(judge), humans, lowered(difference, floor=-2)),
+        )
+
 
 class Standing(NamedTuple):
     judge: str
     agreement: Figure
-    """On the rows that every ranked judge scored."""
+    """On the rows that every ranked judge scored. The best judge's allows for its being picked."""
+    plain_agreement: Figure
+    """As it was observed, which is what the order and the gaps go by."""
     gap: Figure | None
     """Less the best judge's agreement; None for the best judge, and for one that is not ranked."""
     within_margin: bool | None
     """None if the labels cannot tell."""
     cost_per_1000: float | None
+
+    @property
+    def luck(self) -> float:
+        """How much of the plain agreement is put down to having been picked as the best."""
+        return (self.plain_agreement.value or 0) - (self.agreement.value or 0)
 
 
 class EscalationPoint(NamedTuple):
@@ -148,6 +173,18 @@ class Analysis:
     @property
     def best(self) -> str | None:
         return self.ranking[0].judge if self.ranking else None
+
+
+def lowered_by(figure: Figure, luck: float, floor: float = -1) -> Figure:
+    """The figure less its luck. The upper end stays, since a lead that looks lucky may be real.
+
+    >>> f"{lowered_by(Figure(0.7, (0.5, 0.8)), 0.1):.1f}"
+    '0.6 [0.4, 0.8]'
+    """
+    if figure.value is None or figure.ci is None:
+        return figure
+    low, high = figure.ci
+    return Figure(max(figure.value - luck, floor), (max(low - luck, floor), high), figure.n)
 
 
 def plain(value: Any) -> Any:

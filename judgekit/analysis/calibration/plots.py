@@ -107,21 +107,25 @@ def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
 
     band = f"the raters reach {ranged(humans)} with each other"
     band = band if humans.value is not None else "there is no figure for raters with each other"
-    summary = f"{names[0]} has a {measure_name(measure)} of {ranged(figures[names[0]])}; {band}."
+    own = f"{names[0]} has a {measure_name(measure)} of {ranged(figures[names[0]])}"
+    if findings.ranking[0].luck:
+        own += ", allowing for its having been picked as the best"
+    summary = f"{own}; {band}."
     return Plot("Judges beside the raters", summary, draw, _size(len(names)))
 
 
 def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float) -> Plot:
     def draw(axes: "Axes") -> None:
         for standing in priced:
-            figure, cost = standing.agreement, standing.cost_per_1000 or 0
+            figure = standing.plain_agreement
+            cost = standing.cost_per_1000 or 0
             label = _short(standing.judge, 22)
             marker = "*" if standing.judge == findings.best_value else "o"
             (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=12 if marker == "*" else 6)
             dot.set_label(label.lstrip("_"))
             axes.plot([cost, cost], figure.ci or [figure.value or 0] * 2, color=dot.get_color())
         axes.axhline(
-            (findings.ranking[0].agreement.value or 0) - margin,
+            (findings.ranking[0].plain_agreement.value or 0) - margin,
             color="grey",
             ls=":",
             label=f"The best less {margin:g}",
@@ -131,7 +135,7 @@ def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float)
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(costs[0])), linscale=0.6)
             axes.autoscale_view()
         axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
-        axes.set(xlabel="Cost of 1,000 rows", ylabel=TITLES[findings.measure])
+        axes.set(xlabel="Cost of 1,000 rows", ylabel=f"{TITLES[findings.measure]}, as measured")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
 
     summary = f"No judge of known cost is shown to be within {margin:g} of the best."

@@ -167,6 +167,7 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         ]
         titles = [TITLES[measure] for measure in measures]
         yield from _table(title if len(tables) > 1 else "", ["", *titles, "Rows"], rows)
+    yield from _luck_note(findings, "The other figures are as measured.")
     if graded and findings.humans["accuracy"].n:
         measures = [*CORRELATIONS, "mae"]
         rows = [[n, *(j.consensus[m] for m in measures)] for n, j in findings.judges.items()]
@@ -183,6 +184,16 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         yield Note("A threshold chosen on these labels flatters them.", "muted")
     if findings.best:
         yield from _classes(findings.best, findings.judges[findings.best].classes)
+
+
+def _luck_note(findings: Analysis, about_the_rest: str) -> Iterator[Note]:
+    """Explains why the best judge may show a lower figure than those below it."""
+    if findings.ranking and findings.ranking[0].luck:
+        yield Note(
+            f"The {measure_name(findings.measure)} of {findings.best} is lowered to allow for its "
+            f"having been picked as the best. {about_the_rest}",
+            "muted",
+        )
 
 
 def _exactly(number: float | None) -> str | None:
@@ -217,6 +228,7 @@ def _replacement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         [f"Always {findings.constant.label}", None, test.winning_rate, test.advantage, None]
     )
     yield from _table("", ["", "Gap", "Winning rate", "Advantage", "Rows"], rows)
+    yield from _luck_note(findings, "So is its gap.")
 
 
 def _choice_tables(
@@ -236,6 +248,11 @@ def _choice_tables(
     columns = ["", "Verdict", title, "Gap to the best", f"Within {study.options.margin:g}"]
     shared = f"On the {findings.ranking[0].agreement.n:,} labelled rows that they share"
     yield from _table(shared, [*columns, "1,000 rows"], rows)
+    yield from _luck_note(
+        findings,
+        f"The order and the gaps go by the {findings.ranking[0].plain_agreement:.2f} measured, "
+        "and no verdict goes by more than the lowered figure.",
+    )
     for curve in findings.useful_escalation:
         rows = [
             [
