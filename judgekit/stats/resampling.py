@@ -22,7 +22,7 @@ _LOWERED, _RAISED = slice(1, 1 + RESAMPLES), slice(1 + RESAMPLES, DRAWS)
 _UNSEEN_ROW = 0.5  # Jeffreys' prior.
 # The share of a resample's noise that goes into picking the best. More costs a true leader some of
 # its lead, and less makes the result too noisy for its interval.
-_PICKING_NOISE = 0.8
+_PICKING_NOISE = 0.75
 
 
 def deal(groups: Codes, rng: np.random.Generator) -> Codes:
@@ -123,9 +123,11 @@ class Resampler:
         observed = angles[:, :1]
         noise = np.nan_to_num((angles[:, _LOWERED] + angles[:, _RAISED]) / 2 - observed)
         noise -= noise.mean(axis=1, keepdims=True)
-        noise *= small_sample_factor(self.groups[rows], self.weights[rows])
-        winners = (observed + noise * _PICKING_NOISE).argmax(axis=0)
-        held_out = (observed - noise / _PICKING_NOISE)[winners, np.arange(RESAMPLES)]
+        stretch = small_sample_factor(self.groups[rows], self.weights[rows])
+        noise *= stretch
+        share = _PICKING_NOISE * stretch  # Few groups need the steadier result.
+        winners = (observed + noise * share).argmax(axis=0)
+        held_out = (observed - noise / share)[winners, np.arange(RESAMPLES)]
         return max(math.sin(observed.max()) - math.sin(held_out.mean()), 0.0)
 
 

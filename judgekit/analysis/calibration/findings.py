@@ -12,6 +12,7 @@ from judgekit.stats.intervals import Floats
 
 Figures = Mapping[str, Figure]
 
+_MOST_LUCK = 1.5  # As a multiple of its estimate. In simulations, less loses coverage in groups.
 TITLES = {
     "accuracy": "Accuracy",
     "within_one": "Within one",
@@ -176,15 +177,16 @@ class Analysis:
 
 
 def lowered_by(figure: Figure, luck: float, floor: float = -1) -> Figure:
-    """The figure less its luck. The upper end stays, since a lead that looks lucky may be real.
+    """The figure less its luck, with an interval that allows for more luck than that, or none.
 
-    >>> f"{lowered_by(Figure(0.7, (0.5, 0.8)), 0.1):.1f}"
-    '0.6 [0.4, 0.8]'
+    >>> f"{lowered_by(Figure(0.7, (0.5, 0.8)), 0.1):.2f}"
+    '0.60 [0.35, 0.80]'
     """
     if figure.value is None or figure.ci is None:
         return figure
     low, high = figure.ci
-    return Figure(max(figure.value - luck, floor), (max(low - luck, floor), high), figure.n)
+    low -= _MOST_LUCK * luck
+    return Figure(max(figure.value - luck, floor), (max(low, floor), high), figure.n)
 
 
 def plain(value: Any) -> Any:
