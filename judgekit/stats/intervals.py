@@ -31,6 +31,7 @@ def group_codes(groups: Iterable[Hashable]) -> Codes:
     return np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.intp)
 
 
+@lru_cache(maxsize=1024)
 def critical_value(level: float = 0.95, degrees: float = math.inf) -> float:
     """The standard errors on each side of an interval: Student's t, or else the normal's."""
     if not 0 < level < 1:
@@ -177,16 +178,19 @@ def clustered_margin(values: Floats, weights: Floats, groups: Codes, level: floa
     weights = weights / weights.sum()
     sums = np.array([np.bincount(groups, term) for term in (weights, weights * values, weights**2)])
     shares, totals, squares = sums[:, sums[0] > 0]
-    count, means = len(shares), totals / shares
+    count = len(shares)
+    means = totals / shares
     sandwich = float(((shares * (means - totals.sum())) ** 2 / (1 - shares)).sum())
     margin = critical_value(level, count - 1) * math.sqrt(sandwich)
     noise = squares / shares**2  # The variance of a group's mean, for rows of variance 1.
     if (freedom := float(shares @ (1 - noise))) < 1e-12:
         return margin
-    spread = float(means.var(ddof=1))
+    deviations = means - means.sum() / count
+    spread = float(deviations @ deviations) / (count - 1)
+    mean_noise = float(noise.sum()) / count
     within = max(float(weights @ values**2 - shares @ means**2), 0) / freedom
-    within = min(within, spread / float(noise.mean()))
-    between = np.maximum(spread * _variance_ratios(count - 1) - within * noise.mean(), 0)
+    within = min(within, spread / mean_noise)
+    between = np.maximum(spread * _variance_ratios(count - 1) - within * mean_noise, 0)
     errors = np.sqrt(between * (shares @ shares) + within * squares.sum())
     return max(margin, _mixture_margin(errors, level))
 
@@ -203,15 +207,16 @@ def _mixture_margin(errors: Floats, level: float) -> float:
     """The margin for a normal error that is equally likely to have each of these sizes."""
     from scipy.special import ndtr
 
-    if errors.min() < 1e-12:
+    if (least := float(errors.min())) < 1e-12:
         return 0.0
-    margin = critical_value(level) * float(errors.min())
+    margin = critical_value(level) * least
+    heights = 1 / (errors * len(errors) * math.sqrt(2 * math.pi))
     for _ in range(50):  # Newton's method, which rises steadily to the root of a concave function.
         z = margin / errors
-        short = (1 + level) / 2 - float(ndtr(z).mean())
+        short = (1 + level) / 2 - float(ndtr(z).sum()) / len(z)
         if short < 1e-9:
             break
-        margin += short * math.sqrt(2 * math.pi) / float((np.exp(-z * z / 2) / errors).mean())
+        margin += short / float(np.exp(-0.5 * z * z) @ heights)
     return margin
 
 

@@ -44,27 +44,26 @@ def paired_difference(
     '0.00 [-0.16, 0.16]'
     """
     z = critical_value(level)
-    totals, sizes = _changes(old, new, groups)
-    n, count = int(sizes.sum()), len(sizes)
+    changes = _Changes(old, new, groups)
+    n, count = changes.n, changes.count
     if not n:
         return Figure(None, why="no row was scored on both sides")
-    mean = float(totals.sum() / n)
+    mean = changes.mean
     if count < 2:
         return Figure(mean, None, n, f"an interval needs two {'rows' if n < 2 else 'groups'}")
     span = bounds[1] - bounds[0]
-    # One value for each group, whose plain standard error is the clustered one of the rows.
-    effects = mean + (totals - mean * sizes) * count / n
-    half = critical_value(level, count - 1) * float(effects.std(ddof=1)) / math.sqrt(count)
-    step = _unseen_step(totals * count / n, span)
-    changes, codes = _rows(old, new, groups)
+    deviations = changes.deviations()
+    error = math.sqrt(deviations @ deviations / (count - 1) / count)
+    half = critical_value(level, count - 1) * error
     if count < n:
-        half = max(half, clustered_margin(changes, np.ones(n), codes, level))
-    collapse, rows = _collapse(old, new, bounds, groups)
+        half = max(half, clustered_margin(changes.by_row, np.ones(n), changes.groups, level))
+    step = changes.unseen_step(span)
+    collapse, rows = changes.collapse(bounds)
     missed = z**2 / (rows + z**2)  # The share of rows that may be unlike any in the sample.
-    below = max(half, _reach_below(effects, step, z), missed * (collapse + mean))
-    above = max(half, _reach_below(-effects, step, z), missed * (collapse - mean))
+    below = _reach_below(mean, deviations, step, z, max(half, missed * (collapse + mean)))
+    above = _reach_below(-mean, -deviations, step, z, max(half, missed * (collapse - mean)))
     low, high = max(mean - below, -span), min(mean + above, span)
-    if not low <= 0 <= high and (_sign_flip(totals) or 0) > 1 - level:
+    if not low <= 0 <= high and (_sign_flip(changes.totals) or 0) > 1 - level:
         low, high = min(low, 0), max(high, 0)
     return Figure(mean, (float(min(low, mean)), float(max(high, mean))), n)
 
@@ -77,7 +76,7 @@ def sign_flip_test(old: ArrayLike, new: ArrayLike, groups: Codes | None = None) 
     >>> sign_flip_test([0, 0, 0, 1], [1, 1, 1, 1])
     0.25
     """
-    return _sign_flip(_changes(old, new, groups)[0])
+    return _sign_flip(_Changes(old, new, groups).totals)
 
 
 def verdict_of(difference: Figure, margin: float = 0) -> Finding:
@@ -99,67 +98,74 @@ def rows_needed(
 
     None if no number would do, because that difference is exactly `-margin`.
     """
-    totals, sizes = _changes(old, new, groups)
-    n, count = int(sizes.sum()), len(sizes)
-    if count < 2 or (gap := abs((mean := totals.sum() / n) + margin)) < _NOISE:
+    changes = _Changes(old, new, groups)
+    count, gap = changes.count, abs(changes.mean + margin)
+    if count < 2 or gap < _NOISE:
         return None
-    variance = ((totals - mean * sizes) * count / n).var(ddof=1)
-    step = _unseen_step(totals * count / n, bounds[1] - bounds[0])
-    collapse, rows = _collapse(old, new, bounds, groups)
-    step = max(step, collapse * count / rows)
+    variance = changes.deviations().var(ddof=1)
+    collapse, rows = changes.collapse(bounds)
+    step = max(changes.unseen_step(bounds[1] - bounds[0]), collapse * count / rows)
     needed = max((Z + Z_POWER) ** 2 * variance / gap**2, Z**2 * step / gap, count + 1)
     if not margin:
-        needed = max(needed, count * _FEWEST_CHANGES / np.count_nonzero(totals))
-    return math.ceil(needed * n / count)
+        needed = max(needed, count * _FEWEST_CHANGES / np.count_nonzero(changes.totals))
+    return math.ceil(needed * changes.n / count)
 
 
-def _rows(old: ArrayLike, new: ArrayLike, groups: Codes | None) -> tuple[Floats, Codes]:
-    """The change and the group of each pair that has both values."""
-    changes = np.asarray(new, dtype=np.float64) - np.asarray(old, dtype=np.float64)
-    known = ~np.isnan(changes)
-    return changes[known], np.arange(known.sum()) if groups is None else np.asarray(groups)[known]
+class _Changes:
+    """`new - old` on the `n` rows that have both, and its total in each of their `count` groups."""
+
+    def __init__(self, old: ArrayLike, new: ArrayLike, groups: Codes | None) -> None:
+        before, after = np.asarray(old, dtype=np.float64), np.asarray(new, dtype=np.float64)
+        changes = after - before
+        known = ~np.isnan(changes)
+        self._sum_of_grades = float((before + after)[known].sum())
+        self.by_row = changes[known]
+        self.n = len(self.by_row)
+        self.groups = np.arange(self.n) if groups is None else np.asarray(groups)[known]
+        sizes = np.bincount(self.groups)
+        present = sizes > 0
+        self._sizes = sizes[present]
+        self.count = len(self._sizes)
+        self.totals = np.asarray(np.bincount(self.groups, self.by_row)[present], np.float64)
+        self.totals[abs(self.totals) < _NOISE] = 0
+        self.mean = float(self.totals.sum()) / max(self.n, 1)
+
+    def deviations(self) -> Floats:
+        """One value for each group, whose plain standard error is the clustered one of the rows."""
+        return (self.totals - self.mean * self._sizes) * (self.count / self.n)
+
+    def unseen_step(self, span: float) -> float:
+        """How far a group that the sample missed may move: like those seen, and one full span."""
+        squares = float(self.totals @ self.totals) * (self.count / self.n) ** 2
+        return math.sqrt((squares + span**2) / (np.count_nonzero(self.totals) + 1))
+
+    def collapse(self, bounds: Interval) -> tuple[float, float]:
+        """How far an unseen row may move, and the number of independent chances to see one."""
+        distance = unseen_distance(self._sum_of_grades / (2 * self.n), bounds)
+        if self.count == self.n:
+            return distance, self.n
+        residuals = (self.by_row - self.by_row.mean()) / (bounds[1] - bounds[0])
+        return distance, self.n / unseen_weight(residuals, np.ones(self.n), self.groups)
 
 
-def _changes(old: ArrayLike, new: ArrayLike, groups: Codes | None) -> tuple[Floats, Floats]:
-    """Each group's total change, and its number of pairs."""
-    changes, codes = _rows(old, new, groups)
-    sizes = np.bincount(codes).astype(np.float64)
-    totals = np.bincount(codes, changes).astype(np.float64)[sizes > 0]
-    return np.where(abs(totals) < _NOISE, 0.0, totals), sizes[sizes > 0]
+def _reach_below(mean: float, deviations: Floats, step: float, z: float, at_least: float) -> float:
+    """How far below the mean the score interval ends, allowing for unseen values of `-step`.
 
-
-def _collapse(
-    old: ArrayLike, new: ArrayLike, bounds: Interval, groups: Codes | None
-) -> tuple[float, float]:
-    """How far an unseen row may move, and the number of independent chances to have seen one."""
-    span, (changes, codes) = bounds[1] - bounds[0], _rows(old, new, groups)
-    both = np.asarray(old, dtype=np.float64) + np.asarray(new, dtype=np.float64)
-    weight = unseen_weight((changes - changes.mean()) / span, np.ones(len(codes)), codes)
-    return unseen_distance(float(np.nanmean(both)) / 2, bounds), len(codes) / weight
-
-
-def _unseen_step(changes: Floats, span: float) -> float:
-    """How far a group that the sample missed may move: like those seen, plus one of full span."""
-    return math.sqrt((float(changes @ changes) + span**2) / (np.count_nonzero(changes) + 1))
-
-
-def _reach_below(values: Floats, step: float, z: float) -> float:
-    """How far below their mean the score interval ends, allowing for unseen values of `-step`.
-
-    The likeliest distribution with a lower mean weights each value by 1 / (value + shift). Its
-    score statistic is n times the shifted values' arithmetic over harmonic mean, less n.
+    The likeliest distribution with a lower mean weights each value by 1 / (deviation + shift). Its
+    score statistic is n times the shifted deviations' arithmetic over harmonic mean, less n.
     """
-    from scipy.optimize import brentq
-
-    n, mean = len(values), float(values.mean())
-
-    def excess(shift: float) -> float:
-        return n * ((mean + shift) * float((1 / (values + shift)).mean()) - 1) - z**2
-
-    shift = max(step, _NOISE * step - float(values.min()))
-    if excess(shift) > 0:
-        shift = brentq(excess, shift, shift + float(np.ptp(values)) * math.sqrt(n))
-    return (mean + shift) * z**2 / (n + z**2)
+    n = len(deviations)
+    reach_per_shift = z**2 / (n + z**2)
+    shift = max(mean + step, _NOISE * step - float(deviations.min()), at_least / reach_per_shift)
+    for _ in range(50):  # Newton's method, which rises steadily to the root of a concave function.
+        weights = 1 / (deviations + shift)
+        harmonic = n / float(weights.sum())
+        shortfall = shift * (1 - reach_per_shift) - harmonic
+        if shortfall <= 1e-14 * shift:
+            break
+        slope = harmonic**2 * float(weights @ weights) / n
+        shift += shortfall / (slope - 1 + reach_per_shift)
+    return shift * reach_per_shift
 
 
 def _sign_flip(totals: Floats) -> float | None:
