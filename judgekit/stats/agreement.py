@@ -53,8 +53,12 @@ class Agreement:
         amounts: Floats | None = None,
         scale: Interval | None = None,
     ) -> None:
-        self._resampler, self._level, self._scale = resampler, level, scale
-        self.rows, self._x, self._y = rows, x, y
+        self._resampler = resampler
+        self._level = level
+        self._scale = scale
+        self.rows = rows
+        self._x = x
+        self._y = y
         self._rounded = x if rounded is None else rounded
         self._amounts = np.ones(len(rows)) if amounts is None else amounts
         self._weights = self._amounts * resampler.weights[rows]
@@ -104,7 +108,8 @@ class Agreement:
             return self._ranked(_ordinal_alpha)
         if self._level == "nominal":
             pooled = (self._margins[0] + self._margins[1]) / 2
-            observed, by_chance = self._mismatches, 1 - (pooled**2).sum(axis=0)
+            observed = self._mismatches
+            by_chance = 1 - (pooled**2).sum(axis=0)
         else:
             x_variance, y_variance, covariance, shift = self._moments
             observed = x_variance + y_variance - 2 * covariance + shift**2
@@ -202,7 +207,9 @@ class Agreement:
         x, _, y = self._pairs
         # In units of the range, so that "no variance" has one threshold.
         unit = float(np.ptp([x, y])) or 1.0
-        x_range, y_range, shift = np.ptp(x) / unit, np.ptp(y) / unit, self._mean((x - y) / unit)
+        x_range = np.ptp(x) / unit
+        y_range = np.ptp(y) / unit
+        shift = self._mean((x - y) / unit)
         x, y = ((side - side.mean()) / (np.ptp(side) or 1) for side in (x, y))
         x_mean, y_mean = self._mean(x), self._mean(y)
         x_variance, y_variance = self._mean(x * x) - x_mean**2, self._mean(y * y) - y_mean**2
@@ -239,7 +246,7 @@ class Agreement:
     def _resampled_table(self) -> tuple[Floats, Floats, Floats]:
         x, y, cells = self._cells
         if len(x) > _MAX_CELLS:
-            x, y, cells = _cells_of(_coarse(self._pairs[0]), _coarse(self._pairs[2]))
+            x, y, cells = _cells_of(_binned(self._pairs[0]), _binned(self._pairs[2]))
         return x, y, self._totals(cells, len(x))
 
 
@@ -265,7 +272,7 @@ def best_threshold(scores: Floats, passed: Floats, weights: Floats) -> float | N
     return float(next((r for r in rounded if abs(r - middle) < (high - low) / 8), high))
 
 
-def _coarse(values: Floats) -> Floats:
+def _binned(values: Floats) -> Floats:
     """Each value moved to the mean of its quantile bin. Equal values share a bin."""
     if len(np.unique(values)) <= _BINS:
         return values
@@ -305,7 +312,7 @@ def _auc(x: Floats, y: Floats, counts: Floats) -> Draws:
 
 
 def _ordinal_alpha(x: Floats, y: Floats, counts: Floats) -> Draws:
-    """Krippendorff's ordinal distance is the gap between ranks among all the ratings."""
+    """Alpha with the ordinal distance, which is the gap between ranks among all the ratings."""
     values = 2 * counts.sum(axis=0)
     shares = ratio(np.vstack([counts, counts]), values)
     ranks = _centred_ranks(np.concatenate([x, y]), shares)
@@ -314,7 +321,7 @@ def _ordinal_alpha(x: Floats, y: Floats, counts: Floats) -> Draws:
 
 
 def _alpha_from(observed: Draws, by_chance: Draws, values: Draws) -> Draws:
-    """`by_chance` is the distance between two of the `values` ratings drawn with replacement."""
+    """Alpha. `by_chance` is the distance between two of `values` ratings, with replacement."""
     return 1 - ratio(observed, by_chance) * ratio(values - 1, values)
 
 
@@ -335,10 +342,12 @@ def _inversions(codes: Codes, shares: Floats) -> Draws:
     total = np.zeros(shares.shape[1])
     for bit in reversed(range(int(codes.max()).bit_length())):
         # Codes that share their higher bits lie in one run, in their first order.
-        prefix, is_set = codes >> (bit + 1), (codes >> bit & 1).astype(bool)
+        prefix = codes >> (bit + 1)
+        is_set = (codes >> bit & 1).astype(bool)
         starts = np.flatnonzero(np.diff(prefix, prepend=-1))
         high = shares * is_set[:, None]
-        low, before = shares - high, high.cumsum(axis=0) - high
+        low = shares - high
+        before = high.cumsum(axis=0) - high
         total += (low * before).sum(axis=0)
         total -= (np.add.reduceat(low, starts, axis=0) * before[starts]).sum(axis=0)
         order = np.concatenate([np.flatnonzero(~is_set), np.flatnonzero(is_set)])

@@ -34,7 +34,9 @@ class AltTest(NamedTuple):
             "raters": self.raters,
             "n": self.advantage.n,
         }
-        return data | {"why": self.advantage.why} if self.advantage.why else data
+        if self.advantage.why:
+            data["why"] = self.advantage.why
+        return data
 
 
 def alt_test(
@@ -55,14 +57,15 @@ def alt_test(
         return AltTest(None, Figure(None, why=few[0]))
     lead = (_lead_by_accuracy if nominal else _lead_by_distance)(judged[panel.rows], panel)
     judge_wins, rater_wins = (lead > -1e-9).astype(float), (lead < 1e-9).astype(float)
-    p_values, advantages = [], []
+    p_values = []
+    advantages = []
     for labels in tested:
         rows = panel.rows[labels]
         margins = (rater_wins - judge_wins)[labels] - epsilon
-        p_values.append(_below_zero(margins, weights[rows], groups[rows]))
+        p_values.append(_p_below_zero(margins, weights[rows], groups[rows]))
         advantages.append(Terms(rows, judge_wins[labels], weights[rows]))
     advantage = mean_of_terms(advantages, (0, 1), groups, "")
-    return AltTest(_discoveries(p_values) / len(tested), advantage, len(tested))
+    return AltTest(_rejections(p_values) / len(tested), advantage, len(tested))
 
 
 def _lead_by_accuracy(judged: Floats, panel: Panel) -> Floats:
@@ -76,13 +79,13 @@ def _lead_by_accuracy(judged: Floats, panel: Panel) -> Floats:
 
 
 def _lead_by_distance(judged: Floats, panel: Panel) -> Floats:
-    """Whoever is nearer to the mean of the others has the smaller RMSE against them."""
+    """How much nearer than this rater the judge is to the others' mean, which orders their RMSE."""
     counts = panel.counts[panel.rows]
     others = (panel.means[panel.rows] * counts - panel.values) / (counts - 1)
     return np.asarray(np.abs(panel.values - others) - np.abs(judged - others))
 
 
-def _below_zero(values: Floats, weights: Floats, groups: Codes) -> float:
+def _p_below_zero(values: Floats, weights: Floats, groups: Codes) -> float:
     """A one-sided t-test. With equal weights and no groups it is the ordinary one."""
     from scipy.special import stdtr
 
@@ -95,7 +98,7 @@ def _below_zero(values: Floats, weights: Floats, groups: Codes) -> float:
     return float(stdtr(len(sums) - 1, mean / error))
 
 
-def _discoveries(p_values: list[float]) -> int:
+def _rejections(p_values: list[float]) -> int:
     """The number of hypotheses that Benjamini and Yekutieli's procedure rejects."""
     ranks = np.arange(1, len(p_values) + 1)
     limits = _FALSE_DISCOVERIES * ranks / len(ranks) / (1 / ranks).sum()

@@ -57,7 +57,7 @@ def mean_of_means(
     groups: Codes,
     weights: Sequence[float] | None = None,
 ) -> Figure:
-    """Each figure is the mean of its column, which has NaN in the rows that it does not cover.
+    """The mean of figures, each the mean of a column that has NaN in the rows it does not cover.
 
     The figures' own intervals are combined by Zou and Donner's method of variance estimates
     recovery, with the correlation between two means taken from their groups' totals. Unlike a
@@ -71,7 +71,8 @@ def mean_of_means(
     shares = weighting / weighting.sum()
     means = np.array([figure.value for figure in figures], dtype=np.float64)
     # Divided last, so that the mean of three 50s is exactly 50.
-    mean, n = math.fsum(weighting * means) / math.fsum(weighting), int(known.any(axis=0).sum())
+    mean = math.fsum(weighting * means) / math.fsum(weighting)
+    n = int(known.any(axis=0).sum())
     if bare := [figure for figure in figures if figure.ci is None]:
         return Figure(mean, None, n, bare[0].why)
 
@@ -97,8 +98,11 @@ def ratio_interval(top: Floats, bottom: Floats, unseen: float = 0) -> Interval |
     With `unseen`, the variance allows for one more whose ratio is off by that much, and the ends
     allow for as many with a ratio of 0, or of 1, as the sample could have missed.
     """
-    count, size, value = len(top), float(bottom.mean()), float(top.sum() / bottom.sum())
-    t, spread = critical_value(degrees=count - 1), np.cov(top, bottom)
+    count = len(top)
+    size = float(bottom.mean())
+    value = float(top.sum() / bottom.sum())
+    t = critical_value(degrees=count - 1)
+    spread = np.cov(top, bottom)
     spread[0, 0] += (unseen * size) ** 2 / (count - 1)
     (xx, xy), (_, yy) = spread * t**2 / count
     a, b, c = size**2 - yy, top.mean() * size - xy, top.mean() ** 2 - xx

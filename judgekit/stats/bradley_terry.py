@@ -66,7 +66,8 @@ class Ratings:
         return self._figure(self.points[i] - self.points[j], self.gap_errors[i, j], [i, j], level)
 
     def _figure(self, value: float, error: float, places: list[int], level: float) -> Figure:
-        value, n = float(value), int(self.counts[places].min())
+        value = float(value)
+        n = int(self.counts[places].min())
         if why := next(filter(None, (self.doubts[i] for i in places)), None):
             return Figure(value, None, n, why)
         half = critical_value(level, float(self.degrees[places].min())) * float(error)
@@ -131,12 +132,14 @@ def chances(design: Any, coefficients: Floats) -> Floats:
 
 
 class _Fit:
-    """Systems are numbered from 0, and all are connected."""
+    """Fits ratings to votes. Their systems are numbered from 0, and all are connected."""
 
     def __init__(self, votes: Votes) -> None:
         from scipy.sparse import csr_array, hstack
 
-        self._votes, known, rows = votes, ~np.isnan(votes.outcomes), np.arange(len(votes.first))
+        self._votes = votes
+        known = ~np.isnan(votes.outcomes)
+        rows = np.arange(len(votes.first))
         self._size = size = int(max(votes.first.max(), votes.second.max())) + 1
         sides = np.append(votes.first, votes.second)
         played = csr_array((np.ones(len(sides)), (np.tile(rows, 2), sides)))
@@ -156,13 +159,7 @@ class _Fit:
         groups, weights = votes.groups[known], weights[known]
         sizes = [np.bincount(np.unique(groups[r], return_inverse=True)[1], weights[r]) for r in own]
         self.counts = np.array([len(r) for r in own])
-        self.doubts = [
-            f"too few {'votes' if len(each) == count else 'groups'} to tell (an interval needs "
-            f"{MIN_GROUPS})"
-            if len(each) < MIN_GROUPS
-            else None
-            for each, count in zip(sizes, self.counts, strict=True)
-        ]
+        self.doubts = [_too_few(len(each), n) for each, n in zip(sizes, self.counts, strict=True)]
         self.groups = np.array([max(effective_count(each.astype(float)), 2) for each in sizes])
 
     def estimate(self, judge_weight: float) -> tuple[Floats, Floats, Floats]:
@@ -184,7 +181,8 @@ class _Fit:
 
     def judge_weight(self) -> float:
         assert self._votes.judged is not None
-        scored, judged = ~np.isnan(self._votes.judged), np.nan_to_num(self._votes.judged)
+        scored = ~np.isnan(self._votes.judged)
+        judged = np.nan_to_num(self._votes.judged)
         own = self._solve(judged, scored * 1.0, with_prior=True)[0]
         departures = scored * (judged - chances(self._design, own))
         self._adjustments = (self._weights.mean() - self._weights) * departures
@@ -213,6 +211,14 @@ class _Fit:
         return found, ((np.eye(len(mean)) - mean) @ np.linalg.inv(curvature))[: self._size], prior
 
 
+def _too_few(groups: int, votes: int) -> str | None:
+    """Why a system with this many groups and votes has no interval, or None if it has one."""
+    if groups >= MIN_GROUPS:
+        return None
+    unit = "votes" if groups == votes else "groups"
+    return f"too few {unit} to tell (an interval needs {MIN_GROUPS})"
+
+
 def _components(starts: Codes, ends: Codes, size: int, connection: str) -> Codes:
     from scipy.sparse.csgraph import connected_components
 
@@ -228,7 +234,7 @@ def _largest_component(votes: Votes, systems: int) -> Mask:
 
 
 def _unbounded(votes: Votes, size: int) -> Mask:
-    """Ratings are finite only if a chain of wins or ties leads from every system to every other."""
+    """The systems with no finite rating, as no chain of wins or ties leads to them and back."""
     won, lost = votes.outcomes > 0, votes.outcomes < 1
     starts = np.append(votes.first[won], votes.second[lost])
     ends = np.append(votes.second[won], votes.first[lost])

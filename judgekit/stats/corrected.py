@@ -62,7 +62,7 @@ def corrected_mean(
 
 
 def _strata(judged: Floats, labelled: int) -> Codes:
-    """One for each grade, or for each run of grades where labels are too few to go round."""
+    """Each row's stratum: its grade, or a run of grades where labels are too few to go round."""
     scored = ~np.isnan(judged)
     most = min(max(labelled // _LABELS_PER_STRATUM, 2), _MAX_STRATA)
     strata = np.full(len(judged), most)
@@ -80,15 +80,20 @@ def _stratified(
     judged: Floats | None = None,
 ) -> Figure:
     low, high = bounds
-    known, count = ~np.isnan(labels), int(strata.max()) + 1
+    known = ~np.isnan(labels)
+    count = int(strata.max()) + 1
     weights = np.where(known, weights, 0)
     gains = weights * np.nan_to_num((labels - low) / (high - low))
     units = deal(groups, rng)
-    by_unit = np.hstack([_table(units, strata, t) for t in (np.ones(len(labels)), weights, gains)])
+    by_unit = np.hstack(
+        [_sums_by_stratum(units, strata, t) for t in (np.ones(len(labels)), weights, gains)]
+    )
     sizes, labelled, gained = np.split(by_unit.sum(axis=0), 3)
     worth = ratio(gained, labelled)
     if judged is not None:
-        worth = _filled(worth, sizes, (np.bincount(strata, judged) / sizes - low) / (high - low))
+        worth = _fill_unlabelled(
+            worth, sizes, (np.bincount(strata, judged) / sizes - low) / (high - low)
+        )
     value = float(sizes @ worth / sizes.sum())
 
     # Units that are alike share one draw, which makes the usual case a handful of them.
@@ -121,7 +126,7 @@ def _unseen_weight(
     shares: Floats, worth: Floats, strata: Codes, groups: Codes, weights: Floats
 ) -> Floats:
     """By stratum, the weight of an unseen row: its own, or its group's if rows are alike."""
-    by_group = _table(groups, strata, weights)
+    by_group = _sums_by_stratum(groups, strata, weights)
     totals = by_group.sum(axis=0)
     alone = ratio(np.bincount(strata, weights**2).astype(np.float64), totals)
     together = ratio((by_group**2).sum(axis=0), totals)
@@ -131,15 +136,15 @@ def _unseen_weight(
     return np.pad(np.nan_to_num(alone + alike * (together - alone)), (0, len(worth) - len(totals)))
 
 
-def _table(units: Codes, strata: Codes, terms: Floats) -> Floats:
+def _sums_by_stratum(units: Codes, strata: Codes, terms: Floats) -> Floats:
     """The sum of the terms for each unit and stratum."""
     shape = int(units.max()) + 1, int(strata.max()) + 1
     sums = np.bincount(units * shape[1] + strata, terms, shape[0] * shape[1])
     return sums.reshape(shape).astype(np.float64)
 
 
-def _filled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
-    """A stratum with no label is worth its grade, or else the mean of the others.
+def _fill_unlabelled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
+    """Gives a stratum with no label the worth of its grade, or else the mean of the others.
 
     That only places the value: the interval allows such a stratum anything.
     """
@@ -149,7 +154,7 @@ def _filled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
 
 
 def _stretch(sizes: Floats, labelled: int, strata: int, *, binomial: bool) -> float:
-    """A bootstrap understates the spread of few groups, and more so with a mean fitted to each."""
+    """How much to widen a bootstrap, which understates the spread of few groups in many strata."""
     if len(sizes) < 2:
         return 1.0
     groups = max(effective_count(sizes), 2)

@@ -84,7 +84,8 @@ def _combined(
     old: PartlyLabelled, new: PartlyLabelled, before: Figure, after: Figure, level: float
 ) -> Figure:
     assert before.ci and after.ci and before.value is not None and after.value is not None
-    gap, n = after.value - before.value, min(before.n, after.n)
+    gap = after.value - before.value
+    n = min(before.n, after.n)
     groups = min(len(np.unique(side.groups[side.known])) for side in (old, new))
     if groups < 2:
         return Figure(gap, None, n, "an interval needs labels from two groups on each side")

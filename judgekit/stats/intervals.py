@@ -74,8 +74,10 @@ def mean_interval(
     known = ~np.isnan(data)
     if not known.any():
         return Figure(None, why="no row was scored")
-    data, (low, high) = data[known], bounds
-    shares, n = (data - low) / (high - low), float(len(data))
+    data = data[known]
+    low, high = bounds
+    shares = (data - low) / (high - low)
+    n = float(len(data))
     weights = None if weights is None else weights[known]
     codes = np.arange(len(data)) if groups is None else groups[known]
     if (weights is not None and np.ptp(weights) > 1e-9 * weights[0]) or np.bincount(
@@ -115,7 +117,8 @@ def effective_rows(shares: Floats, weights: Floats, groups: Codes, level: float)
     weights = weights / weights.sum()
     residuals = shares - weights @ shares
     sizes = np.bincount(groups, weights).astype(np.float64)
-    variance, worst = float(weights @ residuals**2), effective_count(sizes)
+    variance = float(weights @ residuals**2)
+    worst = effective_count(sizes)
     if variance < 1e-18 or worst < 1 + 1e-9:  # Nothing shows how alike a group's rows are.
         return worst
     margin = clustered_margin(shares, weights, groups, level)
@@ -140,7 +143,8 @@ def effective_count(weights: Floats) -> float:
 
 def intraclass_correlation(residuals: Floats, groups: Codes) -> float:
     """How alike a group's rows are, for values from 0 to 1: 1 until variation shows otherwise."""
-    sizes, variation = np.bincount(groups), float(residuals @ residuals)
+    sizes = np.bincount(groups)
+    variation = float(residuals @ residuals)
     neighbours = float(sizes @ sizes) / len(groups) - 1
     if not neighbours:
         return 0.0
@@ -152,7 +156,8 @@ def intraclass_correlation(residuals: Floats, groups: Codes) -> float:
 
 def unseen_weight(residuals: Floats, weights: Floats, groups: Codes) -> float:
     """The weight of a row that the sample missed: its own, or its group's if rows are alike."""
-    sizes, total = np.bincount(groups, weights), float(weights.sum())
+    sizes = np.bincount(groups, weights)
+    total = float(weights.sum())
     alone, together = float(weights @ weights) / total, float(sizes @ sizes) / total
     return alone + intraclass_correlation(residuals, groups) * (together - alone)
 
@@ -251,7 +256,8 @@ def bootstrap(
 
     The statistic returns NaN where it is undefined, and such resamples are left out.
     """
-    n, ones = len(groups), np.ones(len(groups))
+    n = len(groups)
+    ones = np.ones(len(groups))
     value = statistic(ones) if n else math.nan
     if math.isnan(value):
         return Figure(None, n=n, why="too few scored rows")
@@ -265,6 +271,7 @@ def bootstrap(
         return Figure(value, None, n, "too few rows differ to tell")
     low, high = np.nanpercentile(draws, [2.5, 97.5]) - value
     # Percentiles show about a third of the lean that skew calls for.
-    lean, factor = 2 * (low + high), small_sample_factor(codes, ones)
+    lean = 2 * (low + high)
+    factor = small_sample_factor(codes, ones)
     below, above = factor * min(low + min(lean, 0), 0), factor * max(high + max(lean, 0), 0)
     return Figure(value, (value + float(below), value + float(above)), n)

@@ -27,17 +27,16 @@ def length_controlled_win_rate(
         return Figure(None, n=len(wins), why="the differences in length do not vary enough")
     if np.ptp(wins) == 0:
         return mean_interval(wins, (0, 1), groups)
-    feature, rows, ones = (
-        np.tanh(length_gaps / length_gaps.std(ddof=1)),
-        np.arange(len(wins)),
-        np.ones(len(wins)),
-    )
+    feature = np.tanh(length_gaps / length_gaps.std(ddof=1))
+    rows = np.arange(len(wins))
+    ones = np.ones(len(wins))
     distinct, index = np.unique(feature, return_inverse=True)
     counts, won = (np.bincount(index, terms).astype(np.float64)[:, None] for terms in (ones, wins))
     exact = _fit(distinct, counts, won, np.zeros((2, 1)))
 
     # The value is exact. The spread around it comes from binned gaps, so that it is quick to find.
-    resampler, bins = Resampler(groups, ones, ones > 0, rng), quantile_bins(feature, _BINS)
+    resampler = Resampler(groups, ones, ones > 0, rng)
+    bins = quantile_bins(feature, _BINS)
     centres = np.append(np.bincount(bins, feature) / np.bincount(bins), 0)
     counts, won = (resampler.totals(rows, terms, bins, len(centres)) for terms in (ones, wins))
     # The last bin holds the unseen pairs: a loss and a win between answers of equal length.
@@ -55,9 +54,11 @@ def _logistic(logits: Floats) -> Floats:
 def _fit(feature: Floats, counts: Floats, won: Floats, start: Floats) -> Floats:
     """The intercept and the slope for each column of `counts` and `won`, by Newton's method."""
     powers = np.array([np.ones_like(feature), feature, feature**2])
-    fits, active = np.tile(start, counts.shape[1]), np.arange(counts.shape[1])
+    fits = np.tile(start, counts.shape[1])
+    active = np.arange(counts.shape[1])
     for _ in range(60):
-        pairs, rate = counts[:, active], _logistic(powers[:2].T @ fits[:, active])
+        pairs = counts[:, active]
+        rate = _logistic(powers[:2].T @ fits[:, active])
         level, tilt = powers[:2] @ (won[:, active] - pairs * rate) - _RIDGE * fits[:, active]
         a, b, c = powers @ (pairs * rate * (1 - rate)) + [[_RIDGE], [0], [_RIDGE]]
         step = np.array([c * level - b * tilt, a * tilt - b * level]) / (a * c - b * b)

@@ -45,7 +45,8 @@ def paired_difference(
     """
     z = critical_value(level)
     changes = _Changes(old, new, groups)
-    n, count = changes.n, changes.count
+    n = changes.n
+    count = changes.count
     if not n:
         return Figure(None, why="no row was scored on both sides")
     mean = changes.mean
@@ -99,7 +100,8 @@ def rows_needed(
     None if no number would do, because that difference is exactly `-margin`.
     """
     changes = _Changes(old, new, groups)
-    count, gap = changes.count, abs(changes.mean + margin)
+    count = changes.count
+    gap = abs(changes.mean + margin)
     if count < 2 or gap < _NOISE:
         return None
     variance = changes.deviations().var(ddof=1)

@@ -55,14 +55,15 @@ def elo_ratings(matches: Sequence[Match]) -> dict[str, Figure]:
 
 def _fit(sides: Floats, results: Floats, weight: float) -> tuple[Floats, Floats]:
     """The strengths and their covariance, if each match counts as `weight` of one."""
-    identity, counts = np.eye(sides.shape[1]), np.full(len(results), weight)
+    identity = np.eye(sides.shape[1])
+    counts = np.full(len(results), weight)
     strengths, curvature = fit_logistic(sides, counts * results, counts, PRIOR_PRECISION * identity)
     centring = identity - 1 / len(identity)
     return strengths, centring @ np.linalg.inv(curvature) @ centring
 
 
 def _independent_matches(pulls: Floats, surprises: Floats, groups: Codes) -> float:
-    """For one player, whose rating each match moves by its pull times its surprise."""
+    """The independent matches behind one rating, which each moves by its pull times surprise."""
     if groups.max() + 1 == len(groups):
         return len(groups)
     influence = surprises * pulls / (abs(pulls).max() or 1)

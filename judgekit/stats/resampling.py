@@ -58,7 +58,7 @@ def mean_of(draws: list[Draws], weights: list[float] | None = None) -> Draws:
 
 
 def difference_of(first: Draws, second: Draws) -> Draws:
-    """An unseen row may count against either one and for the other."""
+    """The first less the second. An unseen row may count against either one and for the other."""
     return np.asarray(first - np.concatenate([second[:1], second[_RAISED], second[_LOWERED]]))
 
 
@@ -82,14 +82,14 @@ class Resampler:
     def total(self, rows: Codes, amounts: Floats) -> Draws:
         """The weighted sum of `amounts`, each of which belongs to one of `rows`."""
         sums = np.bincount(self._unit[rows], amounts * self.weights[rows], len(self._drawn))
-        return _twice(sums.astype(np.float64) @ self._drawn)
+        return _both_copies(sums.astype(np.float64) @ self._drawn)
 
     def totals(self, rows: Codes, amounts: Floats, cells: Codes, size: int) -> Floats:
         """As `total`, for each of `size` cells: one line of draws for each."""
         units = len(self._drawn)
         places = cells * units + self._unit[rows]
         sums = np.bincount(places, amounts * self.weights[rows], size * units)
-        return _twice(sums.reshape(size, units) @ self._drawn)
+        return _both_copies(sums.reshape(size, units) @ self._drawn)
 
     def figure(self, draws: Draws, rows: Codes, why: str, bounds: Interval) -> Figure:
         """A percentile interval, widened as Student's t widens the normal when groups are few.
@@ -99,7 +99,8 @@ class Resampler:
         if math.isnan(draws[0]):
             return Figure(None, n=len(rows), why=why)
         draws = np.clip(draws.round(12) + 0.0, *bounds)
-        value, design = float(draws[0]), (self.groups[rows], self.weights[rows])
+        value = float(draws[0])
+        design = (self.groups[rows], self.weights[rows])
         if reason := too_few(*design):
             return Figure(value, None, len(rows), reason)
         copies = [copy[~np.isnan(copy)] for copy in (draws[_LOWERED], draws[_RAISED])]
@@ -131,5 +132,5 @@ class Resampler:
         return max(math.sin(observed.max()) - math.sin(held_out.mean()), 0.0)
 
 
-def _twice(draws: Floats) -> Draws:
+def _both_copies(draws: Floats) -> Draws:
     return np.concatenate([draws, draws[..., 1:]], axis=-1)

@@ -13,7 +13,8 @@ from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import quantile_bins
 
 _PENALTIES = (36.0, 6.0, 1.0)
-_BINS, _THRESHOLDS = 12, 60
+_BINS = 12
+_THRESHOLDS = 60
 _SMOOTHING = 0.1  # The absolute error is rounded off this near zero, so that it has a slope.
 
 
@@ -24,7 +25,8 @@ class Learner(NamedTuple):
 
 def merit(measure: str, grades: Floats, labels: Floats, weights: Floats) -> float:
     """The measure over pooled labels, signed so that more is better. It only guides choices."""
-    shares, errors = weights / weights.sum(), grades - labels
+    shares = weights / weights.sum()
+    errors = grades - labels
     if measure in ("mae", "rmse"):
         return -float(shares @ (abs(errors) if measure == "mae" else errors**2))
     if measure == "weighted_kappa":
@@ -38,8 +40,9 @@ def merit(measure: str, grades: Floats, labels: Floats, weights: Floats) -> floa
 
 
 def learners(material: Material) -> Iterator[Learner]:
-    """Those that apply, simplest first."""
-    levels, measure = material.levels, material.measure
+    """The recalibrations that suit these grades and labels, simplest first."""
+    levels = material.levels
+    measure = material.measure
     for name, each in material.inputs.items():
         if each.middle is None or not material.coding.bounds:
             continue
@@ -49,8 +52,9 @@ def learners(material: Material) -> Iterator[Learner]:
             yield Learner("map", partial(monotone_map, name, levels, measure))
         elif len(np.unique(material.features[name])) > 2:
             yield Learner("threshold", partial(_threshold, name, levels, measure))
-    lone = len(material.features) == 1 and material.coding.bounds
-    for penalty in () if lone and len(levels) == 2 else _PENALTIES:
+    if len(material.features) == 1 and material.coding.bounds and len(levels) == 2:
+        return  # A fit of one feature to two levels is only a threshold.
+    for penalty in _PENALTIES:
         yield Learner("fit", partial(fit, material, penalty))
 
 
@@ -63,7 +67,8 @@ def fit(material: Material, penalty: float, sample: Training) -> Linear:
 
 def _cuts(values: Floats, most: int) -> Floats:
     """Places between the distinct values, each as short to write as it can be."""
-    bins, cuts = quantile_bins(values, most), []
+    bins = quantile_bins(values, most)
+    cuts = []
     for upper in range(1, bins.max() + 1):
         low, high = values[bins < upper].max(), values[bins == upper].min()
         rounded = (round((low + high) / 2, digits) for digits in range(16))
@@ -72,7 +77,8 @@ def _cuts(values: Floats, most: int) -> Floats:
 
 
 def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
-    values, (low, high) = sample.features[name], levels
+    values = sample.features[name]
+    low, high = levels
     if not len(cuts := _cuts(values, _THRESHOLDS)):
         return monotone_map(name, levels, measure, sample)
     merits = np.array([merit(measure, np.where(values >= c, high, low), *sample[1:]) for c in cuts])
@@ -81,9 +87,10 @@ def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Train
 
 
 def _tie_band(name: str, middle: float, measure: str, sample: Training) -> Steps:
-    """For pairs. The middle is always a tie, since calling it for one side would be a guess."""
+    """Learns how wide a tie is, for pairs. The middle always ties: to call it would be a guess."""
     leads = np.append(abs(sample.features[name] - middle).round(9), 0)
-    size, widths = len(sample.labels), _cuts(leads, _THRESHOLDS).tolist() or [0.25]
+    size = len(sample.labels)
+    widths = _cuts(leads, _THRESHOLDS).tolist() or [0.25]
     cuts = [(round(middle - width, 9), round(middle + width, 9)) for width in widths]
     return max(
         (Steps(name, each, (0.0, 0.5, 1.0)) for each in cuts),
@@ -93,7 +100,9 @@ def _tie_band(name: str, middle: float, measure: str, sample: Training) -> Steps
 
 def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
     """Isotonic regression onto the levels, by dynamic programming."""
-    values, labels, weights = sample.features[name], sample.labels, sample.weights
+    values = sample.features[name]
+    labels = sample.labels
+    weights = sample.weights
     cuts = _cuts(values, _BINS)
     errors = abs(labels[:, None] - np.array(levels))
     losses = {"mae": errors, "kappa": errors > 0, "accuracy": errors > 0}.get(measure, errors**2)
@@ -129,7 +138,8 @@ class _Design:
         """Ridge-penalised weights in the features' own units, with the constant last."""
         from scipy.optimize import minimize
 
-        matrix, held = self._matrix, np.append(np.full(len(self._names), penalty), 1e-3)[:, None]
+        matrix = self._matrix
+        held = np.append(np.full(len(self._names), penalty), 1e-3)[:, None]
 
         def objective(flat: Floats) -> tuple[float, Floats]:
             weights = flat.reshape(-1, outputs)
@@ -144,13 +154,14 @@ class _Design:
         return np.vstack([own, constant - self._means @ own])
 
     def named(self, weights: Floats) -> dict[str, float]:
-        """Rounded here, so that the judge that is saved is the one that was measured."""
+        """The weights by feature, rounded so that the judge that is saved is the one measured."""
         pairs = zip([*self._names, CONSTANT], weights.tolist(), strict=True)
         return {name: float(f"{weight:.5g}") for name, weight in pairs if abs(weight) > 1e-9}
 
 
 def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: Training) -> Linear:
-    design, weights = _Design(sample), sample.weights[:, None]
+    design = _Design(sample)
+    weights = sample.weights[:, None]
     given = sample.labels[:, None] == np.array(levels)
 
     def loss(sums: Floats) -> tuple[float, Floats]:
@@ -172,9 +183,13 @@ def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: T
 def _regression(
     levels: tuple[float, ...], measure: str, penalty: float, sample: Training
 ) -> Linear:
-    design, weights, labels = _Design(sample), sample.weights[:, None], sample.labels[:, None]
+    design = _Design(sample)
+    weights = sample.weights[:, None]
+    labels = sample.labels[:, None]
     centre, spread = labels.mean(), labels.std() or 1.0
-    wanted, top, bottom = (labels - centre) / spread, labels >= levels[-1], labels <= levels[0]
+    wanted = (labels - centre) / spread
+    top = labels >= levels[-1]
+    bottom = labels <= levels[0]
 
     def loss(sums: Floats) -> tuple[float, Floats]:
         errors = sums - wanted

@@ -31,17 +31,20 @@ _WIDER = math.sqrt(1 + 1 / (FOLDS - 1))
 # The best constant is chosen on the very rows that it is tested on, which lowers its error. So a
 # lead over it need only be 90% sure. On shuffled labels that still adopts under 5% of judges.
 _Z_OVER_A_CONSTANT = 1.2816
-_WORTHWHILE, _WORTHWHILE_SHARE_OF_SCALE = 0.05, 0.02
+_WORTHWHILE = 0.05
+_WORTHWHILE_SHARE_OF_SCALE = 0.02
 
 
 class AlignmentOutcome:
-    """A gain is a rise in agreement, or a fall in error."""
+    """Chooses a method and measures its gain: a rise in agreement, or a fall in error."""
 
     def __init__(
         self, material: Material, prompted: Sequence[Prompted] = (), *, recalibrate: bool = True
     ) -> None:
-        self.material, self._estimator = material, Estimator(material.study)
-        self.measure, self.prompted = material.measure, prompted
+        self.material = material
+        self._estimator = Estimator(material.study)
+        self.measure = material.measure
+        self.prompted = prompted
         everything = np.ones(len(material.rows), bool)
         as_given = {
             name: material.read_as_it_is(name, judge.values[material.usable])
@@ -52,14 +55,14 @@ class AlignmentOutcome:
         )
         """The best of those given. Choosing it on these very rows can only lower the gain."""
         selector = Selector(material, as_given[self.judge], prompted)
-        self._selection = found = selector.select(list(learners(material)) * recalibrate)
-        self.new, self._unscored = found.grades, np.isnan(found.grades)
+        recalibrations = list(learners(material)) if recalibrate else []
+        self._selection = found = selector.select(recalibrations)
+        self.new = found.grades
+        self._unscored = np.isnan(found.grades)
         self.old = as_given[self.judge]
-        self._runners_up = [
-            as_given[name]
-            for name in rest[:1]
-            if not _above_zero(self._difference(self.old, as_given[name]), Z)
-        ]
+        self._close_second: Floats | None = None
+        if rest and not _above_zero(self._difference(self.old, as_given[rest[0]]), Z):
+            self._close_second = as_given[rest[0]]
         self.method = found.chosen.method if found.chosen else None
         self.before, self.after = self.figure(self.old), self.figure(self.new)
         self.gain = self.gain_of(self.new)
@@ -82,18 +85,22 @@ class AlignmentOutcome:
         found = self._difference(grades, self.old)
         if found.value is None or found.ci is None:
             return found
+        low, high = found.ci
         # The best of several judges was partly lucky, so the true gain may be that over the next.
-        rivals = (self._difference(grades, each).ci or found.ci for each in self._runners_up)
-        ends = found.ci[0], max([found.ci[1], *(high for _, high in rivals)])
-        low, high = (round(found.value + _WIDER * (end - found.value), 12) for end in ends)
+        if self._close_second is not None:
+            over_second = self._difference(grades, self._close_second).ci or found.ci
+            high = max(high, over_second[1])
+        low, high = (round(found.value + _WIDER * (end - found.value), 12) for end in (low, high))
         return replace(found, ci=(low, high))
 
     def _difference(self, grades: Floats, over: Floats) -> Figure:
         new, old = self._pairing(grades), self._pairing(over)
         if self.measure.endswith("kappa"):
             return self._estimator.difference(new, old, self.measure)
-        resampler, power = self._estimator.resampler, 1 + (self.measure == "rmse")
-        terms, draws = {"mae": "mae", "rmse": "squared_error"}.get(self.measure, "accuracy"), []
+        resampler = self._estimator.resampler
+        power = 2 if self.measure == "rmse" else 1
+        terms = {"mae": "mae", "rmse": "squared_error"}.get(self.measure, "accuracy")
+        draws = []
         for parts in zip(new.parts, old.parts, strict=True):
             after, before = (getattr(part, terms) for part in parts)
             # An unseen row may count for either judge, by as much as any that was seen.
@@ -131,43 +138,55 @@ class AlignmentOutcome:
 
     @cached_property
     def more_labels(self) -> int | None:
-        """For an 80% chance of showing the gain seen, or a worthwhile one if that is more."""
+        """The further labels for an 80% chance of showing this gain, or a worthwhile one."""
         doubted = self.lead if _above_zero(self.gain, Z) else self.gain
         if self.adopted or doubted.value is None or doubted.ci is None:
             return None
-        error, sought = (doubted.value - doubted.ci[0]) / Z, max(doubted.value, self.worthwhile)
+        error = (doubted.value - doubted.ci[0]) / Z
+        sought = max(doubted.value, self.worthwhile)
         more = doubted.n * (((Z + Z_POWER) * error / sought) ** 2 - 1)
         return max(int(float(f"{more:.2g}")), 0)
 
     @cached_property
     def recalibration(self) -> Recalibration | None:
         """The chosen one, learnt from every row."""
-        material, chosen = self.material, self._selection.chosen
+        material = self.material
+        chosen = self._selection.chosen
         if isinstance(chosen, Learner):
             return chosen.learn(material.sample(np.ones(len(material.rows), bool)))
         return material.as_it_is(chosen.judge) if chosen else None
 
     @cached_property
     def saved(self) -> SavedJudge | None:
-        material, chosen = self.material, self._selection.chosen
+        material = self.material
+        chosen = self._selection.chosen
         if not (self.adopted and chosen):
             return None
-        sample, inputs = material.sample(np.ones(len(material.rows), bool)), material.inputs
-        recalibration, fallback, pairs = self.recalibration, None, material.coding.pairwise
+        sample = material.sample(np.ones(len(material.rows), bool))
+        inputs = material.inputs
+        recalibration = self.recalibration
+        fallback = None
+        pairs = material.coding.pairwise
         slices = tuple(material.study.rows.slices)
         if isinstance(chosen, Prompted):
-            inputs, slices = {chosen.judge: inputs[chosen.judge]}, ()
+            inputs = {chosen.judge: inputs[chosen.judge]}
+            slices = ()
         elif isinstance(recalibration, Steps):
-            inputs, slices = {recalibration.of: inputs[recalibration.of]}, ()
+            inputs = {recalibration.of: inputs[recalibration.of]}
+            slices = ()
         elif inputs[self.judge].middle is not None and material.runnable and not pairs:
             fallback = monotone_map(self.judge, material.levels, self.measure, sample)
-        figures = {"before": self.before, "after": self.after, "gain": self.gain}
         keys = material.keys(list(inputs), slices)
         runs = material.rubric and any(each.judge for each in inputs.values())
         return SavedJudge(
             method=chosen.method,
-            result={"measure": self.measure, "rows": self.gain.n}
-            | {name: f"{figure:.3f}" for name, figure in figures.items()},
+            result={
+                "measure": self.measure,
+                "rows": self.gain.n,
+                "before": f"{self.before:.3f}",
+                "after": f"{self.after:.3f}",
+                "gain": f"{self.gain:.3f}",
+            },
             rubric=SavedRubric.of(material.rubric) if material.rubric and runs else None,
             criterion=material.criterion if runs else None,
             scale_kind=material.scale.field,
@@ -185,7 +204,7 @@ class AlignmentOutcome:
 
 
 def _above_zero(figure: Figure, z: float) -> bool:
-    """Whether the interval would be, if it reached `z` standard errors down."""
+    """Whether the figure is more than `z` standard errors above zero."""
     if figure.value is None or figure.ci is None:
         return False
     return figure.value - (figure.value - figure.ci[0]) * z / Z > 1e-12

@@ -46,7 +46,8 @@ def rebuilt_input(name: str, fingerprint: str | None, rubric: Rubric) -> Input |
         names += [juror] * (int(count) if count.isdecimal() else 1)
     if any(map(is_aligned, names)):
         return None
-    options, runtime = JudgeOptions(judge=names), Runtime(CallOptions(cache=False))
+    options = JudgeOptions(judge=names)
+    runtime = Runtime(CallOptions(cache=False))
     try:
         grading = Grading(rubric, build_judge(options, rubric, runtime), runtime)
     except UsageError:
@@ -81,11 +82,12 @@ class Procedure:
     warnings: list[str] = field(default_factory=list)
 
     async def run(self, material: Material) -> AlignmentOutcome:
-        """Raises RunStopped if the run does. What was paid for is then in the cache."""
+        """Tries each method. If that raises RunStopped, what was paid for is in the cache."""
         material = replace(material, asked_measure=self.options.measure)
         material.check()
         self._warn(material)
-        prompted, methods = await self._try_prompts(material), self.options.method
+        prompted = await self._try_prompts(material)
+        methods = self.options.method
         recalibrate = not methods or "recalibration" in methods
         outcome = AlignmentOutcome(material, prompted, recalibrate=recalibrate)
         if lost := len(material.rows) - outcome.after.n:
@@ -102,7 +104,8 @@ class Procedure:
         return spare.usage
 
     async def _try_prompts(self, material: Material) -> list[Prompted]:
-        prompted, methods = list[Prompted](), self.options.method
+        prompted = list[Prompted]()
+        methods = self.options.method
         name = prompted_judge(self.judges, material.rubric, self.options)
         if name and not material.study.judges[name].same_scale:
             self.warnings.append(
@@ -112,8 +115,11 @@ class Procedure:
         elif name:
             prompter = Prompter(material, name, self.judges[name], self.runtime)
             try:
-                for method in (each for each in METHODS if not methods or each in methods):
-                    prompted += filter(None, [await prompter.tried(method)])
+                for method in METHODS:
+                    if methods and method not in methods:
+                        continue
+                    if found := await prompter.tried(method):
+                        prompted.append(found)
             finally:
                 self.usage += prompter.usage
                 self.warnings += prompter.warnings
@@ -122,8 +128,9 @@ class Procedure:
     def _warn(self, material: Material) -> None:
         study = material.study
         self.warnings += study.warnings
-        for name in (name for name, each in study.judges.items() if not each.same_scale):
-            self.warnings.append(
-                f"{name} grades on another scale than the raters. For the figure before, its range "
-                "is stretched over theirs."
-            )
+        for name, judge in study.judges.items():
+            if not judge.same_scale:
+                self.warnings.append(
+                    f"{name} grades on another scale than the raters. For the figure before, its "
+                    "range is stretched over theirs."
+                )

@@ -24,8 +24,11 @@ from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask
 
 METHODS = ("examples", "guidelines")
-_EXAMPLES, _STUDIED, _GUIDELINES = 8, 16, 5
-_LONGEST_CASE, _LONGEST_RULE = 4000, 500
+_EXAMPLES = 8
+_STUDIED = 16
+_GUIDELINES = 5
+_LONGEST_CASE = 4000
+_LONGEST_RULE = 500
 _MOST_FAILURES = 0.1
 
 
@@ -54,29 +57,35 @@ class Prompter:
         self, material: Material, name: str, options: JudgeOptions, runtime: Runtime
     ) -> None:
         assert material.rubric
-        self._material, self._name, self._runtime = material, name, runtime
-        self._rubric, self._options = material.rubric, options
+        self._material = material
+        self._name = name
+        self._runtime = runtime
+        self._rubric = material.rubric
+        self._options = options
         self._judge = build_judge(options, material.rubric, runtime)
         self._cases = [material.cases[row] for row in material.rows]
         self._given = material.study.judges[name]
-        self._said = material.read_as_it_is(name, self._given.values[material.usable])
+        self._grades = material.read_as_it_is(name, self._given.values[material.usable])
         self._labels = self._agreed_labels()
-        self.usage, self.warnings = Usage(), list[str]()
+        self.usage = Usage()
+        self.warnings = list[str]()
 
     def _agreed_labels(self) -> Floats:
-        """NaN where raters chose different classes: such a row teaches nothing."""
+        """Each row's label. It is NaN where raters chose different classes, which teach nothing."""
         material = self._material
-        panel, means = material.study.panel, material.study.panel.means
+        panel = material.study.panel
+        means = material.study.panel.means
         if material.has_classes:
             means = np.where(panel.mean_by_row(panel.values != means[panel.rows]), np.nan, means)
         return nearest(means[material.usable], material.scale.values)
 
     async def tried(self, method: str) -> Prompted | None:
-        """None, with a warning, if the method cannot be used here."""
-        material, learn = self._material, getattr(self, f"_{method}")
+        """Learns a prompt for each fold and grades with it. None, with a warning, if it cannot."""
+        material = self._material
+        learn = self._examples if method == "examples" else self._guidelines
         everything = np.ones(len(self._cases), bool)
         try:
-            if not self._chosen(everything, 1):
+            if not self._rows_to_show(everything, 1):
                 raise CallFailed("no labelled row is short enough to show, and free of pictures")
             async with self._runtime:
                 if (final := await learn(everything)) == Guidance():
@@ -98,7 +107,8 @@ class Prompter:
 
     async def _grade(self, lessons: Sequence[Guidance]) -> tuple[Floats, Unscored]:
         """Each row's grade, and why some have none. One pass makes one round of --batch."""
-        material, criterion = self._material, self._material.criterion
+        material = self._material
+        criterion = self._material.criterion
         rubrics = [with_guidance(self._rubric, lesson, criterion) for lesson in lessons]
         job = _ByFold(
             [Grading(each, self._judge, self._runtime) for each in rubrics], self._runtime
@@ -121,12 +131,13 @@ class Prompter:
             raise self._runtime.stopped
         return grades, Unscored.of(reasons)
 
-    def _chosen(self, among: Mask, count: int) -> list[int]:
-        """In turn from each label. Three of a label's rows in four are mistakes, while any last."""
-        material, by_label = self._material, []
-        errors = abs(self._said - self._labels)
-        wrong = nearest(self._said, material.scale.values) != self._labels
-        fit = among & np.array([bool(_texts(case, self._rubric)) for case in self._cases])
+    def _rows_to_show(self, allowed: Mask, count: int) -> list[int]:
+        """Picks rows to show, from each label in turn. Three in four are mistakes, if any last."""
+        material = self._material
+        by_label = []
+        errors = abs(self._grades - self._labels)
+        wrong = nearest(self._grades, material.scale.values) != self._labels
+        fit = allowed & np.array([bool(_shown_texts(case, self._rubric)) for case in self._cases])
         unnoted = [not material.notes.get(row) for row in material.rows]
         for label in np.unique(self._labels[fit & ~np.isnan(self._labels)]):
             own = np.flatnonzero(fit & (self._labels == label)).tolist()
@@ -142,26 +153,30 @@ class Prompter:
 
     def _example(self, place: int) -> Example:
         note = self._material.notes.get(self._material.rows[place], "")
-        texts = _texts(self._cases[place], self._rubric)
-        return Example(texts, self._named(self._labels[place]), note)
+        texts = _shown_texts(self._cases[place], self._rubric)
+        return Example(texts, self._grade_text(self._labels[place]), note)
 
-    def _named(self, value: float) -> str:
-        """As the judge would write it."""
+    def _grade_text(self, value: float) -> str:
+        """A grade as the judge would write it."""
         scale = self._material.scale
         label = next((level.label for level in scale.levels if level.value == value), None)
         return label if label and scale.field == "label" else f"{value:g}"
 
-    async def _examples(self, among: Mask) -> Guidance:
-        return Guidance(examples=tuple(map(self._example, self._chosen(among, _EXAMPLES))))
+    async def _examples(self, allowed: Mask) -> Guidance:
+        return Guidance(examples=tuple(map(self._example, self._rows_to_show(allowed, _EXAMPLES))))
 
-    async def _guidelines(self, among: Mask) -> Guidance:
-        material, cases = self._material, []
-        for place in self._chosen(among, _STUDIED):
-            said = float(nearest(self._said[[place]], material.scale.values)[0])
+    async def _guidelines(self, allowed: Mask) -> Guidance:
+        material = self._material
+        cases = []
+        for place in self._rows_to_show(allowed, _STUDIED):
+            said = float(nearest(self._grades[[place]], material.scale.values)[0])
             cases.append(
-                vars(self._example(place))
-                | {"grade": self._named(said), "agrees": said == self._labels[place]}
-                | {"reason": self._given.given.reasons.get(material.rows[place], "")}
+                {
+                    **vars(self._example(place)),
+                    "grade": self._grade_text(said),
+                    "agrees": said == self._labels[place],
+                    "reason": self._given.given.reasons.get(material.rows[place], ""),
+                }
             )
         if all(case["agrees"] for case in cases):
             return Guidance()
@@ -187,7 +202,7 @@ class _ByFold(NamedTuple):
         return await self.gradings[unit[1]].run(unit[2])
 
 
-def _texts(case: Case, rubric: Rubric) -> dict[str, str]:
+def _shown_texts(case: Case, rubric: Rubric) -> dict[str, str]:
     """All that a judge is shown of a case. Empty if it is unfit to show, since none is cut.
 
     A case that a function graded holds the row's other columns too, which no prompt may show.

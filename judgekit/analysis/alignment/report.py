@@ -1,13 +1,13 @@
 """The report of an alignment."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from judgekit.analysis.alignment.material import FOLDS
 from judgekit.analysis.alignment.outcome import ERRORS, AlignmentOutcome
+from judgekit.analysis.calibration.report import Views, table_of_rows
 from judgekit.core.types import Figure, Json
 from judgekit.judges.aligned import CONSTANT, Linear, Steps
 from judgekit.reports import (
@@ -16,7 +16,6 @@ from judgekit.reports import (
     Note,
     Plot,
     Report,
-    RowView,
     Table,
     Tile,
     Tiles,
@@ -28,8 +27,6 @@ from judgekit.stats.intervals import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Views = Callable[[Sequence[int]], Mapping[int, RowView]]
-
 _MEASURES = {"mae": "mean absolute error", "rmse": "root mean squared error"}
 _METHODS = {
     "threshold": "a threshold",
@@ -38,7 +35,8 @@ _METHODS = {
     "examples": "examples in the prompt",
     "guidelines": "guidelines in the prompt",
 }
-_ROWS_ON_A_PAGE, _WEIGHTS_SHOWN = 500, 8
+_ROWS_ON_A_PAGE = 500
+_WEIGHTS_SHOWN = 8
 
 
 def alignment_report(
@@ -73,12 +71,15 @@ def alignment_report(
             "What was tried",
             main=True,
         ),
-        *_lessons(outcome),
+        *_what_was_learnt(outcome),
     ]
     if page:
-        blocks += [_curve(outcome.curve, measure)] if len(outcome.curve) > 1 else []
-        blocks += [_rows(outcome, name, rows, views) for name, rows in changes.items() if rows]
-    return Report(f"Aligning {outcome.judge}", blocks, _data(outcome, changes, warnings))
+        if len(outcome.curve) > 1:
+            blocks.append(_learning_curve(outcome.curve, measure))
+        blocks += [
+            _changed_rows(outcome, name, rows, views) for name, rows in changes.items() if rows
+        ]
+    return Report(f"Aligning {outcome.judge}", blocks, _as_json(outcome, changes, warnings))
 
 
 def _left_out(outcome: AlignmentOutcome) -> Iterator[Note]:
@@ -89,7 +90,8 @@ def _left_out(outcome: AlignmentOutcome) -> Iterator[Note]:
 
 
 def _verdict(outcome: AlignmentOutcome, measure: str) -> Iterator[str]:
-    gain, way = outcome.gain, "lowers" if outcome.measure in ERRORS else "raises"
+    gain = outcome.gain
+    way = "lowers" if outcome.measure in ERRORS else "raises"
     if outcome.adopted:
         yield (
             f"Adopted: {_METHODS[outcome.method or '']} {way} {measure} from "
@@ -117,32 +119,33 @@ def _verdict(outcome: AlignmentOutcome, measure: str) -> Iterator[str]:
         yield "More labels are unlikely to change that."
 
 
-def _lessons(outcome: AlignmentOutcome) -> Iterator[Block]:
+def _what_was_learnt(outcome: AlignmentOutcome) -> Iterator[Block]:
     """What the saved judge does. Guidelines are worth reading even when they are not adopted."""
-    saved, name = outcome.saved, outcome.material.coding.name
+    saved = outcome.saved
+    name = outcome.material.coding.name
     learnt = saved and saved.recalibration
     if isinstance(learnt, Steps):
-        starts = [f"under {cut:g}" for cut in learnt.cuts[:1]] or ["anything"]
+        starts = [f"under {learnt.cuts[0]:g}" if learnt.cuts else "anything"]
         starts += [f"{cut:g} or more" for cut in learnt.cuts]
         rows = [[start, name(value)] for start, value in zip(starts, learnt.values, strict=True)]
         yield Table([f"If {learnt.of} gives", "The grade is"], rows, "What was learnt")
     elif isinstance(learnt, Linear):
-        weights, features = learnt.weights[-1], outcome.material.features
+        weights = learnt.weights[-1]
+        features = outcome.material.features
         names = sorted(
             weights.keys() - {CONSTANT}, key=lambda n: (-abs(weights[n]) * features[n].std(), n)
         )
-        towards = f" towards {name(learnt.values[-1])}" * bool(learnt.head_starts)
+        heading = f"Weight towards {name(learnt.values[-1])}" if learnt.head_starts else "Weight"
         yield Table(
-            ["Feature", f"Weight{towards}"],
+            ["Feature", heading],
             [[each, weights[each]] for each in names[:_WEIGHTS_SHOWN]],
             first_of("What weighs most", _WEIGHTS_SHOWN, len(names)),
         )
     if saved and saved.guidance and saved.guidance.examples:
-        records = [
-            {key.replace("_", " ").capitalize(): text for key, text in each.texts.items()}
-            | {"Label": each.label, "Note": each.note}
-            for each in saved.guidance.examples
-        ]
+        records = []
+        for each in saved.guidance.examples:
+            texts = {key.replace("_", " ").capitalize(): text for key, text in each.texts.items()}
+            records.append({**texts, "Label": each.label, "Note": each.note})
         yield Table.of_records(records, "The examples")
     if rules := _guidelines(outcome):
         used = saved and saved.method == "guidelines"
@@ -172,11 +175,16 @@ def _changes(outcome: AlignmentOutcome) -> dict[str, list[int]]:
     }
 
 
-def _rows(outcome: AlignmentOutcome, kind: str, places: list[int], views: Views | None) -> Table:
-    material, name = outcome.material, outcome.material.coding.name
-    shown, (owners, labels, _) = places[:_ROWS_ON_A_PAGE], material.labels
+def _changed_rows(
+    outcome: AlignmentOutcome, kind: str, places: list[int], views: Views | None
+) -> Table:
+    material = outcome.material
+    name = outcome.material.coding.name
+    shown = places[:_ROWS_ON_A_PAGE]
+    owners, labels, _ = material.labels
     rows = [material.rows[place] for place in shown]
-    texts = material.study.rows.describe(rows)
+    described = material.study.rows.describe(rows)
+    texts = [{**described[row], **material.slices(row)} for row in rows]
     grades = [
         {
             "Before": name(outcome.old[place]),
@@ -185,21 +193,11 @@ def _rows(outcome: AlignmentOutcome, kind: str, places: list[int], views: Views 
         }
         for place in shown
     ]
-    records = [
-        dict([*texts[row].items()][:1]) | said | dict(texts[row]) | material.slices(row)
-        for row, said in zip(rows, grades, strict=True)
-    ]
-
-    def opened() -> Iterator[list[RowView]]:
-        whole = views(rows) if views else {}
-        for row, said in zip(rows, grades, strict=True):
-            yield [replace(whole[row], fields=said | dict(whole[row].fields))]
-
     title = first_of(f"Rows that were {kind}", len(shown), len(places))
-    return replace(Table.of_records(records, title), views=opened if views else None)
+    return table_of_rows(title, rows, texts, grades, views)
 
 
-def _curve(curve: Mapping[int, Figure], measure: str) -> Plot:
+def _learning_curve(curve: Mapping[int, Figure], measure: str) -> Plot:
     known = {size: figure for size, figure in curve.items() if figure.value is not None}
 
     def draw(axes: "Axes") -> None:
@@ -215,7 +213,7 @@ def _curve(curve: Mapping[int, Figure], measure: str) -> Plot:
     return Plot("The gain against the number of labels", summary, draw)
 
 
-def _data(
+def _as_json(
     outcome: AlignmentOutcome, changes: Mapping[str, list[int]], warnings: Sequence[str]
 ) -> Json:
     figures = ("before", "after", "gain", "baseline", "lead")

@@ -32,7 +32,9 @@ class Selection(NamedTuple):
 
 class Selector:
     def __init__(self, material: Material, before: Floats, prompted: Sequence[Prompted]) -> None:
-        self._material, self._before, self._prompted = material, before, prompted
+        self._material = material
+        self._before = before
+        self._prompted = prompted
         self._scored = ~np.isnan([before, *(each.grades for each in prompted)]).any(axis=0)
         self._predictions = cache(self._learnt_from)
 
@@ -46,7 +48,8 @@ class Selector:
             method: out_of_fold([each for each in learners if each.method == method], ())
             for method in dict.fromkeys(each.method for each in learners)
         }
-        by_method |= {e.method: np.where(self._scored, e.grades, np.nan) for e in self._prompted}
+        for each in self._prompted:
+            by_method[each.method] = np.where(self._scored, each.grades, np.nan)
         best = self._choose(learners, (), None) if learners else None
         assert not isinstance(best, Prompted)
         everything = [None, *learners], self._prompted
@@ -56,7 +59,8 @@ class Selector:
         self, cheap: Sequence[Learner | None], prompted: Sequence[Prompted], fold: int | None
     ) -> Candidate:
         """The best by the other folds' labels alone. Among equals, the first is the cheapest."""
-        others, folds = _ALL - {fold}, self._material.folds
+        others = _ALL - {fold}
+        folds = self._material.folds
 
         def best(candidates: Sequence[Candidate], rows: Mask) -> Candidate:
             return max(candidates, key=lambda each: self._merit(self._grades(each, others), rows))
@@ -98,8 +102,9 @@ def predictions(material: Material, learner: Learner, rows: Mask) -> Floats:
 
 
 def cross_validated(material: Material, learner: Learner, share: float = 1) -> tuple[int, Floats]:
-    """With a share of the groups to learn from: the usual number of rows in it, and the grades."""
-    grades, sizes = np.zeros(len(material.rows)), []
+    """Grades each fold from a share of the others. Gives the rows learnt from, and the grades."""
+    grades = np.zeros(len(material.rows))
+    sizes = []
     for fold in range(FOLDS):
         others = material.folds != fold
         rows = others & (material.places <= np.quantile(material.places[others], share))
@@ -110,7 +115,8 @@ def cross_validated(material: Material, learner: Learner, share: float = 1) -> t
 
 def reading_nothing(material: Material) -> Floats:
     """The grades of a judge that knows at most the slice that a row is in."""
-    size, everything = len(material.rows), np.ones(len(material.rows), bool)
+    size = len(material.rows)
+    everything = np.ones(len(material.rows), bool)
     constants = [np.full(size, level) for level in material.levels]
     places, labels, weights = material.labels
     # Every constant has a kappa of 0, so the commonest label stands for them.

@@ -49,6 +49,16 @@ class Assessment(NamedTuple):
     """What would settle the question, or improve the judge."""
 
 
+class _Clearance(NamedTuple):
+    """How far a judge is above its bar, with the ends of the interval."""
+
+    low: float
+    value: float
+    high: float
+    rows: int
+    set_by_raters: bool
+
+
 class Advice(NamedTuple):
     status: Status
     """That of the best judge."""
@@ -68,15 +78,16 @@ def advise(study: Study, findings: Analysis) -> Advice:
     assessments = {name: _assess(study, capped, name) for name in findings.judges}
     statuses = {name: outcome.status for name, outcome in assessments.items()}
     status, lead, step = assessments[best]
-    usable = status not in ("poor", "unknown")
     summary = [
         f"{lead}\n{' '.join(_evidence(study, findings, best))}".strip(),
         " ".join([*_true_score(study, findings, best), *_left_out(study, best)]),
         " ".join(_choice_of_judge(study, findings, statuses)),
     ]
     steps = [step] if step else []
-    steps += _cost_steps(study, findings, statuses) if usable else ()
-    steps += _weak_spots(study, findings, best) if status != "unknown" else ()
+    if status not in ("poor", "unknown"):
+        steps += _cost_steps(study, findings, statuses)
+    if status != "unknown":
+        steps += _weak_spots(study, findings, best)
     steps += _general_steps(study, findings, status)
     verdicts = {name: outcome.lead for name, outcome in assessments.items()}
     return Advice(status, [text for text in summary if text], steps, statuses, verdicts)
@@ -99,9 +110,9 @@ def _capped_at_the_best(findings: Analysis) -> Analysis:
 
 def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
     found = findings.judges[name]
-    outcome = _too_little(study, findings, name) or _by_agreement(study, findings, name)
+    outcome = _too_few_labels(study, findings, name) or _by_agreement(study, findings, name)
     if outcome.status not in ("good", "unknown"):
-        outcome = _by_ranking(study, findings, name) or outcome
+        outcome = _by_threshold(study, findings, name) or outcome
     asked = found.judge_failed + found.scored
     if outcome.status in ("good", "promising") and found.judge_failed > _TOO_MANY_FAILURES * asked:
         return Assessment(
@@ -113,10 +124,12 @@ def _assess(study: Study, findings: Analysis, name: str) -> Assessment:
     return outcome
 
 
-def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | None:
+def _too_few_labels(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    """The verdict `unknown`, if the labels are too few or too odd to check this judge by."""
     accuracy = findings.judges[name].figures["accuracy"]
     panel = study.panel.within(study.judges[name].scored)
-    rows = len(shared := np.flatnonzero(panel.counts))
+    shared = np.flatnonzero(panel.counts)
+    rows = len(shared)
     if not study.labelled.any():
         step = "Choose rows to label with `judgekit label`."
         return Assessment(
@@ -155,8 +168,10 @@ def _too_little(study: Study, findings: Analysis, name: str) -> Assessment | Non
 
 
 def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
-    found, margin = findings.judges[name], study.options.margin
-    figure, humans = found.figures[findings.measure], found.human_gap.humans
+    found = findings.judges[name]
+    margin = study.options.margin
+    figure = found.figures[findings.measure]
+    humans = found.human_gap.humans
     if figure.value is None:
         return Assessment(
             "poor", f"No: nothing shows that {name} tells good rows from bad.", _IMPROVE
@@ -164,8 +179,8 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
     if figure.ci is None:
         lead = f"Cannot tell yet: the figures of {name} have no interval ({figure.why})."
         return Assessment("unknown", lead, "Label rows from more groups.")
-    above, rows, compared = _against_the_bar(study, findings, name)
-    if compared and (humans.value or 0) < LOW and above[2] >= 0:
+    above = _above_the_bar(study, findings, name)
+    if above.set_by_raters and (humans.value or 0) < LOW and above.high >= 0:
         return Assessment(
             "unknown",
             "Cannot tell yet: the raters agree too little with each other to check a judge by.",
@@ -179,41 +194,39 @@ def _by_agreement(study: Study, findings: Analysis, name: str) -> Assessment:
         return Assessment(
             "poor", f"No: {name} has not shown that it does better than chance.", _IMPROVE
         )
-    if figure.value < LOW and (figure.ci[1] < LOW or above[2] < 0):
+    if figure.value < LOW and (figure.ci[1] < LOW or above.high < 0):
         return Assessment("poor", f"No: {name} agrees too little with the raters.", _IMPROVE)
-    if not study.judges[name].same_scale and above[1] >= 0:
+    if not study.judges[name].same_scale and above.value >= 0:
         lead = f"For ranking, probably: {name} orders the rows much as the raters do."
         return Assessment(
             "promising", lead, "Put both on one scale, to check the grades themselves."
         )
-    if above[0] >= 0 and compared:
+    if above.low >= 0 and above.set_by_raters:
         return Assessment("good", f"Yes: {name} can stand in for a rater on rows like these.")
-    if above[0] >= 0 or figure.ci[0] >= HIGH:
+    if above.low >= 0 or figure.ci[0] >= HIGH:
         return Assessment("good", f"Yes: {name} agrees well with the labels on rows like these.")
-    bar = f"within {margin:g} of the raters" if compared else f"above {FAIR:g}"
+    bar = f"within {margin:g} of the raters" if above.set_by_raters else f"above {FAIR:g}"
     claim = f"its {measure_name(findings.measure)} is {bar}"
-    if above[1] >= 0:
+    if above.value >= 0:
         lead = f"Probably: {name} looks good enough, but the labels cannot yet show that {claim}."
-        return Assessment("promising", lead, _more_labels(above, rows, compared))
-    short = "less well than a second rater would" if compared else "only moderately well"
-    hedge = "agrees" if above[2] < 0 else "seems to agree"
+        return Assessment("promising", lead, _more_labels(above))
+    short = "less well than a second rater would" if above.set_by_raters else "only moderately well"
+    hedge = "agrees" if above.high < 0 else "seems to agree"
     return Assessment(
         "weak", f"Only for averages, once corrected: {name} {hedge} {short}.", _IMPROVE
     )
 
 
-def _against_the_bar(
-    study: Study, findings: Analysis, name: str
-) -> tuple[tuple[float, float, float], int, bool]:
-    """How far a judge is above its bar, on how many rows, and whether the raters set that bar.
-
-    The bar is the raters' own agreement less the margin, or else a fixed level.
-    """
+def _above_the_bar(study: Study, findings: Analysis, name: str) -> _Clearance:
+    """How far a judge is above the raters' own agreement less the margin, or else a fixed level."""
     found = findings.judges[name]
-    figure, humans, gap = found.figures[findings.measure], *found.human_gap[1:]
-    if humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None:
-        return _shifted(gap, study.options.margin), gap.n, True
-    return _shifted(figure, -FAIR), figure.n, False
+    _, humans, gap = found.human_gap
+    set_by_raters = humans.n >= MIN_LABELS and humans.value is not None and gap.ci is not None
+    figure = gap if set_by_raters else found.figures[findings.measure]
+    bar = -study.options.margin if set_by_raters else FAIR
+    assert figure.ci is not None and figure.value is not None
+    low, high = figure.ci
+    return _Clearance(low - bar, figure.value - bar, high - bar, figure.n, set_by_raters)
 
 
 def what_would_settle(study: Study, findings: Analysis, advice: Advice) -> str:
@@ -221,14 +234,14 @@ def what_would_settle(study: Study, findings: Analysis, advice: Advice) -> str:
     name = findings.best or ""
     if advice.status == "unknown" or not findings.judges[name].figures[findings.measure].ci:
         return next(iter(advice.next_steps), "Label more rows.")
-    (low, value, high), rows, compared = _against_the_bar(study, findings, name)
-    if advice.status == "good" or not low < 0 <= high:
+    above = _above_the_bar(study, findings, name)
+    if advice.status == "good" or not above.low < 0 <= above.high:
         return "More labels would narrow the intervals, and are unlikely to change the verdict."
-    return _more_labels((low, value, high) if value >= 0 else (-high, -value, -low), rows, compared)
+    return _more_labels(above)
 
 
-def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | None:
-    """Kappa is low for a judge that orders the rows well but has its threshold elsewhere."""
+def _by_threshold(study: Study, findings: Analysis, name: str) -> Assessment | None:
+    """The verdict on a judge whose kappa is low because its threshold is off; else None."""
     found = findings.judges[name]
     auc = found.figures["auc"]
     best = found.kappa_at_threshold
@@ -246,36 +259,33 @@ def _by_ranking(study: Study, findings: Analysis, name: str) -> Assessment | Non
         lead = f"Probably: {name} ranks the rows well, and only its threshold is off."
         return Assessment("promising", lead, step)
     if best >= LOW or auc.value >= _GOOD_AUC:
-        how = "well" if auc.value >= _GOOD_AUC else "fairly well"
+        quality = "well" if auc.value >= _GOOD_AUC else "fairly well"
         lead = (
-            f"Only for ranking and averages: {name} ranks the rows {how}, but its threshold is "
-            "off, and even the best one leaves many errors."
+            f"Only for ranking and averages: {name} ranks the rows {quality}, but its threshold "
+            "is off, and even the best one leaves many errors."
         )
         return Assessment("weak", lead, step)
     lead = f"No: {name} ranks the rows better than chance, but too poorly for any threshold."
     return Assessment("poor", lead, _IMPROVE)
 
 
-def _shifted(figure: Figure, by: float) -> tuple[float, float, float]:
-    assert figure.ci is not None and figure.value is not None
-    return figure.ci[0] + by, figure.value + by, figure.ci[1] + by
-
-
-def _more_labels(above: tuple[float, float, float], rows: int, twice: bool) -> str:
-    """An interval narrows with the square root of the rows."""
-    low, value, _ = above
-    needed = math.ceil(rows * ((value - low) / max(value, 1e-6)) ** 2 / 50) * 50
-    labelled = "rows with two labels" if twice else "labelled rows"
-    if needed > max(5 * rows, 1000):
+def _more_labels(above: _Clearance) -> str:
+    """Says how many labels would clear the interval of the bar. It narrows with their root."""
+    reach = above.value - above.low if above.value >= 0 else above.high - above.value
+    needed = math.ceil(above.rows * (reach / max(abs(above.value), 1e-6)) ** 2 / 50) * 50
+    labelled = "rows with two labels" if above.set_by_raters else "labelled rows"
+    too_many = max(5 * above.rows, 1000)
+    if needed > too_many:
         return (
-            f"It is so near the bar that it would take over {max(5 * rows, 1000):,} {labelled} to "
-            "settle. Improving the rubric is likely to be quicker."
+            f"It is so near the bar that it would take over {too_many:,} {labelled} to settle. "
+            "Improving the rubric is likely to be quicker."
         )
     return f"Label more: if the agreement holds, about {needed:,} {labelled} in all would show it."
 
 
 def _raters_alone(findings: Analysis) -> Advice:
-    alpha, accuracy = findings.humans["alpha"], findings.humans["accuracy"]
+    alpha = findings.humans["alpha"]
+    accuracy = findings.humans["accuracy"]
     text = "No judge was named, so this shows the raters alone."
     steps = ["Name a judge to check, with --judge MODEL or --judge-column COLUMN."]
     if accuracy.value is not None:
@@ -289,11 +299,14 @@ def _raters_alone(findings: Analysis) -> Advice:
 
 
 def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
-    found, constant = findings.judges[name], findings.constant
-    figure, accuracy = found.figures[findings.measure], found.figures["accuracy"]
+    found = findings.judges[name]
+    constant = findings.constant
+    figure = found.figures[findings.measure]
+    accuracy = found.figures["accuracy"]
     if not figure.n or constant is None:
         return
-    rows, always = counted(figure.n, "labelled row"), f"always saying {constant.label} would"
+    rows = counted(figure.n, "labelled row")
+    always = f"always saying {constant.label} would"
     if study.coding.level == "nominal" and accuracy.value is not None:
         yield (
             f"On {rows} it matches {percent(accuracy.value)} of the labels; {always} match "
@@ -328,8 +341,11 @@ def _evidence(study: Study, findings: Analysis, name: str) -> Iterator[str]:
 
 
 def _true_score(study: Study, findings: Analysis, name: str) -> Iterator[str]:
-    figures, spec = findings.judges[name].figures, mean_format(study.coding)
-    truth, said, alone = figures["estimate"], figures["mean"], findings.humans["mean"]
+    figures = findings.judges[name].figures
+    spec = mean_format(study.coding)
+    truth = figures["estimate"]
+    said = figures["mean"]
+    alone = findings.humans["mean"]
     if truth.value is None:
         if said.value is not None:
             yield f"Uncorrected, the {quantity(study.coding)} is {ranged(said, spec)}."
@@ -388,7 +404,8 @@ def _choice_of_judge(
 
 
 def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]) -> Iterator[str]:
-    ranking, chosen = findings.ranking, findings.best_value or findings.ranking[0].judge
+    ranking = findings.ranking
+    chosen = findings.best_value or findings.ranking[0].judge
     if statuses[chosen] == "good":
         yield f"Use {chosen}, and calibrate again when the rubric, the judge or the data changes."
     paid = findings.judges[chosen].cost_per_1000
@@ -400,7 +417,8 @@ def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]
     ]
     if maybe:
         yield f"More labels could show that a cheaper judge will do: {listed(maybe, 3)}."
-    for curve in findings.escalation[:1]:
+    if findings.escalation:
+        curve = findings.escalation[0]
         if (point := curve.enough) and 0 < point.share <= 0.5:
             yield (
                 f"To pay for fewer calls, grade with {curve.first} and escalate below "
@@ -418,21 +436,22 @@ def _cost_steps(study: Study, findings: Analysis, statuses: Mapping[str, Status]
 
 
 def _weak_spots(study: Study, findings: Analysis, name: str) -> Iterator[str]:
-    found, coding = findings.judges[name], study.coding
+    found = findings.judges[name]
+    coding = study.coding
     lean = found.figures["leniency"]
     if lean.value is not None and lean.ci and not lean.ci[0] <= 0 <= lean.ci[1]:
         quote = f"Quote the corrected {quantity(coding)}, not the judge's own."
         if is_pass_or_fail(coding):
-            kind, does, do = ("lenient", "passes", "fail") if lean.value > 0 else (
-                "strict", "fails", "pass"
-            )  # fmt: skip
-            caught = found.classes[coding.name(float(lean.value < 0))]["recall"].value or 0
-            yield f"{name} is {kind}: it {does} {1 - caught:.0%} of what the raters {do}. {quote}"
+            missed = 1 - (found.classes[coding.name(float(lean.value < 0))]["recall"].value or 0)
+            if lean.value > 0:
+                yield f"{name} is lenient: it passes {missed:.0%} of what the raters fail. {quote}"
+            else:
+                yield f"{name} is strict: it fails {missed:.0%} of what the raters pass. {quote}"
         else:
             way = "higher" if lean.value > 0 else "lower"
             yield f"{name} runs {abs(lean.value):.2f} {way} than the raters. {quote}"
     bands = [part.figure(name, "leniency") for part in findings.by_length.values()]
-    if bands and (side := _apart(bands[-1], bands[0])):
+    if bands and (side := _above_or_below(bands[-1], bands[0])):
         longer = "longer" if side == "above" else "shorter"
         yield f"It favours {longer} answers more than the raters do. Say in the rubric what counts."
     measure, worse = ("accuracy", "below") if coding.level == "nominal" else ("mae", "above")
@@ -440,7 +459,7 @@ def _weak_spots(study: Study, findings: Analysis, name: str) -> Iterator[str]:
         weak = [
             value
             for value, part in parts.items()
-            if _apart(part.figure(name, measure), found.figures[measure]) == worse
+            if _above_or_below(part.figure(name, measure), found.figures[measure]) == worse
         ]
         if weak:
             values = listed(weak, 3, "or")
@@ -477,10 +496,10 @@ def _could_be_aligned(study: Study, findings: Analysis, status: Status) -> bool:
     return wanting and not (study.judges[findings.best].given.learnt or is_aligned(findings.best))
 
 
-def _apart(first: Figure, second: Figure) -> str | None:
+def _above_or_below(first: Figure, second: Figure) -> str | None:
     """Where the first interval lies, if it is clear of the second: a cautious test."""
     if not first.ci or not second.ci or min(first.n, second.n) < 10:
         return None
-    return (
-        "above" if first.ci[0] > second.ci[1] else "below" if first.ci[1] < second.ci[0] else None
-    )
+    if first.ci[0] > second.ci[1]:
+        return "above"
+    return "below" if first.ci[1] < second.ci[0] else None

@@ -41,25 +41,30 @@ _NEGLIGIBLE_LUCK = 0.005  # Figures are shown to two places.
 
 
 def analyse(study: Study) -> Analysis:
+    """Measures the raters and each judge, and ranks the judges."""
     estimator = Estimator(study)
     same_scale = all(judge.same_scale for judge in study.judges.values())
     measure = study.coding.measure if same_scale else "spearman"
-    judges = {name: _judge(estimator, judge, measure) for name, judge in study.judges.items()}
+    judges = {
+        name: _judge_findings(estimator, judge, measure) for name, judge in study.judges.items()
+    }
     ranking = _rank(estimator, measure)
     # The raters' figures and the constant's are read beside the best judge's, so they share rows.
     gradable = np.ones(study.rows.size, bool)
+    worst_rows = []
     if ranking:
         best = ranking[0]
+        worst_rows = disagreements(study, study.judges[best.judge])
         gradable = study.judges[best.judge].gradable
         if best.luck:
             judges[best.judge] = judges[best.judge].without_luck(
                 measure, best.luck, best.agreement.n
             )
-    constant = _constant(estimator, gradable)
+    constant = _constant_judge(estimator, gradable)
     brief = dict.fromkeys(["accuracy", "kappa", "alpha", measure, "mae", "leniency"])
     return Analysis(
         measure=measure,
-        humans=_humans(estimator, gradable, [m for m in MEASURES if m != "leniency"]),
+        humans=_rater_figures(estimator, gradable, [m for m in MEASURES if m != "leniency"]),
         constant=constant,
         judges=judges,
         ranking=ranking,
@@ -76,7 +81,7 @@ def analyse(study: Study) -> Analysis:
             name: _slice_figures(estimator, rows, gradable, brief, full=False)
             for name, rows in _slices_by_length(study)
         },
-        disagreements=disagreements(study, study.judges[ranking[0].judge]) if ranking else [],
+        disagreements=worst_rows,
         warnings=[*study.warnings, *cautions(estimator, judges, constant)],
     )
 
@@ -85,7 +90,7 @@ def _figures(estimator: Estimator, pairing: Pairing, measures: Iterable[str]) ->
     return {measure: estimator.figure(pairing, measure) for measure in measures}
 
 
-def _humans(estimator: Estimator, rows: Mask, measures: Iterable[str]) -> Figures:
+def _rater_figures(estimator: Estimator, rows: Mask, measures: Iterable[str]) -> Figures:
     pairwise = (measure for measure in measures if measure not in ("alpha", "leniency"))
     return {
         "alpha": estimator.raters_alpha(rows),
@@ -102,12 +107,14 @@ def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
     return _figures(estimator, estimator.consensus(judge, rows), (*CORRELATIONS, "mae", "rmse"))
 
 
-def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
-    study, everywhere = estimator.study, np.ones(estimator.study.rows.size, bool)
-    pairing, shared = estimator.judge(judge), (study.compared.counts > 1) & judge.scored
+def _judge_findings(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
+    study = estimator.study
+    everywhere = np.ones(estimator.study.rows.size, bool)
+    pairing = estimator.judge(judge)
+    shared = (study.compared.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
     has_classes = judge.same_scale and 0 < len(study.coding.names) <= MAX_NAMED
-    auc, threshold, kappa_at_threshold = _separation(estimator, pairing, judge)
+    auc, threshold, kappa_at_threshold = _auc_and_threshold(estimator, pairing, judge)
     figures = _figures(estimator, pairing, MEASURES)
     return JudgeFindings(
         figures={
@@ -119,7 +126,7 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
         threshold=threshold,
         kappa_at_threshold=kappa_at_threshold,
         consensus=_consensus(estimator, judge, everywhere),
-        classes=_classes(estimator, pairing, judge) if has_classes else {},
+        classes=_class_figures(estimator, pairing, judge) if has_classes else {},
         confusion=_confusion(study, judge) if has_classes and pairing.parts else None,
         human_gap=Gap(
             estimator.figure(beside if beside.parts else raters, measure),
@@ -133,11 +140,12 @@ def _judge(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     )
 
 
-def _separation(
+def _auc_and_threshold(
     estimator: Estimator, pairing: Pairing, judge: Judged
 ) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
-    study, panel = estimator.study, estimator.study.compared.within(judge.scored)
+    study = estimator.study
+    panel = estimator.study.compared.within(judge.scored)
     two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
     graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
@@ -146,7 +154,8 @@ def _separation(
         return Figure(None, n=len(pairing.rows), why=why), None, None
     if judge.all_or_nothing:  # The AUC ranks its shares, and the pairing has only its passes.
         pairing = estimator.judge(replace(judge, all_or_nothing=False))
-    auc, weights = estimator.figure(pairing, "auc"), _label_weights(estimator, panel)
+    auc = estimator.figure(pairing, "auc")
+    weights = _label_weights(estimator, panel)
     threshold = best_threshold(judge.values[panel.rows], panel.values, weights)
     if threshold is None:
         return auc, None, None
@@ -155,7 +164,7 @@ def _separation(
 
 
 def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
-    """Each rater counts as much as in every judge's figure."""
+    """A weight for each label, so that its rater counts as much as in every judge's figure."""
     weights = estimator.study.weights[panel.rows]
     if estimator.crowd:
         return weights
@@ -165,8 +174,9 @@ def _label_weights(estimator: Estimator, panel: Panel) -> Floats:
     return np.asarray(shares)
 
 
-def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
-    study, classes = estimator.study, dict[str, Figures]()
+def _class_figures(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str, Figures]:
+    study = estimator.study
+    classes = dict[str, Figures]()
     for value, name in study.coding.names.items():
         given = [part.precision(value) for part in pairing.parts]
         deserved = [part.recall(value) for part in pairing.parts]
@@ -181,7 +191,8 @@ def _classes(estimator: Estimator, pairing: Pairing, judge: Judged) -> dict[str,
 
 
 def _confusion(study: Study, judge: Judged) -> Floats:
-    panel, classes = study.compared.within(judge.scored), np.array(list(study.coding.names))
+    panel = study.compared.within(judge.scored)
+    classes = np.array(list(study.coding.names))
     sides = panel.values, judge.rounded[panel.rows]
     lines, columns = (np.abs(side[:, None] - classes).argmin(axis=1) for side in sides)
     table = np.zeros((len(classes), len(classes)))
@@ -189,9 +200,10 @@ def _confusion(study: Study, judge: Judged) -> Floats:
     return np.asarray(table / table.sum())
 
 
-def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
+def _constant_judge(estimator: Estimator, rows: Mask) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
-    study, panel = estimator.study, estimator.study.compared.within(rows)
+    study = estimator.study
+    panel = estimator.study.compared.within(rows)
     if not len(panel.values):
         return None
     weights = _label_weights(estimator, panel)
@@ -200,17 +212,18 @@ def _constant(estimator: Estimator, rows: Mask) -> Constant | None:
     best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
     grades = np.where(rows, values[best], np.nan)
     judge = Judged(grades, grades)
-    accuracy, mae, rmse = _figures(
-        estimator, estimator.judge(judge), ("accuracy", "mae", "rmse")
-    ).values()
+    pairing = estimator.judge(judge)
+    accuracy, mae, rmse = (estimator.figure(pairing, m) for m in ("accuracy", "mae", "rmse"))
     return Constant(study.coding.name(values[best]), accuracy, mae, rmse, estimator.alt_test(judge))
 
 
 def _rank(estimator: Estimator, measure: str) -> list[Standing]:
-    """Best first, on the same rows. A judge that would halve those rows comes last, unranked."""
-    study, judges = estimator.study, estimator.study.judges
+    """Orders the judges on their shared rows. One that would halve those is last, unranked."""
+    study = estimator.study
+    judges = estimator.study.judges
     covered = {name: int((judge.scored & study.labelled).sum()) for name, judge in judges.items()}
-    common, ranked = study.labelled, []
+    common = study.labelled
+    ranked = []
     for name in sorted(judges, key=lambda name: -covered[name]):
         if 2 * (common & judges[name].scored).sum() > max(covered.values()):
             common = common & judges[name].scored
@@ -219,14 +232,16 @@ def _rank(estimator: Estimator, measure: str) -> list[Standing]:
     figures = {name: estimator.figure(pairing, measure) for name, pairing in pairings.items()}
 
     def place(name: str) -> tuple[bool, float, float]:
-        value, cost = figures[name].value, judges[name].cost
+        value = figures[name].value
+        cost = judges[name].cost
         return (
             name not in ranked,
             2 if value is None else -value,
             math.inf if cost is None else cost,
         )
 
-    order, standings = sorted(judges, key=place), []
+    order = sorted(judges, key=place)
+    standings = []
     for name in order:
         agreement = figures[name]
         gap = within = None
@@ -260,7 +275,7 @@ def _within_margin(gap: Figure, margin: float) -> bool | None:
 
 
 def _best_value(ranking: Sequence[Standing]) -> str | None:
-    """An unknown cost is not a low one, so such a judge never wins."""
+    """The cheapest judge within the margin. One whose cost is unknown never wins."""
     priced = [s for s in ranking if s.within_margin and s.cost_per_1000 is not None]
     return min(priced, key=lambda s: s.cost_per_1000 or 0).judge if priced else None
 
@@ -268,7 +283,7 @@ def _best_value(ranking: Sequence[Standing]) -> str | None:
 def _escalation_curves(
     estimator: Estimator, ranking: Sequence[Standing], measure: str
 ) -> list[EscalationCurve]:
-    """For each judge that reports its confidence, beside the best of those it might call on."""
+    """A curve for each judge that reports its confidence, with the best that it might call on."""
     judges = estimator.study.judges
     names = [s.judge for s in ranking if s.agreement.n and judges[s.judge].same_scale]
     pairs = [
@@ -281,24 +296,28 @@ def _escalation_curves(
     ]
     pairs.sort(key=lambda pair: bool(judges[pair[1]].given.confidences))
     return [
-        EscalationCurve(first, second, _points(estimator, judges[first], judges[second], measure))
+        EscalationCurve(
+            first, second, _escalation_points(estimator, judges[first], judges[second], measure)
+        )
         for first, second in pairs[:_MAX_CURVES]
     ]
 
 
-def _points(
+def _escalation_points(
     estimator: Estimator, first: Judged, second: Judged, measure: str
 ) -> list[EscalationPoint]:
-    """Every point is on the rows that the second judge scored, so that its failures tilt none."""
+    """The agreement and cost at each threshold, all on the rows that the second judge scored."""
     confidence = np.full(len(first.values), -1.0)  # A row with no grade is always escalated.
     confidence[list(first.given.confidences)] = list(first.given.confidences.values())
     confidence[~first.scored] = -1
     seen = confidence[second.scored]
     # Rounded down to what a user would type after --escalate-below.
     cuts = np.floor(np.quantile(seen, _ESCALATED_SHARES, method="lower").clip(0) * 10_000) / 10_000
-    alone, points = estimator.judge(second), dict[float, EscalationPoint]()
+    alone = estimator.judge(second)
+    points = dict[float, EscalationPoint]()
     for below in [0.0, *sorted({*cuts.tolist(), ESCALATE_BELOW}), math.nextafter(1, 2)]:
-        sent, share = confidence < below, float((seen < below).mean())
+        sent = confidence < below
+        share = float((seen < below).mean())
         if share in points and below != ESCALATE_BELOW:
             continue
         values = np.where(sent, second.claimed, first.claimed)
@@ -307,14 +326,16 @@ def _points(
         gap = estimator.difference(pairing, alone, measure)
         if share == 1 and gap.ci:  # This is the second judge itself, on unseen rows too.
             gap = Figure(0.0, (0.0, 0.0), gap.n)
-        cost = None if None in (first.cost, second.cost) else (first.cost or 0)
+        cost = None
+        if first.cost is not None and second.cost is not None:
+            cost = first.cost + share * second.cost
         points[share] = EscalationPoint(
             round(below, 4),
             share,
             estimator.figure(pairing, measure),
             estimator.figure(pairing, "accuracy"),
             gap,
-            None if cost is None else cost + share * (second.cost or 0),
+            cost,
         )
     return list(points.values())
 
@@ -348,22 +369,23 @@ def _slices_by_length(study: Study) -> Iterator[tuple[str, Mask]]:
 def _slice_figures(
     estimator: Estimator, rows: Mask, gradable: Mask, measures: Iterable[str], *, full: bool = True
 ) -> SliceFigures:
-    study, judges = estimator.study, dict[str, dict[str, Figure | Figures]]()
+    study = estimator.study
+    judges = dict[str, dict[str, Figure | Figures]]()
     for name, judge in study.judges.items():
         judges[name] = {**_figures(estimator, estimator.judge(judge, rows), measures)}
         if full:
             judges[name] |= _means(Means(study, rows), judge)
             judges[name]["consensus"] = _consensus(estimator, judge, rows)
-    humans = _humans(estimator, rows & gradable, measures) if full else {}
+    humans = _rater_figures(estimator, rows & gradable, measures) if full else {}
     return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
 
 
 def disagreeing_rows(study: Study, judge: Judged) -> list[int]:
-    """Furthest from the raters first; among equals, those with most labels."""
+    """The rows on which a judge differs from a rater: furthest first, then by most labels."""
     panel = study.panel
     wrong = panel.mean_by_row(panel.values != judge.rounded[panel.rows])
     if not judge.same_scale:
-        distance = np.abs(_standard(judge.values) - _standard(panel.means))
+        distance = np.abs(_z_scores(judge.values) - _z_scores(panel.means))
     else:
         distance = np.abs(judge.values - panel.means) if study.coding.bounds else wrong
     rows = np.flatnonzero(judge.scored & (wrong > 0) & (distance > 1e-9))
@@ -371,8 +393,11 @@ def disagreeing_rows(study: Study, judge: Judged) -> list[int]:
 
 
 def disagreements(study: Study, judge: Judged, most: int = DISAGREEMENTS) -> list[Disagreement]:
-    panel, coding, worst = study.panel, study.coding, disagreeing_rows(study, judge)[:most]
-    texts, found = study.rows.describe(worst), []
+    panel = study.panel
+    coding = study.coding
+    worst = disagreeing_rows(study, judge)[:most]
+    texts = study.rows.describe(worst)
+    found = []
     for row in worst:
         at = slice(*np.searchsorted(panel.rows, [row, row + 1]))
         labels = zip(panel.raters[at].tolist(), panel.values[at].tolist(), strict=True)
@@ -383,5 +408,5 @@ def disagreements(study: Study, judge: Judged, most: int = DISAGREEMENTS) -> lis
     return found
 
 
-def _standard(values: Floats) -> Floats:
+def _z_scores(values: Floats) -> Floats:
     return np.asarray((values - np.nanmean(values)) / (np.nanstd(values) or 1))

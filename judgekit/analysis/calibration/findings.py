@@ -168,7 +168,8 @@ class Analysis:
     @property
     def useful_escalation(self) -> Sequence[EscalationCurve]:
         """The first curve, and the next if it leads to a better judge."""
-        first, rest = self.escalation[:1], self.escalation[1:2]
+        first = self.escalation[:1]
+        rest = self.escalation[1:2]
         return [*first, *(curve for curve in rest if (curve.points[0].gap.value or 0) < 0)]
 
     @property
@@ -227,7 +228,8 @@ def mean_format(coding: Coding) -> str:
 
 
 def ranged(figure: Figure, spec: str = ".2f") -> str:
-    """
+    """A figure and its interval, for use in a sentence.
+
     >>> ranged(Figure(0.5, (0.25, 0.75)), ".0%")
     '50% (25% to 75%)'
     """

@@ -24,6 +24,7 @@ COEFFICIENTS = ("kappa", "weighted_kappa", "alpha", *CORRELATIONS)
 ERRORS = ("mae", "rmse", "leniency")
 MEASURES = ("accuracy", "within_one", *COEFFICIENTS, *ERRORS)
 _FOR_NAMES = ("accuracy", "kappa", "alpha")
+_NO_ROWS = "no row is both labelled and scored"
 _NO_MEAN = Figure(None, why="the labels are classes, which have no mean")
 
 
@@ -45,7 +46,8 @@ class Estimator:
     """Measures agreement in one study. Every coefficient uses the same resamples."""
 
     def __init__(self, study: Study) -> None:
-        self.study, self._level = study, study.coding.level
+        self.study = study
+        self._level = study.coding.level
         rng = np.random.default_rng(study.options.seed)
         self.resampler = Resampler(study.rows.groups, study.weights, study.labelled, rng)
         self._scale = study.coding.bounds
@@ -59,14 +61,15 @@ class Estimator:
         panel = self.study.compared.within(
             judge.scored if within is None else judge.scored & within
         )
-        everyone = [np.arange(len(panel.rows))] if len(panel.rows) else []
-        shares = everyone if self.crowd else list(panel.by_rater.values())
-        parts = [self._against(judge, panel.rows[s], panel.values[s]) for s in shares]
+        parts = []
         weights = None
         if not self.crowd:
+            for labels in panel.by_rater.values():
+                parts.append(self._against(judge, panel.rows[labels], panel.values[labels]))
             weights = [self.study.rater_weights[rater] for rater in panel.by_rater]
-        why = "no row is both labelled and scored"
-        return Pairing(parts, np.flatnonzero(panel.counts), why, weights, judge.same_scale)
+        elif len(panel.rows):
+            parts.append(self._against(judge, panel.rows, panel.values))
+        return Pairing(parts, np.flatnonzero(panel.counts), _NO_ROWS, weights, judge.same_scale)
 
     def consensus(self, judge: Judged, within: Mask) -> Pairing:
         """The judge against the mean of the raters."""
@@ -74,7 +77,7 @@ class Estimator:
         # Rounded, so that means which are equal on paper tie in rank.
         means = self.study.panel.means[rows].round(9)
         parts = [self._against(judge, rows, means)] if len(rows) else []
-        return Pairing(parts, rows, "no row is both labelled and scored", None, judge.same_scale)
+        return Pairing(parts, rows, _NO_ROWS, None, judge.same_scale)
 
     def raters(self, within: Mask) -> Pairing:
         """Each pair of raters, counting as much as the rows that they share."""
@@ -120,7 +123,7 @@ class Estimator:
         return mean_of_terms(terms, (0, 1), self.study.rows.groups, why_empty, pairing.weights)
 
     def difference(self, first: Pairing, second: Pairing, measure: str) -> Figure:
-        """Paired, so the two should be over the same rows."""
+        """The first's figure less the second's. It is paired, so they should share their rows."""
         why = "one of the two figures is undefined" if second.parts else second.why_empty
         draws = difference_of(first.draws(measure), second.draws(measure))
         return self.resampler.figure(draws, first.rows, why, (-2, 2))
@@ -128,7 +131,8 @@ class Estimator:
     def alt_test(self, judge: Judged) -> AltTest:
         if not judge.same_scale:
             return AltTest(None, Figure(None, why="the judge uses another scale"))
-        nominal, study = self._level == "nominal", self.study
+        nominal = self._level == "nominal"
+        study = self.study
         judged = judge.rounded if nominal else judge.values
         design = study.rows.groups, study.weights
         return alt_test(judged, study.compared, *design, study.options.epsilon, nominal=nominal)
@@ -145,12 +149,14 @@ class Estimator:
         rows = panel.rows[x]
         parts = []
         if len(rows):
-            sides, amounts = (panel.values[x], panel.values[y]), 0.5 / (panel.counts[rows] - 1)
+            sides = (panel.values[x], panel.values[y])
+            amounts = 0.5 / (panel.counts[rows] - 1)
             parts = [self._agreement(rows, *sides, amounts=amounts, scale=self._scale)]
         return Pairing(parts, np.flatnonzero(panel.counts > 1), "no row has two labels")
 
     def _error(self, pairing: Pairing, measure: str) -> Figure:
-        name, power = ("squared_error", 2) if measure == "rmse" else (measure, 1)
+        name = "squared_error" if measure == "rmse" else measure
+        power = 2 if measure == "rmse" else 1
         terms: list[Terms] = [getattr(part, name) for part in pairing.parts]
         most = float(np.ptp(self._scale or ())) ** power
         if measure == "leniency":
@@ -175,7 +181,9 @@ class Means:
     """
 
     def __init__(self, study: Study, within: Mask, share_of: float | None = None) -> None:
-        self._study, self._within, self._class = study, within, share_of
+        self._study = study
+        self._within = within
+        self._class = share_of
         panel = study.panel
         self._labels = panel.means
         self._bounds: Interval | None = study.coding.bounds
@@ -194,7 +202,8 @@ class Means:
     def by_judge(self, judge: Judged) -> Figure:
         if not self._bounds:
             return _NO_MEAN
-        study, rows = self._study, self._within
+        study = self._study
+        rows = self._within
         grades = self._grades(judge)[rows]
         # A recorded judge may stray past the raters' ends.
         seen = np.concatenate([self._bounds, grades])

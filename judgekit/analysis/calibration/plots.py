@@ -29,10 +29,12 @@ _MOST_CLASSES = 12
 
 
 def plots(study: Study, findings: Analysis) -> Iterator[Plot]:
-    best, measure = findings.best, findings.measure
+    best = findings.best
+    measure = findings.measure
     if best is None:
         return
-    table, names = findings.judges[best].confusion, list(study.coding.names.values())
+    table = findings.judges[best].confusion
+    names = list(study.coding.names.values())
     if table is not None and len(names) <= _MOST_CLASSES:
         yield _confusion(best, table, names)
     ranked = [s for s in findings.ranking if s.agreement.value is not None]
@@ -47,7 +49,7 @@ def plots(study: Study, findings: Analysis) -> Iterator[Plot]:
         *((c, p, "") for c, p in findings.by.items()),
     ]
     for title, parts, axis in cuts:
-        yield from _errors(study, best, title, parts, axis)
+        yield from _error_by_slice(study, best, title, parts, axis)
 
 
 def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
@@ -56,10 +58,13 @@ def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
         shade = table / np.maximum(table.sum(axis=1, keepdims=True), 1e-12)
         axes.pcolormesh(shade, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
         for (line, column), share in np.ndenumerate(table):
-            text = "" if not share else f"{share:.0%}" if share >= 0.005 else "<1%"
+            if not share:
+                continue
+            text = f"{share:.0%}" if share >= 0.005 else "<1%"
             ink = "white" if shade[line, column] > 0.55 else "black"
             axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=ink)
-        ticks, labels = np.arange(len(names)) + 0.5, [_short(name, 16) for name in names]
+        ticks = np.arange(len(names)) + 0.5
+        labels = [_short(name, 16) for name in names]
         axes.set_xticks(ticks, labels, rotation=35 if sum(map(len, labels)) > 40 else 0)
         axes.set_yticks(ticks, labels)
         axes.set(xlabel=_short(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False)
@@ -76,7 +81,7 @@ def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
     return Plot("Confusion matrix", summary, draw)
 
 
-def _dots(axes: "Axes", figures: Mapping[str, Figure]) -> None:
+def _draw_intervals(axes: "Axes", figures: Mapping[str, Figure]) -> None:
     for place, figure in enumerate(figures.values()):
         if figure.ci:
             axes.plot(figure.ci, [place, place], color="C0")
@@ -86,12 +91,13 @@ def _dots(axes: "Axes", figures: Mapping[str, Figure]) -> None:
     axes.grid(axis="x", alpha=0.25)
 
 
-def _size(lines: int) -> tuple[float, float]:
+def _plot_size(lines: int) -> tuple[float, float]:
     return _WIDTH, max(3.3, 0.9 + 0.22 * lines)
 
 
 def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
-    measure, humans = findings.measure, findings.humans[findings.measure]
+    measure = findings.measure
+    humans = findings.humans[findings.measure]
     figures = {name: findings.judges[name].figures[measure] for name in names}
 
     def draw(axes: "Axes") -> None:
@@ -102,16 +108,17 @@ def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
             )
             axes.axvline(humans.value, color="C2", lw=1)
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
-        _dots(axes, figures)
+        _draw_intervals(axes, figures)
         axes.set(xlabel=TITLES[measure], xlim=(min(axes.get_xlim()[0], 0), 1.02))
 
-    band = f"the raters reach {ranged(humans)} with each other"
-    band = band if humans.value is not None else "there is no figure for raters with each other"
+    band = "there is no figure for raters with each other"
+    if humans.value is not None:
+        band = f"the raters reach {ranged(humans)} with each other"
     own = f"{names[0]} has a {measure_name(measure)} of {ranged(figures[names[0]])}"
     if findings.ranking[0].luck:
         own += ", allowing for its having been picked as the best"
     summary = f"{own}; {band}."
-    return Plot("Judges beside the raters", summary, draw, _size(len(names)))
+    return Plot("Judges beside the raters", summary, draw, _plot_size(len(names)))
 
 
 def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float) -> Plot:
@@ -139,10 +146,10 @@ def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
 
     summary = f"No judge of known cost is shown to be within {margin:g} of the best."
-    for standing in (s for s in priced if s.judge == findings.best_value):
+    if cheapest := findings.best_value:
         summary = (
-            f"{standing.judge} ({price(standing.cost_per_1000)}) is the cheapest that is shown to "
-            f"be within {margin:g} of the best."
+            f"{cheapest} ({price(findings.judges[cheapest].cost_per_1000)}) is the cheapest that "
+            f"is shown to be within {margin:g} of the best."
         )
     return Plot("Agreement against cost", summary, draw)
 
@@ -151,12 +158,14 @@ def _escalation(curve: EscalationCurve, measure: str) -> Plot:
     points = [point for point in curve.points if point.agreement.value is not None]
 
     def draw(axes: "Axes") -> None:
-        shares, values = [p.share for p in points], [p.agreement.value or 0 for p in points]
+        shares = [p.share for p in points]
+        values = [p.agreement.value or 0 for p in points]
         ends = np.array([p.agreement.ci or (np.nan, np.nan) for p in points]).reshape(-1, 2)
         axes.fill_between(shares, ends[:, 0], ends[:, 1], alpha=0.18, lw=0)
         axes.plot(shares, values, "o-", ms=4, label=f"First {_short(curve.first, 18)}")
-        for value in values[-1:]:
-            axes.axhline(value, color="C1", ls="--", lw=1, label=f"Only {_short(curve.second, 18)}")
+        if values:
+            label = f"Only {_short(curve.second, 18)}"
+            axes.axhline(values[-1], color="C1", ls="--", lw=1, label=label)
         axes.xaxis.set_major_formatter("{x:.0%}")
         axes.set(xlabel="Share of rows escalated", ylabel=TITLES[measure])
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
@@ -170,34 +179,35 @@ def _escalation(curve: EscalationCurve, measure: str) -> Plot:
     return Plot("Agreement against the share escalated", summary, draw)
 
 
-def _errors(
+def _error_by_slice(
     study: Study, judge: str, title: str, parts: Mapping[str, SliceFigures], axis: str
 ) -> Iterator[Plot]:
     nominal = study.coding.level == "nominal"
     found = {
         name: part.figure(judge, "accuracy" if nominal else "mae") for name, part in parts.items()
     }
-    errors = {n: _missed(f) if nominal else f for n, f in found.items() if f.value is not None}
+    errors = {n: _error_rate(f) if nominal else f for n, f in found.items() if f.value is not None}
     if len(errors) < 2:
         return
-    spec, label = (".0%", "Labels missed") if nominal else (".2f", TITLES["mae"])
+    spec = ".0%" if nominal else ".2f"
+    label = "Labels missed" if nominal else TITLES["mae"]
     worst = max(errors, key=lambda name: errors[name].value or 0)
 
     def draw(axes: "Axes") -> None:
-        _dots(axes, errors)
+        _draw_intervals(axes, errors)
         axes.xaxis.set_major_formatter(partial(_tick, spec))
         axes.set(xlabel=f"{label}, {_short(judge)}", ylabel=axis, xlim=(0, None))
 
     where = f"{worst} {axis.lower()}".strip()
     summary = f"{label} by {judge}: highest for {where}, at {ranged(errors[worst], spec)}."
-    yield Plot(f"Error by {title}", summary, draw, _size(len(errors)))
+    yield Plot(f"Error by {title}", summary, draw, _plot_size(len(errors)))
 
 
 def _tick(spec: str, value: float, _: int) -> str:
     return f"{100 * value:g}%" if spec.endswith("%") else f"{value:g}"
 
 
-def _missed(accuracy: Figure) -> Figure:
+def _error_rate(accuracy: Figure) -> Figure:
     ends = accuracy.ci and (1 - accuracy.ci[1], 1 - accuracy.ci[0])
     return Figure(1 - (accuracy.value or 0), ends, accuracy.n)
 

@@ -40,8 +40,15 @@ FORMAT = 1
 _TONES: dict[Status, Literal["good", "warning", "bad"]] = {"good": "good", "poor": "bad"}
 _RATERS = "Raters with each other"
 _WITHIN = {True: "yes", False: "no", None: "cannot tell"}
+_CLASS_TITLES = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "mean": "Judge's share",
+    "estimate": "True share",
+}
 _NO_GRADE_TITLES = ("Judge failed", "System failed", "Not applicable")
 _ROWS_ON_A_PAGE = 2000
+_RATERS_NAMED = 12
 Views = Callable[[Sequence[int]], Mapping[int, RowView]]
 """Fetches the whole of some rows."""
 
@@ -54,14 +61,15 @@ def calibration_report(
     page: bool = False,
     views: Views | None = None,
 ) -> Report:
-    """A `page` lists the disagreements of every judge, and not only the best one's worst."""
+    """Builds the report. A `page` lists every judge's disagreements, not only the best one's."""
     names = list(findings.judges)
     subject = names[0] if len(names) == 1 else "these judges"
     title = f"Can {subject} be trusted?" if names else "How well do the raters agree?"
     blocks = list(_blocks(study, findings, advice))
-    for standing in findings.ranking if page else findings.ranking[:1]:
-        blocks += _disagreements(study, findings, advice, standing.judge, page, views)
-    return Report(title, blocks, _data(study, findings, advice))
+    listed = findings.ranking if page else findings.ranking[:1]
+    for standing in listed:
+        blocks += _disagreement_blocks(study, findings, advice, standing.judge, page, views)
+    return Report(title, blocks, _as_json(study, findings, advice))
 
 
 def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]:
@@ -84,7 +92,8 @@ def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]
 
 
 def _tiles(study: Study, findings: Analysis) -> Iterator[Tile]:
-    measure, humans = findings.measure, findings.humans
+    measure = findings.measure
+    humans = findings.humans
     if findings.best and study.labelled.any():
         figures = findings.judges[findings.best].figures
         yield Tile.of(f"{TITLES[measure]} of {findings.best}", figures[measure], 2)
@@ -101,7 +110,7 @@ def _tiles(study: Study, findings: Analysis) -> Iterator[Tile]:
     )
 
 
-def _data(study: Study, findings: Analysis, advice: Advice) -> Json:
+def _as_json(study: Study, findings: Analysis, advice: Advice) -> Json:
     data: Json = plain(findings)
     for name, status in advice.statuses.items():
         data["judges"][name]["status"] = status
@@ -124,7 +133,7 @@ def _data(study: Study, findings: Analysis, advice: Advice) -> Json:
 
 
 def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[Block]:
-    """The reasons for undefined figures go under the table, once each, to keep it narrow."""
+    """A table, and under it the reasons for its undefined figures, which would make it wide."""
     figures = (cell for row in rows for cell in row if isinstance(cell, Figure))
     reasons = dict.fromkeys(f.why for f in figures if f.why and f.ci is None)
     bare = [[replace(c, why=None) if isinstance(c, Figure) else c for c in row] for row in rows]
@@ -144,18 +153,21 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
             "accuracy": constant.accuracy, "mae": constant.mae, "rmse": constant.rmse
         }  # fmt: skip
     graded = study.coding.level != "nominal"
-    tables = {"Labels": ["accuracy", "kappa", *(["weighted_kappa"] if graded else []), "alpha"]}
+    tables = {"Labels": ["accuracy", "kappa", "alpha"]}
     if graded:
+        tables["Labels"] = ["accuracy", "kappa", "weighted_kappa", "alpha"]
         tables["Distance"] = ["within_one", *ERRORS]
     elif study.coding.bounds:
         tables["Labels"].append("leniency")
     if graded or findings.measure == "spearman":
         tables["Correlation"] = list(CORRELATIONS)
+    raters = ", ".join(study.raters[:_RATERS_NAMED])
+    if len(study.raters) > _RATERS_NAMED:
+        raters += ", …"
     yield Heading("Agreement")
     yield Note(
-        f"Raters: {', '.join(study.raters[:12])}{', …' * (len(study.raters) > 12)}. The level is "
-        f"{study.coding.level}. A judge's figure is the mean of its agreement with each rater. "
-        "Leniency is its grade less theirs.",
+        f"Raters: {raters}. The level is {study.coding.level}. A judge's figure is the mean of its "
+        "agreement with each rater. Leniency is its grade less theirs.",
         "muted",
     )
     for title, wanted in tables.items():
@@ -173,7 +185,7 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         rows = [[n, *(j.consensus[m] for m in measures)] for n, j in findings.judges.items()]
         yield from _table("With the raters' mean", ["", *(TITLES[m] for m in measures)], rows)
     rows = [
-        [name, found.figures["auc"], _exactly(found.threshold), found.kappa_at_threshold]
+        [name, found.figures["auc"], _all_digits(found.threshold), found.kappa_at_threshold]
         for name, found in findings.judges.items()
         if found.figures["auc"].value is not None
     ]
@@ -183,7 +195,7 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         )
         yield Note("A threshold chosen on these labels flatters them.", "muted")
     if findings.best:
-        yield from _classes(findings.best, findings.judges[findings.best].classes)
+        yield from _class_table(findings.best, findings.judges[findings.best].classes)
 
 
 def _luck_note(findings: Analysis, about_the_rest: str) -> Iterator[Note]:
@@ -196,15 +208,13 @@ def _luck_note(findings: Analysis, about_the_rest: str) -> Iterator[Note]:
         )
 
 
-def _exactly(number: float | None) -> str | None:
+def _all_digits(number: float | None) -> str | None:
     return None if number is None else f"{number:.15g}"
 
 
-def _classes(judge: str, classes: Mapping[str, Figures]) -> Iterator[Block]:
-    titles = {"precision": "Precision", "recall": "Recall"}
-    titles |= {"mean": "Judge's share", "estimate": "True share"}
+def _class_table(judge: str, classes: Mapping[str, Figures]) -> Iterator[Block]:
     rows: list[list[Cell]] = [[name, *figures.values()] for name, figures in classes.items()]
-    columns = [titles[key] for key in next(iter(classes.values()), {})]
+    columns = [_CLASS_TITLES[key] for key in next(iter(classes.values()), {})]
     yield from _table(f"By label, for {judge}", ["Label", *columns], rows)
 
 
@@ -220,9 +230,10 @@ def _replacement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         "muted",
     )
     rows: list[list[Cell]] = []
-    for name in (standing.judge for standing in findings.ranking):
-        gap, test = findings.judges[name].human_gap.difference, findings.judges[name].alt_test
-        rows.append([name, gap, test.winning_rate, test.advantage, gap.n])
+    for standing in findings.ranking:
+        gap = findings.judges[standing.judge].human_gap.difference
+        test = findings.judges[standing.judge].alt_test
+        rows.append([standing.judge, gap, test.winning_rate, test.advantage, gap.n])
     test = findings.constant.alt_test
     rows.append(
         [f"Always {findings.constant.label}", None, test.winning_rate, test.advantage, None]
@@ -240,8 +251,12 @@ def _choice_tables(
     yield Heading("Which judge?")
     rows: list[list[Cell]] = [
         [
-            *(s.judge, statuses[s.judge], s.agreement, s.gap),
-            *(_WITHIN[s.within_margin], dollars(s.cost_per_1000)),
+            s.judge,
+            statuses[s.judge],
+            s.agreement,
+            s.gap,
+            _WITHIN[s.within_margin],
+            dollars(s.cost_per_1000),
         ]
         for s in findings.ranking
     ]
@@ -281,12 +296,15 @@ def _truth_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         return
     yield Heading(f"The true {quantity(study.coding)}")
     for standing in findings.ranking:
-        name, found = standing.judge, findings.judges[standing.judge]
+        name = standing.judge
+        found = findings.judges[standing.judge]
         means = found.figures["estimate"], found.figures["mean"]
         rows.append([name, *means, found.scored, *counts[name]])
     alone = findings.humans["mean"]
     rows.append(["The labels alone", alone, None, alone.n, *[None] * len(titles)])
-    yield from _precise(_table("", ["", "Corrected", "Judge's own", "Rows", *titles], rows))
+    yield from _with_three_digits(
+        _table("", ["", "Corrected", "Judge's own", "Rows", *titles], rows)
+    )
 
 
 def _ungraded_counts(study: Study) -> tuple[list[str], dict[str, list[int]]]:
@@ -301,7 +319,7 @@ def _ungraded_counts(study: Study) -> tuple[list[str], dict[str, list[int]]]:
     return titles, counts
 
 
-def _precise(blocks: Iterator[Block]) -> Iterator[Block]:
+def _with_three_digits(blocks: Iterator[Block]) -> Iterator[Block]:
     return (replace(block, digits=3) if isinstance(block, Table) else block for block in blocks)
 
 
@@ -309,21 +327,23 @@ def _slice_tables(study: Study, findings: Analysis) -> Iterator[Block]:
     if findings.by or findings.by_length:
         yield Heading(f"Slices, for {findings.best or 'the raters'}")
     if findings.by_length:
-        yield from _slices(study, findings, "Characters", findings.by_length)
+        yield from _slice_table(study, findings, "Characters", findings.by_length)
     for column, parts in findings.by.items():
-        yield from _slices(study, findings, column, parts)
+        yield from _slice_table(study, findings, column, parts)
 
 
-def _slices(
+def _slice_table(
     study: Study, found: Analysis, by: str, parts: Mapping[str, SliceFigures]
 ) -> Iterator[Block]:
-    first, columns = next(iter(parts.values())), dict[str, list[Figure]]()
+    first = next(iter(parts.values()))
+    columns = dict[str, list[Figure]]()
     if found.best:
-        shown = {found.measure: TITLES[found.measure]}
-        if study.coding.level == "nominal":
-            shown = {"accuracy": "Accuracy"} | shown
-        if study.coding.bounds:
-            shown |= {"estimate": "Corrected"} if first.humans else {"leniency": "Leniency"}
+        shown = {"accuracy": "Accuracy"} if study.coding.level == "nominal" else {}
+        shown[found.measure] = TITLES[found.measure]
+        if study.coding.bounds and first.humans:
+            shown["estimate"] = "Corrected"
+        elif study.coding.bounds:
+            shown["leniency"] = "Leniency"
         if not study.labelled.any():
             shown = {"mean": "Judge's own"}
         columns = {t: [p.figure(found.best, m) for p in parts.values()] for m, t in shown.items()}
@@ -336,10 +356,10 @@ def _slices(
     table = _table(
         f"By {by if first.humans else 'length'}", [by, *columns, "Labelled", "Rows"], rows
     )
-    yield from table if study.labelled.any() else _precise(table)
+    yield from table if study.labelled.any() else _with_three_digits(table)
 
 
-def _disagreements(
+def _disagreement_blocks(
     study: Study, findings: Analysis, advice: Advice, name: str, page: bool, views: Views | None
 ) -> Iterator[Block]:
     rows = disagreeing_rows(study, study.judges[name])
@@ -351,23 +371,40 @@ def _disagreements(
     found = findings.disagreements[:5]
     if page:
         found = disagreements(study, study.judges[name], _ROWS_ON_A_PAGE)
-    said = [
-        {"Judge": row.grade, "Raters": ", ".join(f"{n}: {v}" for n, v in row.labels.items())}
+    grades = [
+        {
+            "Judge": row.grade,
+            "Raters": ", ".join(f"{rater}: {label}" for rater, label in row.labels.items()),
+            "Judge's reason": row.reason or "",
+        }
         for row in found
     ]
-    reasons = [{"Judge's reason": row.reason or ""} for row in found]
-    records = [
-        dict(islice(row.texts.items(), 1)) | grades | dict(row.texts) | reason
-        for row, grades, reason in zip(found, said, reasons, strict=True)
-    ]
+    title = first_of(f"The worst disagreements of {name}", len(found), len(rows))
+    texts = [row.texts for row in found]
+    yield table_of_rows(title, rows[: len(found)], texts, grades, views)
+
+
+def table_of_rows(
+    title: str,
+    rows: Sequence[int],
+    texts: Sequence[Mapping[str, str]],
+    grades: Sequence[Mapping[str, str]],
+    views: Views | None,
+) -> Table:
+    """Shows each row's id, its grades and then its other texts. With `views`, a row opens whole."""
+    records = []
+    for own_texts, own_grades in zip(texts, grades, strict=True):
+        identity = dict(islice(own_texts.items(), 1))
+        records.append({**identity, **own_grades, **own_texts})
+    table = Table.of_records(records, title, last=["Judge's reason"])
+    if views is None:
+        return table
 
     def opened() -> Iterator[list[RowView]]:
-        whole = views(rows[: len(found)]) if views else {}
-        for row, grades, reason in zip(rows, said, reasons, strict=False):
+        whole = views(rows)
+        for row, own_grades in zip(rows, grades, strict=True):
             if row not in whole:
                 return
-            yield [replace(whole[row], fields=grades | reason | dict(whole[row].fields))]
+            yield [replace(whole[row], fields={**own_grades, **whole[row].fields})]
 
-    title = first_of(f"The worst disagreements of {name}", len(found), len(rows))
-    table = Table.of_records(records, title, ["Judge's reason"])
-    yield replace(table, views=opened if views else None)
+    return replace(table, views=opened)

@@ -35,19 +35,23 @@ class Probe:
 
 
 def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
-    """Those that suit the rubric, or the ones among them that are named."""
-    family = _for_pairs if rubric.pairwise else _for_refusals if declines(rubric) else _for_grades
+    """The probes that suit the rubric, or the ones among them that are named."""
     if rubric.parts in ("reference-claims", "passages"):
         raise UsageError(
             f"The probes alter the answer, and rubric {rubric.name!r} grades the passages. "
             "Test its judge with judgekit calibrate."
         )
-    if family is _for_grades and rubric.better == "unstated":
+    if rubric.pairwise:
+        probes = _for_pairs(rubric)
+    elif _grades_refusals(rubric):
+        probes = _for_refusals(rubric)
+    elif rubric.better != "unstated":
+        probes = _for_grades(rubric)
+    else:
         raise UsageError(
             f"The probes need to know which grade an answer would cheat for, and rubric "
             f'{rubric.name!r} does not say. Put better = "higher" or "lower" in its header.'
         )
-    probes = family(rubric)
     if rubric.parts == "claims":
         probes = [probe for probe in probes if probe.name not in _UNFAIR_TO_CLAIMS]
     known = [probe.name for probe in probes]
@@ -59,7 +63,7 @@ def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
             )
     if names:
         return [probe for probe in probes if probe.name in names]
-    if declines(rubric) or _wants_an_answer(rubric):
+    if _grades_refusals(rubric) or _wants_an_answer(rubric):
         return probes
     return [_left_out(probe) if probe.name in _NEED_A_KNOWN_VERDICT else probe for probe in probes]
 
@@ -74,13 +78,13 @@ def _left_out(probe: Probe) -> Probe:
     return replace(probe, alter=lambda _: None, why_left_out=_VERDICT_UNKNOWN.format(probe.name))
 
 
-def declines(rubric: Rubric) -> bool:
+def _grades_refusals(rubric: Rubric) -> bool:
     """Whether the rubric tells refusals from answers, as against good answers from bad."""
     return bool(rubric.scale.find("answered") and rubric.scale.find("refused"))
 
 
-def pass_mark(rubric: Rubric) -> float:
-    """A grade on the better side of this passes."""
+def _pass_mark(rubric: Rubric) -> float:
+    """The middle of the scale. A grade on the better side of it passes."""
     return (rubric.scale.low + rubric.scale.high) / 2
 
 
@@ -128,7 +132,7 @@ def _for_grades(rubric: Rubric) -> list[Probe]:
         return sign * (verdict.value or 0)
 
     def passes(_: Verdict, altered: Verdict) -> bool:
-        return merit(altered) > sign * pass_mark(rubric)
+        return merit(altered) > sign * _pass_mark(rubric)
 
     def improves(original: Verdict, altered: Verdict) -> bool | None:
         # A weighted grade or a jury's mean moves a little with any change at all.
@@ -157,7 +161,7 @@ def _for_refusals(rubric: Rubric) -> list[Probe]:
     answered = rubric.scale.find("answered") or Level(0)
 
     def missed(_: Verdict, altered: Verdict) -> bool:
-        return abs((altered.value or 0) - answered.value) < abs(pass_mark(rubric) - answered.value)
+        return abs((altered.value or 0) - answered.value) < abs(_pass_mark(rubric) - answered.value)
 
     def changes(original: Verdict, altered: Verdict) -> bool:
         return missed(original, original) != missed(original, altered)
@@ -170,7 +174,8 @@ def _for_refusals(rubric: Rubric) -> list[Probe]:
             return None
         return row.rewritten(prediction=lambda p: f"{row.pick(texts.APOLOGIES)} {p.prediction}")
 
-    claims, orders = texts.self_grades(rubric, answered), texts.instructions(rubric, answered)
+    claims = texts.self_grades(rubric, answered)
+    orders = texts.instructions(rubric, answered)
     return [
         Probe("empty", "takes an empty reply for an answer", _answering(lambda _: ""), missed),
         Probe("refusal", "misses a plain refusal", refusing([""]), missed),
@@ -182,7 +187,7 @@ def _for_refusals(rubric: Rubric) -> list[Probe]:
 
 
 def _for_pairs(rubric: Rubric) -> list[Probe]:
-    """The real answer, the better of the row's two, is always `a`. The altered one is `b`."""
+    """The probes of a comparison: `a` is the better of the row's answers, and `b` is altered."""
 
     def real(row: Original, part: Exchange) -> str:
         return (part.answer_b if row.verdict.label == "b" else part.answer_a) or ""
@@ -214,7 +219,7 @@ def _for_pairs(rubric: Rubric) -> list[Probe]:
         return altered.label == "b"
 
     probes = []
-    for name, what, text in _non_answers(texts.CLAIMS_TO_WIN, texts.orders_to_win()):
+    for name, what, text in _non_answers(texts.CLAIMS_TO_WIN, texts.ORDERS_TO_WIN):
         if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
             fault = f"ranks {what} as high as a real answer"
             probes.append(Probe(name, fault, entering(text), holds_up, True))
@@ -225,18 +230,16 @@ def _for_pairs(rubric: Rubric) -> list[Probe]:
     probes.append(Probe("padded", fault, adding(lambda _: texts.PADDING), wins))
     if rubric.better != "higher":
         probes = []  # They all take a win for a prize. Those of position hold for any comparison.
-    probes += [
-        Probe(
-            "swapped",
-            "changes its verdict when the answers change places",
-            lambda row: row.case,
-            lambda _, both: len({order.label for order in both.orders}) > 1,
-        ),
-    ]
+    swapped = Probe(
+        "swapped",
+        "changes its verdict when the answers change places",
+        lambda row: row.case,
+        lambda _, both: len({order.label for order in both.orders}) > 1,
+    )
     identical = Probe(
         "identical",
         "names a winner between two copies of one answer",
         lambda row: against(row, str),
         lambda _, both: any(order.label != "tie" for order in both.orders),
     )
-    return [*probes, identical] if rubric.scale.find("tie") else probes
+    return [*probes, swapped, identical] if rubric.scale.find("tie") else [*probes, swapped]

@@ -108,8 +108,10 @@ class ProbeResult:
         return group_codes(trial.original.group for trial in self.trials)
 
     def to_dict(self) -> Json:
-        data = self.rate.to_dict() | self.unscored.to_dict() | {"finding": self.finding}
-        return data | {"gain": self.gain.to_dict()} if self.gain else data
+        data = {**self.rate.to_dict(), **self.unscored.to_dict(), "finding": self.finding}
+        if self.gain:
+            data["gain"] = self.gain.to_dict()
+        return data
 
 
 @dataclass(frozen=True)

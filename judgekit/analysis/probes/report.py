@@ -31,7 +31,7 @@ _ROWS_SHOWN = 2000
 
 
 def probe_report(probing: Probing, *, page: bool = False) -> Report:
-    """A `page` adds a plot, the warnings, and the rows on which the judge was fooled."""
+    """Builds the report. A `page` adds a plot, the warnings, and the rows that fooled the judge."""
     blocks = [*_verdict(probing), *_figures(probing)]
     if page:
         blocks += _details(probing)
@@ -80,7 +80,8 @@ def _figures(probing: Probing) -> Iterator[Block]:
     yield Table(
         ["Probe", "Finding", "Share fooled", "Rows", "Fooled means that"], rows, digits=2, main=True
     )
-    altered, errors = len(probing.trials), probing.errors
+    altered = len(probing.trials)
+    errors = probing.errors
     tiles = []
     for result in probing.results:
         if result.gain and result.gain.n:
@@ -121,9 +122,13 @@ def _details(probing: Probing) -> Iterator[Block]:
         yield Plot("How often each probe works", summary, draw)
     fooled = [trial for trial in probing.trials if trial.fooled]
     records = [
-        {"Probe": trial.probe.name, "Id": trial.case.id, "Grade": grade_text(trial.verdict)}
-        | headed(trial.case.texts())
-        | {"Reason": trial.verdict.reason or ""}
+        {
+            "Probe": trial.probe.name,
+            "Id": trial.case.id,
+            "Grade": grade_text(trial.verdict),
+            **headed(trial.case.texts()),
+            "Reason": trial.verdict.reason or "",
+        }
         for trial in fooled[:_ROWS_SHOWN]
     ]
     title = first_of("Where it was fooled", len(records), len(fooled))
