@@ -31,6 +31,7 @@ def group_codes(groups: Iterable[Hashable]) -> Codes:
     return np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.intp)
 
 
+@lru_cache(maxsize=1024)
 def critical_value(level: float = 0.95, degrees: float = math.inf) -> float:
     """The standard errors on each side of an interval: Student's t, or else the normal's."""
     if not 0 < level < 1:
@@ -73,8 +74,10 @@ def mean_interval(
     known = ~np.isnan(data)
     if not known.any():
         return Figure(None, why="no row was scored")
-    data, (low, high) = data[known], bounds
-    shares, n = (data - low) / (high - low), float(len(data))
+    data = data[known]
+    low, high = bounds
+    shares = (data - low) / (high - low)
+    n = float(len(data))
     weights = None if weights is None else weights[known]
     codes = np.arange(len(data)) if groups is None else groups[known]
     if (weights is not None and np.ptp(weights) > 1e-9 * weights[0]) or np.bincount(
@@ -114,7 +117,8 @@ def effective_rows(shares: Floats, weights: Floats, groups: Codes, level: float)
     weights = weights / weights.sum()
     residuals = shares - weights @ shares
     sizes = np.bincount(groups, weights).astype(np.float64)
-    variance, worst = float(weights @ residuals**2), effective_count(sizes)
+    variance = float(weights @ residuals**2)
+    worst = effective_count(sizes)
     if variance < 1e-18 or worst < 1 + 1e-9:  # Nothing shows how alike a group's rows are.
         return worst
     margin = clustered_margin(shares, weights, groups, level)
@@ -139,7 +143,8 @@ def effective_count(weights: Floats) -> float:
 
 def intraclass_correlation(residuals: Floats, groups: Codes) -> float:
     """How alike a group's rows are, for values from 0 to 1: 1 until variation shows otherwise."""
-    sizes, variation = np.bincount(groups), float(residuals @ residuals)
+    sizes = np.bincount(groups)
+    variation = float(residuals @ residuals)
     neighbours = float(sizes @ sizes) / len(groups) - 1
     if not neighbours:
         return 0.0
@@ -151,7 +156,8 @@ def intraclass_correlation(residuals: Floats, groups: Codes) -> float:
 
 def unseen_weight(residuals: Floats, weights: Floats, groups: Codes) -> float:
     """The weight of a row that the sample missed: its own, or its group's if rows are alike."""
-    sizes, total = np.bincount(groups, weights), float(weights.sum())
+    sizes = np.bincount(groups, weights)
+    total = float(weights.sum())
     alone, together = float(weights @ weights) / total, float(sizes @ sizes) / total
     return alone + intraclass_correlation(residuals, groups) * (together - alone)
 
@@ -177,16 +183,19 @@ def clustered_margin(values: Floats, weights: Floats, groups: Codes, level: floa
     weights = weights / weights.sum()
     sums = np.array([np.bincount(groups, term) for term in (weights, weights * values, weights**2)])
     shares, totals, squares = sums[:, sums[0] > 0]
-    count, means = len(shares), totals / shares
+    count = len(shares)
+    means = totals / shares
     sandwich = float(((shares * (means - totals.sum())) ** 2 / (1 - shares)).sum())
     margin = critical_value(level, count - 1) * math.sqrt(sandwich)
     noise = squares / shares**2  # The variance of a group's mean, for rows of variance 1.
     if (freedom := float(shares @ (1 - noise))) < 1e-12:
         return margin
-    spread = float(means.var(ddof=1))
+    deviations = means - means.sum() / count
+    spread = float(deviations @ deviations) / (count - 1)
+    mean_noise = float(noise.sum()) / count
     within = max(float(weights @ values**2 - shares @ means**2), 0) / freedom
-    within = min(within, spread / float(noise.mean()))
-    between = np.maximum(spread * _variance_ratios(count - 1) - within * noise.mean(), 0)
+    within = min(within, spread / mean_noise)
+    between = np.maximum(spread * _variance_ratios(count - 1) - within * mean_noise, 0)
     errors = np.sqrt(between * (shares @ shares) + within * squares.sum())
     return max(margin, _mixture_margin(errors, level))
 
@@ -203,15 +212,16 @@ def _mixture_margin(errors: Floats, level: float) -> float:
     """The margin for a normal error that is equally likely to have each of these sizes."""
     from scipy.special import ndtr
 
-    if errors.min() < 1e-12:
+    if (least := float(errors.min())) < 1e-12:
         return 0.0
-    margin = critical_value(level) * float(errors.min())
+    margin = critical_value(level) * least
+    heights = 1 / (errors * len(errors) * math.sqrt(2 * math.pi))
     for _ in range(50):  # Newton's method, which rises steadily to the root of a concave function.
         z = margin / errors
-        short = (1 + level) / 2 - float(ndtr(z).mean())
+        short = (1 + level) / 2 - float(ndtr(z).sum()) / len(z)
         if short < 1e-9:
             break
-        margin += short * math.sqrt(2 * math.pi) / float((np.exp(-z * z / 2) / errors).mean())
+        margin += short / float(np.exp(-0.5 * z * z) @ heights)
     return margin
 
 
@@ -246,7 +256,8 @@ def bootstrap(
 
     The statistic returns NaN where it is undefined, and such resamples are left out.
     """
-    n, ones = len(groups), np.ones(len(groups))
+    n = len(groups)
+    ones = np.ones(len(groups))
     value = statistic(ones) if n else math.nan
     if math.isnan(value):
         return Figure(None, n=n, why="too few scored rows")
@@ -260,6 +271,7 @@ def bootstrap(
         return Figure(value, None, n, "too few rows differ to tell")
     low, high = np.nanpercentile(draws, [2.5, 97.5]) - value
     # Percentiles show about a third of the lean that skew calls for.
-    lean, factor = 2 * (low + high), small_sample_factor(codes, ones)
+    lean = 2 * (low + high)
+    factor = small_sample_factor(codes, ones)
     below, above = factor * min(low + min(lean, 0), 0), factor * max(high + max(lean, 0), 0)
     return Figure(value, (value + float(below), value + float(above)), n)

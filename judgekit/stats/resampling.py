@@ -20,6 +20,9 @@ MAX_UNITS = 1000
 DRAWS = 1 + 2 * RESAMPLES
 _LOWERED, _RAISED = slice(1, 1 + RESAMPLES), slice(1 + RESAMPLES, DRAWS)
 _UNSEEN_ROW = 0.5  # Jeffreys' prior.
+# The share of a resample's noise that goes into picking the best. More costs a true leader some of
+# its lead, and less makes the result too noisy for its interval.
+_PICKING_NOISE = 0.75
 
 
 def deal(groups: Codes, rng: np.random.Generator) -> Codes:
@@ -55,7 +58,7 @@ def mean_of(draws: list[Draws], weights: list[float] | None = None) -> Draws:
 
 
 def difference_of(first: Draws, second: Draws) -> Draws:
-    """An unseen row may count against either one and for the other."""
+    """The first less the second. An unseen row may count against either one and for the other."""
     return np.asarray(first - np.concatenate([second[:1], second[_RAISED], second[_LOWERED]]))
 
 
@@ -79,14 +82,14 @@ class Resampler:
     def total(self, rows: Codes, amounts: Floats) -> Draws:
         """The weighted sum of `amounts`, each of which belongs to one of `rows`."""
         sums = np.bincount(self._unit[rows], amounts * self.weights[rows], len(self._drawn))
-        return _twice(sums.astype(np.float64) @ self._drawn)
+        return _both_copies(sums.astype(np.float64) @ self._drawn)
 
     def totals(self, rows: Codes, amounts: Floats, cells: Codes, size: int) -> Floats:
         """As `total`, for each of `size` cells: one line of draws for each."""
         units = len(self._drawn)
         places = cells * units + self._unit[rows]
         sums = np.bincount(places, amounts * self.weights[rows], size * units)
-        return _twice(sums.reshape(size, units) @ self._drawn)
+        return _both_copies(sums.reshape(size, units) @ self._drawn)
 
     def figure(self, draws: Draws, rows: Codes, why: str, bounds: Interval) -> Figure:
         """A percentile interval, widened as Student's t widens the normal when groups are few.
@@ -96,7 +99,8 @@ class Resampler:
         if math.isnan(draws[0]):
             return Figure(None, n=len(rows), why=why)
         draws = np.clip(draws.round(12) + 0.0, *bounds)
-        value, design = float(draws[0]), (self.groups[rows], self.weights[rows])
+        value = float(draws[0])
+        design = (self.groups[rows], self.weights[rows])
         if reason := too_few(*design):
             return Figure(value, None, len(rows), reason)
         copies = [copy[~np.isnan(copy)] for copy in (draws[_LOWERED], draws[_RAISED])]
@@ -107,6 +111,26 @@ class Resampler:
         low, high = float(ends.min()), float(ends.max())
         return Figure(value, (min(low, value), max(high, value)), len(rows))
 
+    def luck_of_best(self, coefficients: list[Draws], rows: Codes) -> float:
+        """How much the highest of some coefficients on these rows owes to being the highest.
 
-def _twice(draws: Floats) -> Draws:
+        Each resample picks a winner with its noise added, and measures that winner with its noise
+        taken away. The two are independent, as the halves of a split sample are, so the measure
+        owes nothing to the pick (data fission). A coefficient that wins every time has no luck,
+        and neither has one whose only rivals are its copies.
+        """
+        # A coefficient varies less near 1, so a lucky one looks steady. The arcsine evens that out.
+        angles = np.arcsin(np.clip(coefficients, -1, 1))
+        observed = angles[:, :1]
+        noise = np.nan_to_num((angles[:, _LOWERED] + angles[:, _RAISED]) / 2 - observed)
+        noise -= noise.mean(axis=1, keepdims=True)
+        stretch = small_sample_factor(self.groups[rows], self.weights[rows])
+        noise *= stretch
+        share = _PICKING_NOISE * stretch  # Few groups need the steadier result.
+        winners = (observed + noise * share).argmax(axis=0)
+        held_out = (observed - noise / share)[winners, np.arange(RESAMPLES)]
+        return max(math.sin(observed.max()) - math.sin(held_out.mean()), 0.0)
+
+
+def _both_copies(draws: Floats) -> Draws:
     return np.concatenate([draws, draws[..., 1:]], axis=-1)
