@@ -24,16 +24,18 @@ _EXPECTED_SCHEMA = """
 CREATE TABLE IF NOT EXISTS expected (model TEXT, key TEXT, served TEXT, PRIMARY KEY (model, key))
 WITHOUT ROWID
 """
-_SECONDS_BETWEEN_LOOKS, _ROWS_AT_ONCE = 0.05, 64
+_SECONDS_BETWEEN_LOOKS = 0.05
+_ROWS_AT_ONCE = 64
 _log = logging.getLogger("judgekit")
 
 
 class Cache:
-    """A cache that fails is worth a warning, never a result: no method raises."""
+    """Stores replies by key. A cache that fails is only worth a warning, so no method raises."""
 
     def __init__(self, folder: bool | str | os.PathLike[str] | None = True) -> None:
-        chosen = cache_dir() if folder is True else user_path(folder) if folder else None
-        self.path = chosen and chosen / _FILE
+        if folder is True:
+            folder = cache_dir()
+        self.path = user_path(folder) / _FILE if folder else None
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._claims: BinaryIO | None = None
@@ -55,7 +57,7 @@ class Cache:
         return entry if isinstance(entry, dict) else None
 
     def put(self, key: str, model: str, entry: Json) -> None:
-        """Committed in the event loop's next turn, with the other replies that came in this one.
+        """Store a reply. It is committed in the event loop's next turn, with this turn's others.
 
         A killed process thus loses only the calls that were in flight.
         """
@@ -210,7 +212,8 @@ class LocalKeyLocks:
     """
 
     def __init__(self, cache: Cache, *, refresh: bool = False, wait: float = 0) -> None:
-        self._cache, self._wait = cache, wait
+        self._cache = cache
+        self._wait = wait
         self._held: dict[str, asyncio.Event] = {}
         self._claimed = set[str]()
         self._refreshed = set[str]() if refresh else None
@@ -250,7 +253,9 @@ class CacheEntry:
     """Holds a key for an `async with` block. `stored` is what was cached; `store` replaces it."""
 
     def __init__(self, locks: KeyLocks, key: str, model: str) -> None:
-        self._locks, self._key, self._model = locks, key, model
+        self._locks = locks
+        self._key = key
+        self._model = model
         self.stored: Json | None = None
         self._new: Json | None = None
 

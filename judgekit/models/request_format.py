@@ -5,7 +5,6 @@ once. instructor shapes the rest: requests for endpoints that do not, and asking
 unreadable reply. It is given no `context`, with which it would render users' text as a template.
 """
 
-import json
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -57,14 +56,16 @@ class RequestFormat:
 
     def start_as(self, earlier: "RequestFormat") -> None:
         """Leave out what an earlier run found to be refused. What it found accepted may change."""
-        self.mode, self.top_logprobs = earlier.mode, earlier.top_logprobs
+        self.mode = earlier.mode
+        self.top_logprobs = earlier.top_logprobs
         self.schema_modes.update(earlier.schema_modes)
         self.dropped.update(earlier.dropped)
 
     def payload(self, attempt: Attempt) -> Json:
         request = attempt.request
         if request.route == "embeddings":
-            parts, side = request.messages[0].parts, self.spec.image_side
+            parts = request.messages[0].parts
+            side = self.spec.image_side
             return {"input": [p if isinstance(p, str) else data_url(p, side) for p in parts]}
         if request.schema is not None:
             known = self.schema_modes.get(request.schema.fingerprint, 0)
@@ -118,7 +119,8 @@ class RequestFormat:
 
     def adapt(self, attempt: Attempt, complaint: str) -> bool:
         """Stop sending what the endpoint complains of. False if there is nothing left to try."""
-        untried, said = attempt.sent.keys() - self.accepted, complaint.lower()
+        untried = attempt.sent.keys() - self.accepted
+        said = complaint.lower()
         if "temperature" in untried and "temperature" in said:
             return self._drop("temperature", self.spec.temperature, complaint)
         if "logprobs" in untried and "logprobs" in said:
@@ -138,20 +140,21 @@ class RequestFormat:
             self._start_from(attempt.mode, schema.fingerprint)
             return True
         if not self.accepted:
-            for name in json.loads(self.spec.params or "{}"):
+            for name in self.spec.parsed_params():
                 if re.search(rf"\b{re.escape(name.lower())}\b", said):
                     raise self._not_accepted(f"the param {name}", complaint)
         return self._try_plainer(attempt)
 
     def _try_plainer(self, attempt: Attempt) -> bool:
-        """Some servers do not say what they dislike, so leave out what none has answered yet."""
+        """Leave out what no reply has proved yet, since some servers do not say what is wrong."""
         schema = attempt.request.schema
         untried = schema and (schema.fingerprint, attempt.mode) not in self._accepted_schemas
         if untried and attempt.mode + 1 < len(MODES):
             attempt.mode += 1
             return True
         if OPENAI_SETTING in attempt.sent and OPENAI_SETTING not in self.accepted:
-            attempt.unmarked, attempt.mode = True, 0
+            attempt.unmarked = True
+            attempt.mode = 0
             return True
         return False
 

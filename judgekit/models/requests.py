@@ -24,10 +24,13 @@ _TOKENS_PER_IMAGE = 800
 _PIXELS_PER_TOKEN = 750
 # Anthropic's limit on a picture's side, in a request that has many.
 _MANY_IMAGES, _SIDE_AMONG_MANY = 20, 2000
-_MAX_TOKENS, _MAX_TOKENS_TO_REASON, _LEAST_MAX_TOKENS = 1024, 8192, 256
+_MAX_TOKENS = 1024
+_MAX_TOKENS_TO_REASON = 8192
+_LEAST_MAX_TOKENS = 256
 _GROWTH = 4
 _LIMIT_AND_REQUESTED = re.compile(r"limit:? (\d+), requested:? ~?(\d+)", re.I)
-_SMALLEST_CONTEXT, _MOST_BYTES_PER_TOKEN = 256, 7
+_SMALLEST_CONTEXT = 256
+_MOST_BYTES_PER_TOKEN = 7
 # About the most that a tokenizer puts in one token: of Latin letters, of CJK, and of other scripts.
 _LONGEST_TOKEN = re.compile(r"(?a:\w){1,12}|[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\x00-\x7f]{1,6}")
 
@@ -112,7 +115,7 @@ class TokenLimit:
         """The highest limit with which a whole reply has come."""
 
     def next_for(self, attempt: Attempt) -> int:
-        """A call starts from what is known by now. Once resized, it goes its own way."""
+        """The next attempt's limit: the best that is known, unless this call has been resized."""
         return attempt.max_tokens if attempt.too_few or attempt.most < math.inf else self._first
 
     def answered(self, attempt: Attempt) -> None:
@@ -121,7 +124,7 @@ class TokenLimit:
             self._first = max(self._first, attempt.max_tokens)
 
     def grow(self, attempt: Attempt) -> bool:
-        """After a reply that was cut off. False if the limit can go no higher."""
+        """Raise the limit after a reply that was cut off. False if it can go no higher."""
         attempt.too_few = attempt.max_tokens
         larger = int(min(attempt.max_tokens * _GROWTH, self._most, attempt.most))
         if larger <= attempt.too_few:
@@ -132,7 +135,7 @@ class TokenLimit:
         return True
 
     def shrink(self, attempt: Attempt, complaint: str) -> bool:
-        """After a request that was too long. False unless a lower limit may make it fit."""
+        """Lower the limit after a request that was too long. False if that cannot make it fit."""
         refused = attempt.max_tokens
         if counts := _LIMIT_AND_REQUESTED.search(complaint):
             attempt.most = refused - max(1, int(counts[2]) - int(counts[1]))

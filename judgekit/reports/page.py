@@ -21,7 +21,8 @@ _PICTURE_SIDE = 512
 
 
 def to_page(title: str, blocks: Sequence[Block]) -> str:
-    pictures, room = _pictures(blocks), _ROOM_FOR_VIEWS
+    pictures = _pictures(blocks)
+    room = _ROOM_FOR_VIEWS
     tables = [block for block in blocks if isinstance(block, Table) and block.views]
     views = {id(table): _views(table, pictures, room // len(tables)) for table in tables}
     return _template("page.html").render(
@@ -51,7 +52,8 @@ def bundle(script: Path, *styles: Path) -> dict[str, str]:
 def _views(table: Table, pictures: dict[str, str], room: int) -> list[Json]:
     """As many as fit in `room` characters. Their pictures are added to `pictures`."""
     found: list[Json] = []
-    for views in table.views() if table.views else ():
+    assert table.views is not None
+    for views in table.views():
         found.append(all_printable({"views": [view.to_dict() for view in views]}))
         room -= len(to_json(found[-1]))
         for image in (image for view in views for image in view.case.all_images):

@@ -23,6 +23,8 @@ MAX_TEMPLATE_BYTES = 1_000_000
 MAX_REPEATED_LENGTH = 100_000
 MAX_PROMPT_CHARACTERS = 30_000_000
 MAX_LOOP_STEPS = 1_000_000
+GIVEN_TEXT = "The rubric's text"
+"""What messages call a template that has no file."""
 
 _rendering = threading.local()
 
@@ -39,7 +41,9 @@ def tagged(value: object, name: str) -> str:
         value = str(value)  # Raises, naming the variable.
     if isinstance(value, list | tuple):
         value = "\n".join(item if isinstance(item, str) else to_json(item) for item in value)
-    text = value if isinstance(value, str) else "" if value is None else to_json(value)
+    if value is None:
+        value = ""
+    text = value if isinstance(value, str) else to_json(value)
     if re.search(r"<\s*/", text):
         # A text cannot hold its own hash, so it can neither end this fence nor pass for the next.
         name = f"{name}-{digest(text)[:8]}"
@@ -61,38 +65,42 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     @staticmethod
     def concat(pieces: Iterable[str]) -> str:
-        """Jinja joins all output with this: a template's, a macro's or a block's."""
-        kept, size = [], 0
+        """Joins the output of a template, a macro or a block, up to the limit on its size."""
+        kept = []
+        size = 0
         for piece in pieces:
             if (size := size + len(piece)) > MAX_PROMPT_CHARACTERS:
-                raise SecurityError(_TOO_BIG)
+                raise SecurityError(_PROMPT_TOO_BIG)
             kept.append(piece)
         return "".join(kept)
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         tree = super()._parse(source, name, filename)
         for node in tree.find_all((nodes.For, nodes.Assign)):
-            part, check = (
-                ("iter", "_counted") if isinstance(node, nodes.For) else ("node", "_sized")
-            )
+            if isinstance(node, nodes.For):
+                part, check = "iter", "_counted"
+            else:
+                part, check = "node", "_sized"
             checked = nodes.Filter(getattr(node, part), check, [], [], None, None)
             setattr(node, part, checked.set_lineno(node.lineno).set_environment(self))
         return tree
 
 
-_TOO_BIG = f"it is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt"
+_PROMPT_TOO_BIG = f"it is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt"
 
 
 def _within_size(value: Any) -> Any:
     if isinstance(value, str | list | tuple) and len(value) > MAX_PROMPT_CHARACTERS:
-        raise SecurityError(_TOO_BIG)
+        raise SecurityError(_PROMPT_TOO_BIG)
     return value
 
 
 @jinja2.pass_context  # So that Jinja does not run it early, on a constant.
 def _counted(_: object, items: Iterable[Any]) -> Iterator[Any]:
     # A cell that holds one text, where a list was expected, is one item and not its letters.
-    for item in [items] if isinstance(items, str) and items else items:
+    if isinstance(items, str) and items:
+        items = [items]
+    for item in items:
         _rendering.steps += 1
         if _rendering.steps > MAX_LOOP_STEPS:
             raise SecurityError(f"its loops take over the limit of {MAX_LOOP_STEPS:,} steps")
@@ -127,8 +135,19 @@ class Prompt:
     @classmethod
     def load(cls, path: Path) -> "Prompt":
         """Read a template. It may include `.j2` files under its own folder, and bundled ones."""
-        identity = _fingerprint(path.name, _sources(path, _first_revision))
-        return cls(path.name, _sources(path, _read), identity)
+        return cls._with_includes(path.name, path)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Prompt":
+        """A template that has no file, and so may include only bundled ones."""
+        if len(text.encode(errors="replace")) > MAX_TEMPLATE_BYTES:
+            raise _template_too_big(GIVEN_TEXT)
+        return cls._with_includes("custom.j2", _with_plain_newlines(text.removeprefix("\ufeff")))
+
+    @classmethod
+    def _with_includes(cls, name: str, template: Path | str) -> "Prompt":
+        identity = _fingerprint(name, _sources(name, template, _first_revision))
+        return cls(name, _sources(name, template, _read), identity)
 
     @property
     def text(self) -> str:
@@ -178,22 +197,23 @@ def _fingerprint(name: str, sources: Mapping[str, str]) -> str:
     return digest(sources[name], {key: text for key, text in sources.items() if key != name})
 
 
-def _sources(path: Path, read: Callable[[Path], str]) -> dict[str, str]:
-    """The text of a template and of all that it includes, by name."""
+def _sources(name: str, template: Path | str, read: Callable[[Path], str]) -> dict[str, str]:
+    """The text of a template, which is a file or the text itself, and of all that it includes."""
     sources: dict[str, str] = {}
-    pending = {path.name: path}
+    pending = {name: template}
     while pending:
-        name, file = pending.popitem()
-        sources[name] = read(file)
+        name, source = pending.popitem()
+        sources[name] = read(source) if isinstance(source, Path) else source
+        where = source if isinstance(source, Path) else GIVEN_TEXT
         try:
             includes = list(meta.find_referenced_templates(_parse(sources[name])))
         except jinja2.TemplateSyntaxError as error:
-            raise RubricError(f"{file}, line {error.lineno}: {error.message}") from error
+            raise RubricError(f"{where}, line {error.lineno}: {error.message}") from error
         except RecursionError as error:
-            raise RubricError(f"{file} is nested too deeply to be a template.") from error
+            raise RubricError(f"{where} is nested too deeply to be a template.") from error
         for include in includes:
             if include not in sources:
-                pending[str(include)] = _locate(include, path)
+                pending[str(include)] = _locate(include, template)
     return sources
 
 
@@ -203,7 +223,8 @@ def _first_revision(path: Path) -> str:
     The first release keyed recordings and runs by the text of its prompts, so that text is kept.
     A file that was added later is known by its name.
     """
-    folder, file = bundled("prompts").resolve(), path.resolve()
+    folder = bundled("prompts").resolve()
+    file = path.resolve()
     if not file.is_relative_to(folder):
         return _read(path)
     name = file.relative_to(folder).as_posix()
@@ -223,14 +244,23 @@ def _parse(source: str) -> jinja2.nodes.Template:
     return tree
 
 
-def _locate(include: str | None, template: Path) -> Path:
+def _locate(include: str | None, template: Path | str) -> Path:
+    folders = [bundled("prompts").resolve()]
+    if isinstance(template, Path):
+        folders.insert(0, template.parent.resolve())
     if include is not None and include.endswith(".j2"):
-        for folder in (template.parent.resolve(), bundled("prompts").resolve()):
+        for folder in folders:
             file = (folder / include).resolve()
             if file.is_relative_to(folder) and file.is_file():
                 return file
+    named = repr(include or "a computed name")
+    if isinstance(template, str):
+        raise RubricError(
+            f"{GIVEN_TEXT} includes {named}, which is not a built-in file. "
+            "To include your own, save the rubric as a .j2 file beside them."
+        )
     raise RubricError(
-        f"{template} includes {include or 'a computed name'!r}, which cannot be found. "
+        f"{template} includes {named}, which cannot be found. "
         "Include a .j2 file in the template's own folder, by a name in quotes."
     )
 
@@ -238,10 +268,17 @@ def _locate(include: str | None, template: Path) -> Path:
 def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEMPLATE_BYTES:
-            raise RubricError(f"{path} is over {MAX_TEMPLATE_BYTES:,} bytes: too big for a prompt.")
+            raise _template_too_big(path)
         data = path.read_bytes()
     except OSError as error:
         raise RubricError(f"Cannot read {path}: {error.strerror}.") from error
-    text = decode(data, str(path))
-    # One fingerprint for a file, whichever system saved it.
+    return _with_plain_newlines(decode(data, str(path)))
+
+
+def _template_too_big(where: Path | str) -> RubricError:
+    return RubricError(f"{where} is over {MAX_TEMPLATE_BYTES:,} bytes: too big for a prompt.")
+
+
+def _with_plain_newlines(text: str) -> str:
+    """Unifies line endings, so that a template has one fingerprint whichever system saved it."""
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -9,6 +9,7 @@ import numpy as np
 from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting, setting_of
 from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.core.types import Figure, Json, Verdict
+from judgekit.results.migrations import upgraded_parts
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Floats, mean_interval
 from judgekit.stats.paired import paired_difference
@@ -35,10 +36,10 @@ class ConvBenchRow:
     """Whether it was judged or failed. False if the run stopped before reaching it."""
 
     def part(self, name: str) -> Verdict:
-        turns, index = self.verdict.turns, PARTS.index(name)
         if name == "S0":
             return self.verdict
-        return turns[index] if turns else Verdict(error=self.verdict.error)
+        turns = self.verdict.turns
+        return turns[PARTS.index(name)] if turns else Verdict(error=self.verdict.error)
 
     def won_upstream(self, name: str) -> float | None:
         """Upstream's rule: one order, and anything but a win is a loss, a failure included."""
@@ -53,7 +54,7 @@ def read_rows(run: Run) -> Iterator[ConvBenchRow]:
     shown_once = run.options["grading"] == "pairwise" and run.options["positions"] == "paper"
     for item in run.items():
         record = item.answer.data if item.answer else {}
-        verdict = Verdict.from_dict(item.grade.data) if item.grade else item.failure
+        verdict = Verdict.from_dict(upgraded_parts(item.grade.data)) if item.grade else item.failure
         if shown_once and record.get("position"):
             verdict = _shown_second(verdict)
         attempted = bool(item.grade or (item.answer and item.answer.error))
@@ -185,7 +186,8 @@ def judged_parts(setting: HistorySetting) -> Sequence[str]:
 def _with_totals(figures: dict[str, Figure], columns: Mapping[str, Floats]) -> dict[str, Figure]:
     if len(figures) < len(PARTS):
         return figures
-    groups, totals = np.arange(len(columns["S0"])), {}
+    groups = np.arange(len(columns["S0"]))
+    totals = {}
     for name, weights in _WEIGHTS.items():
         parts = PARTS[: len(weights)]
         totals[name] = mean_of_means(

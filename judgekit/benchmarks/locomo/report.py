@@ -46,8 +46,10 @@ def read_rows(run: Run) -> list[RecallRow]:
 
 def findings(run: Run) -> Findings:
     everything = read_rows(run)
-    k, rows = next(iter((arms := by_k(everything)).items()))
-    metrics, (swept, sweep_blocks) = _figures(rows), sweep(arms)
+    arms = by_k(everything)
+    k, rows = next(iter(arms.items()))
+    metrics = _figures(rows)
+    swept, sweep_blocks = sweep(arms)
     labels = dict(zip(_MAIN, ("F1", "Judge", f"Recall@{k}"), strict=True))
     categories = {
         name: _figures(chosen)

@@ -33,8 +33,10 @@ _PUBLISHED: list[list[Cell]] = [
 
 def findings(run: Run) -> Findings:
     everything = read_rows(run)
-    k, rows = next(iter((arms := by_k(everything)).items()))
-    metrics, (swept, sweep_blocks) = all_figures(rows), sweep(arms)
+    arms = by_k(everything)
+    k, rows = next(iter(arms.items()))
+    metrics = all_figures(rows)
+    swept, sweep_blocks = sweep(arms)
     present = dict.fromkeys(row.subtask for row in rows if row.answered)
     subtasks = {
         code: all_figures([row for row in rows if row.subtask == code])

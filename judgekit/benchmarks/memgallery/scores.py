@@ -49,7 +49,8 @@ def read_rows(run: Run) -> list[RecallRow]:
 
 def _own_scores(row: RecallRow, *, judged: bool) -> dict[str, float]:
     """`judged` says whether a judge was asked which answers are refusals."""
-    data, grades = row.data, row.item.grade.data if row.item.grade else {}
+    data = row.data
+    grades = row.item.grade.data if row.item.grade else {}
     scores: dict[str, float] = {}
     if row.retrieved is not None:
         scores |= {f"{name}_upstream": row.scores.get(name, 0) for name in RANKED}
@@ -68,18 +69,14 @@ def _own_scores(row: RecallRow, *, judged: bool) -> dict[str, float]:
     return scores
 
 
-def figure(rows: Sequence[RecallRow], name: str) -> Figure:
-    if name == "conflict_accuracy":
-        return _balanced(mean_figure(rows, "conflict_yes"), mean_figure(rows, "conflict_no"))
-    return mean_figure(rows, name)
-
-
 def all_figures(rows: Sequence[RecallRow]) -> dict[str, Figure]:
-    return {name: figure(rows, name) for name in (*METRICS, *(f"{n}_upstream" for n in UPSTREAM))}
+    names = (*METRICS, *(f"{name}_upstream" for name in UPSTREAM))
+    conflicts = _balanced(mean_figure(rows, "conflict_yes"), mean_figure(rows, "conflict_no"))
+    return {name: mean_figure(rows, name) for name in names} | {"conflict_accuracy": conflicts}
 
 
 def _balanced(yes: Figure, no: Figure) -> Figure:
-    """The ends are averaged too, which is wide enough however the two halves are correlated."""
+    """The mean of two figures and of their ends, which is wide enough at any correlation."""
     if yes.value is None or no.value is None or not (yes.ci and no.ci):
         return Figure(None, why="it needs a conflict and a non-conflict")
     low, high = map(fmean, zip(yes.ci, no.ci, strict=True))

@@ -14,7 +14,7 @@ from judgekit.benchmarks.memories.factory import MemoryFactory
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.options import RecallOptions
 from judgekit.benchmarks.memories.scenarios import RoundOrQuestion, ScenarioQuestion
-from judgekit.benchmarks.memories.selection import Asking, ScenarioUnit
+from judgekit.benchmarks.memories.selection import ScenarioUnit
 from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
@@ -36,7 +36,8 @@ class Answerer(ABC):
 
     def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool = False) -> None:
         self.options: RecallOptions = setup.options
-        self.runtime, self.pixels = setup.runtime, pixels
+        self.runtime = setup.runtime
+        self.pixels = pixels
         self.model = setup.tested_model()
         self.memories = MemoryFactory(setup, scenarios, pixels=pixels)
 
@@ -45,7 +46,7 @@ class Answerer(ABC):
 
     @property
     def semaphore(self) -> asyncio.Semaphore:
-        """Shared by all scenarios. It bounds the prompts held, and calls to the user's function."""
+        """Bounds the prompts held and the calls to the user's function, over all scenarios."""
         if self.runtime not in _semaphores:
             _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.options.concurrency)
         return _semaphores[self.runtime]
@@ -60,16 +61,18 @@ class Answerer(ABC):
         records = [each for each in outcomes if isinstance(each, Record)]
         for record in run.spending.added_to(records, run.shared_usage):
             yield record
-        for error in (each for each in outcomes if isinstance(each, BaseException)):
-            raise error
+        if errors := [each for each in outcomes if isinstance(each, BaseException)]:
+            raise errors[0]
 
 
 class _ScenarioRun:
     """One scenario with its own memory."""
 
     def __init__(self, answerer: Answerer) -> None:
-        self._answerer, self._captioning = answerer, Usage()
-        self.memory, self.spending = answerer.memories.make(), Spending()
+        self._answerer = answerer
+        self._captioning = Usage()
+        self.memory = answerer.memories.make()
+        self.spending = Spending()
 
     @property
     def shared_usage(self) -> Usage:
@@ -87,8 +90,8 @@ class _ScenarioRun:
             return [Record(item, error=str(failure)) for item in wanted]
         self.spending.stored(self.shared_usage, time.perf_counter() - started)
         with self.spending.answering():
-            askings = (self._ask(item, unit.askings[item]) for item in wanted)
-            outcomes = await asyncio.gather(*askings, return_exceptions=True)
+            answers = (self._ask(item, *unit.questions_at_k[item]) for item in wanted)
+            outcomes = await asyncio.gather(*answers, return_exceptions=True)
         try:
             self.memory.check()  # Some memories ask their model only as they recall.
         except CallFailed as failure:
@@ -101,15 +104,14 @@ class _ScenarioRun:
             replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes
         ]
 
-    async def _ask(self, item: str, asking: Asking) -> Record:
-        answerer, memory = self._answerer, self.memory
+    async def _ask(self, item: str, question: ScenarioQuestion, k: int) -> Record:
+        answerer = self._answerer
+        memory = self.memory
         data: Json = {}
         try:
-            question = await self._captioned(asking.question)
+            question = await self._captioned(question)
             picture = question.image if answerer.pixels else None
-            recalled = await memory.recall(
-                Query(question.text, question.caption, picture), asking.k
-            )
+            recalled = await memory.recall(Query(question.text, question.caption, picture), k)
             async with answerer.semaphore:
                 context = fit_context(
                     recalled,

@@ -9,6 +9,7 @@ from judgekit.benchmarks.memories.selection import item_suffixes
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.core.errors import DataError
 from judgekit.core.types import Figure, Json, Verdict
+from judgekit.results.migrations import upgraded_parts
 from judgekit.stats.intervals import group_codes, mean_interval
 
 FORMAT = 1
@@ -43,10 +44,11 @@ class RecallRow:
 
     def exported(self, *, swept: bool) -> Json:
         names = ("subtask", "question", "prediction", "reference")
+        top_k = {"top_k": self.k} if swept else {}
         return {
             "scenario": self.item.unit,
             **{name: self.data.get(name) for name in names},
-            **({"top_k": self.k} if swept else {}),
+            **top_k,
             "retrieved_ids": self.data.get("retrieved"),
             "clues": self.data.get("clues"),
             **{name: self.scores.get(name) for name in RETRIEVAL},
@@ -72,11 +74,12 @@ def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
 def _row(item: Item, k: int, rubric: str, exposed: set[str]) -> RecallRow:
     data = item.answer.data if item.answer else {}
     graded = item.grade.data.get(rubric) if item.grade else None
-    verdict = Verdict.from_dict(graded) if graded else None
+    verdict = Verdict.from_dict(upgraded_parts(graded)) if graded else None
     scores: dict[str, float] = dict(data.get("scores", {}))
     if verdict and verdict.value is not None:
         scores["judge"] = verdict.value
-    retrieved, clues = data.get("retrieved") if "retrieved" in exposed else None, data.get("clues")
+    retrieved = data.get("retrieved") if "retrieved" in exposed else None
+    clues = data.get("clues")
     if retrieved is not None and clues:
         scores |= retrieval_scores(retrieved, clues, k)
     if "sent" in exposed and "sent" in data and clues:
@@ -119,5 +122,5 @@ def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
 
 
 def by_k(rows: Sequence[RecallRow]) -> dict[int, list[RecallRow]]:
-    """The headline's k comes first."""
+    """The rows for each k. The headline's k comes first."""
     return {k: [row for row in rows if row.k == k] for k in dict.fromkeys(row.k for row in rows)}

@@ -16,7 +16,9 @@ from judgekit.core.errors import DataError, excerpt
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
 from judgekit.rubrics import ABILITIES
 
-_ROWS_READ, _KEYS_SHOWN, _ENTRIES_SHOWN = 200, 60, 8
+_ROWS_READ = 200
+_KEYS_SHOWN = 60
+_ENTRIES_SHOWN = 8
 
 
 def preview(file: Path, columns: Sequence[str]) -> Report:
@@ -30,7 +32,8 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
     blocks: list[Block] = [Table(["Key", "Example"], keys[:_KEYS_SHOWN], "The file's keys")]
     if len(keys) > _KEYS_SHOWN:
         blocks.append(Note(f"… and {counted(len(keys) - _KEYS_SHOWN, 'more key')}", "muted"))
-    conversations, problem = [], None
+    conversations = []
+    problem = None
     try:
         conversations = read_conversations(file, mapping)
     except DataError as error:
@@ -45,7 +48,7 @@ def preview(file: Path, columns: Sequence[str]) -> Report:
             f"{counted(pictures, 'picture')} and {counted(abilities.total(), 'question')} "
             f"({counts})."
         )
-        blocks += [Note(summary, "good"), *_first(conversations[0])]
+        blocks += [Note(summary, "good"), *_conversation_blocks(conversations[0])]
     data = {
         "keys": list(examples),
         "conversations": len(conversations),
@@ -68,7 +71,7 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
         yield path, value
 
 
-def _first(conversation: Conversation) -> list[Block]:
+def _conversation_blocks(conversation: Conversation) -> list[Block]:
     history = [[each.role, as_message(each, {}).text] for each in conversation.history]
     questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
     return [

@@ -49,7 +49,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         if options.memory == "notes" and options.notes == "off":
             setup.options = options = replace(options, notes="on")
         self._options = options
-        _check(options, imported=setup.predictions is not None)
+        _check_options(options, imported=setup.predictions is not None)
         self._scoring = setup.grading("mmrc")
         self._refusals = refusal_grading(setup, options.refusal_judge or "lexical")
         self._model = None if setup.predictions else setup.tested_model()
@@ -57,19 +57,24 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         assert setup.data is not None
         file = find_file(setup.data)
         conversations = read_conversations(file, FieldMapping(options.column))
-        given, unmatched = None, list[str]()
+        given = None
+        unmatched = list[str]()
         if setup.predictions:
             given, unmatched = read_predictions(setup.predictions, conversations)
         selector = QuestionSelector(file.parent, options, given)
         self._units = selector.units(conversations, setup.limit)
-        self.notes = [*selector.notes, *_unmatched_notes(unmatched)]
+        self.notes = notes = selector.notes
+        if unmatched:
+            count = counted(len(unmatched), "prediction")
+            notes.append(f"No question has the id of {count}, such as {excerpt(unmatched[0])}.")
         if given is None:
-            self.notes += _missing_field_notes(conversations, options.replay)
+            notes.extend(_missing_field_notes(conversations, options.replay))
         if self._model:
             self._choose_memory(setup, self._model)
 
     def _choose_memory(self, setup: Setup[MMRCOptions], model: Chat) -> None:
-        options, pixels = self._options, any(unit.images for unit in self._units)
+        options = self._options
+        pixels = any(unit.images for unit in self._units)
         noting = options.notes != "off"
         chosen = replace(options, memory="notes") if noting else options
         self._memories = MemoryFactory(
@@ -95,7 +100,8 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 first = question is questions[0]
                 yield _with_history(record, unit, unit.conversation.history) if first else record
             return
-        replay, spending = ConversationReplay(unit, self._options, self._model), Spending()
+        replay = ConversationReplay(unit, self._options, self._model)
+        spending = Spending()
         records: list[Record] = []
         stop = None
         try:
@@ -130,7 +136,9 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
             raise stop
 
     async def _ask(self, replay: ConversationReplay, unit: MMRCUnit, question: Question) -> Record:
-        data, error, usage = _details(unit, question), None, Usage()
+        data = _details(unit, question)
+        error = None
+        usage = Usage()
         data["answers"] = {}
         try:
             for arm in ARMS[self._options.notes]:
@@ -141,13 +149,17 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 if turns is not None and arm == "plain":
                     data["recalled"] = turns
         except CallFailed as failure:
-            error, usage = f"answering: {failure}", usage + failure.usage
+            error = f"answering: {failure}"
+            usage += failure.usage
         if replay.memory and not self._whole:
             data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
         return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
-        question, grades, usage, error = unit.questions[answer.id], {}, Usage(), None
+        question = unit.questions[answer.id]
+        grades = {}
+        usage = Usage()
+        error = None
         for arm, given in answer.data["answers"].items():
             answered = Case(id=question.id, question=question.text, prediction=given["text"])
             case = replace(answered, references=(question.reference,), ability=question.ability)
@@ -173,7 +185,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         return preview(find_file(setup.data), setup.options.column)
 
 
-def _check(options: MMRCOptions, *, imported: bool) -> None:
+def _check_options(options: MMRCOptions, *, imported: bool) -> None:
     if options.note_model is not None and options.notes == "off":
         raise UsageError("--note-model has no effect without --notes on or --notes both.")
     if options.notes != "off" and options.memory not in ("full", "notes"):
@@ -189,11 +201,6 @@ def _check(options: MMRCOptions, *, imported: bool) -> None:
             "--memory, --notes and --replay shape answers that are made here. With --predictions, "
             "leave them out."
         )
-
-
-def _unmatched_notes(ids: Sequence[str]) -> list[str]:
-    count = counted(len(ids), "prediction")
-    return [f"No question has the id of {count}, such as {excerpt(name)}." for name in ids[:1]]
 
 
 def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> Iterator[str]:

@@ -36,7 +36,7 @@ def text_mask(text: str, name: str, size: int) -> Canvas:
 
 
 def jpeg(canvas: Canvas, quality: int, side: int | None) -> bytes:
-    """Scaled here, once, because every later call of the episode sends the picture again."""
+    """Scales and encodes a picture once, since every later call of the episode sends it again."""
     if side:
         canvas.thumbnail((side, side))
     canvas.save(buffer := io.BytesIO(), "JPEG", quality=quality)
@@ -60,7 +60,8 @@ class LazyImage(Image):
     """A picture that is drawn when its bytes are first asked for."""
 
     def __init__(self, draw: Callable[[], bytes], name: str) -> None:
-        self._draw, self.name = draw, name
+        self._draw = draw
+        self.name = name
 
     @cached_property
     def _bytes(self) -> bytes:

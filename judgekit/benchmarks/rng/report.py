@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from judgekit.benchmarks.conversational import figures_to_json
 from judgekit.benchmarks.protocol import Findings
 from judgekit.benchmarks.rng.episodes import FULL, Episode, EpisodeRecord, Setting
 from judgekit.benchmarks.rng.scores import (
@@ -34,13 +35,11 @@ _FEW_LAYOUTS = 10
 def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     plain = [game for game in games if not game.episode.aid]
     settings = _by_setting(games)
-    figures = {
-        setting: scoring.metrics([game for game in own if not game.episode.aid])
-        | (_gap(own, scoring) if gap else {})
-        for setting, own in settings.items()
-    }
-    metrics = scoring.metrics(plain) | (_gap(games, scoring) if gap else {})
-    titles = {**scoring.titles, **({"memory_gap": "Memory Gap %"} if gap else {})}
+    figures = {setting: _metrics(own, scoring, gap=gap) for setting, own in settings.items()}
+    metrics = _metrics(games, scoring, gap=gap)
+    titles = dict(scoring.titles)
+    if gap:
+        titles["memory_gap"] = "Memory Gap %"
     blocks: list[Block] = [
         Tiles([Tile.of(title, metrics[name], _digits(name)) for name, title in titles.items()]),
         *_warnings(games),
@@ -90,23 +89,24 @@ def _size_plot(
         for index, variant in enumerate(variants):
             nudge = 0.3 * ((index + 0.5) / len(variants) - 0.5)  # So that intervals do not overlap.
             own = {sizes.index(s.size) + nudge: f for s, f in known.items() if s.variant == variant}
-            places, style = sorted(own), ("o-", "s--", "^:")[index // 7 % 3]
+            places = sorted(own)
+            style = ("o-", "s--", "^:")[index // 7 % 3]
             values = [own[place].value or 0 for place in places]
             (line,) = axes.plot(places, values, style, label=variant, markersize=4)
             for place, figure in own.items():
                 if figure.ci:
                     axes.plot([place, place], figure.ci, color=line.get_color(), alpha=0.4)
-        axes.set_xticks(range(len(sizes)), sizes, rotation=45 * (len(sizes) > 7))
+        axes.set_xticks(range(len(sizes)), sizes, rotation=45 if len(sizes) > 7 else 0)
         axes.set(xlabel="Size", ylabel=title, ylim=(-3, 103))
-        axes.figure.legend(loc="outside lower center", ncols=min(len(variants), 3 - wordy))
+        axes.figure.legend(loc="outside lower center", ncols=min(len(variants), legend_columns))
 
-    wordy = max(map(len, variants)) > 14
+    legend_columns = 2 if max(map(len, variants)) > 14 else 3
     ends = [
         sum(values := [f.value or 0 for s, f in known.items() if s.size == size]) / len(values)
         for size in (sizes[0], sizes[-1])
     ]
     summary = f"from {ends[0]:.1f} at {sizes[0]} to {ends[1]:.1f} at {sizes[-1]}, on average."
-    height = 3.3 + 0.2 * len(variants) / (3 - wordy)
+    height = 3.3 + 0.2 * len(variants) / legend_columns
     return [Plot(f"{title} against size", summary, draw, (4.8, height))]
 
 
@@ -125,10 +125,16 @@ def _paired(games: Games, partner: Callable[[Episode], Episode]) -> tuple[Games,
     return paired, [found[partner(game.episode)] for game in paired]
 
 
-def _gap(games: Games, scoring: GameScoring) -> dict[str, Figure]:
+def _metrics(games: Games, scoring: GameScoring, *, gap: bool) -> dict[str, Figure]:
+    """The figures of the episodes without the memory aid, and with `gap`, the Memory Gap."""
+    metrics = scoring.metrics([game for game in games if not game.episode.aid])
+    if not gap:
+        return metrics
     plain, aided = _paired(games, lambda episode: replace(episode, aid=True))
-    without, with_aid, groups = scoring.scores(plain), scoring.scores(aided), layouts(plain)
-    return {
+    without = scoring.scores(plain)
+    with_aid = scoring.scores(aided)
+    groups = layouts(plain)
+    return metrics | {
         "memory_gap": memory_gap(without, with_aid, groups),
         "score_without_aid": mean_score(without, groups),
         "score_with_aid": mean_score(with_aid, groups),
@@ -167,7 +173,7 @@ def _mistakes(games: Games, scoring: GameScoring) -> Table:
     for setting, own in _by_setting(games).items():
         for aid in (False, True):
             if alike := [game for game in own if game.episode.aid == aid]:
-                label = setting.label + ", with aid" * aid
+                label = f"{setting.label}, with aid" if aid else setting.label
                 rows.append({"Setting": label, "Episodes": len(alike), **scoring.mistakes(alike)})
     columns = list(rows[0]) if rows else []
     return Table(columns, [list(row.values()) for row in rows], "Mistakes", digits=1)
@@ -193,7 +199,7 @@ def standings(finished: Games, tested: str) -> Findings:
         [name, _win_tie_loss(sides[name]), own["win_rate"], own["score"], f"{own['elo']:.0f}"]
         for name, own in figures.items()
     ]
-    mistakes = {name: PAIRS_SCORING.mistakes(own) for name, own in sides.items()}
+    mistakes = [[name, *PAIRS_SCORING.mistakes(own).values()] for name, own in sides.items()]
     blocks: list[Block] = [
         Tiles(
             [Tile.of(title, metrics[name], int(name != "elo")) for name, title in titles.items()]
@@ -206,14 +212,10 @@ def standings(finished: Games, tested: str) -> Findings:
             "Bradley-Terry fit that averages 1500.",
             "muted",
         ),
-        *([_head_to_head(sides)] if len(sides) > 2 else []),
-        Table(
-            ["Player", *PAIRS_SCORING.mistakes([])],
-            [[name, *own.values()] for name, own in mistakes.items()],
-            "Mistakes",
-            digits=1,
-        ),
     ]
+    if len(sides) > 2:
+        blocks.append(_head_to_head(sides))
+    blocks.append(Table(["Player", *PAIRS_SCORING.mistakes([])], mistakes, "Mistakes", digits=1))
     if lone := len(finished) - len(games):
         text = f"Left out until the other order has been played: {counted(lone, 'game')}."
         blocks.insert(0, Note(text, "warning"))
@@ -225,7 +227,7 @@ def standings(finished: Games, tested: str) -> Findings:
         )
         blocks += _size_plot(settings, "score", "Score %")
     details: Json = {
-        "players": {name: _to_dict(own) for name, own in figures.items()},
+        "players": {name: figures_to_json(own) for name, own in figures.items()},
         "settings": _settings_to_json(settings),
     }
     return Findings(metrics, blocks, details)
@@ -273,8 +275,6 @@ def _head_to_head(sides: dict[str, list[EpisodeRecord]]) -> Table:
 
 
 def _settings_to_json(figures: Mapping[Setting, Mapping[str, Figure]]) -> list[Json]:
-    return [setting._asdict() | {"metrics": _to_dict(own)} for setting, own in figures.items()]
-
-
-def _to_dict(figures: Mapping[str, Figure]) -> Json:
-    return {name: figure.to_dict() for name, figure in figures.items()}
+    return [
+        setting._asdict() | {"metrics": figures_to_json(own)} for setting, own in figures.items()
+    ]

@@ -11,14 +11,13 @@ from judgekit.core.types import Json, Message
 from judgekit.models.batches.client import USE_A_FOLDER
 from judgekit.models.batches.lines import are_few, line_id
 from judgekit.models.batches.queue import BatchQueue
-from judgekit.models.batches.scheduler import BatchScheduler
 from judgekit.models.batches.waiting import WaitingUnits
 from judgekit.models.cache import Cache
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.replies import CallFailed, Reply
 from judgekit.models.requests import Attempt, Request
-from judgekit.models.scheduler import RequestResult
+from judgekit.models.scheduler import LocalScheduler, RequestResult
 from judgekit.models.services import Service
 
 T = TypeVar("T")
@@ -33,7 +32,7 @@ class BatchEndpoint(Endpoint):
         self,
         service: Service,
         options: CallOptions,
-        scheduler: BatchScheduler,
+        scheduler: LocalScheduler,
         cache: Cache,
         units: WaitingUnits,
     ) -> None:
@@ -103,7 +102,7 @@ class BatchEndpoint(Endpoint):
         return False
 
     async def _stop_at(self, fault: Fault) -> ProviderError:
-        said = str(self._make_safe(fault)).rstrip(".")
+        said = str(self._redact(fault)).rstrip(".")
         stop = ProviderError(
             f"{self._name} refuses the direct call that --batch begins with. {said}. "
             f"{_IF_BATCHES_ONLY}"
@@ -123,7 +122,8 @@ class BatchEndpoint(Endpoint):
         """A reply that cannot be used is asked for in the next batch, unless it is one of a few."""
         self._batched_calls += 1
         first = await self._from_batch(call, key)
-        number, is_direct = 1, first is None
+        number = 1
+        is_direct = first is None
 
         async def send_again(call: _Call) -> Json:
             nonlocal number, is_direct
@@ -151,7 +151,8 @@ class BatchEndpoint(Endpoint):
 
     async def _from_batch(self, call: _Call, id_: str) -> Json | None:
         """One attempt, as a line of a batch. None if that line failed."""
-        attempt, name = call.attempt, f"{self._name} in a batch"
+        attempt = call.attempt
+        name = f"{self._name} in a batch"
         attempt.max_tokens = call.limit.next_for(attempt)
         usage = None
         with self._units.call(_size(attempt)):
