@@ -19,7 +19,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtr, expit, ndtr
 
-from judgekit.analysis.calibration.api import _study
+from judgekit.analysis.calibration.study import Study
+from judgekit.api.columns import table_of_columns
 from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
 from judgekit.benchmarks.memgallery.scores import _balanced
 from judgekit.benchmarks.rng import scores as games
@@ -221,14 +222,8 @@ def _calibrated(labels: Labels, weighted: bool, design: Design, rng: Generator) 
     chances = np.where(first < first.mean(), 0.9, 0.3) if weighted else None
     chosen = np.arange(both.n) < design.n if chances is None else rng.random(both.n) < chances
     given = dict(enumerate(np.where(chosen, raters, np.nan)))
-    study = _study(
-        {"a": first, "b": second},
-        given,
-        both.groups,
-        chances,
-        {},
-        CalibrationOptions(level=labels.level),
-    )
+    table = table_of_columns({"a": first, "b": second}, given, both.groups, chances)
+    study = Study.of(table, CalibrationOptions(level=labels.level))
     estimator, judge, everywhere = Estimator(study), study.judges["a"], np.ones(both.n, bool)
     own, humans = estimator.judge(judge), estimator.raters(everywhere)
     means, main = Means(study, everywhere), study.coding.measure

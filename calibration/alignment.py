@@ -16,7 +16,7 @@ import numpy as np
 
 import judgekit
 from calibration.measures import absolute_error, kappa
-from judgekit.analysis.alignment.api import Alignment
+from judgekit.api.alignment import Alignment
 from judgekit.stats.intervals import Floats
 
 SPLITS = 10

@@ -7,11 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from judgekit.analysis.alignment.api import align
-    from judgekit.analysis.calibration.api import calibrate, estimate
-    from judgekit.analysis.difference.api import diff
-    from judgekit.analysis.ranking.api import rank
-    from judgekit.benchmarks.api import bench
+    from judgekit.api.alignment import align
+    from judgekit.api.benchmarks import bench
+    from judgekit.api.calibration import calibrate
+    from judgekit.api.comparing import diff, rank
+    from judgekit.api.estimation import estimate
+    from judgekit.api.grading import acompare, ascore, compare, evaluate, score
+    from judgekit.api.labelling import label, review
+    from judgekit.api.probing import probe
+    from judgekit.api.reporting import report
     from judgekit.benchmarks.memories.interface import Memory, Round
     from judgekit.core.errors import (
         DataError,
@@ -23,24 +27,26 @@ if TYPE_CHECKING:
     from judgekit.core.resources import __version__ as __version__
     from judgekit.core.types import Case, Verdict
     from judgekit.grading import Comparison, Evaluation, Scores
-    from judgekit.grading.api import acompare, ascore, compare, evaluate, score
     from judgekit.judges import Judge
     from judgekit.rubrics import Rubric
 
 _HOMES = {
-    "analysis.alignment.api": ("align",),
-    "benchmarks.api": ("bench",),
+    "api.alignment": ("align",),
+    "api.benchmarks": ("bench",),
+    "api.calibration": ("calibrate",),
+    "api.comparing": ("diff", "rank"),
+    "api.estimation": ("estimate",),
+    "api.grading": ("acompare", "ascore", "compare", "evaluate", "score"),
+    "api.labelling": ("label", "review"),
+    "api.probing": ("probe",),
+    "api.reporting": ("report",),
     "benchmarks.memories.interface": ("Memory", "Round"),
-    "analysis.calibration.api": ("calibrate", "estimate"),
     "core.errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
-    "judges": ("Judge",),
-    "analysis.ranking.api": ("rank",),
-    "rubrics": ("Rubric",),
     "core.resources": ("__version__",),
-    "grading": ("Comparison", "Evaluation", "Scores"),
-    "grading.api": ("acompare", "ascore", "compare", "evaluate", "score"),
-    "analysis.difference.api": ("diff",),
     "core.types": ("Case", "Verdict"),
+    "grading": ("Comparison", "Evaluation", "Scores"),
+    "judges": ("Judge",),
+    "rubrics": ("Rubric",),
 }
 
 __all__ = [
@@ -67,7 +73,11 @@ __all__ = [
     "diff",
     "estimate",
     "evaluate",
+    "label",
+    "probe",
     "rank",
+    "report",
+    "review",
     "score",
 ]
 

@@ -29,7 +29,12 @@ def gate_level(differences: Iterable[Difference]) -> float:
     metric on which no row moved can raise none, and one that repeats another raises no more.
     """
     moved = {each.gains.tobytes() for each in differences if np.nan_to_num(each.gains).any()}
-    return 1 - 2 * _FALSE_ALARMS / max(len(moved), 1)
+    return one_sided_level(max(len(moved), 1))
+
+
+def one_sided_level(metrics: int) -> float:
+    """The level at which the lower ends of so many intervals hold together at 95%."""
+    return 1 - 2 * _FALSE_ALARMS / metrics
 
 
 def objections(difference: Difference, fail_on: FailOn, level: float) -> Iterator[Objection]:
@@ -57,7 +62,9 @@ def objections(difference: Difference, fail_on: FailOn, level: float) -> Iterato
 def regressions(difference: Difference) -> Mask:
     """The rows that lost more than the margin. One that lost its grade counts as the worst."""
     lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
-    at_worst = replace(difference, new=difference.new.filled(lost_its_grade, difference.worst_grade))
+    at_worst = replace(
+        difference, new=difference.new.filled(lost_its_grade, difference.worst_grade)
+    )
     return (at_worst.question_gains < -difference.margin - 1e-9) & (at_worst.gains < 0)
 
 
@@ -90,4 +97,6 @@ def _shows_a_loss(difference: Difference, level: float) -> bool:
 def _rules_out_a_loss(difference: Difference, level: float) -> bool:
     if difference.regraded:
         return False
-    return bool(difference.same_answers and not difference.changed) or difference.is_not_worse(level)
+    return bool(difference.same_answers and not difference.changed) or difference.is_not_worse(
+        level
+    )

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import SheetOptions
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, NoGrade, Unscored, Verdict, digest
 from judgekit.datasets import (
     SHEET_SUFFIXES,
@@ -46,26 +47,12 @@ _SHOWN = (
 class LabelSheetJob:
     """Rows come in random order, so a sheet that is filled only part of the way is still fair."""
 
-    def __init__(
-        self,
-        file: ResultsFile,
-        path: Path,
-        *,
-        metric: str | None,
-        size: int,
-        raters: Sequence[str],
-        show: Sequence[str],
-        seed: int,
-    ) -> None:
-        self._file, self._path, self._size, self._raters, self._seed = (
-            file,
-            path,
-            size,
-            raters,
-            seed,
-        )
-        self._metric, self.inputs = file.metric(metric), [file.path]
-        self._shown = self._shown_columns(show)
+    def __init__(self, file: ResultsFile, path: Path, options: SheetOptions) -> None:
+        self._file, self._path = file, path
+        self._size, self._seed = options.limit, options.seed
+        self._raters = options.human or ("human",)
+        self._metric, self.inputs = file.metric(options.metric), [file.path]
+        self._shown = self._shown_columns(options.show)
         check_outputs([path], self.inputs)
         self._check()
 
@@ -90,7 +77,8 @@ class LabelSheetJob:
             if index in lines:
                 texts = [_readable(row.source.get(column)) for column in self._shown.values()]
                 own = key._replace(row=names[index], chance=float(chances[index]))
-                lines[index] = [row.id, *texts, *[""] * len(self._raters), "", str(own)]
+                blanks = ["" for _ in (*self._raters, NOTES)]
+                lines[index] = [row.id, *texts, *blanks, str(own)]
         columns = ["id", *self._shown, *self._raters, NOTES, KEY_COLUMN]
         write_sheet(path, columns, lines.values())
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
@@ -220,7 +208,10 @@ def _readable(cell: object) -> str:
     if is_chat(items):
         with suppress(DataError):
             chat = read_chat(items, no_picture)
-            lines = (f"{m.role}: {m.transcript}{' [picture]' * len(m.images)}" for m in chat)
+            lines = []
+            for message in chat:
+                pictures = ["[picture]" for _ in message.images]
+                lines.append(" ".join([f"{message.role}: {message.transcript}", *pictures]))
             return "\n\n".join(lines)
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
         return ("\n\n" if any("\n" in item for item in items) else "\n").join(items)

@@ -102,6 +102,17 @@ class ExportedRow(NamedTuple):
     values: Json
     verdict: Verdict
     group: str | None
+    in_headline: bool = True
+    """False for a row that the benchmark's main score leaves out, as of an ablation."""
+
+
+class Headline(NamedTuple):
+    """How a benchmark's main score comes from its exported rows, so that runs can be paired."""
+
+    column: str | None = None
+    """What holds each row's part in it, if not the verdict."""
+    averaged_by: str | None = None
+    """If it is a mean of several means, the column that says which of them a row is in."""
 
 
 class Benchmark(ABC, Generic[U]):
@@ -150,3 +161,7 @@ class Benchmark(ABC, Generic[U]):
     @abstractmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
         """The rubric that the rows were graded by, and the rows."""
+
+    @classmethod
+    def headline(cls, run: Run) -> Headline:
+        return Headline()

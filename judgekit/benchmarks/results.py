@@ -7,7 +7,8 @@ from pathlib import Path
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.types import Figure, Json, Unscored, Usage, to_json
+from judgekit.core.keywords import in_python_terms
+from judgekit.core.types import Figure, Unscored, Usage, to_json
 from judgekit.datasets import Row
 from judgekit.execution import RunStore
 from judgekit.execution.store import FILE
@@ -23,13 +24,21 @@ from judgekit.reports import (
     dollars,
     first_of,
 )
-from judgekit.results import ROW_SUFFIXES, GradedRow, JobResult, ResultsWriter, metrics_of
+from judgekit.results import (
+    ROW_SUFFIXES,
+    GradedRow,
+    JobResult,
+    Printable,
+    ResultsWriter,
+    metrics_of,
+    write_results,
+)
 
 FORMAT = 1
 _CAUSES_SHOWN = 5
 
 
-class BenchResult:
+class BenchResult(Printable):
     """`metrics` maps each name to a figure with `value`, `ci` and `n`."""
 
     def __init__(
@@ -48,6 +57,7 @@ class BenchResult:
             self._stage = stored.stage
             self.benchmark: str = stored.spec["benchmark"]
             self.model, self.judge = stored.model, stored.judge
+            self.headline = find_benchmark(self.benchmark).runner.headline(stored)
             self.report = self._build(stored)
 
     @property
@@ -55,39 +65,26 @@ class BenchResult:
         """Dollars spent by this call. None if a price is unknown."""
         return self.usage.cost
 
-    def to_dict(self) -> Json:
-        """The figures, as `--json` prints them."""
-        return self.report.data
+    def _report(self, *, page: bool = False) -> Report:
+        return self.report
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str]) -> Path | None:
         """Write the rows if the name ends in .jsonl, .csv, .tsv or .xlsx, and else the report."""
-        if Path(path).suffix.lower() in ROW_SUFFIXES:
-            return self.export(Path(path))
-        return self.report.save(path)
+        if Path(path).suffix.lower() not in ROW_SUFFIXES:
+            return super().save(path)
+        with in_python_terms():
+            return write_results(Path(path), self.rows(), {})
 
-    def export(self, path: Path) -> Path:
-        writer = ResultsWriter(path)
-        self._write(writer)
-        writer.finish()
-        return path
-
-    def rows(self) -> list[GradedRow]:
+    def rows(self, *, headline_only: bool = False) -> list[GradedRow]:
         """Each item with its verdict, as `--out` writes them."""
         with RunStore(self.run, write=False) as store:
-            rubric, rows = find_benchmark(self.benchmark).runner.export(Run(store, self._stage))
-            metrics = metrics_of((rubric, self.judge))
-            return [
-                GradedRow.of(
-                    Row(f"{self.run}, item {verdict.id}", values), metrics, [verdict], group
-                )
-                for values, verdict, group in rows
-            ]
-
-    def _write(self, writer: ResultsWriter) -> None:
-        rows = self.rows()
-        writer.begin(dict.fromkeys(name for row in rows for name in row.source.values), {}, 0)
-        for row in rows:
-            writer.add(row)
+            rubric, exported = find_benchmark(self.benchmark).runner.export(Run(store, self._stage))
+            metrics, rows = metrics_of((rubric, self.judge)), []
+            for values, verdict, group, in_headline in exported:
+                if in_headline or not headline_only:
+                    source = Row(f"{self.run}, item {verdict.id}", values)
+                    rows.append(GradedRow.of(source, metrics, [verdict], group))
+            return rows
 
     def _build(self, run: Run) -> Report:
         causes: Counter[str] = Counter()
@@ -150,26 +147,24 @@ class BenchResult:
         judged = f", judged by {self.judge}" if self.judge else ""
         return Report(f"{self.benchmark}: {self.model}{judged}", blocks, data | findings.details)
 
-    def __repr__(self) -> str:
-        return self.report.text()
-
-    def _repr_html_(self) -> str:
-        return self.report._repr_html_()
-
 
 class ReportJob:
     """Rebuilds a run's report."""
 
     def __init__(self, result: BenchResult) -> None:
-        self._result, self.inputs = result, [result.run / FILE]
+        self.result, self.inputs = result, [result.run / FILE]
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        result = self._result
+        result = self.result
         if writer:
-            result._write(writer)
+            writer.add_all(result.rows(), {})
         scored = result.n - result.failed
         return JobResult(
-            report=result.report, scored=scored, failed=result.failed, stopped=result.stopped
+            report=result.report,
+            scored=scored,
+            failed=result.failed,
+            stopped=result.stopped,
+            findings=result,
         )
 
 

@@ -20,12 +20,12 @@ from judgekit.cli.review import review
 from judgekit.core.resources import __version__
 
 SECTIONS = {
-    "1. Grade": ("score", "compare"),
+    "1. Grade": ("score", "compare", "report"),
     "2. Review and label": ("review", "label"),
     "3. Check the judge": ("calibrate", "probe"),
     "4. Improve the judge": ("align",),
     "5. Gate or rank": ("diff", "rank"),
-    "Benchmarks": ("bench", "report", "rollouts"),
+    "Benchmarks": ("bench", "rollouts"),
     "Housekeeping": ("rubrics", "batches", "cache"),
 }
 

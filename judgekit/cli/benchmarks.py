@@ -12,12 +12,14 @@ from typer.main import get_command
 from judgekit.benchmarks.registry import BENCHMARKS, BenchmarkEntry
 from judgekit.cli.command import BAD_INPUT, Flags, command, say, with_example
 from judgekit.cli.finish import finish, show
-from judgekit.cli.flags import OutFlag, ReportFlags, only_one
-from judgekit.core.errors import UsageError
+from judgekit.cli.flags import OutFlag, ReportFlags
 from judgekit.core.options import (
     NOT_FOR_BENCHMARKS,
     CallOptions,
+    FileOptions,
     JudgeOptions,
+    SummaryOptions,
+    only_one,
 )
 
 
@@ -88,7 +90,7 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
         output: ReportFlags,
         calls: CallOptions,
     ) -> int:
-        from judgekit.benchmarks.api import BenchJob, BenchRequest, preview
+        from judgekit.benchmarks.job import BenchJob, BenchRequest, preview
 
         advice = "Run each into a folder of its own, and compare them with judgekit report."
         given = asdict(source) | asdict(place)
@@ -114,28 +116,28 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
 
 @command
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that bench wrote.")],
+    files: Annotated[
+        list[Path], Argument(help="A results file, a table of grades, or folders that bench wrote.")
+    ],
     *,
+    options: SummaryOptions,
     judge: Annotated[
-        str | None, Option(metavar="NAME", help="Whose grades to show, if not the latest judge's.")
+        str | None, Option(metavar="NAME", help="Whose grades of a run, if not the latest judge's.")
     ] = None,
     out: OutFlag = None,
     output: ReportFlags,
+    source: FileOptions,
 ) -> int:
-    """Rebuild a run's report, or set several runs side by side.
+    """Summarise saved grades or a run, or set several runs side by side.
 
     Example:
-      judgekit report runs/old runs/new --report table.tex
-    """
-    from judgekit.analysis.ranking.runs import RunsJob
-    from judgekit.benchmarks.results import BenchResult, ReportJob
-    from judgekit.execution.store import FILE
+      judgekit report results.jsonl --by category --report report.html
 
-    if out and len(runs) > 1:
-        raise UsageError("--out writes the rows of one run. Name only one.")
-    folders = [run.parent if run.name == FILE else run for run in runs]
-    results = [BenchResult(folder, judge=judge) for folder in folders]
-    return finish(RunsJob(results) if results[1:] else ReportJob(results[0]), output, out)
+    It calls no judge. For grades that another tool recorded, name their column with --judge-column.
+    """
+    from judgekit.api.reporting import report_job
+
+    return finish(report_job(files, judge, options, source, writes_rows=bool(out)), output, out)
 
 
 @command

@@ -89,8 +89,12 @@ def _flag(each: Declared, both_ways: bool) -> inspect.Parameter:
     several = bool(option.parse) or get_origin(each.hint) is tuple
     kind: Any = next((kind for kind in (bool, float, int, Path) if kind in members), str)
     names = [] if kind is bool and both_ways else [each.flag]
+    if option.short:
+        names.append(option.short)
     default = ", ".join(map(str, each.default)) if isinstance(each.default, tuple) else each.default
-    text = option.help + " Repeatable." * several
+    text = option.help
+    if several and option.repeats:
+        text += " Repeatable."
     if default and (both_ways or kind is not bool):
         text += f"  [default: {default}]"
     choices = "|".join(member for member in members if isinstance(member, str))
@@ -138,7 +142,7 @@ def say(message: str) -> None:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"Note: {record.getMessage()}")
+        say(f"Note: {getattr(record, 'with_flags', record.getMessage())}")
 
 
 def _status_of(work: Callable[[], int | None]) -> int:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from judgekit.cli.command import GATE_FAILED, INCOMPLETE, say
 from judgekit.cli.flags import ReportFlags
-from judgekit.core.errors import RunStopped
 
 if TYPE_CHECKING:
     from judgekit.reports import Report
-    from judgekit.results import CommandJob, JobResult, ResultsWriter
+    from judgekit.results import CommandJob
 
 
 def finish(
@@ -24,32 +23,20 @@ def finish(
     rubrics: Iterable[str] | None = None,
 ) -> int:
     """`rubrics` are the names that the user gave, which may be files that must not be replaced."""
-    from judgekit.datasets import check_outputs
-    from judgekit.reports import check_report_path
-    from judgekit.results import ResultsWriter
+    from judgekit.api.outputs import Outputs
 
-    check_outputs([out, output.report], [*job.inputs, *map(Path, rubrics or ())])
-    if output.report:
-        check_report_path(output.report)
-    writer = ResultsWriter(out) if out else None
-    if dry_run:
-        writer = None
-    try:
-        result = job.run(writer)
-    except BaseException:  # Such as Ctrl-C. The grades so far are paid for.
-        _save_rows(writer, spoilt=True)
-        raise
+    outputs = Outputs(job, say, out, output.report, rubrics=rubrics or (), dry_run=dry_run)
+    result = outputs.run()
     for notice in result.notices:
         say(notice)
     if dry_run:
         show(result.report, output.as_json)
         return 0
-    saved = _save_rows(writer, spoilt=result.spoilt)
+    saved = outputs.save_rows(incomplete=result.incomplete)
     try:
         show(result.report, output.as_json)
     finally:  # A closed pipe must not cost the file.
-        if output.report:
-            _save_report(output.report, result, follows_rows=bool(writer and writer.replaced))
+        outputs.save_report(result, result.full_report)
     for warning in (*result.warnings, *(result.in_report if output.as_json else ())):
         say(f"Warning: {warning}")
     if result.stopped:
@@ -70,35 +57,3 @@ def show(report: "Report", as_json: bool) -> None:
         print(report.json() if in_utf8 else json.dumps(json.loads(report.json()), indent=2), end="")
     else:
         report.print()
-
-
-def _save_rows(writer: "ResultsWriter | None", *, spoilt: bool) -> bool:
-    """False if they could not be written."""
-    try:
-        if writer:
-            _say_where(writer.finish(spoilt=spoilt), writer.path)
-    except RunStopped as error:
-        say(f"Error: {error}")
-        return False
-    return True
-
-
-def _save_report(path: Path, result: "JobResult", *, follows_rows: bool) -> None:
-    """A report does not say how many grades it holds, so it is replaced if its rows were."""
-    from judgekit.results import destination
-
-    # A name with no extension is added to, and so loses nothing.
-    spoilt = result.spoilt and not follows_rows and bool(path.suffix)
-    chosen = destination(path, result.scored, spoilt=spoilt)
-    if chosen:
-        (result.page() if result.page else result.report).save(chosen)
-    _say_where(chosen, path)
-
-
-def _say_where(written: Path | None, asked: Path) -> None:
-    if written == asked:
-        say(f"Wrote {written}")
-    elif written:
-        say(f"Wrote {written}, as the run is incomplete, and left {asked} as it was.")
-    elif asked.is_file():
-        say(f"Left {asked} as it was, since this run gave no grade.")

@@ -11,13 +11,18 @@ from judgekit.cli.finish import finish
 from judgekit.cli.flags import (
     ByFlag,
     CriteriaFlag,
-    FileFlags,
     OutFlag,
     ReportFlags,
     RubricFlag,
+)
+from judgekit.core.options import (
+    CONVEVAL,
+    ESCALATION,
+    CallOptions,
+    FileOptions,
+    JudgeOptions,
     only_one,
 )
-from judgekit.core.options import CONVEVAL, ESCALATION, CallOptions, JudgeOptions
 
 if TYPE_CHECKING:
     from judgekit.rubrics import Rubric
@@ -39,7 +44,7 @@ def score(
     *,
     criteria: CriteriaFlag = None,
     output: ReportFlags,
-    source: FileFlags,
+    source: FileOptions,
     judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap"])],
     calls: CallOptions,
 ) -> int:
@@ -62,7 +67,7 @@ def compare(
     rows: RowFlags,
     *,
     output: ReportFlags,
-    source: FileFlags,
+    source: FileOptions,
     judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=ESCALATION)],
     calls: CallOptions,
 ) -> int:
@@ -73,33 +78,24 @@ def compare(
 
     The rubric is pairwise unless another is named. Several --judge flags make a jury.
     """
-    from judgekit.grading.job import require_kind
-    from judgekit.rubrics import load_rubric
+    from judgekit.api.grading import rubric_to_compare
 
-    rubric = load_rubric(only_one("--rubric", rows.rubric), default="pairwise")
-    return _grade([require_kind(rubric, pairwise=True)], judging, rows, source, output, calls)
+    rubric = rubric_to_compare(only_one("--rubric", rows.rubric))
+    return _grade([rubric], judging, rows, source, output, calls)
 
 
 def _grade(
     rubrics: "list[Rubric]",
     judging: JudgeOptions,
     rows: RowFlags,
-    source: FileFlags,
+    source: FileOptions,
     output: ReportFlags,
     calls: CallOptions,
 ) -> int:
-    from judgekit.datasets import read_table
-    from judgekit.grading import Grading
-    from judgekit.grading.job import ScoringJob
-    from judgekit.models import Runtime
+    from judgekit.api.grading import scoring_job
 
-    runtime, by = Runtime(calls), rows.by or ()
-    gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
-    expected = [*source.chosen.values(), *by, *(c for rubric in rubrics for c in rubric.columns)]
-    table = read_table(rows.file, sheet=source.sheet, expect=expected)
-    job = ScoringJob(
-        gradings, table, source.chosen, by=by, limit=source.limit, keep_page=bool(output.report)
-    )
+    by, keep_page = rows.by or (), bool(output.report)
+    job = scoring_job(rows.file, rubrics, judging, calls, source, by, keep_page=keep_page)
     return finish(job, output, rows.out, dry_run=calls.dry_run, rubrics=rows.rubric)
 
 
@@ -114,7 +110,7 @@ def probe(
     ] = None,
     out: OutFlag = None,
     output: ReportFlags,
-    source: FileFlags,
+    source: FileOptions,
     judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL])],
     calls: CallOptions,
 ) -> int:
@@ -126,25 +122,8 @@ def probe(
     Each row is graded about nine times, so start with --limit 50. The rubric is semantic, or
     pairwise for a file of pairs, unless another is named.
     """
-    from judgekit.analysis.probes.catalogue import probes_for
-    from judgekit.analysis.probes.job import ProbeJob
-    from judgekit.datasets import map_columns, read_table
-    from judgekit.grading import Grading
-    from judgekit.grading.columns import CaseReader
-    from judgekit.judges import adapted_rubric, aligned_rubric
-    from judgekit.models import Runtime
-    from judgekit.rubrics import load_rubric
+    from judgekit.api.probing import probe_job
 
-    own = None if rubric or criteria else aligned_rubric(judging.judge)
-    chosen = load_rubric(own or only_one("--rubric", rubric), criteria or None)
-    table = read_table(file, sheet=source.sheet, expect=[*source.chosen.values(), *chosen.columns])
-    if not (rubric or criteria or own):
-        answers = map_columns(table, ["prediction", "answer_a", "answer_b"], source.chosen)
-        chosen = load_rubric("pairwise") if {*answers} == {"answer_a", "answer_b"} else chosen
-    # An aligned judge may grade on another scale than the rubric's.
-    probes = probes_for(adapted_rubric(chosen, judging.judge), only or ())
-    grading = Grading.of(chosen, judging, Runtime(calls))
-    job = ProbeJob(
-        grading, probes, CaseReader(table, [grading.rubric], source.chosen, source.limit)
-    )
+    named = only_one("--rubric", rubric)
+    job = probe_job(file, named, criteria or None, only or (), judging, calls, source)
     return finish(job, output, out, dry_run=calls.dry_run, rubrics=rubric)

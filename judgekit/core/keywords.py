@@ -48,6 +48,8 @@ def _reworded(match: re.Match[str]) -> str:
     rest = following[len(value) :]
     if value.startswith("'"):
         value = shlex.split(value)[0]
+    if value == "probability=NAME":  # Lists have a keyword of their own for it.
+        return f'probabilities=, or columns={{"probability": NAME}} for a file{rest}'
     if keyword in ("columns", "mapping", "params", "costs") and "=" in value:
         name, _, value = value.rpartition("=")
         return f'{keyword}={{"{name}": {_as_python(value)}}}{rest}'

@@ -5,7 +5,6 @@ marker. Its annotation holds its type, its limits and its help. `--help` imports
 pydantic is loaded only when there is a value to check.
 """
 
-import inspect
 import json
 import os
 import re
@@ -19,7 +18,6 @@ from typing import (
     Literal,
     NamedTuple,
     Self,
-    TypeVar,
     get_args,
     get_origin,
 )
@@ -31,7 +29,6 @@ from judgekit.core.errors import UsageError, excerpt, suggest
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
 FailOn = Literal["worse", "inconclusive", "regression"]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 ESCALATE_BELOW = 0.8
 ESCALATION = ("escalate", "escalate_below")
@@ -81,6 +78,8 @@ class Option(NamedTuple):
     keyword: bool = True
     marker: bool = True
     short: str | None = None
+    repeats: bool = True
+    """False if `parse` is there to refuse a second value."""
 
 
 class Declared(NamedTuple):
@@ -166,26 +165,6 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> Non
         raise UsageError(
             f"{what} {unknown[0]!r}.{suggest(unknown[0], names)} Choose from {', '.join(names)}."
         )
-
-
-def with_keywords(*records: type[Options], **more: object) -> Callable[[Function], Function]:
-    """Show the keywords behind a function's `**options` to `help` and to editors."""
-    defaults = more | {
-        each.name: each.default for r in records for each in declared(r) if each.option.keyword
-    }
-
-    def document(function: Function) -> Function:
-        signature = inspect.signature(function)
-        *own, rest = signature.parameters.values()
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
-            for name, default in defaults.items()
-            if name not in signature.parameters
-        ]
-        function.__signature__ = signature.replace(parameters=[*own, *added, rest])  # type: ignore[attr-defined]
-        return function
-
-    return document
 
 
 def pairs(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
@@ -423,6 +402,7 @@ _METRIC = Option(
     "The rubric or criterion meant, if there are several.",
     "NAME",
     parse=lambda texts: only_one("--metric", texts),
+    repeats=False,
 )
 
 

@@ -53,7 +53,7 @@ async def require_consent(runtime: Runtime, estimate: Usage) -> None:
     limit = math.ceil(1.5 * cost)
     raise UsageError(
         f"{facts} Nothing was sent. Over ${ASK_ABOVE}, say how much it may spend, as in "
-        f"--max-cost {limit} (max_cost={limit} in Python), or try fewer rows with --limit."
+        f"--max-cost {limit}, or try fewer rows with --limit."
     )
 
 

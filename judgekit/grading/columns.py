@@ -32,7 +32,7 @@ from judgekit.grading.cases import OTHER_COLUMNS, CaseMaker
 from judgekit.reports import counted
 from judgekit.results import ResultsFile, name_in, read_details, verdict_columns
 from judgekit.results.failures import error_column, error_in, reports_a_crash
-from judgekit.results.labels import holds_labels, read_label
+from judgekit.results.labels import holds_labels
 from judgekit.rubrics import Rubric
 
 _WITHOUT_REFERENCE = (
@@ -189,7 +189,9 @@ class CaseReader:
         answers = (row.get(c) for field, c in self.fields.items() if field in ANSWER_FIELDS)
         return error if any(name_in(answer) is None for answer in answers) else None
 
-    def describe_columns(self, by: Sequence[str] = (), groups: Sequence[str] = ()) -> tuple[str, Json]:
+    def describe_columns(
+        self, by: Sequence[str] = (), groups: Sequence[str] = ()
+    ) -> tuple[str, Json]:
         """Which columns were used for what, and which were left: as one line, and as data."""
         roles = dict(self.fields)
         if self.from_chat:

@@ -1,11 +1,8 @@
 """Grading a table from end to end, holding only the rows in flight."""
 
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
-
-import numpy as np
 
 from judgekit.core.errors import DataError, RubricError
 from judgekit.core.options import JudgeOptions
@@ -58,7 +55,7 @@ class ScoringJob:
     """Checks every row when it is made, so that a faulty table costs nothing.
 
     Rows stream through it. It keeps them all with `keep_rows`, and enough for a page with
-    `keep_page`. With `every_field`, a case also holds the fields that its rubric has no use for.
+    `keep_page`. `from_arguments` says that the table was made from a function's lists.
     """
 
     def __init__(
@@ -69,14 +66,15 @@ class ScoringJob:
         *,
         by: Sequence[str] = (),
         limit: int | None = None,
-        every_field: bool = False,
+        from_arguments: bool = False,
         keep_rows: bool = False,
         keep_page: bool = False,
     ) -> None:
         self._gradings, self.runtime = gradings, gradings[0].runtime
+        self.from_arguments = from_arguments
         self._keep_rows, self._keep_page = keep_rows, keep_page
         self.reader = reader = CaseReader(
-            table, [each.rubric for each in gradings], chosen, limit, every_field=every_field
+            table, [each.rubric for each in gradings], chosen, limit, every_field=from_arguments
         )
         self.metrics = metrics_of(*((each.rubric, each.name) for each in gradings))
         self._by = [reader.column_for(name, "--by") for name in by]
@@ -85,10 +83,12 @@ class ScoringJob:
         self.cases: list[Cases] = []
         self._shown: list[ShownRow] = []
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
-        self._made: list[CaseRow] | None = [] if every_field else None
+        self._made: list[CaseRow] | None = [] if from_arguments else None
         self._longest: list[tuple[int, Cases]] = []
         self.total = check_rows(reader, gradings, self._look_at)
         self.file = reader.as_file()
+        if from_arguments:  # To give no groups is not to turn grouping off.
+            self.file.independent = False
 
     def _look_at(self, row: CaseRow) -> None:
         if self._made is not None:
@@ -165,9 +165,14 @@ class ScoringJob:
     def run(self, writer: ResultsWriter | None) -> JobResult:
         return self.result_of(run_sync(self.grade(writer)))
 
+    def notices_on_rows(self, run: RunSummary) -> list[str]:
+        return [*self.reader.notices(), *run.table.notices_on_rows()]
+
     def result_of(self, run: RunSummary) -> JobResult:
-        line, columns = self.reader.describe_columns(list(run.table.slices), run.table.group_columns)
-        on_rows = [*self.reader.notices(), *run.table.notices_on_rows()]
+        line, columns = self.reader.describe_columns(
+            list(run.table.slices), run.table.group_columns
+        )
+        on_rows = self.notices_on_rows(run)
         notices, data = [line, *on_rows], {"columns": columns, "notices": on_rows}
         report = grading_report(run, warnings=False, data=data)
         if self.runtime.dry_run:

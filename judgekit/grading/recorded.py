@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from judgekit.core.types import Cause, NoGrade, Usage, Verdict
 from judgekit.grading.job import PAGE_ROWS, WHOLE_ROWS
 from judgekit.grading.report import ShownRow, grading_report
@@ -90,7 +88,9 @@ class SummaryJob:
             if not self._recorded and name in row.verdicts:
                 verdicts[name] = row.verdicts[name]
             elif why := column.no_grade(index):
-                verdicts[name] = Verdict(error=row.source.error or NO_GRADE_WORDS[why], cause=_CAUSES.get(why))
+                verdicts[name] = Verdict(
+                    error=row.source.error or NO_GRADE_WORDS[why], cause=_CAUSES.get(why)
+                )
             else:
                 verdicts[name] = Verdict(float(column.values[index]))
         return verdicts

@@ -100,7 +100,9 @@ def _winner(summary: MetricSummary) -> Iterator[Block]:
             "only, and may favour a position"
         )
     else:
-        doubt = f"{side} takes {share:.0%} of the points, but the unscored pairs could overturn that"
+        doubt = (
+            f"{side} takes {share:.0%} of the points, but the unscored pairs could overturn that"
+        )
     yield Note(f"Neither wins: {doubt}.", "warning")
 
 

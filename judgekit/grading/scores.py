@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
 from judgekit.core.keywords import in_python_terms, with_keywords_for_flags
 from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verdict
 from judgekit.datasets import Row, data_frame
@@ -18,7 +16,15 @@ from judgekit.grading.report import grading_report
 from judgekit.grading.runner import Cases
 from judgekit.grading.summary import PositionFigures, RunSummary
 from judgekit.reports import Report
-from judgekit.results import ROW_SUFFIXES, GradedRow, Printable, as_records, write_results
+from judgekit.results import (
+    ROW_SUFFIXES,
+    GradedRow,
+    Printable,
+    ResultsWriter,
+    as_records,
+    for_python,
+    write_results,
+)
 from judgekit.results.groups import group_names
 from judgekit.rubrics import Rubric, Scale
 
@@ -42,7 +48,9 @@ class FinishedRun:
     def only(self, metric: str) -> "FinishedRun":
         """With one metric alone, or one rubric with its criteria."""
         chosen = self.summary.metrics[metric]
-        place = [each.metric.name for each in self.summary.rubrics].index(chosen.metric.rubric or "")
+        place = [each.metric.name for each in self.summary.rubrics].index(
+            chosen.metric.rubric or ""
+        )
         names = [
             name
             for name, each in self.summary.metrics.items()
@@ -53,7 +61,8 @@ class FinishedRun:
         return replace(
             self,
             summary=replace(
- self.summary, metrics=metrics, unscored=chosen.unscored, usage=chosen.usage),
+                self.summary, metrics=metrics, unscored=chosen.unscored, usage=chosen.usage
+            ),
             rows=[
                 replace(row, metrics=kinds, verdicts={name: row.verdicts[name] for name in names})
                 for row in self.rows
@@ -127,16 +136,18 @@ class Results(Printable):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the rows if the name ends in .jsonl, .csv, .tsv or .xlsx, and else the report."""
-        if Path(path).suffix.lower() not in ROW_SUFFIXES:
-            return self._worded(page=True).save(path)
         with in_python_terms():
+            if Path(path).suffix.lower() not in ROW_SUFFIXES:
+                return for_python(self._report(page=True)).save(path)
             return write_results(Path(path), self._graded_rows(), self._fields)
 
     @property
     def _fields(self) -> Mapping[str, str]:
         fields = self._run.summary.table.file.fields_to_record
         if self._run.from_arguments:  # Every id is saved, whether it was given or is a number.
-            fields = {name: column for name, column in fields.items() if (name, column) != ("id", "id")}
+            fields = {
+                name: column for name, column in fields.items() if (name, column) != ("id", "id")
+            }
         return fields
 
     def _graded_rows(self) -> Sequence[GradedRow]:
@@ -161,6 +172,11 @@ class Results(Printable):
 def records_of(results: Results) -> list[Json]:
     """The rows that `save` would write."""
     return as_records(results._graded_rows(), results._fields)
+
+
+def write_to(writer: ResultsWriter, results: Results) -> None:
+    """Gives the writer the rows that `save` would write."""
+    writer.add_all(results._graded_rows(), results._fields)
 
 
 def _described(row: GradedRow) -> Json:

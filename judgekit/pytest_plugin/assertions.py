@@ -8,9 +8,8 @@ from typing import Any, ParamSpec
 
 import pytest
 
-from judgekit.analysis.difference.difference import level_for
 from judgekit.core.errors import JudgekitError, UsageError, suggest
-from judgekit.core.options import Amount, checked
+from judgekit.core.options import Amount, FailOn, checked
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
 from judgekit.datasets import Row, as_list
 from judgekit.grading.columns import table_of
@@ -21,10 +20,12 @@ from judgekit.pytest_plugin.judged import JudgedTest
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
 from judgekit.results import (
     GradedRow,
+    GradeTable,
+    ResultsFile,
     directions_of,
     known_metric,
+    load_rows,
     metrics_of,
-    name_in,
     require_directions,
 )
 from judgekit.rubrics import Criteria, Direction, Rubric, RubricChoice
@@ -197,13 +198,13 @@ class JudgeFixture:
         """
         metrics = self._metrics(rubric, criteria, metric, pairwise=False, every_criterion=False)
         inputs = _listed([each for each, _ in metrics], columns, preds=preds, refs=refs)
-        level, checks = level_for(len(metrics)), []
+        checks = []
         for chosen, names in metrics:
-            cases, groups = _rows(chosen, inputs)
-            gate = Gate(cases, groups, _bounds(chosen), inconclusive, max_unscored, level)
+            cases, table = _rows(chosen, inputs)
+            gate = Gate(cases, table, _bounds(chosen), inconclusive, max_unscored, len(metrics))
             decide = partial(gate.on_mean, threshold=Threshold.of(chosen, at_least, at_most))
             deciders = dict.fromkeys(names, decide)
-            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, level)))
+            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, len(metrics))))
         return worst_outcome([self._test.judged("assert_mean", judge, *each) for each in checks])
 
     @_assertion
@@ -215,6 +216,7 @@ class JudgeFixture:
         rubric: Rubrics = None,
         *,
         margin: float = 0,
+        fail_on: FailOn = "worse",
         lower_is_better: bool = False,
         lower: str | Sequence[str] = (),
         higher: str | Sequence[str] = (),
@@ -227,12 +229,18 @@ class JudgeFixture:
     ) -> Outcome:
         """On the same rows, `preds` lose to the `baseline` answers by no more than `margin`.
 
-        With a rubric that compares, the win rate is at least a half less the margin.
+        It is the gate of `judgekit diff --fail-on`, which by default fails on a loss that is more
+        than chance. With a rubric that compares, the bar is a win rate of a half less the margin.
         Each rubric and each criterion is checked, unless `metric` picks one. `lower` and `higher`
         name the metrics for which less or more is better, where a rubric does not say.
         """
         metrics = self._metrics(rubric, criteria, metric, pairwise=None, every_criterion=True)
         margin = checked("margin", margin, Amount)
+        fail_on = checked("fail_on", fail_on, FailOn)
+        if inconclusive == "fail":
+            if fail_on == "regression":
+                raise UsageError('Give inconclusive="fail" or fail_on="regression", not both.')
+            fail_on = "inconclusive"
         directions = _directions(metrics, lower, higher, lower_is_better)
         inputs = _listed(
             [r for r, _ in metrics], columns, preds=preds, baseline=baseline, refs=refs
@@ -243,33 +251,33 @@ class JudgeFixture:
                 f"preds has length {len(new)}, but baseline has length {len(old)}. "
                 "Give the baseline's answer to each of the same rows."
             )
-        level, checks = level_for(sum(len(names) for _, names in metrics)), []
+        count, checks = sum(len(names) for _, names in metrics), []
         for chosen, names in metrics:
             low, high = bounds = _bounds(chosen)
-            if margin >= (high - low) / (1 + chosen.pairwise):
+            greatest_loss = (high - low) / 2 if chosen.pairwise else high - low
+            if margin >= greatest_loss:
                 raise UsageError(
                     f"The margin is in the units of the rubric {chosen.name!r}, which runs from "
                     f"{low:g} to {high:g}, so {margin:g} would allow any loss."
                 )
-            cases, groups = _rows(
-                chosen, ({"a": new, "b": old} if chosen.pairwise else {"preds": new}) | inputs
-            )
-            gate = Gate(cases, groups, bounds, inconclusive, max_unscored, level)
+            answers = {"a": new, "b": old} if chosen.pairwise else {"preds": new}
+            cases, table = _rows(chosen, answers | inputs)
+            gate = Gate(cases, table, bounds, inconclusive, max_unscored, count)
             if chosen.pairwise:
                 wants_less = directions[chosen.name] == "lower"
                 least, most = (0, 0.5 + margin) if wants_less else (0.5 - margin, 1)
-                decide = partial(
-                    gate.on_mean, threshold=Threshold(least, most, chosen.scale), noun="win rate"
-                )
+                threshold = Threshold(least, most, chosen.scale)
+                decide = partial(gate.on_win_rate, threshold=threshold, fail_on=fail_on)
+                deciders = dict.fromkeys(names, decide)
             else:
                 before = _rows(chosen, {"preds": old} | inputs)[0]
                 before = [replace(case, id=f"{case.id} (baseline)") for case in before]
-                decide = partial(gate.on_difference, baseline=before, margin=margin)
-                cases = [*cases, *before]
-            deciders = dict.fromkeys(names, decide)
-            if not chosen.pairwise:
+                decide = partial(
+                    gate.on_difference, baseline=before, margin=margin, fail_on=fail_on
+                )
                 deciders = {name: partial(decide, better=directions[name]) for name in names}
-            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, level)))
+                cases = [*cases, *before]
+            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, count)))
         return worst_outcome([self._test.judged("assert_not_worse", judge, *c) for c in checks])
 
     def _metrics(
@@ -356,7 +364,7 @@ def _directions(
 def _by_metric(
     rubric: Rubric,
     deciders: Mapping[str, Callable[[Sequence[Verdict]], Outcome]],
-    level: float,
+    checked_metrics: int,
     verdicts: Sequence[Verdict],
 ) -> Outcome:
     metrics = metrics_of((rubric, None))
@@ -364,8 +372,9 @@ def _by_metric(
     outcomes = []
     for name, decide in deciders.items():
         outcome = decide([row.verdicts[name] for row in rows])
-        named = name != rubric.name or level != level_for(1)
-        outcomes.append(replace(outcome, message=f"{name}: " * named + outcome.message))
+        if name != rubric.name or checked_metrics > 1:
+            outcome = replace(outcome, message=f"{name}: {outcome.message}")
+        outcomes.append(outcome)
     return worst_outcome(outcomes)
 
 
@@ -382,11 +391,14 @@ def _listed(
     return lists
 
 
-def _rows(rubric: Rubric, columns: Mapping[str, Any]) -> tuple[list[Case], list[str | None]]:
+def _rows(rubric: Rubric, columns: Mapping[str, Any]) -> tuple[list[Case], GradeTable]:
+    """The cases, and the table that says which of them belong together."""
     extra = {name: columns[name] for name in rubric.columns if name in columns}
-    rows, maker = list(table_of(rubric, columns, extra)), AssertedCaseMaker(rubric)
+    rows, maker = table_of(rubric, columns, extra), AssertedCaseMaker(rubric)
     cases = [maker.check(row.values, number, row.where) for number, row in enumerate(rows, 1)]
-    return cases, [name_in(row.values.get("group")) for row in rows]
+    file = ResultsFile(rows, {"rater": "", "judge": ""} | {name: name for name in extra})
+    file.own_inputs = [name for name in extra if name not in FIELDS]
+    return cases, load_rows(file)
 
 
 def _require_known(given: Iterable[str], known: Sequence[str]) -> None:

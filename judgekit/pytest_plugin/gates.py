@@ -7,13 +7,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from judgekit.analysis.difference.difference import Difference
+from judgekit.analysis.difference.difference import Difference, level_for
+from judgekit.analysis.gates import objections, one_sided_level
 from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.options import FailOn
 from judgekit.core.types import Case, Figure, Interval, NoGrade, Unscored, Verdict
 from judgekit.pytest_plugin.texts import brief_texts, describe, grade_of
 from judgekit.reports import counted
+from judgekit.results import GradeColumn, GradeTable
+from judgekit.results.identity import numbered
 from judgekit.rubrics import Direction, Rubric, Scale
-from judgekit.stats.intervals import group_codes, mean_interval
 
 AssertionFinding = Literal["passed", "failed", "worse", "inconclusive", "unscored", "not recorded"]
 
@@ -96,12 +99,14 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Gate:
+    """`metrics` is the number that the assertion checks, whose intervals must hold together."""
+
     cases: Sequence[Case]
-    groups: Sequence[str | None]
+    table: GradeTable
     bounds: Interval
     inconclusive: str | None
     max_unscored: float
-    level: float = 0.95
+    metrics: int = 1
 
     def __post_init__(self) -> None:
         if self.inconclusive not in (None, "pass", "fail"):
@@ -110,42 +115,58 @@ class Gate:
         if not (isinstance(share, Real) and 0 <= self.max_unscored < 1):
             raise UsageError(f"max_unscored is a share, from 0 to below 1, not {excerpt(share)}.")
 
-    def on_mean(
-        self, verdicts: Sequence[Verdict], threshold: Threshold, noun: str = "mean"
+    def on_mean(self, verdicts: Sequence[Verdict], threshold: Threshold) -> Outcome:
+        """If the interval straddles a limit, the mean decides, unless `inconclusive` does."""
+        return self._against_bar(verdicts, threshold, "mean", level_for(self.metrics))
+
+    def on_win_rate(
+        self, verdicts: Sequence[Verdict], threshold: Threshold, fail_on: FailOn
+    ) -> Outcome:
+        """The gate on a difference, where a judge has compared each answer with the baseline's."""
+        gate = replace(self, inconclusive="fail" if fail_on == "inconclusive" else "pass")
+        outcome = gate._against_bar(verdicts, threshold, "win rate", one_sided_level(self.metrics))
+        lost = sum(v.value is not None and not threshold.met_by(v.value) for v in verdicts)
+        if outcome.passed and fail_on == "regression" and lost:
+            message = f"Worse: {counted(lost, 'row')} lost to the baseline."
+            return replace(outcome, finding="worse", message=message, tolerated=False)
+        return outcome
+
+    def _against_bar(
+        self, verdicts: Sequence[Verdict], threshold: Threshold, noun: str, level: float
     ) -> Outcome:
         if failure := self._over_ceiling(self.cases, verdicts):
             return failure
-        if failure := self._without_answers(self.cases, verdicts) or self._mostly_silent(verdicts):
+        if failure := self._without_answers(verdicts) or self._mostly_silent(verdicts):
             return failure
-        values = np.array([verdict.value for verdict in verdicts], dtype=np.float64)
-        mean = mean_interval(values, self.bounds, group_codes(self.groups), level=self.level)
+        column = GradeColumn.of(verdicts, self.bounds)
+        mean = column.mean(self.table.groups, level)
         assert mean.value is not None and mean.ci is not None
         low, high = mean.ci
         finding: AssertionFinding = "inconclusive"
-        if (threshold.met_by(low) and threshold.met_by(high)) or threshold.is_perfection(
-            mean.value
-        ):
+        is_inside = threshold.met_by(low) and threshold.met_by(high)
+        if is_inside or threshold.is_perfection(mean.value):
             finding = "passed"
         elif high < threshold.least or low > threshold.most:
             finding = "worse"
-        outcome = self._decide(
-            finding,
-            mean,
-            f"the {noun} is {_with_interval(mean, self.level)}; it should be {threshold}.",
-            threshold.met_by(mean.value),
-            "More rows would narrow the interval.",
-            Unscored.of(verdict.no_grade for verdict in verdicts),
-        )
-        lowest_first = np.argsort(
-            values if mean.value < threshold.least else -values, kind="stable"
-        )
-        rows = [
-            row
-            for row in lowest_first
-            if not (np.isnan(values[row]) or threshold.met_by(values[row]))
-        ]
+
+        facts = f"the {noun} is {_with_interval(mean, level)}; it should be {threshold}."
+        sentences = [f"{finding.capitalize()}: {facts}", *self._on_unscored(column.unscored)]
+        tolerated = False
+        if finding == "inconclusive":
+            sentences.append("More rows would narrow the interval.")
+            tolerated = self.inconclusive == "pass"
+            if self.inconclusive is None:
+                tolerated = threshold.met_by(mean.value)
+                if not tolerated:
+                    sentences.append('To fail only on a clear shortfall, give inconclusive="pass".')
+
+        values = column.values
+        worst_first = np.argsort(values if mean.value < threshold.least else -values, kind="stable")
+        rows = [r for r in worst_first if not (np.isnan(values[r]) or threshold.met_by(values[r]))]
         shown = (self._row(self.cases[row], verdicts[row]) for row in rows)
-        return replace(outcome, details=_examples(shown, len(rows), "miss the bar"))
+        details = _examples(shown, len(rows), "miss the bar")
+        message = " ".join(sentences)
+        return Outcome(finding, message, mean.value, mean.ci, tolerated=tolerated, details=details)
 
     def on_difference(
         self,
@@ -153,79 +174,79 @@ class Gate:
         baseline: Sequence[Case],
         margin: float,
         better: Direction,
+        fail_on: FailOn,
     ) -> Outcome:
-        """`verdicts` holds those of the new answers, and then those of the baseline."""
+        """The gate of `diff`. `verdicts` holds the new answers', and then the baseline's."""
+        new, old = verdicts[: len(baseline)], verdicts[len(baseline) :]
         if failure := self._over_ceiling([*self.cases, *baseline], verdicts):
             return failure
-        new, old = verdicts[: len(baseline)], verdicts[len(baseline) :]
+        if failure := self._without_answers(new):
+            return failure
         difference = Difference(
-            [verdict.no_grade or verdict.value or 0 for verdict in old],
-            [verdict.no_grade or verdict.value or 0 for verdict in new],
-            self.bounds,
-            self.groups,
+            GradeColumn.of(old, self.bounds),
+            GradeColumn.of(new, self.bounds),
+            self.table.groups,
+            numbered(self.table.keys["input"]),
             margin=margin,
             better=better,
-            max_unscored=1,
-            level=self.level,
+            max_unscored=1,  # The judge's failures have been checked above.
+            level=level_for(self.metrics),
+            same_answers=_answers(self.cases) == _answers(baseline),
         )
-        if difference.newly_unanswered and (failure := self._without_answers(self.cases, new)):
-            return failure
-        if difference.says_less or not difference.figure.n:
-            before, after = (share.value or 0 for share in difference.inapplicable)
-            shares = f"from {before:.0%} to {after:.0%}"
-            message = f"Worse: the share of rows with nothing to grade went {shares}."
+        found = list(objections(difference, fail_on, one_sided_level(self.metrics)))
+        if difference.figure.value is None or difference.says_less:
+            message = f"Worse: {found[0].text}." if found else "The baseline has no answers."
             return Outcome("worse", message, label="worse", details=self._silent_rows(new))
-        found, gains = difference.verdict, difference.gains
-        finding: AssertionFinding = (
-            found if found == "worse" or found == "inconclusive" else "passed"
-        )
-        change = _with_interval(difference.figure, self.level, "+")
-        outcome = self._decide(
-            finding,
-            difference.figure,
-            f"the change from the baseline is {change}; the margin is {margin:g}. Of the rows, "
-            f"{difference.improved:,} improved and {difference.worsened:,} lost.",
-            bool(np.nanmean(gains) >= -margin - 1e-9),
-            difference.what_would_settle() if found == "inconclusive" else "",
-            difference.unscored,
-        )
-        shown = (
-            self._row(
-                self.cases[row],
-                new[row],
-                baseline=brief_texts(baseline[row], _TEXT_SHOWN)["answer"],
-                **{"its grade": grade_of(old[row])},
-            )
-            for row in np.argsort(gains, kind="stable")[: difference.worsened]
-        )
-        return replace(outcome, label=found, details=_examples(shown, difference.worsened, "lost"))
 
-    def _decide(
-        self,
-        finding: AssertionFinding,
-        figure: Figure,
-        facts: str,
-        seems_met: bool,
-        advice: str,
-        unscored: Unscored,
-    ) -> Outcome:
-        tolerated = seems_met if self.inconclusive is None else self.inconclusive == "pass"
-        sentences = [f"{finding.capitalize()}: {facts}"]
-        if unscored.not_applicable:
-            sentences.append(
-                f"In {counted(unscored.not_applicable, 'row')} there is nothing to grade."
-            )
-        if failed := unscored.failed:
-            sentences.append(
-                f"{failed:,} of {len(self.cases):,} rows are unscored, so neither counted nor "
-                "recorded."
-            )
+        finding: AssertionFinding = "passed"
+        if found:
+            finding = found[0].kind
+        elif difference.verdict == "inconclusive":
+            finding = "inconclusive"
+        change = _with_interval(difference.figure, difference.level, "+")
+        sentences = [
+            f"{finding.capitalize()}: the change from the baseline is {change}; the margin is "
+            f"{margin:g}. Of the rows, {difference.improved:,} improved and "
+            f"{difference.worsened:,} lost.",
+            *self._on_unscored(difference.unscored),
+        ]
         if finding == "inconclusive":
-            sentences.append(advice)
-            if not tolerated and self.inconclusive is None:
-                sentences.append('To fail only on a clear shortfall, give inconclusive="pass".')
-        tolerated &= finding == "inconclusive"
-        return Outcome(finding, " ".join(sentences), figure.value, figure.ci, tolerated=tolerated)
+            sentences.append(difference.what_would_settle())
+        elif found and difference.verdict != "worse":
+            sentences.append(f"The gate failed: {found[0].text}.")
+        return Outcome(
+            finding,
+            " ".join(sentences),
+            difference.figure.value,
+            difference.figure.ci,
+            label=difference.verdict,
+            tolerated=finding == "inconclusive" and not found,
+            details=self._lost_rows(difference, new, old, baseline),
+        )
+
+    def _lost_rows(
+        self,
+        difference: Difference,
+        new: Sequence[Verdict],
+        old: Sequence[Verdict],
+        baseline: Sequence[Case],
+    ) -> str:
+        def shown() -> Iterable[str]:
+            for row in np.argsort(difference.gains, kind="stable")[: difference.worsened]:
+                answer = brief_texts(baseline[row], _TEXT_SHOWN)["answer"]
+                before = {"baseline": answer, "its grade": grade_of(old[row])}
+                yield self._row(self.cases[row], new[row], **before)
+
+        return _examples(shown(), difference.worsened, "lost")
+
+    def _on_unscored(self, unscored: Unscored) -> Iterable[str]:
+        if unscored.not_applicable:
+            yield f"In {counted(unscored.not_applicable, 'row')} there is nothing to grade."
+        if unscored.failed:
+            yield (
+                f"{unscored.failed:,} of {len(self.cases):,} rows are unscored, so neither counted "
+                "nor recorded."
+            )
 
     def _over_ceiling(self, cases: Sequence[Case], verdicts: Sequence[Verdict]) -> Outcome | None:
         n = len(self.cases)
@@ -240,9 +261,8 @@ class Gate:
         shown = (self._row(cases[index], verdicts[index]) for index in failed)
         return Outcome("unscored", message, details=_examples(shown, len(failed), "are unscored"))
 
-    def _without_answers(
-        self, cases: Sequence[Case], verdicts: Sequence[Verdict]
-    ) -> Outcome | None:
+    def _without_answers(self, verdicts: Sequence[Verdict]) -> Outcome | None:
+        cases = self.cases
         rows = [i for i, each in enumerate(verdicts) if each.no_grade is NoGrade.SYSTEM_FAILED]
         if not rows:
             return None
@@ -270,6 +290,10 @@ class Gate:
 def worst_outcome(outcomes: Sequence[Outcome]) -> Outcome:
     """The one that stands for all of them. A clear failure comes before a doubt."""
     return min(outcomes, key=lambda o: (o.passed, (o.finding == "inconclusive") != o.passed))
+
+
+def _answers(cases: Sequence[Case]) -> list[str]:
+    return [case.texts()["prediction"] for case in cases]
 
 
 def _with_interval(figure: Figure, level: float, sign: str = "") -> str:

@@ -24,6 +24,7 @@ def in_pytest_terms(message: str) -> str:
     "Name one with --judge-model, or raise the judge marker's max_cost."
     """
     message = re.sub(r"--judge(?![-\w])", "--judge-model", message)
+    message = message.replace("--max-unscored", "max_unscored")
     message = message.replace("--lower-is-better", "lower_is_better")
     message = re.sub(r"--(lower|higher) ([^\s.]+)", r'\1="\2"', message)
     return _MARKER_SETTING.sub(lambda m: f"the judge marker's {m[1].replace('-', '_')}", message)

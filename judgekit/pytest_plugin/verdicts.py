@@ -20,8 +20,8 @@ from judgekit.pytest_plugin.cases import RereadCase
 from judgekit.pytest_plugin.config import option
 from judgekit.pytest_plugin.recordings import Entries, RecordingKey
 from judgekit.pytest_plugin.texts import brief_texts, without_secrets
-from judgekit.results import served_alike
 from judgekit.results.migrations import upgraded_verdict
+from judgekit.results.rows import served_alike
 from judgekit.rubrics import Rubric
 
 _OPTIONS, _SETTINGS = (

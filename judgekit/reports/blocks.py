@@ -39,13 +39,14 @@ class Tile:
     figure: Figure | None = None
 
     @classmethod
-    def of(cls, label: str, figure: Figure, digits: int = 3) -> "Tile":
+    def of(cls, label: str, figure: Figure, digits: int = 3, level: float = 0.95) -> "Tile":
         """A headline figure with its interval and its n."""
         if figure.value is None:
             return cls(label, "undefined", figure.why or "", figure)
         interval = figure.why or "no interval"
         if figure.ci:
-            interval = f"95% interval {figure.ci[0]:z.{digits}f} to {figure.ci[1]:z.{digits}f}"
+            low, high = figure.ci
+            interval = f"{100 * level:.3g}% interval {low:z.{digits}f} to {high:z.{digits}f}"
         return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}", figure)
 
 

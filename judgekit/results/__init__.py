@@ -2,14 +2,29 @@
 
 from judgekit.results.directions import directions_of, require_directions
 from judgekit.results.grades import GradeColumn, Grades
-from judgekit.results.jobs import CommandJob, JobResult, Printable
-from judgekit.results.loading import grade_columns, load_groups, load_table
+from judgekit.results.jobs import CommandJob, JobResult, Printable, ReadyJob, for_python
+from judgekit.results.loading import grade_columns, load_rows, load_table
 from judgekit.results.reader import ResultsFile, known_metric
 from judgekit.results.reviewed import results_beside, reviewed_sheet
-from judgekit.results.rows import (GradedRow, Metric, SliceNames, metrics_of, name_in, read_details, recorded_scale, verdict_columns)
+from judgekit.results.rows import (
+    GradedRow,
+    Metric,
+    SliceNames,
+    metrics_of,
+    name_in,
+    read_details,
+    recorded_scale,
+    verdict_columns,
+)
 from judgekit.results.systems import System
 from judgekit.results.table import GradeTable, headed
-from judgekit.results.writer import (ROW_SUFFIXES, ResultsWriter, as_records, destination, write_results)
+from judgekit.results.writer import (
+    ROW_SUFFIXES,
+    ResultsWriter,
+    as_records,
+    destination,
+    write_results,
+)
 
 __all__ = [
     "ROW_SUFFIXES",
@@ -21,6 +36,7 @@ __all__ = [
     "JobResult",
     "Metric",
     "Printable",
+    "ReadyJob",
     "ResultsFile",
     "ResultsWriter",
     "SliceNames",
@@ -28,10 +44,11 @@ __all__ = [
     "as_records",
     "destination",
     "directions_of",
+    "for_python",
     "grade_columns",
     "headed",
     "known_metric",
-    "load_groups",
+    "load_rows",
     "load_table",
     "metrics_of",
     "name_in",

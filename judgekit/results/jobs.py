@@ -36,6 +36,9 @@ class JobResult:
         """Whether the run stopped, or failed on most of its rows."""
         return bool(self.stopped) or self.failed > self.scored
 
+    def full_report(self) -> Report:
+        return self.page() if self.page else self.report
+
 
 class CommandJob(Protocol):
     """Its constructor checks all of the input, so that a mistake costs nothing."""
@@ -51,6 +54,17 @@ class CommandJob(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class ReadyJob:
+    """Work that reads no file and writes no rows."""
+
+    work: Callable[[], JobResult]
+    inputs: Sequence[Path] = ()
+
+    def run(self, writer: ResultsWriter | None) -> JobResult:
+        return self.work()
+
+
 class Printable:
     """A result in Python, which prints as its report and can be saved as one."""
 
@@ -64,22 +78,23 @@ class Printable:
     def save(self, path: str | os.PathLike[str]) -> Path | None:
         """Write the report, in the format that the name ends in."""
         with in_python_terms():
-            return self._worded(page=True).save(path)
-
-    def _worded(self, *, page: bool = False) -> Report:
-        report = self._report(page=page)
-        blocks = []
-        for block in report.blocks:
-            if isinstance(block, Note) and block.tone != "verbatim":
-                block = replace(block, text=with_keywords_for_flags(block.text))
-            elif isinstance(block, Tiles):
-                tiles = [replace(t, detail=with_keywords_for_flags(t.detail)) for t in block.items]
-                block = Tiles(tiles)
-            blocks.append(block)
-        return replace(report, blocks=blocks)
+            return for_python(self._report(page=True)).save(path)
 
     def __repr__(self) -> str:
-        return self._worded().text()
+        return for_python(self._report()).text()
 
     def _repr_html_(self) -> str:
-        return self._worded()._repr_html_()
+        return for_python(self._report())._repr_html_()
+
+
+def for_python(report: Report) -> Report:
+    """The report with keywords in place of the flags that its advice names."""
+    blocks = []
+    for block in report.blocks:
+        if isinstance(block, Note) and block.tone != "verbatim":
+            block = replace(block, text=with_keywords_for_flags(block.text))
+        elif isinstance(block, Tiles):
+            tiles = [replace(t, detail=with_keywords_for_flags(t.detail)) for t in block.items]
+            block = Tiles(tiles)
+        blocks.append(block)
+    return replace(report, blocks=blocks)

@@ -19,7 +19,7 @@ _log = logging.getLogger("judgekit")
 def rows_of_sheet(
     table: GradeTable, sheet: ResultsFile, *, is_cut: bool
 ) -> Iterator[tuple[int, GradedRow, SheetKey]]:
-    """Each row of a label sheet with its place in the table, which `is_cut` if rows are left out."""
+    """Each row of a label sheet with its place in the table. One that `is_cut` lacks some rows."""
     file, namer = table.file, RowNames()
     names = (namer.name(row.id, file.answers(row.source)) for row in file.rows(table.own_size))
     places = {name: index for index, name in enumerate(names)}

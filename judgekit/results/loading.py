@@ -25,7 +25,6 @@ from judgekit.results.labels import (
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
 from judgekit.results.table import GradeTable
-from judgekit.stats.intervals import Codes
 
 T = TypeVar("T")
 _GRADE_NAMES = ("value", "score", "grade")
@@ -96,12 +95,12 @@ def load_table(
     return table
 
 
-def load_groups(file: ResultsFile, limit: int | None = None) -> Codes:
-    """The group of each row of a file that has not been graded yet."""
+def load_rows(file: ResultsFile, limit: int | None = None) -> GradeTable:
+    """A brief table with no grades, for the groups of rows that have not been graded yet."""
     table = GradeTable(file, brief=True)
     for row in file.rows(limit):
         table.add_row(row)
-    return table.groups
+    return table
 
 
 class _Loader:

@@ -62,7 +62,9 @@ def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Pairing:
         has = counts[question_at] > 0
         starts = (np.cumsum(counts) - counts)[question_at[has]]
         found = np.full(len(question_at), -1)
-        found[has] = np.argsort(own, kind="stable")[starts + turn_at[has] % counts[question_at[has]]]
+        found[has] = np.argsort(own, kind="stable")[
+            starts + turn_at[has] % counts[question_at[has]]
+        ]
         rows.append(found)
         links.append(np.where(has, groups_of(side)[found] + 1, 0))
     groups = joined(links, len(question_at))
@@ -141,6 +143,8 @@ def ids_agree(sides: Sequence[RowKeys]) -> bool:
 
 def _shares_matched(keys: Sequence[Keys]) -> list[float]:
     """The share of each side's rows that another side has too, from the least to the greatest."""
-    found, owners = np.unique(np.concatenate([np.unique(each) for each in keys]), return_counts=True)
+    found, owners = np.unique(
+        np.concatenate([np.unique(each) for each in keys]), return_counts=True
+    )
     shared = found[(owners > 1) & (found != 0)]
     return sorted(float(np.isin(each, shared).mean()) for each in keys)

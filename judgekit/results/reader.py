@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.core.errors import DataError, UsageError, excerpt, suggest
-from judgekit.core.types import ANSWER_FIELDS, FIELDS, HEADINGS, Cause, Json, Message, NoGrade, Verdict
+from judgekit.core.types import (
+    ANSWER_FIELDS,
+    FIELDS,
+    HEADINGS,
+    Cause,
+    Json,
+    Message,
+    NoGrade,
+    Verdict,
+)
 from judgekit.datasets import (
     Dataset,
     Row,
@@ -79,6 +88,8 @@ class ResultsFile(LabelFile):
         )
         self.has_ids = "id" in self.fields and not is_numbered
         """Whether the user gave ids. The numbers that judgekit gives to rows are none."""
+        self.independent = self.chosen.get("group") == ""
+        """Whether the user turned grouping off."""
         self._error = error_column(self.input_columns)
         if self.is_results and "input_error" in table.columns:
             self._error = "input_error"
@@ -181,7 +192,7 @@ class ResultsFile(LabelFile):
         fields = dict(self.fields)
         if not self.has_ids:
             fields["id"] = ""
-        if self.chosen.get("group") == "":
+        if self.independent:
             fields["group"] = ""
         return fields
 

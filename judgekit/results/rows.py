@@ -6,17 +6,13 @@ first metric, and then `judgekit`, an object with the format's version and every
 
 import json
 import re
-import shlex
 import unicodedata
-from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, get_args
-
-import numpy as np
 
 from judgekit.core.errors import UsageError
 from judgekit.core.types import Json, NoGrade, Verdict

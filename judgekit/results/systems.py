@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgekit.core.errors import DataError, excerpt
-from judgekit.reports import listed
-from judgekit.results.pairing import ENOUGH, Pairing, ids_agree, pair_rows
 from judgekit.core.types import Figure, Interval
+from judgekit.reports import listed
 from judgekit.results.grades import JUDGE_FAILED, GradeColumn, Graders
 from judgekit.results.groups import groups_of
 from judgekit.results.identity import RowKeys
 from judgekit.results.labels import error_marks
+from judgekit.results.pairing import ENOUGH, Pairing, ids_agree, pair_rows
 from judgekit.results.rows import Metric, graded_alike, how_graders_differ
 from judgekit.results.table import GradeTable
 from judgekit.stats.intervals import Codes

@@ -1,7 +1,6 @@
 """The grade table, from which every command takes its rows, failures, groups and means."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +38,7 @@ class GradeTable:
     ) -> None:
         self.file, self.name, self.brief = file, file.name, brief
         self.ids: list[str] = []
-        self.keys = RowKeys(independent=file.chosen.get("group") == "")
+        self.keys = RowKeys(independent=file.independent)
         names = [*keep, *filter(None, [file.fields.get("system")])]
         self.kept: dict[str, list[str | None]] = {column: [] for column in names}
         """The cells of the columns that hold names, such as those of the systems."""

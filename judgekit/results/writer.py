@@ -113,9 +113,7 @@ def _refuse_to_drop_labels(path: Path, columns: Sequence[str]) -> None:
 def write_results(path: Path, rows: Sequence[GradedRow], fields: Mapping[str, str]) -> Path:
     """Write rows that are all at hand."""
     writer = ResultsWriter(path)
-    writer.begin(_columns_of(rows), fields, len(rows))
-    for row in rows:
-        writer.add(row)
+    writer.add_all(rows, fields)
     writer.finish()
     return path
 
@@ -202,6 +200,12 @@ class ResultsWriter:
         self._has_others |= bool(graded.others)
         self._rows += 1
         self._grades += _grades_of(graded)
+
+    def add_all(self, rows: Sequence[GradedRow], fields: Mapping[str, str]) -> None:
+        """Begins the file with rows that are all at hand."""
+        self.begin(_columns_of(rows), fields, len(rows))
+        for row in rows:
+            self.add(row)
 
     def finish(self, *, incomplete: bool = False) -> Path | None:
         """Put the rows where they belong, and say where. Raises RunStopped if that fails."""

@@ -61,6 +61,17 @@ def alignment_of(
     )
 
 
+def save_judge(outcome: AlignmentOutcome, out: Path | None) -> list[str]:
+    """Writes the judge if it was adopted, and returns what the user should know of that."""
+    if outcome.saved and out:
+        return [f"Wrote {outcome.saved.write(out)}. Use it as --judge {out}"]
+    if outcome.saved:
+        return ["To save the judge, add --out JUDGE.json."]
+    if out and out.exists():
+        return [f"Left {out} as it was."]
+    return []
+
+
 def check_judge_path(out: Path) -> None:
     if out.suffix.lower() != ".json":
         raise UsageError(f"--out is the judge's file, so end it in .json, not {out.name!r}.")
@@ -88,7 +99,9 @@ class AlignJob:
             self.inputs.append(out)
         for name in named_judges(judging):
             if isinstance(name, str) and is_aligned(name):
-                raise UsageError(f"{name} is aligned already. Align the judge that it was made from.")
+                raise UsageError(
+                    f"{name} is aligned already. Align the judge that it was made from."
+                )
 
         self._runnable: dict[str, Input] = {}
         self._cautions: list[str] = []
@@ -178,12 +191,7 @@ class AlignJob:
             note = Note("Nothing is adopted. The same command goes on from the cached replies.")
             report = Report("The alignment stopped", [note], {"adopted": False} | data)
             return JobResult(report=report, notices=notices, stopped=stopped)
-        if outcome.saved and self._out:
-            notices.append(f"Wrote {outcome.saved.write(self._out)}. Use it as --judge {self._out}")
-        elif outcome.saved:
-            notices.append("To save the judge, add --out JUDGE.json.")
-        elif self._out and self._out.exists():
-            notices.append(f"Left {self._out} as it was.")
+        notices += save_judge(outcome, self._out)
         result = alignment_of(outcome, self._source.table, self._procedure.warnings, data)
         return replace(result, notices=notices, warnings=list(live.warnings()))
 

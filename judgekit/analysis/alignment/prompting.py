@@ -17,7 +17,7 @@ from judgekit.judges import build_judge, spec_of
 from judgekit.judges.aligned import Example, Guidance, nearest, with_guidance
 from judgekit.judges.reading.objects import split_reply
 from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
-from judgekit.results import criterion_verdict
+from judgekit.results.rows import criterion_verdict
 from judgekit.rubrics import Rubric, role_prompt
 from judgekit.rubrics.loading import example_case
 from judgekit.stats.intervals import Floats

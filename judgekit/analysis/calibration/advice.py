@@ -31,7 +31,7 @@ LOW, FAIR, HIGH = 0.4, 0.6, 0.8
 """Landis and Koch's limits for moderate, substantial and almost perfect agreement."""
 LABEL_AT_RANDOM = (
     "Label every row of a sample that `judgekit label` chooses, or give each labelled row's chance "
-    "of having been chosen, with --column probability=NAME (in Python, probabilities=)."
+    "of having been chosen, with --column probability=NAME."
 )
 _TOO_MANY_FAILURES = 0.1
 _LABELS_TO_ALIGN = 50

@@ -12,7 +12,9 @@ from judgekit.results import Metric, ResultsWriter, metrics_of
 from judgekit.results.labels import PROBABILITY
 
 
-def write_rows(writer: ResultsWriter, source: LabelledFiles, live: LiveJudges, study: Study) -> None:
+def write_rows(
+    writer: ResultsWriter, source: LabelledFiles, live: LiveJudges, study: Study
+) -> None:
     """The first judge has the usual columns: one that was run now, or else the file's own."""
     file, table = source.first, study.rows
     # A judge that is a column of the input has no verdicts, and is in the rows already.

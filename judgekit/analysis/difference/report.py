@@ -8,10 +8,7 @@ import numpy as np
 
 from judgekit.analysis.difference.difference import Difference
 from judgekit.analysis.difference.pairing import PairedTables
-from judgekit.core.types import NoGrade
 from judgekit.grading.shown import RowViews
-from judgekit.results import GradeColumn
-from judgekit.results.grades import GRADED
 from judgekit.reports import (
     NO_GRADE_WORDS,
     Bars,
@@ -27,6 +24,8 @@ from judgekit.reports import (
     counted,
     first_of,
 )
+from judgekit.results import GradeColumn
+from judgekit.results.grades import GRADED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +45,7 @@ _TEXT_SHOWN = 600
 def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
     """A `page` adds warnings, a plot and the changed rows."""
     several = diff.headline not in diff.metrics.values()
-    blocks: list[Block] = [_overall(diff) if several else _verdict(diff.headline)]
+    blocks: list[Block] = [verdict_note(diff)]
     if page and diff.objections:
         blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
     if page:
@@ -75,6 +74,11 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
     return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict())
 
 
+def verdict_note(diff: PairedTables) -> Note:
+    """The conclusion, in a sentence or two."""
+    return _verdict(diff.headline) if diff.headline in diff.metrics.values() else _overall(diff)
+
+
 def _side_notes(diff: PairedTables, *, several: bool) -> Iterator[Block]:
     for name, each in diff.metrics.items():
         before, after = each.inapplicable
@@ -97,7 +101,11 @@ def _side_notes(diff: PairedTables, *, several: bool) -> Iterator[Block]:
 
 def _one(difference: Difference) -> Iterator[Block]:
     scored = difference.by_judge.n
-    grouped = f", in {counted(difference.scored_groups, 'group')}" if difference.scored_groups < scored else ""
+    grouped = (
+        f", in {counted(difference.scored_groups, 'group')}"
+        if difference.scored_groups < scored
+        else ""
+    )
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
@@ -111,7 +119,11 @@ def _one(difference: Difference) -> Iterator[Block]:
     if scored:
         yield Bars("Rows", [(up, difference.improved), ("same", same), (down, difference.worsened)])
     changed = difference.improved + difference.worsened
-    if changed and min(changed, difference.scored_groups) <= _FEW and difference.exact_p is not None:
+    if (
+        changed
+        and min(changed, difference.scored_groups) <= _FEW
+        and difference.exact_p is not None
+    ):
         few = "rows changed" if changed <= difference.scored_groups else "groups"
         exact = f"an exact sign-flip test gives p = {difference.exact_p:.2g}"
         yield Note(f"With so few {few}, {exact}, and the interval allows for it.", "muted")

@@ -1,6 +1,5 @@
 """Running the probes: the rows as they are, and then as each probe alters them."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from judgekit.analysis.probes.alterations import Original, foreign_answers
@@ -18,7 +17,7 @@ from judgekit.grading.job import check_rows
 from judgekit.grading.report import dry_run_report
 from judgekit.judges import build_judge
 from judgekit.models import Runtime
-from judgekit.results import GradedRow, JobResult, ResultsWriter, load_groups, metrics_of
+from judgekit.results import GradedRow, JobResult, ResultsWriter, load_rows, metrics_of
 from judgekit.results.groups import group_names
 from judgekit.rubrics import load_rubric
 
@@ -30,7 +29,7 @@ class ProbeJob:
         self.runtime = grading.runtime
         total = check_rows(reader, [grading])
         rows = list(reader)
-        groups = group_names(load_groups(reader.as_file(), total), (row.group for row in rows))
+        groups = group_names(load_rows(reader.as_file(), total).groups, (row.group for row in rows))
         self._groups: list[str | None] = []
         self._rows: list[CaseRow] = []
         self._unanswered = 0

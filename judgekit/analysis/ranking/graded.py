@@ -242,6 +242,6 @@ class GradedSystems:
         if counts:
             yield (
                 f"Of {counted(len(self._pairing.groups), 'row')}, some are unscored or missing: "
-                f"{listed(counts)}. Each mean is over the system's other rows, which may be easier. "
-                "In the ranks, such a row counts as the worst grade."
+                f"{listed(counts)}. Each mean is over the system's other rows, which may be "
+                "easier. In the ranks, such a row counts as the worst grade."
             )

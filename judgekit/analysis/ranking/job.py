@@ -48,7 +48,9 @@ def systems_in(tables: Sequence[GradeTable], given: Sequence[str | None]) -> lis
             if names[place] in repeated:
                 names[place] = longer_name(table)
     if repeated := _repeated(names):
-        raise UsageError(f"{repeated[0]} is given twice. Give each system once, under its own name.")
+        raise UsageError(
+            f"{repeated[0]} is given twice. Give each system once, under its own name."
+        )
     return split_by_system(tables, names)
 
 

@@ -28,7 +28,7 @@ from judgekit.benchmarks.conversational import (
     errors_at,
     require_vision,
 )
-from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import DataError
@@ -274,6 +274,10 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
     def export(cls, run: Run) -> tuple[Rubric, Iterable[ExportedRow]]:
         name = _rubric_name(run.options["grading"], ties=run.options.get("ties", True))
         return load_rubric(name), exported_rows(run)
+
+    @classmethod
+    def headline(cls, run: Run) -> Headline:
+        return Headline("R1") if "normal" in run.options["setting"] else Headline()
 
 
 def _rubric_name(grading: str, *, ties: bool) -> str:

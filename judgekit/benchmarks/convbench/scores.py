@@ -85,7 +85,13 @@ def exported_rows(run: Run) -> Iterator[ExportedRow]:
             "focus_points": record.get("demands"),
             **{name: row.part(name).value for name in PARTS[:-1]},
         }
-        yield ExportedRow(values, replace(row.verdict, id=row.id), row.conversation)
+        is_normal = row.setting.name == "normal"
+        parts = np.array([row.part(name).value for name in PARTS], dtype=float)
+        if is_normal:
+            total = float(np.average(parts, weights=_WEIGHTS["R1"])) * (100 if pairwise else 1)
+            values["R1"] = None if np.isnan(total) else total
+        in_headline = is_normal or "normal" not in run.options["setting"]
+        yield ExportedRow(values, replace(row.verdict, id=row.id), row.conversation, in_headline)
 
 
 Rule = Callable[[ConvBenchRow, str], float | None]

@@ -112,7 +112,10 @@ class LoCoMo(RecallBenchmark):
             values = row.exported(swept=swept) | {"f1": score}
             if (wrong := run.facts.get("wrong_keys")) is not None:
                 values["wrong_key"] = item.id.partition("+")[0] in wrong
-            exported.append(ExportedRow(values, verdict, item.unit))
+            # The judge's score leaves out the adversarial questions, and F1 does not.
+            is_counted = not run.stage or row.subtask != ADVERSARIAL
+            in_headline = is_counted and row.k == rows[0].k
+            exported.append(ExportedRow(values, verdict, item.unit, in_headline))
         return load_rubric(RUBRIC) if run.stage else None, exported
 
 

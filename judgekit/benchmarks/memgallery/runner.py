@@ -27,7 +27,7 @@ from judgekit.benchmarks.memories.predictions import prediction_tables, read_pre
 from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
 from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
-from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import UsageError
 from judgekit.core.types import Image, Json, Message, Verdict
@@ -129,8 +129,12 @@ class MemGallery(RecallBenchmark):
             if not run.stage and not item.error:
                 equal = row.scores["em"]
                 verdict = Verdict(equal, "correct" if equal else "incorrect", id=item.id)
-            exported.append(ExportedRow(values, verdict, item.unit))
+            exported.append(ExportedRow(values, verdict, item.unit, row.k == rows[0].k))
         return load_rubric("memgallery" if run.stage else "exact-normalized"), exported
+
+    @classmethod
+    def headline(cls, run: Run) -> Headline:
+        return Headline() if run.stage else Headline("f1")
 
 
 def _with_images_chosen(

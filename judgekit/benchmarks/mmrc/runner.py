@@ -33,7 +33,7 @@ from judgekit.benchmarks.mmrc.replay import (
 from judgekit.benchmarks.mmrc.report import findings
 from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
 from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
-from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import RunStopped, UsageError, excerpt
 from judgekit.core.types import Case, Json, Usage
@@ -178,6 +178,10 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric, Iterable[ExportedRow]]:
         return load_rubric("mmrc"), exported_rows(run)
+
+    @classmethod
+    def headline(cls, run: Run) -> Headline:
+        return Headline(averaged_by="ability")
 
     @classmethod
     def preview(cls, setup: Setup[MMRCOptions]) -> Report:

@@ -100,7 +100,9 @@ def exported_rows(run: Run) -> Iterator[ExportedRow]:
             **{name: record.get(name) for name in ("category", "turns", "update_count")},
         }
         name = row.id if row.arm == headline else f"{row.id}+notes"
-        yield ExportedRow(values, replace(row.verdict, id=name), values["group"])
+        yield ExportedRow(
+            values, replace(row.verdict, id=name), values["group"], row.arm == headline
+        )
 
 
 def length_bucket(turns: int) -> str:

@@ -239,7 +239,8 @@ class Game(Benchmark[Episode]):
                     value, label, counts = cls.row(record)
                     verdict = Verdict(value, label, id=item.id, usage=record.usage)
                     episode = record.episode
-                    yield ExportedRow(episode.to_dict() | counts, verdict, episode.layout)
+                    values = episode.to_dict() | counts
+                    yield ExportedRow(values, verdict, episode.layout, not episode.aid)
                 else:
                     yield ExportedRow({}, item.failure, None)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.rng.environment import Policy
 from judgekit.benchmarks.rng.episodes import (
     FULL,
@@ -145,6 +145,20 @@ class Maze(Game):
         ending = "reached the goal in" if outcome["solved"] else "still lost after"
         words = f"{ending} {counted(outcome['steps'], 'step')} (L* = {outcome['shortest_path']})"
         return 100.0 * outcome["solved"], words, outcome
+
+    @classmethod
+    def export(cls, run: Run) -> tuple[None, Iterable[ExportedRow]]:
+        """Each episode without the aid also gets its part in the game score."""
+        rows = list(super().export(run)[1])
+        finished = [row for row in rows if row.in_headline and row.verdict.value is not None]
+        parts = MAZE_SCORING.scores([game for game in outcomes(run) if not game.episode.aid])
+        for row, part in zip(finished, parts.tolist(), strict=True):
+            row.values["game_score"] = part
+        return None, rows
+
+    @classmethod
+    def headline(cls, run: Run) -> Headline:
+        return Headline("game_score")
 
     @classmethod
     def findings(cls, run: Run) -> Findings:

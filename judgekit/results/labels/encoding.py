@@ -9,16 +9,15 @@ import numpy as np
 
 from judgekit.core.errors import DataError, UsageError, excerpt, suggest
 from judgekit.core.options import CalibrationOptions
-from judgekit.core.types import NoGrade, Unscored, Usage, Verdict
+from judgekit.core.types import Unscored
 from judgekit.reports import counted
 from judgekit.results.grades import GRADED, JUDGE_FAILED, Grades, count_unscored
-from judgekit.results.rows import Metric
 from judgekit.results.labels.parsing import (
     NO_VERDICT,
-    how_to_map,
     LabelReader,
     Token,
     error_marks,
+    how_to_map,
     opening_word,
 )
 from judgekit.results.labels.vocabulary import (
@@ -30,6 +29,7 @@ from judgekit.results.labels.vocabulary import (
     is_pairwise,
     only_pass_or_fail,
 )
+from judgekit.results.rows import Metric
 from judgekit.rubrics import Level, Scale
 from judgekit.stats.intervals import Codes, Floats
 from judgekit.stats.panel import Panel

@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import TypeVar
 

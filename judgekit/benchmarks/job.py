@@ -1,10 +1,9 @@
-"""`bench`: run a benchmark from end to end."""
+"""The work of `bench`: checking a request, and running it from end to end."""
 
 import logging
 import os
 import time
 import uuid
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from judgekit.benchmarks.results import BenchResult, ReportJob
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import (
-    NOT_FOR_BENCHMARKS,
     CallOptions,
     Count,
     JudgeOptions,
@@ -27,50 +25,13 @@ from judgekit.core.resources import bundled, user_path
 from judgekit.core.types import Json, Usage, digest
 from judgekit.execution import RunStore, may_need_consent, require_consent, run_sync
 from judgekit.execution.store import ANSWERS, FILE
-from judgekit.grading.api import raise_if_refused
 from judgekit.grading.report import dry_run_report
-from judgekit.judges import JudgeChoice
 from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
 from judgekit.reports import Report
 from judgekit.results import JobResult, ResultsWriter
 
 Location = str | os.PathLike[str]
 _log = logging.getLogger("judgekit")
-
-
-def bench(
-    name: str,
-    *,
-    data: Location | None = None,
-    model: ModelChoice | None = None,
-    judge: JudgeChoice | None = None,
-    predictions: Location | None = None,
-    run: Location | None = None,
-    recipe: Location | None = None,
-    limit: int | None = None,
-    model_key_env: str | None = None,
-    **options: Any,
-) -> BenchResult:
-    """Run `mmrc`, `convbench`, `mem-gallery`, `locomo`, `rng-pairs` or `rng-maze`, or resume it.
-
-    `model` is a litellm name, or a function from OpenAI-style messages to text. `options` are the
-    benchmark's own, and those of `score` that concern the judge and the calls.
-    """
-    shared = {*CallOptions.keywords(), *JudgeOptions.keywords()} - {*NOT_FOR_BENCHMARKS}
-    given = {name: value for name, value in options.items() if name in shared}
-    request = BenchRequest(
-        name,
-        CallOptions.among(given),
-        JudgeOptions.among(given, judge=judge),
-        {name: value for name, value in options.items() if name not in shared},
-        *(data, model, model_key_env, predictions, run, recipe, limit),
-    )
-    job = BenchJob(request)
-    result = job.execute()
-    raise_if_refused(job.runtime, result)
-    if result.stopped:
-        warnings.warn(f"The run stopped. {result.stopped}", stacklevel=2)
-    return result
 
 
 @dataclass(frozen=True)

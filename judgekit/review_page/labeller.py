@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,20 +12,19 @@ from judgekit.analysis.calibration.agreement import analyse
 from judgekit.analysis.calibration.study import Study
 from judgekit.analysis.labelling import doubt_of
 from judgekit.core.errors import UsageError, excerpt
-from judgekit.core.options import CalibrationOptions
+from judgekit.core.options import CalibrationOptions, ReviewOptions
 from judgekit.core.types import Case, Json, digest
 from judgekit.datasets import fold
 from judgekit.reports import RowView
-from judgekit.results import Join, Metric, known_metric, reviewed_sheet
+from judgekit.results import Metric, known_metric, load_table, reviewed_sheet
 from judgekit.results.labels import (
     KEY_COLUMN,
     LabellingRound,
     StoredLabel,
     find_raters,
-    map_by_flag,
     population_of,
 )
-from judgekit.review.files import ReviewedFile
+from judgekit.review_page.files import ReviewedFile
 from judgekit.stats.sampling import draw_sample, in_proportion, inclusion_probabilities
 
 _DIGITS = 10
@@ -41,15 +39,8 @@ class Choice(NamedTuple):
     meaning: str = ""
 
 
-class SampleSettings(NamedTuple):
-    metrics: Sequence[str]
-    size: int
-    seed: int
-    show: Sequence[str]
-
-
 class Labeller:
-    def __init__(self, file: ReviewedFile, settings: SampleSettings) -> None:
+    def __init__(self, file: ReviewedFile, settings: ReviewOptions) -> None:
         self._file, self._store, self._settings = file, file.store, settings
         self._show = [file.file.table.column(name, "--show") for name in settings.show]
         if telling := file.file.added_columns & {name.partition(".")[0] for name in self._show}:
@@ -57,7 +48,7 @@ class Labeller:
         # A rubric with criteria is labelled criterion by criterion.
         split = {metric.rubric for metric in file.metrics.values() if not metric.is_rubric}
         self.metrics = [
-            known_metric(name, file.metrics, file.name) for name in settings.metrics
+            known_metric(name, file.metrics, file.name) for name in settings.metric
         ] or [name for name, each in file.metrics.items() if not (each.is_rubric and name in split)]
 
     @cached_property
@@ -66,12 +57,12 @@ class Labeller:
 
     def draw(self) -> None:
         """Add a round, unless every row has been drawn. The first is `judgekit label`'s sample."""
-        names, (_, size, seed, _) = self._file.names, self._settings
+        names, size, seed = self._file.names, self._settings.limit, self._settings.seed
         rounds = self._store.rounds(self._population)
         drawn = {name for each in rounds for name in each.appeals}
         if not len(left := np.flatnonzero([name not in drawn for name in names])):
             return
-        sampled = next(iter(self._settings.metrics or self._file.metrics))
+        sampled = next(iter(self._settings.metric or self._file.metrics))
         doubt = doubt_of(self._file.gists[sampled])
         appeals = inclusion_probabilities(doubt, len(rounds[0].appeals) if rounds else size)[left]
         chances, rate = appeals, 1.0
@@ -110,7 +101,7 @@ class Labeller:
             "done": len(sample) - len(unfinished | left_out),
             "skipped": len(left_out),
             "sample": len(sample),
-            "undrawn": min(self._file.size - len(sample), self._settings.size),
+            "undrawn": min(self._file.size - len(sample), self._settings.limit),
             "task": self._task(*waiting[0], rater, given[waiting[0]]) if waiting else None,
         }
 
@@ -195,7 +186,7 @@ class Labeller:
             raise UsageError(f"{excerpt(label)} is not on the scale ({metric.scale or 'numbers'}).")
         if given.blind and label is not None and self._is_swapped(given.row, given.rater):
             label = self._mirrored(label, metric)
-        self._store.add(given._replace(id=file.ids[file.places[given.row]], label=label))
+        self._store.add(given._replace(id=file.table.ids[file.places[given.row]], label=label))
 
     def _fits(self, label: str | float, metric: Metric) -> bool:
         if choices := self._choices(metric):
@@ -220,8 +211,8 @@ class Labeller:
         for metric in (name for name in file.metrics if name in labelled):
             if sheet := reviewed_sheet(file, metric):
                 files = [file, sheet]
-                join = Join(files, find_raters(files, ()), (), metric=metric, by=(), limit=None)
-                study = Study.of(join.labelled_rows(), CalibrationOptions(), map_by_flag)
+                table = load_table(files, (), find_raters(files, ()), by_judge=True, metric=metric)
+                study = Study.of(table, CalibrationOptions())
                 advice = advise(study, findings := analyse(study))
                 lines = [*advice.summary, what_would_settle(study, findings, advice)]
                 found.append({"metric": metric, "status": advice.status, "summary": lines})

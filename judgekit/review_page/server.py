@@ -4,9 +4,6 @@ import asyncio
 import gc
 import logging
 import secrets
-import socket
-import threading
-import webbrowser
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -16,15 +13,16 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from judgekit.core.errors import JudgekitError, UsageError
+from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Image, Json, to_json
 from judgekit.core.types.image import portable
 from judgekit.reports import RowView, all_printable
 from judgekit.reports.page import bundle
 from judgekit.results.labels import StoredLabel
-from judgekit.review.files import ReviewedFile
-from judgekit.review.labeller import Labeller, SampleSettings
-from judgekit.review.listing import View
-from judgekit.review.side_by_side import SideBySide
+from judgekit.review_page.files import ReviewedFile
+from judgekit.review_page.labeller import Labeller
+from judgekit.review_page.listing import View
+from judgekit.review_page.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -59,10 +57,10 @@ class PageRequest(BaseModel):
 
 
 class ReviewApp:
-    def __init__(self, files: Sequence[ReviewedFile], settings: SampleSettings, rater: str) -> None:
+    def __init__(self, files: Sequence[ReviewedFile], options: ReviewOptions) -> None:
         self.token = secrets.token_urlsafe(24)
-        self._files, self._rater = files, rater
-        self._labellers = [Labeller(file, settings) for file in files]
+        self._files, self._rater = files, options.rater
+        self._labellers = [Labeller(file, options) for file in files]
         self._pairs: dict[tuple[int, int], SideBySide] = {}
         self._pictures: dict[str, Image] = {}
         self._problems: list[str] = []
@@ -222,18 +220,3 @@ class ReviewApp:
         while len(self._pictures) > _PICTURES_KEPT:
             del self._pictures[next(iter(self._pictures))]
         return view.to_dict()
-
-
-def serve(app: ReviewApp, port: int, *, announce: Callable[[str], None], browse: bool) -> None:
-    """Until Ctrl-C."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise UsageError(
-            f"Port {port} cannot be used ({error.strerror}). Choose another --port."
-        ) from None
-    announce(url := f"http://127.0.0.1:{listener.getsockname()[1]}/?token={app.token}")
-    if browse:
-        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-    # With no access log, since each line of one would hold the token.
-    web.run_app(app.application(), sock=listener, print=None, access_log=None, shutdown_timeout=1)

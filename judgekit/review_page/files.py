@@ -12,43 +12,33 @@ from pathlib import Path
 import numpy as np
 
 from judgekit.analysis.labelling import Gist, gist
+from judgekit.benchmarks.run_file import open_path
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import CalibrationOptions
-from judgekit.core.types import HEADINGS, Interval, Json, Verdict
+from judgekit.core.options import CalibrationOptions, ReviewOptions
+from judgekit.core.types import HEADINGS, Json, Verdict
 from judgekit.datasets import Row, as_text, read_table
 from judgekit.grading.shown import RowViews
 from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
-from judgekit.results import GradedRow, ResultsFile, labels_in
+from judgekit.results import GradedRow, Grades, GradeTable, ResultsFile
 from judgekit.results.labels import (
-    Grades,
     LabelColumn,
     Labels,
     LabelStore,
     RowNames,
     encode,
     find_raters,
-    map_by_flag,
     store_path,
 )
-from judgekit.review.listing import Column, View, query
-from judgekit.sources import open_path
-from judgekit.stats.intervals import Codes, mean_interval
+from judgekit.results.loading import labels_in
+from judgekit.review_page.listing import Column, View, query
 
 _PEEKED_ROWS, _ROWS_AT_A_TIME = 1000, 100
 _NO_VERDICT = Verdict(error="no grade")
 
 
 class ReviewedFile:
-    def __init__(
-        self,
-        path: Path,
-        chosen: Mapping[str, str],
-        humans: Sequence[str] = (),
-        folders: Sequence[Path] = (),
-        metric: str | None = None,
-    ) -> None:
-        """`humans` are columns of labels, which are for `metric` or else for the first."""
-        self._chosen, self._folders = chosen, folders
+    def __init__(self, path: Path, chosen: Mapping[str, str], options: ReviewOptions) -> None:
+        self._chosen, self._folders = chosen, [Path(options.pictures or "")]
         self.file = (
             ResultsFile(read_table(path, peek=_PEEKED_ROWS), chosen)
             if path.suffix.lower() == ".jsonl"
@@ -60,24 +50,24 @@ class ReviewedFile:
                 "--out results.jsonl."
             )
         self.name, self.metrics = self.file.name, self.file.metrics
-        self._labelled_metric = metric or next(iter(self.metrics))
+        self._labelled_metric = next(iter(options.metric or self.metrics))
         self.store = LabelStore(store_path(self.file.path))
-        self._raters = find_raters([self.file], humans) if humans else self._usual_raters()
-        self.views = RowViews(self.file, folders)
+        self._raters = self._find_raters(options.human)
+        self.views = RowViews(self.file, self._folders)
+        self.table = GradeTable(self.file)
         self.size, self.loaded = 0, False
-        self.ids: list[str] = []
         self.names: list[str] = []
         self.gists: dict[str, list[Gist]] = defaultdict(list)
         self.searched: list[str] = []
         self.columns = self._first_columns()
         self._rows: list[bytes] = []
-        self._groups: list[int] = []
-        self._shares = set[str]()
         self._given: dict[str, Labels] = defaultdict(dict)
         self._people: tuple[tuple[int, int], dict[str, Column]] = (-1, -1), {}
         self.places: dict[str, int] = {}
 
-    def _usual_raters(self) -> list[LabelColumn]:
+    def _find_raters(self, named: Sequence[str]) -> list[LabelColumn]:
+        if named:
+            return find_raters([self.file], named)
         with suppress(UsageError):
             return find_raters([self.file], ())
         return []
@@ -96,7 +86,7 @@ class ReviewedFile:
 
     def load(self) -> Iterator[None]:
         """Read the rows, pausing now and then so that the page can be answered."""
-        file, namer, groups = self.file, RowNames(), dict[str, int]()
+        file, namer = self.file, RowNames()
         taken = {
             "id",
             *(c for f, c in file.fields.items() if f in self.columns),
@@ -116,9 +106,8 @@ class ReviewedFile:
                     if label not in (None, ""):
                         self._given[owner.name][index] = label
             self._rows.append(pickle.dumps((row.source.where, row.source.values)))
-            self._groups.append(index if row.group is None else groups.setdefault(row.group, index))
+            self.table.add(row)
             self.searched.append("\n".join(v for k, v in cells.items() if k != "status").lower())
-            self.ids.append(row.id)
             self.names.append(namer.name(row.id, file.answers(row.source)))
             self.places[self.names[-1]] = index
             self.size += 1
@@ -128,7 +117,7 @@ class ReviewedFile:
         columns = (*file.table.columns, *(k[7:] for k in self.columns if k.startswith("column.")))
         known = tuple(c for c in dict.fromkeys(columns) if c in file.table.columns or "." not in c)
         table = replace(file.table, columns=known, rows=lambda: map(self._source, range(self.size)))
-        self.file = ResultsFile(table, self._chosen)
+        file.table = table
         self.views, self.loaded = RowViews(self.file, self._folders), True
 
     def _verdict_cells(self, row: GradedRow) -> dict[str, str]:
@@ -143,8 +132,6 @@ class ReviewedFile:
             if metric.is_rubric or len(self.metrics) == 1:
                 reasons += [f"{name}: " * several + verdict.reason] if verdict.reason else []
                 errors += [f"{name}: " * several + verdict.error] if verdict.error else []
-            if verdict.parts and verdict.parts[0].kind in ("criterion", "claim", "item"):
-                self._shares.add(name)
         sure, status = self.columns["confidence"], self.columns["status"]
         assert sure.values is not None
         sure.values.append(confidence)
@@ -183,15 +170,6 @@ class ReviewedFile:
         assert found is not None
         return found
 
-    def groups(self, size: int) -> Codes:
-        return np.array(self._groups[:size], np.intp)
-
-    def bounds(self, metric: str, size: int) -> Interval:
-        if scale := self.metrics[metric].scale:
-            return scale.low, scale.high
-        values = self.columns[f"grade.{metric}"].numbers(size)
-        return float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=1))
-
     def query(self, view: View) -> Json:
         size = self.size
         columns, own = self.columns, list(self.columns)
@@ -200,12 +178,10 @@ class ReviewedFile:
         columns = {k: (people | columns)[k] for k in (*own[:place], *people, *own[place:])}
         rows, found = query(columns, self.searched, np.arange(size), view)
         rows = np.sort(rows)
-        groups, tiles = self.groups(size)[rows], []
-        for name in self.metrics:
-            values = self.columns[f"grade.{name}"].numbers(size)[rows]
-            tiles.append(
-                Tile.of(f"Mean of {name}", mean_interval(values, self.bounds(name, size), groups))
-            )
+        groups, tiles = self.table.groups[rows], []
+        for name in self.table.grades:
+            mean = self.table.column(name).take(rows).mean(groups)
+            tiles.append(Tile.of(f"Mean of {name}", mean))
         return found | {"figures": list(map(tile_to_json, tiles))}
 
     def view(self, index: int, title: str = "") -> RowView:
@@ -254,15 +230,14 @@ class ReviewedFile:
         """By the rules of `calibrate`, for each row that has both a label and a grade."""
         rows = sorted({row for labels in raters.values() for row in labels})
         places, values = {row: place for place, row in enumerate(rows)}, self.values(metric)
-        cells: Labels = {p: None if math.isnan(values[r]) else values[r] for r, p in places.items()}
-        grades = Grades(cells, self.metrics[metric].scale, is_share=metric in self._shares)
+        cells = [None if math.isnan(values[row]) else values[row] for row in rows]
+        is_share = self.table.grades[metric].is_share
+        grades = Grades(self.metrics[metric], list(cells), is_share=is_share)
         for name, labels in raters.items():
             given = {name: {places[row]: label for row, label in labels.items()}}
             # A column that is on another scale is shown, and compared with nothing.
             with suppress(DataError):
-                _, panel, judges, _ = encode(
-                    len(rows), given, {"": grades}, CalibrationOptions(), map_by_flag
-                )
+                _, panel, judges, _ = encode(len(rows), given, {"": grades}, CalibrationOptions())
                 for place, label in zip(panel.rows.tolist(), panel.values.tolist(), strict=True):
                     if judges[""].scored[place]:
                         yield rows[place], abs(label - judges[""].rounded[place]) < 1e-9

@@ -3,41 +3,44 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from judgekit.analysis.ranking.api import open_inputs
-from judgekit.analysis.ranking.board import Ranking
-from judgekit.analysis.ranking.graded import GradedTable
+from judgekit.analysis.ranking.graded import GradedSystems
+from judgekit.analysis.ranking.job import systems_in
 from judgekit.analysis.ranking.report import rank_report
 from judgekit.benchmarks.results import BenchResult
+from judgekit.benchmarks.run_file import RunFile
 from judgekit.core.errors import UsageError
 from judgekit.core.options import RankOptions
 from judgekit.core.types import to_json
 from judgekit.execution.store import FILE
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, dollars
-from judgekit.results import JobResult, ResultsWriter
-from judgekit.results.labels import map_by_flag
-from judgekit.sources import HumanLabels
+from judgekit.results import JobResult, ResultsWriter, grade_columns, load_table
 
 
 class RunsJob:
+    """The runs are ranked by the benchmark's own main score."""
+
     def __init__(self, results: Sequence[BenchResult]) -> None:
         if len(names := {result.benchmark for result in results}) > 1:
             raise UsageError(f"These runs are of different benchmarks: {', '.join(sorted(names))}.")
         self.inputs = [result.run / FILE for result in results]
         self._results = results
-        inputs = open_inputs(
-            [(None, r) for r in {r.run.resolve(): r for r in results}.values()], {}
-        )
-        self._runs = {each.system or "": each.file.result for each in inputs}  # type: ignore[attr-defined]
-        self._board: Ranking | None = None
-        if len(inputs) > 1:
-            humans = HumanLabels((), [], {}, map_by_flag)
-            self._board = GradedTable(inputs, RankOptions(), humans, map_by_flag, None).board()
+        # A column does not say who graded it, and verdicts of different judges are not compared.
+        is_alike = len({(result.judge, result.headline) for result in results}) == 1
+        column = results[0].headline.column if is_alike else None
+        files = [
+            RunFile(r, {"value": column} if column else {}, headline_only=True) for r in results
+        ]
+        tables = [load_table([file], grade_columns(file)) for file in files]
+        systems = systems_in(tables, [None for _ in tables])
+        self._runs = {system.name: r for system, r in zip(systems, results, strict=True)}
+        self._board = GradedSystems(systems, RankOptions()).board()
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         return JobResult(
             report=self._report(page=False),
             page=lambda: self._report(page=True),
-            warnings=self._board.warnings if self._board else (),
+            warnings=self._board.warnings,
+            findings=self._board,
             scored=sum(result.n - result.failed for result in self._results),
             failed=sum(result.failed for result in self._results),
         )
@@ -61,19 +64,34 @@ class RunsJob:
         if len({(result.judge, result.n) for result in runs.values()}) > 1:
             blocks.insert(0, Note("These runs differ in their judge or in their items.", "warning"))
         data = {"format": 1, "runs": [result.to_dict() for result in self._results]}
-        if self._board:
-            ranking = rank_report(self._board, page=page)
-            paired = [replace(b, main=False) if isinstance(b, Table) else b for b in ranking.blocks]
-            blocks += [Heading("Paired, item by item"), *paired]
-            data = ranking.data | data
+        ranking = rank_report(self._board, page=page)
+        paired = [replace(b, main=False) if isinstance(b, Table) else b for b in ranking.blocks]
+        blocks += [Heading("Paired, item by item"), *paired]
+        data = ranking.data | data
         return Report(f"{first.benchmark}: {len(self._results)} runs", blocks, data)
 
     def _paper_table(self) -> Table:
         own = {name: result.paper_columns for name, result in self._runs.items()}
         headings = [h for each in own.values() for h, f in each.items() if f.value is not None]
         headings = list(dict.fromkeys(headings))
-        order = list(self._board.standings if self._board else own)
-        rows: list[list[Cell]] = [[name, *map(own[name].get, headings)] for name in order]
+        # A table that is pasted into a paper must still show that the runs are not alike.
+        is_whole = len({r.n for r in self._results}) == 1 and not any(
+            r.failed for r in self._results
+        )
+        has_one_judge = len({result.judge for result in self._results}) == 1
+        rows = []
+        for name in self._board.standings:
+            result = self._runs[name]
+            row: list[Cell] = [name, *map(own[name].get, headings)]
+            if not is_whole:
+                row.append(f"{result.n - result.failed:,} of {result.n:,}")
+            if not has_one_judge:
+                row.append(result.judge)
+            rows.append(row)
+        if not is_whole:
+            headings.append("Scored")
+        if not has_one_judge:
+            headings.append("Judge")
         small = all(abs(f.value or 0) <= 1 for each in own.values() for f in each.values())
         return Table(["Model", *headings], rows, digits=3 if small else 2, main=True)
 

@@ -1,0 +1,271 @@
+"""`score`, `compare` and `evaluate`, and their async twins."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from judgekit.api.calls import finish, outputs_of, public
+from judgekit.api.inputs import is_path
+from judgekit.core.errors import DataError, UsageError
+from judgekit.core.options import CallOptions, FileOptions, JudgeOptions, checked
+from judgekit.core.types import FIELDS
+from judgekit.datasets import as_table, by_field
+from judgekit.execution import run_sync
+from judgekit.grading.columns import table_of
+from judgekit.grading.job import ScoringJob, require_kind, rubrics_to_score
+from judgekit.grading.runner import Grading
+from judgekit.grading.scores import Comparison, Evaluation, FinishedRun, Scores, write_to
+from judgekit.judges import JudgeChoice
+from judgekit.models import Runtime
+from judgekit.results import JobResult
+from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
+
+Column = Iterable[Any]
+Returned = TypeVar("Returned", Scores, Comparison, Evaluation)
+
+_PER_ROW = [
+    each.keyword for name, each in FIELDS.items() if each.kind != "answer" and name != "reference"
+]
+_RECORDS = JudgeOptions, CallOptions, FileOptions
+_on_lists = public(*_RECORDS, without=(), by=None, out=None, report=None, **dict.fromkeys(_PER_ROW))
+
+
+def scoring_job(
+    data: Any,
+    rubrics: Sequence[Rubric],
+    judging: JudgeOptions,
+    calls: CallOptions,
+    source: FileOptions,
+    by: Sequence[str] = (),
+    *,
+    keep_rows: bool = False,
+    keep_page: bool = False,
+) -> ScoringJob:
+    """The job of grading a file or a table."""
+    runtime, chosen = Runtime(calls), by_field(source.columns)
+    gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
+    expected = [*chosen.values(), *by, *(name for rubric in rubrics for name in rubric.columns)]
+    table = as_table(data, sheet=source.sheet, expect=expected)
+    return ScoringJob(
+        gradings, table, chosen, by=by, limit=source.limit, keep_rows=keep_rows, keep_page=keep_page
+    )
+
+
+def rubric_to_compare(choice: RubricChoice | None) -> Rubric:
+    return require_kind(load_rubric(choice, default="pairwise"), pairwise=True)
+
+
+@_on_lists
+def score(
+    preds: Column | os.PathLike[str],
+    refs: Column | None = None,
+    rubric: RubricChoice | None = None,
+    *,
+    criteria: Criteria | None = None,
+    judge: JudgeChoice | None = None,
+    **options: Any,
+) -> Scores:
+    """Grade each answer. The rubric is `semantic` and the judge is `local` unless others are named.
+
+    `preds` may also be the path of a file of rows. A row that cannot be graded has no value and
+    says why. Bad input raises before any call.
+
+    >>> score(["Oslo", "Lima"], ["oslo", ["Quito", "Bogotá"]], rubric="exact").values
+    [1.0, 0.0]
+    """
+    call = _score(preds, refs, rubric, criteria, options | {"judge": judge})
+    return call.finish(run_sync(call.grade()))
+
+
+@_on_lists
+async def ascore(
+    preds: Column | os.PathLike[str],
+    refs: Column | None = None,
+    rubric: RubricChoice | None = None,
+    *,
+    criteria: Criteria | None = None,
+    judge: JudgeChoice | None = None,
+    **options: Any,
+) -> Scores:
+    """`score`, on the caller's event loop."""
+    call = _score(preds, refs, rubric, criteria, options | {"judge": judge})
+    return call.finish(await call.grade())
+
+
+@_on_lists
+def compare(
+    a: Column | os.PathLike[str],
+    b: Column | None = None,
+    refs: Column | None = None,
+    *,
+    rubric: RubricChoice = "pairwise",
+    judge: JudgeChoice | None = None,
+    swap: bool = True,
+    **options: Any,
+) -> Comparison:
+    """Judge each of `a` against its partner in `b`, in both orders unless `swap` is False.
+
+    `a` may also be the path of a file of pairs.
+    """
+    call = _compare(a, b, refs, rubric, options | {"judge": judge, "swap": swap})
+    return call.finish(run_sync(call.grade()))
+
+
+@_on_lists
+async def acompare(
+    a: Column | os.PathLike[str],
+    b: Column | None = None,
+    refs: Column | None = None,
+    *,
+    rubric: RubricChoice = "pairwise",
+    judge: JudgeChoice | None = None,
+    swap: bool = True,
+    **options: Any,
+) -> Comparison:
+    """`compare`, on the caller's event loop."""
+    call = _compare(a, b, refs, rubric, options | {"judge": judge, "swap": swap})
+    return call.finish(await call.grade())
+
+
+@public(*_RECORDS, by=(), out=None, report=None)
+def evaluate(
+    data: Any,
+    rubrics: RubricChoice | Sequence[RubricChoice] | None = None,
+    *,
+    criteria: Criteria | None = None,
+    judge: JudgeChoice | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Grade a file, a data frame, a data set or a list of dicts on several rubrics in one pass.
+
+    `columns` names the column or the path of any field that is not under one of its usual names.
+
+    >>> rows = [{"output": "Oslo.", "target": "Oslo"}]
+    >>> {name: each.mean for name, each in evaluate(rows, ["exact", "exact-normalized"]).items()}
+    {'exact': 0.0, 'exact-normalized': 1.0}
+    """
+    options["judge"] = judge
+    loaded = rubrics_to_score(rubrics, criteria, JudgeOptions.among(options))
+    call = _Call(Evaluation, _table_job(data, loaded, options), options, rubrics, data)
+    return call.finish(run_sync(call.grade()))
+
+
+@dataclass
+class _Call(Generic[Returned]):
+    """A checked job, and what to make of its result. `data` is the first argument."""
+
+    kind: type[Returned]
+    job: ScoringJob
+    options: Mapping[str, Any]
+    rubrics: object
+    data: Any
+
+    def __post_init__(self) -> None:
+        self._outputs = outputs_of(self.job, self.options, self.rubrics)
+
+    async def grade(self) -> JobResult:
+        # Arguments may be any objects, so those rows are written afterwards, from their cases.
+        writer = None if self.job.from_arguments else self._outputs.writer
+        with self._outputs.keeping_rows():
+            return self.job.result_of(await self.job.grade(writer))
+
+    def finish(self, result: JobResult) -> Returned:
+        job = self.job
+        if job.from_arguments:
+            result = replace(result, notices=job.reader.notices())
+        index = self.data.index[: job.total] if hasattr(self.data, "iloc") else None
+        notices = job.notices_on_rows(result.findings) if job.from_arguments else result.notices
+        run = FinishedRun(result.findings, job.rows, job.cases, job.from_arguments, notices, index)
+        results = self.kind(run)
+        if job.from_arguments and self._outputs.writer:
+            write_to(self._outputs.writer, results)
+        return finish(lambda _: results, result, self._outputs, job.runtime)
+
+
+def _score(
+    preds: Any,
+    refs: Column | None,
+    choice: RubricChoice | None,
+    criteria: Criteria | None,
+    options: Mapping[str, Any],
+) -> _Call[Scores]:
+    if isinstance(choice, list | tuple):
+        raise UsageError("score takes one rubric. For several, use judgekit.evaluate.")
+    named = None if choice is None else load_rubric(choice, criteria)
+    (rubric,) = rubrics_to_score(named, criteria, JudgeOptions.among(options))
+    job = _job_of(rubric, {"preds": preds, "refs": refs}, options)
+    return _Call(Scores, job, options, choice, preds)
+
+
+def _compare(
+    a: Any, b: Column | None, refs: Column | None, choice: RubricChoice, options: Mapping[str, Any]
+) -> _Call[Comparison]:
+    job = _job_of(rubric_to_compare(choice), {"a": a, "b": b, "refs": refs}, options)
+    return _Call(Comparison, job, options, choice, a)
+
+
+def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> ScoringJob:
+    """The job for a file, if the first input names one, and otherwise for the arguments' rows."""
+    (_, first), *others = inputs.items()
+    if not _names_a_file(first) or any(column is not None for _, column in others):
+        return _arguments_job(rubric, inputs, options)
+    for keyword in _PER_ROW:
+        if options.get(keyword) is not None:
+            raise DataError(
+                f"{keyword} goes with a list of answers, and {first} is a file. Name the file's "
+                "column for it with columns=."
+            )
+    return _table_job(first, [rubric], options)
+
+
+def _names_a_file(data: Any) -> bool:
+    """A string may also be one answer that was not put in a list."""
+    if not isinstance(data, str):
+        return is_path(data)
+    return os.path.isfile(data) or (Path(data).suffix[1:].isalpha() and " " not in data)  # noqa: PTH113
+
+
+def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any]) -> ScoringJob:
+    by = options.get("by") or ()
+    return scoring_job(
+        data,
+        rubrics,
+        JudgeOptions.among(options),
+        CallOptions.among(options),
+        FileOptions.among(options),
+        checked("by", [by] if isinstance(by, str) else by, list[str]),
+        keep_rows=True,
+        keep_page=options.get("report") is not None,
+    )
+
+
+def _arguments_job(
+    rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]
+) -> ScoringJob:
+    runtime, source = Runtime(CallOptions.among(options)), FileOptions.among(options)
+    grading = Grading.of(rubric, JudgeOptions.among(options), runtime)
+    slices, extra = _slices(options.get("by")), source.columns or {}
+    if not isinstance(extra, Mapping):
+        raise DataError("columns must map each of the rubric's own inputs to its values.")
+    table = table_of(rubric, {**inputs, **options}, {**slices, **extra})
+    given = {field: field if field in table.columns else "" for field in (*FIELDS, *rubric.columns)}
+    return ScoringJob(
+        [grading],
+        table,
+        given,
+        by=list(slices),
+        limit=source.limit,
+        from_arguments=True,
+        keep_rows=True,
+        keep_page=options.get("report") is not None,
+    )
+
+
+def _slices(by: Any) -> Mapping[str, Column]:
+    if by is None:
+        return {}
+    if isinstance(by, Mapping):
+        return by
+    return {getattr(by, "name", None) or "slice": by}

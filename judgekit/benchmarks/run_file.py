@@ -1,0 +1,49 @@
+"""A benchmark's run, read as the results file that it would export."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from judgekit.benchmarks.results import BenchResult
+from judgekit.core.resources import user_path
+from judgekit.datasets import as_table
+from judgekit.execution.store import FILE
+from judgekit.results import ResultsFile, as_records
+
+
+class RunFile(ResultsFile):
+    """With `headline_only`, it leaves out further arms, such as those with notes."""
+
+    def __init__(
+        self, result: BenchResult, chosen: Mapping[str, str], *, headline_only: bool = False
+    ) -> None:
+        table = as_table(as_records(result.rows(headline_only=headline_only), {}))
+        super().__init__(replace(table, path=result.run / FILE), chosen)
+        self.result, self.name = result, str(result.run)
+        self.averaged_by = result.headline.averaged_by
+
+    @property
+    def short_name(self) -> str:
+        return self.result.model.partition("@http")[0]
+
+
+def run_folder(path: Path) -> Path | None:
+    """The folder of the run that a path names; None if it names a file of rows."""
+    found = user_path(path)
+    if found.name == FILE:
+        return found.parent
+    return found if os.path.isdir(found) else None  # noqa: PTH112 (Path raises on a long name)
+
+
+def open_path(
+    path: Path,
+    chosen: Mapping[str, str],
+    sheet: str | None = None,
+    humans: Sequence[str] = (),
+    judges: Sequence[str] = (),
+) -> ResultsFile:
+    """A file of rows, or a run."""
+    if folder := run_folder(path):
+        return RunFile(BenchResult(folder), chosen)
+    return ResultsFile.open(path, chosen, sheet, humans, judges)
