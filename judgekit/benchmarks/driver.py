@@ -96,7 +96,7 @@ class Driver:
         """Refuse to mix answers that were made in different ways."""
         stored = store.fact("spec") or self.spec
         known = store.fingerprints()
-        advice = "Use the same setting to resume it, or another --run folder."
+        advice = "Use the same setting to resume it, or another folder for --run."
         for name in (*self.spec, *stored):
             default = self._defaults.get(name)  # What a spec that lacks the option had.
             before = stored.get(name, default)
@@ -137,7 +137,7 @@ class Driver:
 
     def _keep_to_served_models(self, store: RunStore) -> None:
         """Refuse to add one model's answers or grades to those that another gave under its name."""
-        advice = f"The run {store.folder} holds the first one's work, so use another --run folder."
+        advice = f"The run {store.folder} holds the first one's work, so use another folder for --run."
         served = store.fact("served") or {}
         for stage in {ANSWERS, self._stage or ANSWERS}:
             for name, model in served.get(stage, {}).items():
@@ -170,7 +170,7 @@ class Driver:
                 records = counted(older, "answer" if stage == ANSWERS else "grade")
                 yield (
                     f"The run keeps {records} older than this judgekit's local judge or prompts. "
-                    "To renew them, use a new --run folder: cached replies are not paid for again."
+                    "To renew them, use a new folder for --run: cached replies are not paid for again."
                 )
         store.set_fact("revisions", stored)
 

@@ -111,7 +111,7 @@ class BenchJob:
         for name in (name for name, code in self._code.items() if stored.get(name, code) != code):
             raise UsageError(
                 f"The code of {name} has changed since the run {store.folder} was made, so its "
-                "answers are out of date. Use another --run folder."
+                "answers are out of date. Use another folder for --run."
             )
 
     def _stored_request(self) -> Json:

@@ -128,7 +128,7 @@ class RunStore:
     def _damaged(self, cause: object) -> DataError:
         return DataError(
             f"The run {self.folder} is damaged, and cannot be opened: {cause}. Restore {FILE} "
-            "from a copy, or use another --run folder: what is cached is not paid for again."
+            "from a copy, or use another folder for --run: what is cached is not paid for again."
         )
 
     @contextmanager

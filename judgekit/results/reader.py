@@ -145,7 +145,9 @@ class ResultsFile(LabelFile):
         filled = {role: [*dict.fromkeys(filter(None, each))] for role, each in roles.items()}
         used = {part for each in filled.values() for c in each for part in (c, c.partition(".")[0])}
         parts = [f"{', '.join(columns)} as {role}" for role, columns in filled.items() if columns]
-        used |= {self._error or ""}
+        used.add(self._error or "")
+        if self.is_results:
+            used.add("id")  # It may hold only the rows' numbers.
         left = ", ".join(column for column in self.input_columns if column not in used)
         return f"Columns of {self.name} used: {'; '.join(parts)}. Not used: {left or 'none'}."
 

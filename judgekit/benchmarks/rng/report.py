@@ -71,7 +71,7 @@ def _warnings(games: Games) -> list[Block]:
         text = f"{counted(cut, 'reply was', 'replies were')} cut short by --model-max-tokens."
         notes.append(Note(f"{text} One that lost its action counts as a parse failure.", "warning"))
     if 0 < (count := len({game.episode.layout for game in games})) < _FEW_LAYOUTS:
-        text = f"These intervals rest on {counted(count, 'layout')}. More --seeds narrow them."
+        text = f"These intervals rest on {counted(count, 'layout')}. To narrow them, add --seeds."
         notes.append(Note(text, "muted"))
     return notes
 
