@@ -1,7 +1,7 @@
 """Reading users' files and values, and writing files for them."""
 
 from judgekit.datasets.chats import as_messages, is_chat, no_picture, read_chat, write_chat
-from judgekit.datasets.exchanges import exchanges, split_chat, why_unanswered
+from judgekit.datasets.exchanges import exchanges, join_answer, split_chat, why_unanswered
 from judgekit.datasets.existing import (
     LABELS_SUFFIX,
     FileKind,
@@ -10,6 +10,7 @@ from judgekit.datasets.existing import (
     kind_of,
     signed,
     was_edited,
+    write_sheet,
 )
 from judgekit.datasets.images import inside, load_image
 from judgekit.datasets.output import (
@@ -24,7 +25,7 @@ from judgekit.datasets.output import (
     write_text,
 )
 from judgekit.datasets.reading import as_table, read_table
-from judgekit.datasets.sheets import SHEET_SUFFIXES, write_sheet
+from judgekit.datasets.sheets import SHEET_SUFFIXES
 from judgekit.datasets.table import (
     ALIASES,
     KNOWN_HEADERS,
@@ -70,6 +71,7 @@ __all__ = [
     "is_chat",
     "is_missing",
     "is_stream",
+    "join_answer",
     "keeping_copy",
     "kind_of",
     "list_in_cell",

@@ -1,6 +1,7 @@
 """Finding the question and the answer in a chat."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from judgekit.core.errors import DataError
@@ -36,11 +37,41 @@ def why_unanswered(messages: Sequence[Message]) -> str | None:
     return None
 
 
-def split_chat(messages: Sequence[Message], question: str | None = None) -> SplitChat:
-    """The last assistant message, the user's message that it answers, and all the rest.
+def join_answer(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """The chat, with the assistant's closing messages as one. What calls a tool is a step.
+
+    >>> join_answer([Message.of("assistant", "Oslo."), Message.of("assistant", "More?")])[0].text
+    'Oslo.\\n\\nMore?'
+    """
+    if why_unanswered(messages):
+        return tuple(messages)
+    end = 1 + max(index for index, each in enumerate(messages) if each.role == "assistant")
+    start = end - 1
+    while start and messages[start - 1].role == "assistant" and not messages[start - 1].tool_calls:
+        start -= 1
+    closing = messages[start:end]
+    if not any(each.text.strip() for each in closing[:-1]):
+        return tuple(messages)
+    text = "\n\n".join(each.text for each in closing if each.text.strip())
+    if any(each.unread for each in closing):  # They must stay marked, so that none is graded.
+        parts = tuple(part for each in closing for part in each.parts)
+    else:
+        parts = (text, *(image for each in closing for image in each.images))
+    citations = tuple(citation for each in closing for citation in each.citations)
+    answer = replace(closing[-1], parts=parts, citations=citations)
+    return (*messages[:start], answer, *messages[end:])
+
+
+def split_chat(
+    messages: Sequence[Message], question: str | None = None, *, join: bool = True
+) -> SplitChat:
+    """The assistant's answer, the user's message that it answers, and all the rest.
 
     That is the user's last message before it, unless `question` is the text of an earlier one.
+    Without `join`, the answer is the last assistant message alone.
     """
+    if join:
+        messages = join_answer(messages)
     roles = [message.role for message in messages]
     if "assistant" not in roles:
         raise DataError(

@@ -2,23 +2,27 @@
 
 A file that judgekit did not write is never replaced, and neither are labels. Grades and aligned
 judges give way only to their own kind, and a copy is kept. A report can be made again, so it is
-simply replaced, unless someone has edited it.
+simply replaced, unless someone has edited it. A copy is kept of any workbook that someone has
+changed, whatever its kind.
 """
 
 import filecmp
 import hashlib
 import logging
+import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from enum import StrEnum
 from pathlib import Path
 
 from judgekit.core.errors import UsageError
 from judgekit.datasets.output import is_stream, unused_name, unwritable
 from judgekit.datasets.reading import read_table
-from judgekit.datasets.sheets import SHEET_SUFFIXES
+from judgekit.datasets.sheets import SHEET_SUFFIXES, write_cells
+from judgekit.datasets.workbooks import has_own_tab, is_as_written
 
 LABELS_SUFFIX = ".labels.jsonl"
 _SAMPLE_BYTES = 2**16
@@ -31,6 +35,8 @@ _TABULAR = re.compile(
 _FIGURES = re.compile(r'\A\{\n  "(format": 1|adopted": \w+),\n  "(?!tests")')
 _JUDGE = re.compile(r'\A\{\s*"kind": "judgekit[^"]*",\s*"format"')
 _ROW_DETAILS = re.compile(r'"judgekit": ?\{\s*"format"')
+_copied: ContextVar[Path | None] = ContextVar("copied", default=None)
+"""The file that is being replaced, of which a copy has been made already."""
 _log = logging.getLogger("judgekit")
 
 
@@ -59,8 +65,15 @@ def kind_of(path: Path) -> FileKind | None:
         raise unwritable(path, error) from error
 
 
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
 def _kind_of_sheet(path: Path) -> FileKind:
     try:
+        # Someone's own workbook may hold a table that was pasted from one of ours.
+        if _is_workbook(path) and not has_own_tab(path):
+            return FileKind.OTHER
         columns = read_table(path).columns
     except UsageError:
         return FileKind.OTHER
@@ -128,8 +141,9 @@ def keeping_copy(path: Path, is_needless: Callable[[Path], bool]) -> Iterator[No
     """Copies what is at `path` aside while it is replaced, and says where the copy is.
 
     The copy is dropped afterwards if `is_needless` finds nothing in it that the new file lacks.
+    A changed workbook is always kept, since it can hold much that reading its rows does not show.
     """
-    if kind_of(path) is None:
+    if _copied.get() == path or kind_of(path) is None:
         yield
         return
     copy = unused_name(path, "previous")
@@ -139,10 +153,28 @@ def keeping_copy(path: Path, is_needless: Callable[[Path], bool]) -> Iterator[No
         with suppress(OSError):
             copy.unlink()
         raise unwritable(copy, error) from error
+    token = _copied.set(path)
     try:
         yield
     finally:
-        if filecmp.cmp(path, copy, shallow=False) or is_needless(copy):
+        _copied.reset(token)
+        if filecmp.cmp(path, copy, shallow=False):
+            copy.unlink()
+        elif _is_workbook(copy) and not is_as_written(copy):
+            _log.warning("The earlier %s may hold someone's changes, and is now %s", path, copy)
+        elif is_needless(copy):
             copy.unlink()
         else:
             _log.warning("The earlier %s held what the new one lacks, and is now %s", path, copy)
+
+
+def write_sheet(
+    path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Writes xlsx, TSV or CSV, by the name, and keeps a copy of a workbook that was changed."""
+    target = Path(path)
+    if _is_workbook(target):
+        with keeping_copy(target, lambda _: True):
+            write_cells(target, columns, rows)
+    else:
+        write_cells(target, columns, rows)

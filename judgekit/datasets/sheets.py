@@ -242,7 +242,7 @@ def _where_numbers_are(cells: Sequence[object]) -> list[bool]:
     return [_PLAIN_NUMBER.fullmatch(str(cell).strip()) is not None for cell in cells]
 
 
-def write_sheet(
+def write_cells(
     path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
     """Write xlsx, TSV or CSV, by the name. In the last two, an apostrophe guards a formula."""
@@ -259,7 +259,7 @@ def write_sheet(
 
 
 def _unguarded(cell: str) -> str:
-    """A cell of a CSV or TSV that `write_sheet` wrote, as it was before."""
+    """A cell of a CSV or TSV that `write_cells` wrote, as it was before."""
     return cell[1:] if cell.startswith("'") and _guarded(cell[1:]) == cell else cell
 
 

@@ -1,7 +1,11 @@
 """The cells of Excel workbooks, read as people see them and written so that none is a formula."""
 
+import copy
 import datetime
+import hashlib
 import re
+import shutil
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +29,9 @@ _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"'
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 _EXCEL_CELL = 32_767
 _CUT = " [cut: too long for a cell]"
+_TAB = "rows"
+_PROPERTIES = "docProps/core.xml"
+_UNSIGNED = "judgekit:unsigned"
 
 
 @contextmanager
@@ -133,13 +140,15 @@ def _value(cell: Any) -> object:
 def write_workbook(
     file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
+    """Writes one tab, with a signature in the file's properties by which an edit is noticed."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("rows")
+    book.properties.identifier = _UNSIGNED
+    sheet = book.create_sheet(_TAB)
     sheet.freeze_panes = "A2"
     rest = iter(rows)
     sample = list(islice(rest, 50))
@@ -165,4 +174,38 @@ def write_workbook(
                 cell.font = bold
             written.append(cell)
         sheet.append(written)
-    book.save(file)
+    with tempfile.TemporaryFile() as unsigned:
+        book.save(unsigned)
+        with zipfile.ZipFile(unsigned) as source, zipfile.ZipFile(file, "w") as target:
+            _copy_signed(source, target)
+
+
+def _copy_signed(source: zipfile.ZipFile, target: zipfile.ZipFile) -> None:
+    for entry in source.infolist():
+        with source.open(entry) as old, target.open(copy.copy(entry), "w") as new:
+            if entry.filename == _PROPERTIES:
+                new.write(old.read().replace(_UNSIGNED.encode(), _signature(source)))
+            else:
+                shutil.copyfileobj(old, new)
+
+
+def _signature(archive: zipfile.ZipFile) -> bytes:
+    """A hash of every part but the properties, so it covers tabs, comments, colours and charts."""
+    entries = (entry for entry in archive.infolist() if entry.filename != _PROPERTIES)
+    parts = sorted((entry.filename, entry.file_size, entry.CRC) for entry in entries)
+    return f"judgekit:{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}".encode()
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether a workbook is just as `write_workbook` left it."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_PROPERTIES) as properties:
+            return _signature(archive) in properties.read(2**16)
+    except Exception:  # A damaged file can fail anywhere in zip, and is then not as written.
+        return False
+
+
+def has_own_tab(path: Path) -> bool:
+    """Whether a workbook has the tab that `write_workbook` makes."""
+    with open_workbook(path) as book:
+        return _TAB in book.sheetnames

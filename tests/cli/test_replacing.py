@@ -8,7 +8,10 @@ import sys
 import time
 from pathlib import Path
 
+import openpyxl
 import pytest
+from openpyxl.comments import Comment
+from openpyxl.styles import PatternFill
 
 import judgekit
 from tests.support.provider import HANG, grade
@@ -192,3 +195,52 @@ def test_the_next_run_clears_a_killed_runs_scratch_file_and_spares_a_live_ones(c
     cli(*SCORE, "--out", "second.jsonl")
 
     assert while_alive and not list(Path().glob(".*"))
+
+
+WORKBOOK_COMMANDS = {
+    "label sheet": ["label", "graded.jsonl", "--out", "book.xlsx"],
+    "results": [*SCORE, "--out", "book.xlsx"],
+    "report": [*SCORE, "--report", "book.xlsx"],
+}
+
+
+@pytest.mark.parametrize("kind", WORKBOOK_COMMANDS)
+@pytest.mark.parametrize("change", ["tab", "comment", "colour"])
+def test_a_workbook_that_someone_changed_is_kept(cli, kind, change):
+    cli(*WORKBOOK_COMMANDS[kind])
+    book = openpyxl.load_workbook("book.xlsx")
+    if change == "tab":
+        book.create_sheet("Guide")["A1"] = "Be strict about dates."
+    elif change == "comment":
+        book.active["B2"].comment = Comment("Ask Ann.", "Bo")
+    else:
+        book.active["B2"].fill = PatternFill("solid", fgColor="FFFF00")
+    book.save("book.xlsx")
+    before = Path("book.xlsx").read_bytes()
+
+    result = cli(*WORKBOOK_COMMANDS[kind])
+
+    if (kind, change) == ("report", "tab"):  # Nothing tells which of its tabs is the table.
+        assert (result.status, Path("book.xlsx").read_bytes()) == (2, before)
+        return
+    assert result.status == 0 and "book.previous.xlsx" in result.stderr
+    assert [path.read_bytes() for path in Path().glob("*previous*")] == [before]
+
+
+@pytest.mark.parametrize("kind", WORKBOOK_COMMANDS)
+def test_an_untouched_workbook_is_replaced_with_no_copy(cli, kind):
+    cli(*WORKBOOK_COMMANDS[kind])
+
+    assert cli(*WORKBOOK_COMMANDS[kind]).status == 0
+    assert not list(Path().glob("*previous*"))
+
+
+def test_someones_own_workbook_is_not_taken_for_a_report(cli):
+    book = openpyxl.Workbook()
+    book.active.append(["city", "heat", "heat low", "heat high"])
+    book.active.append(["Oslo", 7, 2, 12])
+    book.save("book.xlsx")
+    before = Path("book.xlsx").read_bytes()
+
+    assert cli(*WORKBOOK_COMMANDS["report"]).status == 2
+    assert Path("book.xlsx").read_bytes() == before
