@@ -12,10 +12,9 @@ from judgekit.core.errors import UsageError
 from judgekit.core.types import Usage
 from judgekit.models import Runtime
 from judgekit.models.pricing import Pricing
+from judgekit.models.scheduler import ASK_ABOVE
 from judgekit.reports import counted
 
-ASK_ABOVE = 20
-"""Dollars."""
 _log = logging.getLogger("judgekit")
 
 
@@ -36,7 +35,10 @@ async def confirm_spending(runtime: Runtime, work: Callable[[], Awaitable[Usage]
 
 
 async def require_consent(runtime: Runtime, estimate: Usage) -> None:
-    """Gives the estimate. Over the threshold it asks at a terminal, and elsewhere raises."""
+    """Gives the estimate. Over the threshold it asks at a terminal, and elsewhere raises.
+
+    An estimate that passes sets how much a run with no limit may spend.
+    """
     if not estimate.calls:
         return
     cost = estimate.known_cost
@@ -45,10 +47,12 @@ async def require_consent(runtime: Runtime, estimate: Usage) -> None:
         if runtime.options.progress:
             price = "unknown" if estimate.cost is None else f"${cost:,.2f}"
             _log.warning("About %s to make. Estimated cost: %s.", calls, price)
+        runtime.expect(estimate)
         return
     facts = f"This run would make about {calls}, at an estimated cost of ${cost:,.2f}."
     at_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     if at_terminal and await _agrees(f"{facts} Go on? [y/N] "):
+        runtime.expect(estimate)
         return
     limit = math.ceil(1.5 * cost)
     raise UsageError(

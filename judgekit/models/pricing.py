@@ -23,7 +23,7 @@ _SURCHARGES = {
     "us.api.openai.com": "regional_processing_uplift_multiplier_us",
     "gov.api.openai.com": "fedramp_uplift_multiplier",
 }
-_NO_CAP = CostRange()
+_UNPRICED = CostRange()
 
 
 class Pricing:
@@ -60,9 +60,11 @@ class Pricing:
         return Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
 
     def range(self, attempt: Attempt, max_tokens: int, *, batched: bool = False) -> CostRange:
-        if not self._capped or self.price is None:
-            return _NO_CAP
+        if self.price is None:
+            return _UNPRICED
         likely = self.estimate(attempt.request, batched=batched)
+        if not self._capped:  # Only a limit that the user set is held against the worst case.
+            return CostRange(likely.cost or 0, likely.cost or 0)
         # Digits and code take more tokens than prose, and asking again repeats earlier replies.
         read = 2 * likely.input_tokens + sum(len(reply) // 2 for reply, _ in attempt.corrections)
         return CostRange(likely.cost or 0, self.price.of(read, max_tokens) * _price_factor(batched))

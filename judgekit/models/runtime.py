@@ -102,6 +102,10 @@ class Runtime:
         finally:
             self._local.listeners.remove(listener)
 
+    def expect(self, estimate: Usage) -> None:
+        """Takes the estimate for the work ahead. A run with no limit may spend twice as much."""
+        self._local.expect(estimate.known_cost)
+
     def total_usage(self, reported: Usage) -> Usage:
         """The usage that results report, plus that of work which a stop cut off halfway."""
         if self.stopped and self.paid.calls > reported.calls:

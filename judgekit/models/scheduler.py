@@ -23,6 +23,8 @@ _MANY_REFUSALS = 8
 _OWN_FAULT_AFTER = 3
 _LONGEST_GUESS = 16.0
 _MOST_OVERSPEND = 0.1
+ASK_ABOVE = 20
+"""The dollars that a run may spend without anyone's consent."""
 
 
 class RepliesAwaited(RunStopped):
@@ -72,6 +74,8 @@ class RequestResult:
     """Its worker died, so it may have been billed."""
     presumed: float = 0
     """The dollars to count against the cap, if it may have been billed and no cost is known."""
+    prepaid: bool = False
+    """An earlier command bought it, in a batch."""
 
 
 class Scheduler(Protocol):
@@ -100,7 +104,9 @@ class LocalScheduler:
         self._limiters: dict[str, RateLimiter] = defaultdict(
             lambda: RateLimiter(options.concurrency)
         )
-        self._budget = Budget(options.max_cost)
+        self._budget: Budget | DefaultBudget = DefaultBudget()
+        if options.max_cost is not None:
+            self._budget = Budget(options.max_cost)
         self._released = asyncio.Event()
         self._ended = asyncio.Event()
         self.resting = 0
@@ -138,6 +144,11 @@ class LocalScheduler:
                     self.short_of_money -= 1
             else:
                 await self.stop(self._budget.exhausted())
+
+    def expect(self, dollars: float) -> None:
+        """Takes the estimate for the work ahead, on which the default limit rests."""
+        if isinstance(self._budget, DefaultBudget):
+            self._budget.expect(dollars)
 
     def admit(self) -> CostRange:
         """As `reserve`, for a request that is paid for already, which no cap holds back."""
@@ -214,7 +225,7 @@ class Budget:
     possible costs must keep within a tenth over it too, since one reply says little of the next.
     """
 
-    def __init__(self, cap: float | None) -> None:
+    def __init__(self, cap: float) -> None:
         self._cap = cap
         self._highest_cost: dict[str, float] = defaultdict(float)
         self._spent = self._likely = self._most = 0.0
@@ -222,18 +233,16 @@ class Budget:
 
     def reserve(self, model: str, estimate: CostRange) -> CostRange | None:
         """The dollars set aside for one request; None if it could pass the cap."""
-        if self._cap is not None:
-            likely, most = (max(dollars, self._highest_cost[model]) for dollars in estimate)
-            left = self._cap - self._spent + 1e-12
-            if self._likely + likely > left:
-                return None
-            if self.in_flight and self._most + most > left + self._cap * _MOST_OVERSPEND:
-                return None
-            self._likely += likely
-            self._most += most
-            estimate = CostRange(likely, most)
+        likely, most = (max(dollars, self._highest_cost[model]) for dollars in estimate)
+        left = self._cap - self._spent + 1e-12
+        if self._likely + likely > left:
+            return None
+        if self.in_flight and self._most + most > left + self._cap * _MOST_OVERSPEND:
+            return None
+        self._likely += likely
+        self._most += most
         self.in_flight += 1
-        return estimate
+        return CostRange(likely, most)
 
     def settle(self, model: str, reserved: CostRange, result: RequestResult) -> None:
         self._likely -= reserved.likely
@@ -249,6 +258,64 @@ class Budget:
         return RunStopped(
             f"The next call could pass the cost limit of ${self._cap:g} (${self._spent:.4g} is "
             "spent). Run again, or raise --max-cost, to carry on from here."
+        )
+
+
+class DefaultBudget:
+    """The limit of a run that was given none: twice its estimate, and at least `ASK_ABOVE`.
+
+    Requests start until the limit is passed. Those in flight count at their estimates, scaled by
+    how much dearer the replies so far have been, so that one wide batch cannot leap over it.
+    """
+
+    def __init__(self) -> None:
+        self._estimate = self._spent = self._likely = 0.0
+        self._answered_cost = self._answered_estimate = 0.0
+        self.in_flight = 0
+
+    def expect(self, dollars: float) -> None:
+        """Takes an estimate. A command with several stages makes one before each."""
+        self._estimate = max(self._estimate, self._spent + dollars)
+
+    @property
+    def _limit(self) -> float:
+        return max(ASK_ABOVE, 2 * self._estimate)
+
+    def reserve(self, model: str, estimate: CostRange) -> CostRange | None:
+        """The dollars set aside for one request; None if the limit is passed, or is about to be."""
+        committed = self._spent
+        if self.in_flight:
+            overrun = 1.0
+            if self._answered_estimate:
+                overrun = max(overrun, self._answered_cost / self._answered_estimate)
+            committed += self._likely * overrun
+        if committed > self._limit:
+            return None
+        self._likely += estimate.likely
+        self.in_flight += 1
+        return estimate
+
+    def settle(self, model: str, reserved: CostRange, result: RequestResult) -> None:
+        self._likely -= reserved.likely
+        self.in_flight -= 1
+        if result.prepaid:  # The estimate leaves it out too.
+            return
+        if result.usage is not None and result.usage.cost is not None:
+            self._spent += result.usage.cost
+            if reserved.likely:
+                self._answered_cost += result.usage.cost
+                self._answered_estimate += reserved.likely
+        elif result.usage is not None or result.lost or result.presumed:
+            self._spent += max(reserved.likely, result.presumed)
+
+    def exhausted(self) -> RunStopped:
+        why = "the most that it may spend without consent"
+        if self._limit > ASK_ABOVE:
+            why = f"twice its estimate of ${self._estimate:,.2f}"
+        return RunStopped(
+            f"It has spent ${self._spent:,.2f}. With no --max-cost it stops past "
+            f"${self._limit:,.2f}, which is {why}. To carry on from here, run it again, or say how "
+            "much more it may spend with --max-cost (max_cost= in Python)."
         )
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import judgekit
 from tests.compatibility.commands import top_grades
+from tests.support.provider import Choice
 
 ROWS = [
     {"id": n, "system": system, "question": f"Q{n}?", "reference": "Oslo", "human": n % 2}
@@ -83,3 +84,35 @@ def test_a_terminal_is_asked(server, answer, status, calls):
     assert b"Go on?" in os.read(ours, 10_000)
     os.close(ours)
     os.close(theirs)
+
+
+def wordy(provider, tokens):
+    """A provider whose replies are far longer than the 150 tokens that an estimate assumes."""
+    usage = {"prompt_tokens": 1000, "completion_tokens": tokens}
+    return provider(lambda call: Choice(top_grades(call), body={"usage": usage}))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_run_that_outgrows_a_low_estimate_stops_past_20_dollars(cli, server, provider, name):
+    server = wordy(provider, 300_000)  # $3 for each reply.
+
+    result = cli(*COMMANDS[name], "--judge", server.model, "--price", "0,10")
+
+    assert (result.status, len(server.calls)) == (3, 7)
+    assert "spent $21.00" in result.stderr and "--max-cost" in result.stderr
+
+
+def test_a_run_stops_past_twice_its_estimate_and_then_carries_on(cli, jsonl, provider):
+    server = wordy(provider, 800)
+    rows = [{"reference": "Oslo", "prediction": f"A{n}"} for n in range(99)]
+    # One long row, or the run would pass for cheap and get no estimate.
+    jsonl([*rows, {"reference": "Oslo", "prediction": "long " * 500}])
+    command = [*COMMANDS["score"], "--judge", server.model, "--price", "100,800", "--json"]
+    estimate, each = cli(*command, "--dry-run").json["cost"], 0.74
+
+    stopped = cli(*command)
+
+    assert 10 < estimate < 20 and stopped.status == 3
+    assert 2 * estimate < each * len(server.calls) < 2 * estimate + 2 * each
+    assert f"twice its estimate of ${estimate:.2f}" in stopped.stderr
+    assert (cli(*command, "--max-cost", "100").status, len(server.calls)) == (0, 100)

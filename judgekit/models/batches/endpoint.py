@@ -156,7 +156,8 @@ class BatchEndpoint(Endpoint):
         attempt.max_tokens = call.limit.next_for(attempt)
         usage = None
         with self._units.call(_size(attempt)):
-            if self._queue.holds(id_):
+            prepaid = self._queue.holds(id_)
+            if prepaid:
                 reserved = self._budget.admit()
             else:
                 cost = self._pricing.range(attempt, attempt.max_tokens, batched=True)
@@ -167,7 +168,7 @@ class BatchEndpoint(Endpoint):
                     usage = self._pricing.usage(response, batched=True)
                     call.usage += usage
             finally:
-                self._budget.settle(name, reserved, RequestResult(usage))
+                self._budget.settle(name, reserved, RequestResult(usage, prepaid=prepaid))
         return response
 
     async def check(self) -> None:

@@ -8,8 +8,16 @@ import pytest
 from aiohttp import web
 
 import judgekit
-from tests.support.batches import GRADES, ROWS, OpenAIBatches, by_number, pending, values
-from tests.support.provider import Status
+from tests.support.batches import (
+    GRADES,
+    ROWS,
+    OpenAIBatches,
+    by_number,
+    pending,
+    result_line,
+    values,
+)
+from tests.support.provider import Choice, Status
 
 only_openai = pytest.mark.parametrize("service", ["openai"], indirect=True)
 
@@ -240,3 +248,39 @@ def test_key_that_a_failed_line_quotes_is_not_shown(openai, cli, jsonl, monkeypa
     result = cli("score", jsonl(ROWS), "--rubric", "mmrc", "--judge", openai.model, "--batch")
 
     assert "reason: [key]" in result.stderr
+
+
+def with_long_replies(monkeypatch, tokens):
+    """Each line of a batch is then billed for so many tokens."""
+
+    def line(*arguments):
+        found = result_line(*arguments)
+        found["response"]["body"]["usage"]["completion_tokens"] = tokens
+        return found
+
+    monkeypatch.setattr("tests.support.batches.result_line", line)
+
+
+def test_with_no_limit_a_long_first_reply_holds_the_batch_back(openai, cli, jsonl, monkeypatch):
+    with_long_replies(monkeypatch, 200_000)  # $2 directly, and $1 in a batch.
+    usage = {"prompt_tokens": 100, "completion_tokens": 200_000}
+    openai.script = lambda call: Choice(by_number(call), body={"usage": usage})
+    command = ["score", jsonl(ROWS), "--rubric", "mmrc", "--judge", openai.model, "--batch"]
+    command += ["--price", "0,10", "--out", "out.jsonl"]
+
+    result = cli(*command)
+
+    assert (result.status, len(openai.bought), pending(cli)) == (3, 19, [])
+    assert "spent $21.00" in result.stderr
+    assert (cli(*command, "--max-cost", "100").status, values()) == (0, GRADES)
+    assert len(openai.bought) + len(openai.calls) == len(ROWS)
+
+
+@only_openai
+def test_a_batch_that_was_bought_earlier_counts_against_no_default_limit(
+    service, cli, command, left_waiting, monkeypatch
+):
+    with_long_replies(monkeypatch, 10_000)
+    service.fates = {"row-30.": "unreadable"}
+
+    assert (cli(*command).status, values()) == (0, GRADES)
