@@ -341,3 +341,9 @@ def test_tn_eval_gains_on_other_conversations(public_data):
 
     before, after = np.mean(splits, axis=0)
     assert (before < 0.48, after >= 0.54) == (True, True)
+
+
+def test_a_threshold_is_found_for_a_judge_with_two_scores():
+    found = judgekit.align([0.6, 0.9, 0.9, 0.9] * 50, [0, 1, 1, 1] * 50)
+
+    assert (found.adopted, found.method, found.after.value) == (True, "threshold", 1)

@@ -50,12 +50,20 @@ def learners(material: Material) -> Iterator[Learner]:
             yield Learner("map", partial(_tie_band, name, each.middle, measure))
         elif len(levels) > 2:
             yield Learner("map", partial(monotone_map, name, levels, measure))
-        elif len(np.unique(material.features[name])) > 2:
+        elif _has_a_cut_to_learn(material, name):
             yield Learner("threshold", partial(_threshold, name, levels, measure))
     if len(material.features) == 1 and material.coding.bounds and len(levels) == 2:
         return  # A fit of one feature to two levels is only a threshold.
     for penalty in _PENALTIES:
         yield Learner("fit", partial(fit, material, penalty))
+
+
+def _has_a_cut_to_learn(material: Material, name: str) -> bool:
+    """False for a judge that gives one grade, or two that are read as the two labels already."""
+    grades = np.unique(material.study.judges[name].values[material.usable])
+    if len(grades) != 2:
+        return len(grades) > 2
+    return tuple(material.read_as_it_is(name, grades)) != material.levels
 
 
 def fit(material: Material, penalty: float, sample: Training) -> Linear:
