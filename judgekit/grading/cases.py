@@ -3,7 +3,8 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -29,13 +30,21 @@ from judgekit.datasets import (
     exchanges,
     is_chat,
     is_missing,
+    join_answer,
     list_in_cell,
     load_image,
     nested_in_cell,
+    no_picture,
     read_chat,
     write_chat,
 )
-from judgekit.grading.conversations import Said, Ungradable, conversation_fields, final_answer
+from judgekit.grading.conversations import (
+    Said,
+    Ungradable,
+    conversation_fields,
+    final_answer,
+    tool_results,
+)
 from judgekit.results import name_in
 from judgekit.results.labels import read_label
 from judgekit.rubrics import ABILITIES, Rubric, ability_code
@@ -55,6 +64,9 @@ class CaseMaker:
 
     With `from_chat`, each history may be a whole chat, which holds the question or the answer.
     """
+
+    joins_answers = True
+    """Whether an answer that came as several messages is all of them, or only the last."""
 
     def __init__(
         self, rubric: Rubric, table: Dataset | None = None, *, from_chat: bool = False
@@ -118,7 +130,7 @@ class CaseMaker:
         for name in () if turns else rubric.requires:
             if name not in (*self._answers, *self._columns, "passages") and not getattr(case, name):
                 raise DataError(self._lacks(name))
-        return case
+        return _with_tool_results(case) if rubric.parts == "claims" else case
 
     def _read(self, name: str, value: Any) -> object:
         match CASE_FIELDS[name].kind:
@@ -131,7 +143,7 @@ class CaseMaker:
                 if name == "passages":
                     return _texts(map(_passage, items))
                 said = self._messages_in(items) if name == "reference" else None
-                return _texts(each.text for each in said[-1:]) if said else _texts(items)
+                return _texts([self._joined(said)[-1].text] if said else items)
             case "paragraphs":
                 return "\n\n".join(_texts(self._listed(value))) or None
             case "chat":
@@ -151,11 +163,13 @@ class CaseMaker:
         question = question or _filled(values.get("question"))
         is_whole = answer is None and not (question and "answer_a" in values)
         listed = self._chat(values) if is_whole else self._listed(values.get("history"))
-        found = conversation_fields(
-            self._rubric, read_chat(listed, self._picture), question, answer
-        )
+        chat = read_chat(listed, self._picture)
+        found = conversation_fields(self._rubric, chat, question, answer, join=self.joins_answers)
         found["images"] = [*self._listed(values.get("images")), *found["images"]]
         return found
+
+    def _joined(self, messages: Sequence[Message]) -> Sequence[Message]:
+        return join_answer(messages) if self.joins_answers else messages
 
     def _chat(self, values: Mapping[str, Any]) -> list[Any]:
         listed = self._listed(values.get("history"))
@@ -173,10 +187,18 @@ class CaseMaker:
     def _context_as_passages(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         if context := self._listed(values.get("context")):
             return {**values, "passages": context, "context": None}
+        if self._rubric.parts == "claims" and self._relies_on_tools(values):
+            return {**values, "passages": []}
         # An empty list says that nothing was retrieved, which a judge can work with.
         if not any(str(values.get(name)).strip() == "[]" for name in ("passages", "context")):
             raise DataError(f"{self._lacks('passages')} Write [] if none was retrieved.")
         return {**values, "passages": []}
+
+    def _relies_on_tools(self, values: Mapping[str, Any]) -> bool:
+        """Whether the row has a tool's result, or is of a log that has no other evidence."""
+        if self._in_table and values.keys().isdisjoint(("passages", "context")):
+            return True
+        return bool(tool_results(read_chat(self._listed(values.get("history")), no_picture)))
 
     def _lacks(self, field: str) -> str:
         return (
@@ -187,7 +209,7 @@ class CaseMaker:
     def _answer(self, field: str, value: object) -> str:
         if type(value) is not str or (self._flat and value.startswith(("[", "{"))):
             if messages := self._messages_in(value):
-                return final_answer(messages)
+                return final_answer(self._joined(messages))
             value = self._unwrapped(field, value)
         text = as_text(value)
         if text is None:
@@ -261,6 +283,13 @@ class CaseMaker:
             for index in range(len(columns["question"]))
         ]
         return tuple(Turn(**turn) for turn in turns)
+
+
+def _with_tool_results(case: Case) -> Case:
+    """The case with each tool's result as one more passage, which every judge can then check."""
+    results = dict.fromkeys(_texts(tool_results(case.history)))
+    added = [text for text in results if text not in case.passages]
+    return replace(case, passages=(*case.passages, *added)) if added else case
 
 
 def values_of(case: Case) -> Json:

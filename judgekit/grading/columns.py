@@ -29,6 +29,7 @@ from judgekit.datasets import (
     read_chat,
 )
 from judgekit.grading.cases import OTHER_COLUMNS, CaseMaker
+from judgekit.grading.conversations import holds_tool_result
 from judgekit.reports import counted
 from judgekit.results import name_in, read_details, verdict_columns
 from judgekit.results.labels import holds_labels, read_label
@@ -116,6 +117,8 @@ class CaseReader:
         given |= {"question"} if self._asks_in_chat else set()
         given |= {"passages"} if "context" in given else set()
         given |= {"references"} if "reference" in given else set()
+        if "passages" not in given and rubric.parts == "claims" and self._has_tool_results():
+            given.add("passages")
         for field in (name for name in rubric.requires if name not in given):
             field = "reference" if field == "references" else field
             raise DataError(
@@ -125,6 +128,10 @@ class CaseReader:
                 + _WITHOUT_REFERENCE
                 * (field == "reference")
             )
+
+    def _has_tool_results(self) -> bool:
+        chats = [c for f, c in self.fields.items() if f in ("history", "question", "prediction")]
+        return any(holds_tool_result(row.get(column)) for row in self.table for column in chats)
 
     def column_for(self, name: str, flag: str) -> str:
         """A column, a path, or a field's column, as `system` stands for `model`."""
@@ -238,6 +245,11 @@ def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, A
     for field in rubric.requires:
         alternative = {"passages": "context", "references": "reference", "turns": "prediction"}
         if field not in fields and alternative.get(field) not in fields:
+            cells = (cell for values in columns.values() for cell in values)
+            if (field, rubric.parts) == ("passages", "claims") and any(
+                map(holds_tool_result, cells)
+            ):
+                continue
             how = f"{FIELDS[field].keyword}=…" if field in FIELDS else f"columns={{{field!r}: …}}"
             raise DataError(f"The rubric {rubric.name!r} needs each row's {field}. Give {how}.")
     if not columns:

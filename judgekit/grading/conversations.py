@@ -1,10 +1,20 @@
 """From a row's chat, question and answer, which may overlap, to the fields of its case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from judgekit.core.errors import DataError
-from judgekit.core.types import Cause, Json, Message
-from judgekit.datasets import split_chat, why_unanswered
+from judgekit.core.types import Cause, Json, Message, Unread
+from judgekit.datasets import (
+    is_chat,
+    join_answer,
+    nested_in_cell,
+    no_picture,
+    read_chat,
+    split_chat,
+    why_unanswered,
+)
 from judgekit.rubrics import Rubric
 
 NO_ASSISTANT = "the chat holds no message from the assistant"
@@ -21,10 +31,15 @@ class Ungradable(DataError):
 
 
 def conversation_fields(
-    rubric: Rubric, history: Sequence[Message], question: Said, answer: Said
+    rubric: Rubric, history: Sequence[Message], question: Said, answer: Said, *, join: bool = True
 ) -> Json:
-    """The question, prediction, images, history, steps and reply, with nothing shown twice."""
+    """The question, prediction, images, history, steps and reply, with nothing shown twice.
+
+    With `join`, an answer that came as several messages is all of them.
+    """
     shown = {*rubric.requires, *rubric.prompt.variables}
+    if join and "prediction" in shown:
+        history, answer = _with_answer_joined(history, answer)
     messages = _whole_chat(history, question, answer)
     if why := why_unanswered(messages):
         if "prediction" not in shown:
@@ -35,7 +50,7 @@ def conversation_fields(
         elif not (rubric.grades_conversations and _last_reply(messages).transcript):
             raise Ungradable(why)
     asked = question if isinstance(question, str) else None
-    earlier, last, reply, steps = split_chat(messages, asked)
+    earlier, last, reply, steps = split_chat(messages, asked, join=False)
     if "prediction" in shown:
         _require_readable(reply, "answer")
     if last and "question" in shown:
@@ -57,6 +72,38 @@ def conversation_fields(
         "steps": len(steps),
         "reply": reply if reply.citations or reply.tool_calls else None,
     }
+
+
+def _with_answer_joined(history: Sequence[Message], answer: Said) -> tuple[Sequence[Message], Said]:
+    """Joins within whichever holds the answer, so that no earlier turn becomes a part of it."""
+    if answer is None:
+        return join_answer(history), None
+    if not isinstance(answer, str):
+        return history, join_answer(answer)
+    joined = join_answer(history)
+    if len(joined) < len(history) and _last_reply(joined).text.split() == answer.split():
+        reply = _last_reply(joined)
+        as_given = replace(reply, parts=(answer, *reply.images))  # Its spacing may differ.
+        return [as_given if each is reply else each for each in joined], answer
+    return history, answer
+
+
+def tool_results(messages: Iterable[Message]) -> list[str]:
+    """What each tool said. Its arguments are the assistant's own words, and so prove nothing."""
+    results = []
+    for message in messages:
+        if message.role == "tool":
+            words = (p for p in message.parts if isinstance(p, str) and not isinstance(p, Unread))
+            results.append("\n".join(words))
+    return results
+
+
+def holds_tool_result(cell: object) -> bool:
+    """Whether a cell is a chat in which a tool has answered."""
+    value = nested_in_cell(cell) if isinstance(cell, str) else cell
+    with suppress(DataError):  # A fault is left for the full reading.
+        return is_chat(value) and bool(tool_results(read_chat(value, no_picture)))
+    return False
 
 
 def answer_text(reply: Message) -> str:

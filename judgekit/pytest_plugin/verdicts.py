@@ -197,12 +197,13 @@ class VerdictSource:
         """The entry under this key, or else under the one that an earlier release gave the case."""
         if entry := self._recorded(str(key), rubric):
             self.used[str(key)] = entry
-        elif isinstance(case, RereadCase):
-            former = str(
-                RecordingKey.of(case.former, rubric.identity, choice.as_recorded.fingerprint)
-            )
+            return entry
+        if not isinstance(case, RereadCase):
+            return None
+        for reading in case.formers:
+            former = str(RecordingKey.of(reading, rubric.identity, choice.as_recorded.fingerprint))
             if not (entry := self._recorded(former, rubric)):
-                return None
+                continue
             marked = entry | {"messages": _AS_TEXT}
             if self._mode == "none":
                 self.used[former] = entry
@@ -210,7 +211,7 @@ class VerdictSource:
                 self.used[str(key)] = marked
                 self.superseded.add(former)
             return marked
-        return entry
+        return None
 
     def _recorded(self, key: str, rubric: Rubric) -> Json | None:
         if key in self.used or self._mode == "all":

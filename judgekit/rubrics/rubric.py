@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -31,6 +31,7 @@ PARTS = {
 }
 """What a rubric may judge one by one, each with the fields that it needs."""
 _QUOTED_LENGTH = 12
+_RESULT_START = 200
 _PLAIN_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # A template that does not place these itself gets them appended, so none is ever dropped.
 _APPENDED = ("criteria", *(name for name in _PLAIN_FIELDS if CASE_FIELDS[name].always_shown))
@@ -230,7 +231,7 @@ class Rubric:
             **{name: getattr(case, name) for name in _PLAIN_FIELDS},
             "references": case.references,
             "ability": case.ability and (ability_code(case.ability) or case.ability),
-            "history": _transcript(case),
+            "history": _transcript(_without_repeats(case) if self.parts == "claims" else case),
             "turns": case.turns,
             "sentences": [claimed[start:end] for start, end in sentence_spans(claimed)],
             "turn": None,
@@ -263,6 +264,18 @@ def _words_only(text: str) -> str:
     """Its words alone, so that quoting, escaping and line breaks make no difference."""
     words = re.findall(r"[^\W_]+", text.casefold())
     return f" {' '.join(words)} " if words else ""
+
+
+def _without_repeats(case: Case) -> Case:
+    """The case with only the start of each long tool result that a passage gives in full."""
+    history = []
+    for message in case.history:
+        text = message.text
+        if message.role == "tool" and len(text) > 2 * _RESULT_START and text in case.passages:
+            start = f"{text[:_RESULT_START]} [continued in the passage that starts the same way]"
+            message = replace(message, parts=(start, *message.images))
+        history.append(message)
+    return replace(case, history=tuple(history))
 
 
 def _transcript(case: Case) -> list[Json]:

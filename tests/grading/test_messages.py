@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import judgekit
@@ -305,3 +306,111 @@ def test_several_systems_each_get_their_figure_unasked():
     slices = judgekit.evaluate(rows, "exact")["exact"].by["system"]
 
     assert {name: figure.value for name, figure in slices.items()} == {"x": 0.5, "y": 0}
+
+
+def said(*texts):
+    return [{"role": "assistant", "content": text} for text in texts]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"messages": [ASK, *said("A is.", "More?")]},
+        {"messages": [ASK, *said("A is.", "", "More?", "")]},
+        {"messages": [ASK, *said("A is.", "More?")], "prediction": "A is.\n\nMore?"},
+        {"question": ASK["content"], "prediction": said("A is.", "More?")},
+    ],
+)
+def test_an_answer_in_several_messages_is_all_of_them(row):
+    case = case_of(row)
+
+    assert (case.question, case.prediction) == (ASK["content"], "A is.\n\nMore?")
+    assert not case.history
+
+
+def test_steps_and_earlier_turns_are_no_part_of_the_answer():
+    steps = [calling(call("c", "A"), content="Looking."), {"role": "tool", "content": "5"}]
+
+    after_steps = case_of({"messages": [ASK, *steps, *said("A is.", "More?")]})
+    after_a_turn = case_of({"history": [ASK, *said("Hm.")], "prediction": said("A is.")})
+
+    assert (after_steps.prediction, after_steps.steps) == ("A is.\n\nMore?", 2)
+    assert (after_a_turn.prediction, after_a_turn.history[-1].text) == ("A is.", "Hm.")
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.csv"])
+@pytest.mark.parametrize(
+    "system",
+    [
+        "Be brief.",
+        "You are a pirate",
+        "请用中文回答。",
+        [{"type": "text", "text": "Pirate", "cache_control": {"type": "ephemeral"}}],
+    ],
+)
+def test_a_system_prompt_beside_the_messages_reaches_the_judge(cli, jsonl, provider, name, system):
+    row = {"model": "claude", "messages": [ASK, ANSWER]}
+    rows = [row | {"system": system}, row | {"system": "Terse"}, row]
+    jsonl(rows, "log.jsonl")
+    pd.DataFrame(rows).to_csv("log.csv", index=False)
+    server = provider(grade(1))
+
+    result = cli("score", name, "--criteria", "Is kind.", "--judge", server.model, "--json")
+
+    assert result.json["columns"]["used"]["system"] == "model"
+    for text in (system if isinstance(system, str) else "Pirate", "Terse"):
+        assert sum(f"<earlier_system>\n{text}\n" in each.text for each in server.calls) == 1
+
+
+def test_names_beside_the_messages_still_name_systems(cli, jsonl, provider):
+    names = ["v1", "gpt-4o", "Claude 3.5 Sonnet (new)", "baseline with RAG"]
+    path = jsonl([{"system": name, "model": "m", "messages": [ASK, ANSWER]} for name in names])
+    server = provider(grade(1))
+
+    result = cli("score", path, "--criteria", "Is kind.", "--judge", server.model)
+
+    assert all(name in result.stdout for name in names)
+    assert not any("earlier_system" in each.text for each in server.calls)
+
+
+def looked_up(result):
+    return [ASK, calling(call("c", "A")), {"role": "tool", "tool_call_id": "c", "content": result}]
+
+
+def quoting(provider, evidence):
+    claim = {"sentence": 1, "claim": "A is.", "evidence": evidence, "verdict": "supported"}
+    return provider(json.dumps({"claims": [claim]}))
+
+
+@pytest.mark.parametrize("more", [{}, {"passages": ["B is red."]}, {"context": "B is red."}])
+@pytest.mark.parametrize("later", [[], [*said("Found it."), ASK]], ids=["this turn", "earlier"])
+def test_a_tool_result_is_evidence_for_faithfulness(provider, more, later):
+    server = quoting(provider, "five of A in stock")
+    result = "Filler. " * 100 + "We have five of A in stock."
+    row = {"messages": [*looked_up(result), *later, ANSWER], **more}
+
+    results = judgekit.evaluate([row], "faithfulness", judge=server.model)
+
+    assert results["faithfulness"].values == [1]
+    assert server.calls[0].text.count("five of A in stock") == 1
+    assert ("B is red." in server.calls[0].text) == bool(more)
+
+
+def test_neither_a_call_nor_another_rows_result_is_evidence(provider):
+    rows = [{"messages": [*looked_up("None left."), ANSWER]}, {"messages": [ASK, ANSWER]}]
+
+    results = judgekit.evaluate(rows, "faithfulness", judge=quoting(provider, "sku A").model)
+
+    assert results["faithfulness"].values == [0, 0]
+    with pytest.raises(judgekit.DataError, match="no 'passages' column"):
+        judgekit.evaluate(rows[1:], "faithfulness", judge=lambda _: 1)
+
+
+def test_a_history_with_a_tool_result_needs_no_passages(provider):
+    judge = quoting(provider, "five of A").model
+
+    scores = judgekit.score(
+        ["A is."], rubric="faithfulness", histories=[looked_up("five of A")], judge=judge
+    )
+
+    assert scores.values == [1]

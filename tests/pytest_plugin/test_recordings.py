@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.provider import Status, grade
+from tests.support.provider import Choice, Status, grade
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ONE = """
@@ -259,3 +259,36 @@ def test_an_interrupted_run_keeps_what_finished(suite):
     suite.pytester.runpytest(f"--judge-model={suite.server.model}", no_reraise_ctrlc=True)
 
     assert list(suite.recorded()) == ["test_a", "test_b"]
+
+
+def test_an_assertion_with_no_limit_stops_past_20_dollars_and_keeps_its_verdicts(suite):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 20, "cost": 3}
+    suite.server.script = Choice(grade(1), body={"usage": usage})
+    suite.write("""
+        import pytest
+
+        @pytest.mark.judge(prices={"*": (1, 1)})
+        def test_many(judge):
+            judge.assert_mean([f"Oslo {n}" for n in range(10)], ["Oslo"] * 10, at_least=0.1)
+    """)
+
+    stopped = suite.run()
+
+    assert stopped.ret != 0 and "spent $21.00" in stopped.stdout.str()
+    assert len(suite.recorded()["test_many"]) == 7
+    suite.run().assert_outcomes(passed=1)
+    assert len(suite.server.calls) == 10
+
+
+def test_a_verdict_on_the_last_of_several_messages_is_still_replayed(suite, monkeypatch):
+    suite.write("""
+        def test_city(judge):
+            said = [{"role": "assistant", "content": text} for text in ("Well.", "Oslo.")]
+            judge.assert_matches(said, "Oslo", question="Where?")
+    """)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("judgekit.grading.cases.CaseMaker.joins_answers", False)
+        suite.run().assert_outcomes(passed=1)
+
+    suite.run("--judge-record=none").assert_outcomes(passed=1)
+    assert len(suite.server.calls) == 1

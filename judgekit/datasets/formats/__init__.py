@@ -14,6 +14,7 @@ from judgekit.datasets.formats import (
     promptfoo,
     ragas,
 )
+from judgekit.datasets.formats.system_prompts import with_system_prompts
 from judgekit.datasets.table import Dataset
 
 # Each gives the table with judgekit's columns; None, and quickly, if its tool did not write it.
@@ -32,6 +33,7 @@ def recognised(table: Dataset) -> Dataset:
     """The table as its own tool means it, or else as it is."""
     if "judgekit" in table.columns:  # A results file keeps the columns of its input.
         return table
+    table = with_system_prompts(table)
     return next(filter(None, (read(table) for read in _READERS)), table)
 
 
