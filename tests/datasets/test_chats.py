@@ -142,8 +142,13 @@ def test_splitting_loses_no_message(roles, place):
 
     history, question, answer, steps = split_chat(messages)
 
-    assert [m for m in messages if m not in (question, answer)] == list(history)
-    assert all(m.role != "assistant" for m in messages[messages.index(answer) + 1 :])
+    said = [m for m in messages if m.text in answer.text.split()]
+    first, last = messages.index(said[0]), messages.index(said[-1])
+    assert list(messages[first : last + 1]) == said
+    assert {m.role for m in said} == {"assistant"}
+    assert answer.text == "\n\n".join(m.text for m in said)
+    assert [m for m in messages if m not in (question, *said)] == list(history)
+    assert all(m.role != "assistant" for m in messages[last + 1 :])
     if question:
         assert steps == tuple(m for m in history if int(m.text) > int(question.text))
 
