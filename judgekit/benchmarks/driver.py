@@ -137,7 +137,9 @@ class Driver:
 
     def _keep_to_served_models(self, store: RunStore) -> None:
         """Refuse to add one model's answers or grades to those that another gave under its name."""
-        advice = f"The run {store.folder} holds the first one's work, so use another folder for --run."
+        advice = (
+            f"The run {store.folder} holds the first one's work, so use another folder for --run."
+        )
         served = store.fact("served") or {}
         for stage in {ANSWERS, self._stage or ANSWERS}:
             for name, model in served.get(stage, {}).items():

@@ -29,6 +29,7 @@ from judgekit.datasets import (
     read_chat,
 )
 from judgekit.grading.cases import OTHER_COLUMNS, CaseMaker
+from judgekit.grading.conversations import holds_tool_result
 from judgekit.reports import counted
 from judgekit.results import ResultsFile, name_in, read_details, verdict_columns
 from judgekit.results.failures import error_column, error_in, reports_a_crash
@@ -125,6 +126,8 @@ class CaseReader:
             given.add("passages")
         if "reference" in given:
             given.add("references")
+        if "passages" not in given and rubric.parts == "claims" and self._has_tool_results():
+            given.add("passages")
         if lacking := [name for name in rubric.requires if name not in given]:
             field = "reference" if lacking[0] == "references" else lacking[0]
             raise DataError(
@@ -132,6 +135,10 @@ class CaseReader:
                 f"needs. Its columns are {', '.join(self.table.columns)}. Choose one with "
                 f"--column {field}=NAME.{_WITHOUT_REFERENCE if field == 'reference' else ''}"
             )
+
+    def _has_tool_results(self) -> bool:
+        chats = [c for f, c in self.fields.items() if f in ("history", "question", "prediction")]
+        return any(holds_tool_result(row.get(column)) for row in self.table for column in chats)
 
     def column_for(self, name: str, flag: str) -> str:
         """A column, a path, or a field's column, as `system` stands for `model`."""
@@ -256,6 +263,11 @@ def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, A
     for field in rubric.requires:
         alternative = {"passages": "context", "references": "reference", "turns": "prediction"}
         if field not in fields and alternative.get(field) not in fields:
+            cells = (cell for values in columns.values() for cell in values)
+            if (field, rubric.parts) == ("passages", "claims") and any(
+                map(holds_tool_result, cells)
+            ):
+                continue
             how = f"{FIELDS[field].keyword}=…" if field in FIELDS else f"columns={{{field!r}: …}}"
             raise DataError(f"The rubric {rubric.name!r} needs each row's {field}. Give {how}.")
     if not columns:

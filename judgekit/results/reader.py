@@ -25,6 +25,7 @@ from judgekit.datasets import (
     as_messages,
     as_text,
     is_chat,
+    join_answer,
     list_in_cell,
     nested_in_cell,
     no_picture,
@@ -203,7 +204,7 @@ class ResultsFile(LabelFile):
         texts = {field: self.text(row, field) for field in HEADINGS}
         for field in ("question", *ANSWER_FIELDS):
             if texts[field].startswith(("[", "{")) and (said := self._messages(row, field)):
-                texts[field] = said[-1].transcript
+                texts[field] = join_answer(said)[-1].transcript
         chat = _listed(row.get(self.fields["history"])) if self.answers_in_chat else None
         if is_chat(chat):
             messages = read_chat(chat, no_picture)

@@ -57,7 +57,10 @@ def graded(request, cli, jsonl):
     found = {}
     for seed, name in enumerate(("old", "new")):
         rows, out = jsonl(answers(name, seed), f"{name}-rows.jsonl"), name + request.param
-        found[name] = out, cli("score", rows, "--judge", "own_judge:grade", "--out", out, "--json").json
+        found[name] = (
+            out,
+            cli("score", rows, "--judge", "own_judge:grade", "--out", out, "--json").json,
+        )
     return found
 
 
