@@ -125,10 +125,16 @@ def test_the_reference_names_only_members_that_exist(provider):
         judgekit.compare(["Oslo"], ["Lima"], questions=["Where?"], judge=judge),
         judgekit.evaluate([{"prediction": "Oslo", "reference": "Oslo"}], ["exact"]),
         *(job(grades, labels) for job in (judgekit.calibrate, judgekit.estimate, judgekit.align)),
+        judgekit.report({"value": grades}),
+        judgekit.label(scores.save("results.jsonl")),
+        judgekit.probe([{"prediction": "Oslo", "reference": "Oslo"}], "exact"),
+        judgekit.score(["Oslo"], ["Oslo"], "exact", dry_run=True),
+        server := judgekit.review("results.jsonl", open=False),
         judgekit.diff(grades, labels),
         judgekit.rank({"a": grades, "b": labels}),
         judgekit.bench("rng-pairs", model="optimal", size="2x2", seeds="0"),
     ]
+    server.close()
     members = {type(result).__name__: set(dir(result)) for result in results}
     for kind in (judgekit.Judge, judgekit.Memory, judgekit.Round):
         members[kind.__name__] = {*dir(kind), *kind.__annotations__}

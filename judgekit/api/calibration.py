@@ -8,7 +8,7 @@ from judgekit.analysis.calibration.job import USUAL_SLICES, CalibrationJob, cali
 from judgekit.analysis.calibration.study import Study
 from judgekit.api.calls import Result, public, run_job
 from judgekit.api.columns import Column, Columns, table_of_columns
-from judgekit.api.inputs import is_path, open_labelled
+from judgekit.api.inputs import is_path, names_a_file, open_labelled
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import (
     CONVEVAL,
@@ -131,7 +131,7 @@ def calibrate(
 
 def files_among(judges: Any, humans: Any, **per_row: object) -> list[Any]:
     """The files or the table that the first argument is. Empty if it is columns of grades."""
-    if not (is_path(judges) or humans is None or is_path(humans)):
+    if not (names_a_file(judges) or humans is None or is_path(humans)):
         return []
     for keyword, value in per_row.items():
         if value is not None:

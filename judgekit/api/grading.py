@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from judgekit.api.calls import finish, outputs_of, public
-from judgekit.api.inputs import is_path
+from judgekit.api.inputs import names_a_file
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import CallOptions, FileOptions, JudgeOptions, checked
 from judgekit.core.types import FIELDS
@@ -148,12 +147,12 @@ def evaluate(
     """
     options["judge"] = judge
     loaded = rubrics_to_score(rubrics, criteria, JudgeOptions.among(options))
-    call = _Call(Evaluation, _table_job(data, loaded, options), options, rubrics, data)
+    call = _Scoring(Evaluation, _table_job(data, loaded, options), options, rubrics, data)
     return call.finish(run_sync(call.grade()))
 
 
 @dataclass
-class _Call(Generic[Returned]):
+class _Scoring(Generic[Returned]):
     """A checked job, and what to make of its result. `data` is the first argument."""
 
     kind: type[Returned]
@@ -190,26 +189,26 @@ def _score(
     choice: RubricChoice | None,
     criteria: Criteria | None,
     options: Mapping[str, Any],
-) -> _Call[Scores]:
+) -> _Scoring[Scores]:
     if isinstance(choice, list | tuple):
         raise UsageError("score takes one rubric. For several, use judgekit.evaluate.")
     named = None if choice is None else load_rubric(choice, criteria)
     (rubric,) = rubrics_to_score(named, criteria, JudgeOptions.among(options))
     job = _job_of(rubric, {"preds": preds, "refs": refs}, options)
-    return _Call(Scores, job, options, choice, preds)
+    return _Scoring(Scores, job, options, choice, preds)
 
 
 def _compare(
     a: Any, b: Column | None, refs: Column | None, choice: RubricChoice, options: Mapping[str, Any]
-) -> _Call[Comparison]:
+) -> _Scoring[Comparison]:
     job = _job_of(rubric_to_compare(choice), {"a": a, "b": b, "refs": refs}, options)
-    return _Call(Comparison, job, options, choice, a)
+    return _Scoring(Comparison, job, options, choice, a)
 
 
 def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> ScoringJob:
     """The job for a file, if the first input names one, and otherwise for the arguments' rows."""
     (_, first), *others = inputs.items()
-    if not _names_a_file(first) or any(column is not None for _, column in others):
+    if not names_a_file(first) or any(column is not None for _, column in others):
         return _arguments_job(rubric, inputs, options)
     for keyword in _PER_ROW:
         if options.get(keyword) is not None:
@@ -218,13 +217,6 @@ def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any
                 "column for it with columns=."
             )
     return _table_job(first, [rubric], options)
-
-
-def _names_a_file(data: Any) -> bool:
-    """A string may also be one answer that was not put in a list."""
-    if not isinstance(data, str):
-        return is_path(data)
-    return os.path.isfile(data) or (Path(data).suffix[1:].isalpha() and " " not in data)  # noqa: PTH113
 
 
 def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any]) -> ScoringJob:

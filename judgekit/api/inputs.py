@@ -20,6 +20,14 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def names_a_file(data: object) -> bool:
+    """Where a list is expected, a string may also be one answer that was not put in a list."""
+    if not isinstance(data, str):
+        return is_path(data)
+    has_extension = Path(data).suffix[1:].isalpha() and " " not in data
+    return has_extension or os.path.exists(data)  # noqa: PTH110 (Path raises on a long name)
+
+
 def open_grades(
     data: Any,
     chosen: Mapping[str, str],

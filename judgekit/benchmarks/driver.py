@@ -172,7 +172,7 @@ class Driver:
                 records = counted(older, "answer" if stage == ANSWERS else "grade")
                 yield (
                     f"The run keeps {records} older than this judgekit's local judge or prompts. "
-                    "To renew them, use a new folder for --run: cached replies are not paid for again."
+                    "To renew them, give --run a new folder: cached replies are not paid for again."
                 )
         store.set_fact("revisions", stored)
 

@@ -22,6 +22,7 @@ from judgekit.reports import (
     Tiles,
     describe_usage,
     dollars,
+    failures_among,
     first_of,
 )
 from judgekit.results import (
@@ -145,7 +146,8 @@ class BenchResult(Printable):
             "options": run.options,
         }
         judged = f", judged by {self.judge}" if self.judge else ""
-        return Report(f"{self.benchmark}: {self.model}{judged}", blocks, data | findings.details)
+        title, caveat = f"{self.benchmark}: {self.model}{judged}", failures_among(unscored, self.n)
+        return Report(title, blocks, data | findings.details, caveat)
 
 
 class ReportJob:

@@ -59,7 +59,7 @@ def _reworded(match: re.Match[str]) -> str:
 
 
 def _as_python(value: str) -> str:
-    is_bare = re.fullmatch(r"[A-Z_]+|-?[\d.]+|…", value)
+    is_bare = re.fullmatch(r"[A-Z]+|-?[\d.]+|…", value)
     return value if is_bare else f'"{value}"'
 
 

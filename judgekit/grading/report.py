@@ -22,6 +22,7 @@ from judgekit.reports import (
     counted,
     describe_usage,
     dollars,
+    failures_among,
     first_of,
     grade_text,
 )
@@ -79,7 +80,8 @@ def grading_report(
     if several:
         subject = ", ".join(each.metric.name for each in run.rubrics)
     judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
-    return Report(f"{subject}, judged by {judges}", blocks, run.to_dict() | (data or {}))
+    title, caveat = f"{subject}, judged by {judges}", failures_among(run.unscored, first.n)
+    return Report(title, blocks, run.to_dict() | (data or {}), caveat)
 
 
 def _winner(summary: MetricSummary) -> Iterator[Block]:

@@ -143,11 +143,11 @@ class Results(Printable):
 
     @property
     def _fields(self) -> Mapping[str, str]:
-        fields = self._run.summary.table.file.fields_to_record
-        if self._run.from_arguments:  # Every id is saved, whether it was given or is a number.
-            fields = {
-                name: column for name, column in fields.items() if (name, column) != ("id", "id")
-            }
+        table = self._run.summary.table
+        fields = table.file.fields_to_record
+        # Lists with no questions have only their order to go by, so their numbers serve as ids.
+        if self._run.from_arguments and (table.file.has_ids or "input" not in table.keys):
+            del fields["id"]
         return fields
 
     def _graded_rows(self) -> Sequence[GradedRow]:

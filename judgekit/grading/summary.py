@@ -257,7 +257,7 @@ def _summarise_metric(
         possible=column.possible,
         unscored=column.unscored,
         lacks_passages=tally.lacks_passages,
-        groups=int(groups.max(initial=-1)) + 1,
+        groups=table.group_count,
         distribution=_distribution(tally, grades.metric, is_pairwise=is_pairwise),
         errors=dict((tally.errors + tally.unreached).most_common()),
         causes=dict(tally.errors.most_common()),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from judgekit.core.types import Figure, Image, Usage
+from judgekit.core.types import Figure, Image, Unscored, Usage
 from judgekit.reports.row_view import RowView
 
 if TYPE_CHECKING:
@@ -179,6 +179,16 @@ def all_printable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(all_printable, value))
     return printable(value) if isinstance(value, str) else value
+
+
+def failures_among(unscored: Unscored, total: int) -> str:
+    """
+    >>> failures_among(Unscored(3, 0, 9), 40), failures_among(Unscored(0, 0, 9), 40)
+    ('Left out of 40 rows: the judge failed on 3', '')
+    """
+    if not unscored.failed:
+        return ""
+    return f"Left out of {counted(total, 'row')}: {unscored._replace(not_applicable=0)}"
 
 
 def first_of(title: str, shown: int, total: int) -> str:

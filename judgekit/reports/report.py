@@ -29,6 +29,8 @@ class Report:
     blocks: Sequence[Block]
     data: Json = field(default_factory=dict)
     """The same figures for programs: what `--json` prints."""
+    caveat: str = ""
+    """Which rows failed. A table that is saved alone ends with it, so that it still says so."""
 
     def text(self) -> str:
         from judgekit.reports.terminal import to_text
@@ -53,7 +55,7 @@ class Report:
         return to_page(self.title, self.blocks)
 
     def latex(self) -> str:
-        return to_latex(main_table(self.blocks))
+        return to_latex(main_table(self.blocks, self.caveat))
 
     def json(self) -> str:
         return to_json(self.data, indent=2) + "\n"
@@ -80,7 +82,7 @@ class Report:
         return target
 
     def _save_table(self, path: Path) -> None:
-        headings, rows = in_columns(main_table(self.blocks))
+        headings, rows = in_columns(main_table(self.blocks, self.caveat))
         # A column that the new table lacks may be one that someone added.
         with keeping_copy(path, lambda copy: {*read_table(copy).columns} <= {*headings}):
             write_sheet(path, headings, rows)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from judgekit.core.types import Figure
 from judgekit.reports.blocks import Block, Cell, Table, Tiles, printable
@@ -19,13 +20,17 @@ _LATEX = {
 } | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
 
-def main_table(blocks: Sequence[Block]) -> Table:
+def main_table(blocks: Sequence[Block], caveat: str = "") -> Table:
     """The table that is marked as such, or else the headline figures."""
     tables = [block for block in blocks if isinstance(block, Table) and block.rows]
     tiles = [tile for block in blocks if isinstance(block, Tiles) for tile in block.items]
     rows: list[list[Cell]] = [[t.label, t.figure, t.figure.n] for t in tiles if t.figure]
     fallback = Table(["Figure", "Value", "Rows"], rows) if rows or not tables else tables[0]
-    return next((table for table in tables if table.main), fallback)
+    found = next((table for table in tables if table.main), fallback)
+    if not caveat:
+        return found
+    last: list[Cell] = [caveat, *(None for _ in found.columns[1:])]
+    return replace(found, rows=[*found.rows, last])
 
 
 def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:

@@ -88,6 +88,8 @@ def load_table(
         else:
             for index, row in rows_of_file(table, file, is_cut=limit is not None):
                 loader.take(file, index, row)
+    if not by_judge:
+        loader.refuse_mixed_cells()
     loader.finish()
     if takes_metrics or by_judge:
         sources = files[:1] if takes_metrics else files
@@ -186,6 +188,18 @@ class _Loader:
             if owner not in self._grades:
                 self._grades[owner] = Grades(grades.metric)
             self._grades[owner].add_details(index, verdict)
+
+    def refuse_mixed_cells(self) -> None:
+        """A column of lists or objects gives way to their parts, which would drop plain grades."""
+        opened = {pick.column for pick in self._grades if pick.key is not None}
+        for pick in self._recorded:
+            cells = self._grades[pick].cells if pick.column in opened and not pick.key else []
+            for row, cell in enumerate(cells):
+                if isinstance(read_label(cell), float):
+                    raise DataError(
+                        f"{self._table.where(row)} has one grade in {pick.column!r}, where other "
+                        "rows have a list or an object. Give every row the same kind."
+                    )
 
     def finish(self) -> None:
         table = self._table

@@ -20,14 +20,14 @@ ENOUGH = 0.5
 """The share of the smaller side's rows that must pair, for two sides to be of the same data."""
 
 
-class Match(NamedTuple):
+class RowMatch(NamedTuple):
     """A key for each row of each side. Rows with the same key answer the same question."""
 
     by: str
     keys: Sequence[Keys]
 
 
-class Pairing(NamedTuple):
+class RowPairing(NamedTuple):
     """The sides' rows in line with each other, with one place for each asking of a question."""
 
     by: str
@@ -39,7 +39,7 @@ class Pairing(NamedTuple):
     """Of the side that pairs best, the share of its rows that do."""
 
 
-def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Pairing:
+def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> RowPairing:
     """Lines up the rows of several systems.
 
     Repeats of a question pair in their order. A side with fewer repeats goes round them again, so
@@ -68,15 +68,15 @@ def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Pairing:
         rows.append(found)
         links.append(np.where(has, groups_of(side)[found] + 1, 0))
     groups = joined(links, len(question_at))
-    return Pairing(match.by, rows, question_at, groups, _shares_matched(match.keys)[-1])
+    return RowPairing(match.by, rows, question_at, groups, _shares_matched(match.keys)[-1])
 
 
-def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Match:
+def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> RowMatch:
     """Matches by id if the user gave ids and the questions agree, and else by what was asked.
 
     If nothing matches enough of the rows, it gives whatever matches most.
     """
-    best, best_share = Match("nothing", [np.zeros(s.size, np.int64) for s in sides]), 0.0
+    best, best_share = RowMatch("nothing", [np.zeros(s.size, np.int64) for s in sides]), 0.0
     for match in _matches(sides, in_order):
         share = _shares_matched(match.keys)[1]  # One side may be larger, or a stranger.
         if share >= ENOUGH:
@@ -86,7 +86,7 @@ def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> Match:
     return best
 
 
-def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[Match]:
+def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[RowMatch]:
     """The ways to match these sides, the best first."""
 
     def keys(name: str) -> list[Keys]:
@@ -96,7 +96,7 @@ def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[Match]:
         return all(name in side for side in sides)
 
     if known("id") and ids_agree(sides):
-        yield Match("id", keys("id"))
+        yield RowMatch("id", keys("id"))
     if known("input"):
         inputs, questions = keys("input"), keys("question")
         # Systems may retrieve other passages, or have other prompts, for the same question.
@@ -105,22 +105,25 @@ def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[Match]:
             for whole, asked in zip(inputs, questions, strict=True)
         )
         if not tells_apart:
-            yield Match("what was asked", inputs)
+            yield RowMatch("what was asked", inputs)
         if tells_apart or distinct(questions) > 1:
-            yield Match("what was asked", questions)
+            yield RowMatch("what was asked", questions)
         if known("question"):
             return
     for name in (*TASK_COLUMNS, "group", *CONVERSATION_COLUMNS):
         if known(name):
-            yield Match(name, keys(name))
+            yield RowMatch(name, keys(name))
 
     references = keys("reference")
     in_step = all(np.array_equal(each, references[0]) for each in references)
     has_references = known("reference")
     if len({side.size for side in sides}) == 1 and (in_step if has_references else in_order):
-        yield Match("order", [np.arange(1, side.size + 1) for side in sides])
+        yield RowMatch("order", [np.arange(1, side.size + 1) for side in sides])
     if has_references and all(distinct([each]) == len(each) for each in references):
-        yield Match("reference", references)
+        yield RowMatch("reference", references)
+    answers = keys("answer")
+    if known("answer") and all(np.array_equal(each, answers[0]) for each in answers):
+        yield RowMatch("answer", answers)
 
 
 def ids_agree(sides: Sequence[RowKeys]) -> bool:

@@ -14,7 +14,7 @@ from judgekit.results.grades import JUDGE_FAILED, GradeColumn, Graders
 from judgekit.results.groups import groups_of
 from judgekit.results.identity import RowKeys
 from judgekit.results.labels import error_marks
-from judgekit.results.pairing import ENOUGH, Pairing, ids_agree, pair_rows
+from judgekit.results.pairing import ENOUGH, RowPairing, ids_agree, pair_rows
 from judgekit.results.rows import Metric, graded_alike, how_graders_differ
 from judgekit.results.table import GradeTable
 from judgekit.stats.intervals import Codes
@@ -103,13 +103,17 @@ def split_by_system(tables: Sequence[GradeTable], names: Sequence[str | None]) -
     return [System(name, own) for name, own in parts.items()]
 
 
-def pair_systems(systems: Sequence[System]) -> Pairing:
-    """Lines up the systems' rows. Refuses if they are not answers to the same questions."""
-    files = [table.file for system in systems for table, _ in system.parts]
-    sides = [system.keys for system in systems]
-    pairing = pair_rows(sides, in_order=all(file.in_order for file in files))
+def pair_systems(systems: Sequence[System]) -> RowPairing:
+    """Lines up the systems' rows."""
+    in_order = all(table.file.in_order for system in systems for table, _ in system.parts)
+    return pair_rows([system.keys for system in systems], in_order=in_order)
+
+
+def why_unpaired(systems: Sequence[System], pairing: RowPairing) -> str | None:
+    """Why the systems' rows are not answers to the same questions; None if enough of them are."""
     if pairing.shared >= ENOUGH:
-        return pairing
+        return None
+    sides = [system.keys for system in systems]
     names = listed([system.name for system in systems])
     found = f"Only {pairing.shared:.0%} of the rows" if pairing.shared else "None of the rows"
     has_ids, has_questions = (all(name in side for side in sides) for name in ("id", "question"))
@@ -131,7 +135,7 @@ def pair_systems(systems: Sequence[System]) -> Pairing:
             "Row numbers are not ids. Give each row an id or its question, or name their column "
             "with --column id=NAME or --column question=NAME."
         )
-    raise DataError(f"{found} of {names} can be paired, so they cannot be compared. {why}")
+    return f"{found} of {names} can be paired, so they cannot be compared. {why}"
 
 
 def common_bounds(graded: Sequence[tuple[System, str]]) -> Interval:

@@ -129,6 +129,10 @@ class GradeTable:
             self._groups = groups_of(self.keys)
         return self._groups
 
+    @property
+    def group_count(self) -> int:
+        return int(self.groups.max(initial=-1)) + 1
+
     def column(self, name: str) -> GradeColumn:
         """One metric's grades as numbers."""
         if name not in self._columns or len(self._columns[name].values) != self.size:
@@ -237,11 +241,12 @@ class GradeTable:
     def notices_on_rows(self) -> list[str]:
         """Which rows were taken for one group, and which slices for one."""
         notices = [text for names in self._slice_names.values() for text in names.notices()]
-        count = int(self.groups.max(initial=-1)) + 1
+        count = self.group_count
         if count < self.size and "group" not in self.keys and (columns := self.group_columns):
             notices.append(
                 f"Rows with the same {listed(columns, word='or')} are one group, which makes "
-                f"{counted(count, 'group')} of {self.size:,} rows. Intervals allow for that."
+                f"{counted(count, 'group')} of {self.size:,} rows. Intervals allow for that, "
+                "unless you give --column group=."
             )
         return notices
 

@@ -34,13 +34,9 @@ def table(values):
     return {"question": ASKED, "value": values}
 
 
-def trials(quick, full):
-    return pytest.mark.parametrize("count", [quick, pytest.param(full, marks=pytest.mark.slow)])
-
-
-@trials(60, 1000)
+@pytest.mark.slow
 @pytest.mark.parametrize("failing", [0, 0.05, 0.5])
-def test_diff_and_rank_seldom_find_a_winner_among_equals(count, failing):
+def test_diff_and_rank_seldom_find_a_winner_among_equals(failing, count=1000):
     rng, by_diff, by_rank = np.random.default_rng(1), 0, 0
 
     for _ in range(count):
@@ -58,9 +54,9 @@ def by_the_answer(case):
     return float(case.prediction == "right")
 
 
-@trials(30, 500)
+@pytest.mark.slow
 @pytest.mark.parametrize("failing", [0, 0.5])
-def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, count, failing):
+def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, failing, count=1000):
     rng, losses = np.random.default_rng(2), 0
     words = {1: "right", 0: "wrong", None: "unreadable"}
     how = {"questions": ASKED, "judge": by_the_answer, "max_unscored": 0.5}
@@ -72,14 +68,14 @@ def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, count, failing)
         except AssertionError:
             losses += 1
         except pytest.fail.Exception as failure:  # It says that the judge failed, and no more.
-            assert "only the unscored ones could overturn" in str(failure)  # noqa: PT017
+            assert "only the unscored ones could overturn" in str(failure)
 
     print(f"losses: {losses / count:.1%}")
     assert losses <= MOST_WINNERS * count
 
 
-@trials(15, 300)
-def test_align_seldom_adopts_a_judge_that_knows_nothing(count):
+@pytest.mark.slow
+def test_align_seldom_adopts_a_judge_that_knows_nothing(count=300):
     rng, adopted = np.random.default_rng(3), 0
 
     for _ in range(count):

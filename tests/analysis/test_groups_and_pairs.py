@@ -74,10 +74,11 @@ def test_lists_are_grouped_by_their_questions_and_never_by_a_slice():
 def test_rows_of_other_questions_are_refused_and_not_paired_by_number(cli, graded):
     old, new = graded(FILES / "noid-old.jsonl"), graded(FILES / "noid-new-other-questions.jsonl")
 
-    for command in (["diff", old, new, "--fail-on", "worse"], ["rank", old, new]):
-        result = cli(*command)
-        assert result.status == 2
-        assert "They answer different questions" in result.stderr
+    gate, board = cli("diff", old, new, "--fail-on", "worse"), cli("rank", old, new, "--json")
+
+    assert gate.status == 2
+    assert board.json["pairs"][0]["gap"]["value"] is None
+    assert all("They answer different questions" in each.stderr for each in (gate, board))
 
 
 def test_rows_that_moved_are_paired_by_what_was_asked(cli, graded):
@@ -113,9 +114,9 @@ def test_unrelated_chats_that_end_alike_are_not_one_question(cli, jsonl):
             for n in range(20)
         ]
 
-    result = cli("rank", jsonl(chats("ash") + chats("birch")))
+    result = cli("rank", jsonl(chats("ash") + chats("birch")), "--json")
 
-    assert result.status == 2
+    assert result.json["pairs"][0]["gap"]["n"] == 0
     assert "None of the rows" in result.stderr
 
 

@@ -19,7 +19,7 @@ def grade(case):
 
 
 def answers(system, seed):
-    """Sessions of several questions, with no ids. Some rows crashed, and the judge fails on some."""
+    """Sessions of several questions, with no ids. Some crashed, and the judge fails on some."""
     rng, rows = random.Random(seed), []
     for session in range(SESSIONS):
         skill = rng.random()
@@ -96,7 +96,7 @@ def test_every_command_gives_the_same_figures(cli, graded):
     calibration = cli("calibrate", new, "--json").json
     (judge,) = calibration["judges"].values()
     assert (calibration["n"], calibration["groups"], failures(judge)) == (120, SESSIONS, (2, 3))
-    assert figure(judge["judge_mean"]) == [mean["value"], *mean["ci"]]
+    assert figure(judge["mean"]) == [mean["value"], *mean["ci"]]
 
     alignment = cli("align", new, "--json").json
     assert (alignment["before"]["n"], alignment["groups"]) == (115, SESSIONS)
@@ -139,7 +139,7 @@ def test_one_rule_for_a_grade_beside_an_error(cli, jsonl, error, scored):
     one, other = jsonl(rows, "one.jsonl"), jsonl(rows, "other.jsonl")
 
     calibration = cli("calibrate", one, "--judge-column", "value", "--json").json
-    assert calibration["judges"]["value"]["judge_mean"]["n"] == scored
+    assert calibration["judges"]["value"]["mean"]["n"] == scored
     assert cli("report", one, "--json").json["scored"] == scored
     assert cli("diff", one, other, "--json").json["n"] == scored
     assert cli("rank", one, other, "--json").json["systems"]["one"]["n"] == scored

@@ -109,15 +109,14 @@ def test_other_columns_and_a_limit(diff):
 @pytest.mark.parametrize(
     ("new", "flags", "message"),
     [
-        ([{"id": "0", "value": 1}, *[{"id": "1", "value": 1}] * 2], [], "'1' is a duplicate"),
-        ([{"id": "a", "value": 1}], [], "No id is in both"),
-        ([{"id": None, "value": 1}], [], "line 1 has no id"),
-        ([{"id": 0, "score": 1}], [], "no 'value' column. Its columns are id, score"),
+        ([{"id": "a", "value": 1}], [], "They have other ids, such as '0' and 'a'"),
+        ([{"id": None, "value": 1}], [], "Row numbers are not ids"),
+        ([{"id": 0, "mark": 1}], [], "no 'value' column. Its columns are id, mark"),
         ([None, None], [], "No row has a value in both"),
-        (["good", 1], [], "'good' in the column 'value' is not a grade"),
-        (["1,000", 1], [], "is not a grade"),
-        (["inf", 1], [], "is not a grade"),
-        ([[1], 1], [], "is not a grade"),
+        (["good", 1], [], "not grades of one kind: 'good'"),
+        (["1,000", 1], [], "'1,000'"),
+        (["inf", 1], [], "not grades of one kind"),
+        ([[1], 1], [], "where other rows have a list"),
         ([], [], "new.jsonl"),
         ([1, 1], ["--margin", 2], "would allow any loss"),
         ([1, 1], ["--margin", "nan"], "--margin"),
@@ -166,7 +165,13 @@ def test_ids_that_name_other_questions_are_pointed_out(diff):
         [{"id": n, "value": 1, "question": q} for n, q in enumerate(s)] for s in ("ab", "ba")
     )
 
-    assert "The question differs between the files for 2 ids" in diff(old, new).stderr
+    assert "Rows are paired by what was asked." in diff(old, new).stderr
+
+
+def test_a_repeated_id_is_one_question_asked_twice(diff):
+    found = diff([0, 1], [{"id": "0", "value": 1}, *[{"id": "1", "value": 1}] * 2]).json
+
+    assert (found["n"], found["groups"]) == (3, 2)
 
 
 @pytest.mark.parametrize(

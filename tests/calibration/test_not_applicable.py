@@ -85,7 +85,7 @@ def test_an_estimate_tells_the_three_reasons_apart():
 def test_an_alignment_tells_the_three_reasons_apart():
     found = judgekit.align(*mixed())
 
-    assert (counts(found.to_dict()), found.before.n, found.warnings) == ([2, 3, 40], 60, ())
+    assert (counts(found.to_dict()), found.before.n, found.warnings) == ([2, 3, 40], 60, [])
     assert "the rubric does not apply to 40" in " ".join(repr(found).split())
 
 

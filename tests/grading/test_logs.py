@@ -84,7 +84,7 @@ def test_a_logged_prompt_supplies_the_question_of_a_separate_answer():
 
 
 def test_an_earlier_turn_is_never_graded_in_place_of_an_unknown_answer_column():
-    with pytest.raises(judgekit.DataError, match="--column prediction=NAME"):
+    with pytest.raises(judgekit.DataError, match='columns={"prediction": NAME}'):
         cases_of([{"history": CHAT[1:3], "question": "Where?", "bot_says": "Oslo"}])
 
 
@@ -219,16 +219,17 @@ def test_slices_that_differ_in_case_or_form_are_one(cli, jsonl):
     assert "one slice" in result.stderr
 
 
-def test_a_recurring_question_gets_a_notice_with_the_flag(cli, jsonl):
+def test_every_command_says_that_a_recurring_question_is_one_group(cli, jsonl):
     rows = jsonl(
         [{"input": f"q{n % 5}", "output": "a", "gold": "a", "human": 1} for n in range(20)]
     )
     score = ["score", rows, "--judge", "lexical"]
 
-    assert "--column group=input" in cli(*score, "--out", "out.jsonl").stderr
-    assert "--column group=input" in cli("calibrate", "out.jsonl").stderr
-    assert "--column group=input" in cli("diff", "out.jsonl", "out.jsonl").stderr
-    assert "--column group" not in cli(*score, "--column", "group=input").stderr
+    notice = "Rows with the same input are one group, which makes 5 groups of 20 rows."
+    assert notice in cli(*score, "--out", "out.jsonl").stderr
+    assert notice in cli("calibrate", "out.jsonl").stderr
+    assert notice in cli("diff", "out.jsonl", "out.jsonl").stderr
+    assert "one group" not in cli(*score, "--column", "group=").stderr
 
 
 def test_a_setting_that_no_judge_uses_is_refused():

@@ -152,7 +152,7 @@ def test_one_criterions_gain_never_hides_anothers_loss(provider, cli):
 
     assert (result.status, result.json["verdict"], result.json["difference"]) == (1, "worse", 0)
     assert [result.json["metrics"][name]["verdict"] for name in CRITERIA] == ["worse", "better"]
-    assert "the verdict on polite is worse" in result.stderr
+    assert "on polite, the verdict is worse" in result.stderr
     assert cli(*gate, "--metric", "short").status == 0
     assert cli(*gate, "--lower", "polite").status == 0
 

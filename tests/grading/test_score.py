@@ -108,7 +108,7 @@ def test_normalised_match(prediction, reference, value):
         ({"judge": 42}, "is not a judge"),
         ({"judge": "lexical", "api_base": "http://127.0.0.1:9/v1"}, "none is named as the judge"),
         ({"judge": "openai/m@http://me:pw@127.0.0.1/v1"}, "holds a password"),
-        ({"judge": "lexical", "criteria": "polite"}, "--judge"),
+        ({"judge": "lexical", "criteria": "polite"}, "judge="),
         ({"histories": [[{"content": "hi"}], []]}, "not a chat message"),
         ({"images": ["absent.png", None]}, "does not exist"),
         ({"images": [b"not a picture", None]}, "not an image"),

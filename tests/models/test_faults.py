@@ -253,7 +253,7 @@ def test_cost_limit_stops_cleanly_and_the_next_run_carries_on(provider, score):
 def test_cost_limit_needs_a_price(provider, score):
     server = provider(grade(4))
 
-    with pytest.raises(judgekit.UsageError, match="--price"):
+    with pytest.raises(judgekit.UsageError, match="prices="):
         score(server, max_cost=1)
     assert not server.calls
 

@@ -262,7 +262,7 @@ def test_bedrocks_own_key_is_not_sent_to_a_named_endpoint(in_place_of_litellm, m
     calls = in_place_of_litellm(ValueError("invalid api key"))
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "bedrock-key-1")
 
-    with pytest.raises(judgekit.UsageError, match="--api-key-env AWS_BEARER_TOKEN_BEDROCK"):
+    with pytest.raises(judgekit.UsageError, match='api_key_env="AWS_BEARER_TOKEN_BEDROCK"'):
         judgekit.score(["a"], ["b"], judge=BEDROCK)
     assert not calls
 

@@ -204,4 +204,4 @@ def test_stored_benchmark_run_is_not_resumed_by_another_model(provider, cli, cha
 
     assert resumed.status == 3
     assert BOTH in resumed.json["stopped"]
-    assert "another --run folder" in resumed.json["stopped"]
+    assert "another folder for --run" in resumed.json["stopped"]

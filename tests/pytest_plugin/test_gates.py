@@ -59,9 +59,10 @@ def test_not_worse_pairs_the_rows(suite):
         def test_fewer(judge): assert gate(judge, 70, 100, lower_is_better=True).label == "better"
 
         def test_worse(judge): gate(judge, 70, 100, margin=0.05)
-        def test_unclear(judge): gate(judge, 88, 100, margin=0.05)
+        def test_unclear(judge): gate(judge, 88, 100, margin=0.05, fail_on="inconclusive")
         def test_one_conversation(judge):
-            gate(judge, 80, 100, margin=0.05, groups=(row // 20 for row in range(200)))
+            groups = (row // 20 for row in range(200))
+            gate(judge, 80, 100, margin=0.05, groups=groups, inconclusive="fail")
     """)
 
     result = suite.run()

@@ -94,7 +94,7 @@ def test_easy_questions_do_not_buy_a_rank():
     rows = [{"id": n, "system": "all", "value": int(n < 40)} for n in range(100)]
     rows += [{"id": n, "system": "easy", "value": int(n < 25)} for n in range(40)]
 
-    with pytest.warns(UserWarning, match="40 of 100 are shared"):
+    with pytest.warns(UserWarning, match="unscored or missing: 60 of easy"):
         systems = judgekit.rank(rows).systems
 
     assert [(n, each.value, each.rank_ci) for n, each in systems.items()] == [
@@ -106,7 +106,7 @@ def test_easy_questions_do_not_buy_a_rank():
 def test_systems_with_no_question_in_common_are_not_compared():
     rows = [{"id": n, "system": "xy"[n % 2], "value": n % 2} for n in range(100)]
 
-    with pytest.warns(UserWarning, match="share no question"):
+    with pytest.warns(UserWarning, match="None of the rows of x and y can be paired"):
         assert judgekit.rank(rows).systems["y"].rank_ci == (1, 2)
 
 
@@ -152,7 +152,7 @@ def test_lower_can_be_better():
     ("rows", "message"),
     [
         ([{"id": 1, "value": 1}], "--column system=NAME"),
-        ([{"system": s, "prediction": "a"} for s in "xy"], "--judge-column NAME"),
+        ([{"system": s, "prediction": "a"} for s in "xy"], "--column value=NAME"),
         ([{"system": s, "value": v} for s, v in (("x", "fine"), ("y", "poor"))], "--map"),
         ([{"system": s, "value": 1} for s in ("x", "y", "")], "line 3 names no system"),
     ],

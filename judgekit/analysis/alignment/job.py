@@ -50,7 +50,7 @@ def alignment_of(
 
     def report(*, page: bool) -> Report:
         found = alignment_report(outcome, warnings, page=page, views=views)
-        return replace(found, data=found.data | data)
+        return replace(found, data=found.data | {"groups": table.group_count} | data)
 
     return JobResult(
         report=report(page=False),
@@ -72,9 +72,10 @@ def save_judge(outcome: AlignmentOutcome, out: Path | None) -> list[str]:
     return []
 
 
-def check_judge_path(out: Path) -> None:
+def check_judge_path(out: Path, inputs: Sequence[Path] = ()) -> None:
     if out.suffix.lower() != ".json":
         raise UsageError(f"--out is the judge's file, so end it in .json, not {out.name!r}.")
+    check_outputs([out], inputs)
     check_replaceable(out, FileKind.JUDGE)
 
 
@@ -94,8 +95,7 @@ class AlignJob:
         self._source, self._reading, self.runtime, self._out = source, reading, runtime, out
         self.inputs = [file.path for file in source.files]
         if out:
-            check_outputs([out], self.inputs)
-            check_judge_path(out)
+            check_judge_path(out, self.inputs)
             self.inputs.append(out)
         for name in named_judges(judging):
             if isinstance(name, str) and is_aligned(name):

@@ -32,7 +32,7 @@ def calibration_of(study: Study, data: Json | None = None) -> JobResult:
 
     def report(*, page: bool) -> Report:
         found = calibration_report(study, findings, advice, page=page, views=views)
-        return replace(found, data=found.data | (data or {}))
+        return replace(found, data=found.data | {"groups": study.rows.group_count} | (data or {}))
 
     return JobResult(
         report=report(page=False),

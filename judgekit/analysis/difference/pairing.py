@@ -23,7 +23,7 @@ from judgekit.results import (
 )
 from judgekit.results.grades import SYSTEM_FAILED
 from judgekit.results.labels import plain_id
-from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems
+from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems, why_unpaired
 from judgekit.rubrics import Direction
 from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.intervals import Codes
@@ -57,6 +57,8 @@ class PairedTables:
         self.old, self.new, self.options = old, new, options
         self._systems = System.of(old), System.of(new)
         pairing = pair_systems(self._systems)
+        if why := why_unpaired(self._systems, pairing):
+            raise DataError(why)
         before, after = pairing.rows
         asked = before >= 0
         self.paired_by = pairing.by

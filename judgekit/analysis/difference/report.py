@@ -22,6 +22,7 @@ from judgekit.reports import (
     Tile,
     Tiles,
     counted,
+    failures_among,
     first_of,
 )
 from judgekit.results import GradeColumn
@@ -71,7 +72,15 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
     if page:
         blocks += [*_plot(diff, names), _changed_rows(diff, names)]
-    return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict())
+    return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict(), _caveat(diff))
+
+
+def _caveat(diff: PairedTables) -> str:
+    most = max(diff.metrics.values(), key=lambda each: each.unscored.failed)
+    parts = [failures_among(most.unscored, most.n)]
+    if len(diff.only_old):
+        parts.append(f"{diff.new.name} lacks {counted(len(diff.only_old), 'row')}")
+    return "; ".join(filter(None, parts))
 
 
 def verdict_note(diff: PairedTables) -> Note:

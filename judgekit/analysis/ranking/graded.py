@@ -27,7 +27,7 @@ from judgekit.results import (
 )
 from judgekit.results.grades import JUDGE_FAILED, MISSING, NOT_APPLICABLE
 from judgekit.results.rows import grader_names
-from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems
+from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems, why_unpaired
 from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.silence import rose_beyond_chance
 
@@ -63,6 +63,7 @@ class GradedSystems:
         self._worst_grade = bounds[1] if self._better == "lower" else bounds[0]
 
         self._pairing = pair_systems(systems)
+        self._why_unpaired = why_unpaired(systems, self._pairing)
         self._rows = dict(zip(self._systems, self._pairing.rows, strict=True))
         self._own = {system.name: system.column(self.metric, bounds) for system in systems}
         self._in_line = {name: self._own[name].take(rows) for name, rows in self._rows.items()}
@@ -113,6 +114,9 @@ class GradedSystems:
             records[a, b] = HeadToHead(difference.improved, ties, difference.worsened)
             if not self._graded_alike(a, b):
                 gaps[a, b] = Figure(None, why="they were graded differently")
+                continue
+            if self._why_unpaired:
+                gaps[a, b] = Figure(None, why="they answered different questions")
                 continue
             gaps[a, b] = difference.figure
             if difference.despite_unknown_rows == "better":
@@ -199,7 +203,7 @@ class GradedSystems:
         So no system gains a place by failing, skipping or saying nothing on the hard ones.
         """
         column = self._in_line[name]
-        lacking = column.unknown
+        lacking = column.failed if self._why_unpaired else column.unknown
         if name in self._silent:
             lacking = lacking | (column.status == NOT_APPLICABLE)
         if self._labels:  # People's labels stand in for the judge's failures.
@@ -217,6 +221,8 @@ class GradedSystems:
         if self._labels:
             labelled = sum(int(each.known.sum()) for each in self._labels.values())
             text += f", as people would give it, from {labelled:,} labelled rows"
+        if self._why_unpaired:
+            return f"{text}."
         return f"{text}. Gaps are on the rows that both systems have, paired by {self._pairing.by}."
 
     def _warnings(self, ranked: Sequence[str], gaps: dict[Pair, Figure]) -> Iterator[str]:
@@ -237,6 +243,9 @@ class GradedSystems:
                 "In the gaps and the ranks, such a row counts as the worst grade. The means leave "
                 "it out."
             )
+        if self._why_unpaired:
+            yield f"{self._why_unpaired} Until then, their order means nothing."
+            return
         unknown = {name: int(self._in_line[name].unknown.sum()) for name in ranked}
         counts = [f"{count:,} of {name}" for name, count in unknown.items() if count]
         if counts:

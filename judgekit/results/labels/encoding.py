@@ -244,9 +244,12 @@ class _Encoder:
         foreign = named and len(said) > 1 and not np.isin(given, panel.values).any()
         if (words.total() - marked_count) > len(given) or (foreign and len(panel.values)):
             words = said if foreign else words
+            problem = f"The column {name!r} holds cells that are not grades of one kind"
+            if self._human:
+                allowed = self._vocabulary.allowed
+                problem = f"The labels of the judge {name} do not fit the others ({allowed})"
             raise DataError(
-                f"The labels of the judge {name} do not fit the others "
-                f"({self._vocabulary.allowed}): {self._listed(words)}. Say what each means, as in "
+                f"{problem}: {self._listed(words)}. Say what each means, as in "
                 f"{how_to_map(self._reader.show(words.most_common(1)[0][0]))}."
             )
         if not (self._scale or named) and len(given) and len(panel.values):

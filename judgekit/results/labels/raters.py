@@ -47,6 +47,8 @@ def find_judges(sources: Sequence[LabelFile], names: Sequence[str]) -> list[Labe
 def find_raters(sources: Sequence[LabelFile], names: Sequence[str]) -> list[LabelColumn]:
     """Where there are sheets, only they are read: no other label has a known probability."""
     sheets = [source for source in sources if source.is_sheet]
+    if sheets and {*names} <= {name for s in sheets for name in (str(s.path), s.path.name)}:
+        names = ()  # A sheet says which of its columns are raters'.
     if names:
         named = (p for name in names if name for p in _resolve(sheets or sources, name, "--human"))
         return _once([_not_the_judges(each) for each in named])

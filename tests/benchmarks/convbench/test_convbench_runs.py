@@ -293,7 +293,7 @@ def test_the_paper_recipe_forces_a_choice(model, provider, cli):
     # The sample's positions are balanced, so a judge that reads nothing wins half for the model.
     assert forced.metrics["R1_upstream"].value == forced.metrics["R1"].value == 50
     assert offered.metrics["R1_upstream"].value == 0 and len(model.calls) == 12
-    assert "--no-ties" in repr(offered) and "--no-ties" not in repr(forced)
+    assert "ties=False" in repr(offered) and "ties=False" not in repr(forced)
 
 
 def test_a_forced_choice_that_flips_with_the_order_is_half_a_win(model, provider, cli):

@@ -103,11 +103,14 @@ def test_a_damaged_picture_is_refused_before_any_call(bench, data):
         ({"context_tokens": -1}, "context_tokens must be"),
         ({"scenario": "Potery"}, "Did you mean 'Pottery'"),
         ({"subtask": "XX"}, "no subtask 'XX'"),
-        ({"embedder": "text-embedding-3-small"}, "Add --memory dense"),
-        ({"judge": None}, "--judge none"),
-        ({"refusal_judge": "lexical"}, "cannot go with --judge none"),
+        ({"embedder": "text-embedding-3-small"}, 'Add memory="dense"'),
+        ({"judge": None}, 'judge="none"'),
+        ({"refusal_judge": "lexical"}, 'cannot go with judge="none"'),
         ({"data": "."}, "holds no Mem-Gallery scenario"),
-        ({"model": None, "predictions": "gallery", "memory": "fifo"}, "cannot go with --pred"),
+        (
+            {"model": None, "predictions": "gallery", "memory": "fifo"},
+            "cannot go with predictions=",
+        ),
     ],
 )
 def test_bad_options_are_refused(bench, options, message):

@@ -375,7 +375,7 @@ def test_two_memories_are_paired_by_their_recall(bench, cli):
 
     assert (result.status, result.json["n"]) == (0, 24)
     assert result.json["difference"] == pytest.approx(gap)
-    assert "blank in both files: 3 scored rows" in result.json["warnings"][0]
+    assert result.json["not_applicable"] == 3
 
 
 @pytest.mark.parametrize(

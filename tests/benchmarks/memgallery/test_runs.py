@@ -53,7 +53,7 @@ def test_without_the_files_captions_stand_in_and_pixels_are_refused(bench, data,
     result = bench(model=model.model, **WITH_PICTURE)
 
     assert ITS_CAPTION in model.calls[0].text and "departure" in result.to_dict()["notes"][1]
-    with pytest.raises(UsageError, match=r"does not exist.*--images captions"):
+    with pytest.raises(UsageError, match=r'does not exist.*images="captions"'):
         bench(model=model.model, images="pixels")
 
 

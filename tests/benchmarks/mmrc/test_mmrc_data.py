@@ -112,7 +112,7 @@ def with_question(**changes):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([FOREIGN], "line 1: .* keys are 'uid', 'dialog', 'qa'.*--column questions=KEY"),
+        ([FOREIGN], "line 1: .* keys are 'uid', 'dialog', 'qa'.*columns=.\"questions\": KEY"),
         ([PLAIN | {"turns": FOREIGN["dialog"]}], "turn 1: .* keys 'from', 'value'"),
         ([PLAIN | {"turns": ["Hello"]}], "turn 1: 'Hello' should be an object"),
         ([PLAIN | {"turns": "Hello"}], "should be a list"),
@@ -138,7 +138,7 @@ def test_bad_data_is_refused_with_its_place(asked, jsonl, rows, message):
         ({"column": "dialog"}, "FIELD=KEY"),
         ({"column": "items=things"}, "no key 'things'"),
         ({"ability": "XY"}, "not an ability"),
-        ({"note_model": "gpt-4o"}, "no effect without --notes"),
+        ({"note_model": "gpt-4o"}, "no effect without notes="),
     ],
 )
 def test_bad_options_are_refused(asked, options, message):

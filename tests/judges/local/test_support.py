@@ -193,5 +193,5 @@ def test_a_cached_verdict_keeps_its_claims():
 
 
 def test_the_lexical_judge_points_to_the_local_one():
-    with pytest.raises(RubricError, match="or use --judge local"):
+    with pytest.raises(RubricError, match='or use judge="local"'):
         faithfulness("It opened in 1962.", judge="lexical")

@@ -198,7 +198,7 @@ def test_unknown_batch_is_looked_for_once_more(service, cli, command, left_waiti
 def test_model_that_refuses_live_calls_stops_the_run_once(openai, refusal, calls):
     openai.script = refusal
 
-    with pytest.raises(judgekit.ProviderError, match="--batch-folder"):
+    with pytest.raises(judgekit.ProviderError, match="batch_folder="):
         judgekit.evaluate(ROWS, "mmrc", judge=openai.model, batch=True)
     assert (len(openai.calls), openai.batches) == (calls, {})
 
