@@ -72,7 +72,8 @@ def _keyword_of(flag: str) -> tuple[str, bool | None] | None:
         records += record.__subclasses__()
         for each in declared(record):
             if each.flag == flag:
-                return each.name, not each.default if each.hint is bool else None
+                is_switch = isinstance(each.default, bool)
+                return each.name, not each.default if is_switch else None
     return None
 
 

@@ -144,7 +144,7 @@ def test_diff_points_out_what_may_be_an_error_mark(cli, jsonl):
     old, new = (
         jsonl([{"id": 1, "value": v}, {"id": 2, "value": 0}], f"{v}.jsonl") for v in (-1, 1)
     )
-    assert "has -1 in 1 row" in cli("diff", old, new).stderr
+    assert "no grade on the scale: '-1' (1 row)" in cli("diff", old, new).stderr
 
 
 def test_a_damaged_verdict_of_another_judge_is_a_failure(cli, jsonl):

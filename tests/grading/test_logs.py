@@ -84,7 +84,7 @@ def test_a_logged_prompt_supplies_the_question_of_a_separate_answer():
 
 
 def test_an_earlier_turn_is_never_graded_in_place_of_an_unknown_answer_column():
-    with pytest.raises(judgekit.DataError, match='columns={"prediction": NAME}'):
+    with pytest.raises(judgekit.DataError, match='"prediction": NAME'):
         cases_of([{"history": CHAT[1:3], "question": "Where?", "bot_says": "Oslo"}])
 
 
