@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM
+from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM, about_gaps
 from judgekit.analysis.calibration.randomness import is_lopsided
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.errors import DataError
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Interval
-from judgekit.results import GradeTable, ResultsFile, System, reviewed_sheet
-from judgekit.results.labels import LabelColumn, find_raters, how_to_map, is_store, store_path
+from judgekit.results import GradeTable, ResultsFile, System, find_sheets
+from judgekit.results.labels import LabelColumn, find_raters, how_to_map, is_store
 from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.intervals import Codes, Floats
+
+_MOST_IN_GAPS = 0.05
+"""The share of rows that the labels may say nothing of, as with unscored rows in a gate."""
 
 
 class HumanLabels:
@@ -26,16 +29,16 @@ class HumanLabels:
         self, names: Sequence[str], files: Sequence[ResultsFile], metric: str | None = None
     ) -> None:
         unknown = [name for name in names if not any(file.find(name) for file in files)]
-        paths = [name for name in unknown if os.path.isfile(name)]  # noqa: PTH113 (a long name)
-        self.columns = [name for name in names if name not in paths]
-        stores = {Path(path).resolve() for path in paths if is_store(Path(path))}
-        self.sheets = [ResultsFile.open(Path(p), {}) for p in paths if not is_store(Path(p))]
+        stores = [Path(name) for name in unknown if is_store(Path(name))]
+        paths = [n for n in unknown if os.path.isfile(n) and not is_store(Path(n))]  # noqa: PTH113
+        self.columns = [name for name in names if name not in paths and not is_store(Path(name))]
+        self.sheets = [ResultsFile.open(Path(path), {}) for path in paths]
         self._owners = [_owner(sheet, files) for sheet in self.sheets]
-        for file in files:
-            wanted = store_path(file.path).resolve() in stores or {*self.columns} & {*unknown}
-            if wanted and (sheet := reviewed_sheet(file, metric, self.columns)):
-                self.sheets.append(sheet)
-                self._owners.append(file)
+        for file in files if names else ():
+            own = [s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file]
+            found = find_sheets(file, metric, self.columns, sheets=own, stores=stores)
+            self.sheets += found
+            self._owners += [file for _ in found]
         self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
 
     def of(self, file: ResultsFile) -> tuple[list[ResultsFile], list[LabelColumn]]:
@@ -80,6 +83,8 @@ def label_means(table: GradeTable, metric: str | None, mapping: Mapping[str, obj
             f"The labels of {table.name} are words with no order ({', '.join(words)}), so they "
             f"have no mean. Give each a number, as in {how_to_map(words[0])}."
         )
+    if table.share_in_gaps > _MOST_IN_GAPS:
+        raise DataError(f"In {table.name}, {about_gaps(table)}")
     table.warnings += study.warnings
     bounds = study.coding.bounds if study.labelled.any() else None
     return LabelMeans(study.panel.means, study.weights, bounds)

@@ -1,5 +1,6 @@
 """A blind sheet of the rows most worth labelling."""
 
+import logging
 import math
 import os
 import shlex
@@ -30,10 +31,14 @@ from judgekit.datasets import (
 )
 from judgekit.reports import Note, Report
 from judgekit.results import JobResult, ResultsFile, ResultsWriter
-from judgekit.results.labels import KEY_COLUMN, NOTES, RowNames, SheetKey, holds_labels, read_label
+from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey, holds_labels, read_label
+from judgekit.results.labels.questions import LabelQuestion
+from judgekit.results.labels.store import LabelStore, SheetRecord, store_path
+from judgekit.results.row_names import RowNames
 from judgekit.stats.intervals import Floats
 from judgekit.stats.sampling import draw_sample, inclusion_probabilities
 
+_log = logging.getLogger("judgekit")
 _GRADE_BANDS = 10
 # A rater reads the background first and the answer last.
 _FIRST, _LAST = ("history", "context"), ("question", "reference", "focus_points", "checklist")
@@ -58,15 +63,16 @@ class LabelSheetJob:
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         file, path, metric = self._file, self._path, self._metric
-        verdicts, names, namer = [], [], RowNames()
+        verdicts, namer = [], RowNames(file)
+        names = namer.names
         for row in file.rows():
-            names.append(namer.name(row.id, file.answers(row.source)))
+            namer.add(row)
             verdicts.append(gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
         chances = inclusion_probabilities(doubt_of(verdicts), self._size)
         order = draw_sample(chances, np.random.default_rng(self._seed)).tolist()
         key = SheetKey(
             row="",
-            draw=digest(self._seed, self._size, chances.sum(), chances.std())[:4],
+            draw=digest(self._seed, self._size, chances.sum(), chances.std(), names)[:4],
             chance=1,
             results=Path(os.path.relpath(file.path.resolve(), path.resolve().parent)).as_posix(),
             raters=SheetKey.marks(self._raters),
@@ -81,6 +87,7 @@ class LabelSheetJob:
                 lines[index] = [row.id, *texts, *blanks, str(own)]
         columns = ["id", *self._shown, *self._raters, NOTES, KEY_COLUMN]
         write_sheet(path, columns, lines.values())
+        self._record(key.draw, names)
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
         title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
         notes = [Note(self._next_step())]
@@ -91,11 +98,24 @@ class LabelSheetJob:
                 notes.append(Note(f"Of all the rows, {unscored}.", "muted"))
         return JobResult(report=Report(title, notes, data))
 
+    def _record(self, draw: str, names: Sequence[str]) -> None:
+        """Notes the sheet beside the results, so that any results on these rows find its labels."""
+        if self._metric is None:
+            return
+        store, question = LabelStore(store_path(self._file.path)), LabelQuestion.of(self._metric)
+        place = Path(os.path.relpath(self._path.resolve(), store.path.resolve().parent)).as_posix()
+        record = SheetRecord(place, draw, question.id, " ".join(names))
+        try:
+            if (store.path, record) not in store.contents.sheets:
+                store.add(question, record)
+        except UsageError as error:
+            _log.warning("%s Name the sheet wherever its labels are wanted.", error)
+
     def _next_step(self) -> str:
         metric, levels = self._metric, ""
         if metric and (scale := metric.scale):
             levels = ", ".join(level.label for level in scale.levels if level.label) or str(scale)
-            if (rubric := self._file.builtin_rubric(metric)) and rubric.parts:
+            if metric.wording.in_parts:
                 levels = "a share from 0 to 1, or pass or fail for the whole row"
         subject = f" for {metric.name}" if metric and len(self._file.metrics) > 1 else ""
         return (
@@ -108,6 +128,7 @@ class LabelSheetJob:
         file, rubric = self._file, self._file.builtin_rubric(self._metric)
         extra = [file.table.column(name, "--show") for name in show]
         extra += filter(None, map(file.find, rubric.columns if rubric else ()))
+        extra += filter(None, map(file.fields.get, file.own_inputs))
         shown = {field: file.fields[field] for field in _SHOWN if field in file.fields}
         answers = {field: file.fields[field] for field in ANSWER_FIELDS if field in file.fields}
         if file.answers_in_chat:

@@ -7,12 +7,12 @@ from typing import Any
 
 from judgekit.benchmarks.results import BenchResult
 from judgekit.benchmarks.run_file import RunFile, open_path
-from judgekit.core.errors import DataError
+from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import FileOptions, LabelOptions
 from judgekit.datasets import as_list, as_table, by_field, map_columns
 from judgekit.grading.scores import Results, records_of
-from judgekit.results import ResultsFile, results_beside, reviewed_sheet
-from judgekit.results.labels import OWN_FIELDS, is_store, store_path
+from judgekit.results import ResultsFile, find_sheets, results_beside
+from judgekit.results.labels import OWN_FIELDS, is_store
 from judgekit.rubrics import Rubric
 
 
@@ -77,6 +77,11 @@ def open_labelled(
 
     paths = dict.fromkeys(each for each in given if isinstance(each, Path))
     stores = [path for path in paths if is_store(path)]
+    if named := [Path(name) for name in labels.human if is_store(Path(name))]:
+        raise UsageError(f"--human names a rater or a column. Give {named[0]} beside the results.")
+    for store in stores:
+        if not store.exists():
+            raise DataError(f"{store} does not exist. Check the name of the file of labels.")
     files = [open_one(each) for each in given if not isinstance(each, Path)]
     files += [open_one(path) for path in paths if path not in stores]
     if not files:
@@ -91,10 +96,14 @@ def open_labelled(
     if files[0].is_sheet:
         files.insert(0, open_one(files[0].results_path()))
 
-    metric = labels.metric or next(filter(None, (file.labelled_metric for file in files)), None)
-    for store in stores or [store_path(files[0].path)]:
-        if sheet := reviewed_sheet(files[0], metric, labels.human, store):
-            files.append(sheet)
+    files += find_sheets(
+        files[0],
+        labels.metric,
+        labels.human,
+        sheets=[file for file in files if file.is_sheet],
+        stores=stores,
+        same_question=None if labels.same_question is None else labels.same_question == "yes",
+    )
     _refuse_unknown_columns(files, chosen, [*OWN_FIELDS, *(rubric.columns if rubric else ())])
     return files
 

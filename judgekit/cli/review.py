@@ -29,5 +29,7 @@ def review(
 
     server = start_review(results, options, source.columns)
     print(server.url, flush=True)
-    say("To label without seeing a verdict first, add #view=label to it. Ctrl-C stops.")
+    if options.rater is None:
+        say("It opens on the verdicts. To label blind, start with --rater NAME instead.")
+    say("Ctrl-C stops the server.")
     server.wait()

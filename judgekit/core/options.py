@@ -416,6 +416,9 @@ class LabelOptions(Options):
     judge_column: Annotated[tuple[str, ...], _JUDGE_COLUMN] = ()
     metric: Annotated[str | None, _METRIC] = None
     by: Annotated[tuple[str, ...], _BY] = ()
+    same_question: Annotated[
+        Literal["yes", "no"] | None, "Whether an edited rubric asks what the raters were asked."
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -436,9 +439,11 @@ class SheetOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewOptions(Options):
-    port: Annotated[int, Ge(0), Lt(65536), Option("The port, if not any free one.", "N")] = 0
+    port: Annotated[
+        int, Ge(0), Lt(65536), Option("The port, if not the file's usual one.", "N")
+    ] = 0
     open: Annotated[bool, "Do not open a browser."] = True
-    rater: Annotated[str, Option("Whose labels these are.", "NAME")] = "human"
+    rater: Annotated[str | None, Option("Who is labelling. The page opens blind.", "NAME")] = None
     metric: Annotated[tuple[str, ...], Option("Label only this metric.", "NAME")] = ()
     limit: Annotated[Count, Option("The rows in a round of labelling.", "N", short="-n")] = 100
     human: Annotated[tuple[str, ...], Option("Labels that the file has.", "COLUMN")] = ()

@@ -32,16 +32,16 @@ def to_page(title: str, blocks: Sequence[Block]) -> str:
         views=views,
         pictures=pictures,
         tags={tag for b in blocks if isinstance(b, Transcripts) for t in b.items for tag in t.tags},
-        **bundle(_ASSETS / "page.js"),
+        **bundle([_ASSETS / "page.js"]),
     )
 
 
-def bundle(script: Path, *styles: Path) -> dict[str, str]:
-    """For a page's template: the shared table and row view, with its own script and styles."""
+def bundle(scripts: Sequence[Path], *styles: Path) -> dict[str, str]:
+    """For a page's template: the shared table and row view, with its own scripts and styles."""
     code, style = (
         "\n".join(path.read_text(encoding="utf-8") for path in paths)
         for paths in (
-            [_ASSETS / "rows.js", script],
+            [_ASSETS / "rows.js", *scripts],
             [_ASSETS / "page.css", _ASSETS / "rows.css", *styles],
         )
     )

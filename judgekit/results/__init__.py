@@ -5,7 +5,7 @@ from judgekit.results.grades import GradeColumn, Grades
 from judgekit.results.jobs import CommandJob, JobResult, Printable, ReadyJob, for_python
 from judgekit.results.loading import grade_columns, load_rows, load_table
 from judgekit.results.reader import ResultsFile, known_metric
-from judgekit.results.reviewed import results_beside, reviewed_sheet
+from judgekit.results.reviewed import find_sheets
 from judgekit.results.rows import (
     GradedRow,
     Metric,
@@ -16,6 +16,7 @@ from judgekit.results.rows import (
     recorded_scale,
     verdict_columns,
 )
+from judgekit.results.stored_labels import results_beside
 from judgekit.results.systems import System
 from judgekit.results.table import GradeTable, headed
 from judgekit.results.writer import (
@@ -44,6 +45,7 @@ __all__ = [
     "as_records",
     "destination",
     "directions_of",
+    "find_sheets",
     "for_python",
     "grade_columns",
     "headed",
@@ -56,7 +58,6 @@ __all__ = [
     "recorded_scale",
     "require_directions",
     "results_beside",
-    "reviewed_sheet",
     "verdict_columns",
     "write_results",
 ]

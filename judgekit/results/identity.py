@@ -113,7 +113,7 @@ class KeyReader:
 
         reference = self._text(source, "reference")
         said, background = self._conversation(source)
-        background += [_normalised(source.get(column)) for column in self._material]
+        background += [normalised(source.get(column)) for column in self._material]
         # A reference alone is no input: many questions have the answer "yes".
         if said or any(background):
             keys["input"] = hash((*said, reference, *filter(None, background)))
@@ -129,12 +129,12 @@ class KeyReader:
 
     def _text(self, row: Row, field: str) -> str:
         column = self._file.fields.get(field)
-        return _normalised(row.get(column)) if column else ""
+        return normalised(row.get(column)) if column else ""
 
     def _answer_key(self, row: Row) -> int:
         if self._answers:
-            return hash(tuple(_normalised(row.get(column)) for column in self._answers))
-        return hash((_normalised(self._file.texts(row)["prediction"]),))
+            return hash(tuple(normalised(row.get(column)) for column in self._answers))
+        return hash((normalised(self._file.texts(row)["prediction"]),))
 
     def _conversation(self, row: Row) -> tuple[list[str], list[str]]:
         """What the user said and showed, and what others said before the user's last turn."""
@@ -143,7 +143,7 @@ class KeyReader:
         question = "" if asked else self._text(row, "question")
         for message in _before_the_answer([*self._messages(row, "history"), *asked], question):
             texts = [message.transcript, *(image.name for image in message.images)]
-            (said if message.role == "user" else background).append(_normalised(texts))
+            (said if message.role == "user" else background).append(normalised(texts))
         if question and question not in said[-1:]:
             said.append(question)
         if pictures := self._text(row, "images"):
@@ -172,7 +172,7 @@ def _before_the_answer(messages: Sequence[Message], question: str) -> Sequence[M
     if not question:
         return messages[: by_user[-1] + 1]
     for place in reversed(by_user):
-        if _normalised(messages[place].text) == question:
+        if normalised(messages[place].text) == question:
             return messages[: place + 1]
     return messages
 
@@ -182,7 +182,7 @@ def _by_source(source: object) -> Image:
     return Image(b"", str(hash(as_text(source))))
 
 
-def _normalised(cell: object) -> str:
+def normalised(cell: object) -> str:
     """A cell's text without what saving it in another format changes."""
     if isinstance(cell, str) and cell[:1] == "[":
         listed = nested_in_cell(cell)
@@ -190,7 +190,7 @@ def _normalised(cell: object) -> str:
     if isinstance(cell, str):
         return " ".join(cell.split()).lstrip("'")
     if isinstance(cell, list | tuple):
-        return "\n".join(filter(None, map(_normalised, cell)))
+        return "\n".join(filter(None, map(normalised, cell)))
     return " ".join((as_text(cell) or "").split())
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import ANSWER_FIELDS
 from judgekit.reports import counted
-from judgekit.results.labels import KEY_COLUMN, RowNames, SheetKey, plain_id
+from judgekit.results.labels import KEY_COLUMN, SheetKey, plain_id
 from judgekit.results.pairing import match_rows
 from judgekit.results.reader import ResultsFile
+from judgekit.results.row_names import RowNames
 from judgekit.results.rows import GradedRow
 from judgekit.results.table import GradeTable
 
@@ -17,13 +18,10 @@ _log = logging.getLogger("judgekit")
 
 
 def rows_of_sheet(
-    table: GradeTable, sheet: ResultsFile, *, is_cut: bool
+    names: RowNames, sheet: ResultsFile, *, is_cut: bool
 ) -> Iterator[tuple[int, GradedRow, SheetKey]]:
     """Each row of a label sheet with its place in the table. One that `is_cut` lacks some rows."""
-    file, namer = table.file, RowNames()
-    names = (namer.name(row.id, file.answers(row.source)) for row in file.rows(table.own_size))
-    places = {name: index for index, name in enumerate(names)}
-    seen = set[str]()
+    seen, strangers = set[str](), []
     for row in sheet.rows():
         where = row.source.where
         key = SheetKey.parse(row.source.values.get(KEY_COLUMN), where)
@@ -33,13 +31,22 @@ def rows_of_sheet(
                 "copy of the sheet."
             )
         seen.add(key.row)
-        if key.row in places:
-            yield places[key.row], row, key
-        elif not is_cut:
-            raise DataError(
-                f"{where} is not among the answers in {file.path}. Name the results file that the "
-                f"sheet was made from: judgekit calibrate RESULTS {sheet.path}"
-            )
+        if (place := names.place_by_any_name(key.row)) is None:
+            strangers.append(where)
+        else:
+            yield place, row, key
+    if is_cut or not strangers:
+        return
+    if len(strangers) == len(seen):
+        raise DataError(
+            f"{strangers[0]} is not among the answers in {names.file.path}, and nor is any other "
+            "row. Name the results file that the sheet was made from: judgekit calibrate RESULTS "
+            f"{sheet.path}"
+        )
+    _log.warning(
+        "Left out of %s: %s that have since changed, or are not in %s.",
+        *(sheet.name, counted(len(strangers), "row"), names.file.name),
+    )
 
 
 def rows_of_file(

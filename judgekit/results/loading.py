@@ -1,16 +1,15 @@
 """The one loader of a grade table, from results, recorded grades and labels in any files."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
-
-import numpy as np
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import NoGrade, Verdict
 from judgekit.datasets import Row, as_text
 from judgekit.results.grades import Grades
 from judgekit.results.joining import rows_of_file, rows_of_sheet
+from judgekit.results.label_samples import LabelSamples
 from judgekit.results.labels import (
     REASON_NAMES,
     LabelColumn,
@@ -23,6 +22,7 @@ from judgekit.results.labels import (
     read_probability,
 )
 from judgekit.results.reader import ResultsFile
+from judgekit.results.row_names import RowNames
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
 from judgekit.results.table import GradeTable
 
@@ -80,10 +80,11 @@ def load_table(
         else:
             table.add_row(row)
         loader.take(files[0], table.size - 1, row)
+    names = RowNames.of(files[0], limit) if any(file.is_sheet for file in files[1:]) else None
     for file in files[1:]:
-        if file.is_sheet:
-            for index, row, key in rows_of_sheet(table, file, is_cut=limit is not None):
-                loader.note_draw(file, index, key.draw, key.chance)
+        if names and file.is_sheet:
+            for index, row, key in rows_of_sheet(names, file, is_cut=limit is not None):
+                loader.samples.note_row(file, index, key)
                 loader.take(file, index, row)
         else:
             for index, row in rows_of_file(table, file, is_cut=limit is not None):
@@ -91,6 +92,7 @@ def load_table(
     if not by_judge:
         loader.refuse_mixed_cells()
     loader.finish()
+    table.probabilities, table.label_gaps = loader.samples.chances(table.size, names)
     if takes_metrics or by_judge:
         sources = files[:1] if takes_metrics else files
         table.roles["grades"] += [f"{file.name}'s verdicts" for file in sources if file.is_results]
@@ -119,8 +121,7 @@ class _Loader:
             pick: named_like(pick.source.table.columns, [pick.column + n for n in REASON_NAMES])
             for pick in recorded
         }
-        self._draws: dict[LabelFile, str] = {}
-        self._chances: dict[int, dict[str, float]] = defaultdict(dict)
+        self.samples = LabelSamples()
         table.roles["grades"] = [pick.column for pick in recorded]
         table.roles["labels"] = [pick.column for pick in raters]
 
@@ -140,10 +141,6 @@ class _Loader:
             if verdict.in_prompt or verdict.out_of_fold is not None:
                 self._table.grades[name].in_prompt.add(index)
 
-    def note_draw(self, sheet: ResultsFile, index: int, draw: str, chance: float) -> None:
-        self._draws[sheet] = draw
-        self._chances[index][draw] = chance
-
     def take(self, file: ResultsFile, index: int, row: GradedRow) -> None:
         for pick in self._raters:
             if pick.source is file:
@@ -151,13 +148,16 @@ class _Loader:
                     labels = self._labels.setdefault(owner, {})
                     if label not in (None, ""):
                         labels[index] = label
+                    if read_label(label) is not None:
+                        self.samples.note_label(file, index)
         for pick in self._recorded:
             if pick.source is file:
                 self._take_recorded(pick, file, index, row)
         if file in self._verdicts:
             self._take_verdicts(self._verdicts[file], index, row)
         if column := file.fields.get("probability"):
-            self._chances[index][""] = read_probability(row.source.get(column), row.source.where)
+            chance = read_probability(row.source.get(column), row.source.where)
+            self.samples.given_chances[index] = chance
 
     def _take_recorded(
         self, pick: LabelColumn, file: ResultsFile, index: int, row: GradedRow
@@ -210,10 +210,6 @@ class _Loader:
         table.raters = _by_name(
             {p: labels[p] for p in labels if (p.source, p.column, p.key) not in judges}
         )
-        if self._chances:
-            table.probabilities = np.full(table.size, np.nan)
-            for index, draws in self._chances.items():
-                table.probabilities[index] = _overall_chance(draws)
 
     def _across_rounds(self) -> dict[LabelColumn, Labels]:
         """Copies of one sheet are different raters. A sheet from another draw continues theirs."""
@@ -222,21 +218,16 @@ class _Loader:
         merged: dict[LabelColumn, Labels] = {}
         for pick, labels in self._labels.items():
             first = pick
-            if draw := self._draws.get(pick.source):
-                copies[pick.name, draw] += 1
-                first = firsts.setdefault((pick.name, copies[pick.name, draw]), pick)
+            if draw := self.samples.draw_of(pick.source):
+                rater = pick.name.casefold()
+                copies[rater, draw] += 1
+                first = firsts.setdefault((rater, copies[rater, draw]), pick)
             if first is pick:
                 merged[pick] = labels
             else:
                 filled = {row: c for row, c in labels.items() if read_label(c) is not None}
                 merged[first].update(filled)
         return merged
-
-
-def _overall_chance(draws: Mapping[str, float]) -> float:
-    """Each sheet is a sample of its own. Adding their weights averages their estimates."""
-    known = [chance for draw, chance in draws.items() if draw] or list(draws.values())
-    return known[0] if len(known) == 1 else 1 / sum(1 / chance for chance in known)
 
 
 def labels_in(pick: LabelColumn, row: Row) -> Iterator[tuple[LabelColumn, object, str | None]]:

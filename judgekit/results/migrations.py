@@ -1,11 +1,12 @@
 """What it takes to open all that earlier releases stored. Nothing here serves anything else."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgekit.core.errors import DataError
-from judgekit.core.types import Cause, Image, Json, Message, to_json
+from judgekit.core.types import Cause, Image, Json, Message, digest, to_json
 from judgekit.datasets import as_messages, as_text, no_picture, read_chat
 from judgekit.datasets.blocks import THINKING, Loader, text_or_picture
 from judgekit.datasets.chats import role_and_body
@@ -178,3 +179,53 @@ def _former_part(block: object, load: Loader) -> str | Image | None:
     if not isinstance(block, Mapping):
         return block if isinstance(block, str) else None
     return text_or_picture(block, load)
+
+
+def first_row_names(rows: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
+    """The names that sheets and labels gave rows up to 4ab48ce, from each id and its answers."""
+    seen: Counter[str] = Counter()
+    for id_, answers in rows:
+        first = digest(id_, answers)[:12]
+        seen[first] += 1
+        yield first if seen[first] == 1 else digest(first, seen[first])[:12]
+
+
+def upgraded_label(record: Json) -> Json:
+    """A stored label with the fields that its first format lacked."""
+    if record["format"] != 1:
+        return record
+    swapped = record["blind"] and int(digest(record["row"], record["rater"])[0], 16) % 2 == 1
+    return record | {"question": "", "corrects": False, "swapped": swapped, "sample": ""}
+
+
+class LabellingRound(NamedTuple):
+    """Rows that were drawn for labelling, in the first format of labels."""
+
+    population: str
+    """Stands for the names of all the rows that it was drawn from."""
+    number: int
+    rate: float
+    appeals: Mapping[str, float]
+    """Its rows in order. One that was not drawn before had a chance of `rate` times its appeal."""
+
+
+def population_of(names: Iterable[str]) -> str:
+    """The same for the same rows in any order."""
+    return f"{sum(int(name, 16) for name in names) % 16**12:012x}"
+
+
+def chances_of(rounds: Sequence[LabellingRound], labelled: set[str]) -> dict[str, float]:
+    """Each drawn row's chance of having a label, up to a factor that all share.
+
+    It could have been drawn in any round that the ones before had missed it in. A round's rows are
+    in random order, so one that is half done gave each half the chance.
+    """
+    done = [len(labelled & each.appeals.keys()) / len(each.appeals) for each in rounds]
+    chances = {}
+    for name, appeal in (item for each in rounds for item in each.appeals.items()):
+        chance, missed = 0.0, 1.0
+        for each, share in zip(rounds, done, strict=True):
+            drawn = min(each.rate * appeal, 1)
+            chance, missed = chance + missed * drawn * share / max(done), missed * (1 - drawn)
+        chances[name] = min(chance, 1)
+    return chances

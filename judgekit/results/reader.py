@@ -42,6 +42,7 @@ from judgekit.results.rows import (
     OTHER_JUDGES,
     GradedRow,
     Metric,
+    Wording,
     criterion_verdict,
     json_object,
     name_in,
@@ -50,6 +51,7 @@ from judgekit.results.rows import (
     verdict_from_record,
 )
 from judgekit.rubrics import Rubric, load_rubric
+from judgekit.stats.sampling import DrawnRows
 
 ColumnRoles = Mapping[str, Sequence[str | None]]
 """The columns that were used for each purpose. None stands for one that the file lacks."""
@@ -62,6 +64,10 @@ class ResultsFile(LabelFile):
     """If its score is a mean of several means, the column that says which a row is in."""
     in_order = False
     """Whether it was given as a list, whose order may pair it with another."""
+    frame: Sequence[str] | None = None
+    """For a label sheet, the names of the rows that it was drawn from, if they are known."""
+    samples: Sequence[DrawnRows] = ()
+    """For the sheet that stands for the review page's labels, how their rows were drawn."""
 
     def __init__(
         self,
@@ -245,7 +251,7 @@ class ResultsFile(LabelFile):
         records: dict[str | None, Json] = details.get("metrics") or {None: details}
         key = tuple((name, each.get("rubric"), each.get("judge")) for name, each in records.items())
         if key not in self._metrics:
-            found = (Metric.from_recorded(name, each) for name, each in records.items())
+            found = (Metric.from_recorded(name, each, details) for name, each in records.items())
             self._metrics[key] = {metric.name: metric for metric in found}
         metrics, verdicts = self._metrics[key], dict[str, Verdict]()
         for (name, metric), record in zip(metrics.items(), records.values(), strict=True):
@@ -260,7 +266,9 @@ class ResultsFile(LabelFile):
             verdicts[name] = verdict_from_record(record, graded.id)
         if "metrics" not in details:
             (metric,), (whole,) = metrics.values(), verdicts.values()
-            metrics = metrics | {c: replace(metric, name=c, criterion=c) for c in whole.criteria}
+            metrics = metrics | {
+                c: replace(metric, name=c, criterion=c, wording=Wording()) for c in whole.criteria
+            }
             verdicts |= {c: criterion_verdict(whole, c) for c in whole.criteria}
         graded.metrics, graded.verdicts = metrics, verdicts
         if not self._groups_chosen:

@@ -1,94 +1,228 @@
-"""The review page's labels of a results file, as the label sheet that would hold them."""
+"""Finding a results file's labels with no flag: the review page's, and those in filled sheets."""
 
 import logging
+import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from judgekit.core.errors import DataError
+from judgekit.core.errors import DataError, UsageError, excerpt
 from judgekit.core.types import Json
 from judgekit.datasets import Dataset, Row
-from judgekit.reports import counted
-from judgekit.results.labels import (
-    FROM_REVIEW,
-    KEY_COLUMN,
-    LabelStore,
-    RowNames,
-    SheetKey,
-    chances_of,
-    population_of,
-    store_path,
-)
+from judgekit.reports import counted, listed
+from judgekit.results.labels import FROM_REVIEW, KEY_COLUMN, SheetKey, find_raters, read_label
+from judgekit.results.labels.questions import LabelQuestion
 from judgekit.results.reader import ResultsFile
-from judgekit.results.rows import Metric
+from judgekit.results.row_names import RowNames
+from judgekit.results.stored_labels import FoundLabel, StoredLabels
 
+NOT_BLIND = " (not blind)"
+"""After a rater's name, it stands for the labels that they gave with the verdict in view."""
 _log = logging.getLogger("judgekit")
 
 
-def reviewed_sheet(
-    file: ResultsFile, metric: str | None, raters: Sequence[str] = (), path: Path | None = None
-) -> ResultsFile | None:
-    """The blind labels of the sampled rows. None if there are none, or none by these `raters`."""
+def find_sheets(
+    file: ResultsFile,
+    metric: str | None,
+    raters: Sequence[str] = (),
+    *,
+    sheets: Sequence[ResultsFile] = (),
+    stores: Sequence[Path] = (),
+    same_question: bool | None = None,
+    at_terminal: bool = True,
+) -> list[ResultsFile]:
+    """The further sheets that hold labels of these rows, with one that stands for the page's.
+
+    `sheets` and `stores` are those that the user named. With `raters`, only theirs are wanted.
+    Unless `at_terminal` is False, a question that only a person can answer is asked there.
+    """
+    for store in stores:
+        if not store.exists():
+            raise DataError(f"{store} does not exist. Check the name of the file of labels.")
     if not (file.is_results and file.table.path):
+        return []
+    stored = StoredLabels(file, RowNames(file), stores)
+    if not (stored.store.contents.labels or stored.store.contents.sheets):
+        return []
+    for row in file.rows():
+        stored.names.add(row)
+    _match_named_sheets(stored, sheets)
+    metric = metric or next(filter(None, (sheet.labelled_metric for sheet in sheets)), None)
+    for name in [_metric_name(file, metric)] if metric else file.metrics:
+        _settle_questions(stored, name, same_question, at_terminal)
+    found = {name: _filled_sheets(stored, name, raters, sheets) for name in file.metrics}
+    labelled = [name for name in file.metrics if found[name] or _given(stored.of(name))]
+    if not labelled:
+        _report_other_labels(stored)
+        return []
+    chosen = labelled[0] if metric is None and len(labelled) == 1 else _metric_name(file, metric)
+    if chosen not in labelled:
+        _log.warning("The stored labels are for %s, and are not used.", listed(labelled))
+    return [*found[chosen], *filter(None, [page_sheet(stored, chosen, raters)])]
+
+
+def _metric_name(file: ResultsFile, name: str | None) -> str:
+    metric = file.metric(name)
+    assert metric is not None
+    return metric.name
+
+
+def _given(entries: Sequence[FoundLabel]) -> list[FoundLabel]:
+    return [each for each in entries if each.row is not None and each.given.label is not None]
+
+
+def page_sheet(stored: StoredLabels, metric: str, raters: Sequence[str] = ()) -> ResultsFile | None:
+    """The page's labels that figures may rest on, as the sheet that would hold them."""
+    wanted = {name.casefold() for name in raters}
+    entries = [each for each in stored.of(metric) if each.row is not None]
+    used = [each for each in entries if each.given.counts]
+    if wanted:
+        used = [each for each in used if each.given.rater.casefold() in wanted]
+        used += [
+            each._replace(given=each.given._replace(rater=each.given.rater + NOT_BLIND))
+            for each in entries
+            if not each.given.counts and f"{each.given.rater}{NOT_BLIND}".casefold() in wanted
+        ]
+    _report(stored, metric, used)
+    if not (labels := _given(used)):
         return None
-    store = LabelStore(path or store_path(file.path))
-    if not (entries := store.entries):
-        return None
-    metrics = list(dict.fromkeys(each.metric for each in entries if each.metric in file.metrics))
-    chosen = metrics[0] if metric is None and len(metrics) == 1 else _metric(file, metric).name
-    given = [each for each in entries if each.metric == chosen and each.label is not None]
-    # A name that is also a column's means that column.
-    if not given or not {*raters} <= {each.rater for each in given} or any(map(file.find, raters)):
-        which = (
-            "not those that --human names"
-            if given
-            else f"for {', '.join(metrics) or 'another metric'}"
-        )
-        _log.warning("The labels in %s are %s, and are not used.", store.path, which)
-        return None
-    namer = RowNames()
-    names = (namer.name(row.id, file.answers(row.source)) for row in file.rows())
-    rounds = store.rounds(population_of(names))
-    drawn = {name for each in rounds for name in each.appeals}
-    usable = [each for each in given if each.blind and each.row in drawn]
-    labelled = {each.row for each in usable}
-    skipped = {e.row for e in entries if e.skipped and e.metric == chosen} & drawn - labelled
-    for count, text in (
-        (sum(not e.blind for e in given), "given with the verdict in view, which no estimate uses"),
-        (
-            sum(each.blind for each in given) - len(usable),
-            "drawn before the rows or their answers changed, so no fair sample of these",
-        ),
-    ):
-        if count:
-            _log.warning("Left out of %s: %s %s.", store.path, counted(count, "label"), text)
+
+    rows: dict[int | None, Json] = {}
+    for each in labels:
+        key = SheetKey(stored.names.names[each.row or 0], "0000", 1, ".", "", metric)
+        rows.setdefault(each.row, {KEY_COLUMN: str(key)})[each.given.rater] = each.given.label
+    columns = (*dict.fromkeys(each.given.rater for each in labels), KEY_COLUMN)
+    made = [Row(str(labels[0].path), values) for values in rows.values()]
+    sheet = ResultsFile(
+        Dataset(labels[0].path, columns, lambda: iter(made), format=FROM_REVIEW), {}
+    )
+    reached = [each for each in used if each.given.label is not None or each.given.skipped]
+    sheet.samples = list(stored.samples(reached))
+    return sheet
+
+
+def _report(stored: StoredLabels, metric: str, used: Sequence[FoundLabel]) -> None:
+    """Says which labels were read, and which were left out and why."""
+    entries = [each for each in stored.of(metric) if each.given.label is not None]
+    for path, count in Counter(each.path for each in _given(used)).items():
+        _log.warning("Read %s from %s.", counted(count, "label"), path)
+    taken = {
+        (each.row, each.given.rater.removesuffix(NOT_BLIND), each.given.counts) for each in used
+    }
+    related = {stored.store.path, *(each.path for each in entries if each.row is not None)}
+    left_out: Counter[tuple[Path, str]] = Counter()
+    for row, path, _, given in entries:
+        if path not in related or (row, given.rater, given.counts) in taken:
+            continue
+        why = "by raters whom --human does not name"
+        if row is None:
+            why = "of rows that have since changed, or are not in these results"
+        elif not given.counts:
+            name = given.rater + NOT_BLIND
+            why = f"given with the verdict in view. To use them all the same, add --human '{name}'"
+        left_out[path, why] += 1
+    for (path, why), count in left_out.items():
+        _log.warning("Left out of %s: %s %s.", path, counted(count, "label"), why)
+    if corrected := sum(not each.given.blind and each.given.corrects for each in _given(used)):
+        _log.warning("Raters corrected %s after seeing the verdict.", counted(corrected, "label"))
+    skipped = {each.row for each in used if each.given.skipped} - {e.row for e in _given(used)}
     if skipped:
+        _log.warning("Raters skipped %s.", counted(len(skipped), "row"))
+
+
+def _report_other_labels(stored: StoredLabels) -> None:
+    for metric in stored.file.metrics:
+        _report(stored, metric, [])
+    if others := {each.question.name for each in _given(stored.everything())}:
         _log.warning(
-            "Raters skipped %s. If those were the hard ones, the figures flatter the judge.",
-            counted(len(skipped), "row"),
+            "These rows have labels for another question (%s), which are not used.",
+            listed(sorted(others)),
         )
-    if not usable:
-        return None
-    chances, rows = chances_of(rounds, labelled), dict[str, Json]()
-    for each in usable:
-        key = SheetKey(each.row, rounds[0].population[:4], chances[each.row], ".", "", chosen)
-        rows.setdefault(each.row, {KEY_COLUMN: str(key)})[each.rater] = each.label
-    columns = (*dict.fromkeys(each.rater for each in usable), KEY_COLUMN)
-    made = [Row(str(store.path), values) for values in rows.values()]
-    _log.warning("Read %s from %s.", counted(len(usable), "label"), store.path)
-    return ResultsFile(Dataset(store.path, columns, lambda: iter(made), format=FROM_REVIEW), {})
 
 
-def _metric(file: ResultsFile, name: str | None) -> Metric:
-    found = file.metric(name)
-    assert found is not None
+def _settle_questions(
+    stored: StoredLabels, metric: str, answer: bool | None, at_terminal: bool
+) -> None:
+    """Asks once whether an edited rubric still asks what raters were asked."""
+    while unclear := stored.unclear(metric):
+        ((old, rows),) = unclear.most_common(1)
+        facts = change_of_question(old, stored.questions[metric], rows)
+        same = answer
+        if (
+            same is None
+            and at_terminal
+            and sys.stdin
+            and sys.stdin.isatty()
+            and sys.stderr.isatty()
+        ):
+            print(f"{facts} Is that the same question? [y/n] ", end="", file=sys.stderr, flush=True)
+            same = {"y": True, "n": False}.get(sys.stdin.readline().strip().lower()[:1])
+        if same is None:
+            raise UsageError(
+                f"{facts} If that is the same question, run calibrate once with --same-question "
+                "yes, and otherwise with --same-question no. The answer is kept with the labels."
+            )
+        stored.settle(old, metric, same=same)
+
+
+def change_of_question(old: LabelQuestion, new: LabelQuestion, rows: int) -> str:
+    def described(question: LabelQuestion) -> str:
+        wording = question.summary or question.guide
+        return f"{question.name}, {excerpt(wording, 200)}" if wording else question.name
+
+    return (
+        f"People labelled {counted(rows, 'of these rows', 'of these rows')} for {described(old)}. "
+        f"The rubric is now {described(new)}."
+    )
+
+
+def _match_named_sheets(stored: StoredLabels, sheets: Sequence[ResultsFile]) -> None:
+    """Tells each sheet which rows it was drawn from, and what its metric is now called."""
+    contents = stored.store.contents
+    for sheet in sheets:
+        for _, record in contents.sheets:
+            if record.draw != sheet.first_key.draw:
+                continue
+            sheet.frame = record.rows.split()
+            for metric in stored.file.metrics:
+                if contents.questions.get(record.question) in stored.same_as(metric):
+                    sheet.labelled_metric = metric
+
+
+def _filled_sheets(
+    stored: StoredLabels, metric: str, raters: Sequence[str], named: Sequence[ResultsFile]
+) -> list[ResultsFile]:
+    """Those that are still where `judgekit label` wrote them, unless a copy was named."""
+    contents, same = stored.store.contents, stored.same_as(metric)
+    draws, found = {sheet.first_key.draw for sheet in named}, []
+    for store, record in contents.sheets:
+        path = store.parent / record.path
+        if record.draw in draws or contents.questions.get(record.question) not in same:
+            continue
+        frame = record.rows.split()
+        if not (path.is_file() and stored.names.mask(frame).any()):
+            continue
+        sheet = ResultsFile.open(path, {})
+        if (
+            sheet.is_sheet
+            and sheet.first_key.draw == record.draw
+            and _has_labels(stored, sheet, raters)
+        ):
+            sheet.frame, sheet.labelled_metric = frame, metric
+            _log.warning("Read the labels in %s.", path)
+            draws.add(record.draw)
+            found.append(sheet)
     return found
 
 
-def results_beside(store: Path) -> Path:
-    """The results file that a store of labels belongs to."""
-    folder = store.parent
-    own = [p for p in folder.iterdir() if store_path(p) == store] if folder.is_dir() else []
-    own = [path for path in own if path.suffix not in (".html", ".md", ".txt", ".tex")]
-    if len(own) != 1:
-        raise DataError(f"{store} holds only labels. Name the results file that they are of.")
-    return own[0]
+def _has_labels(stored: StoredLabels, sheet: ResultsFile, raters: Sequence[str]) -> bool:
+    columns = list(filter(None, map(sheet.find, raters)))
+    if not raters:
+        picks = find_raters([stored.file, sheet], (), with_columns=False)
+        columns = [pick.column for pick in picks]
+    for row in sheet.table:
+        key = SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
+        is_filled = any(read_label(row.values.get(column)) is not None for column in columns)
+        if is_filled and stored.names.place(key.row) is not None:
+            return True
+    return False

@@ -27,6 +27,22 @@ HEADLINE = ("value", "label", "reason", "error")
 _ENDPOINT = re.compile(r"@https?://[^\s,]+")
 
 
+class Wording(NamedTuple):
+    """What a metric asks, for a person who is to answer the same."""
+
+    summary: str = ""
+    guide: str = ""
+    in_parts: bool = False
+    """Whether its grade is the share of a row's claims, items or passages that hold."""
+
+    @classmethod
+    def of(cls, rubric: Rubric) -> "Wording":
+        rubric = rubric.original or rubric
+        if checks := [*rubric.constants.values(), *rubric.criteria.values()]:
+            return cls(" ".join(checks))
+        return cls(rubric.summary, rubric.prompt.fixed_text, bool(rubric.parts))
+
+
 @dataclass(frozen=True)
 class Metric:
     """One named figure for each row. A rubric gives one, and each of its criteria another."""
@@ -39,6 +55,7 @@ class Metric:
     criterion: str | None = None
     """The part of the rubric's verdict that it is, if it is not the whole."""
     better: Direction = "higher"
+    wording: Wording = field(default=Wording(), compare=False)
 
     @property
     def is_rubric(self) -> bool:
@@ -54,14 +71,17 @@ class Metric:
         return data
 
     @classmethod
-    def from_recorded(cls, name: str | None, data: Json) -> "Metric":
+    def from_recorded(cls, name: str | None, data: Json, details: Json) -> "Metric":
         rubric, scale = data.get("rubric"), recorded_scale(data)
         builtin = bool(rubric) and "scale" not in data
         # A file from before rubrics had a direction goes by the built-in one of that name.
         known = load_rubric(rubric).better if rubric in builtin_names() else "higher"
         better = data["better"] if data.get("better") in get_args(Direction) else known
         name = name or rubric or "value"
-        return cls(name, rubric, data.get("judge"), scale, builtin, better=better)
+        wording = Wording(**details.get("wording", {}).get(name, {}))
+        if builtin and name == rubric and not any(wording):
+            wording = Wording.of(load_rubric(rubric))
+        return cls(name, rubric, data.get("judge"), scale, builtin, better=better, wording=wording)
 
 
 @dataclass(slots=True)
@@ -170,7 +190,11 @@ def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric
             continue
         name, scale = rubric.name, rubric.scale
         whole = Metric(name, name, judge, scale, rubric.builtin, better=rubric.better)
-        metrics += [whole, *(replace(whole, name=c, criterion=c) for c in rubric.criteria)]
+        metrics.append(whole := replace(whole, wording=Wording.of(rubric)))
+        for criterion, text in rubric.criteria.items():
+            metrics.append(
+                replace(whole, name=criterion, criterion=criterion, wording=Wording(text))
+            )
         metrics += [replace(whole, name=only) for only in rubric.constants.values()]
     rubrics = Counter(rubric.name for rubric, _ in graded_by if rubric)
     for name in (name for name, count in rubrics.items() if count > 1):

@@ -17,6 +17,7 @@ from judgekit.results.labels import Labels, encode, how_to_map
 from judgekit.results.reader import ColumnRoles, ResultsFile
 from judgekit.results.rows import GradedRow, Grader, SliceNames, name_in
 from judgekit.stats.intervals import Codes, Floats, group_codes
+from judgekit.stats.resampling import Mask
 
 
 class GradeTable:
@@ -50,6 +51,8 @@ class GradeTable:
         self.raters: dict[str, Labels] = {}
         self.probabilities: Floats | None = None
         """Each row's chance of having been chosen for labelling."""
+        self.label_gaps: Mask | None = None
+        """The rows that have no label, although a fair sample needs one of them."""
         self.roles: dict[str, list[str]] = {}
         """The columns that its grades and labels were read from."""
         self.warnings: list[str] = []
@@ -132,6 +135,14 @@ class GradeTable:
     @property
     def group_count(self) -> int:
         return int(self.groups.max(initial=-1)) + 1
+
+    @property
+    def share_in_gaps(self) -> float:
+        """The share of the rows that the labels say nothing of."""
+        if self.label_gaps is None or self.probabilities is None or not self.label_gaps.any():
+            return 0
+        weights = np.nan_to_num(1 / self.probabilities)
+        return float(weights[self.label_gaps].sum() / weights.sum())
 
     def column(self, name: str) -> GradeColumn:
         """One metric's grades as numbers."""

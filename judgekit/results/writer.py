@@ -137,6 +137,7 @@ class _Layout:
         # A usual field under its own name goes without saying.
         moved = {f: self.renamed.get(c, c) for f, c in fields.items() if f != c or f not in FIELDS}
         self._shared: Json = {"fields": moved} if moved else {}
+        self._is_first = True
 
     def record(self, graded: GradedRow) -> Json:
         values = graded.source.values
@@ -156,6 +157,10 @@ class _Layout:
         }
         first = next(iter(metrics.values()))
         details = {"format": FORMAT, **first, **self._shared, "metrics": metrics}
+        own = {n: m.wording._asdict() for n, m in graded.metrics.items() if not m.builtin}
+        if self._is_first and any(any(each.values()) for each in own.values()):
+            details["wording"] = own  # Once is enough, and it may be long.
+        self._is_first = False
         row |= {name: details.pop(name) for name in HEADLINE}
         row[DETAILS] = details if graded.group is None else details | {"group": graded.group}
         return row

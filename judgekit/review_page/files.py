@@ -14,23 +14,18 @@ import numpy as np
 from judgekit.analysis.labelling import Gist, gist
 from judgekit.benchmarks.run_file import open_path
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import CalibrationOptions, ReviewOptions
+from judgekit.core.options import ReviewOptions
 from judgekit.core.types import HEADINGS, Json, Verdict
 from judgekit.datasets import Row, as_text, read_table
 from judgekit.grading.shown import RowViews
 from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
-from judgekit.results import GradedRow, Grades, GradeTable, ResultsFile
-from judgekit.results.labels import (
-    LabelColumn,
-    Labels,
-    LabelStore,
-    RowNames,
-    encode,
-    find_raters,
-    store_path,
-)
+from judgekit.results import GradedRow, GradeTable, ResultsFile
+from judgekit.results.labels import LabelColumn, Labels, find_raters
 from judgekit.results.loading import labels_in
+from judgekit.results.row_names import RowNames
+from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column, View, query
+from judgekit.review_page.people import people_columns
 
 _PEEKED_ROWS, _ROWS_AT_A_TIME = 1000, 100
 _NO_VERDICT = Verdict(error="no grade")
@@ -51,19 +46,19 @@ class ReviewedFile:
             )
         self.name, self.metrics = self.file.name, self.file.metrics
         self._labelled_metric = next(iter(options.metric or self.metrics))
-        self.store = LabelStore(store_path(self.file.path))
         self._raters = self._find_raters(options.human)
         self.views = RowViews(self.file, self._folders)
         self.table = GradeTable(self.file)
         self.size, self.loaded = 0, False
-        self.names: list[str] = []
+        self.names = RowNames(self.file)
+        self.stored = StoredLabels(self.file, self.names)
         self.gists: dict[str, list[Gist]] = defaultdict(list)
         self.searched: list[str] = []
         self.columns = self._first_columns()
         self._rows: list[bytes] = []
         self._given: dict[str, Labels] = defaultdict(dict)
-        self._people: tuple[tuple[int, int], dict[str, Column]] = (-1, -1), {}
-        self.places: dict[str, int] = {}
+        self._people: dict[str, Column] = {}
+        self._people_from: tuple[object, int] = None, 0
 
     def _find_raters(self, named: Sequence[str]) -> list[LabelColumn]:
         if named:
@@ -86,7 +81,7 @@ class ReviewedFile:
 
     def load(self) -> Iterator[None]:
         """Read the rows, pausing now and then so that the page can be answered."""
-        file, namer = self.file, RowNames()
+        file = self.file
         taken = {
             "id",
             *(c for f, c in file.fields.items() if f in self.columns),
@@ -104,12 +99,11 @@ class ReviewedFile:
             for pick in self._raters:
                 for owner, label, _ in labels_in(pick, row.source):
                     if label not in (None, ""):
-                        self._given[owner.name][index] = label
+                        self._given[f"{owner.name} (column)"][index] = label
             self._rows.append(pickle.dumps((row.source.where, row.source.values)))
             self.table.add(row)
             self.searched.append("\n".join(v for k, v in cells.items() if k != "status").lower())
-            self.names.append(namer.name(row.id, file.answers(row.source)))
-            self.places[self.names[-1]] = index
+            self.names.add(row)
             self.size += 1
             if self.size % _ROWS_AT_A_TIME == 0:
                 yield
@@ -191,56 +185,20 @@ class ReviewedFile:
 
     def _people_columns(self, size: int) -> dict[str, Column]:
         """The raters' labels and notes, and whether the judge agrees with them."""
-        self.store.refresh()
-        if self._people[0] != (state := (self.store.lines, size)):
-            self._people = state, self._find_people(size)
-        return self._people[1]
+        stored = self.stored if self.loaded else None
+        labels = stored.everything() if stored else None
+        if self._people_from[0] is not labels or self._people_from[1] != size:
+            self._people = people_columns(self.table, {self._labelled_metric: self._given}, stored)
+            self._people_from = labels, size
+        return self._people
 
-    def _find_people(self, size: int) -> dict[str, Column]:
-        stored: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
-        for name, labels in self._given.items():
-            stored[self._labelled_metric][f"{name} (column)"] = labels
-        notes = [""] * size
-        for each in self.store.entries:
-            if (row := self.places.get(each.row, size)) >= size or each.metric not in self.metrics:
-                continue
-            if each.label is not None:
-                stored[each.metric][each.rater + " (not blind)" * (not each.blind)][row] = (
-                    each.label
-                )
-            if each.note and f"{each.rater}: {each.note}\n" not in notes[row]:
-                notes[row] += f"{each.rater}: {each.note}\n"
-        if not stored and not any(notes):
-            return {}
-        labels_shown, agreement = [""] * size, ["not labelled"] * size
-        for metric, raters in stored.items():
-            for rater, labels in raters.items():
-                for row, label in labels.items():
-                    which = f", {metric}" * (len(self.metrics) > 1)
-                    labels_shown[row] += f"{rater}{which}: {as_text(label)}\n"
-            for row, agrees in self._agreement(metric, raters):
-                agreement[row] = "agree" if agrees and agreement[row] != "disagree" else "disagree"
-        return {
-            "people": Column("People", agreement, charted=True),
-            "labels": Column("Labels", [text.strip() for text in labels_shown], shown=True),
-            "notes": Column("Notes", [text.strip() for text in notes], shown=any(notes)),
-        }
+    def key(self, index: int) -> str:
+        """What a link calls the row."""
+        return self.names.names[index]
 
-    def _agreement(self, metric: str, raters: Mapping[str, Labels]) -> Iterator[tuple[int, bool]]:
-        """By the rules of `calibrate`, for each row that has both a label and a grade."""
-        rows = sorted({row for labels in raters.values() for row in labels})
-        places, values = {row: place for place, row in enumerate(rows)}, self.values(metric)
-        cells = [None if math.isnan(values[row]) else values[row] for row in rows]
-        is_share = self.table.grades[metric].is_share
-        grades = Grades(self.metrics[metric], list(cells), is_share=is_share)
-        for name, labels in raters.items():
-            given = {name: {places[row]: label for row, label in labels.items()}}
-            # A column that is on another scale is shown, and compared with nothing.
-            with suppress(DataError):
-                _, panel, judges, _ = encode(len(rows), given, {"": grades}, CalibrationOptions())
-                for place, label in zip(panel.rows.tolist(), panel.values.tolist(), strict=True):
-                    if judges[""].scored[place]:
-                        yield rows[place], abs(label - judges[""].rounded[place]) < 1e-9
+    def shown_names(self, index: int) -> list[str]:
+        """The rows whose verdicts a line of the table shows."""
+        return [self.key(index)]
 
 
 def tile_to_json(tile: Tile) -> Json:

@@ -1,232 +1,272 @@
-"""Labelling one file: which row comes next, what may be said of it, and what the labels show."""
+"""Labelling one file: which row a rater gets next, and what is stored of their answer."""
 
 import math
-import re
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
-from judgekit.analysis.calibration.advice import advise, what_would_settle
-from judgekit.analysis.calibration.agreement import analyse
-from judgekit.analysis.calibration.study import Study
 from judgekit.analysis.labelling import doubt_of
 from judgekit.core.errors import UsageError, excerpt
-from judgekit.core.options import CalibrationOptions, ReviewOptions
-from judgekit.core.types import Case, Json, digest
+from judgekit.core.options import ReviewOptions
+from judgekit.core.types import Json, digest
 from judgekit.datasets import fold
 from judgekit.reports import RowView
-from judgekit.results import Metric, known_metric, load_table, reviewed_sheet
-from judgekit.results.labels import (
-    KEY_COLUMN,
-    LabellingRound,
-    StoredLabel,
-    find_raters,
-    population_of,
-)
+from judgekit.results import known_metric
+from judgekit.results.label_queue import LabelQueue, new_sample
+from judgekit.results.labels import KEY_COLUMN, StoredLabel
+from judgekit.results.reviewed import NOT_BLIND, change_of_question
+from judgekit.review_page.asking import fits, mirrored, mirrored_fields, question_for
 from judgekit.review_page.files import ReviewedFile
-from judgekit.stats.sampling import draw_sample, in_proportion, inclusion_probabilities
+from judgekit.stats.intervals import Floats
+from judgekit.stats.sampling import appeals_of
 
-_DIGITS = 10
 _NAME_LENGTH, _NOTE_LENGTH = 60, 20_000
-_OTHER_SIDE = {"a": "b", "b": "a"}
+Task = tuple[int, str]
+"""A row's number, and a metric to label it on."""
 
 
-class Choice(NamedTuple):
-    key: str
-    label: str | float
+class Rater(NamedTuple):
     name: str
-    meaning: str = ""
+    seen: set[str]
+    """The names of the rows whose verdicts they have been shown."""
+
+
+class Response(NamedTuple):
+    """What a rater says of a row. With no label and no skip, an earlier label is taken back."""
+
+    row: str
+    metric: str
+    label: str | float | None = None
+    note: str = ""
+    skipped: bool = False
 
 
 class Labeller:
-    def __init__(self, file: ReviewedFile, settings: ReviewOptions) -> None:
-        self._file, self._store, self._settings = file, file.store, settings
-        self._show = [file.file.table.column(name, "--show") for name in settings.show]
+    def __init__(self, file: ReviewedFile, options: ReviewOptions) -> None:
+        self._file, self._options = file, options
+        self._show = [file.file.table.column(name, "--show") for name in options.show]
         if telling := file.file.added_columns & {name.partition(".")[0] for name in self._show}:
             raise UsageError(f"{min(telling)!r} is part of the verdict, which raters must not see.")
         # A rubric with criteria is labelled criterion by criterion.
         split = {metric.rubric for metric in file.metrics.values() if not metric.is_rubric}
-        self.metrics = [
-            known_metric(name, file.metrics, file.name) for name in settings.metric
-        ] or [name for name, each in file.metrics.items() if not (each.is_rubric and name in split)]
+        usual = [n for n, each in file.metrics.items() if not (each.is_rubric and n in split)]
+        self.metrics = [known_metric(n, file.metrics, file.name) for n in options.metric] or usual
+        self._checked: LabelQueue | None = None
 
     @cached_property
-    def _population(self) -> str:
-        return population_of(self._file.names)
+    def _appeals(self) -> Floats:
+        sampled = next(iter(self._options.metric or self._file.metrics))
+        return appeals_of(doubt_of(self._file.gists[sampled]))
 
-    def draw(self) -> None:
-        """Add a round, unless every row has been drawn. The first is `judgekit label`'s sample."""
-        names, size, seed = self._file.names, self._settings.limit, self._settings.seed
-        rounds = self._store.rounds(self._population)
-        drawn = {name for each in rounds for name in each.appeals}
-        if not len(left := np.flatnonzero([name not in drawn for name in names])):
-            return
-        sampled = next(iter(self._settings.metric or self._file.metrics))
-        doubt = doubt_of(self._file.gists[sampled])
-        appeals = inclusion_probabilities(doubt, len(rounds[0].appeals) if rounds else size)[left]
-        chances, rate = appeals, 1.0
-        if rounds:
-            chances = in_proportion(appeals, size)
-            rate = float((chances / appeals).max()) if chances.min() < 1 else float(len(names) ** 2)
-        order = draw_sample(chances, np.random.default_rng(seed + len(rounds))).tolist()
-        rows = {names[left[place]]: float(appeals[place]) for place in order}
-        self._store.add(LabellingRound(self._population, len(rounds) + 1, rate, rows))
+    def _queue(self) -> LabelQueue:
+        """The sample that knows most of these rows. Any new ones are added to it first."""
+        stored, seed = self._file.stored, self._options.seed
+        queues = [each for each in stored.queues() if each.lines[0].seed == seed]
+        if not queues:
+            stored.store.add(new_sample(stored.names, self._appeals, seed))
+            return self._queue()
+        queue = max(queues, key=lambda each: each.known_rows)
+        if queue is not self._checked and (line := queue.extension(self._appeals)):
+            stored.store.add(line)
+            return self._queue()
+        self._checked = queue
+        return queue
 
-    def next_task(self, rater: str, *, more: bool = False, skipped: bool = False) -> Json:
-        """The rater's next row, with no trace of its verdict, and how far they have come.
-
-        With `more`, a finished sample is followed by another round. With `skipped`, the rows that
-        were skipped come again.
-        """
-        _check_name(rater)
-        self._store.refresh()
-        if not self._store.rounds(self._population):
-            self.draw()
-        rounds = self._store.rounds(self._population)
-        sample = [name for each in rounds for name in each.appeals]
-        tasks = [(name, metric) for name in sample for metric in self.metrics]
-        given = {task: self._store.get(*task, rater, blind=True) for task in tasks}
-        passed = [task for task, each in given.items() if each and each.skipped]
-        if skipped and passed:
-            for each in filter(None, map(given.get, passed)):
-                self._store.add(each._replace(skipped=False))
-            return self.next_task(rater)
-        waiting = [t for t, e in given.items() if not e or (e.label is None and not e.skipped)]
-        if more and not waiting and len(sample) < self._file.size:
-            self.draw()
-            return self.next_task(rater)
-        unfinished, left_out = {name for name, _ in waiting}, {name for name, _ in passed}
-        return {
-            "done": len(sample) - len(unfinished | left_out),
-            "skipped": len(left_out),
-            "sample": len(sample),
-            "undrawn": min(self._file.size - len(sample), self._settings.limit),
-            "task": self._task(*waiting[0], rater, given[waiting[0]]) if waiting else None,
-        }
-
-    def _task(self, name: str, metric: str, rater: str, earlier: StoredLabel | None) -> Json:
-        file = self._file
-        row = file.row(file.places[name])
-        case = file.views.case(row)
-        rubric = file.file.builtin_rubric(file.metrics[metric])
-        # The id and the other columns may name the system, or hold a grade.
-        fields = file.views.columns(row, [*self._show, *(rubric.columns if rubric else ())])
-        shown = case.swapped() if self._is_swapped(name, rater) else case
-        view = RowView("", shown, fields=fields | file.views.problems)
-        place = f"{self.metrics.index(metric) + 1} of {len(self.metrics)}" * (len(self.metrics) > 1)
-        return {
-            "row": name,
-            "view": view,
-            "place": place,
-            "note": earlier.note if earlier else "",
-        } | self.question(metric, case)
-
-    def _is_swapped(self, name: str, rater: str) -> bool:
-        return "answer_a" in self._file.file.fields and int(digest(name, rater)[0], 16) % 2 == 1
-
-    def question(self, name: str, case: Case) -> Json:
-        """What a rater is asked: the rubric's words, and its levels with their keys."""
-        metric = self._file.metrics[name]
-        rubric = self._file.file.builtin_rubric(metric)
-        guide = ""
-        if rubric and not rubric.rule and not rubric.multi_turn:
-            prompt = rubric.messages(Case(ability=case.ability))[1].text
-            guide = re.split(r"\n\n" if rubric.parts else r"\n<", prompt)[0].strip()
-        choices = [
-            choice._replace(meaning=found[1]) if (found := _meaning(choice, guide)) else choice
-            for choice in self._choices(metric)
-        ]
-        return {
-            "metric": name,
-            "summary": rubric.summary if rubric and metric.is_rubric else "",
-            "guide": guide,
-            "choices": [choice._asdict() for choice in choices],
-            "range": str(metric.scale or "any number"),
-        }
-
-    def _choices(self, metric: Metric) -> list[Choice]:
-        """Empty if the levels are too many for a key each, and the grade is typed."""
-        rubric, scale = self._file.file.builtin_rubric(metric), metric.scale
-        if rubric and rubric.parts:
-            return [
-                Choice("0", 0, "fail", "Not all of them."),
-                Choice("1", 1, "pass", "All of them."),
-            ]
-        if scale is None or len(scale.levels) > _DIGITS:
-            return []
-        labels = [level.label or level.value for level in scale.levels]
-        if {"a", "b"} <= {*labels} <= {"a", "b", "tie"}:
-            labels = [label for label in ("a", "b", "tie") if label in labels]
-            return [Choice(str(n), label, str(label)) for n, label in enumerate(labels, 1)]
-        levels = sorted(scale.levels, key=lambda level: level.value)
-        keys = [f"{level.value % _DIGITS:g}" for level in levels]
-        if (
-            len({*keys}) < len(keys)
-            or scale.low < 0
-            or scale.high > _DIGITS
-            or max(map(len, keys)) > 1
-        ):
-            keys = [str(place % _DIGITS) for place in range(1, len(levels) + 1)]
-        return [
-            Choice(key, level.label or level.value, level.label or f"{level.value:g}")
-            for key, level in zip(keys, levels, strict=True)
-        ]
-
-    def save(self, given: StoredLabel) -> None:
-        """A blind label of a pair names the sides as they were shown."""
-        _check_name(given.rater)
-        file, label = self._file, given.label
-        if given.row not in file.places:
-            raise UsageError(f"That row is no longer in {file.name}. Reload the page.")
-        metric = file.metrics[known_metric(given.metric, file.metrics, file.name)]
-        if len(given.note) > _NOTE_LENGTH:
-            raise UsageError(f"A note may have {_NOTE_LENGTH:,} characters. Shorten it.")
-        if label is not None and not self._fits(label, metric):
-            raise UsageError(f"{excerpt(label)} is not on the scale ({metric.scale or 'numbers'}).")
-        if given.blind and label is not None and self._is_swapped(given.row, given.rater):
-            label = self._mirrored(label, metric)
-        self._store.add(given._replace(id=file.table.ids[file.places[given.row]], label=label))
-
-    def _fits(self, label: str | float, metric: Metric) -> bool:
-        if choices := self._choices(metric):
-            return label in (choice.label for choice in choices)
-        low, high = (metric.scale.low, metric.scale.high) if metric.scale else (-math.inf, math.inf)
-        return not isinstance(label, str) and math.isfinite(label) and low <= label <= high
-
-    @staticmethod
-    def _mirrored(label: str | float, metric: Metric) -> str | float:
-        assert metric.scale is not None
-        if label in _OTHER_SIDE:
-            return _OTHER_SIDE[str(label)]
-        level = metric.scale.find(label)
-        value = metric.scale.low + metric.scale.high - (level.value if level else float(label))
-        found = (each for each in metric.scale.levels if math.isclose(each.value, value))
-        return next((each.label or each.value for each in found), value)
-
-    def agreement(self) -> list[Json]:
-        """For each metric that has labels, the opening of `calibrate`'s report."""
-        found, file = [], self._file.file
-        labelled = {e.metric for e in self._store.entries if e.blind and e.label is not None}
-        for metric in (name for name in file.metrics if name in labelled):
-            if sheet := reviewed_sheet(file, metric):
-                files = [file, sheet]
-                table = load_table(files, (), find_raters(files, ()), by_judge=True, metric=metric)
-                study = Study.of(table, CalibrationOptions())
-                advice = advise(study, findings := analyse(study))
-                lines = [*advice.summary, what_would_settle(study, findings, advice)]
-                found.append({"metric": metric, "status": advice.status, "summary": lines})
+    def own_labels(self, rater: Rater, *, counting: bool) -> dict[Task, StoredLabel]:
+        """A rater's latest entries: those that figures rest on, or the others."""
+        found = {}
+        for metric in self.metrics:
+            for row, _, _, given in self._file.stored.of(metric):
+                is_own = given.rater.casefold() == rater.name.casefold()
+                if row is not None and is_own and given.counts == counting:
+                    found[row, metric] = given
         return found
 
+    def _answers(self, rater: Rater) -> dict[Task, StoredLabel]:
+        """What the rater has said of the rows that they were offered, blind or not."""
+        others = self.own_labels(rater, counting=False)
+        offered = {task: given for task, given in others.items() if given.sample}
+        return offered | self.own_labels(rater, counting=True)
 
-def _meaning(choice: Choice, guide: str) -> re.Match[str] | None:
-    return re.search(rf"^{re.escape(choice.name)}: (.+)", guide, re.M)
+    def next_task(self, rater: Rater, *, more: bool = False) -> Json:
+        """The rater's next row, with no trace of its verdict, and how far they have come.
+
+        A round has `limit` rows. With `more`, a finished one is followed by another.
+        """
+        check_name(rater.name)
+        if asked := self._unclear_question():
+            return {"unclear": asked}
+        queue, answers, size = self._queue(), self._answers(rater), self._file.size
+        settled = {
+            task for task, given in answers.items() if given.label is not None or given.skipped
+        }
+        finished = {row for row, _ in settled if all((row, m) in settled for m in self.metrics)}
+        skipped = {row for (row, _), given in answers.items() if given.skipped} & finished
+        row = self._next_row(rater, queue, answers, finished)
+
+        limit = self._options.limit
+        goal = max(math.ceil(len(finished) / limit), 1) * limit
+        # A row that has joined the sample behind the rater is needed, whatever the round's size.
+        reach = max((queue.priorities[r] for (r, _), g in answers.items() if g.sample), default=0)
+        if row is not None and len(finished) == goal and (more or queue.priorities[row] <= reach):
+            goal += limit if more else 1
+        goal = min(goal, size)
+        task = None
+        if row is not None and len(finished) < goal:
+            metric = next(each for each in self.metrics if (row, each) not in settled)
+            task = self._task((row, metric), rater, answers.get((row, metric)))
+        return {
+            "done": len(finished - skipped),
+            "skipped": len(skipped),
+            "sample": goal,
+            "undrawn": min(size - goal, limit),
+            "can_undo": bool(settled),
+            "task": task,
+        }
+
+    def _next_row(
+        self, rater: Rater, queue: LabelQueue, answers: dict[Task, StoredLabel], finished: set[int]
+    ) -> int | None:
+        """Rows whose verdicts the rater has seen come last, unless their label was taken back."""
+        names, begun = self._file.names.names, {row for row, _ in answers}
+        if unfinished := begun - finished:
+            return min(unfinished, key=queue.priorities.__getitem__)
+        waiting = (row for row in queue.order if row not in finished)
+        unseen = (
+            row for row in queue.order if row not in finished and names[row] not in rater.seen
+        )
+        return next(unseen, next(waiting, None))
+
+    def _unclear_question(self) -> Json | None:
+        stored = self._file.stored
+        for metric in self.metrics:
+            for old, rows in stored.unclear(metric).items():
+                text = change_of_question(old, stored.questions[metric], rows)
+                return {"metric": metric, "question": old.id, "text": text}
+        return None
+
+    def settle(self, metric: str, question: str, *, same: bool) -> None:
+        stored = self._file.stored
+        for old in stored.unclear(known_metric(metric, self._file.metrics, self._file.name)):
+            if old.id == question:
+                stored.settle(old, metric, same=same)
+
+    def _task(self, task: Task, rater: Rater, earlier: StoredLabel | None) -> Json:
+        file, (index, metric) = self._file, task
+        row, name = file.row(index), file.names.names[index]
+        case, rubric = file.views.case(row), file.file.builtin_rubric(file.metrics[metric])
+        # The id and the other columns may name the system, or hold a grade.
+        inputs = [file.file.fields.get(each, each) for each in file.file.own_inputs]
+        fields = file.views.columns(
+            row, [*self._show, *inputs, *(rubric.columns if rubric else ())]
+        )
+        shown = case
+        if self._is_swapped(name, rater):
+            shown, fields = case.swapped(), mirrored_fields(fields, row.source.values)
+        place = ""
+        if len(self.metrics) > 1:
+            place = f"{self.metrics.index(metric) + 1} of {len(self.metrics)}"
+        return {
+            "row": name,
+            "view": RowView("", shown, fields=fields | file.views.problems),
+            "place": place,
+            "note": earlier.note if earlier else "",
+            "blind": name not in rater.seen,
+            "corrects": self._was_labelled_blind(task, rater),
+            **question_for(file.file, file.metrics[metric], case),
+        }
+
+    def _is_swapped(self, name: str, rater: Rater) -> bool:
+        is_odd = int(digest(name, rater.name.casefold())[0], 16) % 2 == 1
+        return is_odd and "answer_a" in self._file.file.fields
+
+    def _was_labelled_blind(self, task: Task, rater: Rater) -> bool:
+        (index, metric), stored = task, self._file.stored
+        same = stored.same_as(metric)
+        for row, _, question, given in stored.everything():
+            is_own = given.rater.casefold() == rater.name.casefold() and question in same
+            if row == index and is_own and given.blind and given.label is not None:
+                return True
+        return False
+
+    def answer(self, rater: Rater, response: Response) -> None:
+        """Stores the answer to a task. The label of a pair names the sides as they were shown."""
+        task, entry = self._entry(rater, response)
+        swapped, label = self._is_swapped(entry.row, rater), response.label
+        if swapped and label is not None:
+            label = mirrored(label, self._file.metrics[entry.metric])
+        blind = entry.row not in rater.seen
+        corrects = not blind and self._was_labelled_blind(task, rater)
+        sample = self._queue().id
+        self._add(
+            entry._replace(
+                label=label, swapped=swapped, blind=blind, corrects=corrects, sample=sample
+            )
+        )
+
+    def note(self, rater: Rater, response: Response) -> None:
+        """Stores a note on a task that has no answer yet, so that it is not lost."""
+        task, _ = self._entry(rater, response)
+        earlier = self._answers(rater).get(task)
+        if earlier is None or (earlier.label is None and not earlier.skipped):
+            self.answer(rater, Response(response.row, response.metric, note=response.note))
+
+    def remark(self, rater: Rater, response: Response, *, corrects: bool) -> None:
+        """Stores a label that was given while browsing, where the verdict is in view."""
+        task, entry = self._entry(rater, response)
+        earlier = self.own_labels(rater, counting=True).get(task)
+        if corrects and earlier:
+            entry = entry._replace(corrects=True, sample=earlier.sample)
+        self._add(entry)
+
+    def undo(self, rater: Rater) -> None:
+        """Takes back the rater's latest answer, so that its row comes next."""
+        answers, names = self._answers(rater), self._file.names.names
+        for row, _, _, given in reversed(self._file.stored.everything()):
+            for metric in self.metrics:
+                latest = None if row is None else answers.get((row, metric))
+                if row is None or latest is None or (latest.label is None and not latest.skipped):
+                    continue
+                if latest.question == given.question and latest.metric == given.metric:
+                    self.answer(rater, Response(names[row], metric, note=latest.note))
+                    return
+
+    def return_to_skipped(self, rater: Rater) -> None:
+        for (row, metric), given in self._answers(rater).items():
+            if given.skipped:
+                self.answer(rater, Response(self._file.names.names[row], metric, note=given.note))
+
+    def _entry(self, rater: Rater, response: Response) -> tuple[Task, StoredLabel]:
+        """Checks a response, and makes of it a label that does not count."""
+        check_name(rater.name)
+        file, label = self._file, response.label
+        if (index := file.names.place(response.row)) is None:
+            raise UsageError(f"That row is no longer in {file.name}. Reload the page.")
+        metric = file.metrics[known_metric(response.metric, file.metrics, file.name)]
+        if len(response.note) > _NOTE_LENGTH:
+            raise UsageError(f"A note may have {_NOTE_LENGTH:,} characters. Shorten it.")
+        if label is not None and not fits(label, metric):
+            raise UsageError(f"{excerpt(label)} is not on the scale ({metric.scale or 'numbers'}).")
+        return (index, metric.name), StoredLabel(
+            row=file.names.names[index],
+            id=file.table.ids[index],
+            metric=metric.name,
+            question=file.stored.questions[metric.name].id,
+            rater=rater.name,
+            blind=False,
+            label=label,
+            note=response.note,
+            skipped=response.skipped,
+        )
+
+    def _add(self, entry: StoredLabel) -> None:
+        stored = self._file.stored
+        if entry.question in stored.store.contents.questions:
+            stored.store.add(entry)
+        else:
+            stored.store.add(stored.questions[entry.metric], entry)
 
 
-def _check_name(rater: str) -> None:
-    if (
-        not rater.strip()
-        or len(rater) > _NAME_LENGTH
-        or fold(rater) in map(fold, ("judgekit", KEY_COLUMN))
-    ):
-        raise UsageError(f"A rater cannot be called {excerpt(rater)}. Type another name.")
+def check_name(rater: str) -> None:
+    is_taken = fold(rater) in map(fold, ("judgekit", KEY_COLUMN)) or rater.endswith(NOT_BLIND)
+    if is_taken or not rater.strip() or len(rater) > _NAME_LENGTH:
+        raise UsageError(f"A rater cannot be called {excerpt(rater)}. Choose another name.")

@@ -10,7 +10,7 @@ from typing import Literal
 
 import jinja2
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from judgekit.core.errors import JudgekitError, UsageError
 from judgekit.core.options import ReviewOptions
@@ -18,49 +18,49 @@ from judgekit.core.types import Image, Json, to_json
 from judgekit.core.types.image import portable
 from judgekit.reports import RowView, all_printable
 from judgekit.reports.page import bundle
-from judgekit.results.labels import StoredLabel
+from judgekit.review_page.access import token_for
 from judgekit.review_page.files import ReviewedFile
-from judgekit.review_page.labeller import Labeller
+from judgekit.review_page.label_routes import NAMELESS, Labelling, LabelRequest, RaterRequest
 from judgekit.review_page.listing import View
+from judgekit.review_page.people import agreement_so_far
 from judgekit.review_page.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
 
 _ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("rater.js", "choices.js", "labelling.js", "review.js")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
 _FIRST_ROWS = 2000
 _log = logging.getLogger("judgekit")
 
 
-class PageRequest(BaseModel):
-    """Every field that the page may send. Each route reads its own."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    file: int = Field(0, ge=0)
-    against: int | None = Field(None, ge=0)
+class QueryRequest(RaterRequest):
     q: str = ""
-    filters: list[tuple[str, Literal["is", "has", "min", "max", "below"], str]] = []
+    filters: Sequence[tuple[str, Literal["is", "has", "min", "max", "below"], str]] = ()
     sort: str | None = None
     descending: bool = False
     page: int = Field(0, ge=0)
-    columns: list[str] = []
-    index: int = Field(0, ge=0)
-    rater: str = ""
-    more: bool = False
-    row: str = ""
-    metric: str = ""
-    label: int | float | str | None = None
-    note: str = ""
-    blind: bool = False
-    skipped: bool = False
+    columns: Sequence[str] = ()
+
+
+class RowRequest(RaterRequest):
+    row: str
+
+
+_REQUESTS: dict[str, type[RaterRequest]] = {
+    "query": QueryRequest,
+    "row": RowRequest,
+    "label": LabelRequest,
+    "agreement": RaterRequest,
+}
 
 
 class ReviewApp:
     def __init__(self, files: Sequence[ReviewedFile], options: ReviewOptions) -> None:
-        self.token = secrets.token_urlsafe(24)
-        self._files, self._rater = files, options.rater
-        self._labellers = [Labeller(file, options) for file in files]
+        self.files, self.rater = list(files), options.rater
+        self.tokens = [token_for(file.file.path) for file in files]
+        """A link that was printed for any of the files opens the page."""
+        self._labelling = Labelling(self.files, options)
         self._pairs: dict[tuple[int, int], SideBySide] = {}
         self._pictures: dict[str, Image] = {}
         self._problems: list[str] = []
@@ -74,7 +74,7 @@ class ReviewApp:
     async def _load(self) -> None:
         gc.disable()  # Everything that is made here is kept, and looking for garbage is slow.
         try:
-            for file in self._files:
+            for file in self.files:
                 try:
                     for _ in file.load():
                         await asyncio.sleep(0)
@@ -94,7 +94,7 @@ class ReviewApp:
         app.cleanup_ctx.append(self._while_serving)
         app.router.add_get("/", self._page)
         app.router.add_get("/picture/{digest}", self._picture)
-        app.router.add_post("/api/{route:query|row|task|label|agreement}", self._api)
+        app.router.add_post("/api/{route:query|row|label|agreement}", self._api)
         return app
 
     @web.middleware
@@ -108,7 +108,7 @@ class ReviewApp:
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise web.HTTPForbidden(text="Only the review page itself may ask for this.")
         token = request.query.get("token", "").encode(errors="replace")
-        if not secrets.compare_digest(token, self.token.encode()):
+        if not any(secrets.compare_digest(token, each.encode()) for each in self.tokens):
             raise web.HTTPForbidden(
                 text="Open the URL that judgekit review printed when it started."
             )
@@ -125,8 +125,9 @@ class ReviewApp:
 
     async def _page(self, _: web.Request) -> web.Response:
         template = jinja2.Template((_ASSETS / "review.html").read_text("utf-8"), autoescape=True)
-        session = {"rater": self._rater, "files": [file.name for file in self._files]}
-        own = bundle(_ASSETS / "review.js", _ASSETS / "review.css")
+        names = [file.name for file in self.files]
+        session = {"rater": self.rater, "nameless": NAMELESS, "files": names}
+        own = bundle([_ASSETS / name for name in _SCRIPTS], _ASSETS / "review.css")
         page = template.render(session=all_printable(session), **own)
         return web.Response(text=page, content_type="text/html")
 
@@ -141,77 +142,73 @@ class ReviewApp:
         return web.Response(body=data, content_type=kind)
 
     async def _api(self, request: web.Request) -> web.Response:
+        route = request.match_info["route"]
         try:
-            asked = PageRequest.model_validate_json(await request.read())
-            if max(asked.file, asked.against or 0) >= len(self._files):
+            asked = _REQUESTS[route].model_validate_json(await request.read())
+            if max(asked.file, asked.against or 0) >= len(self.files):
                 raise UsageError("That file is not under review. Choose one above.")
-            found = await getattr(self, f"_{request.match_info['route']}")(asked)
-        except (JudgekitError, ValidationError) as error:
+            found = await getattr(self, f"_{route}")(asked)
+        except ValidationError:
+            text = "The page's address holds something that it cannot read. Open the printed URL."
+            raise web.HTTPBadRequest(text=text) from None
+        except JudgekitError as error:
             raise web.HTTPBadRequest(text=all_printable(str(error))) from None
         return web.json_response(all_printable(found), dumps=to_json)
 
     async def _whole(self, *places: int) -> None:
         """Wait for files that are still being read."""
-        while not all(self._files[place].loaded for place in places):
+        while not all(self.files[place].loaded for place in places):
             if not self._loading:
                 raise UsageError(" ".join(self._problems) or "The file could not be read.")
             await asyncio.sleep(0.02)
 
-    async def _pair(self, asked: PageRequest) -> SideBySide | None:
+    async def _pair(self, asked: RaterRequest) -> SideBySide | None:
         if asked.against is None:
             return None
         await self._whole(*(key := (asked.against, asked.file)))
         if key not in self._pairs:
-            self._pairs[key] = SideBySide(self._files[key[0]], self._files[key[1]])
+            self._pairs[key] = SideBySide(self.files[key[0]], self.files[key[1]])
         return self._pairs[key]
 
-    async def _query(self, asked: PageRequest) -> Json:
-        file = self._files[asked.file]
+    async def _query(self, asked: QueryRequest) -> Json:
+        file = self.files[asked.file]
         # A small file is whole on the first screen.
         while not file.loaded and file.size < _FIRST_ROWS and self._loading:
             await asyncio.sleep(0.02)
-        source, loading = (
-            await self._pair(asked) or file,
-            not file.loaded and self._loading,
-        )
-        view = View(*(getattr(asked, name) for name in View._fields))
-        return source.query(view) | {"loading": loading, "problems": self._problems}
+        source = await self._pair(asked) or file
+        found = source.query(View(*(getattr(asked, name) for name in View._fields)))
+        shown = []
+        for row in found["rows"]:
+            row["key"] = source.key(row["index"])
+            shown += source.shown_names(row["index"])
+        self._labelling.seen_by(asked.rater).add(shown)
+        return found | {"loading": not file.loaded and self._loading, "problems": self._problems}
 
-    async def _row(self, asked: PageRequest) -> Json:
-        file, index = self._files[asked.file], asked.index
-        while index >= file.size and self._loading:
+    async def _row(self, asked: RowRequest) -> Json:
+        file, pair = self.files[asked.file], await self._pair(asked)
+        while file.names.place(asked.row) is None and self._loading:
             await asyncio.sleep(0.02)
-        try:
-            if pair := await self._pair(asked):
-                return {"title": pair.title(index), "views": [*map(self._shown, pair.views(index))]}
-            view, name, labeller = file.view(index), file.names[index], self._labellers[asked.file]
-        except IndexError:
-            raise UsageError(f"There is no row {index + 1:,}.") from None
-        questions = []
-        for metric in labeller.metrics:
-            own = file.store.get(name, metric, asked.rater, blind=False)
-            given = {"label": own.label, "note": own.note} if own else {"label": None, "note": ""}
-            questions.append(labeller.question(metric, view.case) | given)
-        return {"views": [self._shown(view)], "row": name, "questions": questions}
+        if (index := (pair or file.names).place(asked.row)) is None:
+            raise UsageError(
+                f"That row is not in {file.name}. It may have changed, or been removed."
+            )
+        self._labelling.seen_by(asked.rater).add((pair or file).shown_names(index))
+        if pair:
+            return {"title": pair.title(index), "views": [*map(self._shown, pair.views(index))]}
+        view = file.view(index)
+        questions = self._labelling.questions(asked, index, view.case)
+        return {"views": [self._shown(view)], "row": file.key(index), "questions": questions}
 
-    async def _task(self, asked: PageRequest) -> Json:
+    async def _label(self, asked: LabelRequest) -> Json:
         await self._whole(asked.file)
-        labeller = self._labellers[asked.file]
-        found = labeller.next_task(asked.rater.strip(), more=asked.more, skipped=asked.skipped)
-        if found["task"]:
-            found["task"]["view"] = self._shown(found["task"]["view"])
+        found = self._labelling.act(asked)
+        if task := found.get("task"):
+            task["view"] = self._shown(task["view"])
         return found
 
-    async def _label(self, asked: PageRequest) -> Json:
+    async def _agreement(self, asked: RaterRequest) -> Json:
         await self._whole(asked.file)
-        given: Json = {name: getattr(asked, name, "") for name in StoredLabel._fields}
-        self._labellers[asked.file].save(StoredLabel(**given)._replace(rater=asked.rater.strip()))
-        return await self._task(asked.model_copy(update={"skipped": False})) if asked.blind else {}
-
-    async def _agreement(self, asked: PageRequest) -> Json:
-        await self._whole(asked.file)
-        self._files[asked.file].store.refresh()
-        return {"metrics": await asyncio.to_thread(self._labellers[asked.file].agreement)}
+        return {"metrics": await asyncio.to_thread(agreement_so_far, self.files[asked.file].file)}
 
     def _shown(self, view: RowView) -> Json:
         for image in view.case.all_images:

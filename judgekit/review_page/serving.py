@@ -9,7 +9,7 @@ from typing import Self
 
 from aiohttp import web
 
-from judgekit.core.errors import UsageError
+from judgekit.review_page.access import listen
 from judgekit.review_page.server import ReviewApp
 
 
@@ -17,13 +17,8 @@ class ReviewServer:
     """The page is at `url` until `close()`, the end of a `with` block, or that of the program."""
 
     def __init__(self, app: ReviewApp, port: int, *, browse: bool) -> None:
-        try:
-            listener = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            raise UsageError(
-                f"Port {port} cannot be used ({error.strerror}). Choose another --port."
-            ) from None
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={app.token}"
+        listener = listen(app.files[0].file.path, port)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={app.tokens[0]}"
         self._closing, self._closed = threading.Event(), threading.Event()
         work = self._serve(app, listener)
         threading.Thread(target=asyncio.run, args=[work], daemon=True).start()

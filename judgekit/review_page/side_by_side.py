@@ -24,7 +24,7 @@ class SideBySide:
         self._paired = paired = PairedTables(old.table, new.table, DiffOptions())
         paired.require_pairs()
         self._pairs = len(paired.old_rows)
-        self._rows = [
+        self._rows: list[list[int]] = [
             np.append(paired.old_rows, np.full(len(paired.only_new), -1)).tolist(),
             np.append(paired.new_rows, paired.only_new).tolist(),
         ]
@@ -109,6 +109,21 @@ class SideBySide:
             "verdict": {"text": note.text, "tone": note.tone},
             "warnings": self._paired.warnings,
         }
+
+    def shown_names(self, index: int) -> list[str]:
+        """The rows whose verdicts a line of the table shows, the new side's last."""
+        pairs = zip(self._sides, self._rows, strict=True)
+        return [side.key(rows[index]) for side, rows in pairs if rows[index] >= 0]
+
+    def key(self, index: int) -> str:
+        """What a link calls the line."""
+        return self.shown_names(index)[-1]
+
+    def place(self, key: str) -> int | None:
+        for side, rows in reversed(list(zip(self._sides, self._rows, strict=True))):
+            if (row := side.names.place(key)) is not None:
+                return rows.index(row)
+        return None
 
     def views(self, index: int) -> list[RowView]:
         return [

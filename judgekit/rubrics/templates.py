@@ -132,6 +132,12 @@ class Prompt:
     identity: str
     """The fingerprint as it would be if judgekit had never revised a bundled file."""
 
+    @cached_property
+    def fixed_text(self) -> str:
+        """Its own words, without the header, the includes and the places for a row's texts."""
+        text = re.sub(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", "", self.sources[self.name], flags=re.S)
+        return re.sub(r"\n\s*\n", "\n\n", text).strip()
+
     @classmethod
     def load(cls, path: Path) -> "Prompt":
         """Read a template. It may include `.j2` files under its own folder, and bundled ones."""

@@ -40,14 +40,19 @@ class Server:
 
     def label(self, choose, count, rater="ann"):
         """Label blind, and return the tasks. `choose` gets the texts that the page would show."""
-        tasks, found = [], self.ask("task", rater=rater, more=True)
+        tasks, found = [], self.ask("label", rater=rater, more=True)
         for _ in range(count):
-            tasks.append(task := found["task"] or self.ask("task", rater=rater, more=True)["task"])
+            tasks.append(task := found["task"] or self.ask("label", rater=rater, more=True)["task"])
             items = (item for section in task["view"]["sections"] for item in section["items"])
             texts = ["".join(part.get("text", "") for part in item["parts"]) for item in items]
             given = {"row": task["row"], "metric": task["metric"], "label": choose(texts)}
-            found = self.ask("label", rater=rater, blind=True, **given)
+            found = self.ask("label", rater=rater, action="answer", **given)
         return tasks
+
+    def row(self, index, **body):
+        """Opens a row as someone else, so that the usual rater has still not seen its verdict."""
+        key = self.ask("query", rater="viewer", **body)["rows"][index]["key"]
+        return self.ask("row", **{"rater": "viewer", "row": key, **body})
 
     def kill(self):
         self.process.kill()

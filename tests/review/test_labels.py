@@ -1,6 +1,5 @@
 """Labels given through the review page's server, and what the other commands make of them."""
 
-import csv
 import json
 import shutil
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 import judgekit
-from judgekit.results.labels import LabellingRound, chances_of
+from judgekit.results.migrations import LabellingRound, chances_of
 from judgekit.stats.sampling import draw_sample, in_proportion
 
 RELEASED = Path(__file__).parent / "format-1"
@@ -19,20 +18,14 @@ def truth(texts):
     return "correct" if "is right" in texts[1] else "incorrect"
 
 
-def test_labels_give_the_same_calibration_as_in_a_sheet(review, results, cli):
-    cli("label", results, "--human", "ann")
-    sheet = list(csv.DictReader(Path("to-label.csv").read_text("utf-8-sig").splitlines()))
-    with Path("to-label.csv").open("w", newline="") as file:
-        (writer := csv.DictWriter(file, sheet[0])).writeheader()
-        filled = (row | {"ann": truth(["", row["prediction"]])} for row in sheet[:70])
-        writer.writerows([*filled, *sheet[70:]])
-    from_sheet = cli("calibrate", "to-label.csv", "--json").json
-
+def test_the_page_and_calibrate_say_the_same_of_the_labels(review, results, cli):
     (server := review(results)).label(truth, 70)
 
-    assert cli("calibrate", results, "--json").json == from_sheet
-    assert cli("calibrate", "results.labels.jsonl", "--json").json == from_sheet
-    assert server.ask("agreement")["metrics"][0]["summary"][:2] == from_sheet["summary"]
+    found = cli("calibrate", results, "--json").json
+
+    assert found["labelled"] == 70
+    assert cli("calibrate", "results.labels.jsonl", "--json").json == found
+    assert server.ask("agreement")["metrics"][0]["summary"][:2] == found["summary"]
 
 
 def test_task_holds_no_trace_of_the_verdict_or_the_system(review, jsonl, cli):
@@ -43,8 +36,8 @@ def test_task_holds_no_trace_of_the_verdict_or_the_system(review, jsonl, cli):
     server = review(judgekit.evaluate(rows, judge=judge).save("one.jsonl"))
 
     assert b"SECRET" not in server.fetch("/")[1]
-    assert "SECRET" not in json.dumps(server.ask("task"))
-    assert "SECRET reason" in json.dumps(server.ask("row", index=0))
+    assert "SECRET" not in json.dumps(server.ask("label"))
+    assert "SECRET reason" in json.dumps(server.row(0))
 
 
 def test_later_rounds_repeat_no_row_and_end_with_every_row_labelled(review, results, cli):
@@ -53,7 +46,7 @@ def test_later_rounds_repeat_no_row_and_end_with_every_row_labelled(review, resu
     tasks = server.label(truth, 400)
 
     assert len({task["row"] for task in tasks}) == 400
-    assert server.ask("task", more=True)["task"] is None
+    assert server.ask("label", more=True)["task"] is None
     right = sum(
         "right" in json.loads(line)["prediction"] for line in results.read_text().splitlines()
     )
@@ -93,8 +86,10 @@ def test_label_given_with_the_verdict_in_view_is_kept_and_not_used(review, resul
     first = server.label(truth, 40)[0]
     before = cli("calibrate", results, "--json").json
 
-    for row in (first["row"], server.ask("row", index=0)["row"]):
-        server.ask("label", row=row, metric="exact", label="incorrect", note="Odd.")
+    for row in (first["row"], server.row(0)["row"]):
+        server.ask(
+            "label", action="remark", row=row, metric="exact", label="incorrect", note="Odd."
+        )
 
     after = cli("calibrate", results, "--json")
     assert after.json == before
@@ -122,22 +117,24 @@ def test_two_raters_and_two_servers_lose_nothing_and_outlive_a_crash(review, res
 
 def test_skipped_row_comes_back_on_request_and_calibrate_mentions_it(review, results, cli):
     server = review(results, "-n", 30)
-    row = server.ask("task")["task"]["row"]
-    server.ask("label", row=row, metric="exact", blind=True, skipped=True)
+    row = server.ask("label")["task"]["row"]
+    server.ask("label", row=row, metric="exact", action="answer", skipped=True)
     server.label(truth, 29)
 
     assert "skipped 1 row" in cli("calibrate", results).stderr
-    assert server.ask("task")["task"] is None
-    assert server.ask("task", skipped=True)["task"]["row"] == row
+    assert server.ask("label")["task"] is None
+    assert server.ask("label", action="skipped")["task"]["row"] == row
 
 
-def test_labels_of_other_answers_are_not_used(review, results, cli):
+@pytest.mark.parametrize("field", ["prediction", "reference", "question"])
+def test_labels_do_not_count_for_rows_that_the_rater_did_not_see(review, results, cli, field):
     review(results).label(truth, 30)
-    results.write_text(results.read_text().replace("answer 1", "reply 1"))
+    results.write_text(results.read_text().replace(f'"{field}": "', f'"{field}": "Other '))
 
     result = cli("calibrate", results)
 
-    assert (result.status, "30 labels drawn before" in result.stderr) == (2, True)
+    assert result.status == 2
+    assert "30 labels of rows that have since changed" in result.stderr
 
 
 def test_pair_is_shown_in_either_order_and_stored_by_its_real_side(review, cli):
@@ -187,7 +184,7 @@ def test_first_format_still_opens_and_a_later_one_is_refused(cli):
 
     report = cli("calibrate", "results.jsonl", "--json").json
     with Path("results.labels.jsonl").open("a") as store:
-        store.write('{"format": 2}\n')
+        store.write('{"format": 3}\n')
 
     assert (report["raters"], report["labelled"]) == (["ann"], 6)
     assert "Upgrade judgekit" in cli("calibrate", "results.jsonl").stderr

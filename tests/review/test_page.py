@@ -118,7 +118,12 @@ def test_agreement_leads_to_the_disagreements_and_their_notes(review, results, o
     first = server.label(lambda _: "incorrect", 30)
     for task in first:
         server.ask(
-            "label", row=task["row"], metric="exact", label="incorrect", note=MARKUP, blind=True
+            "label",
+            row=task["row"],
+            metric="exact",
+            label="incorrect",
+            note=MARKUP,
+            action="answer",
         )
     page = open_page(server.url)
 

@@ -35,7 +35,7 @@ def test_filters_search_and_sort_with_each_views_own_figure(review, results):
 
 def test_only_the_holder_of_the_url_on_this_machine_is_answered(review, results):
     server = review(results)
-    label = {"row": server.ask("task")["task"]["row"], "metric": "exact", "label": "correct"}
+    label = {"row": server.ask("label")["task"]["row"], "metric": "exact", "label": "correct"}
     label |= {"rater": "ann"}
 
     refused = [
@@ -56,7 +56,7 @@ def test_only_the_holder_of_the_url_on_this_machine_is_answered(review, results)
 )
 def test_bad_label_is_refused_in_words(review, results, change):
     server = review(results)
-    label = {"row": server.ask("task")["task"]["row"], "metric": "exact", "label": "correct"}
+    label = {"row": server.ask("label")["task"]["row"], "metric": "exact", "label": "correct"}
 
     status, text = server.fetch("/api/label", label | {"rater": "ann"} | change)
 
@@ -73,7 +73,7 @@ def test_a_rows_own_picture_is_served_and_no_other(review, cli, jsonl):
     cli("score", jsonl(rows), "--rubric", "exact", "--out", "data/results.jsonl")
     server = review("data/results.jsonl")
 
-    own, other = (server.ask("row", index=index)["views"][0] for index in (0, 1))
+    own, other = (server.row(index)["views"][0] for index in (0, 1))
 
     digest = own["sections"][0]["items"][0]["parts"][0]["picture"]
     assert server.fetch(f"/picture/{digest}") == (200, Path("data/own.png").read_bytes())

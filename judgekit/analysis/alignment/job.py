@@ -35,7 +35,9 @@ from judgekit.judges.aligned import Input, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import Note, Report
 from judgekit.results import GradeTable, JobResult, ResultsWriter, metrics_of
-from judgekit.results.labels import KEY_COLUMN, NOTES, LabelStore, RowNames, SheetKey, store_path
+from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey
+from judgekit.results.row_names import RowNames
+from judgekit.results.stored_labels import StoredLabels
 from judgekit.rubrics import Rubric
 
 USUAL_SLICES = ("criterion",)
@@ -217,18 +219,19 @@ class AlignJob:
 
     def _notes(self) -> dict[int, str]:
         """By row, what raters wrote of it: in the file itself, in the review page and in sheets."""
-        first, namer = self._source.first, RowNames()
-        by_name = defaultdict(list)
-        for entry in LabelStore(store_path(first.path)).entries:
-            by_name[entry.row].append(entry.note)
+        first, table = self._source.first, self._source.table
+        written: dict[int | None, list[str]] = defaultdict(list)
+        column, names = first.find(NOTES) or first.find("note") or "", RowNames(first)
+        for index, row in enumerate(first.rows(table.own_size)):
+            names.add(row)
+            written[index].append(as_text(row.source.get(column)) or "")
+        if (metric := self._source.graded_metric) and first.table.path:
+            for place, _, _, given in StoredLabels(first, names).of(metric.name):
+                written[place].append(given.told_note("answer_a" in first.fields))
         for sheet in self._source.files:
-            if sheet.is_sheet:
-                for line in sheet.table:
-                    key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
-                    by_name[key.row].append(as_text(line.values.get(NOTES)) or "")
-        notes, column = {}, first.find(NOTES) or first.find("note") or ""
-        for index, row in enumerate(first.rows(self._source.table.own_size)):
-            name = namer.name(row.id, first.answers(row.source))
-            written = [as_text(row.source.get(column)) or "", *by_name.get(name, ())]
-            notes[index] = " ".join(filter(None, dict.fromkeys(written)))
-        return notes
+            for line in sheet.table if sheet.is_sheet else ():
+                key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
+                note = as_text(line.values.get(NOTES)) or ""
+                written[names.place_by_any_name(key.row)].append(note)
+        rows = range(table.own_size)
+        return {row: " ".join(filter(None, dict.fromkeys(written[row]))) for row in rows}

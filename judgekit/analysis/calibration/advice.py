@@ -21,6 +21,7 @@ from judgekit.analysis.calibration.study import Study
 from judgekit.core.types import Figure
 from judgekit.judges.aligned import is_aligned
 from judgekit.reports import counted, listed
+from judgekit.results import GradeTable
 from judgekit.stats.intervals import too_few
 
 Status = Literal["good", "promising", "weak", "poor", "unknown"]
@@ -34,6 +35,7 @@ LABEL_AT_RANDOM = (
     "of having been chosen, with --column probability=NAME."
 )
 _TOO_MANY_FAILURES = 0.1
+_FEW_IN_GAPS = 0.05
 _LABELS_TO_ALIGN = 50
 _IMPROVE = "Try a stronger judge, or put what the raters know into the rubric."
 _GOOD_AUC = 0.8
@@ -84,6 +86,8 @@ def advise(study: Study, findings: Analysis) -> Advice:
         " ".join(_choice_of_judge(study, findings, statuses)),
     ]
     steps = [step] if step else []
+    if study.rows.share_in_gaps > _FEW_IN_GAPS:
+        steps.append(f"The true mean's interval is wide because {about_gaps(study.rows)}")
     if status not in ("poor", "unknown"):
         steps += _cost_steps(study, findings, statuses)
     if status != "unknown":
@@ -503,3 +507,12 @@ def _above_or_below(first: Figure, second: Figure) -> str | None:
     if first.ci[0] > second.ci[1]:
         return "above"
     return "below" if first.ci[1] < second.ci[0] else None
+
+
+def about_gaps(table: GradeTable) -> str:
+    """Why the labels do not stand for all of the rows, and what would mend that."""
+    return (
+        f"the labels say nothing of about {table.share_in_gaps:.0%} of the rows: those that came "
+        "after the labelling, that were skipped, or whose verdicts the rater had seen. To close "
+        "the gap, have someone who has not seen the verdicts run `judgekit review` with --rater."
+    )

@@ -1,7 +1,7 @@
 """Each measure of agreement, and each mean, as a figure with its interval."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -197,7 +197,8 @@ class Means:
         if self._study.why_not_random:
             return Figure(None, why=self._study.why_not_random)
         rows = self._within
-        return labelled_mean(self._labels[rows], self._bounds, *self._design(rows))
+        bounds = self._bounds
+        return self._despite_gaps(lambda own: labelled_mean(own, bounds, *self._design(rows)), rows)
 
     def by_judge(self, judge: Judged) -> Figure:
         if not self._bounds:
@@ -220,8 +221,21 @@ class Means:
         if self._study.why_not_random:
             return Figure(None, why=self._study.why_not_random)
         rows = self._within & judge.gradable
-        grades, labels = self._grades(judge)[rows], self._labels[rows]
-        return corrected_mean(grades, labels, self._bounds, *self._design(rows))
+        grades, bounds = self._grades(judge)[rows], self._bounds
+        return self._despite_gaps(
+            lambda labels: corrected_mean(grades, labels, bounds, *self._design(rows)), rows
+        )
+
+    def _despite_gaps(self, estimate: Callable[[Floats], Figure], rows: Mask) -> Figure:
+        """The estimate, with an interval that holds whatever labels the sample's gaps deserve."""
+        labels, gaps = self._labels[rows], self._study.gaps[rows]
+        figure = estimate(labels)
+        if not (figure.ci and self._bounds and gaps.any()):
+            return figure
+        ends = list(figure.ci)
+        for label in self._bounds:
+            ends += estimate(np.where(gaps, label, labels)).ci or ()
+        return replace(figure, ci=(min(ends), max(ends)))
 
     def _grades(self, judge: Judged) -> Floats:
         if self._class is None:

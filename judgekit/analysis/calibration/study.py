@@ -55,10 +55,16 @@ class Study:
     @cached_property
     def weights(self) -> Floats:
         """For each labelled row, the number of rows that it stands for."""
-        chances = self.rows.probabilities
-        return (
-            np.ones(self.rows.size) if chances is None else 1 / np.where(self.labelled, chances, 1)
-        )
+        if (chances := self.rows.probabilities) is None:
+            return np.ones(self.rows.size)
+        return 1 / np.where(self.labelled | self.gaps, chances, 1)
+
+    @cached_property
+    def gaps(self) -> Mask:
+        """The rows that have no label, although a fair sample needs one of them."""
+        if self.rows.label_gaps is None:
+            return np.zeros(self.rows.size, bool)
+        return self.rows.label_gaps & ~self.labelled
 
     @cached_property
     def rater_weights(self) -> Mapping[int, float]:
@@ -76,7 +82,7 @@ class Study:
     def why_not_random(self) -> str | None:
         """What shows that the labelled rows cannot stand for the rest; None if nothing does."""
         for name, judge in self.judges.items():
-            if is_lopsided(judge.values, self.labelled, self.rows.groups, self.weights):
+            if is_lopsided(judge.values, self.labelled | self.gaps, self.rows.groups, self.weights):
                 return (
                     f"the labelled rows do not look like a random sample, as {name} grades them "
                     "differently from the rest"

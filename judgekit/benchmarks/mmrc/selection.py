@@ -139,8 +139,8 @@ def read_predictions(
     named = {fold(name): name for name in table.columns}
     own_id, error = named.get("questionid"), named.get("error", "")
     columns = map_columns(table, ["id", "group", "prediction"], {"id": own_id} if own_id else {})
-    if conversation := named.get("conversationid"):
-        columns.setdefault("group", conversation)
+    if "conversationid" in named:
+        columns.setdefault("group", named["conversationid"])
     if not {"id", "prediction"} <= columns.keys():
         raise DataError(
             f"{path} needs the columns id (CONVERSATION/QUESTION) and prediction, or "

@@ -36,9 +36,10 @@ function tableSource(section) {
       const listed = columns.map((each) => ({ ...each, shown: !chosen.length || chosen.includes(each.key) }));
       const cells = (row) => row.all.filter((_, place) => listed[place].shown);
       const shown = found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
-      return { total: rows.length, matched: found.length, columns: listed, rows: shown.map((row) => ({ index: row.index, cells: cells(row) })) };
+      return { total: rows.length, matched: found.length, columns: listed, rows: shown.map((row) => ({ key: String(row.index + 1), cells: cells(row) })) };
     },
-    row(index) {
+    row(key) {
+      const index = key - 1;
       views ??= section.dataset.views ? embedded(section.dataset.views) : [];
       const fields = rows[index]?.all.map((text, place) => [titles[place], text]).filter(([, text]) => text);
       return views[index] ?? (fields && { views: [{ title: fields[0]?.[1], sections: [], verdicts: [], fields }] });

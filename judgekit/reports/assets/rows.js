@@ -93,7 +93,7 @@ function drawRow(view, pictureAt, titled = false) {
     make("aside", null, view.verdicts.map(drawVerdict), side));
 }
 
-// A source has `query(view)`, `row(index)` and `pictureAt(digest)`. `prefix` keeps one table's part
+// A source has `query(view)`, `row(key)` and `pictureAt(digest)`. `prefix` keeps one table's part
 // of the address apart from another's. `extras(row)` may add to an open row.
 class RowTable {
   constructor(root, source, { prefix = "", extras = () => null } = {}) {
@@ -129,7 +129,7 @@ class RowTable {
     return {
       q: get("q") ?? "", filters, sort: get("sort"), descending: get("order") === "down",
       page: Math.max(0, parseInt(get("page")) || 0), columns: all.getAll(`${this.prefix}column`),
-      row: get("row") === null ? null : parseInt(get("row")) - 1,
+      row: get("row"),
     };
   }
 
@@ -177,10 +177,10 @@ class RowTable {
         type: "button", "data-focus": `sort ${column.key}`,
         onclick: () => this.change({ sort: column.key, order: view.sort === column.key && !view.descending && "down", page: 0 }),
       }, column.title));
-    const line = ({ index, cells }) => make("tr", {
-      class: "item", onclick: (event) => !event.target.closest("a") && getSelection().isCollapsed && this.change({ row: index + 1 }),
+    const line = ({ key, cells }) => make("tr", {
+      class: "item", onclick: (event) => !event.target.closest("a") && getSelection().isCollapsed && this.change({ row: key }),
     }, cells.map((text, place) => make("td", { "data-label": shown[place].title, class: text.length > 24 && "long" },
-      make("div", { dir: "auto" }, place ? text : make("a", { href: address.with(this.prefixed({ row: index + 1 })), "data-focus": `row ${index}` }, text || "(open)")))));
+      make("div", { dir: "auto" }, place ? text : make("a", { href: address.with(this.prefixed({ row: key })), "data-focus": `row ${key}` }, text || "(open)")))));
     fill(this.table, make("thead", null, make("tr", null, shown.map(heading))), make("tbody", null, found.rows.map(line)));
     const first = view.page * PAGE_SIZE, turnTo = (text, page, disabled) =>
       make("button", { type: "button", disabled, "data-focus": text, onclick: () => { this.change({ page }); this.search.scrollIntoView(); } }, text);
@@ -251,9 +251,9 @@ class RowTable {
   }
 
   async step(by) {
-    const { row, ...view } = this.state, place = this.found.rows.findIndex((each) => each.index === row) + by;
+    const { row, ...view } = this.state, place = this.found.rows.findIndex((each) => each.key === row) + by;
     const page = view.page + (place in this.found.rows ? 0 : by);
     const next = page === view.page ? this.found.rows[place] : page >= 0 && (await this.source.query({ ...view, page })).rows.at(by > 0 ? 0 : -1);
-    if (next) this.change({ row: next.index + 1, page }, { replace: true });
+    if (next) this.change({ row: next.key, page }, { replace: true });
   }
 }

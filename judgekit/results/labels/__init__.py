@@ -30,16 +30,8 @@ from judgekit.results.labels.raters import (
     find_raters,
     holds_labels,
 )
-from judgekit.results.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES, RowNames, SheetKey
-from judgekit.results.labels.store import (
-    LabellingRound,
-    LabelStore,
-    StoredLabel,
-    chances_of,
-    is_store,
-    population_of,
-    store_path,
-)
+from judgekit.results.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES, SheetKey
+from judgekit.results.labels.store import StoredLabel, is_store, store_path
 from judgekit.results.labels.vocabulary import MAX_NAMED, Coding
 
 __all__ = [
@@ -59,14 +51,10 @@ __all__ = [
     "LabelColumn",
     "LabelFile",
     "LabelReader",
-    "LabelStore",
-    "LabellingRound",
     "Labels",
-    "RowNames",
     "SheetKey",
     "StoredLabel",
     "all_columns",
-    "chances_of",
     "encode",
     "error_marks",
     "find_judges",
@@ -79,7 +67,6 @@ __all__ = [
     "open_table",
     "parts_of",
     "plain_id",
-    "population_of",
     "read_label",
     "read_probability",
     "store_path",

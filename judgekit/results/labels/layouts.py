@@ -77,7 +77,7 @@ class LabelFile:
         row = next(iter(self.table))
         return SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
 
-    @property
+    @cached_property
     def labelled_metric(self) -> str | None:
         return self.first_key.metric if self.is_sheet else None
 

@@ -44,18 +44,22 @@ def find_judges(sources: Sequence[LabelFile], names: Sequence[str]) -> list[Labe
     )
 
 
-def find_raters(sources: Sequence[LabelFile], names: Sequence[str]) -> list[LabelColumn]:
-    """Where there are sheets, only they are read: no other label has a known probability."""
+def find_raters(
+    sources: Sequence[LabelFile], names: Sequence[str], *, with_columns: bool = True
+) -> list[LabelColumn]:
+    """With no names: the sheets' raters, and the columns whose names say that they hold labels."""
     sheets = [source for source in sources if source.is_sheet]
     if sheets and {*names} <= {name for s in sheets for name in (str(s.path), s.path.name)}:
+        with_columns &= not names
         names = ()  # A sheet says which of its columns are raters'.
     if names:
-        named = (p for name in names if name for p in _resolve(sheets or sources, name, "--human"))
+        named = (pick for name in names if name for pick in _resolve(sources, name, "--human"))
         return _once([_not_the_judges(each) for each in named])
     if sheets:
-        return [
-            LabelColumn(sheet, c, c) for sheet in sheets for c in _rater_columns(sheet, sources[0])
-        ]
+        found = [LabelColumn(s, c, c) for s in sheets for c in _rater_columns(s, sources[0])]
+        if with_columns:
+            found += _beside_sheets([s for s in sources if not s.is_sheet], sheets)
+        return _once(found)
     found = _once(
         [LabelColumn(s, column, column) for s in sources for column in _usual(s, s is sources[0])]
     )
@@ -136,6 +140,20 @@ def _not_the_judges(each: LabelColumn) -> LabelColumn:
         f"In {each.source.path}, {each.column!r} holds the judge's own verdict. Name the column "
         f"of human labels. {_listing([each.source])}"
     )
+
+
+def _beside_sheets(sources: Sequence[LabelFile], sheets: Sequence[LabelFile]) -> list[LabelColumn]:
+    """The columns of labels to use with the sheets'. They are taken to be for the first metric."""
+    first = next(iter(getattr(sources[0], "metrics", ())), "")
+    if any(sheet.labelled_metric not in ("", first) for sheet in sheets):
+        return []
+    found = []
+    for source in sources:
+        for column in _usual(source, source is sources[0]):
+            # A column that is only called `label` may as well hold the rows' classes.
+            if source is not sources[0] or fold(column) not in ("label", "inputlabel"):
+                found.append(LabelColumn(source, column, column))
+    return found
 
 
 def _usual(source: LabelFile, first: bool) -> list[str]:

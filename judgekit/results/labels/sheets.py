@@ -6,7 +6,6 @@ labels can notice the verdict in it.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -63,15 +62,3 @@ class SheetKey(NamedTuple):
 
 def _mask(row: str, draw: str) -> int:
     return int(digest("mask", row, draw)[:10], 16)
-
-
-class RowNames:
-    """Names rows by id and answer, so that a label never lands on another answer."""
-
-    def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
-
-    def name(self, id_: str, answers: Iterable[str]) -> str:
-        first = digest(id_, list(answers))[:12]
-        self._seen[first] += 1
-        return first if self._seen[first] == 1 else digest(first, self._seen[first])[:12]

@@ -1,47 +1,124 @@
-"""The labels that are given in the review page, in a JSON Lines file beside the results.
-
-Lines are only ever added. Each is a round of rows that were drawn for labelling, or one label,
-which replaces an earlier one by the same rater. `docs/review.md` describes the format.
-"""
+"""The files that hold people's labels. Lines are only ever added; docs/review.md has the format."""
 
 import json
 import logging
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import LABELS_SUFFIX
+from judgekit.results.labels.questions import LabelQuestion
+from judgekit.results.migrations import LabellingRound, upgraded_label
 
-FORMAT = 1
+FORMAT = 2
+_CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
+_MERGE_RULE = f"*{LABELS_SUFFIX} merge=union"
 _log = logging.getLogger("judgekit")
 
 
 class StoredLabel(NamedTuple):
     row: str
-    """The row's name, which covers its id and its answers."""
+    """The row's name, which stands for all that the rater saw of it."""
     id: str
     metric: str
+    question: str
+    """The id of what the rater was asked. Empty in the first format."""
     rater: str
     blind: bool
-    """False if it was given with the verdict in view. No estimate uses such a label."""
+    """Whether the rater had never been shown a verdict or another's label for the row."""
     label: str | float | None
-    """None for a row that was skipped, or a label that was taken back."""
+    """None for a row that was skipped, a label that was taken back, or a note alone."""
     note: str = ""
     skipped: bool = False
+    corrects: bool = False
+    """Whether it takes the place of the rater's blind label, which was a slip."""
+    swapped: bool = False
+    """Whether a pair was shown the other way round. The label is turned back, and the note not."""
+    sample: str = ""
+    """The id of the sample that drew the row, if one did."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether figures may rest on it."""
+        return self.blind or self.corrects
+
+    def told_note(self, is_pair: bool) -> str:
+        """The note, for a reader who sees a pair in its real order."""
+        if self.note and self.swapped and is_pair:
+            return f"{self.note} (The rater saw answer b as a, and answer a as b.)"
+        return self.note
 
 
-class LabellingRound(NamedTuple):
+class SampleRows(NamedTuple):
+    """The rows of one results file that was labelled, as a change to a sample's earlier rows."""
+
+    id: str
+    seed: int
     population: str
-    """Stands for the names of all the rows that it was drawn from."""
-    number: int
-    rate: float
-    appeals: Mapping[str, float]
-    """Its rows in order. One that was not drawn before had a chance of `rate` times its appeal."""
+    added: dict[str, str]
+    """By appeal, the names of the rows that are new to the sample."""
+    absent: str
+    """The names of the sample's earlier rows that the file lacks."""
+
+
+class SheetRecord(NamedTuple):
+    """A sheet that `judgekit label` wrote."""
+
+    path: str
+    draw: str
+    question: str
+    rows: str
+    """The names of all the rows that it was drawn from."""
+
+
+class SameQuestion(NamedTuple):
+    """A person's word on whether two questions are the same."""
+
+    old: str
+    new: str
+    same: bool
+
+
+Record = StoredLabel | SampleRows | SheetRecord | SameQuestion | LabelQuestion
+Made = TypeVar("Made", StoredLabel, SampleRows, SheetRecord, LabellingRound)
+_TYPES = {"label": StoredLabel, "sample": SampleRows, "sheet": SheetRecord, "same": SameQuestion}
+
+
+@dataclass
+class StoreContents:
+    """What some files hold, oldest first. Where it matters, an entry comes with its file."""
+
+    labels: list[tuple[Path, StoredLabel]] = field(default_factory=list)
+    samples: list[SampleRows] = field(default_factory=list)
+    sheets: list[tuple[Path, SheetRecord]] = field(default_factory=list)
+    questions: dict[str, LabelQuestion] = field(default_factory=dict)
+    answers: dict[frozenset[str], bool] = field(default_factory=dict)
+    rounds: list[tuple[Path, LabellingRound]] = field(default_factory=list)
+
+    def take(self, path: Path, record: Json) -> None:
+        kind = record["type"]
+        if kind == "label":
+            self.labels.append((path, _made(StoredLabel, upgraded_label(record))))
+        elif kind == "sample":
+            self.samples.append(_made(SampleRows, record))
+        elif kind == "sheet":
+            self.sheets.append((path, _made(SheetRecord, record)))
+        elif kind == "same":
+            self.answers[frozenset((record["old"], record["new"]))] = record["same"]
+        elif kind == "round":
+            self.rounds.append((path, _made(LabellingRound, record)))
+        else:
+            self.questions[record["id"]] = LabelQuestion.from_dict(record)
+
+
+def _made(kind: type[Made], record: Json) -> Made:
+    return kind(*(record[name] for name in kind._fields))
 
 
 def store_path(results: Path) -> Path:
@@ -52,103 +129,113 @@ def is_store(path: Path) -> bool:
     return path.name.endswith(LABELS_SUFFIX)
 
 
-def population_of(names: Iterable[str]) -> str:
-    """The same for the same rows in any order."""
-    return f"{sum(int(name, 16) for name in names) % 16**12:012x}"
+def stores_near(results: Path) -> list[Path]:
+    """The files of labels beside some results, and in the project that the results are part of."""
+    folder, project = results.resolve().parent, Path.cwd().resolve()
+    found = list(results.parent.glob(f"*{LABELS_SUFFIX}"))
+    if folder.is_relative_to(project):
+        for folders in ("", "[!.]*/", "[!.]*/[!.]*/"):
+            found += Path().glob(f"{folders}*{LABELS_SUFFIX}")
+    return sorted(found)
 
 
 class LabelStore:
-    """Several processes may share the file. Call `refresh` to see what the others have added."""
+    """Writes to `path`, and reads that file and the `others` as they are at each moment.
 
-    def __init__(self, path: Path) -> None:
+    So it follows other processes, git, and a file that is deleted.
+    """
+
+    def __init__(self, path: Path, others: Sequence[Path] = ()) -> None:
         self.path = path
-        self._labels: dict[tuple[str, str, str, bool], StoredLabel] = {}
-        self._rounds: dict[str, dict[int, LabellingRound]] = defaultdict(dict)
-        self._position = 0
-        self.lines = 0
-        """Read so far."""
-        self.refresh()
+        distinct = {each.resolve(): each for each in (*others, path)}
+        self._paths = list(distinct.values())
+        self._state: list[object] | None = None
+        self._contents = StoreContents()
+        self._reported: set[str] = set()
 
-    def refresh(self) -> None:
+    @property
+    def contents(self) -> StoreContents:
+        """The same object for as long as no file changes."""
+        state = list(map(_state_of, self._paths))
+        if state != self._state:
+            lines = [line for path in self._paths for line in self._lines(path)]
+            contents = StoreContents()
+            # A merge puts one rater's lines after another's, whichever came first.
+            for _, where, path, record in sorted(lines, key=lambda line: line[0]):
+                try:
+                    contents.take(path, record)
+                except (LookupError, TypeError, ValueError):
+                    raise _not_ours(where) from None
+            self._state, self._contents = state, contents
+        return self._contents
+
+    def _lines(self, path: Path) -> Iterator[tuple[str, str, Path, Json]]:
+        """Each line's time, place, file and record."""
         try:
-            with self.path.open("rb") as file:
-                file.seek(self._position)
-                lines = file.readlines()
+            lines = path.read_bytes().splitlines(keepends=True)
         except FileNotFoundError:
             return
         except OSError as error:
-            raise DataError(f"Cannot read {self.path}: {error.strerror}.") from error
-        for line in lines:
+            raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+        for number, line in enumerate(lines, 1):
+            where = f"{path}, line {number}"
+            if not line.strip() or line.startswith(_CONFLICT_MARKS):
+                continue
             try:
-                record = json.loads(line) if line.strip() else None
+                record = json.loads(line)
             except ValueError:
-                if not line.endswith(b"\n"):  # Another process may be writing it now.
-                    return
-                _log.warning("%s, line %d is damaged, and is not read.", self.path, self.lines + 1)
-            else:
-                self._take(record)
-            self._position, self.lines = self._position + len(line), self.lines + 1
-
-    def _take(self, record: Json | None) -> None:
-        if record is None:
-            return
-        where = f"{self.path}, line {self.lines + 1}"
-        try:
-            if record["format"] != FORMAT:
+                # A last line with no end may be one that another process is writing now.
+                if line.endswith(b"\n") and where not in self._reported:
+                    self._reported.add(where)
+                    _log.warning("%s is damaged, and is not read.", where)
+                continue
+            if not isinstance(record, dict) or "format" not in record:
+                raise _not_ours(where)
+            if record["format"] not in (1, FORMAT):
                 raise DataError(
                     f"{where} is in labels format {record['format']}. Upgrade judgekit."
                 )
-            if record["type"] == "round":
-                drawn = LabellingRound(*(record[name] for name in LabellingRound._fields))
-                self._rounds[drawn.population].setdefault(drawn.number, drawn)
-            else:
-                label = StoredLabel(*(record[name] for name in StoredLabel._fields))
-                self._labels[label.row, label.metric, label.rater, label.blind] = label
-        except (LookupError, TypeError):
-            raise DataError(
-                f"{where} is not what judgekit review writes. Restore it, or move the file away."
-            ) from None
+            yield str(record.get("time")), where, path, record
 
-    def add(self, entry: StoredLabel | LabellingRound) -> None:
-        """Returns once the line is on the disk."""
-        kind = "label" if isinstance(entry, StoredLabel) else "round"
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        line = to_json({"format": FORMAT, "type": kind, **entry._asdict(), "time": time}) + "\n"
+    def add(self, *entries: Record) -> None:
+        """Returns once the lines are on the disk."""
+        time, text = datetime.now(UTC).isoformat(timespec="microseconds"), ""
+        for entry in entries:
+            text += to_json({"format": FORMAT, **_as_record(entry), "time": time}) + "\n"
         try:
             with self.path.open("ab+") as file:
                 file.seek(max(file.tell() - 1, 0))
-                # A line that a crash cut short must not swallow this one.
-                file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode())
+                if file.read(1) not in (b"", b"\n"):  # A crash cut the last line short.
+                    text = f"\n{text}"
+                file.write(text.encode())
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
             raise UsageError(f"Cannot write {self.path}: {error.strerror}.") from error
-        self.refresh()
-
-    def get(self, row: str, metric: str, rater: str, *, blind: bool) -> StoredLabel | None:
-        return self._labels.get((row, metric, rater, blind))
-
-    @property
-    def entries(self) -> list[StoredLabel]:
-        """Labels, skips and notes, without what was taken back."""
-        return [e for e in self._labels.values() if e.label is not None or e.skipped or e.note]
-
-    def rounds(self, population: str) -> list[LabellingRound]:
-        return [each for _, each in sorted(self._rounds[population].items())]
+        _let_git_merge(self.path)
 
 
-def chances_of(rounds: Sequence[LabellingRound], labelled: set[str]) -> dict[str, float]:
-    """Each drawn row's chance of having a label, up to a factor that all share.
+def _as_record(entry: Record) -> Json:
+    if isinstance(entry, LabelQuestion):
+        return {"type": "question", **entry.to_dict()}
+    kind = next(name for name, kind in _TYPES.items() if isinstance(entry, kind))
+    return {"type": kind, **entry._asdict()}
 
-    It could have been drawn in any round that the ones before had missed it in. A round's rows are
-    in random order, so one that is half done gave each half the chance.
-    """
-    done = [len(labelled & each.appeals.keys()) / len(each.appeals) for each in rounds]
-    chances = {}
-    for name, appeal in (item for each in rounds for item in each.appeals.items()):
-        chance, missed = 0.0, 1.0
-        for each, share in zip(rounds, done, strict=True):
-            drawn = min(each.rate * appeal, 1)
-            chance, missed = chance + missed * drawn * share / max(done), missed * (1 - drawn)
-        chances[name] = min(chance, 1)
-    return chances
+
+def _state_of(path: Path) -> object:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return None
+
+
+def _not_ours(where: str) -> DataError:
+    return DataError(f"{where} is not what judgekit writes. Restore it, or move the file away.")
+
+
+def _let_git_merge(store: Path) -> None:
+    """In a repository, tells git to keep both sides' lines where two raters have added theirs."""
+    rules = store.with_name(".gitattributes")
+    if any((folder / ".git").exists() for folder in store.resolve().parents):
+        with suppress(OSError), rules.open("x", encoding="utf-8") as file:
+            file.write(f"{_MERGE_RULE}\n")

@@ -4,7 +4,6 @@ const token = encodeURIComponent(new URLSearchParams(location.search).get("token
 const main = document.querySelector("main"), problem = document.getElementById("problem");
 const pictureAt = (digest) => `/picture/${digest}?token=${token}`;
 const place = (name) => address.read().has(name) ? parseInt(address.read().get(name)) - 1 : null;
-const rater = () => address.read().get("rater") || session.rater;
 
 function complain(text) {
   Object.assign(problem, { textContent: text ?? "", hidden: !text });
@@ -21,34 +20,21 @@ async function ask(route, body = {}) {
   return response.json();
 }
 
-async function save(label) {
-  try {
-    const found = await ask("label", label);
-    complain(null);
-    return found;
-  } catch (error) {
-    complain(`Not saved. ${error.message}`);
-    return null;
-  }
-}
-
-// The buttons for one metric's levels, or a box for a number if the levels are many.
-function drawChoices(question, choose) {
-  if (question.choices.length) {
-    return make("div", { class: "choices" }, question.choices.map((choice) =>
-      make("button", { type: "button", "aria-pressed": "label" in question && String(question.label === choice.label), onclick: () => choose(choice.label) },
-        make("kbd", null, choice.key), " ", choice.name !== choice.key && make("b", null, choice.name), choice.meaning && make("small", null, choice.meaning))));
-  }
-  const box = make("input", { type: "number", step: "any", required: true, value: question.label, "aria-label": `Your grade, ${question.range}`, placeholder: question.range });
-  return make("form", { class: "choices", onsubmit: (event) => { event.preventDefault(); choose(box.valueAsNumber); } }, box, make("button", null, "Save"));
+// One at a time, so that a note never overtakes the label that follows it.
+let saving = Promise.resolve();
+function save(label) {
+  saving = saving.then(() => ask("label", label)).then(
+    (found) => { complain(null); return found; },
+    (error) => { complain(`Not saved. ${error.message}`); return null; });
+  return saving;
 }
 
 function browseView(root) {
   const status = make("p", { class: "note muted", role: "status" }), holder = make("section", { class: "cases" });
   let opened, timer;
   const give = async (row, question, changes) => {
-    const { metric, label, note } = Object.assign(question, changes);
-    if (await save({ row: row.row, metric, label, note })) await table.refresh({ again: true });
+    const { metric, label, note } = question;
+    if (await save({ action: "remark", row: row.row, metric, label, note, ...changes })) await table.refresh({ again: true });
   };
   const table = new RowTable(holder, {
     pictureAt,
@@ -59,14 +45,11 @@ function browseView(root) {
       if (found.loading) timer = setTimeout(() => root.isConnected && table.refresh({ again: true, keepRow: true }), 700);
       return found;
     },
-    row: (index) => ask("row", { index }),
+    row: (row) => ask("row", { row }),
   }, {
     extras(row) {
       opened = row;
-      return (row.questions ?? []).map((question) => make("div", { class: "own-label" },
-        make("span", { class: "detail" }, `Your label for ${question.metric} (not blind)`),
-        drawChoices(question, (label) => give(row, question, { label: label === question.label ? null : label })),
-        make("input", { value: question.note, placeholder: "A note", "aria-label": `Your note on ${question.metric}`, onchange: (event) => give(row, question, { note: event.target.value }) })));
+      return (row.questions ?? []).map((question) => drawOwnLabel(question, (changes) => give(row, question, changes)));
     },
   });
   fill(root, status, holder);
@@ -79,68 +62,6 @@ function browseView(root) {
       else if (key === "/" && !table.dialog.open) table.search.focus();
       else return false;
       return true;
-    },
-  };
-}
-
-function labelView(root) {
-  // What can be undone survives a reload, and not a look at the verdicts.
-  const undoable = JSON.parse(sessionStorage.getItem("undo") ?? "[]");
-  let task, note, busy = false, saved = "";
-  const remember = () => sessionStorage.setItem("undo", JSON.stringify(undoable));
-  const act = async (label, after) => {
-    if (busy) return; // A key pressed before the next row is in view would label it unseen.
-    busy = true;
-    const found = await save({ ...label, blind: true });
-    busy = false;
-    if (found) { after(); remember(); draw(found); }
-  };
-  const give = (changes) => {
-    const label = task && { row: task.row, metric: task.metric, note: note.value, rater: rater(), file: place("file") ?? 0 };
-    if (label) act({ ...label, ...changes }, () => { undoable.push(label); saved = changes.skipped ? "Skipped." : "Saved."; });
-  };
-  const undo = () => undoable.length && act(undoable.at(-1), () => { undoable.pop(); saved = "Undone."; });
-  const load = async (how) => draw(await ask("task", how));
-  const button = (text, key, onclick, disabled) => make("button", { type: "button", onclick, disabled }, text, key && [" ", make("kbd", null, key)]);
-
-  function draw(found) {
-    task = found.task;
-    note = make("textarea", {
-      rows: 2, placeholder: "A note, saved with the label (n)", "aria-label": "A note",
-      onkeydown: (event) => { if (event.key === "Escape" || (event.key === "Enter" && !event.shiftKey)) { event.preventDefault(); note.blur(); } },
-    }, task?.note);
-    const progress = make("div", { class: "tools" },
-      make("progress", { max: found.sample, value: found.done, "aria-label": "Rows labelled" }),
-      make("span", { role: "status" }, `${found.done} of ${found.sample} labelled${found.skipped ? `, ${found.skipped} skipped` : ""}. ${saved}`),
-      make("label", { style: "margin-left: auto" }, "Rater ", make("input", { value: rater(), size: 10, onchange: (event) => address.change({ rater: event.target.value.trim() }) })));
-    const undoing = button("Undo", "u", undo, !undoable.length);
-    const body = task ? [
-      make("div", null, drawRow(task.view, pictureAt)),
-      make("div", { class: "asking" },
-        make("h2", null, task.metric, task.place && make("span", { class: "detail" }, ` (${task.place})`)),
-        task.summary && make("p", null, task.summary),
-        drawChoices(task, (label) => give({ label })), note,
-        make("div", { class: "tools" }, button("Skip", "s", () => give({ skipped: true })), undoing),
-        task.guide && make("details", null, make("summary", null, "The rubric in full"), make("p", null, task.guide))),
-    ] : make("div", null,
-      make("h2", null, found.undrawn ? "This round is done" : "Every row has been drawn"),
-      make("div", { class: "tools" },
-        make("a", { class: "chip", href: linkTo({ view: "agreement" }) }, "See the agreement"),
-        found.undrawn > 0 && button(`Label ${found.undrawn} more`, "", () => load({ more: true })),
-        found.skipped > 0 && button(`Return to the ${found.skipped} skipped`, "", () => load({ skipped: true })), undoing));
-    fill(root, make("div", { class: "task" }, progress, body));
-    scrollTo(0, 0);
-    root.querySelector("input[type=number]")?.focus({ preventScroll: true });
-  }
-
-  fill(root, make("p", { class: "note muted" }, "Choosing the rows…"));
-  return {
-    refresh: () => load(),
-    key(key) {
-      const choice = task?.choices.find((each) => each.key === key);
-      const action = choice ? () => give({ label: choice.label }) : { s: () => give({ skipped: true }), u: undo, n: () => note.focus() }[key];
-      action?.();
-      return Boolean(action);
     },
   };
 }
@@ -173,24 +94,23 @@ function linkTo(state) {
 function drawNavigation(view) {
   const file = place("file") ?? 0, against = place("against");
   const link = (text, state, current) => make("a", { href: linkTo(state), "aria-current": current && "page" }, text);
-  fill(document.getElementById("files"), session.files.map((name, at) => link(name, { file: at + 1, view: view !== "browse" && view }, at === file)));
+  fill(document.getElementById("files"), session.files.map((name, at) => link(name, { file: at + 1, view: (view !== "browse" || session.rater) && view }, at === file)));
   const others = session.files.map((name, at) => at !== file && link(
     session.files.length > 2 ? `Beside ${name}` : "Side by side",
     { file: Math.max(at, file) + 1, against: Math.min(at, file) + 1 }, at === against));
   fill(document.getElementById("views"),
-    link("Browse", {}, view === "browse" && against === null), others,
+    link("Browse", { view: session.rater && "browse" }, view === "browse" && against === null), others,
     link("Label", { view: "label" }, view === "label"), link("Agreement", { view: "agreement" }, view === "agreement"));
   document.title = `${session.files[file] ?? ""} – judgekit review`;
 }
 
-const VIEWS = new Map([["browse", browseView], ["label", labelView], ["agreement", agreementView]]);
+const VIEWS = new Map([["browse", browseView], ["label", (root) => new LabelView(root)], ["agreement", agreementView]]);
 let current = {};
 
 function route() {
-  const name = VIEWS.has(address.read().get("view")) ? address.read().get("view") : "browse";
+  const name = VIEWS.has(address.read().get("view")) ? address.read().get("view") : session.rater && !location.hash.replace(/^#(rater=[^&]*)?$/, "") ? "label" : "browse";
   const key = JSON.stringify([name, place("file"), place("against"), rater()]);
   if (key !== current.name) {
-    if (name !== "label" || current.name) sessionStorage.removeItem("undo");
     const root = make("div");
     fill(main, root);
     current = { name: key, view: VIEWS.get(name)(root) };
@@ -204,6 +124,7 @@ addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => { event.preventDefault(); complain(event.reason.message); });
 addEventListener("keydown", (event) => {
   const typingNumber = event.target.type === "number" && /^[sun]$/.test(event.key);
+  if (event.repeat && event.key === "Enter") event.preventDefault();
   if ((isShortcut(event) || typingNumber) && !event.repeat && current.view.key?.(event.key)) event.preventDefault();
 });
 route();

@@ -1,0 +1,106 @@
+"""What the page may ask of the server about labels."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from judgekit.core.options import ReviewOptions
+from judgekit.core.types import Case, Json
+from judgekit.review_page.asking import question_for
+from judgekit.review_page.files import ReviewedFile
+from judgekit.review_page.labeller import Labeller, Rater, Response, check_name
+from judgekit.review_page.seen import SeenRows
+
+NAMELESS = "human"
+"""The rater who has given no name."""
+
+
+class RaterRequest(BaseModel):
+    """What every request of the page says."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    file: int = Field(0, ge=0)
+    against: int | None = Field(None, ge=0)
+    rater: str = ""
+
+
+class LabelRequest(RaterRequest):
+    action: Literal[
+        "next", "answer", "note", "undo", "skipped", "settle", "rename", "remark", "correct"
+    ] = "next"
+    more: bool = False
+    row: str = ""
+    metric: str = ""
+    label: int | float | str | None = None
+    note: str = ""
+    skipped: bool = False
+    question: str = ""
+    same: bool = False
+    former_name: str = ""
+
+
+class Labelling:
+    """The labellers of all the files, and what each rater has seen of them."""
+
+    def __init__(self, files: list[ReviewedFile], options: ReviewOptions) -> None:
+        if options.rater is not None:
+            check_name(options.rater)
+        self._files = files
+        self._labellers = [Labeller(file, options) for file in files]
+        self._seen: dict[str, SeenRows] = {}
+
+    def seen_by(self, name: str) -> SeenRows:
+        key = name.strip().casefold() or NAMELESS
+        if key not in self._seen:
+            self._seen[key] = SeenRows(key)
+        return self._seen[key]
+
+    def _rater(self, asked: RaterRequest) -> Rater:
+        return Rater(asked.rater.strip(), self.seen_by(asked.rater).names)
+
+    def act(self, asked: LabelRequest) -> Json:
+        """Does what the rater asks, and returns their next task if they are labelling."""
+        labeller, rater = self._labellers[asked.file], self._rater(asked)
+        response = Response(asked.row, asked.metric, asked.label, asked.note, asked.skipped)
+        match asked.action:
+            case "remark" | "correct":
+                labeller.remark(rater, response, corrects=asked.action == "correct")
+                return {}
+            case "note":
+                labeller.note(rater, response)
+                return {}
+            case "rename":
+                check_name(rater.name)
+                if asked.former_name == NAMELESS:  # It is the same person, who has given a name.
+                    self.seen_by(rater.name).add(self.seen_by(NAMELESS).names)
+                return {}
+            case "answer":
+                labeller.answer(rater, response)
+            case "undo":
+                labeller.undo(rater)
+            case "skipped":
+                labeller.return_to_skipped(rater)
+            case "settle":
+                labeller.settle(asked.metric, asked.question, same=asked.same)
+        return labeller.next_task(rater, more=asked.more)
+
+    def questions(self, asked: RaterRequest, index: int, case: Case) -> list[Json]:
+        """What a rater may say of a row that they are browsing, and what they have said."""
+        file, labeller = self._files[asked.file], self._labellers[asked.file]
+        remarks, counted = {}, {}
+        if file.loaded:
+            remarks = labeller.own_labels(self._rater(asked), counting=False)
+            counted = labeller.own_labels(self._rater(asked), counting=True)
+        questions = []
+        for metric in labeller.metrics:
+            remark, earlier = remarks.get((index, metric)), counted.get((index, metric))
+            questions.append(
+                {
+                    **question_for(file.file, file.metrics[metric], case),
+                    "label": remark.label if remark else None,
+                    "note": remark.note if remark else "",
+                    "counted": earlier and {"label": earlier.label, "note": earlier.note},
+                }
+            )
+        return questions

@@ -1,0 +1,97 @@
+"""What people said of a file's rows, and how far the judge agrees with them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from judgekit.analysis.calibration.advice import advise, what_would_settle
+from judgekit.analysis.calibration.agreement import analyse
+from judgekit.analysis.calibration.study import Study
+from judgekit.core.errors import DataError
+from judgekit.core.options import CalibrationOptions
+from judgekit.core.types import Json
+from judgekit.datasets import as_text
+from judgekit.results import Grades, GradeTable, ResultsFile, find_sheets, load_table
+from judgekit.results.labels import Labels, encode, find_raters
+from judgekit.results.reviewed import NOT_BLIND
+from judgekit.results.stored_labels import StoredLabels
+from judgekit.review_page.listing import Column
+
+_GRAVEST_FIRST = ("disagree", "agree", "labelled, with no grade", "not labelled")
+RaterLabels = Mapping[str, Mapping[str, Labels]]
+"""By metric, and then by rater."""
+
+
+def people_columns(
+    table: GradeTable, in_columns: RaterLabels, stored: StoredLabels | None
+) -> dict[str, Column]:
+    """The raters' labels and notes, and whether the judge agrees with them. Empty with none."""
+    given: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
+    for metric, raters in in_columns.items():
+        given[metric].update(raters)
+    notes: dict[int, dict[str, None]] = defaultdict(dict)
+    for metric in table.grades if stored else ():
+        for row, _, _, each in stored.of(metric):  # type: ignore[union-attr]
+            if row is not None and each.label is not None:
+                rater = each.rater if each.counts else each.rater + NOT_BLIND
+                given[metric][rater][row] = each.label
+            if row is not None and each.note:
+                notes[row][f"{each.rater}: {each.told_note('answer_a' in table.file.fields)}"] = (
+                    None
+                )
+    if not (notes or any(given.values())):
+        return {}
+
+    labels: dict[int, list[str]] = defaultdict(list)
+    agreement = ["not labelled" for _ in range(table.size)]
+    for metric, raters in given.items():
+        which = f", {metric}" if len(table.grades) > 1 else ""
+        for rater, own in raters.items():
+            for row, label in own.items():
+                labels[row].append(f"{rater}{which}: {as_text(label)}")
+        for row, word in _agreement(table, metric, raters):
+            agreement[row] = min(word, agreement[row], key=_GRAVEST_FIRST.index)
+    rows = range(table.size)
+    return {
+        "people": Column("People", agreement, charted=True),
+        "labels": Column("Labels", ["\n".join(labels.get(row, ())) for row in rows], shown=True),
+        "notes": Column("Notes", ["\n".join(notes.get(r, ())) for r in rows], shown=bool(notes)),
+    }
+
+
+def _agreement(
+    table: GradeTable, metric: str, raters: Mapping[str, Labels]
+) -> Iterator[tuple[int, str]]:
+    """For each label, how it stands to the judge's grade by the rules of `calibrate`."""
+    rows = sorted({row for labels in raters.values() for row in labels})
+    places, values = {row: place for place, row in enumerate(rows)}, table.column(metric).values
+    cells: list[object] = [None if math.isnan(values[row]) else float(values[row]) for row in rows]
+    own = table.grades[metric]
+    grades = Grades(own.metric, cells, is_share=own.is_share)
+    for name, labels in raters.items():
+        given = {name: {places[row]: label for row, label in labels.items()}}
+        # A column that is on another scale is shown, and compared with nothing.
+        with suppress(DataError):
+            _, panel, judges, _ = encode(len(rows), given, {"": grades}, CalibrationOptions())
+            for place, label in zip(panel.rows.tolist(), panel.values.tolist(), strict=True):
+                if not judges[""].scored[place]:
+                    yield rows[place], "labelled, with no grade"
+                elif abs(label - judges[""].rounded[place]) < 1e-9:
+                    yield rows[place], "agree"
+                else:
+                    yield rows[place], "disagree"
+
+
+def agreement_so_far(file: ResultsFile) -> list[Json]:
+    """For each metric that has stored labels, the opening of `calibrate`'s report."""
+    found = []
+    for metric in file.metrics:
+        if sheets := find_sheets(file, metric, at_terminal=False):
+            files = [file, *sheets]
+            table = load_table(files, (), find_raters(files, ()), by_judge=True, metric=metric)
+            study = Study.of(table, CalibrationOptions())
+            advice = advise(study, findings := analyse(study))
+            lines = [*advice.summary, what_would_settle(study, findings, advice)]
+            found.append({"metric": metric, "status": advice.status, "summary": lines})
+    return found
