@@ -47,10 +47,13 @@ def objections(difference: Difference, fail_on: FailOn, level: float) -> Iterato
         yield Objection("worse", text)
     elif loss := _loss(difference, level):
         yield loss
+    elif _loses_every_one_of_few(difference, level):
+        groups = counted(difference.scored_groups, "question or group", "questions or groups")
+        yield Objection("worse", f"there is a loss in all {groups}, which are too few for a test")
     elif fail_on == "inconclusive" and not _rules_out_a_loss(difference, level):
         yield Objection("inconclusive", "the verdict is inconclusive")
     if fail_on == "regression" and (count := int(regressions(difference).sum())):
-        yield Objection("worse", f"{counted(count, 'row')} got worse, or no longer has a grade")
+        yield Objection("worse", f"{counted(count, 'row')} got a worse grade, or none")
     if difference.too_many_unknown:
         yield Objection(
             "unscored",
@@ -87,6 +90,16 @@ def _loss(difference: Difference, level: float) -> Objection | None:
     return Objection(
         "unscored", "the scored rows show a loss, which only the unscored ones could overturn"
     )
+
+
+def _loses_every_one_of_few(difference: Difference, level: float) -> bool:
+    """With so few groups that no loss could be shown, a gate must still be able to fail."""
+    count, known = difference.scored_groups, ~np.isnan(difference.gains)
+    if difference.regraded or 0.5**count <= (1 - level) / 2:
+        return False
+    _, groups, sizes = np.unique(difference.groups[known], return_inverse=True, return_counts=True)
+    means = np.bincount(groups, difference.gains[known]) / sizes
+    return bool(count and (means < -difference.margin - 1e-9).all())
 
 
 def _shows_a_loss(difference: Difference, level: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import Json, Verdict
-from judgekit.datasets import Dataset, Row, as_list
+from judgekit.datasets import Dataset, Row, as_list, refuse_other_orders
 from judgekit.grading import Comparison, Evaluation, Scores
 from judgekit.results import Grades, GradeTable, Metric, ResultsFile, SliceNames, name_in
 from judgekit.results.labels import read_probability
@@ -65,7 +65,7 @@ def table_of_columns(
     if probabilities is not None:
         cells = enumerate(lists.take(probabilities, "probabilities"))
         table.probabilities = np.array([read_probability(c, f"Index {row}") for row, c in cells])
-    lists.refuse_other_orders()
+    refuse_other_orders(lists.columns)
     return table
 
 
@@ -100,7 +100,7 @@ class _SameLength:
     def __init__(self) -> None:
         self.size = 0
         self._first: str | None = None
-        self._indexes: dict[str, list[Any]] = {}
+        self.columns: dict[str, Any] = {}
 
     def take(self, column: Any, name: str) -> list[Any]:
         cells = as_list(column, name)
@@ -111,17 +111,5 @@ class _SameLength:
                 f"{self._first} has length {self.size}, but {name} has length {len(cells)}. Give "
                 "one of each for every row, with None where a row has no label or no grade."
             )
-        if hasattr(column, "iloc"):  # A pandas column.
-            self._indexes[name] = list(column.index)
+        self.columns[name] = column
         return cells
-
-    def refuse_other_orders(self) -> None:
-        """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
-        first, order = next(iter(self._indexes.items()), ("", list[Any]()))
-        for name, index in self._indexes.items():
-            if index != order and set(index) == set(order):
-                raise DataError(
-                    f"{name} has the index of {first} in another order, and rows are paired by "
-                    "position. If the index is what pairs them, call sort_index() on both. If it "
-                    "is not, give lists."
-                )

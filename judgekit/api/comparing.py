@@ -13,7 +13,7 @@ from judgekit.api.inputs import is_path, open_grades
 from judgekit.core.errors import UsageError
 from judgekit.core.options import CallOptions, DiffOptions, FileOptions, JudgeOptions, RankOptions
 from judgekit.core.types import Interval
-from judgekit.datasets import by_field, fold, map_columns
+from judgekit.datasets import by_field, fold, map_columns, refuse_other_orders
 from judgekit.grading.scores import Results
 from judgekit.models import Runtime
 from judgekit.results import JobResult
@@ -51,6 +51,7 @@ class Diff(Result):
 
 
 def diff_job(old: Any, new: Any, options: DiffOptions, source: FileOptions) -> DiffJob:
+    refuse_other_orders({"old": old, "new": new})
     chosen = by_field(source.columns)
     before = open_grades(old, chosen, source.sheet, "old")
     after = open_grades(new, chosen, source.sheet, "new")
@@ -91,8 +92,11 @@ def rank_job(
     *,
     writes_rows: bool,
 ) -> RankJob:
-    if (writes_rows or calls.dry_run) and not judging.judge:
-        raise UsageError("--out and --dry-run are for a --judge. To save the table, use --report.")
+    if writes_rows and not judging.judge:
+        raise UsageError("--out saves a judge's comparisons. To save the table, use --report.")
+    if calls.dry_run and not judging.judge:
+        raise UsageError("With no --judge, nothing is called, so leave --dry-run out.")
+    refuse_other_orders({name: data for name, data in sources if name})
     chosen, files = by_field(source.columns), []
     for name, data in sources:
         # Each row of votes counts by itself, whoever gave it.

@@ -176,7 +176,10 @@ class _Scoring(Generic[Returned]):
             result = replace(result, notices=job.reader.notices())
         index = self.data.index[: job.total] if hasattr(self.data, "iloc") else None
         notices = job.notices_on_rows(result.findings) if job.from_arguments else result.notices
-        run = FinishedRun(result.findings, job.rows, job.cases, job.from_arguments, notices, index)
+        data = {key: result.report.data.get(key) for key in ("notices", "columns")}
+        run = FinishedRun(
+            result.findings, job.rows, job.cases, job.from_arguments, notices, index, data
+        )
         results = self.kind(run)
         if job.from_arguments and self._outputs.writer:
             write_to(self._outputs.writer, results)

@@ -1,5 +1,6 @@
 """Several runs of one benchmark side by side, as in its paper's table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -34,6 +35,14 @@ class RunsJob:
         systems = systems_in(tables, [None for _ in tables])
         self._runs = {system.name: r for system, r in zip(systems, results, strict=True)}
         self._board = GradedSystems(systems, RankOptions()).board()
+        # One figure gets one interval, which is the benchmark's own.
+        values = dict(self._board.values)
+        for name, result in self._runs.items():
+            for own in result.paper_columns.values():
+                if own.value is not None and math.isclose(own.value, values[name].value or 0):
+                    values[name] = own
+                    break
+        self._board.values = values
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         return JobResult(

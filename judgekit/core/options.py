@@ -495,6 +495,7 @@ _HIGHER = Option("For this metric, more is better.", "METRIC")
 
 @dataclass(frozen=True, kw_only=True)
 class DiffOptions(Options):
+    judge_column: Annotated[tuple[str, ...], _JUDGE_COLUMN] = ()
     human: Annotated[tuple[str, ...], _HUMAN] = ()
     margin: Annotated[
         Amount, Option("The loss to tolerate, in the units of the grades.", "LOSS")

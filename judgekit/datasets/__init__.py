@@ -43,6 +43,7 @@ from judgekit.datasets.values import (
     is_missing,
     list_in_cell,
     nested_in_cell,
+    refuse_other_orders,
 )
 
 __all__ = [
@@ -84,6 +85,7 @@ __all__ = [
     "read_chat",
     "read_json",
     "read_table",
+    "refuse_other_orders",
     "scratch_file",
     "signed",
     "split_chat",

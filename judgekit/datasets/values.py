@@ -89,6 +89,23 @@ def as_list(values: Any, name: str) -> list[Any]:
     return list(values)
 
 
+def refuse_other_orders(columns: Mapping[str, Any]) -> None:
+    """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
+    indexes = {
+        name: list(column.index)
+        for name, column in columns.items()
+        if hasattr(column, "iloc") and not hasattr(column, "columns")
+    }
+    first, order = next(iter(indexes.items()), ("", list[Any]()))
+    for name, index in indexes.items():
+        if index != order and set(index) == set(order):
+            raise DataError(
+                f"{name} has the index of {first} in another order, and rows are paired by "
+                "position. If the index is what pairs them, call sort_index() on both. If it is "
+                "not, give lists."
+            )
+
+
 def list_in_cell(text: str) -> list[Any] | None:
     """The texts or objects in a cell that holds a list, as JSON, Python or numpy writes one.
 

@@ -215,8 +215,8 @@ class CaseMaker:
         if text is None:
             # It may mean that the model's call failed, and a failure is never a grade.
             raise DataError(
-                f'its {field} is missing (null or NaN). Write "" if the answer really was empty, '
-                "or leave the row out."
+                f'its {field} is missing (null or NaN). Write "" if the answer really was empty. '
+                "If your system failed on the row, say how in a column called error."
             )
         return text
 

@@ -27,6 +27,7 @@ from judgekit.datasets import (
     map_columns,
     no_picture,
     read_chat,
+    refuse_other_orders,
 )
 from judgekit.grading.cases import OTHER_COLUMNS, CaseMaker
 from judgekit.grading.conversations import holds_tool_result
@@ -258,6 +259,7 @@ def table_of(rubric: Rubric, arguments: Mapping[str, Any], extra: Mapping[str, A
         raise DataError("columns must map each of the rubric's own inputs to its values.")
     field_of = {each.keyword: name for name, each in FIELDS.items()}
     named = {name: arguments[name] for name in field_of if arguments.get(name) is not None}
+    refuse_other_orders({**named, **extra})
     columns = {name: as_list(values, name) for name, values in {**named, **extra}.items()}
     fields = tuple(field_of.get(name, name) if name in named else name for name in columns)
     for field in rubric.requires:

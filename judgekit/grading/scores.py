@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -44,6 +44,8 @@ class FinishedRun:
     notices: Sequence[str]
     index: Any = None
     """That of the data frame or the series that was graded."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """How the rows were read, for the JSON."""
 
     def only(self, metric: str) -> "FinishedRun":
         """With one metric alone, or one rubric with its criteria."""
@@ -123,10 +125,6 @@ class Results(Printable):
     def warnings(self) -> list[str]:
         return list(map(with_keywords_for_flags, self._run.summary.warnings))
 
-    def to_dict(self) -> Json:
-        """The figures, as `--json` prints them."""
-        return self._run.summary.to_dict()
-
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each case, with its inputs and its verdicts, under the input's own index."""
         frame = data_frame(
@@ -166,7 +164,7 @@ class Results(Printable):
         run = self._run
         rows = run.rows if page else run.rows[:_ROWS_PRINTED]
         shown = [shown_row(*each, self._summary.by) for each in zip(rows, run.cases, strict=False)]
-        return grading_report(run.summary, shown, notices=run.notices)
+        return grading_report(run.summary, shown, notices=run.notices, data=dict(run.data))
 
 
 def records_of(results: Results) -> list[Json]:

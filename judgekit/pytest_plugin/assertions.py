@@ -11,7 +11,7 @@ import pytest
 from judgekit.core.errors import JudgekitError, UsageError, suggest
 from judgekit.core.options import Amount, FailOn, checked
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
-from judgekit.datasets import Row, as_list
+from judgekit.datasets import Row, as_list, refuse_other_orders
 from judgekit.grading.columns import table_of
 from judgekit.judges import JudgeChoice
 from judgekit.pytest_plugin.cases import AssertedCaseMaker
@@ -384,6 +384,7 @@ def _listed(
     """Each column as a list, since one that is a generator can be read only once."""
     _require_known(columns, [*_COLUMNS, *(name for rubric in rubrics for name in rubric.columns)])
     given = {**answers, **columns}
+    refuse_other_orders(given)
     lists = {
         k: as_list(v, k) for k, v in given.items() if v is not None or k in ("preds", "baseline")
     }

@@ -7,10 +7,15 @@ from judgekit.datasets import fold
 from judgekit.results.rows import name_in
 
 _COLUMNS = ("error", "errormessage", "errormsg", "exception", "err")
-_NO_ERROR = ("0", "false", "no", "none", "null", "nan", "n/a", "na", "<na>", "-", "{}", "[]")
+_JUDGE_COLUMNS = ("judgeerror", "gradererror", "gradingerror", "evalerror", "scorererror")
+_NO_ERROR = (
+    *("0", "false", "no", "none", "null", "nan", "n/a", "na", "<na>", "-", "{}", "[]"),
+    *("ok", "okay", "success", "no error", "200"),
+)
 _FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
 _CRASH = re.compile(
-    r"(?i:traceback|exception|time ?out|timed out|rate.?limit|internal server)"
+    r"(?i:traceback|exception|time ?out|timed out|rate.?limit|internal server|^true$)"
+    r"|(?i:connection (?:reset|refused|error)|service unavailable|overloaded)"
     r"|[A-Za-z]Error\b|^(?i:http |status )?[45]\d\d\b"
 )
 
@@ -18,6 +23,13 @@ _CRASH = re.compile(
 def error_column(columns: Iterable[str]) -> str | None:
     by_folded = {fold(column): column for column in columns}
     return next((by_folded[name] for name in _COLUMNS if name in by_folded), None)
+
+
+def judge_error_column(columns: Iterable[str], grades: str) -> str | None:
+    """The column that says where the judge of a column of recorded grades failed."""
+    by_folded = {fold(column): column for column in columns}
+    names = (fold(f"{grades}_error"), *_JUDGE_COLUMNS)
+    return next((by_folded[name] for name in names if name in by_folded), None)
 
 
 def error_in(cell: object) -> str | None:

@@ -73,7 +73,10 @@ class Printable:
 
     def to_dict(self) -> Json:
         """Everything, as the command's `--json` prints it."""
-        return deepcopy(self._report().data)
+        data = deepcopy(self._report().data)
+        for key in data.keys() & {"notices", "warnings"}:
+            data[key] = list(map(with_keywords_for_flags, data[key]))
+        return data
 
     def save(self, path: str | os.PathLike[str]) -> Path | None:
         """Write the report, in the format that the name ends in."""

@@ -1,10 +1,12 @@
 """The one rule for which rows of different files or systems are answers to the same question."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.results.grades import GradeColumn
 from judgekit.results.groups import groups_of, joined
 from judgekit.results.identity import (
     CONVERSATION_COLUMNS,
@@ -15,7 +17,9 @@ from judgekit.results.identity import (
     numbered,
 )
 from judgekit.stats.intervals import Codes
+from judgekit.stats.resampling import Mask
 
+_ODD = 1_000_003
 ENOUGH = 0.5
 """The share of the smaller side's rows that must pair, for two sides to be of the same data."""
 
@@ -32,43 +36,71 @@ class RowPairing(NamedTuple):
 
     by: str
     rows: Sequence[Codes]
-    """For each side, its row at each place, or -1 if it lacks that question."""
+    """For each side, its row at each place, or -1 if it lacks one."""
+    reused: Sequence[Mask]
+    """For each side, the places that it fills with a row which an earlier place has too."""
     questions: Codes
     groups: Codes
     shared: float
     """Of the side that pairs best, the share of its rows that do."""
 
+    def in_line(self, side: int, column: GradeColumn) -> GradeColumn:
+        """A side's grades by place. Where a row is reused, the mean of its question stands in."""
+        found, reused = column.take(self.rows[side]), self.reused[side]
+        if not reused.any():
+            return found
+        own = ~reused & ~np.isnan(found.values)
+        totals = np.bincount(self.questions, np.where(own, found.values, 0))
+        means = totals / np.bincount(self.questions, own).clip(1)
+        stands_in = reused & ~np.isnan(found.values)
+        return replace(found, values=np.where(stands_in, means[self.questions], found.values))
 
-def pair_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> RowPairing:
-    """Lines up the rows of several systems.
 
-    Repeats of a question pair in their order. A side with fewer repeats goes round them again, so
-    that every row counts, and the groups allow for it. `in_order` says that the sides are lists,
-    whose order pairs them if nothing else does.
+def pair_rows(
+    sides: Sequence[RowKeys], *, in_order: bool = False, within: Sequence[Keys] | None = None
+) -> RowPairing:
+    """Lines up the rows of several systems. Repeats of a question pair in their order.
+
+    `in_order` says that the sides are lists, whose order pairs them if nothing else does. Rows pair
+    only if their keys in `within` are equal too.
     """
     match = match_rows(sides, in_order=in_order)
+    keys = _both(match.keys, within) if within else match.keys
     sizes = np.cumsum([side.size for side in sides])
-    questions = np.split(numbered(np.concatenate(match.keys)), sizes[:-1])
+    questions = np.split(numbered(np.concatenate(keys)), sizes[:-1])
     total = max(int(each.max(initial=-1)) for each in questions) + 1
-    repeats = np.zeros(total, np.intp)
-    for own in questions:
-        repeats = np.maximum(repeats, np.bincount(own, minlength=total))
+    counts = [np.bincount(own, minlength=total) for own in questions]
+    repeats = np.max(counts, axis=0)
+    is_shared = np.count_nonzero(counts, axis=0) > 1
     question_at = np.repeat(np.arange(total), repeats)
     turn_at = np.arange(len(question_at)) - (np.cumsum(repeats) - repeats)[question_at]
 
-    rows, links = [], []
-    for side, own in zip(sides, questions, strict=True):
-        counts = np.bincount(own, minlength=total)
-        has = counts[question_at] > 0
-        starts = (np.cumsum(counts) - counts)[question_at[has]]
+    rows, reused, links = [], [], []
+    for side, own, count in zip(sides, questions, counts, strict=True):
+        has = turn_at < _places_filled(count, repeats, is_shared)[question_at]
+        starts = (np.cumsum(count) - count)[question_at[has]]
         found = np.full(len(question_at), -1)
-        found[has] = np.argsort(own, kind="stable")[
-            starts + turn_at[has] % counts[question_at[has]]
-        ]
+        found[has] = np.argsort(own, kind="stable")[starts + turn_at[has] % count[question_at[has]]]
         rows.append(found)
+        reused.append(has & (turn_at >= count[question_at]))
         links.append(np.where(has, groups_of(side)[found] + 1, 0))
     groups = joined(links, len(question_at))
-    return RowPairing(match.by, rows, question_at, groups, _shares_matched(match.keys)[-1])
+    return RowPairing(match.by, rows, reused, question_at, groups, _shares_matched(keys)[-1])
+
+
+def _places_filled(counts: Codes, repeats: Codes, is_shared: Mask) -> Codes:
+    """How many of each question's places a side fills.
+
+    One that asked every question 3 times, where another asked 5 times, lacks nothing and fills
+    them all. One that has fewer rows for only some questions has lost those rows.
+    """
+    rate = float((counts / repeats)[is_shared].max(initial=0)) or 1
+    return np.minimum(np.round(counts / rate), repeats).astype(np.intp)
+
+
+def _both(first: Sequence[Keys], second: Sequence[Keys]) -> list[Keys]:
+    """For each side, keys that are equal where both of these are."""
+    return [np.where(a == 0, 0, a * _ODD + b) for a, b in zip(first, second, strict=True)]
 
 
 def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> RowMatch:
@@ -76,8 +108,12 @@ def match_rows(sides: Sequence[RowKeys], *, in_order: bool = False) -> RowMatch:
 
     If nothing matches enough of the rows, it gives whatever matches most.
     """
+    matches = list(_matches(sides, in_order))
+    for match in matches:
+        if len(sides) > 2 and _shares_matched(match.keys)[0] >= ENOUGH:  # It suits every side.
+            return match
     best, best_share = RowMatch("nothing", [np.zeros(s.size, np.int64) for s in sides]), 0.0
-    for match in _matches(sides, in_order):
+    for match in matches:
         share = _shares_matched(match.keys)[1]  # One side may be larger, or a stranger.
         if share >= ENOUGH:
             return match
@@ -104,6 +140,12 @@ def _matches(sides: Sequence[RowKeys], in_order: bool) -> Iterator[RowMatch]:
             distinct([whole]) == distinct([asked])
             for whole, asked in zip(inputs, questions, strict=True)
         )
+        # Many conversations have the same follow-up, which then belongs with its own.
+        if distinct(questions[:1]) < sides[0].size and tells_apart:
+            for name in filter(known, CONVERSATION_COLUMNS):
+                in_conversation = _both(questions, keys(name))
+                if _shares_matched(in_conversation)[-1] == 1:
+                    yield RowMatch("what was asked", in_conversation)
         if not tells_apart:
             yield RowMatch("what was asked", inputs)
         if tells_apart or distinct(questions) > 1:

@@ -33,7 +33,7 @@ from judgekit.datasets import (
     split_chat,
     why_unanswered,
 )
-from judgekit.results.failures import error_column, error_in, reports_a_crash
+from judgekit.results.failures import error_column, error_in, judge_error_column, reports_a_crash
 from judgekit.results.labels import OWN_FIELDS, LabelFile, error_marks, open_table, read_label
 from judgekit.results.migrations import labelled_answer, upgraded_verdict
 from judgekit.results.rows import (
@@ -97,6 +97,7 @@ class ResultsFile(LabelFile):
         """Whether the user gave ids. The numbers that judgekit gives to rows are none."""
         self.independent = self.chosen.get("group") == ""
         """Whether the user turned grouping off."""
+        self._judge_errors: dict[str, str | None] = {}
         self._error = error_column(self.input_columns)
         if self.is_results and "input_error" in table.columns:
             self._error = "input_error"
@@ -152,7 +153,7 @@ class ResultsFile(LabelFile):
         filled = {role: [*dict.fromkeys(filter(None, each))] for role, each in roles.items()}
         used = {part for each in filled.values() for c in each for part in (c, c.partition(".")[0])}
         parts = [f"{', '.join(columns)} as {role}" for role, columns in filled.items() if columns]
-        used.add(self._error or "")
+        used.update(filter(None, [self._error, *self._judge_errors.values()]))
         if self.is_results:
             used.add("id")  # It may hold only the rows' numbers.
         left = ", ".join(column for column in self.input_columns if column not in used)
@@ -181,14 +182,17 @@ class ResultsFile(LabelFile):
         """
         if row.source.error or (row.verdicts and row.no_grade is NoGrade.SYSTEM_FAILED):
             return NoGrade.SYSTEM_FAILED
-        if self._error is None or self._error == column:
-            return None
-        if (error := error_in(row.source.get(self._error))) is None:
-            return None
-        answers = [row.source.get(self.fields[f]) for f in ANSWER_FIELDS if f in self.fields]
-        if answers and (reports_a_crash(error) or None in map(name_in, answers)):
-            return NoGrade.SYSTEM_FAILED
-        return NoGrade.JUDGE_FAILED
+        source = row.source
+        error = None if self._error in (None, column) else error_in(source.get(self._error or ""))
+        if error or name_in(source.get(column)) is None:
+            answers = [source.get(self.fields[f]) for f in ANSWER_FIELDS if f in self.fields]
+            if None in map(name_in, answers) or (answers and error and reports_a_crash(error)):
+                return NoGrade.SYSTEM_FAILED
+        if column not in self._judge_errors:
+            self._judge_errors[column] = judge_error_column(self.input_columns, column)
+        if own := self._judge_errors[column]:
+            error = error or error_in(source.get(own))
+        return NoGrade.JUDGE_FAILED if error else None
 
     @property
     def short_name(self) -> str:

@@ -1,6 +1,6 @@
 """One system's rows, which may lie in several tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,15 @@ from judgekit.core.types import Figure, Interval
 from judgekit.reports import listed
 from judgekit.results.grades import JUDGE_FAILED, GradeColumn, Graders
 from judgekit.results.groups import groups_of
-from judgekit.results.identity import RowKeys
+from judgekit.results.identity import Keys, RowKeys
 from judgekit.results.labels import error_marks
 from judgekit.results.pairing import ENOUGH, RowPairing, ids_agree, pair_rows
 from judgekit.results.rows import Metric, graded_alike, how_graders_differ
 from judgekit.results.table import GradeTable
 from judgekit.stats.intervals import Codes
+
+_ENOUGH_TO_SHOW_A_SCALE = 10
+_OTHER_UNITS = 8
 
 
 class System:
@@ -103,10 +106,10 @@ def split_by_system(tables: Sequence[GradeTable], names: Sequence[str | None]) -
     return [System(name, own) for name, own in parts.items()]
 
 
-def pair_systems(systems: Sequence[System]) -> RowPairing:
+def pair_systems(systems: Sequence[System], within: Sequence[Keys] | None = None) -> RowPairing:
     """Lines up the systems' rows."""
     in_order = all(table.file.in_order for system in systems for table, _ in system.parts)
-    return pair_rows([system.keys for system in systems], in_order=in_order)
+    return pair_rows([system.keys for system in systems], in_order=in_order, within=within)
 
 
 def why_unpaired(systems: Sequence[System], pairing: RowPairing) -> str | None:
@@ -117,7 +120,12 @@ def why_unpaired(systems: Sequence[System], pairing: RowPairing) -> str | None:
     names = listed([system.name for system in systems])
     found = f"Only {pairing.shared:.0%} of the rows" if pairing.shared else "None of the rows"
     has_ids, has_questions = (all(name in side for side in sides) for name in ("id", "question"))
-    if has_ids and not ids_agree(sides):
+    if has_ids and not has_questions and not ids_agree(sides):
+        why = (
+            "Under the same ids, most of their references or inputs differ. If they are the same "
+            "rows all the same, set that column aside, as with --column reference=."
+        )
+    elif has_ids and not ids_agree(sides):
         why = (
             "Their ids stand for different questions. If only the wording changed, pair by id "
             "alone with --column question=."
@@ -156,6 +164,7 @@ def common_bounds(graded: Sequence[tuple[System, str]]) -> Interval:
             "of them with one rubric."
         )
     if not scales:
+        _refuse_other_units(ranges)
         ends = [end for column in ranges.values() for end in column.bounds]
         return min(ends), max(ends)
     owner, scale = next(iter(scales.items()))
@@ -166,6 +175,23 @@ def common_bounds(graded: Sequence[tuple[System, str]]) -> Interval:
                 "compared."
             )
     return scale.low, scale.high
+
+
+def _refuse_other_units(columns: Mapping[str, GradeColumn]) -> None:
+    """Recorded grades do not say their scale, but pass or fail is plainly not one of 0 to 100."""
+    tops = {}
+    for name, column in columns.items():
+        known = column.values[~np.isnan(column.values)]
+        if len(known) >= _ENOUGH_TO_SHOW_A_SCALE and np.ptp(known):
+            tops[name] = float(known.max())
+    if len(tops) < 2:
+        return
+    low, high = min(tops, key=tops.__getitem__), max(tops, key=tops.__getitem__)
+    if 0 < tops[low] <= 1 < tops[high] / 2 or 0 < _OTHER_UNITS * tops[low] <= tops[high]:
+        raise DataError(
+            f"The grades of {low} go up to {tops[low]:g}, and those of {high} to {tops[high]:g}, "
+            "so they seem to be on different scales. Put both on one scale, as with --map 100=1."
+        )
 
 
 def changes_in_grading(old: Graders, new: Graders) -> Iterator[str]:

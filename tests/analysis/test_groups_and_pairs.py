@@ -127,3 +127,81 @@ def test_identical_files_have_not_changed(cli, graded):
 
     assert result.status == 0
     assert "Nothing changed" in result.stdout
+
+
+def repeats(times, value=lambda question, turn: question % 2):
+    return [
+        {"question": f"Q{question}", "value": value(question, turn)}
+        for question in range(20)
+        for turn in range(times)
+    ]
+
+
+def test_lost_repeats_are_missing_rows():
+    whole = repeats(4, lambda question, turn: int(turn <= question % 4))
+
+    with pytest.warns(UserWarning, match="30 rows only in old"):
+        found = judgekit.diff(whole, [row for row in whole if row["value"]], fail_on="worse")
+
+    assert not found.passed
+
+
+def test_fewer_repeats_of_every_question_lack_nothing_and_keep_their_mean():
+    few = repeats(3, lambda question, turn: int(turn == 2))
+
+    with pytest.warns(UserWarning, match="old repeats its questions less often"):
+        found = judgekit.diff(few, repeats(5), fail_on="worse")
+
+    assert found.passed
+    assert found.to_dict()["old"]["value"] == pytest.approx(1 / 3)
+
+
+def test_one_systems_gain_does_not_hide_anothers_collapse(cli, jsonl):
+    def rows(good):
+        return [
+            {"id": n, "system": name, "value": int(name == good)}
+            for name in (good, *{"prod", "mini"} - {good})
+            for n in range(30)
+        ]
+
+    old, new = jsonl(rows("prod"), "old.jsonl"), jsonl(rows("mini"), "new.jsonl")
+    result = cli("diff", old, new, "--fail-on", "worse", "--json")
+
+    assert (result.status, result.json["verdict"]) == (1, "worse")
+    assert result.json["systems"]["prod"]["value"]["difference"] == -1
+
+
+def test_files_with_and_without_ids_are_ranked_on_their_questions():
+    def rows(prefix, value):
+        return [row | {"id": f"{prefix}{n}", "value": value} for n, row in enumerate(repeats(1))]
+
+    board = judgekit.rank({"a": rows("t", 1), "b": rows("t", 0), "c": rows("", 0)})
+
+    assert board.systems["a"].rank_ci == (1, 1)
+
+
+def test_recorded_grades_in_other_units_are_refused():
+    with pytest.raises(judgekit.DataError, match="different scales"):
+        judgekit.diff([1, 1, 1, 0] * 10, [100, 0] * 20)
+
+
+def test_columns_with_one_index_in_two_orders_are_refused(judge):
+    import pandas
+
+    refs = pandas.Series(list("abcdef"))
+    grades = pandas.Series([0, 1] * 3)
+
+    for call in (
+        lambda: judgekit.score(refs[::-1], refs, "exact"),
+        lambda: judgekit.diff(grades, grades[::-1]),
+        lambda: judgekit.rank({"a": grades, "b": grades[::-1]}),
+        lambda: judge.assert_not_worse(refs[::-1], refs, refs, "exact"),
+    ):
+        with pytest.raises(judgekit.DataError, match="in another order"):
+            call()
+
+
+def test_a_gate_on_few_questions_can_still_fail():
+    old, new = ([{"question": f"Q{n % 4}", "value": v} for n in range(100)] for v in (1, 0))
+
+    assert not judgekit.diff(old, new, fail_on="worse").passed

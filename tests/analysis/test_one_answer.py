@@ -131,7 +131,7 @@ def test_each_function_gives_what_its_command_prints(cli, graded):
 
 
 @pytest.mark.parametrize(
-    ("error", "scored"), [("timeout", 39), (False, 40), ("False", 40), ("None", 40), ("", 40)]
+    ("error", "scored"), [("timeout", 39), (False, 40), ("False", 40), ("None", 40), ("OK", 40)]
 )
 def test_one_rule_for_a_grade_beside_an_error(cli, jsonl, error, scored):
     rows = [{"id": n, "value": n % 2, "human": n % 2, "error": None} for n in range(40)]
@@ -152,3 +152,17 @@ def test_a_column_called_score_is_read_by_every_command(cli):
     assert cli("report", "a.csv", "--json").json["mean"] == 0.75
     assert cli("diff", "a.csv", "b.csv", "--json").json["new"]["value"] == 0.75
     assert cli("rank", "a.csv", "b.csv", "--json").json["systems"]["a"]["value"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("cells", "judge_failed", "system_failed"),
+    [
+        ({"error": True, "answer": "Sorry, something went wrong."}, 0, 1),
+        ({"answer": "", "score": None}, 0, 1),
+        ({"judge_error": "rate limit"}, 1, 0),
+    ],
+)
+def test_whose_failure_a_recorded_row_is(cells, judge_failed, system_failed):
+    rows = [{"answer": "Oslo", "score": 0}, {"answer": "Oslo", "score": 0} | cells]
+
+    assert failures(judgekit.report(rows).to_dict()) == (judge_failed, system_failed)

@@ -111,9 +111,10 @@ def test_a_sheet_is_written_filled_and_calibrated(rows):
         writer.writerows(line | {"ann": int(line["prediction"] != "Nowhere")} for line in lines)
 
     assert (sheet.n, sheet.chosen) == (60, 30)
-    for given in ([sheet], [["out.jsonl", "sheet.csv"]], ["out.jsonl", "sheet.csv"]):
-        kappa = judgekit.calibrate(*given).judges["rule"]["kappa"]
-        assert (kappa.value, kappa.n) == (1, 30)
+    for given in (sheet, ["out.jsonl", "sheet.csv"], "out.jsonl"):
+        assert judgekit.calibrate(given).to_dict()["raters"] == ["ann", "human"]
+    kappa = judgekit.calibrate("out.jsonl", "sheet.csv").judges["rule"]["kappa"]
+    assert (kappa.value, kappa.n) == (1, 30)
 
 
 def test_probe_names_what_fooled_the_judge(rows):

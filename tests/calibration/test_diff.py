@@ -169,7 +169,9 @@ def test_ids_that_name_other_questions_are_pointed_out(diff):
 
 
 def test_a_repeated_id_is_one_question_asked_twice(diff):
-    found = diff([0, 1], [{"id": "0", "value": 1}, *[{"id": "1", "value": 1}] * 2]).json
+    rows = [{"id": "0", "value": 1}, *[{"id": "1", "value": 1}] * 2]
+
+    found = diff(rows, rows).json
 
     assert (found["n"], found["groups"]) == (3, 2)
 

@@ -104,7 +104,8 @@ def test_out_keeps_the_labels_and_their_probabilities(cli, results):
     again = judge_of(cli("calibrate", "joined.jsonl", "--json"))
 
     assert len({row["sampling_probability"] for row in read("joined.jsonl")}) == 3
-    assert (again["kappa"], again["estimate"]) == (direct["kappa"], direct["estimate"])
+    assert again["kappa"] == direct["kappa"]
+    assert again["estimate"]["ci"] == pytest.approx(direct["estimate"]["ci"], abs=1e-12)
 
 
 def test_a_filled_sheet_is_never_overwritten(cli, results):

@@ -103,9 +103,10 @@ def test_a_label_sheet_is_read(release, cli):
     filled = [row.replace(",,,v1.", ",1,,v1.") for row in rows]
     Path("to-label.csv").write_text("\n".join([header, *filled]), encoding="utf-8")
 
-    result = cli("calibrate", "to-label.csv", "--json").json
+    result = cli("calibrate", "to-label.csv", "--human", "to-label.csv", "--json").json
 
     assert (result["n"], result["labelled"], list(result["judges"])) == (6, 4, ["lexical"])
+    assert cli("calibrate", "to-label.csv", "--json").json["labelled"] == 6  # With the column's.
 
 
 def only_from(release, name):

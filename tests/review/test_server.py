@@ -58,7 +58,7 @@ def test_bad_label_is_refused_in_words(review, results, change):
     server = review(results)
     label = {"row": server.ask("label")["task"]["row"], "metric": "exact", "label": "correct"}
 
-    status, text = server.fetch("/api/label", label | {"rater": "ann"} | change)
+    status, text = server.fetch("/api/label", label | {"rater": "ann", "action": "answer"} | change)
 
     assert (status, b"Traceback" in text) == (400, False)
 

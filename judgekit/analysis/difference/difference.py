@@ -290,10 +290,13 @@ class Difference:
             return "Label more rows, and the same ones on both sides."
         if self.rows_needed is None:
             return "No number of rows would settle exactly this difference: allow a larger margin."
-        return (
+        advice = (
             f"If the true difference is the one seen, about {self.rows_needed:,} rows in all "
             "would settle it four times in five."
         )
+        if self.scored_groups < self.figure.n:
+            return f"{advice} Add new questions or conversations, and not more repeats."
+        return advice
 
     def _upright(self, figure: Figure) -> Figure:
         return negated(figure) if self.better == "lower" else figure

@@ -31,14 +31,14 @@ class DiffJob:
 
         def load(file: ResultsFile, by: Sequence[str], limit: int | None) -> GradeTable:
             files, raters = humans.of(file)
-            columns = grade_columns(file)
+            columns = grade_columns(file, options.judge_column)
             return load_table(files, columns, raters, by=by, mapping=options.mapping, limit=limit)
 
         before, after = load(old, (), limit), load(new, options.by, None)
         labelled = None
         if options.human:
             labelled = metric or humans.metric
-            if not grade_columns(new) and (own := new.metric(labelled)):
+            if not grade_columns(new, options.judge_column) and (own := new.metric(labelled)):
                 labelled = own.name
             labelled = labelled or next(iter(after.grades))
         self._paired = PairedTables(before, after, options, labelled)
@@ -52,7 +52,10 @@ class DiffJob:
         # A few unscored rows are allowed for, and a gate has its own say on them.
         allowed = paired.options.max_unscored * paired.headline.n + 1e-9
         is_incomplete = paired.objections is None and failed > allowed
-        notices = [*paired.old.notices(), *paired.new.notices()]
+        notices = []
+        for table in (paired.old, paired.new):
+            systems = table.file.fields.get("system") if paired.by_system else None
+            notices += table.notices({"systems": [systems]})
         return JobResult(
             report=diff_report(paired),
             page=lambda: diff_report(paired, page=True),

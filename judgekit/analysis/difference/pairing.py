@@ -56,16 +56,20 @@ class PairedTables:
     ) -> None:
         self.old, self.new, self.options = old, new, options
         self._systems = System.of(old), System.of(new)
-        pairing = pair_systems(self._systems)
+        self._shared_systems = _shared_systems(old, new)
+        within = None
+        if self._shared_systems:
+            within = [np.array(list(map(hash, table.systems)), np.int64) for table in (old, new)]
+        self._pairing = pairing = pair_systems(self._systems, within)
         if why := why_unpaired(self._systems, pairing):
             raise DataError(why)
         before, after = pairing.rows
-        asked = before >= 0
+        self._asked = asked = before >= 0
         self.paired_by = pairing.by
         self.old_rows, self.new_rows = before[asked], after[asked]
         self._questions, self._groups = pairing.questions[asked], pairing.groups[asked]
-        self.only_old = np.unique(before[after < 0])
-        self.only_new = np.unique(after[~asked])
+        self.only_old = np.setdiff1d(before[asked], before[after >= 0])
+        self.only_new = np.setdiff1d(after[after >= 0], after[asked])
 
         self.pairs = self._pair_metrics()
         self._directions = self._find_directions()
@@ -94,7 +98,7 @@ class PairedTables:
 
     def _pair_metrics(self) -> dict[str, MetricPair]:
         old, new = self._systems
-        pairs = {}
+        pairs, places = {}, np.flatnonzero(self._asked)
         for name, before in self._names_to_compare().items():
             low, high = bounds = common_bounds([(old, before), (new, name)])
             if self.options.margin >= high - low:
@@ -105,8 +109,8 @@ class PairedTables:
                 )
             pairs[name] = MetricPair(
                 before,
-                old.column(before, bounds).take(self.old_rows),
-                new.column(name, bounds).take(self.new_rows),
+                self._pairing.in_line(0, old.column(before, bounds)).take(places),
+                self._pairing.in_line(1, new.column(name, bounds)).take(places),
             )
         return pairs
 
@@ -192,8 +196,25 @@ class PairedTables:
         """The worst among the metrics that have a direction, if any has."""
         directed = [each for each in self.metrics.values() if each.better != "unstated"]
         found = worst(each.verdict for each in directed or self.metrics.values())
+        if any(each.verdict == "worse" for each in self.by_system.values()):
+            return "worse"
         if found == "unchanged":  # A metric with no direction may still have moved.
             return worst(each.verdict for each in self.metrics.values())
+        return found
+
+    @cached_property
+    def by_system(self) -> dict[tuple[str, str], Difference]:
+        """By system and metric, where both files hold several. One's gain hides no other's loss."""
+        if not self._shared_systems:
+            return {}
+        names = np.array(self.old.systems, object)[self.old_rows]
+        level = level_for(len(self._shared_systems) * len(self.pairs))
+        found = {}
+        for system in self._shared_systems:
+            for metric in self.pairs:
+                if metric != self._labelled_metric:
+                    places = np.flatnonzero(names == system)
+                    found[system, metric] = self.difference(metric, places, level)
         return found
 
     @cached_property
@@ -233,11 +254,15 @@ class PairedTables:
         """Why the gate does not pass: empty if it does, and None if there is no gate."""
         if self.options.fail_on is None:
             return None
-        found, level = [], gate_level(self.metrics.values())
+        found, level = [], gate_level([*self.metrics.values(), *self.by_system.values()])
         for name, difference in self.metrics.items():
             for kind, text in objections(difference, self.options.fail_on, level):
                 is_of_one = len(self.metrics) > 1 and kind != "failed"
                 found.append(f"on {name}, {text}" if is_of_one else text)
+        for (system, name), difference in self.by_system.items():
+            for kind, text in objections(difference, self.options.fail_on, level):
+                if kind == "worse":
+                    found.append(f"for {system} on {name}, {text}")
         for name in self.pairs:
             status = self.new.column(name).status[self.only_new]
             if unanswered := int((status == SYSTEM_FAILED).sum()):
@@ -260,6 +285,8 @@ class PairedTables:
             "warnings": self.warnings,
             "passed": None if self.objections is None else not self.objections,
         }
+        for (system, name), difference in self.by_system.items():
+            data.setdefault("systems", {}).setdefault(system, {})[name] = _brief(difference)
         for column, slices in self.by.items():
             data.setdefault("by", {})[column] = {
                 value: _brief(next(iter(found.values())))
@@ -290,6 +317,12 @@ class PairedTables:
                 f"The reference differs between the files for {counted(mended.sum(), 'row')}: "
                 f"{_some(_ids(new, self.new_rows[mended]))}."
             )
+        for table, reused in zip((old, new), self._pairing.reused, strict=True):
+            if reused[self._asked].any():
+                yield (
+                    f"{table.name} repeats its questions less often, so each question's mean there "
+                    "stands in for the further repeats."
+                )
         yield from (*old.warnings, *new.warnings)
         for name in new.grades:
             if name not in self.pairs and not self.options.metric:
@@ -304,6 +337,12 @@ class PairedTables:
                     f"file or both ({failures}), and left out. With them, the difference could be "
                     f"anything from {low:+.3f} to {high:+.3f}."
                 )
+
+
+def _shared_systems(old: GradeTable, new: GradeTable) -> list[str]:
+    """The systems that both files hold, if they share more than one."""
+    shared = sorted(set(filter(None, old.systems)) & set(filter(None, new.systems)))
+    return shared if len(shared) > 1 else []
 
 
 def _brief(difference: Difference) -> Json:

@@ -24,6 +24,7 @@ from judgekit.reports import (
     counted,
     failures_among,
     first_of,
+    listed,
 )
 from judgekit.results import GradeColumn
 from judgekit.results.grades import GRADED
@@ -62,6 +63,12 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         for name, each in diff.metrics.items()
         if each.labels
     ]
+    by_system: list[list[Cell]] = [
+        [system, name, each.verdict, each.figure, each.figure.n]
+        for (system, name), each in diff.by_system.items()
+    ]
+    title = "By system, with intervals that hold together at 95%"
+    blocks.append(Table(["System", "Metric", "Verdict", "New − old", "Rows"], by_system, title))
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
         rows: list[list[Cell]] = [
@@ -85,6 +92,9 @@ def _caveat(diff: PairedTables) -> str:
 
 def verdict_note(diff: PairedTables) -> Note:
     """The conclusion, in a sentence or two."""
+    if lost := [s for (s, _), each in diff.by_system.items() if each.verdict == "worse"]:
+        text = f"Worse: for {listed([*dict.fromkeys(lost)])}, the new answers lose to the old."
+        return Note(text, "bad")
     return _verdict(diff.headline) if diff.headline in diff.metrics.values() else _overall(diff)
 
 

@@ -66,7 +66,10 @@ class GradedSystems:
         self._why_unpaired = why_unpaired(systems, self._pairing)
         self._rows = dict(zip(self._systems, self._pairing.rows, strict=True))
         self._own = {system.name: system.column(self.metric, bounds) for system in systems}
-        self._in_line = {name: self._own[name].take(rows) for name, rows in self._rows.items()}
+        self._in_line = {
+            name: self._pairing.in_line(side, column)
+            for side, (name, column) in enumerate(self._own.items())
+        }
         self._graders = {system.name: system.graders(self.metric) for system in systems}
         self._labels: dict[str, PartlyLabelled] = {}
         if options.human:

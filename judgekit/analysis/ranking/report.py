@@ -54,6 +54,16 @@ def _headline(board: Ranking) -> Note:
     if all(board.beats(top, other) for other in others):
         rest = others[0] if len(others) == 1 else "every other ranked system"
         return Note(f"{top} is first: it beats {rest} by more than chance.", "good")
+    if not board.from_votes and all(board.gap(top, other).n == 0 for other in others):
+        return Note("No winner: the systems have no rows in common to be compared on.", "warning")
+    for other in others:
+        gap = board.gap(top, other) if board.lower_is_better else board.gap(other, top)
+        if gap.ci and gap.ci[0] > 0 and not board.beats(top, other):
+            text = (
+                f"No clear winner: {other} beats {top} on the rows that both have, but its "
+                "unscored or missing rows could overturn that."
+            )
+            return Note(text, "warning")
     leaders = [name for name in board.ranked if board.standings[name].rank == 1]
     if len(leaders) > 1:
         return Note(f"No winner: there is a tie between {listed(leaders)}.", "warning")
