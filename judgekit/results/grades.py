@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from judgekit.core.types import Figure, Interval, NoGrade, Unscored, Usage, Verdict
 from judgekit.results.rows import Grader, Metric
 from judgekit.rubrics import Scale
+from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, Floats, mean_interval
 from judgekit.stats.resampling import Mask
 
@@ -175,8 +176,12 @@ class GradeColumn:
         return next((why for why, status in _STATUS.items() if status == self.status[row]), None)
 
     def mean(self, groups: Codes, level: float = 0.95) -> Figure:
-        weights = None if self.strata is None else equal_weights(self.strata, self.values)
-        return mean_interval(self.values, self.bounds, groups, weights=weights, level=level)
+        if self.strata is None or np.isnan(self.values).all():
+            return mean_interval(self.values, self.bounds, groups, level=level)
+        strata = np.unique(self.strata[~np.isnan(self.values)])
+        columns = [np.where(self.strata == each, self.values, np.nan) for each in strata]
+        means = [mean_interval(column, self.bounds, groups, level=level) for column in columns]
+        return mean_of_means(means, columns, groups)
 
     @property
     def possible(self) -> Interval:

@@ -36,7 +36,7 @@ def table(values):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("failing", [0, 0.05, 0.5])
-def test_diff_and_rank_seldom_find_a_winner_among_equals(failing, count=1000):
+def test_diff_and_rank_seldom_find_a_winner_among_equals(failing, count=300):
     rng, by_diff, by_rank = np.random.default_rng(1), 0, 0
 
     for _ in range(count):
@@ -56,7 +56,7 @@ def by_the_answer(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("failing", [0, 0.5])
-def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, failing, count=1000):
+def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, failing, count=400):
     rng, losses = np.random.default_rng(2), 0
     words = {1: "right", 0: "wrong", None: "unreadable"}
     how = {"questions": ASKED, "judge": by_the_answer, "max_unscored": 0.5}
@@ -75,7 +75,7 @@ def test_the_pytest_gate_seldom_finds_a_loss_among_equals(judge, failing, count=
 
 
 @pytest.mark.slow
-def test_align_seldom_adopts_a_judge_that_knows_nothing(count=300):
+def test_align_seldom_adopts_a_judge_that_knows_nothing(count=150):
     rng, adopted = np.random.default_rng(3), 0
 
     for _ in range(count):

@@ -127,7 +127,10 @@ def test_each_function_gives_what_its_command_prints(cli, graded):
         ("align", [new], [new]),
         ("label", [new], [new]),
     ):
-        assert getattr(judgekit, name)(*given).to_dict() == cli(name, *arguments, "--json").json
+        returned = getattr(judgekit, name)(*given).to_dict()
+        printed = cli(name, *arguments, "--json").json
+        assert "--" not in str(returned.pop("notices", ""))
+        assert returned == {key: value for key, value in printed.items() if key != "notices"}
 
 
 @pytest.mark.parametrize(

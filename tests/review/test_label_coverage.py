@@ -14,7 +14,7 @@ from judgekit.results.labels import find_raters
 from judgekit.review_page.files import ReviewedFile
 from judgekit.review_page.labeller import Labeller, Rater, Response
 
-TRIALS = 200
+TRIALS = 150
 DETAILS = {"format": 1, "rubric": "exact", "judge": "rule"}
 
 

@@ -60,6 +60,11 @@ def labelled(cli, *arguments):
     return result.json["labelled"]
 
 
+def only_judge(report):
+    (judge,) = report["judges"].values()
+    return judge
+
+
 def stored(name="first.labels.jsonl"):
     lines = map(json.loads, Path(name).read_text("utf-8").splitlines())
     return [line for line in lines if line["type"] == "label"]
@@ -91,7 +96,7 @@ def test_sixty_labels_serve_three_edits_and_two_judges_across_added_rows(review,
             out = grade(f"runs/{number}/later{suffix}", range(-1 - number, 201), judge, **edit)
             found = cli("calibrate", out, "--json").json
             assert (found["labelled"], found["raters"]) == (60, ["ann"])
-            assert (found["judges"][judge.__name__]["kappa"]["value"] == 1) == (judge is strict)
+            assert (only_judge(found)["kappa"]["value"] == 1) == (judge is strict)
     assert review("runs/2/later.csv").ask("label")["done"] == 60
 
 
@@ -105,7 +110,7 @@ def test_a_changed_answer_costs_only_its_own_label(review, cli):
 
 def test_new_rows_are_sampled_too_and_widen_the_interval_until_they_are(review, cli):
     def width(out):
-        low, high = cli("calibrate", out, "--json").json["judges"]["strict"]["estimate"]["ci"]
+        low, high = only_judge(cli("calibrate", out, "--json").json)["estimate"]["ci"]
         return high - low
 
     review(grade("first.jsonl")).label(truth, 60)
