@@ -29,9 +29,17 @@ from judgekit.datasets import (
     read_chat,
     write_sheet,
 )
+from judgekit.grading.parts_to_label import (
+    is_labelled_in_parts,
+    part_words,
+    parts_to_label,
+    require_parts,
+)
+from judgekit.grading.shown import RowViews
 from judgekit.reports import Note, Report
 from judgekit.results import JobResult, ResultsFile, ResultsWriter
 from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey, holds_labels, read_label
+from judgekit.results.labels.parts import PART_COLUMN, PART_TEXT
 from judgekit.results.labels.questions import LabelQuestion
 from judgekit.results.labels.store import LabelStore, SheetRecord, store_path
 from judgekit.results.row_names import RowNames
@@ -58,6 +66,11 @@ class LabelSheetJob:
         self._raters = options.human or ("human",)
         self._metric, self.inputs = file.metric(options.metric), [file.path]
         self._shown = self._shown_columns(options.show)
+        if options.parts:
+            require_parts([self._metric] if self._metric else [])
+        self._in_parts = bool(
+            self._metric and is_labelled_in_parts(self._metric, asked_for=options.parts)
+        )
         check_outputs([path], self.inputs)
         self._check()
 
@@ -78,15 +91,20 @@ class LabelSheetJob:
             raters=SheetKey.marks(self._raters),
             metric=metric.name if metric and len(file.metrics) > 1 else "",
         )
-        lines = {index: list[str]() for index in order}
+        lines: dict[int, list[list[str]]] = {index: [] for index in order}
+        views, blanks = RowViews(file), ["" for _ in (*self._raters, NOTES)]
         for index, row in enumerate(file.rows()):
-            if index in lines:
-                texts = [_readable(row.source.get(column)) for column in self._shown.values()]
-                own = key._replace(row=names[index], chance=float(chances[index]))
-                blanks = ["" for _ in (*self._raters, NOTES)]
-                lines[index] = [row.id, *texts, *blanks, str(own)]
-        columns = ["id", *self._shown, *self._raters, NOTES, KEY_COLUMN]
-        write_sheet(path, columns, lines.values())
+            if index not in lines:
+                continue
+            texts = [_readable(row.source.get(column)) for column in self._shown.values()]
+            own = str(key._replace(row=names[index], chance=float(chances[index])))
+            parts: Sequence[Sequence[str]] = [()]
+            if metric and self._in_parts:
+                parts = parts_to_label(metric, views.case(row), row.verdicts.get(metric.name))
+            lines[index] = [[row.id, *texts, *part, *blanks, own] for part in parts]
+        of_parts = [PART_COLUMN, PART_TEXT] if self._in_parts else []
+        columns = ["id", *self._shown, *of_parts, *self._raters, NOTES, KEY_COLUMN]
+        write_sheet(path, columns, [line for own_lines in lines.values() for line in own_lines])
         self._record(key.draw, names)
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
         title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
@@ -115,7 +133,9 @@ class LabelSheetJob:
         metric, levels = self._metric, ""
         if metric and (scale := metric.scale):
             levels = ", ".join(level.label for level in scale.levels if level.label) or str(scale)
-            if metric.wording.in_parts:
+            if self._in_parts:
+                levels = "{} or {}, for the part on each line".format(*part_words(metric))
+            elif metric.wording.parts:
                 levels = "a share from 0 to 1, or pass or fail for the whole row"
         subject = f" for {metric.name}" if metric and len(self._file.metrics) > 1 else ""
         return (
@@ -173,7 +193,11 @@ class LabelSheetJob:
 
 def _is_filled(sheet: ResultsFile, shown: Collection[str]) -> bool:
     """Whether anyone has written in it. They may have used the notes, or a column of their own."""
-    own = [c for c in sheet.table.columns if c not in ("id", KEY_COLUMN, *shown, *CASE_FIELDS)]
+    own = [
+        c
+        for c in sheet.table.columns
+        if c not in ("id", KEY_COLUMN, PART_COLUMN, PART_TEXT, *shown, *CASE_FIELDS)
+    ]
     return any(read_label(row.values.get(c)) is not None for row in sheet.table for c in own)
 
 

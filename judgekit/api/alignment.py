@@ -13,7 +13,7 @@ from judgekit.api.calls import Result, public, run_job, warn
 from judgekit.api.columns import Column, Columns, is_graded, named_columns, table_of_columns
 from judgekit.api.inputs import open_labelled
 from judgekit.api.outputs import Location
-from judgekit.core.errors import DataError, RunStopped
+from judgekit.core.errors import DataError, RunStopped, UsageError
 from judgekit.core.options import (
     CONVEVAL,
     ESCALATION,
@@ -71,7 +71,12 @@ def align_job(
     out: Path | None,
 ) -> AlignJob:
     files = open_labelled(given, labels, source, rubric)
-    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES)
+    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
+    if labelled.in_parts:
+        raise UsageError(
+            "align learns from one label for each row, and these are for each step, claim or item. "
+            "Name a column of labels for whole rows with --human."
+        )
     return AlignJob(labelled, options, reading, rubric, judging, Runtime(calls), out)
 
 

@@ -22,6 +22,7 @@ from judgekit.core.types import Figure, Json
 from judgekit.datasets import data_frame
 from judgekit.models import Runtime
 from judgekit.results import GradeTable, JobResult, ReadyJob
+from judgekit.results.by_parts import has_part_labels, split_into_parts
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def calibration_job(
     labelled_only: bool,
 ) -> CalibrationJob:
     files = open_labelled(given, labels, source, rubric)
-    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES)
+    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
     runtime = Runtime(calls)
     return CalibrationJob(labelled, options, rubric, judging, runtime, labelled_only=labelled_only)
 
@@ -125,7 +126,10 @@ def calibrate(
         return run_job(Calibration, job, options, rubric, runtime=job.runtime)
     others = {"rubric": rubric, "criteria": criteria, "labelled_only": labelled_only or None}
     refuse_file_keywords(options | others, [*CalibrationOptions.keywords(), "report"])
-    study = labelled_study(table_of_columns(judges, humans, groups, probabilities, by), method)
+    table = table_of_columns(judges, humans, groups, probabilities, by)
+    if has_part_labels(table):
+        table = split_into_parts(table).table
+    study = labelled_study(table, method)
     return run_job(Calibration, ReadyJob(lambda: calibration_of(study)), options)
 
 

@@ -20,6 +20,7 @@ from judgekit.judges import JudgeChoice
 from judgekit.models import Runtime
 from judgekit.results import JobResult
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
+from judgekit.rubrics.runs import TOOLS
 
 Column = Iterable[Any]
 Returned = TypeVar("Returned", Scores, Comparison, Evaluation)
@@ -245,7 +246,12 @@ def _arguments_job(
     if not isinstance(extra, Mapping):
         raise DataError("columns must map each of the rubric's own inputs to its values.")
     table = table_of(rubric, {**inputs, **options}, {**slices, **extra})
-    given = {field: field if field in table.columns else "" for field in (*FIELDS, *rubric.columns)}
+    fields = (
+        *FIELDS,
+        *rubric.columns,
+        *([TOOLS] if rubric.judges_runs and not rubric.rule else []),
+    )
+    given = {field: field if field in table.columns else "" for field in fields}
     return ScoringJob(
         [grading],
         table,

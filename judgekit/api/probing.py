@@ -7,6 +7,7 @@ from judgekit.analysis.probes.catalogue import probes_for
 from judgekit.analysis.probes.findings import Probing
 from judgekit.analysis.probes.job import ProbeJob
 from judgekit.api.calls import Result, public, run_job
+from judgekit.core.errors import UsageError
 from judgekit.core.options import CONVEVAL, CallOptions, FileOptions, JudgeOptions, checked
 from judgekit.core.types import Interval
 from judgekit.datasets import as_table, by_field, map_columns
@@ -55,6 +56,11 @@ def probe_job(
     if not (choice or criteria):
         choice = aligned_rubric(judging.judge)
     rubric = load_rubric(choice, criteria)
+    if rubric.judges_runs:
+        raise UsageError(
+            f"probe alters a row's answer, and the rubric {rubric.name!r} is about a whole run. To "
+            "check its judge, use calibrate."
+        )
     table = as_table(data, sheet=source.sheet, expect=[*chosen.values(), *rubric.columns])
     if not (choice or criteria):
         answers = map_columns(table, ["prediction", "answer_a", "answer_b"], chosen)

@@ -9,6 +9,7 @@ from judgekit.cli.command import Flags, command
 from judgekit.cli.finish import finish
 from judgekit.cli.flags import ColumnsOnly, CriteriaFlag, JsonFlag, OutFlag, ReportFlags, RubricFlag
 from judgekit.core.options import (
+    AGENTS,
     CONVEVAL,
     ESCALATION,
     AlignOptions,
@@ -153,7 +154,9 @@ def rank(
     out: OutFlag = None,
     output: ReportFlags,
     source: FileOptions,
-    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=[*ESCALATION, *CONVEVAL])],
+    judging: Annotated[
+        JudgeOptions, Flags(JudgeOptions, without=[*ESCALATION, *CONVEVAL, *AGENTS])
+    ],
     calls: CallOptions,
 ) -> int:
     """Rank many systems, and say which cannot be told apart.

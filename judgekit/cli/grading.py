@@ -16,6 +16,7 @@ from judgekit.cli.flags import (
     RubricFlag,
 )
 from judgekit.core.options import (
+    AGENTS,
     CONVEVAL,
     ESCALATION,
     CallOptions,
@@ -68,7 +69,7 @@ def compare(
     *,
     output: ReportFlags,
     source: FileOptions,
-    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=ESCALATION)],
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=[*ESCALATION, *AGENTS])],
     calls: CallOptions,
 ) -> int:
     """Judge answer_a against answer_b, in both orders.
@@ -111,7 +112,7 @@ def probe(
     out: OutFlag = None,
     output: ReportFlags,
     source: FileOptions,
-    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL])],
+    judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap", *CONVEVAL, *AGENTS])],
     calls: CallOptions,
 ) -> int:
     """Try to fool the judge with altered rows.

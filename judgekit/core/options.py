@@ -28,12 +28,14 @@ from judgekit.core.errors import UsageError, excerpt, suggest
 
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
+CallMatch = Literal["in-order", "exact", "any-order", "subset"]
 FailOn = Literal["worse", "inconclusive", "regression"]
 
 ESCALATE_BELOW = 0.8
 ESCALATION = ("escalate", "escalate_below")
 CONVEVAL = ("use_focus_points", "use_turn_judgements")
-NOT_FOR_BENCHMARKS = (*ESCALATION, *CONVEVAL, "swap")
+AGENTS = ("match", "shorten_results")
+NOT_FOR_BENCHMARKS = (*AGENTS, *ESCALATION, *CONVEVAL, "swap")
 """The judge's options that a benchmark sets itself."""
 
 _HEADER_ADVICE = (
@@ -260,6 +262,10 @@ class JudgeOptions(Options):
     escalate_below: Annotated[
         int | float, Ge(0), Le(1), Option("The confidence under which a row is unsure.", "P")
     ] = ESCALATE_BELOW
+    match: Annotated[CallMatch | None, "How tool-calls holds a run to its expected calls."] = None
+    shorten_results: Annotated[
+        Count | None, Option("Show the judge only this much of each tool's result.", "CHARACTERS")
+    ] = None
     swap: Annotated[bool, "Ask once, in the given order."] = True
     use_focus_points: Annotated[
         bool, Option("ConvEval: withhold the focus points.", flag="--no-focus-points")
@@ -397,6 +403,7 @@ _JUDGE_COLUMN = Option("A judge's recorded grades.", "COLUMN")
 _BY = Option("Break the figures down.", "COLUMN")
 _MAP = Option("Read one grade as another.", "GRADE=GRADE", "--map", _mapping)
 _SHOW = Option("Show raters this too.", "COLUMN")
+_PARTS = "Label each claim or checklist item, as steps always are."
 _SEED = Option("Seeds the random draws.", "N")
 _METRIC = Option(
     "The rubric or criterion meant, if there are several.",
@@ -433,6 +440,7 @@ class SheetOptions(Options):
     limit: Annotated[Count, Option("The number of rows to choose.", "N", short="-n")] = 100
     human: Annotated[tuple[str, ...], Option("A blank column for a rater.", "NAME")] = ()
     show: Annotated[tuple[str, ...], _SHOW] = ()
+    parts: Annotated[bool, _PARTS] = False
     metric: Annotated[str | None, _METRIC] = None
     seed: Annotated[int, Ge(0), _SEED] = 0
 
@@ -448,6 +456,7 @@ class ReviewOptions(Options):
     limit: Annotated[Count, Option("The rows in a round of labelling.", "N", short="-n")] = 100
     human: Annotated[tuple[str, ...], Option("Labels that the file has.", "COLUMN")] = ()
     show: Annotated[tuple[str, ...], _SHOW] = ()
+    parts: Annotated[bool, _PARTS] = False
     pictures: Annotated[
         str | os.PathLike[str] | None,
         Option("Where pictures are, if not beside the results.", "DIR"),

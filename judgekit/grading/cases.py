@@ -44,16 +44,20 @@ from judgekit.grading.conversations import (
     conversation_fields,
     final_answer,
     tool_results,
+    whole_run,
 )
+from judgekit.judges.tool_calls import EXPECTED, expected_calls
 from judgekit.results import name_in
 from judgekit.results.labels import read_label
 from judgekit.rubrics import ABILITIES, Rubric, ability_code
+from judgekit.rubrics.runs import TOOLS
 
 _JSON_ANSWERS = (
     "The answers of {} are structured, and are graded as JSON text. To grade one part, give its "
     "path, as in --column {}=NAME.key."
 )
 _LISTED_ANSWERS = "In {}, the {} is a list of one text, and that text is graded."
+_IN_A_RUN = ("history", "question", "prediction")
 _FULL_SIDE = 2**16
 OTHER_COLUMNS = "other columns"
 """Among a row's values, the key of those that only the user's own judge sees."""
@@ -102,7 +106,10 @@ class CaseMaker:
 
     def _make(self, values: Mapping[str, Any], id_: str) -> Case:
         rubric, fields = self._rubric, dict[str, Any](id=id_)
-        if rubric.multi_turn and self._from_chat:
+        if rubric.judges_runs:
+            fields["history"] = self._run(values)
+            values = {name: value for name, value in values.items() if name not in _IN_A_RUN}
+        elif rubric.multi_turn and self._from_chat:
             values = {**values, "prediction": self._chat(values), "history": None}
         elif not rubric.multi_turn and (found := self._conversation(values)):
             fields |= {name: found.pop(name) for name in ("steps", "reply")}
@@ -124,11 +131,21 @@ class CaseMaker:
             cell = values[name]
             read = read_label(cell) if name.startswith(GRADE_INPUT) else name_in(cell) or "(blank)"
             fields["extra"] = {**fields.get("extra", {}), name: read}
+        if rubric.rule == "tool-calls":
+            expected_calls(fields["extra"][EXPECTED])  # A faulty cell is refused before the run.
+        elif rubric.judges_runs and self._listed(values.get(TOOLS)):
+            fields["extra"] = {**fields.get("extra", {}), TOOLS: self._extra(TOOLS, values[TOOLS])}
         if others := values.get(OTHER_COLUMNS):
             fields["extra"] = {**others, **fields.get("extra", {})}
         case = Case(**fields, turns=turns)
+        given_apart = (
+            *self._answers,
+            *self._columns,
+            "passages",
+            *(_IN_A_RUN if rubric.judges_runs else ()),
+        )
         for name in () if turns else rubric.requires:
-            if name not in (*self._answers, *self._columns, "passages") and not getattr(case, name):
+            if name not in given_apart and not getattr(case, name):
                 raise DataError(self._lacks(name))
         return _with_tool_results(case) if rubric.parts == "claims" else case
 
@@ -151,6 +168,14 @@ class CaseMaker:
             case "images":
                 return tuple(map(self._picture, self._listed(value)))
         return _checklist(self._listed(value)) if self._rubric.parts else ()
+
+    def _run(self, values: Mapping[str, Any]) -> tuple[Message, ...]:
+        question, answer = values.get("question"), values.get("prediction")
+        return whole_run(
+            read_chat(self._listed(values.get("history")), self._picture),
+            self._messages_in(question) or _filled(question),
+            self._messages_in(answer) or as_text(answer),
+        )
 
     def _conversation(self, values: Mapping[str, Any]) -> Json | None:
         """The fields that are found by reading the row as one chat. None if it is plain text."""

@@ -36,7 +36,10 @@ from judgekit.results import ResultsFile, name_in, read_details, verdict_columns
 from judgekit.results.failures import error_column, error_in, reports_a_crash
 from judgekit.results.labels import holds_labels
 from judgekit.rubrics import Rubric
+from judgekit.rubrics.runs import TOOLS
 
+_ANSWER_KEYS = {"expected_calls", "reward", "reward_info", "info"}
+"""Beside an agent's run, these say how it should have gone, or how it did."""
 _WITHOUT_REFERENCE = (
     " With no reference, try --rubric faithfulness, --rubric relevance or --criteria."
 )
@@ -48,6 +51,9 @@ def _fields_of(rubric: Rubric) -> list[str]:
     if rubric.multi_turn:
         used |= {"question", "reference"}
     fields = ["id", "group", *rubric.requires]
+    if rubric.judges_runs:
+        used |= {"history", "question", "prediction"}
+        fields += [] if rubric.rule else [TOOLS]
     for name, each in CASE_FIELDS.items():
         if {name, each.attribute} & used or (each.always_shown and not rubric.rule):
             fields.append(name)
@@ -119,6 +125,14 @@ class CaseReader:
 
     def _require_fields(self, rubric: Rubric) -> None:
         given = {*self.fields, "turns"}
+        if rubric.judges_runs:
+            if given.isdisjoint(("history", "prediction")):
+                raise DataError(
+                    f"{self.table.name} has no 'messages' column, which the rubric {rubric.name!r} "
+                    f"needs. Its columns are {', '.join(self.table.columns)}. Choose the one that "
+                    "holds each run with --column messages=NAME."
+                )
+            given |= {"question", "prediction", "history"}
         if self.from_chat:
             given.add("prediction")
         if self._asks_in_chat:
@@ -232,7 +246,9 @@ def _other_columns(table: Dataset, used: Collection[str], labels: Collection[str
 
     A judge that read either would seem to agree with people when it only copied.
     """
-    withheld = {*used, *labels, *verdict_columns(table)}
+    withheld = {*used, *labels, *verdict_columns(table), *table.scores}
+    if any(fold(column) in ("messages", "traj") for column in table.columns):
+        withheld |= _ANSWER_KEYS
     return [c for c in table.columns if c not in withheld and not holds_labels(c)]
 
 

@@ -74,6 +74,25 @@ def conversation_fields(
     }
 
 
+def whole_run(history: Sequence[Message], question: Said, answer: Said) -> tuple[Message, ...]:
+    """Every message of an agent's run, with any question and answer that the row gives apart."""
+    messages = list(history)
+    if isinstance(question, str):
+        if not any(each.role == "user" and question in each.text for each in messages):
+            start = next((n for n, each in enumerate(messages) if each.role != "system"), 0)
+            messages.insert(start, Message.of("user", question))
+    elif question:
+        messages += question
+    if isinstance(answer, str):
+        if not _ends_with(join_answer(messages), answer):
+            messages.append(Message.of("assistant", answer))
+    elif answer:
+        messages += answer
+    if all(each.role != "assistant" for each in messages):
+        raise Ungradable(NO_ASSISTANT)
+    return tuple(messages)
+
+
 def _with_answer_joined(history: Sequence[Message], answer: Said) -> tuple[Sequence[Message], Said]:
     """Joins within whichever holds the answer, so that no earlier turn becomes a part of it."""
     if answer is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 
-from judgekit.core.errors import DataError, RubricError
+from judgekit.core.errors import DataError, RubricError, UsageError
 from judgekit.core.options import JudgeOptions
 from judgekit.core.types import Case, FailedCase, Usage, Verdict
 from judgekit.datasets import Dataset
@@ -42,6 +42,8 @@ def rubrics_to_score(
     if not (named or criteria) and (own := aligned_rubric(judging.judge)):
         return [require_kind(own, pairwise=False)]
     rubrics = [require_kind(each, pairwise=False) for each in load_rubrics(named, criteria)]
+    if judging.match and all(each.rule != "tool-calls" for each in rubrics):
+        raise UsageError("--match is for the rubric tool-calls. Add --rubric tool-calls.")
     judges = with_own_code(judging).judge
     if not (named or criteria) and all(
         map(is_function, judges if isinstance(judges, list) else [judges])

@@ -60,6 +60,8 @@ def grading_report(
     if warnings:
         blocks += [Note(warning, "warning") for warning in run.warnings]
     blocks += _several(run) if several else _one(first, headline)
+    for each in run.rubrics or [first]:
+        blocks += _trials(each, several=several)
     for column in first.by:
         blocks.append(_by(run, column, headline))
     causes = [
@@ -160,6 +162,16 @@ def _one(summary: MetricSummary, headline: str) -> Iterator[Block]:
         rows = [(name, figure, figure.n) for name, figure in parts.items()]
         noun = "Turn" if kind == "turns" else "Criterion"
         yield Table([noun, headline, "Scored"], rows, f"By {noun.lower()}")
+
+
+def _trials(summary: MetricSummary, *, several: bool) -> Iterator[Block]:
+    if summary.trials is None:
+        return
+    every, any_ = summary.trials
+    rows: list[list[Cell]] = [[k, every[k], any_[k], every[k].n] for k in every]
+    headings = ["Trials (k)", "All pass (pass^k)", "Any passes (pass@k)", "Tasks"]
+    subject = f" on {summary.metric.name}" if several else ""
+    yield Table(headings, rows, f"If each task is tried k times{subject}")
 
 
 def _several(run: RunSummary) -> Iterator[Block]:

@@ -36,6 +36,8 @@ class Grading:
     @classmethod
     def of(cls, rubric: Rubric, options: JudgeOptions, runtime: Runtime) -> "Grading":
         rubric = adapted_rubric(rubric, options.judge)
+        if options.match and rubric.rule == "tool-calls":
+            rubric = replace(rubric, match=options.match)
         options = with_own_code(options)
         if has_own_judge(options):
             rubric = replace(rubric, every_column=True)

@@ -27,6 +27,7 @@ from judgekit.results import (
 )
 from judgekit.results.groups import group_names
 from judgekit.rubrics import Rubric, Scale
+from judgekit.stats.trials import Trials
 
 if TYPE_CHECKING:
     import pandas
@@ -248,6 +249,11 @@ class Scores(_Verdicts):
     @property
     def mean(self) -> float | None:
         return self._summary.mean.value
+
+    @property
+    def trials(self) -> Trials | None:
+        """`pass_all` and `pass_any` by k, if tasks are repeated and the grade is pass or fail."""
+        return self._summary.trials
 
 
 class Comparison(_Verdicts):

@@ -33,6 +33,10 @@ class RowViews(CaseMaker):
             multi_turn=any(each.multi_turn for each in rubrics.values()),
             builtin=False,
         )
+        # Steps are numbered as their judge saw them, so no two messages may be joined.
+        self._whole_runs = any(m.wording.parts == "steps" for m in file.metrics.values()) or any(
+            each.judges_runs for each in rubrics.values()
+        )
         super().__init__(rubric, file.table, from_chat=file.answers_in_chat)
         self._problems: list[str] = []
 
@@ -40,7 +44,7 @@ class RowViews(CaseMaker):
         file, self._problems = self._file, []
         values = {f: row.source.get(c) for f, c in file.fields.items() if f in CASE_FIELDS}
         try:
-            case = self._make(values, row.id)
+            case = self._run_case(values, row) if self._whole_runs else self._make(values, row.id)
         except DataError:  # Such as a row whose answer failed.
             case = self._what_can_be_read(values, row)
         history = tuple(
@@ -49,6 +53,11 @@ class RowViews(CaseMaker):
         )
         images = tuple(image for image in case.images if image is not _MISSING)
         return replace(case, history=history, images=images)
+
+    def _run_case(self, values: Mapping[str, Any], row: GradedRow) -> Case:
+        in_run = ("history", "question", "prediction")
+        rest = {name: value for name, value in values.items() if name not in in_run}
+        return replace(self._what_can_be_read(rest, row), history=self._run(values))
 
     def view(self, row: GradedRow, fields: Mapping[str, str] = {}, title: str = "") -> RowView:
         """With every verdict, `fields`, and then the row's other columns."""

@@ -16,6 +16,7 @@ from judgekit.results.grades import JUDGE_FAILED, SYSTEM_FAILED, count_unscored
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.stats.intervals import Codes, group_codes
 from judgekit.stats.length_control import length_controlled_win_rate
+from judgekit.stats.trials import Trials, trial_figures
 
 FORMAT = 1
 _STEADY = 0.7
@@ -82,6 +83,8 @@ class MetricSummary:
     escalated: Figure | None
     positions: PositionFigures | None
     """None unless the rows are pairs of answers."""
+    trials: Trials | None
+    """None unless tasks are repeated, and the grade is pass or fail."""
     in_one_order: bool
     winner: str | None
     """The side of the pairs whose lead neither chance, position nor failures could explain."""
@@ -128,6 +131,8 @@ class MetricSummary:
                 data |= {name: figure.value, f"{name}_ci": figure.ci and list(figure.ci)}
         for kind, parts in self.parts.items():
             data[kind] = {name: figure.to_dict() for name, figure in parts.items()}
+        if self.trials:
+            data["trials"] = self.trials.to_dict()
         if self.by:
             data["by"] = {
                 column: {name: self._headline(part) for name, part in slices.items()}
@@ -275,9 +280,24 @@ def _summarise_metric(
         spread=spread.mean((0, (high - low) / 2), groups) if spread else None,
         escalated=escalated.mean((0, 1), groups) if escalated else None,
         positions=_positions(tally, column, groups) if is_pairwise else None,
+        trials=None if is_pairwise else _trials(table, grades.metric, column),
         in_one_order=is_pairwise and not grades.in_both_orders,
         winner=_winner(column, groups) if is_pairwise and grades.in_both_orders else None,
     )
+
+
+def _trials(table: GradeTable, metric: Metric, column: GradeColumn) -> Trials | None:
+    low, high = column.bounds
+    values = column.values[~np.isnan(column.values)]
+    is_pass_or_fail = len(metric.scale.values) == 2 if metric.scale else (low, high) == (0, 1)
+    if not is_pass_or_fail or metric.better == "unstated" or table.group_count == table.size:
+        return None
+    passed = (column.values - low) / (high - low)
+    # A reward is worked out in floating point, and so may miss 1 by a hair.
+    if not np.allclose(values, np.where(values > (low + high) / 2, high, low), atol=1e-6):
+        return None
+    passed = 1 - passed.round() if metric.better == "lower" else passed.round()
+    return trial_figures(passed, table.tasks, table.groups)
 
 
 def _winner(column: GradeColumn, groups: Codes) -> str | None:

@@ -19,7 +19,16 @@ from judgekit.judges.wrappers import CachedJudge, CustomJudge, Escalation, Funct
 from judgekit.models import Model, ModelSpec, Runtime, is_own_code, load_object
 from judgekit.rubrics import Rubric
 
-SAVED_OPTIONS = ("api_base", "temperature", "max_tokens", "params", "repeats", "weighted", "swap")
+SAVED_OPTIONS = (
+    "api_base",
+    "temperature",
+    "max_tokens",
+    "params",
+    "repeats",
+    "weighted",
+    "swap",
+    "shorten_results",
+)
 _ENDPOINT_OPTIONS = ("api_base", "api_key_env", "headers")
 
 OneJudge = str | PathLike[str] | AlignedResult | Judge | Callable[[Case], object]
@@ -148,7 +157,13 @@ def _jurors(choices: list[object], options: JudgeOptions, runtime: Runtime) -> I
         samples = count * options.repeats
         # At temperature 0, every sample would be the same.
         model = Model(spec, runtime, default_temperature=0 if samples == 1 else 1, judges=True)
-        yield from (LLMJudge(model, repeat=n, weighted=options.weighted) for n in range(samples))
+        for number in range(samples):
+            yield LLMJudge(
+                model,
+                repeat=number,
+                weighted=options.weighted,
+                result_length=options.shorten_results,
+            )
     for choice in choices:
         if isinstance(choice, Judge) and not isinstance(choice, type):
             yield from [CustomJudge(choice, runtime)] * options.repeats
@@ -227,6 +242,7 @@ def _refuse_unused_settings(options: JudgeOptions, choices: list[object]) -> Non
         "params": bool(options.params),
         "headers": bool(options.headers),
         "weighted": options.weighted,
+        "shorten_results": options.shorten_results is not None,
         "repeats": options.repeats > 1 and all(isinstance(c, str | None) for c in choices),
     }
     unused = [name for name, is_given in given.items() if is_given]

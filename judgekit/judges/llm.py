@@ -13,6 +13,7 @@ from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.rubrics.loading import example_case
+from judgekit.rubrics.runs import with_short_results
 
 UNWEIGHTED = "The judge gave no usable token probabilities, so its stated grade was used."
 REASONING_SET_ASIDE = "An answer opened with its model's reasoning, which the judge was not shown."
@@ -20,14 +21,27 @@ _FETCH_LINKS = ("openai/", "azure/", "openrouter/", "gpt-")
 
 
 class LLMJudge:
-    """Asks a model. `repeat` numbers one of several samples; `weighted` uses its logprobs."""
+    """Asks a model. `repeat` numbers one of several samples; `weighted` uses its logprobs.
 
-    def __init__(self, model: Model, *, repeat: int = 0, weighted: bool = False) -> None:
+    With `result_length`, it is shown no more of each tool's result than so many characters.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        repeat: int = 0,
+        weighted: bool = False,
+        result_length: int | None = None,
+    ) -> None:
         self.model = model
         self._repeat = repeat
         self._weighted = weighted
         self.name = model.name
         self.fingerprint = digest("llm", model.fingerprint, repeat, weighted)[:16]
+        self._result_length = result_length
+        if result_length:
+            self.fingerprint = digest(self.fingerprint, result_length)[:16]
 
     @property
     def sees(self) -> bool:
@@ -42,6 +56,8 @@ class LLMJudge:
         if link := self._unfetchable_link(case):
             error = f"{self.name} takes no link to an image. Download {link}, and give its path"
             return Verdict(error=error, cause=Cause.UNSUPPORTED)
+        if self._result_length:
+            case = with_short_results(case, self._result_length)
         # Users' own rubrics and checklists may be about the reasoning itself.
         shown = (
             _answers_without_reasoning(case)
@@ -52,7 +68,7 @@ class LLMJudge:
         try:
             verdict = await grade(rubric, shown)
         except CallFailed as failure:
-            return failure.verdict
+            return _with_advice(failure.verdict, case)
         if shown is case:
             return verdict
         if rubric.parts == "claims":
@@ -143,6 +159,13 @@ class LLMJudge:
         if value is None:
             return Verdict(level.value, level.label, weighted=False)
         return Verdict(min(max(value, scale.low), scale.high), level.label, weighted=True)
+
+
+def _with_advice(failure: Verdict, case: Case) -> Verdict:
+    if failure.cause is Cause.TOO_LONG and any(each.role == "tool" for each in case.history):
+        advice = "Name a judge that reads more, or cut long tool results with --shorten-results"
+        return replace(failure, error=f"{(failure.error or '').rstrip('.')}. {advice}")
+    return failure
 
 
 def _placeholder_prompt(rubric: Rubric, case: Case) -> str:

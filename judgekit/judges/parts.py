@@ -1,4 +1,4 @@
-"""Asking a language model about each claim, checklist item or passage of a row, in one call."""
+"""Asking a language model about each claim, item, passage or step of a row, in one call."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,6 +10,7 @@ from judgekit.judges.reading.objects import JsonMembers, split_reply
 from judgekit.models import Schema, Unreadable
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric
+from judgekit.rubrics.runs import steps_of
 from judgekit.rubrics.scale import INVISIBLE
 
 REFERENCE_WITHOUT_CLAIM = Verdict(reason="The reference makes no claim.", cause=Cause.NO_CLAIM)
@@ -33,6 +34,8 @@ class Parts(Protocol):
 def parts_for(rubric: Rubric, case: Case) -> Parts:
     if rubric.parts == "checklist":
         return _Checklist(case)
+    if rubric.parts == "steps":
+        return _Steps(case)
     if rubric.parts == "passages":
         return _Passages(case)
     return _Claims(rubric.claimed_text(case), case, may_be_none=rubric.parts == "claims")
@@ -45,7 +48,8 @@ def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
     replies: list[Json] = []
     problem = "it holds no JSON object"
     for start, end, members in split_reply(text)[0]:
-        if text[start:end] in (case.prediction or ""):  # The answer's own idea of its grade.
+        if any(text[start:end] in each.text for each in steps_of(case.messages)):
+            # That is the answer's own idea of its grade.
             continue
         try:
             replies.append(
@@ -90,7 +94,7 @@ def _as_dicts(value: Any) -> Any:
 
 def _findings_as_list(reply: Json) -> Json:
     """The findings as a list. Without a schema, a model may give each a key, as in `item_1`."""
-    for noun in ("item", "passage"):
+    for noun in ("item", "passage", "step"):
         numbers = [key.removeprefix(f"{noun}_") for key in reply]
         findings = list(reply.values())
         if reply and all(map(str.isdecimal, numbers)) and all(type(f) is dict for f in findings):
@@ -169,6 +173,34 @@ class _Passages:
         reason = f"Of {counted(len(parts), 'passage')}, {len(parts) - len(idle)} can help."
         reason += named("No help", idle)
         return Verdict(1 - len(idle) / len(parts), reason=reason, parts=tuple(parts))
+
+
+class _Steps:
+    settled = None
+
+    def __init__(self, case: Case) -> None:
+        self.schema = _yes_or_no_schema("step", "sound")
+        self._count = len(steps_of(case.messages))
+
+    def verdict(self, reply: Json) -> Verdict:
+        parts = [
+            Verdict(
+                float(said["sound"]),
+                "sound" if said["sound"] else "wrong",
+                said["reason"],
+                name=f"step {number}",
+                kind="step",
+            )
+            for number, said in enumerate(_in_order(reply, "step", self._count), 1)
+        ]
+        wrong = [part for part in parts if not part.value]
+        reason = f"Of {counted(len(parts), 'step')}, none is wrong."
+        if wrong:
+            reason = (
+                f"It first goes wrong at {wrong[0].name} of {len(parts)}: {wrong[0].reason}"
+                + named("Also wrong", wrong[1:])
+            )
+        return Verdict(1 - len(wrong) / len(parts), reason=reason, parts=tuple(parts))
 
 
 # A rubric has one schema for all its rows: a provider compiles each new one, and its prompt cache

@@ -1,4 +1,4 @@
-"""Rubrics that a comparison of strings decides."""
+"""Rubrics that a comparison decides, with no model."""
 
 import re
 import string
@@ -6,6 +6,7 @@ import unicodedata
 
 from judgekit.core.errors import RubricError
 from judgekit.core.types import Case, Verdict, without_reasoning
+from judgekit.judges.tool_calls import match_calls
 from judgekit.rubrics import Rubric
 
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
@@ -57,10 +58,17 @@ class RuleJudge:
             raise RubricError(f"No rule can apply the rubric {rubric.name!r}. Name a judge.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
-        form = _comparable if rubric.rule == "exact-normalized" else _lower
-        given = case.prediction or ""
-        answers = {form(given), form(without_reasoning(given))}
-        equal = not answers.isdisjoint(map(form, case.references))
-        level = (max if equal else min)(rubric.scale.levels, key=lambda level: level.value)
-        reason = "Equal to a reference." if equal else "Equal to no reference."
+        if rubric.rule == "tool-calls":
+            matches, reason = match_calls(case, rubric.match)
+        else:
+            matches = _equals_a_reference(rubric, case)
+            reason = "Equal to a reference." if matches else "Equal to no reference."
+        level = (max if matches else min)(rubric.scale.levels, key=lambda level: level.value)
         return Verdict(level.value, level.label, reason)
+
+
+def _equals_a_reference(rubric: Rubric, case: Case) -> bool:
+    form = _comparable if rubric.rule == "exact-normalized" else _lower
+    given = case.prediction or ""
+    answers = {form(given), form(without_reasoning(given))}
+    return not answers.isdisjoint(map(form, case.references))

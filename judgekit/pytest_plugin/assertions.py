@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 import pytest
 
 from judgekit.core.errors import JudgekitError, UsageError, suggest
-from judgekit.core.options import Amount, FailOn, checked
+from judgekit.core.options import Amount, CallMatch, FailOn, checked
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
 from judgekit.datasets import Row, as_list, refuse_other_orders
 from judgekit.grading.columns import table_of
@@ -155,6 +155,25 @@ class JudgeFixture:
         should = "earn all of the points" if at_least == 1 else f"be graded at least {at_least}"
         accepts = Threshold.of(rubric, at_least, None).met_by
         return self._one("assert_checklist", rubric, judge, row, fields, should, accepts)
+
+    @_assertion
+    def assert_goal(
+        self, messages: Any, *, tools: Any = None, judge: JudgeChoice | None = None, **fields: Any
+    ) -> Outcome:
+        """The agent's run, given as chat messages, achieved what the user asked for."""
+        rubric, row = self._test.rubric("goal"), {"history": messages, "tools": tools}
+        should = "achieve the user's goal"
+        return self._one("assert_goal", rubric, judge, row, fields, should, _above_half)
+
+    @_assertion
+    def assert_tool_calls(
+        self, messages: Any, expected_calls: Any, *, match: CallMatch = "in-order"
+    ) -> Outcome:
+        """The run made the expected calls, each a `{name, arguments}`. No judge is asked."""
+        rubric = replace(self._test.rubric("tool-calls"), match=checked("match", match, CallMatch))
+        row = {"history": messages, "expected_calls": expected_calls}
+        should = "make the expected calls"
+        return self._one("assert_tool_calls", rubric, None, row, {}, should, _above_half)
 
     @_assertion
     def assert_better(
@@ -316,16 +335,16 @@ class JudgeFixture:
 
         def decide(verdicts: Sequence[Verdict]) -> Outcome:
             (verdict,) = verdicts
-            details = describe(case, verdict)
+            details, subject = describe(case, verdict), "run" if rubric.judges_runs else "answer"
             if verdict.no_grade in (NoGrade.NOT_APPLICABLE, NoGrade.SYSTEM_FAILED):
-                message = f"The answer should {should}, and there is nothing to grade."
+                message = f"The {subject} should {should}, and there is nothing to grade."
                 return Outcome("failed", message, reason=verdict.reason, details=details)
             if verdict.value is None:
                 message = "The judge failed, so the answer is unscored. This is not a low grade."
                 return Outcome("unscored", message, details=details)
             return Outcome(
                 "passed" if accepts(verdict.value) else "failed",
-                f"The answer should {should}, and was graded {grade_of(verdict)}.",
+                f"The {subject} should {should}, and was graded {grade_of(verdict)}.",
                 verdict.value,
                 label=verdict.label,
                 reason=verdict.reason,

@@ -233,7 +233,7 @@ class Gate:
     ) -> str:
         def shown() -> Iterable[str]:
             for row in np.argsort(difference.gains, kind="stable")[: difference.worsened]:
-                answer = brief_texts(baseline[row], _TEXT_SHOWN)["answer"]
+                answer = brief_texts(baseline[row], _TEXT_SHOWN).get("answer", "its own run")
                 before = {"baseline": answer, "its grade": grade_of(old[row])}
                 yield self._row(self.cases[row], new[row], **before)
 
@@ -293,7 +293,7 @@ def worst_outcome(outcomes: Sequence[Outcome]) -> Outcome:
 
 
 def _answers(cases: Sequence[Case]) -> list[str]:
-    return [case.texts()["prediction"] for case in cases]
+    return [case.fingerprint for case in cases]
 
 
 def _with_interval(figure: Figure, level: float, sign: str = "") -> str:

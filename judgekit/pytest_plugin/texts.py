@@ -47,6 +47,9 @@ def without_secrets(data: T) -> T:
 
 def brief_texts(case: Case, length: int = _TEXT_SHOWN) -> dict[str, str]:
     """The case's texts by name. An answer is there even if it is empty."""
+    if case.history and case.prediction is None and case.answer_a is None and not case.question:
+        said = (f"{message.role}: {message.transcript}" for message in case.history)
+        return {"run": _clipped(without_secrets("\n".join(said)), length)}
     part = case.turns[0] if case.turns else case
     answers = ("prediction",) if part.answer_a is None else ("answer_a", "answer_b")
     # Keys go first: half of one would no longer be recognised.

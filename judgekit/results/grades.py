@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgekit.core.types import Figure, Interval, NoGrade, Unscored, Usage, Verdict
+from judgekit.results.labels.parts import labelled_parts
 from judgekit.results.rows import Grader, Metric
 from judgekit.rubrics import Scale
 from judgekit.stats.averages import mean_of_means
@@ -58,6 +59,8 @@ class Grades:
     """Rows whose answers the rubric quotes."""
     learnt: set[int] = field(default_factory=set)
     """Rows that an aligned judge learnt from. Their cells hold its out-of-fold grades."""
+    parts: dict[int, list[Verdict]] = field(default_factory=dict)
+    """The verdicts on each row's steps, claims or items."""
     ungraded: dict[int, Verdict] = field(default_factory=dict)
     """The verdicts that hold no grade, so that they can be saved again with their causes."""
 
@@ -79,7 +82,7 @@ class Grades:
         is_class = verdict.value is None and not (self.scale or verdict.error)
         self.put(row, verdict.label if is_class else verdict.value, verdict.no_grade)
         for part in verdict.parts:
-            self.is_share |= part.kind in ("criterion", "claim", "item")
+            self.is_share |= part.kind in ("criterion", "claim", "item", "step")
             self.in_both_orders |= part.kind == "order"
 
     def add_details(self, row: int, verdict: Verdict) -> None:
@@ -92,6 +95,8 @@ class Grades:
         elif verdict.out_of_fold is not None:
             self.cells[row] = verdict.out_of_fold
             self.learnt.add(row)
+        if parts := labelled_parts(verdict):
+            self.parts[row] = parts
         if signals := verdict.signals:
             self.signals[row] = signals
         if verdict.in_prompt:

@@ -8,6 +8,7 @@ from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import ANSWER_FIELDS
 from judgekit.reports import counted
 from judgekit.results.labels import KEY_COLUMN, SheetKey, plain_id
+from judgekit.results.labels.parts import PART_COLUMN
 from judgekit.results.pairing import match_rows
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
@@ -21,16 +22,17 @@ def rows_of_sheet(
     names: RowNames, sheet: ResultsFile, *, is_cut: bool
 ) -> Iterator[tuple[int, GradedRow, SheetKey]]:
     """Each row of a label sheet with its place in the table. One that `is_cut` lacks some rows."""
-    seen, strangers = set[str](), []
+    seen, strangers = set[object](), []
     for row in sheet.rows():
         where = row.source.where
         key = SheetKey.parse(row.source.values.get(KEY_COLUMN), where)
-        if key.row in seen:
+        line = key.row, row.source.values.get(PART_COLUMN)
+        if line in seen:
             raise DataError(
                 f"{where} repeats an earlier row. Give each rater a column of their own, or a "
                 "copy of the sheet."
             )
-        seen.add(key.row)
+        seen.add(line)
         if (place := names.place_by_any_name(key.row)) is None:
             strangers.append(where)
         else:

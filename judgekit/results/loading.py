@@ -1,8 +1,8 @@
 """The one loader of a grade table, from results, recorded grades and labels in any files."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import NoGrade, Verdict
@@ -21,6 +21,7 @@ from judgekit.results.labels import (
     read_label,
     read_probability,
 )
+from judgekit.results.labels.parts import PART_COLUMN, part_labels, part_names
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
@@ -61,14 +62,16 @@ def load_table(
     keep: Sequence[str] = (),
     limit: int | None = None,
     brief: bool = False,
+    keep_lists: bool = False,
 ) -> GradeTable:
     """The first file sets the rows, and the others are joined to it.
 
     The table's grades are the `recorded` columns, or else the first file's metrics. With
-    `by_judge`, they are the recorded columns and every judge's verdicts on one `metric`.
+    `by_judge`, they are the recorded columns and every judge's verdicts on one `metric`. A list
+    in a cell holds several raters' labels, or with `keep_lists` one rater's for the row's parts.
     """
     table = GradeTable(files[0], by, mapping, keep=keep, brief=brief)
-    loader = _Loader(table, recorded, raters)
+    loader = _Loader(table, recorded, raters, keep_lists)
     if by_judge:
         for file in files:
             loader.expect_verdicts(file, metric)
@@ -111,8 +114,13 @@ class _Loader:
     """Collects the cells of the chosen columns, and names them when all have been seen."""
 
     def __init__(
-        self, table: GradeTable, recorded: Sequence[LabelColumn], raters: Sequence[LabelColumn]
+        self,
+        table: GradeTable,
+        recorded: Sequence[LabelColumn],
+        raters: Sequence[LabelColumn],
+        keep_lists: bool,
     ) -> None:
+        self._keep_lists = keep_lists
         self._table, self._raters, self._recorded = table, raters, list(recorded)
         self._labels: dict[LabelColumn, Labels] = {pick: {} for pick in raters}
         self._grades = {pick: Grades(Metric(pick.name)) for pick in recorded}
@@ -144,12 +152,7 @@ class _Loader:
     def take(self, file: ResultsFile, index: int, row: GradedRow) -> None:
         for pick in self._raters:
             if pick.source is file:
-                for owner, label, _ in labels_in(pick, row.source):
-                    labels = self._labels.setdefault(owner, {})
-                    if label not in (None, ""):
-                        labels[index] = label
-                    if read_label(label) is not None:
-                        self.samples.note_label(file, index)
+                self._take_labels(pick, file, index, row.source)
         for pick in self._recorded:
             if pick.source is file:
                 self._take_recorded(pick, file, index, row)
@@ -159,13 +162,32 @@ class _Loader:
             chance = read_probability(row.source.get(column), row.source.where)
             self.samples.given_chances[index] = chance
 
+    def _take_labels(self, pick: LabelColumn, file: ResultsFile, index: int, row: Row) -> None:
+        for owner, label, _ in self._cells(pick, row):
+            labels = self._labels.setdefault(owner, {})
+            if read_label(label) is not None:
+                self.samples.note_label(file, index)
+            if label in (None, ""):
+                continue
+            if part := name_in(row.values.get(PART_COLUMN)):
+                earlier = cast(list[object], labels.get(index, []))
+                label = [*earlier, {"part": part_names([part.lstrip("'")])[0], "label": label}]
+            labels[index] = label
+
+    def _cells(
+        self, pick: LabelColumn, row: Row
+    ) -> Iterable[tuple[LabelColumn, object, str | None]]:
+        if self._keep_lists and part_labels(cell := row.get(pick.path)) is not None:
+            return [(pick, cell, None)]
+        return labels_in(pick, row)
+
     def _take_recorded(
         self, pick: LabelColumn, file: ResultsFile, index: int, row: GradedRow
     ) -> None:
         failure = file.failure_in(row, pick.column)
         # A benchmark has further scores that only some kinds of question get.
         is_further_score = row.verdicts and pick.column == file.fields.get("value")
-        for owner, cell, reason in labels_in(pick, row.source):
+        for owner, cell, reason in self._cells(pick, row.source):
             if owner not in self._grades:
                 self._grades[owner] = Grades(Metric(owner.name))
             grades = self._grades[owner]

@@ -32,15 +32,15 @@ class Wording(NamedTuple):
 
     summary: str = ""
     guide: str = ""
-    in_parts: bool = False
-    """Whether its grade is the share of a row's claims, items or passages that hold."""
+    parts: str = ""
+    """What it judges one by one, such as claims or steps, if its grade is the share that hold."""
 
     @classmethod
     def of(cls, rubric: Rubric) -> "Wording":
         rubric = rubric.original or rubric
         if checks := [*rubric.constants.values(), *rubric.criteria.values()]:
             return cls(" ".join(checks))
-        return cls(rubric.summary, rubric.prompt.fixed_text, bool(rubric.parts))
+        return cls(rubric.summary, rubric.prompt.fixed_text, rubric.parts or "")
 
 
 @dataclass(frozen=True)

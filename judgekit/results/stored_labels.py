@@ -77,7 +77,7 @@ class StoredLabels:
                 given = found.given
                 rater = spellings.setdefault(given.rater.casefold(), given.rater)
                 given = given._replace(rater=rater)
-                if given.label is not None:
+                if isinstance(given.label, str | int | float):
                     given = given._replace(label=found.question.on_scale(given.label, scale))
                 row = given.row if found.row is None else found.row
                 latest[row, rater, given.counts] = found._replace(given=given)

@@ -12,7 +12,7 @@ from judgekit.core.types import HEADINGS, Interval
 from judgekit.reports import counted, listed
 from judgekit.results.grades import GradeColumn, Grades
 from judgekit.results.groups import groups_of, links_of
-from judgekit.results.identity import KeyReader, RowKeys
+from judgekit.results.identity import TASK_COLUMNS, KeyReader, RowKeys, numbered
 from judgekit.results.labels import Labels, encode, how_to_map
 from judgekit.results.reader import ColumnRoles, ResultsFile
 from judgekit.results.rows import GradedRow, Grader, SliceNames, name_in
@@ -222,6 +222,26 @@ class GradeTable:
         other = object.__new__(GradeTable)
         vars(other).update(vars(self), grades=dict(grades), _columns={})
         return other
+
+    def without_labels(self) -> "GradeTable":
+        other = self.with_grades(self.grades)
+        other.raters = {}
+        return other
+
+    @property
+    def tasks(self) -> Codes:
+        """A number for each row's task. Rows that share one are trials of it by one system."""
+        links = links_of(self.keys)
+        named = [links[name] for name in TASK_COLUMNS if name in links]
+        # Rows that ask different things under one task may be its turns, unless each is a run.
+        are_runs = self.file.answers_in_chat or any(map(self.file.find, ("trial", "epoch")))
+        if named and (are_runs or "input" not in self.keys):
+            tasks = numbered(named[0])
+        else:
+            tasks = numbered(links.get("input", links.get("id", np.zeros(self.size, np.int64))))
+        if len(set(self.systems)) > 1:
+            tasks = numbered(tasks + 1 + self.size * group_codes(self.systems))
+        return tasks
 
     @property
     def group_columns(self) -> list[str]:

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from judgekit.core.types import Case, Json
+from judgekit.grading.parts_to_label import PartToLabel, part_words
 from judgekit.results import Metric, ResultsFile
 
 _DIGITS = 10
@@ -25,7 +27,7 @@ def question_for(file: ResultsFile, metric: Metric, case: Case) -> Json:
         guide = ""
     elif rubric and metric.is_rubric:  # Its words may depend on the row's ability.
         guide = rubric.messages(Case(ability=case.ability))[1].text.partition("\n<")[0].strip()
-    if metric.wording.in_parts:  # The rest tells a judge how to list them.
+    if metric.wording.parts not in ("", "steps"):  # The rest tells a judge how to list them.
         guide = guide.partition("\n\n")[0]
     choices = [
         each._replace(meaning=each.meaning or _meaning(each, guide)) for each in choices_of(metric)
@@ -36,6 +38,18 @@ def question_for(file: ResultsFile, metric: Metric, case: Case) -> Json:
         "guide": guide,
         "choices": [choice._asdict() for choice in choices],
         "range": str(metric.scale or "any number"),
+    }
+
+
+def question_for_parts(metric: Metric, parts: Sequence[PartToLabel]) -> Json:
+    """What takes the place of the rubric's levels, where each part gets a label."""
+    if not parts:
+        return {"parts": []}
+    words = part_words(metric)
+    return {
+        "summary": f"Choose {words[0]} or {words[1]} for each in turn.",
+        "parts": [part._asdict() for part in parts],
+        "choices": [Choice(str(value), value, word)._asdict() for value, word in enumerate(words)],
     }
 
 
@@ -51,7 +65,7 @@ def _meaning(choice: Choice, guide: str) -> str:
 def choices_of(metric: Metric) -> list[Choice]:
     """Empty if the levels are too many for a key each, and the grade is typed."""
     scale = metric.scale
-    if metric.wording.in_parts:
+    if metric.wording.parts:
         return [Choice("0", 0, "fail", "Not all of them."), Choice("1", 1, "pass", "All of them.")]
     if scale is None or len(scale.levels) > _DIGITS:
         return []

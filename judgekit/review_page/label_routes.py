@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Case, Json
+from judgekit.results.labels import StoredLabel
 from judgekit.review_page.asking import question_for
 from judgekit.review_page.files import ReviewedFile
 from judgekit.review_page.labeller import Labeller, Rater, Response, check_name
@@ -32,7 +33,7 @@ class LabelRequest(RaterRequest):
     more: bool = False
     row: str = ""
     metric: str = ""
-    label: int | float | str | None = None
+    label: int | float | str | list[int] | None = None
     note: str = ""
     skipped: bool = False
     question: str = ""
@@ -100,7 +101,14 @@ class Labelling:
                     **question_for(file.file, file.metrics[metric], case),
                     "label": remark.label if remark else None,
                     "note": remark.note if remark else "",
-                    "counted": earlier and {"label": earlier.label, "note": earlier.note},
+                    "counted": _whole_label(earlier),
                 }
             )
         return questions
+
+
+def _whole_label(given: StoredLabel | None) -> Json | None:
+    """None for labels of a row's parts, which no one label can correct."""
+    if given is None or isinstance(given.label, list):
+        return None
+    return {"label": given.label, "note": given.note}

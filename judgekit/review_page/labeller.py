@@ -9,12 +9,24 @@ from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Json, digest
 from judgekit.datasets import fold
+from judgekit.grading.parts_to_label import (
+    PartToLabel,
+    is_labelled_in_parts,
+    parts_to_label,
+    require_parts,
+)
 from judgekit.reports import RowView
 from judgekit.results import known_metric
 from judgekit.results.label_queue import LabelQueue, new_sample
 from judgekit.results.labels import KEY_COLUMN, StoredLabel
 from judgekit.results.reviewed import NOT_BLIND, change_of_question
-from judgekit.review_page.asking import fits, mirrored, mirrored_fields, question_for
+from judgekit.review_page.asking import (
+    fits,
+    mirrored,
+    mirrored_fields,
+    question_for,
+    question_for_parts,
+)
 from judgekit.review_page.files import ReviewedFile
 from judgekit.stats.intervals import Floats
 from judgekit.stats.sampling import appeals_of
@@ -35,7 +47,8 @@ class Response(NamedTuple):
 
     row: str
     metric: str
-    label: str | float | None = None
+    label: str | float | list[int] | None = None
+    """A list has 0 or 1 for each part of the row."""
     note: str = ""
     skipped: bool = False
 
@@ -50,6 +63,8 @@ class Labeller:
         split = {metric.rubric for metric in file.metrics.values() if not metric.is_rubric}
         usual = [n for n, each in file.metrics.items() if not (each.is_rubric and n in split)]
         self.metrics = [known_metric(n, file.metrics, file.name) for n in options.metric] or usual
+        if options.parts:
+            require_parts([file.metrics[name] for name in self.metrics])
         self._checked: LabelQueue | None = None
 
     @cached_property
@@ -173,7 +188,15 @@ class Labeller:
             "blind": name not in rater.seen,
             "corrects": self._was_labelled_blind(task, rater),
             **question_for(file.file, file.metrics[metric], case),
+            **question_for_parts(file.metrics[metric], self._parts(task)),
         }
+
+    def _parts(self, task: Task) -> list[PartToLabel]:
+        """Empty if the row is labelled as a whole."""
+        row, metric = self._file.row(task[0]), self._file.metrics[task[1]]
+        if not is_labelled_in_parts(metric, asked_for=self._options.parts):
+            return []
+        return parts_to_label(metric, self._file.views.case(row), row.verdicts.get(metric.name))
 
     def _is_swapped(self, name: str, rater: Rater) -> bool:
         is_odd = int(digest(name, rater.name.casefold())[0], 16) % 2 == 1
@@ -191,8 +214,8 @@ class Labeller:
     def answer(self, rater: Rater, response: Response) -> None:
         """Stores the answer to a task. The label of a pair names the sides as they were shown."""
         task, entry = self._entry(rater, response)
-        swapped, label = self._is_swapped(entry.row, rater), response.label
-        if swapped and label is not None:
+        swapped, label = self._is_swapped(entry.row, rater), entry.label
+        if swapped and isinstance(label, str | int | float):
             label = mirrored(label, self._file.metrics[entry.metric])
         blind = entry.row not in rater.seen
         corrects = not blind and self._was_labelled_blind(task, rater)
@@ -238,13 +261,21 @@ class Labeller:
     def _entry(self, rater: Rater, response: Response) -> tuple[Task, StoredLabel]:
         """Checks a response, and makes of it a label that does not count."""
         check_name(rater.name)
-        file, label = self._file, response.label
+        file = self._file
         if (index := file.names.place(response.row)) is None:
             raise UsageError(f"That row is no longer in {file.name}. Reload the page.")
         metric = file.metrics[known_metric(response.metric, file.metrics, file.name)]
         if len(response.note) > _NOTE_LENGTH:
             raise UsageError(f"A note may have {_NOTE_LENGTH:,} characters. Shorten it.")
-        if label is not None and not fits(label, metric):
+        label: str | float | list[Json] | None
+        if isinstance(response.label, list):
+            names = [part.name for part in self._parts((index, metric.name))]
+            if len(names) != len(response.label) or not {*response.label} <= {0, 1}:
+                raise UsageError(
+                    f"Those labels do not fit the row's {len(names)} parts. Reload the page."
+                )
+            label = [{"part": n, "label": v} for n, v in zip(names, response.label, strict=True)]
+        elif (label := response.label) is not None and not fits(label, metric):
             raise UsageError(f"{excerpt(label)} is not on the scale ({metric.scale or 'numbers'}).")
         return (index, metric.name), StoredLabel(
             row=file.names.names[index],

@@ -12,8 +12,11 @@ from judgekit.core.errors import DataError
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Json
 from judgekit.datasets import as_text
+from judgekit.reports import listed
 from judgekit.results import Grades, GradeTable, ResultsFile, find_sheets, load_table
+from judgekit.results.by_parts import holds_lists, split_into_parts
 from judgekit.results.labels import Labels, encode, find_raters
+from judgekit.results.labels.parts import PartLabel, labelled_parts, part_labels, part_names
 from judgekit.results.reviewed import NOT_BLIND
 from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column
@@ -49,8 +52,8 @@ def people_columns(
         which = f", {metric}" if len(table.grades) > 1 else ""
         for rater, own in raters.items():
             for row, label in own.items():
-                labels[row].append(f"{rater}{which}: {as_text(label)}")
-        for row, word in _agreement(table, metric, raters):
+                labels[row].append(f"{rater}{which}: {_as_words(label)}")
+        for row, word in (*_agreement(table, metric, raters), *_on_parts(table, metric, raters)):
             agreement[row] = min(word, agreement[row], key=_GRAVEST_FIRST.index)
     rows = range(table.size)
     return {
@@ -64,6 +67,10 @@ def _agreement(
     table: GradeTable, metric: str, raters: Mapping[str, Labels]
 ) -> Iterator[tuple[int, str]]:
     """For each label, how it stands to the judge's grade by the rules of `calibrate`."""
+    raters = {
+        name: {row: label for row, label in labels.items() if part_labels(label) is None}
+        for name, labels in raters.items()
+    }
     rows = sorted({row for labels in raters.values() for row in labels})
     places, values = {row: place for place, row in enumerate(rows)}, table.column(metric).values
     cells: list[object] = [None if math.isnan(values[row]) else float(values[row]) for row in rows]
@@ -83,14 +90,44 @@ def _agreement(
                     yield rows[place], "disagree"
 
 
+def _on_parts(
+    table: GradeTable, metric: str, raters: Mapping[str, Labels]
+) -> Iterator[tuple[int, str]]:
+    """The same for the labels of a row's parts. One part in dispute is a disagreement."""
+    given: dict[int, list[PartLabel]] = defaultdict(list)
+    for labels in raters.values():
+        for row, label in labels.items():
+            given[row] += part_labels(label) or []
+    for index, graded in table.read([row for row, labels in given.items() if labels]):
+        parts = labelled_parts(graded.verdicts[metric])
+        grades = dict(zip(part_names([part.name for part in parts]), parts, strict=True))
+        for name, label in given[index]:
+            grade = grades[name].value if name in grades else None
+            if grade is None:
+                yield index, "labelled, with no grade"
+            else:
+                yield index, "agree" if round(grade) == label else "disagree"
+
+
+def _as_words(label: object) -> str:
+    if (parts := part_labels(label)) is None:
+        return as_text(label) or ""
+    failing = [each.part or "" for each in parts if not each.label]
+    return f"fails {listed(failing)}" if failing else "every part holds"
+
+
 def agreement_so_far(file: ResultsFile) -> list[Json]:
     """For each metric that has stored labels, the opening of `calibrate`'s report."""
     found = []
     for metric in file.metrics:
         if sheets := find_sheets(file, metric, at_terminal=False):
             files = [file, *sheets]
-            table = load_table(files, (), find_raters(files, ()), by_judge=True, metric=metric)
-            study = Study.of(table, CalibrationOptions())
+            raters = find_raters(files, ())
+            in_parts = bool(file.metrics[metric].wording.parts) and any(map(holds_lists, raters))
+            table = load_table(files, (), raters, by_judge=True, metric=metric, keep_lists=in_parts)
+            study = Study.of(
+                split_into_parts(table).table if in_parts else table, CalibrationOptions()
+            )
             advice = advise(study, findings := analyse(study))
             lines = [*advice.summary, what_would_settle(study, findings, advice)]
             found.append({"metric": metric, "status": advice.status, "summary": lines})

@@ -35,7 +35,7 @@ _KEY_TYPES: dict[str, type | tuple[type, ...]] = {
     "parts": str,
     "better": str,
 }
-_RULES = ("exact", "exact-normalized")
+_RULES = {"exact": "reference", "exact-normalized": "reference", "tool-calls": "expected_calls"}
 _SHARE = {"kind": "numbers", "min": 0, "max": 1, "step": 0.01}
 _EXAMPLE = """{#
 version = 1
@@ -144,12 +144,14 @@ def _from_header(header: dict[str, Any], prompt: Prompt) -> Rubric:
                 "a comparison requires both answer_a and answer_b, and the scale "
                 '{ kind = "labels", values = { a = 1, b = 0, tie = 0.5 } }'
             )
-    if "rule" in header and (header["rule"] not in _RULES or "reference" not in requires):
-        raise ValueError(f"rule must be {' or '.join(_RULES)}, and requires a reference")
+    if "rule" in header and _RULES.get(header["rule"]) not in requires:
+        rules = "; ".join(f"{rule}, which requires {field}" for rule, field in _RULES.items())
+        raise ValueError(f"rule must be one of {rules}")
     if "parts" in header:
         if (needed := PARTS.get(header["parts"])) is None or not {*needed} <= {*requires}:
             kinds = "; ".join(
-                f"{kind}, which requires {' and '.join(n)}" for kind, n in PARTS.items()
+                f"{kind}, which requires {' and '.join(n) or 'nothing'}"
+                for kind, n in PARTS.items()
             )
             raise ValueError(f"parts must be one of {kinds}")
         if sides or header.keys() & {"scale", "criteria", "rule", "multi_turn"}:
@@ -183,8 +185,14 @@ def _check_template(rubric: Rubric, where: str) -> None:
         )
     if rubric.rule:
         return
+    if rubric.parts == "steps" and not rubric.judges_runs:
+        raise RubricError(f"{where} never shows the judge the steps. Add {{{{ run }}}} to it.")
+    if rubric.judges_runs and (split := used & {"question", "prediction", "history"}):
+        raise RubricError(
+            f"{where} shows the whole run, which holds the {min(split)}. Leave it out."
+        )
     judged = set(ANSWER_FIELDS).intersection(rubric.requires)
-    if (unseen := sorted(judged - used)) and not rubric.multi_turn:
+    if (unseen := sorted(judged - used)) and not (rubric.multi_turn or rubric.judges_runs):
         raise RubricError(
             f"{where} never shows the judge the {unseen[0]}. "
             f'Add {{{{ {unseen[0]} | tagged("{unseen[0]}") }}}} to it.'

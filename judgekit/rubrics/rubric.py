@@ -8,6 +8,7 @@ from typing import Literal
 
 from judgekit.core.types import CASE_FIELDS, PART_FIELDS, Case, Json, Message, digest, revised
 from judgekit.core.types.sentences import sentence_spans
+from judgekit.rubrics.runs import run_text
 from judgekit.rubrics.scale import Scale
 from judgekit.rubrics.templates import Prompt, bundled_prompt
 
@@ -21,13 +22,14 @@ PARTS_REVISION = 2
 """The same for one that judges claims, items or passages."""
 
 _PLAIN_FIELDS = [name for name, each in CASE_FIELDS.items() if each.kind != "images"]
-_OTHER_VARIABLES = ("turn", "findings", "criteria", "sentences")
+_OTHER_VARIABLES = ("turn", "findings", "criteria", "sentences", "run")
 CASE_VARIABLES = frozenset({*_PLAIN_FIELDS, "references", "turns", *_OTHER_VARIABLES})
 PARTS = {
     "claims": ("prediction", "passages"),
     "reference-claims": ("reference", "passages"),
     "checklist": ("checklist",),
     "passages": ("passages",),
+    "steps": (),
 }
 """What a rubric may judge one by one, each with the fields that it needs."""
 _QUOTED_LENGTH = 12
@@ -84,6 +86,8 @@ class Rubric:
     """Aspects that are graded in one call and reported separately, each with its description."""
     rule: str | None = None
     """The comparison that grades this rubric in place of a judge."""
+    match: str = "in-order"
+    """For the rule `tool-calls`, how the calls must match."""
     multi_turn: bool = False
     """Whether a conversation is judged turn by turn and then as a whole."""
     parts: str | None = None
@@ -109,6 +113,7 @@ class Rubric:
             [prompt.identity for prompt in (self.prompt, *shared)],
             list(self.criteria.items()),
             dict(self.constants),
+            *([] if self.match == Rubric.match else [self.match]),
         )[:16]
 
     @property
@@ -141,6 +146,12 @@ class Rubric:
         if all(map(_PLAIN_KEY.fullmatch, names)):
             return {name: name for name in names}
         return {name: f"criterion_{number}" for number, name in enumerate(names, 1)}
+
+    @cached_property
+    def judges_runs(self) -> bool:
+        """Whether it is about an agent's whole run, in which no one message is the answer."""
+        shows_run = "run" in self.prompt.variables and "run" not in self.requires
+        return self.rule == "tool-calls" or (shows_run and self.prompt.name != "criteria.j2")
 
     @cached_property
     def grades_conversations(self) -> bool:
@@ -201,12 +212,20 @@ class Rubric:
         text = self.prompt.render(**variables)
         # A rubric's own input of the same name may have any shape, so the case's own is shown.
         variables |= {"criteria": self.criteria, "passages": case.passages}
+        if self._shows_run(case):
+            variables["history"] = []  # The run holds it.
         if any(variables[name] for name in self._appended):
             shown = {name: name in self._appended and variables[name] for name in _APPENDED}
             text += "\n\n" + bundled_prompt("partials/extras").render(**shown, appended=shown)
         if case.citations:
             text += "\n\n" + bundled_prompt("partials/citations").render(citations=case.citations)
         return self._system, Message.of("user", text, *case.all_images)
+
+    def _shows_run(self, case: Case) -> bool:
+        """Criteria are about the whole run wherever the assistant has called a tool."""
+        if self.judges_runs or self.prompt.name != "criteria.j2":
+            return self.judges_runs
+        return any(message.tool_calls for message in case.messages)
 
     @cached_property
     def _appended(self) -> tuple[str, ...]:
@@ -234,6 +253,7 @@ class Rubric:
             "history": _transcript(_without_repeats(case) if self.parts == "claims" else case),
             "turns": case.turns,
             "sentences": [claimed[start:end] for start, end in sentence_spans(claimed)],
+            "run": run_text(case) if self._shows_run(case) else "",
             "turn": None,
             "findings": (),
             "criteria": self.criteria,

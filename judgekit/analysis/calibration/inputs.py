@@ -6,6 +6,7 @@ from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import LabelOptions
 from judgekit.core.types import Case
 from judgekit.results import GradeTable, Metric, ResultsFile, load_table
+from judgekit.results.by_parts import holds_lists
 from judgekit.results.labels import BY_RATER, LabelColumn, all_columns, find_judges, find_raters
 from judgekit.rubrics import Rubric, load_rubric
 
@@ -19,11 +20,12 @@ class LabelledFiles:
         options: LabelOptions,
         limit: int | None,
         usual_slices: Sequence[str],
+        rubric: Rubric | None,
     ) -> None:
         self.files, self.first, self.options = files, files[0], options
         labelled = (file.labelled_metric for file in files)
         self.metric = options.metric or next(filter(None, labelled), None)
-        self.raters = find_raters(files, options.human)
+        self.raters = find_raters(files, options.human or self._column_of_the_metric(rubric))
         self.recorded = find_judges(files, options.judge_column)
         # A file that maps names to items to grades holds judges, if the raters are in another.
         is_by_judge = self.first.table.format == BY_RATER and not options.judge_column
@@ -31,9 +33,32 @@ class LabelledFiles:
             self.recorded += all_columns(self.first)
         _refuse_overlap(self.raters, self.recorded)
         by = options.by or list(filter(None, map(self.first.find, usual_slices)))[:1]
+        self.in_parts = self._labels_are_of_parts(rubric)
+        """Whether a list of labels has one for each part of its row."""
         self.table = load_table(
-            files, self.recorded, self.raters, by_judge=True, metric=self.metric, by=by, limit=limit
+            files,
+            self.recorded,
+            self.raters,
+            by_judge=True,
+            metric=self.metric,
+            by=by,
+            limit=limit,
+            keep_lists=self.in_parts,
         )
+
+    def _column_of_the_metric(self, rubric: Rubric | None) -> list[str]:
+        """A column such as `human_steps` is for that metric, where `human` may be for another."""
+        if len(self.files) > 1 or not (named := rubric or self.graded_metric):
+            return []
+        return list(filter(None, [self.first.find(f"human_{self.metric or named.name}")]))
+
+    def _labels_are_of_parts(self, rubric: Rubric | None) -> bool:
+        """Beside a judge with one grade for a row, a list holds the labels of several raters."""
+        metric = self.graded_metric
+        has_parts = bool(rubric.parts if rubric else metric and metric.wording.parts)
+        if not (has_parts or any(map(holds_lists, self.recorded))):
+            return False
+        return any(map(holds_lists, self.raters))
 
     @property
     def graded_metric(self) -> Metric | None:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from judgekit.analysis.calibration.advice import advise
 from judgekit.analysis.calibration.agreement import analyse
 from judgekit.analysis.calibration.inputs import LabelledFiles, mark_quoted_rows
@@ -19,6 +21,7 @@ from judgekit.grading.shown import views_of
 from judgekit.models import Runtime
 from judgekit.reports import Report, describe_usage, dollars
 from judgekit.results import JobResult, ResultsWriter
+from judgekit.results.by_parts import PartTable, split_into_parts
 from judgekit.rubrics import Rubric
 
 USUAL_SLICES = ("ability", "category", "subset", "system")
@@ -65,16 +68,29 @@ class CalibrationJob:
         self.inputs = [file.path for file in source.files]
         self._live = LiveJudges(source, rubric, judging, runtime)
         mark_quoted_rows(source.table, self._live.rubric)
+        self._parts: PartTable | None = None
         self._checked = self._study()
         if not self._checked.labelled.any():
             source.refuse_no_labels(self._checked.warnings)
         if labelled_only:
-            self._live.keep_to(self._checked.labelled)
+            labelled = self._checked.labelled
+            if self._parts:
+                labelled = np.bincount(self._parts.rows, labelled, source.table.size) > 0
+            self._live.keep_to(labelled)
         self._notices = [*source.table.notices(), *self._live.check()]
 
     def _study(self) -> Study:
         rubric = self._live.rubric
+        if self._source.in_parts:
+            self._parts = split_into_parts(self._live.table())
+            return Study.of(self._parts.table, self._options)
         return Study.of(self._live.table(), self._options, rubric.scale if rubric else None)
+
+    def _study_of_whole_rows(self) -> Study:
+        """The verdicts that `--out` saves. Lists of recorded grades are in the rows already."""
+        table = self._live.table()
+        table.grades = {name: each for name, each in table.grades.items() if each.scale}
+        return Study.of(table.without_labels(), self._options)
 
     async def _rehearse(self) -> Usage:
         await self._live.grade()
@@ -90,15 +106,19 @@ class CalibrationJob:
         finally:  # Even after Ctrl-C, the grades so far are paid for.
             study = self._study() if live.gradings else self._checked
             if writer:
-                write_rows(writer, self._source, live, study)
+                whole = self._study_of_whole_rows() if self._parts else study
+                write_rows(writer, self._source, live, whole)
         if runtime.dry_run:
             report = dry_run_report("the calibration", len(live.rows), live.usage, runtime)
             return JobResult(report=report, notices=self._notices)
         stopped = str(runtime.stopped) if runtime.stopped else None
+        on_parts = self._parts.notices if self._parts else []
         asked = [study.judges[name] for name in live.gradings]
         return replace(
-            calibration_of(study, {"cost": live.usage.cost, "stopped": stopped}),
-            notices=with_cost(self._notices, live.usage),
+            calibration_of(
+                study, {"cost": live.usage.cost, "stopped": stopped, "by_parts": bool(on_parts)}
+            ),
+            notices=with_cost([*self._notices, *on_parts], live.usage),
             warnings=list(live.warnings()),
             scored=sum(int(judge.scored.sum()) for judge in asked),
             failed=sum(judge.failed for judge in asked),

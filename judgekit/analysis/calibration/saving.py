@@ -37,7 +37,7 @@ def write_rows(
     for index, row in enumerate(file.rows(table.own_size)):
         values = {name: row.source.values[name] for name in columns if name in row.source.values}
         if raters_column in added:
-            raters = table.raters.items()
+            raters = source.table.raters.items()
             values[raters_column] = {name: own[index] for name, own in raters if index in own}
         if table.probabilities is not None:
             values[PROBABILITY] = float(table.probabilities[index])

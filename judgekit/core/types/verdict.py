@@ -132,7 +132,7 @@ class Unscored(NamedTuple):
         return ", ".join(found) or "0 failed"
 
 
-PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage"]
+PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage", "step"]
 
 _ORDERS = ("as given", "swapped")
 _HEADLINE = ("value", "label", "reason", "error")
@@ -229,6 +229,14 @@ class Verdict:
     def criteria(self) -> dict[str, "Verdict"]:
         return {part.name or "": part for part in self.parts_of("criterion")}
 
+    @property
+    def first_wrong_step(self) -> int | None:
+        """Counted from 1. None if every step is sound, or if the steps were not judged."""
+        for number, step in enumerate(self.parts_of("step"), 1):
+            if step.value is not None and step.value < 0.5:
+                return number
+        return None
+
     def parts_of(self, kind: PartKind) -> tuple["Verdict", ...]:
         return tuple(part for part in self.parts if part.kind == kind) if self.parts else ()
 
@@ -273,6 +281,8 @@ class Verdict:
             data["usage"] = self.usage.to_dict()
         if self.parts:
             data["parts"] = [part.to_dict(usage=False) for part in self.parts]
+            if self.parts_of("step"):
+                data["first_wrong_step"] = self.first_wrong_step
         return data
 
     @classmethod

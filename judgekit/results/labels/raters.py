@@ -11,6 +11,7 @@ from judgekit.core.errors import DataError, UsageError, suggest
 from judgekit.datasets import fold
 from judgekit.results.labels.layouts import RATER_NAMES, LabelFile
 from judgekit.results.labels.parsing import PASS_OR_FAIL, PREFERENCES, read_label
+from judgekit.results.labels.parts import PART_COLUMN, PART_TEXT
 from judgekit.results.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES
 
 _FINAL = ("human", "humanlabel", "humans", "humanlabels", "humanscore", "humanrating")
@@ -174,7 +175,15 @@ def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
     """Those that the sheet was made with, and any other that is named as a rater's is."""
     if sheet.table.format == FROM_REVIEW:
         return [column for column in sheet.table.columns if column != KEY_COLUMN]
-    shown = {"id", KEY_COLUMN, NOTES, *results.table.columns, *results.fields}
+    shown = {
+        "id",
+        KEY_COLUMN,
+        PART_COLUMN,
+        PART_TEXT,
+        NOTES,
+        *results.table.columns,
+        *results.fields,
+    }
     columns, key = sheet.table.columns, sheet.first_key
     added = [c for c in columns if c not in shown or fold(c).startswith("human")]
     usual = [c for c in added if fold(c) in _FINAL or _ONE_OF_SEVERAL.fullmatch(fold(c))]

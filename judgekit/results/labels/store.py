@@ -32,8 +32,11 @@ class StoredLabel(NamedTuple):
     rater: str
     blind: bool
     """Whether the rater had never been shown a verdict or another's label for the row."""
-    label: str | float | None
-    """None for a row that was skipped, a label that was taken back, or a note alone."""
+    label: str | float | list[Json] | None
+    """A list has a `part` and a `label` for each part of the row.
+
+    None for a row that was skipped, a label that was taken back, or a note alone.
+    """
     note: str = ""
     skipped: bool = False
     corrects: bool = False
