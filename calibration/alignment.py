@@ -169,7 +169,7 @@ def covered(simulation: Simulation, n: int, seeds: int) -> tuple[float, float, f
     runs = []
     for seed in range(seeds):
         found = judgekit.align(*simulation(np.random.default_rng(seed), n), seed=seed)
-        outcome = found._outcome
+        outcome = found._result.findings
         learnt, old = outcome.recalibration, fresh[outcome.judge]
         new = learnt.predict(fresh, len(truth))[0] if learnt else old
         before, after = (_measured(found.measure, each.tolist(), truth) for each in (old, new))

@@ -97,11 +97,14 @@ class KeyReader:
         """The columns that name a conversation or a task."""
         self._material = [fields[name] for name in (*_MATERIAL, *file.own_inputs) if name in fields]
         self._answers = [fields[name] for name in ANSWER_FIELDS if name in fields]
+        self._is_plain = fields.keys().isdisjoint(("history", "images"))
         self._has_input = bool(self._material or fields.keys() & {"question", "history", "images"})
+        # An id makes a group only where there is no text to go by.
+        self._reads_ids = file.has_ids and not (for_groups and self._has_input)
 
     def keys_of(self, row: GradedRow) -> dict[str, int]:
         source, keys = row.source, dict[str, int]()
-        if self._file.has_ids and name_in(source.get(self._file.fields["id"])):
+        if self._reads_ids and name_in(source.get(self._file.fields["id"])):
             keys["id"] = hash(plain_id(row.id))
         if row.group is not None:
             keys["group"] = hash(row.group)
@@ -138,6 +141,9 @@ class KeyReader:
 
     def _conversation(self, row: Row) -> tuple[list[str], list[str]]:
         """What the user said and showed, and what others said before the user's last turn."""
+        cell = row.get(self._file.fields.get("question", ""))
+        if self._is_plain and isinstance(cell, str) and cell[:1] not in "[{":
+            return list(filter(None, [normalised(cell)])), []
         said, background = list[str](), list[str]()
         asked = self._messages(row, "question")
         question = "" if asked else self._text(row, "question")
@@ -184,7 +190,7 @@ def _by_source(source: object) -> Image:
 
 def normalised(cell: object) -> str:
     """A cell's text without what saving it in another format changes."""
-    if isinstance(cell, str) and cell[:1] == "[":
+    if isinstance(cell, str) and cell.startswith("["):
         listed = nested_in_cell(cell)
         cell = cell if listed is None else listed
     if isinstance(cell, str):

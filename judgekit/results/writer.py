@@ -157,10 +157,11 @@ class _Layout:
         }
         first = next(iter(metrics.values()))
         details = {"format": FORMAT, **first, **self._shared, "metrics": metrics}
-        own = {n: m.wording._asdict() for n, m in graded.metrics.items() if not m.builtin}
-        if self._is_first and any(any(each.values()) for each in own.values()):
-            details["wording"] = own  # Once is enough, and it may be long.
-        self._is_first = False
+        if self._is_first:  # Once is enough for a rubric's words, which may be long.
+            own = {n: m.wording for n, m in graded.metrics.items() if not m.builtin}
+            if any(map(any, own.values())):
+                details["wording"] = {name: each._asdict() for name, each in own.items()}
+            self._is_first = False
         row |= {name: details.pop(name) for name in HEADLINE}
         row[DETAILS] = details if graded.group is None else details | {"group": graded.group}
         return row
