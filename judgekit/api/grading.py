@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from judgekit.api.calls import finish, outputs_of, public
 from judgekit.api.inputs import names_a_file
+from judgekit.apps import AppJob
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import CallOptions, FileOptions, JudgeOptions, checked
+from judgekit.core.options import AppOptions, CallOptions, FileOptions, JudgeOptions, checked
 from judgekit.core.types import FIELDS
 from judgekit.datasets import as_table, by_field
 from judgekit.execution import run_sync
@@ -29,7 +30,9 @@ _PER_ROW = [
     each.keyword for name, each in FIELDS.items() if each.kind != "answer" and name != "reference"
 ]
 _RECORDS = JudgeOptions, CallOptions, FileOptions
-_on_lists = public(*_RECORDS, without=(), by=None, out=None, report=None, **dict.fromkeys(_PER_ROW))
+_KEYWORDS: dict[str, Any] = dict.fromkeys(["by", "out", "report", *_PER_ROW])
+_on_lists = public(*_RECORDS, **_KEYWORDS)
+_with_an_app = public(*_RECORDS, AppOptions, **_KEYWORDS)
 
 
 def scoring_job(
@@ -39,27 +42,29 @@ def scoring_job(
     calls: CallOptions,
     source: FileOptions,
     by: Sequence[str] = (),
+    app: AppOptions | None = None,
     *,
     keep_rows: bool = False,
     keep_page: bool = False,
 ) -> ScoringJob:
-    """The job of grading a file or a table."""
+    """The job of grading a file or a table, which an `app` may have to answer first."""
     runtime, chosen = Runtime(calls), by_field(source.columns)
     gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
     expected = [*chosen.values(), *by, *(name for rubric in rubrics for name in rubric.columns)]
     table = as_table(data, sheet=source.sheet, expect=expected)
-    return ScoringJob(
-        gradings, table, chosen, by=by, limit=source.limit, keep_rows=keep_rows, keep_page=keep_page
-    )
+    keep = {"keep_rows": keep_rows, "keep_page": keep_page}
+    if app and app.model is not None:
+        return AppJob(gradings, table, chosen, app, by=by, limit=source.limit, **keep)
+    return ScoringJob(gradings, table, chosen, by=by, limit=source.limit, **keep)
 
 
 def rubric_to_compare(choice: RubricChoice | None) -> Rubric:
     return require_kind(load_rubric(choice, default="pairwise"), pairwise=True)
 
 
-@_on_lists
+@_with_an_app
 def score(
-    preds: Column | os.PathLike[str],
+    preds: Column | os.PathLike[str] | None = None,
     refs: Column | None = None,
     rubric: RubricChoice | None = None,
     *,
@@ -69,8 +74,9 @@ def score(
 ) -> Scores:
     """Grade each answer. The rubric is `semantic` and the judge is `local` unless others are named.
 
-    `preds` may also be the path of a file of rows. A row that cannot be graded has no value and
-    says why. Bad input raises before any call.
+    `preds` may also be the path of a file of rows. With `model`, that app answers the file's
+    rows, or the `questions`. A row that cannot be graded has no value and says why. Bad input
+    raises before any call.
 
     >>> score(["Oslo", "Lima"], ["oslo", ["Quito", "Bogotá"]], rubric="exact").values
     [1.0, 0.0]
@@ -79,9 +85,9 @@ def score(
     return call.finish(run_sync(call.grade()))
 
 
-@_on_lists
+@_with_an_app
 async def ascore(
-    preds: Column | os.PathLike[str],
+    preds: Column | os.PathLike[str] | None = None,
     refs: Column | None = None,
     rubric: RubricChoice | None = None,
     *,
@@ -129,7 +135,7 @@ async def acompare(
     return call.finish(await call.grade())
 
 
-@public(*_RECORDS, by=(), out=None, report=None)
+@public(*_RECORDS, AppOptions, by=(), out=None, report=None)
 def evaluate(
     data: Any,
     rubrics: RubricChoice | Sequence[RubricChoice] | None = None,
@@ -175,7 +181,9 @@ class _Scoring(Generic[Returned]):
         job = self.job
         if job.from_arguments:
             result = replace(result, notices=job.reader.notices())
-        index = self.data.index[: job.total] if hasattr(self.data, "iloc") else None
+        index = None
+        if hasattr(self.data, "iloc"):
+            index = self.data.index.repeat(self.options.get("trials") or 1)[: job.total]
         notices = job.notices_on_rows(result.findings) if job.from_arguments else result.notices
         data = {key: result.report.data.get(key) for key in ("notices", "columns")}
         run = FinishedRun(
@@ -212,7 +220,12 @@ def _compare(
 def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> ScoringJob:
     """The job for a file, if the first input names one, and otherwise for the arguments' rows."""
     (_, first), *others = inputs.items()
+    has_app = AppOptions.among(options).model is not None
+    if has_app and first is None:
+        return _questions_job(rubric, inputs, options)
     if not names_a_file(first) or any(column is not None for _, column in others):
+        if has_app:
+            raise UsageError("--model makes the answers. Give a file of rows, or questions=[…].")
         return _arguments_job(rubric, inputs, options)
     for keyword in _PER_ROW:
         if options.get(keyword) is not None:
@@ -221,6 +234,15 @@ def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any
                 "column for it with columns=."
             )
     return _table_job(first, [rubric], options)
+
+
+def _questions_job(
+    rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]
+) -> ScoringJob:
+    slices = _slices(options.get("by"))
+    asking = replace(rubric, requires=())
+    table = table_of(asking, {**inputs, **options}, {**slices, **(options.get("columns") or {})})
+    return _table_job(table, [rubric], {**options, "by": list(slices), "columns": None})
 
 
 def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any]) -> ScoringJob:
@@ -232,6 +254,7 @@ def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any])
         CallOptions.among(options),
         FileOptions.among(options),
         checked("by", [by] if isinstance(by, str) else by, list[str]),
+        AppOptions.among(options),
         keep_rows=True,
         keep_page=options.get("report") is not None,
     )

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ def finish(
     from judgekit.api.outputs import Outputs
 
     outputs = Outputs(job, say, out, output.report, rubrics=rubrics or (), dry_run=dry_run)
-    result = outputs.run()
+    with prints_aside():
+        result = outputs.run()
     for notice in result.notices:
         say(notice)
     if dry_run:
@@ -48,6 +50,11 @@ def finish(
         say(failed if result.objections else "The gate passed.")
         return GATE_FAILED if result.objections else 0
     return INCOMPLETE if result.failed or result.stopped or not saved else 0
+
+
+def prints_aside() -> AbstractContextManager[object]:
+    """What the user's own code prints goes to standard error, where it cannot spoil the JSON."""
+    return redirect_stdout(sys.stderr)
 
 
 def show(report: "Report", as_json: bool) -> None:

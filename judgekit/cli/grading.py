@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from judgekit.cli.command import Flags, command
-from judgekit.cli.finish import finish
+from judgekit.cli.finish import finish, prints_aside
 from judgekit.cli.flags import (
     ByFlag,
     CriteriaFlag,
@@ -19,6 +19,7 @@ from judgekit.core.options import (
     AGENTS,
     CONVEVAL,
     ESCALATION,
+    AppOptions,
     CallOptions,
     FileOptions,
     JudgeOptions,
@@ -46,6 +47,7 @@ def score(
     criteria: CriteriaFlag = None,
     output: ReportFlags,
     source: FileOptions,
+    app: AppOptions,
     judging: Annotated[JudgeOptions, Flags(JudgeOptions, without=["swap"])],
     calls: CallOptions,
 ) -> int:
@@ -55,12 +57,13 @@ def score(
       judgekit score logs.jsonl --rubric faithfulness --out results.jsonl
 
     The rubric is semantic and the judge is local, unless others are named. Several --rubric flags
-    give several metrics in one pass, and several --judge flags make a jury.
+    give several metrics in one pass, and several --judge flags make a jury. With --model, your app
+    answers each row first.
     """
     from judgekit.grading.job import rubrics_to_score
 
     rubrics = rubrics_to_score(rows.rubric, criteria or None, judging)
-    return _grade(rubrics, judging, rows, source, output, calls)
+    return _grade(rubrics, judging, rows, source, output, calls, app)
 
 
 @command
@@ -92,11 +95,13 @@ def _grade(
     source: FileOptions,
     output: ReportFlags,
     calls: CallOptions,
+    app: AppOptions | None = None,
 ) -> int:
     from judgekit.api.grading import scoring_job
 
     by, keep_page = rows.by or (), bool(output.report)
-    job = scoring_job(rows.file, rubrics, judging, calls, source, by, keep_page=keep_page)
+    with prints_aside():
+        job = scoring_job(rows.file, rubrics, judging, calls, source, by, app, keep_page=keep_page)
     return finish(job, output, rows.out, dry_run=calls.dry_run, rubrics=rows.rubric)
 
 

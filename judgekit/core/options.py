@@ -389,6 +389,56 @@ def only_one(flag: str, given: Sequence[str] | None, advice: str = "") -> str | 
 
 
 @dataclass(frozen=True, kw_only=True)
+class AppOptions(Options):
+    """The app that answers each row before it is graded."""
+
+    model: Annotated[
+        Any,
+        Option(
+            "Answer each row first with this: module:function, a URL or a litellm model.",
+            "APP",
+            parse=lambda texts: only_one("--model", texts),
+            repeats=False,
+        ),
+    ] = None
+    trials: Annotated[Count, Option("Ask the app each row this many times.", "N")] = 1
+    system_prompt: Annotated[str | None, "An instruction to send before each row."] = None
+    model_key_env: Annotated[
+        str | None, Option("The variable that holds the app's key.", "VARIABLE")
+    ] = None
+    model_headers: Annotated[
+        Any, Option("An HTTP header for the app.", "NAME:VALUE", "--model-header", parse_headers)
+    ] = field(default=None, repr=False)
+    model_temperature: Annotated[
+        Amount | None, Option("The model's temperature: 0, or 1 with --trials.", "T")
+    ] = None
+    model_max_tokens: Annotated[Count | None, "Cut the model's answers at this length."] = None
+    model_params: Annotated[
+        dict[str, Any] | None,
+        Option("A setting of the model's provider.", "KEY=VALUE", "--model-param", parse_params),
+    ] = None
+    body: Annotated[
+        Any, Option('What to post to the URL, as {"query": "{{ question }}"}.', "JSON")
+    ] = None
+    answer_path: Annotated[
+        str | None, Option("Where the answer is in the response, as data.reply.", "PATH")
+    ] = None
+    passages_path: Annotated[str | None, Option("Where the passages are.", "PATH")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model_headers is not None:
+            object.__setattr__(self, "model_headers", _checked_headers(self.model_headers))
+        if self.model == "":
+            raise UsageError("--model is empty. Name a function, a URL or a model.")
+        for each in declared(AppOptions) if self.model is None else ():
+            if getattr(self, each.name) != each.default:
+                raise UsageError(
+                    f"{each.flag} is about the app that answers. Name it with --model."
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
 class FileOptions(Options):
     """How a table is read."""
 

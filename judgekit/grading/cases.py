@@ -169,6 +169,23 @@ class CaseMaker:
                 return tuple(map(self._picture, self._listed(value)))
         return _checklist(self._listed(value)) if self._rubric.parts else ()
 
+    def asked(self, values: Mapping[str, Any], *, is_log: bool) -> list[Message]:
+        """The chat up to the row's question. A log may go on past it, to an earlier answer."""
+        chat = list(read_chat(self._listed(values.get("history")), self._picture))
+        pictures = list(map(self._picture, self._listed(values.get("images"))))
+        question = _filled(values.get("question"))
+        if said := self._messages_in(values.get("question")):
+            chat, question = [*chat, *said], None
+        places = [place for place, each in enumerate(chat) if each.role == "user"]
+        if question:
+            places = [n for n in places if is_log and chat[n].text.split() == question.split()]
+        if not places:
+            if not question:
+                raise DataError("it has no question for the app. Fill it in, or leave the row out.")
+            return [*chat, Message.of("user", question, *pictures)]
+        last = chat[places[-1]]
+        return [*chat[: places[-1]], replace(last, parts=(*last.parts, *pictures))]
+
     def _run(self, values: Mapping[str, Any]) -> tuple[Message, ...]:
         question, answer = values.get("question"), values.get("prediction")
         return whole_run(

@@ -38,7 +38,7 @@ from judgekit.results.labels import holds_labels
 from judgekit.rubrics import Rubric
 from judgekit.rubrics.runs import TOOLS
 
-_ANSWER_KEYS = {"expected_calls", "reward", "reward_info", "info"}
+ANSWER_KEYS = {"expected_calls", "reward", "reward_info", "info"}
 """Beside an agent's run, these say how it should have gone, or how it did."""
 _WITHOUT_REFERENCE = (
     " With no reference, try --rubric faithfulness, --rubric relevance or --criteria."
@@ -212,7 +212,7 @@ class CaseReader:
         return error if any(name_in(answer) is None for answer in answers) else None
 
     def describe_columns(
-        self, by: Sequence[str] = (), groups: Sequence[str] = ()
+        self, by: Sequence[str] = (), groups: Sequence[str] = (), measures: Sequence[str] = ()
     ) -> tuple[str, Json]:
         """Which columns were used for what, and which were left: as one line, and as data."""
         roles = dict(self.fields)
@@ -220,7 +220,7 @@ class CaseReader:
             roles = {"messages" if f == "history" else f: c for f, c in roles.items()}
         for_judge = dict.fromkeys([*self._judge_inputs, *(c for cs in self._others for c in cs)])
         for_judge = {c: None for c in for_judge if c not in (*roles.values(), *by)}
-        named = (*roles.values(), *by, *groups, *for_judge, self._error or "")
+        named = (*roles.values(), *by, *groups, *for_judge, *measures, self._error or "")
         used = {part for column in named for part in (column, column.partition(".")[0])}
         left = [column for column in self.table.columns if column not in used]
         names = {"messages": "question, answer and history"}
@@ -248,7 +248,7 @@ def _other_columns(table: Dataset, used: Collection[str], labels: Collection[str
     """
     withheld = {*used, *labels, *verdict_columns(table), *table.scores}
     if any(fold(column) in ("messages", "traj") for column in table.columns):
-        withheld |= _ANSWER_KEYS
+        withheld |= ANSWER_KEYS
     return [c for c in table.columns if c not in withheld and not holds_labels(c)]
 
 

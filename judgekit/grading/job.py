@@ -75,21 +75,27 @@ class ScoringJob:
         self._gradings, self.runtime = gradings, gradings[0].runtime
         self.from_arguments = from_arguments
         self._keep_rows, self._keep_page = keep_rows, keep_page
-        self.reader = reader = CaseReader(
-            table, [each.rubric for each in gradings], chosen, limit, every_field=from_arguments
-        )
+        self._slices, self._limit = by, limit
         self.metrics = metrics_of(*((each.rubric, each.name) for each in gradings))
-        self._by = [reader.column_for(name, "--by") for name in by]
         self.inputs = [table.path] if table.path else []
         self.rows: list[GradedRow] = []
         self.cases: list[Cases] = []
         self._shown: list[ShownRow] = []
+        self.read(table, chosen)
+
+    def read(self, table: Dataset, chosen: Mapping[str, str]) -> None:
+        """Checks a table, and makes it the one to grade."""
+        rubrics = [each.rubric for each in self._gradings]
+        self.reader = reader = CaseReader(
+            table, rubrics, chosen, self._limit, every_field=self.from_arguments
+        )
+        self._by = [reader.column_for(name, "--by") for name in self._slices]
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
-        self._made: list[CaseRow] | None = [] if from_arguments else None
+        self._made: list[CaseRow] | None = [] if self.from_arguments else None
         self._longest: list[tuple[int, Cases]] = []
-        self.total = check_rows(reader, gradings, self._look_at)
+        self.total = check_rows(reader, self._gradings, self._look_at)
         self.file = reader.as_file()
-        if from_arguments:  # To give no groups is not to turn grouping off.
+        if self.from_arguments:  # To give no groups is not to turn grouping off.
             self.file.independent = False
 
     def _look_at(self, row: CaseRow) -> None:
@@ -172,7 +178,7 @@ class ScoringJob:
 
     def result_of(self, run: RunSummary) -> JobResult:
         line, columns = self.reader.describe_columns(
-            list(run.table.slices), run.table.group_columns
+            list(run.table.slices), run.table.group_columns, list(run.measures)
         )
         on_rows = self.notices_on_rows(run)
         notices, data = [line, *on_rows], {"columns": columns, "notices": on_rows}

@@ -82,6 +82,8 @@ def grading_report(
     if several:
         subject = ", ".join(each.metric.name for each in run.rubrics)
     judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
+    if run.app:
+        subject = f"{run.app} on {subject}"
     title, caveat = f"{subject}, judged by {judges}", failures_among(run.unscored, first.n)
     return Report(title, blocks, run.to_dict() | (data or {}), caveat)
 
@@ -126,7 +128,12 @@ def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
     grouped = f", in {counted(first.groups, 'group')}" if first.groups < first.n else ""
     scored = f"{first.n - sum(run.unscored):,} of {first.n:,}"
     yield Tile("Scored in full" if several else "Scored", scored, f"{run.unscored}{grouped}")
-    yield Tile("Cost", dollars(run.usage.cost), describe_usage(run.usage))
+    if latency := run.measures.get("latency"):
+        yield Tile.of("Latency in seconds", latency)
+    if cost := run.measures.get("cost"):
+        yield Tile.of("App's dollars for a row", cost, digits=5)
+    label = "Judge's cost" if run.app else "Cost"
+    yield Tile(label, dollars(run.usage.cost), describe_usage(run.usage))
 
 
 def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:

@@ -113,6 +113,11 @@ class Results(Printable):
         return self.usage.cost
 
     @property
+    def measures(self) -> Mapping[str, Figure]:
+        """With `model`, the app's `latency` in seconds, and its `cost` in dollars if known."""
+        return self._run.summary.measures
+
+    @property
     def usage(self) -> Usage:
         return self._run.summary.usage
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -157,6 +157,16 @@ class RunSummary:
     unscored: Unscored
     """Rows that lack the grade of any rubric."""
     usage: Usage
+    app: str | None = None
+    """The name of the app that answered, if judgekit called one."""
+    measures: Mapping[str, Figure] = field(default_factory=dict)
+    """That app's latency and cost."""
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        """The mean of each metric, and then the measures."""
+        means = {name: each.mean for name, each in self.metrics.items()}
+        return means | {name: each for name, each in self.measures.items() if name not in means}
 
     @property
     def rubrics(self) -> list[MetricSummary]:
@@ -196,7 +206,9 @@ class RunSummary:
                 "warnings": self.warnings,
                 "rubrics": {each.metric.name: each.to_dict() for each in self.rubrics},
             }
-        data["metrics"] = {name: each.mean.to_dict() for name, each in self.metrics.items()}
+        data["metrics"] = {name: figure.to_dict() for name, figure in self.figures.items()}
+        if self.app:
+            data["model"] = self.app
         if len(self.metrics) > 1:
             for column, slices in first.by.items():
                 by_value = data.setdefault("by", {}).setdefault(column, {})

@@ -15,17 +15,16 @@ from judgekit.core.types import Json
 from judgekit.models.faults import Fault, FaultKind
 from judgekit.models.network import ca_bundle, proxy_for
 from judgekit.models.requests import MAX_RESPONSE_BYTES
-from judgekit.models.services import Service
 
 
 class HttpClient:
-    def __init__(self, service: Service) -> None:
-        self._base = URL(service.url)
-        self._urls = dict[str, URL]()
-        self.headers = service.headers()
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
+        self._base = URL(url)
+        self._urls = {"": self._base}
+        self.headers = headers
         self._json_headers = {"Content-Type": "application/json"} | self.headers
         # aiohttp's own proxy lookup runs again for every request, and also sends .netrc logins.
-        self._proxy = proxy_for(service.url, has_secret=bool(self.headers))
+        self._proxy = proxy_for(url, has_secret=bool(self.headers))
         # Loading certificates takes time, which a plain connection need not spend.
         encrypted = self._base.scheme == "https" or (self._proxy or "").startswith("https://")
         self._ssl: ssl.SSLContext | bool = _ssl_context() if encrypted else True

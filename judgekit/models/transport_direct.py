@@ -14,7 +14,7 @@ class DirectTransport:
     threaded = False
 
     def __init__(self, service: Service, concurrency: int) -> None:
-        self._http = HttpClient(service)
+        self._http = HttpClient(service.url, service.headers())
         self._fields = service.fields
         # Spacing costs turns of the loop, and matters only as bursts grow.
         at_a_time = max(2, 2**17 // concurrency**2)

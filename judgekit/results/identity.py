@@ -29,7 +29,7 @@ CONVERSATION_COLUMNS = (
     "dialogue_id",
     "dialog_id",
 )
-TASK_COLUMNS = ("task_id", "task", "problem_id", "question_id", "prompt_id", "query_id")
+TASK_COLUMNS = ("trial_of", "task_id", "task", "problem_id", "question_id", "prompt_id", "query_id")
 _MATERIAL = ("context", "passages", "checklist", "focus_points")
 
 

@@ -52,12 +52,12 @@ def _holds_prompts(table: Dataset, system: str, chat: str) -> bool:
     with suppress(DataError):  # A fault is left for the full reading.
         filled = (row for row in table if _is_given(row.get(system)))
         for row in islice(filled, _SAMPLE_ROWS):
-            if _is_prompt(row.get(system), row) and is_chat(_nested(row.get(chat))):
+            if is_prompt(row.get(system), row) and is_chat(_nested(row.get(chat))):
                 return True
     return False
 
 
-def _is_prompt(cell: object, row: Row) -> bool:
+def is_prompt(cell: object, row: Row) -> bool:
     if _as_blocks(cell):
         return True
     if not isinstance(cell, str):

@@ -62,7 +62,7 @@ class BatchService(ABC):
     @cached_property
     def http(self) -> HttpClient:
         """The client, made on first use, since replies that are on the disk need no key."""
-        return HttpClient(self.service)
+        return HttpClient(self.service.url, self.service.headers())
 
     async def aclose(self) -> None:
         if "http" in vars(self):

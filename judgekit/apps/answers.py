@@ -1,0 +1,114 @@
+"""An app's answer to one row, read from whatever it returned."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from judgekit.core.errors import DataError, excerpt
+from judgekit.core.types import Json, Message, to_json
+from judgekit.datasets import (
+    Row,
+    as_messages,
+    join_answer,
+    no_picture,
+    read_chat,
+    why_unanswered,
+)
+from judgekit.results.failures import error_in
+
+_KNOWN_KEYS = ("answer", "passages", "messages", "cost", "error")
+_SHAPES = 'text, {"answer": …, "passages": […]} or {"messages": […]}'
+
+
+class Question(NamedTuple):
+    """What an app is asked. It holds nothing that says what the answer should be."""
+
+    messages: Sequence[Message]
+    variables: Json
+    """The columns that the body of a request refers to."""
+
+
+class AppFailed(Exception):
+    """The app gave no answer to one row. The other rows go on."""
+
+
+@dataclass(slots=True)
+class Answer:
+    value: Any = None
+    """Text, or structured data."""
+    passages: list[Any] | None = None
+    run: list[Json] | None = None
+    """The messages, if the app returned its steps."""
+    details: Json = field(default_factory=dict)
+    """Whatever else it returned."""
+    cost: float | None = None
+    latency: float | None = None
+    error: str | None = None
+
+
+def read_answer(returned: object) -> Answer:
+    """Raises AppFailed if it holds no answer.
+
+    >>> read_answer({"answer": "Oslo", "passages": "Oslo is the capital."}).passages
+    ['Oslo is the capital.']
+    """
+    if returned is None:
+        raise AppFailed(f"the app returned nothing. It should return {_SHAPES}")
+    if isinstance(returned, str | int | float):
+        return Answer(returned)
+    if hasattr(returned, "model_dump"):
+        returned = returned.model_dump()
+    if not isinstance(returned, Mapping | list | tuple):
+        raise AppFailed(f"the app returned {excerpt(returned)}. It should return {_SHAPES}")
+    reply = _as_object(returned)
+    if error := error_in(reply.get("error")):
+        raise AppFailed(f"the app reported an error: {error}")
+
+    answer = Answer(reply.get("answer"), cost=_dollars(reply.get("cost")))
+    answer.details = {key: value for key, value in reply.items() if key not in _KNOWN_KEYS}
+    if "passages" in reply:
+        passages = reply["passages"] or []
+        answer.passages = passages if isinstance(passages, list) else [passages]
+    if reply.get("messages"):
+        _add_run(answer, reply["messages"])
+    if answer.value is None:
+        raise AppFailed(
+            f"the app returned no answer, in {excerpt(reply, 120)}. It should return {_SHAPES}"
+        )
+    return answer
+
+
+def _as_object(returned: Any) -> Json:
+    """As plain JSON under the known keys. A chat API's response counts as its message."""
+    if isinstance(returned, Mapping) and isinstance(returned.get("choices"), list):
+        returned = Row("", dict(returned)).get("choices.0.message") or returned
+    if messages := as_messages(returned):
+        returned = {"messages": messages}
+    elif not isinstance(returned, Mapping):
+        returned = {"answer": returned}
+    try:
+        return dict(json.loads(to_json(returned)))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise AppFailed(f"what the app returned cannot be saved as JSON: {error}") from error
+
+
+def _add_run(answer: Answer, returned: Any) -> None:
+    try:
+        messages = read_chat(returned, no_picture)
+    except DataError as error:
+        raise AppFailed(f"the app's messages cannot be read: {error}") from error
+    answer.run = returned
+    if answer.value is not None:
+        return
+    # A run that ends on a tool call has no reply, and its calls can still be judged.
+    answer.value = "" if why_unanswered(messages) else join_answer(messages)[-1].text
+    if all(each.role != "assistant" for each in messages):
+        raise AppFailed("the app's messages hold none from the assistant")
+
+
+def _dollars(cost: object) -> float | None:
+    if isinstance(cost, int | float) and math.isfinite(cost) and cost >= 0:
+        return float(cost)
+    return None

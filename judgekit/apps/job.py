@@ -1,0 +1,165 @@
+"""Answering each row with the user's app, and then grading it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgekit.apps.answers import Answer, AppFailed
+from judgekit.apps.kinds import App, ModelApp, load_app
+from judgekit.apps.questions import Questions, Trial
+from judgekit.apps.unfinished import UnfinishedRun
+from judgekit.core.errors import DataError, RunStopped, UsageError
+from judgekit.core.options import AppOptions
+from judgekit.core.types import Figure, Usage
+from judgekit.datasets import Dataset
+from judgekit.execution import execute, may_need_consent, require_consent
+from judgekit.grading.job import ScoringJob
+from judgekit.grading.runner import Grading
+from judgekit.grading.summary import RunSummary
+from judgekit.models import Runtime
+from judgekit.reports import counted
+from judgekit.results import ResultsWriter
+from judgekit.stats.intervals import Codes, mean_interval
+
+MEASURES = ("latency", "cost")
+"""The metrics of the app itself: seconds and dollars for each row."""
+_NOT_YET = "(The app's answer will stand here.)"
+_log = logging.getLogger("judgekit")
+
+
+@dataclass(frozen=True)
+class _Asking:
+    app: App
+    runtime: Runtime
+
+    async def run(self, unit: tuple[int, Trial]) -> Answer:
+        await self.runtime.scheduler.check()
+        try:
+            return await self.app.answer(unit[1].question, unit[0])
+        except AppFailed as error:
+            return Answer(error=str(error))
+
+
+class AppJob(ScoringJob):
+    """Until the app has answered, its rows hold stand-ins, on which the whole job is checked."""
+
+    def __init__(
+        self,
+        gradings: Sequence[Grading],
+        table: Dataset,
+        chosen: Mapping[str, str],
+        options: AppOptions,
+        *,
+        by: Sequence[str] = (),
+        limit: int | None = None,
+        keep_rows: bool = False,
+        keep_page: bool = False,
+    ) -> None:
+        runtime, rubrics = gradings[0].runtime, [each.rubric for each in gradings]
+        if runtime.options.executor == "ray":
+            raise UsageError("--model calls the app from this process. Leave out --executor ray.")
+        for rubric in rubrics:
+            if rubric.multi_turn:
+                raise UsageError(
+                    f"--model gives one answer, and {rubric.name} grades several turns."
+                )
+        self.app = app = load_app(options, runtime)
+        needed = [table.column(name, "--by") for name in by if name != "trial"]
+        needed += [name for rubric in rubrics for name in rubric.columns]
+        self._questions = Questions(
+            table, chosen, rubrics[0], options, app.variables, needed, limit
+        )
+        self._identity = [app.identity, str(table.path and table.path.resolve())]
+        # A language model brings no passages, so a rubric that needs them is refused now.
+        stand_in = Answer(_NOT_YET)
+        if not isinstance(app, ModelApp) and any("passages" in r.requires for r in rubrics):
+            stand_in.passages = [_NOT_YET]
+        table, chosen = self._questions.answered(lambda _: stand_in, [stand_in])
+        super().__init__(gradings, table, chosen, by=by, keep_rows=keep_rows, keep_page=keep_page)
+
+    async def grade(
+        self, writer: ResultsWriter | None, *, estimate_first: bool = False
+    ) -> RunSummary:
+        if self.runtime.dry_run:
+            summary = await super().grade(writer)
+            return replace(summary, usage=summary.usage + await self._estimate_answers())
+        unfinished = UnfinishedRun(self._identity, self.runtime)
+        answers = unfinished.answers()
+        await self._answer_the_rest(answers, unfinished)
+        self._read_answers(answers)
+        summary = await super().grade(writer)
+        if not self.runtime.stopped:
+            unfinished.finish()
+        in_order = [answers[trial.key] for trial in self._questions.trials]
+        return replace(
+            summary, app=self.app.name, measures=_measures(in_order, summary.table.groups)
+        )
+
+    async def _estimate_answers(self) -> Usage:
+        app, trials = self.app, self._questions.trials
+        if not isinstance(app, ModelApp):
+            return Usage()
+        with self.runtime.as_dry_run():
+            async with self.runtime:
+                return Usage.total([await app.estimate(each.question) for each in trials])
+
+    async def _answer_the_rest(self, answers: dict[str, Answer], unfinished: UnfinishedRun) -> None:
+        trials = self._questions.trials
+        to_ask = [trial for trial in trials if trial.key not in answers]
+        if len(to_ask) < len(trials):
+            _log.warning(
+                "Resuming an unfinished run, with %s that the app gave then. If the app has "
+                "changed since, start afresh with --no-cache.",
+                counted(len(trials) - len(to_ask), "answer"),
+            )
+        if not to_ask:
+            return
+        if isinstance(self.app, ModelApp) and may_need_consent(self.runtime):
+            estimate = await self.estimate() + await self._estimate_answers()
+            await require_consent(self.runtime, estimate)
+        self.runtime.connect()  # A judge that lacks its key should cost no answers.
+
+        def deliver(unit: tuple[int, Trial], answer: Answer | RunStopped) -> None:
+            if isinstance(answer, Answer):
+                answers[unit[1].key] = answer
+                if not answer.error:
+                    unfinished.add(unit[1].key, answer)
+
+        try:
+            job, units = _Asking(self.app, self.runtime), enumerate(to_ask)
+            await execute(job, units, deliver, total=len(to_ask), label="Answering")
+        finally:
+            await self.app.close()
+        if self.runtime.stopped:
+            raise self.runtime.stopped
+
+    def _read_answers(self, answers: Mapping[str, Answer]) -> None:
+        given = [answers[trial.key] for trial in self._questions.trials]
+        if all(each.error for each in given):  # The columns are then those that were checked.
+            given = [Answer(passages=[] if "passages" in self.reader.fields else None)]
+        try:
+            self.read(*self._questions.answered(answers.__getitem__, given))
+        except DataError as error:
+            if any(each.passages is not None for each in given) or "passages" not in str(error):
+                raise
+            raise DataError(
+                f"The rubric needs passages, and {self.app.name} returned none. Have it return "
+                '{"answer": …, "passages": […]}, or give --passages-path for a URL.'
+            ) from error
+
+    def notices_on_rows(self, run: RunSummary) -> list[str]:
+        return [*self._questions.notices(), *super().notices_on_rows(run)]
+
+
+def _measures(answers: Sequence[Answer], groups: Codes) -> dict[str, Figure]:
+    found = {}
+    for name in MEASURES:
+        values = np.array([getattr(each, name) for each in answers], np.float64)
+        if not np.isnan(values).all():
+            highest = float(np.nanmax(values))
+            found[name] = Figure(0.0, (0.0, 0.0), int((~np.isnan(values)).sum()))
+            if highest:
+                found[name] = mean_interval(values, (0, highest), groups)
+    return found
