@@ -29,11 +29,11 @@ class RunFile(ResultsFile):
 
 
 def run_folder(path: Path) -> Path | None:
-    """The folder of the run that a path names; None if it names a file of rows."""
+    """The folder of the run that a path names; None if it names a file of rows, or traces."""
     found = user_path(path)
     if found.name == FILE:
         return found.parent
-    return found if os.path.isdir(found) else None  # noqa: PTH112 (Path raises on a long name)
+    return found if os.path.exists(found / FILE) else None  # noqa: PTH110 (Path raises on a long name)
 
 
 def open_path(

@@ -17,6 +17,14 @@ _RESULT_ENDINGS = ("tool_result", "tool-result", "tool_call_response")
 # Gemini and Bedrock name a block's kind by its only key.
 _CALL_KEYS = ("functionCall", "function_call", "toolUse")
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
+_RESULT_CONTENTS = (
+    "content",
+    "output",
+    "response",
+    "results",
+    "result",
+    "server_tool_call_response",
+)
 _CALL_IDS = ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "toolCallId")
 _BOOKKEEPING = ("type", "id", "status", "name", "output", "results", "result", "error", *_CALL_IDS)
 
@@ -66,8 +74,10 @@ def text_or_picture(block: Block, load: Loader) -> str | Image | None:
     kind = block.get("type")
     if isinstance(block.get("text"), str):
         return str(block["text"])
-    if kind == "text" and isinstance(block.get("content"), str):
+    if kind in ("text", "compaction") and isinstance(block.get("content"), str):
         return str(block["content"])
+    if kind in ("blob", "uri") and block.get("modality") == "image":
+        return load(block.get("uri") or f"data:;base64,{block.get('content')}")
     if (picture := first_of(block, "image_url", "image")) is not None:
         return load(picture.get("url") if isinstance(picture, Mapping) else picture)
     inline = first_of(block, "inlineData", "inline_data")
@@ -113,7 +123,7 @@ def read_call(call: object) -> ToolCall:
 
 def read_result(result: Block, load: Loader) -> Message:
     """A tool's message. Its call holds only the id and the name, until the chat is paired up."""
-    content = first_of(result, "content", "output", "response", "results", "result")
+    content = first_of(result, *_RESULT_CONTENTS)
     parts = list(_result_parts(content, load))
     error = _error_text(result.get("error"))
     if error and error not in parts:

@@ -13,7 +13,7 @@ from judgekit.core.errors import DataError, UsageError, excerpt
 from judgekit.core.resources import user_path
 from judgekit.core.types import Json
 from judgekit.datasets.documents import from_columns, records_of
-from judgekit.datasets.formats import recognised
+from judgekit.datasets.formats import recognised, traces
 from judgekit.datasets.formats.inspect_archive import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
 from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, distinct, fold
@@ -24,6 +24,7 @@ from judgekit.datasets.values import plain
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")
+_RECORDINGS = (*_JSON, ".csv", ".tsv", ".parquet", ".pq", ".eval")
 _BATCH_ROWS = 1024
 
 
@@ -36,11 +37,31 @@ def read_table(
 ) -> Dataset:
     """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or another tool's log.
 
+    Agents' traces give one row for each run, and may be a folder of files.
+
     `expect` names columns beyond the standard fields. They help to tell the header from titles
     above it, and the sheet of data from the others. With `peek`, a JSON file's columns are those
     of so many rows, which saves reading it all.
     """
     file = user_path(path)
+    if os.path.isdir(file) and sheet is None:  # noqa: PTH112 (Path raises on a long name)
+        return traces.read_folder(file, _files_in(file), _read_file, recognised)
+    return recognised(_read_file(file, sheet, expect, peek))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """The files that could hold runs, at any depth and in order of name. Hidden ones do not."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and suffix_of(Path(name)) in _RECORDINGS:
+                yield Path(parent, name)
+
+
+def _read_file(
+    file: Path, sheet: str | None = None, expect: Iterable[str] = (), peek: int | None = None
+) -> Dataset:
+    """A file's rows as they are written."""
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
         found = "is not a regular file" if os.path.exists(file) else "does not exist"  # noqa: PTH110
         raise DataError(f"{file} {found}. Give a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file.")
@@ -63,7 +84,7 @@ def read_table(
             f"{file} is not a kind of file that judgekit reads. "
             "Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
         )
-    return recognised(table)
+    return table
 
 
 def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ()) -> Dataset:
@@ -164,6 +185,8 @@ def _read_json(path: Path, peek: int | None) -> Dataset:
         raise DataError(f"{path} is empty. It needs one JSON object for each row.")
     declared = suffix_of(path) != ".json" and first.strip() != "{"
     if first.lstrip().startswith("{") and (declared or (has_more and _is_json(first))):
+        if (spans := traces.in_lines(file)) is not None:
+            return spans
 
         def rows() -> Iterator[Row]:
             for number, line in enumerate(file.lines(), 1):

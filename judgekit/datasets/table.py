@@ -116,7 +116,9 @@ class Dataset:
     @property
     def folder(self) -> Path | None:
         """The folder that the paths of pictures are relative to, and may not leave."""
-        return None if self.path is None else self.path.parent
+        if self.path is None:
+            return None
+        return self.path if self.path.is_dir() else self.path.parent
 
     def column(self, name: str, flag: str = "") -> str:
         """The column or the path that the user means by `name`, as `Row.get` takes it.

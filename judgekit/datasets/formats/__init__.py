@@ -13,6 +13,7 @@ from judgekit.datasets.formats import (
     lm_eval,
     promptfoo,
     ragas,
+    traces,
 )
 from judgekit.datasets.formats.system_prompts import with_system_prompts
 from judgekit.datasets.table import Dataset
@@ -33,13 +34,16 @@ def recognised(table: Dataset) -> Dataset:
     """The table as its own tool means it, or else as it is."""
     if "judgekit" in table.columns:  # A results file keeps the columns of its input.
         return table
+    if (runs := traces.read(table)) is not None:
+        return runs
     table = with_system_prompts(table)
     return next(filter(None, (read(table) for read in _READERS)), table)
 
 
 def records_in(document: Json, path: Path) -> list[Any] | None:
     """The rows inside a tool's JSON document; None if no tool wrote it."""
-    for find in (inspect_logs.records_in, promptfoo.records_in, deepeval.records_in):
-        if (records := find(document, path)) is not None:
+    for tool in (inspect_logs, promptfoo, deepeval, traces):
+        records: list[Any] | None = tool.records_in(document, path)
+        if records is not None:
             return records
     return None

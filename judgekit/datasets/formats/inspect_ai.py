@@ -41,13 +41,37 @@ def read(table: Dataset) -> Dataset | None:
         allowance = limits.Allowance(limits.REPEATED_TEXT, table.path)
         for row in table:
             values = present(row.values, _TRANSCRIPT)
+            values |= present({"tools": _tools_offered(row.values.get("events"))})
             attachments = row.values.get("attachments")
             if attachments and isinstance(attachments, dict):
                 values = _with_attachments(values, attachments, allowance)
             yield replace(row, values=values)
 
     renamed = {"target": "reference", "output": "prediction"}
-    return converted(replace(table, rows=rows), "an Inspect log", _sample, renamed)
+    samples = converted(replace(table, rows=rows), "an Inspect log", _sample, renamed)
+    return _with_trials(samples) if "messages" in samples.columns else samples
+
+
+def _tools_offered(events: Any) -> list[Json]:
+    """The definition of each tool that a call of a model was offered."""
+    tools: Json = {}
+    for event in events if isinstance(events, list) else ():
+        if isinstance(event, dict) and event.get("event") == "model":
+            for tool in event.get("tools") or ():
+                tools.setdefault(tool.get("name"), tool)
+    return list(tools.values())
+
+
+def _with_trials(samples: Dataset) -> Dataset:
+    """An agent's samples, with the `task_id` and `trial` that other agents' runs have."""
+
+    def rows() -> Iterator[Row]:
+        for row in samples:
+            task = row.values.get("group", row.get("id"))
+            yield replace(row, values=row.values | {"task_id": task, "trial": row.get("epoch")})
+
+    columns = dict.fromkeys((*samples.columns, "task_id", "trial"))
+    return replace(samples, columns=tuple(columns), rows=rows)
 
 
 def _with_attachments(value: Any, attachments: Json, allowance: limits.Allowance) -> Any:

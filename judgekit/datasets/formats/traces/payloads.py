@@ -1,0 +1,133 @@
+"""The messages in what a span was given and gave back, and a run's messages as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from judgekit.core.errors import DataError
+from judgekit.core.types import Image, Json, Message, Unread
+from judgekit.core.types.image import LinkedImage
+from judgekit.datasets.blocks import first_of, unread
+from judgekit.datasets.chats import read_chat, role_and_body, write_chat
+from judgekit.datasets.formats.samples import present
+from judgekit.datasets.formats.traces.span import REDACTED, decoded, mapping
+from judgekit.datasets.images import load_image
+from judgekit.datasets.table import field_of
+from judgekit.datasets.values import as_text
+
+_CHOICES = ("choices", "generations", "candidates")
+_HOLDERS = ("messages", "contents", "message", "input", "output", "prompt", "prompts", "text")
+_WRAPPERS = ("args", "kwargs", "inputs", "message", "text", "result", "task")
+_BLOCKS = ("text", "input_text", "output_text", "tool_use", "thinking")
+
+
+def items_in(payload: Any, role: str) -> list[Any]:
+    """The logged messages in a request or a reply. A bare text is one message of `role`."""
+    value = decoded(payload)
+    if isinstance(value, list):
+        if value and isinstance(value[0], list) and len(value) == 1:  # A batch of one.
+            return items_in(value[0], role)
+        first = mapping(value[0]) if value else {}
+        if first.get("object") in ("response", "chat.completion"):
+            return items_in(first, role)
+        if first.get("type") in _BLOCKS and "role" not in first:
+            return [{"role": role, "content": value}]
+        if not value or any(_is_item(item) for item in value):
+            return value
+    elif isinstance(value, Mapping):
+        if _is_item(value):
+            return [value]
+        if choices := first_of(value, *_CHOICES):
+            choice = choices[0][0] if isinstance(choices[0], list) else choices[0]
+            return items_in(first_of(choice, "message", "content", "text"), role)
+        if (inner := first_of(value, *_HOLDERS)) is not None:
+            system = first_of(value, "system", "instructions") if role == "user" else None
+            return [*items_in(system, "system"), *items_in(inner, role)]
+        if not present(value):
+            return []
+    if value in (None, ""):
+        return []
+    return [{"role": role, "content": only_text(value) or as_text(payload)}]
+
+
+def _is_item(item: Any) -> bool:
+    if not isinstance(item, Mapping):
+        return False
+    return "role" in item or "lc" in item or "tool_calls" in item or bool(role_and_body(item))
+
+
+def only_text(payload: Any) -> str | None:
+    """The one text that a function took or returned; None if there is other data."""
+    value = decoded(payload)
+    if isinstance(value, Mapping):
+        filled = present(value)
+        if all(key in _WRAPPERS or field_of(key) in ("question", "prediction") for key in filled):
+            value = list(filled.values())
+    if isinstance(value, list) and len(value) == 1:
+        return only_text(value[0])
+    return value if isinstance(value, str) and value.strip() else None
+
+
+def read_items(items: Sequence[Any], role: str) -> list[Message]:
+    """Logged messages, with calls that were made at once in one. `role` is for those with none."""
+    messages: list[Message] = []
+    for message in read_messages([_repaired(item, role) for item in items]):
+        only_calls = message.role == "assistant" and message.tool_calls and not message.text
+        if only_calls and messages and messages[-1].role == "assistant":
+            calls = (*messages[-1].tool_calls, *message.tool_calls)
+            messages[-1] = replace(messages[-1], tool_calls=calls)
+        elif message.parts or message.tool_calls or message.role == "tool":
+            messages.append(message)
+    return messages
+
+
+def _repaired(item: Any, role: str) -> Any:
+    """A logged message, with what a tracing library left out or turned to text put back."""
+    if not isinstance(item, dict):
+        return {"role": role, "content": item}
+    if "lc" in item:  # LangChain may give the role only as the name of the class.
+        kind = item["id"][-1].removesuffix("Chunk").removesuffix("Message")
+        item = {"role": kind, **item["kwargs"]}
+    if not (item.get("role") or item.get("type")):
+        item = {**item, "role": role}
+    content = item.get("content")
+    if content == REDACTED:
+        return {**item, "content": None}
+    if isinstance(content, str) and content.startswith("[{") and item.get("role") != "tool":
+        blocks = decoded(content)
+        if mapping(blocks[0]).get("type") in (*_BLOCKS, "tool_result", "image_url"):
+            return {**item, "content": blocks}
+    return item
+
+
+def read_messages(items: Any) -> tuple[Message, ...]:
+    return read_chat(items, _picture)
+
+
+def _picture(source: Any) -> Image:
+    """A picture, or a mark for one that the recording hid or cut short."""
+    if str(source).startswith(("http://", "https://")):
+        return LinkedImage(source)
+    try:
+        if str(source).startswith("data:"):
+            return load_image(source)
+    except DataError:
+        pass
+    return cast(Image, unread({"type": "image"}))
+
+
+def written(messages: Sequence[Message]) -> list[Json]:
+    """The messages in OpenAI's shape. A part that could not be read stays such a part."""
+    rows = write_chat(messages)
+    for row, message in zip(rows, messages, strict=True):
+        if message.unread:
+            row["content"] = [_written_part(part) for part in message.parts]
+    return rows
+
+
+def _written_part(part: str | Image) -> Any:
+    if isinstance(part, Unread):
+        return {"type": part.removeprefix("[").partition(":")[0]}
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return write_chat([Message.of("user", part)])[0]["content"][0]
