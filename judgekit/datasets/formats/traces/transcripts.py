@@ -109,7 +109,7 @@ def tau2(record: Json, files: LinkedFiles) -> Iterator[FoundRun]:
 
 def _tau2_run(simulation: Json, task: Json, info: Json) -> AgentRun:
     environment = mapping(info.get("environment_info"))
-    logged = []
+    logged: list[Json] = []
     for message in simulation["messages"] or ():
         logged += message.get("tool_messages") or [message]
     policy = simulation.get("policy") or environment.get("policy")
