@@ -31,7 +31,10 @@ _BOOKKEEPING = ("type", "id", "status", "name", "output", "results", "result", "
 
 def first_of(block: Block, *keys: str) -> Any:
     """The value of the first of these keys that has one."""
-    return next((block[key] for key in keys if block.get(key) is not None), None)
+    for key in keys:
+        if (value := block.get(key)) is not None:
+            return value
+    return None
 
 
 def read_blocks(content: object, load: Loader) -> Iterator[str | Image | ToolCall | Message]:

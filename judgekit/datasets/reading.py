@@ -72,7 +72,7 @@ def _read_file(
     elif sheet is not None:
         raise DataError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
     elif suffix_of(file) in _DELIMITED:
-        table = without_totals(read_delimited(file, expected))
+        table = without_totals(read_delimited(file, expected | traces.HEADERS))
     elif suffix_of(file) in _JSON:
         table = _read_json(file, peek)
     elif suffix in (".parquet", ".pq"):

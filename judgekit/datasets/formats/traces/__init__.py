@@ -13,9 +13,11 @@ from judgekit.datasets.formats.samples import notice
 from judgekit.datasets.formats.traces import exports, transcripts
 from judgekit.datasets.formats.traces.collecting import RUN_READERS, SPAN_READERS, RunCollector
 from judgekit.datasets.formats.traces.span import AgentRun
-from judgekit.datasets.table import Dataset, Row, field_of, first_rows
+from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
 from judgekit.datasets.textfiles import TextFile
 
+HEADERS = frozenset(map(fold, ("context.trace_id", "context.span_id", "span_kind", "run_type")))
+"""They tell an export's header from a row whose span is called `response`, as a column may be."""
 _PEEKED_ROWS = 20
 
 

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import Json, Message, Unread
 from judgekit.datasets.exchanges import why_unanswered
 from judgekit.datasets.formats.samples import failure, present
-from judgekit.datasets.formats.traces.conventions import interpret
-from judgekit.datasets.formats.traces.payloads import items_in, only_text, read_items, written
+from judgekit.datasets.formats.traces.conventions import FlatHistory, interpret
+from judgekit.datasets.formats.traces.payloads import (
+    added_items,
+    items_in,
+    only_text,
+    read_items,
+    written,
+)
 from judgekit.datasets.formats.traces.span import AgentRun, Span, decoded, mapping
 from judgekit.datasets.formats.traces.timeline import Timeline, TimelineEntry
 from judgekit.datasets.values import as_text
@@ -87,14 +92,16 @@ def _distinct(recorded: list[Span]) -> list[Span]:
             spans[key] = span
     for log in sorted((span for span in recorded if span.kind == "log"), key=lambda s: s.start):
         spans.setdefault(log.id, Span(log.id, start=log.start)).events += log.events
-    for span in spans.values():
-        if span.attributes or span.events:
-            interpret(span)
     # With no times at all, the order of the file is all that there is.
     if not any(span.start for span in spans.values()):
         for index, span in enumerate(spans.values()):
             span.start = span.end = index
-    return sorted(spans.values(), key=lambda span: (span.start, span.end, span.id))
+    ordered = sorted(spans.values(), key=lambda span: (span.start, span.end, span.id))
+    history = FlatHistory()
+    for span in ordered:
+        if span.attributes or span.events:
+            interpret(span, history)
+    return ordered
 
 
 def _ancestors(span: Span, by_id: dict[str, Span]) -> Iterator[Span]:
@@ -126,20 +133,20 @@ def _add_models(
     timeline: Timeline, models: list[Span], tools: list[Span], above: dict[int, list[Span]]
 ) -> None:
     results = [as_text(tool.output) for tool in tools]
-    before: list[Any] = []
-    prompt = None
+    before = prompt = None
     for span in models:
         entry = _entry(span, above[id(span)])
-        history = replace(entry, is_history=True)
+        history = entry.saying(entry.message)
+        history.is_history = True
         if span.system != prompt:
             prompt = span.system
             timeline.add(read_items(items_in(prompt, "system"), "system"), history)
-        items = [] if span.input in results else items_in(span.input, "user")
-        # Reading each history whole would take time that grows with the square of the run.
-        skipped = len(before) if items[: len(before)] == before else 0
-        timeline.add(read_items(items[skipped:], "user"), history)
+        items = added_items(span.input, before)
+        if items is None:
+            items = [] if span.input in results else items_in(span.input, "user")
+        timeline.add(read_items(items, "user"), history)
         timeline.add(read_items(items_in(span.output, "assistant"), "assistant"), entry)
-        before = items
+        before = span.input
 
 
 def _add_question(timeline: Timeline, root: Span, has_model_text: bool) -> None:
@@ -175,7 +182,9 @@ def _columns(spans: list[Span]) -> Json:
     offers: list[Any] = []
     # What a model was offered is fuller than what a tool says of itself.
     for span in sorted(spans, key=lambda span: span.kind == "tool"):
-        columns = present(span.columns, ["tools"]) | columns
+        for name, value in span.columns.items():
+            if value not in (None, "", [], {}) and name != "tools":
+                columns.setdefault(name, value)
         offered = span.columns.get("tools")
         if not offered and span.kind == "model" and not _is_listed(span.input):
             offered = mapping(span.input).get("tools")

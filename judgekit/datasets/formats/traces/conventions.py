@@ -1,6 +1,7 @@
 """What a span's attributes mean, in the conventions of GenAI, OpenInference and Langfuse."""
 
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from judgekit.core.types import Json
@@ -15,30 +16,55 @@ KINDS = {
 }
 """The kind of span that each convention's own word stands for."""
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_INPUTS = "llm.input_messages."
 _COLUMNS = {
-    "session_id": ("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
-    "user_id": ("user.id", "langfuse.user.id"),
-    "metadata": ("metadata", "langfuse.trace.metadata"),
-    "tags": ("tag.tags", "langfuse.trace.tags"),
-    "task_id": ("task_id", "langfuse.trace.metadata.task_id"),
-    "trial": ("trial", "langfuse.trace.metadata.trial"),
+    **dict.fromkeys(("gen_ai.conversation.id", "session.id", "langfuse.session.id"), "session_id"),
+    **dict.fromkeys(("user.id", "langfuse.user.id"), "user_id"),
+    **dict.fromkeys(("metadata", "langfuse.trace.metadata"), "metadata"),
+    **dict.fromkeys(("tag.tags", "langfuse.trace.tags"), "tags"),
+    **dict.fromkeys(("task_id", "langfuse.trace.metadata.task_id"), "task_id"),
+    **dict.fromkeys(("trial", "langfuse.trace.metadata.trial"), "trial"),
 }
 
 
-def interpret(span: Span) -> None:
+class FlatHistory:
+    """Reads the OpenInference inputs of one trace, each of which tends to repeat the last."""
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[str, Any]] = []
+        self._messages: list[Json] = []
+
+    def take(self, attributes: Json) -> list[Json]:
+        """The input's messages. Their attributes are removed, which makes other look-ups quick."""
+        pairs = [pair for pair in attributes.items() if pair[0].startswith(_INPUTS)]
+        for key, _ in pairs:
+            del attributes[key]
+        added = pairs[len(self._pairs) :]
+        # Attributes come in any order, so the added ones might belong to an earlier message.
+        numbers = {key.split(".", 3)[2] for key, _ in added}
+        earlier = tuple(f"{_INPUTS}{number}." for number in numbers)
+        is_longer = pairs[: len(self._pairs)] == self._pairs
+        if not is_longer or any(key.startswith(earlier) for key, _ in self._pairs):
+            added, self._messages = pairs, []
+        self._pairs = pairs
+        self._messages = self._messages + _openinference_messages(dict(added), _INPUTS[:-1])
+        return self._messages
+
+
+def interpret(span: Span, history: FlatHistory) -> None:
     """Fills in a span from its attributes and events."""
     attributes = span.attributes
     if "openinference.span.kind" in attributes:
-        _openinference(span)
+        _openinference(span, history)
     elif "langfuse.observation.type" in attributes or "langfuse.observation.input" in attributes:
         _langfuse(span)
     has_text = span.input is not None or span.output is not None
-    names = (*attributes, *(name for name, _ in span.events))
+    names = chain(attributes, (name for name, _ in span.events))
     if not has_text and any(name.startswith(("gen_ai.", "traceloop.")) for name in names):
         _genai(span)
-    for column, keys in _COLUMNS.items():
-        if not attributes.keys().isdisjoint(keys):
-            span.columns[column] = decoded(first_of(attributes, *keys))
+    for key, column in _COLUMNS.items():
+        if key in attributes:
+            span.columns.setdefault(column, decoded(attributes[key]))
 
 
 def _genai(span: Span) -> None:
@@ -105,7 +131,7 @@ def _calls_in(body: Json) -> Any:
     return decoded(body.get("tool_calls"))
 
 
-def _openinference(span: Span) -> None:
+def _openinference(span: Span, history: FlatHistory) -> None:
     attributes = span.attributes
     get = attributes.get
     kind = str(get("openinference.span.kind")).lower()
@@ -119,7 +145,7 @@ def _openinference(span: Span) -> None:
             described = {"name": span.name, "description": get("tool.description")}
             span.columns["tools"] = [described | {"parameters": decoded(get("tool.parameters"))}]
     elif span.kind == "model":
-        span.input = _openinference_messages(attributes, "llm.input_messages") or span.input
+        span.input = history.take(attributes) or span.input
         span.output = _openinference_messages(attributes, "llm.output_messages") or span.output
         tools = _under(attributes, "llm.tools") or ()
         span.columns["tools"] = [decoded(each["tool"].get("json_schema")) for each in tools]

@@ -60,7 +60,13 @@ def _hex(id_: Any) -> str:
 
 
 def _pairs(attributes: Any) -> Json:
-    return {pair["key"]: _value(pair.get("value")) for pair in attributes or ()}
+    values = {}
+    for pair in attributes or ():
+        try:
+            values[pair["key"]] = pair["value"]["stringValue"]
+        except (KeyError, TypeError):
+            values[pair["key"]] = _value(pair.get("value"))
+    return values
 
 
 def _value(typed: Any) -> Any:

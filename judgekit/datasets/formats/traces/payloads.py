@@ -7,7 +7,7 @@ from typing import Any, cast
 from judgekit.core.errors import DataError
 from judgekit.core.types import Image, Json, Message, Unread
 from judgekit.core.types.image import LinkedImage
-from judgekit.datasets.blocks import first_of, unread
+from judgekit.datasets.blocks import first_of, read_call, read_result, unread
 from judgekit.datasets.chats import read_chat, role_and_body, write_chat
 from judgekit.datasets.formats.samples import present
 from judgekit.datasets.formats.traces.span import REDACTED, decoded, mapping
@@ -71,7 +71,7 @@ def only_text(payload: Any) -> str | None:
 def read_items(items: Sequence[Any], role: str) -> list[Message]:
     """Logged messages, with calls that were made at once in one. `role` is for those with none."""
     messages: list[Message] = []
-    for message in read_messages([_repaired(item, role) for item in items]):
+    for message in read_messages([_tool_message(item) or _repaired(item, role) for item in items]):
         only_calls = message.role == "assistant" and message.tool_calls and not message.text
         if only_calls and messages and messages[-1].role == "assistant":
             calls = (*messages[-1].tool_calls, *message.tool_calls)
@@ -79,6 +79,38 @@ def read_items(items: Sequence[Any], role: str) -> list[Message]:
         elif message.parts or message.tool_calls or message.role == "tool":
             messages.append(message)
     return messages
+
+
+def _tool_message(item: Any) -> Message | None:
+    """A message that is only calls or only one result. Most are, and this reads them faster."""
+    if type(item) is not dict or "name" in item:
+        return None
+    if item.keys() == {"role", "tool_call_id", "content"} and type(item["content"]) is str:
+        is_shown = item["role"] == "tool" and item["content"] != REDACTED
+        return read_result(item, _picture) if is_shown else None
+    parts = item.get("parts")
+    if type(parts) is not list:
+        return None
+    kinds = [type(part) is dict and part.get("type") for part in parts]
+    if kinds == ["tool_call_response"]:
+        return read_result(parts[0], _picture)
+    if set(kinds) == {"tool_call"} and item.get("role") == "assistant":
+        return Message("assistant", (), tuple(map(read_call, parts)))
+    return None
+
+
+def added_items(payload: Any, before: Any) -> list[Any] | None:
+    """What a history adds to the one before; None if it does not start with all of that one.
+
+    Reading each history whole would take time that grows with the square of the run.
+    """
+    if isinstance(payload, str) and isinstance(before, str) and before.endswith("}]"):
+        start = before[:-1] + ","
+        if payload.startswith(start):
+            return items_in("[" + payload[len(start) :], "user")
+    if isinstance(payload, list) and before and payload[: len(before)] == before:
+        return items_in(payload[len(before) :], "user")
+    return None
 
 
 def _repaired(item: Any, role: str) -> Any:

@@ -1,5 +1,6 @@
 """A span as every convention is mapped to it, and a run as every format is read into it."""
 
+import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,6 +69,11 @@ def decoded(value: Any) -> Any:
         return value
     if value == REDACTED:
         return None
+    if value.startswith(("[", "{")):
+        try:  # Nearly all are JSON, and this runs several times for each span.
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
     nested = nested_in_cell(value)
     return value if nested is None else nested
 

@@ -1,7 +1,7 @@
 """One chat from a trace's calls of models and tools, with repeated history given once."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +10,8 @@ from judgekit.core.types import Message, ToolCall
 from judgekit.datasets.formats.traces.payloads import read_messages
 from judgekit.datasets.formats.traces.span import Span, decoded, mapping
 from judgekit.datasets.values import as_text
+
+_canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +28,10 @@ class TimelineEntry:
     calls: list["TimelineCall"] = field(default_factory=list)
     followers: set[object] = field(default_factory=set)
     """The messages that have been seen straight after it."""
+
+    def saying(self, message: Message) -> "TimelineEntry":
+        """Another message of the same time and agent."""
+        return TimelineEntry(message, self.time, self.agent, self.is_history, self.tools_above)
 
 
 @dataclass(slots=True, eq=False)
@@ -66,7 +72,7 @@ class Timeline:
             if calls:
                 entry = next((call.entry for call in calls if call), None)
             if entry is None:
-                entry = replace(like, message=message, calls=[], followers=set())
+                entry = like.saying(message)
                 self.entries.append(entry)
                 self._texts[_text_key(message)].append(entry)
             for call, known in zip(message.tool_calls, calls, strict=True):
@@ -107,7 +113,7 @@ class Timeline:
             return
         is_repeated = any(result.text == each.shown.text for each in self._calls if each.shown)
         if not (is_repeated or self._texts[_text_key(result)]):
-            self.entries.append(replace(like, message=result, calls=[]))
+            self.entries.append(like.saying(result))
             self._texts[_text_key(result)].append(self.entries[-1])
 
     def add_tool(self, span: Span, like: TimelineEntry) -> None:
@@ -128,7 +134,7 @@ class Timeline:
         first = entry.calls[0].span if entry and entry.calls else None
         overlaps = first and first.parent == span.parent and span.start < first.end
         if not (entry and overlaps):
-            entry = replace(like, calls=[])
+            entry = like
             self.entries.append(entry)
         self._add_call(ToolCall(span.name, arguments, span.call_id), entry).span = span
 
@@ -145,7 +151,8 @@ class Timeline:
             calls = []
             for each in entry.calls:
                 count += 1
-                calls.append(replace(each.call, id=each.call.id or f"call-{count}"))
+                id_ = each.call.id or f"call-{count}"
+                calls.append(ToolCall(each.call.name, each.call.arguments, id_))
             message = replace(entry.message, tool_calls=tuple(calls))
             if has_names and message.role == "assistant":
                 message = replace(message, name=message.name or entry.agent)
@@ -171,7 +178,7 @@ def _text_key(message: Message) -> object:
 
 def _call_keys(call: ToolCall) -> list[object]:
     """What a call is known by, surest first. A history may drop its id or mend its arguments."""
-    arguments = json.dumps(call.arguments or {}, sort_keys=True, default=str)
+    arguments = _canonical(call.arguments or {})
     if not call.id:
         return [(call.name, None, arguments)]
     return [(call.name, call.id, arguments), (call.name, call.id), (call.name, None, arguments)]
@@ -179,14 +186,12 @@ def _call_keys(call: ToolCall) -> list[object]:
 
 def _aligned(keys: dict[Any, Any], earlier: dict[object, list[Any]]) -> dict[Any, Any]:
     """The earlier item at each place that has one. A shortened history repeats the latest ones."""
-    totals = Counter(keys.values())
-    used: Counter[object] = Counter()
-    found = {}
+    places = defaultdict(list)
     for place, key in keys.items():
-        items = earlier.get(key, [])[-totals[key] :]
-        if used[key] < len(items):
-            found[place] = items[used[key]]
-        used[key] += 1
+        places[key].append(place)
+    found: dict[Any, Any] = {}
+    for key, own in places.items():
+        found.update(zip(own, earlier.get(key, [])[-len(own) :], strict=False))
     return found
 
 
@@ -234,4 +239,4 @@ def _result(paired: TimelineCall, call: ToolCall) -> Message | None:
         return None
     error = (span and span.error) or (shown.result_of and shown.result_of.error) or None
     parts = shown.parts if shown.text or not error else (error,)
-    return Message("tool", parts, result_of=replace(call, error=error))
+    return Message("tool", parts, result_of=ToolCall(call.name, id=call.id, error=error))
