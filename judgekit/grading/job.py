@@ -209,7 +209,13 @@ def shown_row(
         lacking = {n: getattr(other, n) for n in _SHARED_FIELDS if not getattr(case, n)}
         case = replace(case, **lacking, extra={**other.extra, **case.extra})
     slices = {column: name_in(row.source.get(column)) or "" for column in by}
-    return ShownRow(row.id, case.texts(), row.verdicts, slices, case if whole else None)
+    texts = case.texts()
+    if case.prediction is None and case.history and not case.answer_a:  # An agent's whole run.
+        texts["question"] = next((m.text for m in case.history if m.role == "user"), "")
+        texts["prediction"] = next(
+            (m.text for m in case.history[::-1] if m.role == "assistant"), ""
+        )
+    return ShownRow(row.id, texts, row.verdicts, slices, case if whole else None)
 
 
 def check_rows(

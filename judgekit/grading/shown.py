@@ -33,10 +33,6 @@ class RowViews(CaseMaker):
             multi_turn=any(each.multi_turn for each in rubrics.values()),
             builtin=False,
         )
-        # Steps are numbered as their judge saw them, so no two messages may be joined.
-        self._whole_runs = any(m.wording.parts == "steps" for m in file.metrics.values()) or any(
-            each.judges_runs for each in rubrics.values()
-        )
         super().__init__(rubric, file.table, from_chat=file.answers_in_chat)
         self._problems: list[str] = []
 
@@ -44,7 +40,8 @@ class RowViews(CaseMaker):
         file, self._problems = self._file, []
         values = {f: row.source.get(c) for f, c in file.fields.items() if f in CASE_FIELDS}
         try:
-            case = self._run_case(values, row) if self._whole_runs else self._make(values, row.id)
+            # Steps are numbered as their judge saw them, so no two messages may be joined.
+            case = self._run_case(values, row) if file.holds_runs else self._make(values, row.id)
         except DataError:  # Such as a row whose answer failed.
             case = self._what_can_be_read(values, row)
         history = tuple(

@@ -139,6 +139,15 @@ class ResultsFile(LabelFile):
         return load_rubric(metric.rubric) if metric and metric.builtin else None
 
     @cached_property
+    def holds_runs(self) -> bool:
+        """Whether its rows were judged as agents' whole runs."""
+        for metric in self.metrics.values():
+            rubric = self.builtin_rubric(metric)
+            if metric.wording.parts == "steps" or (rubric and rubric.judges_runs):
+                return True
+        return False
+
+    @cached_property
     def added_columns(self) -> set[str]:
         """Those that hold judgekit's verdicts."""
         return verdict_columns(self.table)
@@ -222,6 +231,8 @@ class ResultsFile(LabelFile):
                 messages += (Message.of("assistant"),)
             _, question, answer, _ = split_chat(messages)
             texts["prediction"] = answer.text
+            if self.holds_runs:  # An agent's task is what the user first asked.
+                question = next((each for each in messages if each.role == "user"), None)
             texts["question"] = texts["question"] or (question.text if question else "")
         return texts
 
