@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from judgekit.core.types import Case, Verdict
     from judgekit.grading import Comparison, Evaluation, Scores
     from judgekit.judges import Judge
+    from judgekit.project.commands import history, init, run
     from judgekit.rubrics import Rubric
 
 _HOMES = {
@@ -46,6 +47,7 @@ _HOMES = {
     "core.types": ("Case", "Verdict"),
     "grading": ("Comparison", "Evaluation", "Scores"),
     "judges": ("Judge",),
+    "project.commands": ("history", "init", "run"),
     "rubrics": ("Rubric",),
 }
 
@@ -73,11 +75,14 @@ __all__ = [
     "diff",
     "estimate",
     "evaluate",
+    "history",
+    "init",
     "label",
     "probe",
     "rank",
     "report",
     "review",
+    "run",
     "score",
 ]
 

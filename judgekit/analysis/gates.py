@@ -1,18 +1,82 @@
-"""The one gate on a difference, for `diff` and for pytest."""
+"""The gates that `diff`, `run` and pytest share: on a difference, and on a mean."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from judgekit.analysis.difference.difference import Difference
+from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import FailOn
+from judgekit.core.types import Figure, Interval
 from judgekit.reports import counted
 from judgekit.results.grades import GRADED, SYSTEM_FAILED
+from judgekit.rubrics import Rubric
 from judgekit.stats.resampling import Mask
 
 _FALSE_ALARMS = 0.05
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A floor, a ceiling or both, on a scale that runs between `bounds`."""
+
+    least: float
+    most: float
+    bounds: Interval
+
+    @classmethod
+    def of(cls, name: str, bounds: Interval, at_least: float | None, at_most: float | None) -> Self:
+        low, high = bounds
+        limits: dict[str, object] = {"at_least": at_least, "at_most": at_most}
+        for key, limit in limits.items():
+            if not (limit is None or (isinstance(limit, Real) and low <= float(limit) <= high)):
+                raise UsageError(
+                    f"{key}={excerpt(limit)} is not on the scale of {name}, which runs from "
+                    f"{low:g} to {high:g}. Change it, or the rubric."
+                )
+        least = low if at_least is None else at_least
+        most = high if at_most is None else at_most
+        if least > most:
+            raise UsageError(f"No grade is at least {least:g} and at most {most:g}.")
+        return cls(least, most, bounds)
+
+    @classmethod
+    def for_rubric(cls, rubric: Rubric, at_least: float | None, at_most: float | None) -> Self:
+        low, high = rubric.scale.low, rubric.scale.high
+        if at_least is None and at_most is None:
+            raise UsageError(
+                f"Give at_least= or at_most=. The rubric {rubric.name!r} runs from {low:g} to "
+                f"{high:g}."
+            )
+        return cls.of(f"the rubric {rubric.name!r}", (low, high), at_least, at_most)
+
+    def met_by(self, value: float) -> bool:
+        return bool(self.least - _ROUNDING <= value <= self.most + _ROUNDING)
+
+    def is_perfection(self, mean: float) -> bool:
+        """Whether it asks for an end of the scale on every row, and got it. No interval can."""
+        return self.least == self.most and self.least in self.bounds and self.met_by(mean)
+
+    def __str__(self) -> str:
+        if self.most == self.bounds[1]:
+            return f"at least {self.least:g}"
+        if self.least == self.bounds[0]:
+            return f"at most {self.most:g}"
+        return f"from {self.least:g} to {self.most:g}"
+
+
+def shortfalls(name: str, mean: Figure | None, threshold: Threshold, silent: int) -> Iterator[str]:
+    """Why a mean does not pass. `silent` counts the rows in which there is nothing to grade."""
+    if mean is None or mean.value is None:
+        yield f"{name} should be {threshold}, and is not known for any row"
+    elif silent > mean.n:
+        yield f"in {silent:,} of {silent + mean.n:,} rows there is nothing for {name} to grade"
+    elif not threshold.met_by(mean.value):
+        yield f"{name} is {mean:.3f}, and should be {threshold}"
 
 
 class Objection(NamedTuple):

@@ -14,6 +14,7 @@ from judgekit.core.errors import UsageError
 from judgekit.core.options import ReviewOptions, SheetOptions
 from judgekit.datasets import by_field, map_columns
 from judgekit.results import JobResult
+from judgekit.results.history import path_or_past_run
 
 if TYPE_CHECKING:
     from judgekit.review_page.serving import ReviewServer
@@ -65,7 +66,8 @@ def start_review(
     from judgekit.review_page.server import ReviewApp
     from judgekit.review_page.serving import ReviewServer
 
-    files = [ReviewedFile(path, by_field(columns), options) for path in dict.fromkeys(results)]
+    paths = dict.fromkeys(map(path_or_past_run, results))
+    files = [ReviewedFile(path, by_field(columns), options) for path in paths]
     return ReviewServer(ReviewApp(files, options), options.port, browse=options.open)
 
 

@@ -21,6 +21,7 @@ from judgekit.models.http import HttpClient
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")
 _USUAL_BODY = {"messages": "{{ messages }}"}
 _EXAMPLE = """'{"query": "{{ question }}"}'"""
+_SELF_EXPLAINING = ("answer", "messages", "choices", "role", "error")
 _TOO_MANY_REQUESTS = 429
 _ERROR_LENGTH = 400
 
@@ -101,9 +102,6 @@ class EndpointApp:
 
     async def close(self) -> None:
         await self._http.close()
-
-
-_SELF_EXPLAINING = ("answer", "messages", "choices", "role", "error")
 
 
 def _at(path: str, reply: object, flag: str) -> Any:

@@ -137,7 +137,7 @@ class ModelApp:
         )
         # At a temperature of 0, every trial would be the same one.
         self._model = Model(spec, runtime, default_temperature=1 if options.trials > 1 else 0)
-        # Anything may stand behind a name by now, so no earlier run's reply is taken from the cache.
+        # What stands behind a name may change, so no earlier run's reply is taken from the cache.
         self._first_repeat = uuid.uuid4().int
         self.name = spec.name
         self.identity: object = self._model.fingerprint

@@ -82,7 +82,7 @@ class Questions:
             raise DataError(f"{table.name} has no rows.")
 
     def _take_answers_for_references(self) -> None:
-        """In a file of questions and answers that nobody has graded, those are the right answers."""
+        """In a file of questions and answers that nobody graded, those are the right answers."""
         columns = self._table.columns
         if "reference" in self._chosen or "reference" in map(field_of, columns):
             return

@@ -10,6 +10,7 @@ from judgekit.core.resources import user_path
 from judgekit.datasets import as_table
 from judgekit.execution.store import FILE
 from judgekit.results import ResultsFile, as_records
+from judgekit.results.history import path_or_past_run
 
 
 class RunFile(ResultsFile):
@@ -43,7 +44,8 @@ def open_path(
     humans: Sequence[str] = (),
     judges: Sequence[str] = (),
 ) -> ResultsFile:
-    """A file of rows, or a run."""
+    """A file of rows, a benchmark's run, or a project's past run by its name."""
+    path = path_or_past_run(path)
     if folder := run_folder(path):
         return RunFile(BenchResult(folder), chosen)
     return ResultsFile.open(path, chosen, sheet, humans, judges)

@@ -16,10 +16,12 @@ from judgekit.cli.command import with_example
 from judgekit.cli.flags import JsonFlag
 from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
+from judgekit.cli.project import history, init, run
 from judgekit.cli.review import review
 from judgekit.core.resources import __version__
 
 SECTIONS = {
+    "Run your app": ("init", "run", "history"),
     "1. Grade": ("score", "compare", "report"),
     "2. Review and label": ("review", "label"),
     "3. Check the judge": ("calibrate", "probe"),
@@ -89,7 +91,7 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
 
 
 _LOOP = (score, compare, review, label, calibrate, probe, align, diff, rank)
-for _command in (*_LOOP, report, rollouts):
+for _command in (init, run, history, *_LOOP, report, rollouts):
     app.command()(_command)
 app.add_typer(
     typer.Typer(

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 
 import pytest
 
+from judgekit.analysis.gates import Threshold
 from judgekit.core.errors import JudgekitError, UsageError, suggest
 from judgekit.core.options import Amount, CallMatch, FailOn, checked
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
@@ -15,7 +16,7 @@ from judgekit.datasets import Row, as_list, refuse_other_orders
 from judgekit.grading.columns import table_of
 from judgekit.judges import JudgeChoice
 from judgekit.pytest_plugin.cases import AssertedCaseMaker
-from judgekit.pytest_plugin.gates import Gate, Outcome, Threshold, worst_outcome
+from judgekit.pytest_plugin.gates import Gate, Outcome, worst_outcome
 from judgekit.pytest_plugin.judged import JudgedTest
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
 from judgekit.results import (
@@ -90,7 +91,7 @@ class JudgeFixture:
         chosen = self._test.rubric(rubric, criteria, pairwise=False)
         if at_least is None and at_most is None and len(chosen.scale.values) == 2:
             at_least = chosen.scale.high
-        threshold = Threshold.of(chosen, at_least, at_most)
+        threshold = Threshold.for_rubric(chosen, at_least, at_most)
         row = {"prediction": pred, "reference": ref}
         return self._one(
             "assert_score", chosen, judge, row, fields, f"be graded {threshold}", threshold.met_by
@@ -137,7 +138,7 @@ class JudgeFixture:
         should = (
             "have all its claims supported" if at_least == 1 else f"be graded at least {at_least}"
         )
-        accepts = Threshold.of(rubric, at_least, None).met_by
+        accepts = Threshold.for_rubric(rubric, at_least, None).met_by
         return self._one("assert_faithful", rubric, judge, row, fields, should, accepts)
 
     @_assertion
@@ -153,7 +154,7 @@ class JudgeFixture:
         """The answer earns all of the checklist's points, or the share `at_least` of them."""
         rubric, row = self._test.rubric("checklist"), {"prediction": pred, "checklist": checklist}
         should = "earn all of the points" if at_least == 1 else f"be graded at least {at_least}"
-        accepts = Threshold.of(rubric, at_least, None).met_by
+        accepts = Threshold.for_rubric(rubric, at_least, None).met_by
         return self._one("assert_checklist", rubric, judge, row, fields, should, accepts)
 
     @_assertion
@@ -221,7 +222,9 @@ class JudgeFixture:
         for chosen, names in metrics:
             cases, table = _rows(chosen, inputs)
             gate = Gate(cases, table, _bounds(chosen), inconclusive, max_unscored, len(metrics))
-            decide = partial(gate.on_mean, threshold=Threshold.of(chosen, at_least, at_most))
+            decide = partial(
+                gate.on_mean, threshold=Threshold.for_rubric(chosen, at_least, at_most)
+            )
             deciders = dict.fromkeys(names, decide)
             checks.append((chosen, cases, partial(_by_metric, chosen, deciders, len(metrics))))
         return worst_outcome([self._test.judged("assert_mean", judge, *each) for each in checks])
@@ -285,7 +288,7 @@ class JudgeFixture:
             if chosen.pairwise:
                 wants_less = directions[chosen.name] == "lower"
                 least, most = (0, 0.5 + margin) if wants_less else (0.5 - margin, 1)
-                threshold = Threshold(least, most, chosen.scale)
+                threshold = Threshold(least, most, (chosen.scale.low, chosen.scale.high))
                 decide = partial(gate.on_win_rate, threshold=threshold, fail_on=fail_on)
                 deciders = dict.fromkeys(names, decide)
             else:

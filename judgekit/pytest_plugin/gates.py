@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from judgekit.analysis.difference.difference import Difference, level_for
-from judgekit.analysis.gates import objections, one_sided_level
+from judgekit.analysis.gates import Threshold, objections, one_sided_level
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import FailOn
 from judgekit.core.types import Case, Figure, Interval, NoGrade, Unscored, Verdict
@@ -16,11 +16,10 @@ from judgekit.pytest_plugin.texts import brief_texts, describe, grade_of
 from judgekit.reports import counted
 from judgekit.results import GradeColumn, GradeTable
 from judgekit.results.identity import numbered
-from judgekit.rubrics import Direction, Rubric, Scale
+from judgekit.rubrics import Direction
 
 AssertionFinding = Literal["passed", "failed", "worse", "inconclusive", "unscored", "not recorded"]
 
-_ROUNDING = 1e-9
 _ROWS_SHOWN = 3
 _TEXT_SHOWN = 300
 
@@ -47,54 +46,6 @@ class Outcome:
     def __await__(self) -> Generator[Any, None, Self]:
         yield from ()
         return self
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """The grades that an assertion accepts."""
-
-    least: float
-    most: float
-    scale: Scale
-
-    @classmethod
-    def of(cls, rubric: Rubric, at_least: float | None, at_most: float | None) -> "Threshold":
-        scale = rubric.scale
-        limits: dict[str, object] = {"at_least": at_least, "at_most": at_most}
-        if at_least is None and at_most is None:
-            raise UsageError(
-                f"Give at_least= or at_most=. The rubric {rubric.name!r} runs from "
-                f"{scale.low:g} to {scale.high:g}."
-            )
-        for name, limit in limits.items():
-            if not (
-                limit is None
-                or (isinstance(limit, Real) and scale.low <= float(limit) <= scale.high)
-            ):
-                raise UsageError(
-                    f"{name}={excerpt(limit)} is not on the scale of the rubric {rubric.name!r}, "
-                    f"which runs from {scale.low:g} to {scale.high:g}. Change it, or give rubric=."
-                )
-        least = scale.low if at_least is None else at_least
-        most = scale.high if at_most is None else at_most
-        if least > most:
-            raise UsageError(f"No grade is at least {least:g} and at most {most:g}.")
-        return cls(least, most, scale)
-
-    def met_by(self, value: float) -> bool:
-        return bool(self.least - _ROUNDING <= value <= self.most + _ROUNDING)
-
-    def is_perfection(self, mean: float) -> bool:
-        """Whether it asks for an end of the scale on every row, and got it. No interval can."""
-        ends = (self.scale.low, self.scale.high)
-        return self.least == self.most and self.least in ends and self.met_by(mean)
-
-    def __str__(self) -> str:
-        if self.most == self.scale.high:
-            return f"at least {self.least:g}"
-        if self.least == self.scale.low:
-            return f"at most {self.most:g}"
-        return f"from {self.least:g} to {self.most:g}"
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         headings = names if several else ["New − old"]
         blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
     if page:
-        blocks += [*_plot(diff, names), _changed_rows(diff, names)]
+        blocks += [*_plot(diff, names), changed_rows(diff, names)]
     return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict(), _caveat(diff))
 
 
@@ -229,7 +229,7 @@ def _shown(column: GradeColumn, place: int) -> str:
     return f"{column.values[place]:.4g}"
 
 
-def _changed_rows(diff: PairedTables, names: Sequence[str]) -> Table:
+def changed_rows(diff: PairedTables, names: Sequence[str], *, only_losses: bool = False) -> Table:
     changed = []
     for name in names:
         difference = diff.metrics[name]
@@ -237,6 +237,8 @@ def _changed_rows(diff: PairedTables, names: Sequence[str]) -> Table:
         shares = np.nan_to_num(difference.gains) / (high - low)
         lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
         shares[lost_its_grade & (diff.new_rows >= 0)] = -1
+        if only_losses:
+            shares[(shares > 0) | (difference.better == "unstated")] = 0
         changed += [(shares[place], place, name) for place in np.flatnonzero(shares).tolist()]
     shown = [(place, name) for _, place, name in sorted(changed)[:_ROWS_SHOWN]]
     places = [place for place, _ in shown]
@@ -266,6 +268,8 @@ def _changed_rows(diff: PairedTables, names: Sequence[str]) -> Table:
         )
     directed = all(diff.metrics[name].better != "unstated" for name in names)
     heading = "Rows that changed, greatest loss first" if directed else "Rows that changed"
+    if only_losses:
+        heading = "Rows that got worse"
 
     def views() -> Iterator[Sequence[RowView]]:
         before, after = RowViews(diff.old.file), RowViews(diff.new.file)

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import LABELS_SUFFIX
+from judgekit.results.history import OWN_FOLDER
 from judgekit.results.labels.questions import LabelQuestion
 from judgekit.results.migrations import LabellingRound, upgraded_label
 
@@ -125,6 +126,10 @@ def _made(kind: type[Made], record: Json) -> Made:
 
 
 def store_path(results: Path) -> Path:
+    """Beside the results. Git ignores a project's past runs, so theirs go in its own folder."""
+    if results.parent.parts[-2:] == (OWN_FOLDER, "history"):
+        name = results.name.partition("@")[0]
+        return results.parents[2] / f"{name}{LABELS_SUFFIX}"
     return results.with_name(Path(results.name.removesuffix(".gz")).stem + LABELS_SUFFIX)
 
 

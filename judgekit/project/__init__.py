@@ -1,0 +1,1 @@
+"""A project: the evals that `judgekit.toml` names, their baselines, gates and history."""

@@ -1,0 +1,80 @@
+"""A baseline: a results file without whatever would change from one run to the next."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from judgekit.apps.job import MEASURES
+from judgekit.core.errors import DataError
+from judgekit.core.types import Json, to_json
+from judgekit.datasets import Dataset, FileKind, Row, atomic_write, check_replaceable
+from judgekit.results import ResultsFile, read_details
+from judgekit.results.rows import DETAILS
+
+FORMAT = 1
+_OF_A_ROW = ("format", "group", "cause")
+_OF_THE_FILE = ("fields", "wording")
+_OF_A_VERDICT = (
+    *("rubric", "judge", "scale", "better", "fingerprints", "served_model"),
+    *("value", "error", "cause"),
+)
+
+
+def open_baseline(path: Path) -> ResultsFile | None:
+    """None if there is none yet."""
+    if not path.exists():
+        return None
+    check_replaceable(path, FileKind.RESULTS)
+    file = ResultsFile.open(path, {})
+    for row in file.table:  # A merge conflict is found now, before anything is spent.
+        version = read_details(row.values, row.where).get("baseline", FORMAT)
+        if version != FORMAT:
+            raise DataError(f"{path} is in baseline format {version}. Upgrade judgekit.")
+    return file
+
+
+def save_baseline(results: Path, path: Path, *, has_app: bool) -> None:
+    """A line for each row, in the data's order. It changes only if its answer or grade does."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dropped = ("label", "reason", *((*MEASURES, "app_details") if has_app else ()))
+    with results.open("rb") as lines, atomic_write(path) as file:
+        for number, line in enumerate(lines):
+            row = {name: cell for name, cell in json.loads(line).items() if name not in dropped}
+            row[DETAILS] = _lasting(row[DETAILS], is_first=number == 0)
+            file.write(f"{to_json(row)}\n".encode())
+
+
+def _lasting(details: Json, *, is_first: bool) -> Json:
+    kept = {key: details[key] for key in _OF_A_ROW if key in details}
+    if is_first:
+        kept["baseline"] = FORMAT
+        kept |= {key: details[key] for key in _OF_THE_FILE if key in details}
+    kept["metrics"] = {
+        name: {key: verdict[key] for key in _OF_A_VERDICT if verdict.get(key) is not None}
+        for name, verdict in details["metrics"].items()
+    }
+    return kept
+
+
+def answers_in(
+    baseline: ResultsFile, data: Dataset, fields: Mapping[str, str]
+) -> tuple[Dataset, dict[str, str]]:
+    """A baseline's rows without their grades, and their columns, so that they can be graded again.
+
+    `data` and `fields` are those of the new run. A new rubric may use a column that the old left.
+    """
+    dropped = baseline.added_columns | (set() if baseline.has_ids else {"id"})
+
+    def rows() -> Iterator[Row]:
+        for row in baseline.table:
+            yield Row(row.where, {c: v for c, v in row.values.items() if c not in dropped})
+
+    # Pictures are named from the data's folder, and a sheet's lists are still text.
+    table = replace(Dataset.of(data.path, rows), flat=data.flat)
+    chosen = {}
+    for field, column in fields.items():
+        column = baseline.fields.get(field, column) if field != "id" or baseline.has_ids else ""
+        if not column or column.partition(".")[0] in table.columns or column in table.columns:
+            chosen[field] = column
+    return table, chosen

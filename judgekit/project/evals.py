@@ -1,0 +1,295 @@
+"""Running one eval: answering, grading, comparing with the baseline, and gating."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from judgekit.analysis.difference.job import DiffJob
+from judgekit.analysis.difference.pairing import PairedTables
+from judgekit.analysis.gates import Threshold, shortfalls
+from judgekit.api.grading import scoring_job
+from judgekit.api.outputs import Outputs
+from judgekit.apps.job import MEASURES
+from judgekit.core import git
+from judgekit.core.errors import DataError, RunStopped, UsageError
+from judgekit.core.options import DiffOptions, FileOptions
+from judgekit.grading.job import ScoringJob, rubrics_to_score
+from judgekit.grading.summary import RunSummary
+from judgekit.project.baseline import answers_in, open_baseline, save_baseline
+from judgekit.project.file import Eval, Limits
+from judgekit.reports import counted
+from judgekit.results import (
+    JobResult,
+    Metric,
+    ResultsFile,
+    directions_of,
+    known_metric,
+    require_directions,
+)
+from judgekit.results.history import OWN_FOLDER, PastRun, RunHistory
+
+_REAL_CHANGES = ("better", "worse", "rose", "fell")
+_log = logging.getLogger("judgekit")
+
+
+class GateOutcome(NamedTuple):
+    name: str
+    objections: Sequence[str]
+    metric: str | None = None
+    """The one that it sets a limit on."""
+
+
+@dataclass
+class EvalOutcome:
+    name: str
+    run_name: str
+    rows: Path
+    graded: JobResult
+    thresholds: Mapping[str, Threshold]
+    gates: list[GateOutcome] = field(default_factory=list)
+    paired: PairedTables | None = None
+    """The baseline beside this run."""
+    notes: list[str] = field(default_factory=list)
+    accepted: bool = False
+
+    @property
+    def summary(self) -> RunSummary:
+        summary: RunSummary = self.graded.findings
+        return summary
+
+    @property
+    def objections(self) -> list[str]:
+        return list(dict.fromkeys(text for gate in self.gates for text in gate.objections))
+
+    @property
+    def passed(self) -> bool:
+        return not (self.objections or self.graded.stopped)
+
+
+class EvalJob:
+    """Checks the eval's data, app, judge, gates and baseline when it is made."""
+
+    def __init__(self, spec: Eval, history: RunHistory, *, accept: bool) -> None:
+        self.spec, self._history, self._accept = spec, history, accept
+        self._rubrics = rubrics_to_score(spec.rubrics, spec.criteria, spec.judging)
+        self.scoring = scoring_job(
+            spec.data,
+            self._rubrics,
+            spec.judging,
+            spec.calls,
+            spec.source,
+            spec.comparing.by,
+            spec.app,
+        )
+        self._has_app = spec.app.model is not None
+        self._thresholds = self._read_thresholds(self.scoring.metrics)
+        self._check_comparison(self.scoring.metrics)
+        self._baseline_path = history.baseline_of(spec.name)
+        self._baseline = open_baseline(self._baseline_path)
+        if self._has_app:
+            self.scoring.runtime.connect()
+
+    def _read_thresholds(self, metrics: Mapping[str, Metric]) -> dict[str, Threshold]:
+        known = [*metrics, *(MEASURES if self._has_app else ())]
+
+        def by_metric(key: str, limits: Limits) -> dict[str, float]:
+            if isinstance(limits, dict):
+                return {known_metric(n, dict.fromkeys(known), key): v for n, v in limits.items()}
+            if len(self._rubrics) > 1:
+                raise UsageError(
+                    f"{key} does not say which rubric it is for. Write it as "
+                    f"{key} = {{ {known[0]} = {limits:g} }}."
+                )
+            return {known[0]: limits}
+
+        floors = by_metric("at_least", self.spec.at_least)
+        ceilings = by_metric("at_most", self.spec.at_most)
+        found = {}
+        for name in dict.fromkeys([*floors, *ceilings]):
+            scale = metrics[name].scale if name in metrics else None
+            bounds = (scale.low, scale.high) if scale else (0, float("inf"))
+            found[name] = Threshold.of(name, bounds, floors.get(name), ceilings.get(name))
+        return found
+
+    def _check_comparison(self, metrics: Mapping[str, Metric]) -> None:
+        options = self.spec.comparing
+        compared = [known_metric(name, metrics, "this eval") for name in options.metric]
+        directions = directions_of(
+            metrics,
+            lower=options.lower,
+            higher=options.higher,
+            lower_is_better=options.lower_is_better,
+            compared=compared,
+        )
+        if options.fail_on:
+            require_directions(directions, "The gate")
+        for name in directions:
+            scale = metrics[name].scale
+            if scale and options.margin >= scale.high - scale.low:
+                raise UsageError(
+                    f"a margin of {options.margin:g} allows any loss on {name}, which is {scale}."
+                )
+
+    def run(self, number: int) -> EvalOutcome:
+        # The app may write files, so this is asked before it runs.
+        commit, uncommitted = git.commit_of(), bool(git.uncommitted_changes())
+        number, rows = self._history.reserve(self.spec.name, number)
+        graded = _grade(self.scoring, rows)
+        name = f"{self.spec.name}@{number}"
+        outcome = EvalOutcome(self.spec.name, name, rows, graded, self._thresholds)
+        if graded.stopped:
+            return outcome
+        results = ResultsFile.open(rows, {})
+        results.name = name
+        outcome.gates = list(self._gates_on_this_run(outcome.summary))
+        self._compare_with_baseline(outcome, results)
+        if self._accept:
+            self._save_baseline(outcome)
+        unscored = outcome.summary.unscored
+        self._history.add(
+            PastRun(
+                eval=self.spec.name,
+                number=number,
+                time=datetime.now(UTC).isoformat(timespec="seconds"),
+                commit=commit,
+                uncommitted=uncommitted,
+                passed=outcome.passed,
+                accepted=outcome.accepted,
+                n=self.scoring.total,
+                system_failed=unscored.system_failed,
+                judge_failed=unscored.judge_failed,
+                metrics={name: each.to_dict() for name, each in outcome.summary.figures.items()},
+                **self._since_the_last_run(results),
+            )
+        )
+        return outcome
+
+    def _gates_on_this_run(self, summary: RunSummary) -> Iterator[GateOutcome]:
+        """The first holds for every eval: with rows missing, no figure can be trusted."""
+        total, unscored, found = self.scoring.total, summary.unscored, []
+        if unscored.system_failed:
+            found.append(f"the app gave no answer in {unscored.system_failed:,} of {total:,} rows")
+        allowed = self.spec.comparing.max_unscored
+        if unscored.judge_failed > allowed * total + 1e-9 or unscored.judge_failed == total:
+            found.append(
+                f"the judge failed on {unscored.judge_failed:,} of {total:,} rows, and "
+                f"max_unscored allows {allowed * 100:g}%"
+            )
+        yield GateOutcome("rows are answered and graded", found)
+        for name, threshold in self._thresholds.items():
+            silent = summary.metrics[name].unscored.not_applicable if name in summary.metrics else 0
+            texts = list(shortfalls(name, summary.figures.get(name), threshold, silent))
+            yield GateOutcome(f"{name} is {threshold}", texts, name)
+
+    def _compare_with_baseline(self, outcome: EvalOutcome, results: ResultsFile) -> None:
+        fail_on = None if self._accept else self.spec.comparing.fail_on
+        if self._baseline is None:
+            if not self._accept:
+                unused = ", so fail_on checks nothing" if fail_on else ""
+                outcome.notes.append(
+                    f"There is no baseline{unused}. To make one: judgekit run --accept"
+                )
+            return
+        options = replace(self.spec.comparing, fail_on=fail_on)
+        try:
+            old = self._baseline
+            if why := _why_graded_differently(old, results):
+                if self._accept:
+                    return
+                old = self._regraded(old)
+                outcome.notes.append(
+                    f"The baseline's answers were graded again, since {why}. To keep the new "
+                    "grades: judgekit run --accept"
+                )
+            outcome.paired = _paired(old, results, options)
+            objections = outcome.paired.objections or []
+        except UsageError as error:
+            if self._accept:
+                return
+            text = f"the baseline cannot be compared with this run. {error} To replace it: "
+            objections = [f"{text}judgekit run --accept"]
+            outcome.notes += [] if fail_on else [objections[0].capitalize()]
+        if fail_on:
+            own = [text for text in objections if "the new system gave no answer" not in text]
+            outcome.gates.append(GateOutcome(f"against the baseline, fail on {fail_on}", own))
+
+    def _regraded(self, baseline: ResultsFile) -> ResultsFile:
+        spec, reader = self.spec, self.scoring.reader
+        table, chosen = answers_in(baseline, reader.table, self.scoring.file.fields_to_record)
+        chosen = {f: c for f, c in chosen.items() if f in reader.fields or not c}
+        job = scoring_job(
+            table, self._rubrics, spec.judging, spec.calls, FileOptions(columns=chosen)
+        )
+        path = Path(OWN_FOLDER, f"{spec.name}@baseline.jsonl")
+        path.unlink(missing_ok=True)  # Its grades are in the cache.
+        if stopped := _grade(job, path).stopped:
+            raise RunStopped(f"The baseline's answers could not be graded again. {stopped}")
+        regraded = ResultsFile.open(path, {})
+        regraded.name = baseline.name
+        return regraded
+
+    def _save_baseline(self, outcome: EvalOutcome) -> None:
+        if outcome.gates[0].objections:
+            outcome.notes.append("This run has gaps, so it was not made the baseline.")
+            return
+        save_baseline(outcome.rows, self._baseline_path, has_app=self._has_app)
+        outcome.accepted = True
+        rows = counted(self.scoring.total, "row")
+        outcome.notes.append(f"Saved {rows} as the baseline. Commit {self._baseline_path}.")
+
+    def _since_the_last_run(self, results: ResultsFile) -> dict[str, Any]:
+        """Those fields of a `PastRun` that compare it with the last run that gave any grade."""
+        earlier = [
+            run
+            for run in self._history.runs(self.spec.name)
+            if run.system_failed + run.judge_failed < run.n and self._history.rows_of(run).exists()
+        ]
+        if not earlier:
+            return {}
+        last = ResultsFile.open(self._history.rows_of(earlier[-1]), {})
+        judge_changed = bool(_why_graded_differently(last, results))
+        try:
+            paired = _paired(last, results, replace(self.spec.comparing, fail_on=None, margin=0))
+        except UsageError:
+            is_graded = any(row.verdict.value is not None for row in results.rows())
+            return {"judge_changed": judge_changed, "data_changed": is_graded and not judge_changed}
+        moved = {n: d.verdict for n, d in paired.metrics.items() if d.verdict in _REAL_CHANGES}
+        differs = len(paired.only_old) or len(paired.only_new) or paired.mended.any()
+        return {
+            "changes": {} if judge_changed else moved,
+            "judge_changed": judge_changed,
+            "data_changed": bool(differs),
+        }
+
+
+def _grade(job: ScoringJob, path: Path) -> JobResult:
+    def tell(notice: str) -> None:
+        if notice != f"Wrote {path}":
+            _log.warning("%s", notice)
+
+    outputs = Outputs(job, tell, path)
+    try:
+        result = outputs.run()
+        if not outputs.save_rows(incomplete=result.incomplete):
+            raise RunStopped(f"{path} could not be written. Make room, and run again.")
+    finally:
+        if path.exists() and not path.stat().st_size:
+            path.unlink()
+    return result
+
+
+def _paired(old: ResultsFile, new: ResultsFile, options: DiffOptions) -> PairedTables:
+    paired: PairedTables = DiffJob(old, new, replace(options, by=()), None).run(None).findings
+    return paired
+
+
+def _why_graded_differently(old: ResultsFile, new: ResultsFile) -> str | None:
+    if list(old.metrics) != list(new.metrics):
+        return "the rubrics have changed"
+    try:
+        return next(iter(_paired(old, new, DiffOptions()).changes), None)
+    except DataError:
+        return None
