@@ -76,7 +76,7 @@ def test_the_command_reference_is_up_to_date():
 
 
 def test_help_lists_every_command_under_its_step_of_the_loop(cli):
-    shown = cli("--help").stdout.partition("1. Grade:")[2]
+    shown = cli("--help").stdout.partition(f"{next(iter(SECTIONS))}:")[2]
 
     listed = re.findall(r"^  (\w+)  ", shown, re.M)
     assert listed == [name for names in SECTIONS.values() for name in names]
@@ -126,6 +126,7 @@ def test_the_reference_names_only_members_that_exist(provider):
         judgekit.evaluate([{"prediction": "Oslo", "reference": "Oslo"}], ["exact"]),
         *(job(grades, labels) for job in (judgekit.calibrate, judgekit.estimate, judgekit.align)),
         judgekit.report({"value": grades}),
+        *(judgekit.init() and judgekit.run(), judgekit.history()),
         judgekit.label(scores.save("results.jsonl")),
         judgekit.probe([{"prediction": "Oslo", "reference": "Oslo"}], "exact"),
         judgekit.score(["Oslo"], ["Oslo"], "exact", dry_run=True),

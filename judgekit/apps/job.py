@@ -71,6 +71,7 @@ class AppJob(ScoringJob):
         self._questions = Questions(
             table, chosen, rubrics[0], options, app.variables, needed, limit
         )
+        self.app_columns = [*self._questions.sent, *MEASURES, "trial", "question"]
         self._identity = [app.identity, str(table.path and table.path.resolve())]
         # A language model brings no passages, so a rubric that needs them is refused now.
         stand_in = Answer(_NOT_YET)

@@ -24,7 +24,6 @@ from judgekit.datasets.formats.system_prompts import is_prompt
 from judgekit.datasets.table import field_of
 from judgekit.grading.cases import CaseMaker
 from judgekit.grading.columns import ANSWER_KEYS
-from judgekit.reports import listed
 from judgekit.results import verdict_columns
 from judgekit.results.failures import error_column
 from judgekit.results.labels import holds_labels
@@ -151,10 +150,14 @@ class Questions:
             )
         return Question(messages, {name: row.get(c) for name, c in self._variables.items()})
 
+    @property
+    def sent(self) -> list[str]:
+        """The columns that the app is given."""
+        columns = [self._fields.get(field) for field in _ASKED]
+        return list(filter(None, [*columns, self._system_column, *self._variables.values()]))
+
     def notices(self) -> list[str]:
-        sent = [self._fields.get(field) for field in _ASKED]
-        sent += [self._system_column, *self._variables.values()]
-        found = [f"The app is given only {listed(list(filter(None, sent)))}."]
+        found = [f"Columns given to the app: {', '.join(self.sent)}."]
         if own := [c for c in self._left_out if c not in verdict_columns(self._table)]:
             found.append(f"Left out, since they belong to earlier answers: {', '.join(own)}.")
         return found

@@ -17,6 +17,7 @@ _ARGUMENTS = (
 _PROSE = re.compile(
     "a|and|are|as|begins|by|compare|does|for|has|if|in|is|leaves|lets|may|means|names|needs|once"
     "|or|out|shows|so|takes|that|the|to|with|writes|allows|cannot|again|too|cut|shape"
+    "|makes|calls|gives|would"
 )
 """Words that may follow a flag in a sentence, and are not its value."""
 _PIECE = re.compile(

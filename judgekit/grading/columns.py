@@ -212,7 +212,7 @@ class CaseReader:
         return error if any(name_in(answer) is None for answer in answers) else None
 
     def describe_columns(
-        self, by: Sequence[str] = (), groups: Sequence[str] = (), measures: Sequence[str] = ()
+        self, by: Sequence[str] = (), groups: Sequence[str] = (), others: Sequence[str] = ()
     ) -> tuple[str, Json]:
         """Which columns were used for what, and which were left: as one line, and as data."""
         roles = dict(self.fields)
@@ -220,7 +220,7 @@ class CaseReader:
             roles = {"messages" if f == "history" else f: c for f, c in roles.items()}
         for_judge = dict.fromkeys([*self._judge_inputs, *(c for cs in self._others for c in cs)])
         for_judge = {c: None for c in for_judge if c not in (*roles.values(), *by)}
-        named = (*roles.values(), *by, *groups, *for_judge, *measures, self._error or "")
+        named = (*roles.values(), *by, *groups, *for_judge, *others, self._error or "")
         used = {part for column in named for part in (column, column.partition(".")[0])}
         left = [column for column in self.table.columns if column not in used]
         names = {"messages": "question, answer and history"}

@@ -60,6 +60,9 @@ class ScoringJob:
     `keep_page`. `from_arguments` says that the table was made from a function's lists.
     """
 
+    app_columns: Sequence[str] = ()
+    """Those that an app was given or has filled, which are used although no rubric reads them."""
+
     def __init__(
         self,
         gradings: Sequence[Grading],
@@ -178,7 +181,7 @@ class ScoringJob:
 
     def result_of(self, run: RunSummary) -> JobResult:
         line, columns = self.reader.describe_columns(
-            list(run.table.slices), run.table.group_columns, list(run.measures)
+            list(run.table.slices), run.table.group_columns, self.app_columns
         )
         on_rows = self.notices_on_rows(run)
         notices, data = [line, *on_rows], {"columns": columns, "notices": on_rows}

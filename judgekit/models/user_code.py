@@ -7,9 +7,10 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from judgekit.core.errors import JudgekitError, UsageError, excerpt
@@ -133,7 +134,7 @@ def load_object(path: str) -> Any:
     if str(folder.resolve()) not in sys.path:
         sys.path.insert(0, str(folder.resolve()))
     try:
-        found: Any = import_module(Path(module).stem if module.endswith(".py") else module)
+        found: Any = _import_file(Path(module)) if module.endswith(".py") else import_module(module)
         for part in name.split("."):
             found = getattr(found, part)
     except Exception as error:
@@ -142,3 +143,23 @@ def load_object(path: str) -> Any:
             "or put a model's provider first, as in ollama/llama3:latest."
         ) from error
     return found
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under its own name, unless that is another file's, as with `old/bot.py` and `new/bot.py`."""
+    path = path.resolve(strict=True)
+    known = sys.modules.get(path.stem) or find_spec(path.stem)
+    origin = getattr(known, "__file__", None) or getattr(known, "origin", None)
+    if origin and Path(origin).resolve() == path:
+        return import_module(path.stem)
+    name = f"{path.stem}_{digest(str(path))[:8]}"
+    if name not in sys.modules:
+        loader = SourceFileLoader(name, str(path))
+        module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader, origin=str(path)))
+        module.__file__ = str(path)
+        try:
+            loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -121,7 +121,9 @@ def test_the_page_shows_markup_as_text(suite, open_page):
 
 @pytest.mark.slow
 def test_the_docs_suite_records_in_parallel_and_replays_offline(suite, tmp_path):
-    page = "".join((DOCS / name).read_text("utf-8") for name in ("pytest.md", "tutorials/ci.md"))
+    page = "".join(
+        (DOCS / name).read_text("utf-8") for name in ("pytest.md", "tutorials/pytest.md")
+    )
     files = re.findall(r"```\w+[^\n]*\n# (\S+\.\w+)\n(.*?)```", page, re.DOTALL)
     for name, text in files:
         (suite.path / name).parent.mkdir(parents=True, exist_ok=True)
