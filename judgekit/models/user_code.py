@@ -122,8 +122,9 @@ def is_own_code(name: str) -> bool:
     """Whether `module:name` names a module that exists, and so is not a model and its tag."""
     module = name.rpartition(":")[0]
     top = module.partition(".")[0]
+    folders = [str(Path.cwd()), *sys.path]  # Python would remember "." as the first such folder.
     return is_import_path(name) and bool(
-        module.endswith(".py") or PathFinder.find_spec(top, [".", *sys.path]) or find_spec(top)
+        module.endswith(".py") or PathFinder.find_spec(top, folders) or find_spec(top)
     )
 
 

@@ -129,8 +129,12 @@ def test_each_function_gives_what_its_command_prints(cli, graded):
     ):
         returned = getattr(judgekit, name)(*given).to_dict()
         printed = cli(name, *arguments, "--json").json
-        assert "--" not in str(returned.pop("notices", ""))
-        assert returned == {key: value for key, value in printed.items() if key != "notices"}
+        # Advice names keywords in the one, and flags in the other.
+        for key in ("notices", "warnings"):
+            advice, with_flags = returned.pop(key, []), printed.pop(key, [])
+            assert "--" not in str(advice)
+            assert key == "notices" or len(advice) == len(with_flags)
+        assert returned == printed
 
 
 @pytest.mark.parametrize(

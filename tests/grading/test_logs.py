@@ -42,7 +42,7 @@ def test_a_chat_gives_the_question_the_answer_and_the_history():
 def test_the_judge_is_told_which_messages_followed_the_question(provider):
     server = provider(grade(1))
 
-    judgekit.evaluate([{"messages": CHAT}], criteria="Uses the tool.", judge=server.model)
+    judgekit.evaluate([{"messages": CHAT}], "relevance", judge=server.model)
 
     before, after = server.calls[0].text.split("What followed the question")
     assert "Hello." in before

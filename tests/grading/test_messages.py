@@ -217,7 +217,7 @@ def test_a_chat_that_ends_without_an_answer_is_the_systems_failure(cli, jsonl, r
 def test_criteria_can_still_be_about_a_call(prompt):
     text = prompt({"messages": UNANSWERED["on a call"]}, criteria="It checks the stock.")
 
-    assert '<answer>\nTool call: stock({"sku": "A"})' in text
+    assert '<step_1>\nTool call: stock({"sku": "A"})' in text
 
 
 @pytest.mark.parametrize(
