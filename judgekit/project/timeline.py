@@ -125,8 +125,7 @@ def _plot(runs: Sequence[PastRun], metric: str) -> Plot:
         axes.set(xlabel="Run", ylabel=metric[:24], xlim=(-0.7, len(runs) - 0.3))
         handles, labels = axes.get_legend_handles_labels()
         if legend := dict(zip(labels, handles, strict=True)):
-            place_above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-            axes.legend(legend.values(), legend, ncols=3, **place_above)
+            axes.legend(legend.values(), legend, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
 
     summary = f"With 95% intervals. It went from {figures[0]:.3g} to {figures[-1]:.3g}."
     return Plot(metric, summary, draw)
