@@ -1,5 +1,6 @@
 PYTHON ?= $(shell command -v python3.11 >/dev/null && python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.2.4
 
 .PHONY: demo test lint
 
@@ -14,6 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict judgekit
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

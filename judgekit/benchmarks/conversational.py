@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from itertools import product
 from typing import Any, NamedTuple
 
-from judgekit.benchmarks.protocol import Benchmark, U
+from judgekit.benchmarks.protocol import Benchmark, Run, U
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import JudgeOptions
 from judgekit.core.types import Figure, Json
 from judgekit.grading import Grading
 from judgekit.models import Chat
-from judgekit.reports import Block, Cell, Heading, Note, Table
+from judgekit.reports import Block, Cell, Heading, Note, Table, Transcript, Transcripts
 
-TRANSCRIPTS = 40
-"""How many conversations a run keeps in full, with their pictures, for its HTML page."""
+TRANSCRIPTS = 300
+"""How many conversations a page has room for."""
 PARTIAL = "Partial:"
 """Opens the note of a run that covers only some of the data."""
 _LAST_NUMBER = re.compile(r"\d{1,9}(?=\D*$)")
@@ -119,6 +119,26 @@ def figure_cell(figure: Figure) -> Cell:
 
 def figures_to_json(figures: Mapping[str, Figure]) -> Json:
     return {name: figure.to_dict() for name, figure in figures.items()}
+
+
+def worst_transcripts(
+    run: Run, noun: str, items: Sequence[Transcript], total: int, image_side: int
+) -> Transcripts:
+    """The block for a page. `items` are the worst of `total`, in that order."""
+    title = f"{noun}, worst first"
+    if len(items) < total:
+        title += f" ({len(items):,} of {total:,})"
+    rest = f"To read every one whole, with its pictures, run: {run.review_command}"
+    return Transcripts(title, items, image_side=image_side, rest=rest)
+
+
+def weakest_and_strongest(figures: Mapping[str, Figure]) -> str:
+    """A sentence on the parts of a benchmark, to follow its result. Empty if they are level."""
+    values = {name: each.value for name, each in figures.items() if each.value is not None}
+    if len(set(values.values())) < 2:
+        return ""
+    order = sorted(values, key=values.__getitem__)
+    return f" It scores lowest on {order[0].lower()}, and highest on {order[-1].lower()}."
 
 
 def published_results(

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from judgekit.benchmarks.setup import Setup
-from judgekit.core.types import Cause, Figure, Image, Json, Verdict
+from judgekit.core.types import Cause, Figure, Image, Json, Message, Verdict
 from judgekit.execution import Record, RunStore
 from judgekit.execution.store import ANSWERS
 from judgekit.reports import Block, Report
+from judgekit.reports.glossary import Terms
 from judgekit.rubrics import Prompt, Rubric
 
 
@@ -52,6 +54,19 @@ class Item(NamedTuple):
         return Verdict(error=self.error, id=self.id, cause=cause)
 
 
+class ItemContext(NamedTuple):
+    """What `review` shows of an item, beside its exported row."""
+
+    history: Sequence[Message] = ()
+    """The conversation before its question."""
+    images: Sequence[Image] = ()
+    """The pictures that came with its question."""
+    clues: Sequence[Message] = ()
+    """The parts of the conversation that hold the answer."""
+    frames: Sequence[Message] = ()
+    """Every step of a game."""
+
+
 class Run:
     """A stored run as one judge graded it. Reports are made from this alone."""
 
@@ -70,16 +85,46 @@ class Run:
         self.notes: list[str] = store.fact("notes")
         self.facts: Json = store.fact("benchmark") or {}
 
+    @cached_property
+    def _plan(self) -> dict[str, list[str]]:
+        return dict(self._store.fact("plan"))
+
+    @cached_property
+    def unit_of(self) -> dict[str, str]:
+        """By the id of each item that was planned, in order, that of its unit."""
+        return {item: unit for unit, items in self._plan.items() for item in items}
+
+    @property
+    def review_command(self) -> str:
+        return f"judgekit review {self._store.folder}"
+
     def items(self) -> Iterator[Item]:
         """Every item that was planned, in order. They are read as needed, so can be read again."""
-        for unit, ids in self._store.fact("plan"):
-            for item in ids:
-                answer = self._store.record(ANSWERS, item)
-                grade = self._store.record(self.stage, item) if self.stage else None
-                error = "not run yet" if answer is None else answer.error
-                if error is None and self.stage:
-                    error = "not graded yet" if grade is None else grade.error
-                yield Item(item, unit, answer, grade, error)
+        return map(self.item, self.unit_of)
+
+    def item(self, item: str) -> Item:
+        answer = self._store.record(ANSWERS, item)
+        grade = self._store.record(self.stage, item) if self.stage else None
+        error = "not run yet" if answer is None else answer.error
+        if error is None and self.stage:
+            error = "not graded yet" if grade is None else grade.error
+        return Item(item, self.unit_of[item], answer, grade, error)
+
+    def history(self, unit: str) -> list[Message]:
+        """A unit's conversation, which one of its records holds under `history`.
+
+        Each message is stored as its role, its text, its pictures' digests and perhaps a name.
+        """
+        for item in self._plan[unit]:
+            record = self._store.record(ANSWERS, item)
+            if record and "history" in record.data:
+                return [self._message(*each) for each in record.data["history"]]
+        return []
+
+    def _message(
+        self, role: str, text: str, digests: list[str], name: str | None = None
+    ) -> Message:
+        return Message(role, (text, *self.pictures(digests)), name=name)
 
     def pictures(self, digests: Iterable[str]) -> list[Image]:
         """Those of these pictures that the run kept."""
@@ -94,6 +139,10 @@ class Findings:
     """Further keys for the JSON report."""
     paper_columns: Mapping[str, Figure] = field(default_factory=dict)
     """This run's row in the paper's table, with the headline first. By default, the metrics."""
+    conclusion: str = ""
+    """The result in plain words, which its page opens with."""
+    terms: Terms = field(default_factory=dict)
+    """What its abbreviations and its own measures mean."""
 
 
 class ExportedRow(NamedTuple):
@@ -165,3 +214,12 @@ class Benchmark(ABC, Generic[U]):
     @classmethod
     def headline(cls, run: Run) -> Headline:
         return Headline()
+
+    @classmethod
+    def context(cls, run: Run, item: Item) -> ItemContext:
+        return ItemContext(run.history(item.unit))
+
+    @classmethod
+    def text_of(cls, run: Run, unit: str) -> str:
+        """What was said in a unit, for `review` to search."""
+        return "\n".join(message.text for message in run.history(unit))

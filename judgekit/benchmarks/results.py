@@ -101,6 +101,7 @@ class BenchResult(Printable):
         self.metrics: dict[str, Figure] = dict(findings.metrics)
         self.paper_columns = dict(findings.paper_columns or findings.metrics)
         """The figures of one row in the paper's table, by their headings."""
+        self.terms = findings.terms
 
         blocks: list[Block] = [Note(note, "warning") for note in run.notes]
         if self.failed:
@@ -147,7 +148,8 @@ class BenchResult(Printable):
         }
         judged = f", judged by {self.judge}" if self.judge else ""
         title, caveat = f"{self.benchmark}: {self.model}{judged}", failures_among(unscored, self.n)
-        return Report(title, blocks, data | findings.details, caveat)
+        conclusion = findings.conclusion or "Too little was scored to give a result."
+        return Report(title, blocks, data | findings.details, caveat, conclusion, self.terms)
 
 
 class ReportJob:

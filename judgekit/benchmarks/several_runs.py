@@ -66,7 +66,7 @@ class RunsJob:
         differences = [row for row in settings if len(set(row[1:])) > 1]
         blocks: list[Block] = [self._paper_table()] if page else []
         blocks += [
-            Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
+            Table(["Run", "Model", "Judge", "Scored", "Unscored", "Cost"], about),
             Table(["Option", *runs], differences, "Settings that differ"),
             self._every_metric(),
         ]
@@ -77,7 +77,10 @@ class RunsJob:
         paired = [replace(b, main=False) if isinstance(b, Table) else b for b in ranking.blocks]
         blocks += [Heading("Paired, item by item"), *paired]
         data = ranking.data | data
-        return Report(f"{first.benchmark}: {len(self._results)} runs", blocks, data)
+        headline = ranking.blocks[0]
+        assert isinstance(headline, Note)
+        title, terms = f"{first.benchmark}: {len(runs)} runs", {**ranking.terms, **first.terms}
+        return Report(title, blocks, data, conclusion=headline.text, terms=terms)
 
     def _paper_table(self) -> Table:
         own = {name: result.paper_columns for name, result in self._runs.items()}

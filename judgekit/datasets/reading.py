@@ -33,12 +33,13 @@ def read_table(
     sheet: str | None = None,
     expect: Iterable[str] = (),
     peek: int | None = None,
+    lines: int | None = None,
 ) -> Dataset:
     """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or another tool's log.
 
     `expect` names columns beyond the standard fields. They help to tell the header from titles
     above it, and the sheet of data from the others. With `peek`, a JSON file's columns are those
-    of so many rows, which saves reading it all.
+    of so many rows, which saves reading it all. A JSON Lines file is read only as far as `lines`.
     """
     file = user_path(path)
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)
@@ -53,7 +54,7 @@ def read_table(
     elif suffix_of(file) in _DELIMITED:
         table = without_totals(read_delimited(file, expected))
     elif suffix_of(file) in _JSON:
-        table = _read_json(file, peek)
+        table = _read_json(file, peek, lines)
     elif suffix in (".parquet", ".pq"):
         table = _read_parquet(file)
     elif suffix == ".eval":
@@ -155,9 +156,9 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Json]:
         yield from batch.to_pylist(maps_as_pydicts="strict")
 
 
-def _read_json(path: Path, peek: int | None) -> Dataset:
+def _read_json(path: Path, peek: int | None, most_lines: int | None) -> Dataset:
     file = TextFile(path)
-    lines = (line for line in file.lines() if line.strip())
+    lines = (line for line in islice(file.lines(), most_lines) if line.strip())
     first = next(lines, None)
     has_more = next(lines, None) is not None
     if first is None:
@@ -166,7 +167,7 @@ def _read_json(path: Path, peek: int | None) -> Dataset:
     if first.lstrip().startswith("{") and (declared or (has_more and _is_json(first))):
 
         def rows() -> Iterator[Row]:
-            for number, line in enumerate(file.lines(), 1):
+            for number, line in enumerate(islice(file.lines(), most_lines), 1):
                 if line.strip():
                     file.check_values(line)
                     value = parse_json(line.lstrip("\ufeff"), path, number)

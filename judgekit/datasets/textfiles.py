@@ -96,6 +96,28 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def unfinished_line(path: Path) -> int | None:
+    """The number of a JSON Lines file's last line, if its writer stopped in the middle of it."""
+    whole, last = 0, b""
+    try:
+        with path.open("rb") as file:
+            if file.seek(0, io.SEEK_END) == 0:
+                return None
+            file.seek(-1, io.SEEK_END)
+            if file.read() == b"\n":
+                return None
+            file.seek(0)
+            for last in iter(partial(file.readline, limits.LINE_CHARACTERS), b""):
+                whole += last.endswith(b"\n")
+        json.loads(last)
+    except (OSError, RecursionError):  # Reading the rows will say what is wrong.
+        return None
+    except ValueError:
+        if whole and last.startswith(b"{"):
+            return whole + 1
+    return None
+
+
 def read_json(path: Path) -> Any:
     """A whole JSON file, in any encoding, within the limits on size and nesting."""
     return TextFile(path).json()

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -39,6 +39,26 @@ class Record:
     usage: Usage = field(default_factory=Usage)
     pictures: tuple[Image, ...] = ()
     """Pictures to keep for the report, each stored once. `data` refers to them by digest."""
+
+
+class StoredImage(Image):
+    """A picture that stays in its run until it is read, so that a report can name thousands."""
+
+    def __init__(self, file: Path, digest: str) -> None:
+        super().__init__(b"", f"a picture in {file}")
+        self._address = f"{file.absolute().as_uri()}?mode=ro"
+        self._key = digest
+
+    def read(self) -> bytes:
+        query = "SELECT bytes FROM pictures WHERE digest = ?"
+        try:
+            with closing(sqlite3.connect(self._address, timeout=60, uri=True)) as db:
+                row = db.execute(query, [self._key]).fetchone()
+        except sqlite3.Error as error:
+            raise DataError(f"Cannot read {self.name}: {error}.") from error
+        if row is None:
+            raise DataError(f"Cannot read {self.name}: the run has been replaced.")
+        return bytes(row[0])
 
 
 class RunStore:
@@ -95,8 +115,8 @@ class RunStore:
         )
 
     def picture(self, digest: str) -> Image | None:
-        row = self._db.execute("SELECT bytes FROM pictures WHERE digest = ?", [digest]).fetchone()
-        return Image(row[0]) if row else None
+        row = self._db.execute("SELECT 1 FROM pictures WHERE digest = ?", [digest]).fetchone()
+        return StoredImage(self.folder / FILE, digest) if row and self.folder else None
 
     def save(self, unit: str, fingerprint: str, stages: Mapping[str, Iterable[Record]]) -> None:
         """Keep a unit's new records: all of them, or none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 
 from judgekit.core.errors import DataError, RubricError
@@ -11,6 +12,7 @@ from judgekit.datasets import Dataset
 from judgekit.execution import ASK_ABOVE, may_need_consent, require_consent, run_sync
 from judgekit.grading.columns import CaseReader, CaseRow
 from judgekit.grading.conversations import NO_ASSISTANT
+from judgekit.grading.page_rows import PageRows
 from judgekit.grading.report import ShownRow, dry_run_report, grading_report
 from judgekit.grading.runner import Cases, Grading, grade_rows, usage_of
 from judgekit.grading.summary import RunSummary, summarise
@@ -19,9 +21,6 @@ from judgekit.judges import aligned_rubric, is_function, with_own_code
 from judgekit.results import GradedRow, GradeTable, JobResult, ResultsWriter, metrics_of, name_in
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
 
-PAGE_ROWS = 50_000
-"""A page with more rows than this would be too heavy for a browser."""
-WHOLE_ROWS = 5000
 _ROWS_TO_BOUND_COST = 4
 _PICTURE_SIZE = 6000
 _SHARED_FIELDS = ("references", "passages", "checklist", "focus_points", "context", "ability")
@@ -81,7 +80,7 @@ class ScoringJob:
         self.inputs = [table.path] if table.path else []
         self.rows: list[GradedRow] = []
         self.cases: list[Cases] = []
-        self._shown: list[ShownRow] = []
+        self._shown = PageRows(self.metrics)
         # Rows that were given as arguments are all kept anyway, so their cases are made once.
         self._made: list[CaseRow] | None = [] if from_arguments else None
         self._longest: list[tuple[int, Cases]] = []
@@ -158,9 +157,9 @@ class ScoringJob:
         if self._keep_rows:
             self.rows.append(row)
             self.cases.append(cases)
-        if self._keep_page and len(self._shown) < PAGE_ROWS:
+        if self._keep_page:
             slices = [*self._by, *filter(None, [self.reader.fields.get("system")])]
-            self._shown.append(shown_row(row, cases, slices, whole=len(self._shown) < WHOLE_ROWS))
+            self._shown.add(row.verdicts, partial(shown_row, row, cases, slices))
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         return self.result_of(run_sync(self.grade(writer)))
@@ -179,7 +178,9 @@ class ScoringJob:
             report = dry_run_report(report.title, self.total, run.usage, self.runtime)
         return JobResult(
             report=report,
-            page=lambda: grading_report(run, self._shown, notices=notices, data=data),
+            page=lambda: grading_report(
+                run, self._shown.worst_first(), notices=notices, data=data, page=True
+            ),
             notices=notices,
             warnings=run.warnings,
             scored=sum(each.mean.n for each in run.rubrics),
@@ -198,9 +199,7 @@ def _size(case: Case) -> int:
     return sum(len(text) for text in texts if text) + _PICTURE_SIZE * len(case.all_images)
 
 
-def shown_row(
-    row: GradedRow, cases: Cases, by: Iterable[str] = (), *, whole: bool = True
-) -> ShownRow:
+def shown_row(row: GradedRow, cases: Cases, by: Iterable[str] = (), whole: bool = True) -> ShownRow:
     """Each rubric's case holds only the fields that it uses, so they are put together."""
     case = next((each for each in cases if each.prediction is not None), cases[0])
     for other in cases:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from judgekit.core.types import Cause, NoGrade, Usage, Verdict
-from judgekit.grading.job import PAGE_ROWS, WHOLE_ROWS
+from judgekit.grading.page_rows import PageRows
 from judgekit.grading.report import ShownRow, grading_report
 from judgekit.grading.shown import RowViews
 from judgekit.grading.summary import RunSummary, summarise
@@ -50,9 +51,12 @@ class SummaryJob:
         data = {"notices": notices[1:], "warnings": warnings}
 
         def page() -> Report:
-            shown = [self._shown(*each) for each in enumerate(self._file.rows(PAGE_ROWS))]
+            shown = PageRows({name: grades.metric for name, grades in table.grades.items()})
+            for index, row in enumerate(self._file.rows(table.size)):
+                verdicts = self._verdicts(index, row)
+                shown.add(verdicts, partial(self._shown, row, verdicts))
             notes = [*notices, *table.warnings]
-            return grading_report(summary, shown[: table.size], notices=notes, data=data)
+            return grading_report(summary, shown.worst_first(), notices=notes, data=data, page=True)
 
         return JobResult(
             report=grading_report(summary, warnings=False, data=data),
@@ -95,8 +99,8 @@ class SummaryJob:
                 verdicts[name] = Verdict(float(column.values[index]))
         return verdicts
 
-    def _shown(self, index: int, row: GradedRow) -> ShownRow:
+    def _shown(self, row: GradedRow, verdicts: Mapping[str, Verdict], whole: bool) -> ShownRow:
         slices = {column: name_in(row.source.get(column)) or "" for column in self._table.slices}
-        case = self._views.case(row) if index < WHOLE_ROWS else None
+        case = self._views.case(row) if whole else None
         texts = self._file.texts(row.source)
-        return ShownRow(row.id, texts, self._verdicts(index, row), slices, case)
+        return ShownRow(row.id, texts, verdicts, slices, case)

@@ -25,7 +25,9 @@ from judgekit.reports import (
     failures_among,
     first_of,
     grade_text,
+    in_words,
 )
+from judgekit.reports.glossary import GRADING
 from judgekit.results import headed
 
 
@@ -35,7 +37,7 @@ class ShownRow(NamedTuple):
     verdicts: Mapping[str, Verdict]
     slices: Mapping[str, str]
     case: Case | None
-    """All that the judges saw. It is kept for the first rows alone."""
+    """All that the judges saw. It is kept for the worst rows alone."""
 
 
 _OUTCOMES = {"a": "a wins", "b": "b wins", "tie": "declared tie", "flip": "flip between orders"}
@@ -49,8 +51,12 @@ def grading_report(
     notices: Sequence[str] = (),
     warnings: bool = True,
     data: Json | None = None,
+    page: bool = False,
 ) -> Report:
-    """Without `warnings`, it leaves to the caller what belongs on standard error."""
+    """Builds the report. The rows of a `page` come worst first.
+
+    Without `warnings`, it leaves to the caller what belongs on standard error.
+    """
     first, several = run.first, len(run.rubrics) > 1
     headline = "Win rate of a" if first.positions else "Mean"
     blocks: list[Block] = [*_winner(first), Tiles(list(_tiles(run, headline)))]
@@ -73,7 +79,7 @@ def grading_report(
     )
     blocks += [Note(notice, "muted") for notice in notices]
     if rows:
-        blocks.append(_rows(rows, run))
+        blocks.append(_rows(rows, run, "Rows, worst first" if page else "Rows"))
     subject = first.metric.name
     if first.metric.scale:
         subject += f" ({first.metric.scale})"
@@ -81,7 +87,29 @@ def grading_report(
         subject = ", ".join(each.metric.name for each in run.rubrics)
     judges = " and ".join(dict.fromkeys(each.judge for each in run.metrics.values()))
     title, caveat = f"{subject}, judged by {judges}", failures_among(run.unscored, first.n)
-    return Report(title, blocks, run.to_dict() | (data or {}), caveat)
+    conclusion = ""
+    if not isinstance(blocks[0], Note):
+        conclusion = "\n".join(_conclusion(each, several) for each in run.rubrics or [first])
+    return Report(title, blocks, run.to_dict() | (data or {}), caveat, conclusion, GRADING)
+
+
+def _conclusion(summary: MetricSummary, is_one_of_several: bool) -> str:
+    metric, mean = summary.metric, summary.mean
+    opening = f"{metric.name}: " if is_one_of_several else ""
+    if mean.value is None:
+        return f"{opening}No row has a grade, so there is no result."
+    if summary.positions:
+        return f"{opening}Answer a takes {in_words(mean, '.0%')} of the points."
+    answers, scale = counted(mean.n, "scored answer"), metric.scale
+    if scale and set(scale.values) == {0, 1} and not (summary.rubric and summary.rubric.parts):
+        label = next(level.label for level in scale.levels if level.value == 1)
+        if label and set(summary.distribution) <= {level.label for level in scale.levels}:
+            return f"{opening}Of {answers}, the share graded “{label}” is {in_words(mean, '.0%')}."
+    text = f"{opening}The mean grade of {answers} is {in_words(mean)}."
+    if scale:
+        text += f" The scale runs from {scale.low:g} to {scale.high:g}"
+        text += "." if metric.better == "unstated" else f", and {metric.better} is better."
+    return text
 
 
 def _winner(summary: MetricSummary) -> Iterator[Block]:
@@ -189,9 +217,10 @@ def _by(run: RunSummary, column: str, headline: str) -> Table:
     return Table([column, *headings], rows, f"By {column}", main=True)
 
 
-def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
+def _rows(rows: Sequence[ShownRow], run: RunSummary, title: str) -> Table:
     names = [each.metric.name for each in run.rubrics or [run.first]]
     records = []
+    levels: dict[str, dict[str, float]] = {}
     for id_, texts, verdicts, slices, _ in rows:
         if len(names) == 1:
             grades = {"Grade": grade_text(verdicts[names[0]])}
@@ -199,6 +228,9 @@ def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
         else:
             grades = {name: grade_text(verdicts[name]) for name in names}
             reason = "\n".join(f"{name}: {explanation(verdicts[name])}" for name in names)
+        for name, (column, text) in zip(names, grades.items(), strict=True):
+            if verdicts[name].label and (value := verdicts[name].value) is not None:
+                levels.setdefault(column, {})[text] = value
         rest = {**headed(texts), "Reason": reason}
         sliced = {k: value for k, value in slices.items() if k not in ("Id", *grades, *rest)}
         records.append({"Id": id_, **grades, **sliced, **rest})
@@ -211,8 +243,11 @@ def _rows(rows: Sequence[ShownRow], run: RunSummary) -> Table:
                 return
             yield [RowView(f"Row {id_}", case, {n: verdicts[n] for n in names}, slices, recall)]
 
-    table = Table.of_records(records, first_of("Rows", len(rows), run.first.n), ["Reason"])
-    return replace(table, views=views)
+    table = Table.of_records(records, first_of(title, len(rows), run.first.n), ["Reason"])
+    others = ""
+    if len(rows) < run.first.n:
+        others = "For the other rows, write them all with --out, and open that in judgekit review."
+    return replace(table, views=views, levels=levels, rest=others)
 
 
 def explanation(verdict: Verdict, grade: Callable[[Verdict], str] = grade_text) -> str:

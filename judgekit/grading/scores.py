@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -12,6 +13,7 @@ from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verd
 from judgekit.datasets import Row, data_frame
 from judgekit.grading.cases import values_of
 from judgekit.grading.job import shown_row
+from judgekit.grading.page_rows import PageRows
 from judgekit.grading.report import grading_report
 from judgekit.grading.runner import Cases
 from judgekit.grading.summary import PositionFigures, RunSummary
@@ -162,9 +164,16 @@ class Results(Printable):
 
     def _report(self, *, page: bool = False) -> Report:
         run = self._run
-        rows = run.rows if page else run.rows[:_ROWS_PRINTED]
-        shown = [shown_row(*each, self._summary.by) for each in zip(rows, run.cases, strict=False)]
-        return grading_report(run.summary, shown, notices=run.notices, data=dict(run.data))
+        pairs, by = zip(run.rows, run.cases, strict=False), self._summary.by
+        if page:
+            kept = PageRows({name: each.metric for name, each in run.summary.metrics.items()})
+            for row, cases in pairs:
+                kept.add(row.verdicts, partial(shown_row, row, cases, by))
+            shown = kept.worst_first()
+        else:
+            shown = [shown_row(row, cases, by) for row, cases in islice(pairs, _ROWS_PRINTED)]
+        data = dict(run.data)
+        return grading_report(run.summary, shown, notices=run.notices, data=data, page=page)
 
 
 def records_of(results: Results) -> list[Json]:

@@ -11,6 +11,7 @@ from judgekit.core.types import CASE_FIELDS, Case, Image, Verdict
 from judgekit.datasets import as_text, load_image
 from judgekit.grading.cases import CaseMaker
 from judgekit.reports import RowView
+from judgekit.reports.names import ShortNames
 from judgekit.results import GradedRow, GradeTable, ResultsFile
 from judgekit.rubrics import load_rubric
 
@@ -60,10 +61,13 @@ class RowViews(CaseMaker):
         }
         seen = {"id", *(column for f, column in file.fields.items() if f in CASE_FIELDS)}
         rest = self.columns(row, [column for column in row.source.values if column not in seen])
-        judges = {"Judge": " and ".join({m.judge: 0 for m in row.metrics.values() if m.judge})}
+        names = list(dict.fromkeys(each.judge for each in row.metrics.values() if each.judge))
+        short = ShortNames([*names, *row.others])
+        judges = {"Judge": " and ".join(map(short, names))}
+        verdicts.update({short(name): verdict for name, verdict in row.others.items()})
         shown = {**fields, **self.problems, **judges, **rest}
         title = title or f"Row {row.id}"
-        return RowView(title, case, {**verdicts, **row.others}, shown, self._about_reference)
+        return RowView(title, case, verdicts, shown, self._about_reference)
 
     @property
     def problems(self) -> dict[str, str]:

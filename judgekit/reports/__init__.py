@@ -1,6 +1,7 @@
 """Reports: plain data, rendered as text, Markdown, JSON or one self-contained HTML page."""
 
 from judgekit.reports.blocks import (
+    PAGE_ROWS,
     Bars,
     Block,
     Cell,
@@ -19,6 +20,7 @@ from judgekit.reports.blocks import (
     dollars,
     failures_among,
     first_of,
+    in_words,
     listed,
     printable,
 )
@@ -28,6 +30,7 @@ from judgekit.reports.row_view import NO_GRADE_HEADINGS, NO_GRADE_WORDS, RowView
 __all__ = [
     "NO_GRADE_HEADINGS",
     "NO_GRADE_WORDS",
+    "PAGE_ROWS",
     "Bars",
     "Block",
     "Cell",
@@ -50,6 +53,7 @@ __all__ = [
     "failures_among",
     "first_of",
     "grade_text",
+    "in_words",
     "listed",
     "printable",
 ]

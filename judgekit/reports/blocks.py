@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # Control characters can rewrite a terminal, and direction overrides can reorder what is read.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+PAGE_ROWS = 50_000
+"""A table with more rows than this would be too heavy for a browser."""
+
 Cell = str | int | float | Figure | None
 
 
@@ -70,6 +73,10 @@ class Table:
     """For a page: what opens behind each row in turn. Two views stand side by side."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """By a row's first cell, the tag of the transcripts that it leads to."""
+    rest: str = ""
+    """For a page: where the rows are that it had no room for, if there are any."""
+    levels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By column, what each grade's name is worth, so that a page can sort and filter by it."""
 
     @classmethod
     def of_records(
@@ -146,6 +153,9 @@ class Transcripts:
     stepwise: bool = False
     """Show one entry at a time, with a slider: a replay."""
     image_side: int = 512
+    """A page keeps their pictures in order while it has room, so put the worst first."""
+    rest: str = ""
+    """Where to find whatever the page has no room for."""
 
 
 Block = Heading | Note | Tiles | Table | Bars | Plot | Transcripts
@@ -198,6 +208,19 @@ def first_of(title: str, shown: int, total: int) -> str:
     ('Rows (the first 50 of 138)', 'Rows')
     """
     return f"{title} (the first {shown:,} of {total:,})" if shown < total else title
+
+
+def in_words(figure: Figure, spec: str = ".2f", unit: str = "") -> str:
+    """A figure and its interval, for a page's opening sentence.
+
+    >>> in_words(Figure(0.5, (0.25, 0.75)), ".0%")
+    '50% (the true figure is probably between 25% and 75%)'
+    """
+    text = f"{figure.value:{spec}}{unit}"
+    if figure.ci is None:
+        return text
+    low, high = figure.ci
+    return f"{text} (the true figure is probably between {low:{spec}} and {high:{spec}})"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -19,7 +19,8 @@ from judgekit.datasets import (
     write_sheet,
     write_text,
 )
-from judgekit.reports.blocks import Block
+from judgekit.reports.blocks import Block, Note
+from judgekit.reports.glossary import Terms
 from judgekit.reports.tables import in_columns, main_table, to_latex
 
 
@@ -31,6 +32,10 @@ class Report:
     """The same figures for programs: what `--json` prints."""
     caveat: str = ""
     """Which rows failed. A table that is saved alone ends with it, so that it still says so."""
+    conclusion: str = ""
+    """What a page opens with, if the first block does not say it in plain words."""
+    terms: Terms = field(default_factory=dict)
+    """What a page explains where it stands, beside the terms that all reports use."""
 
     def text(self) -> str:
         from judgekit.reports.terminal import to_text
@@ -52,7 +57,8 @@ class Report:
         """One page that needs no other file and no network."""
         from judgekit.reports.page import to_page
 
-        return to_page(self.title, self.blocks)
+        opening = [Note(self.conclusion)] if self.conclusion else []
+        return to_page(self.title, [*opening, *self.blocks], self.terms)
 
     def latex(self) -> str:
         return to_latex(main_table(self.blocks, self.caveat))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from judgekit.core.types import Case, Image, Json, Message, NoGrade, Verdict, to_json
 
 _LONG_START = 600
+_SWAPPED = "The judge saw b first here, so its “Response A” is answer b, and its “Response B” is a."
 NO_GRADE_HEADINGS = ("Judge failed", "System failed", "Not applicable")
 """For the columns of an `Unscored`, in its order."""
 NO_GRADE_WORDS = {
@@ -34,6 +35,15 @@ class RowView:
     """Whatever else there is to say of the row."""
     about_reference: Collection[str] = ()
     """The verdicts whose claims are the reference's, and not the answer's."""
+    clues: Sequence[Message] = ()
+    """The parts of a long conversation that hold the answer."""
+    frames: Sequence[Message] = ()
+    """The steps of a game, which are shown one at a time."""
+
+    @property
+    def images(self) -> list[Image]:
+        further = (image for message in (*self.clues, *self.frames) for image in message.images)
+        return [*self.case.all_images, *further]
 
     def to_dict(self) -> Json:
         """What `rows.js` draws. A picture is given by its digest."""
@@ -68,6 +78,8 @@ class RowView:
         own = self._claims(about_reference=True)
         references = [_item("", case.reference, _marks(own))] if case.reference else []
         yield _section("Reference", "texts", references, own)
+        yield _section("Clues", "chat", [*map(_message, self.clues)])
+        yield _section("Replay", "frames", [*map(_message, self.frames)])
         found = [claim.evidence for claim in (*claims, *own) if claim.evidence]
         passages = [
             _item(f"Passage {number}", text, _quotations(text, found))
@@ -164,6 +176,8 @@ def _verdict(name: str, verdict: Verdict) -> Json:
     notes = [f"confidence {verdict.confidence:.2f}"] if verdict.confidence is not None else []
     if verdict.escalated:
         notes.append("escalated")
+    if verdict.kind == "order" and verdict.name == "swapped":
+        notes.append(_SWAPPED)
     repeats = verdict.evidence and (verdict.reason or "").endswith(verdict.evidence)
     shown = {
         "name": name,

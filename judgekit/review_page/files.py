@@ -6,17 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from judgekit.analysis.labelling import Gist, gist
-from judgekit.benchmarks.run_file import open_path
+from judgekit.benchmarks.run_file import RunFile, open_path
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import ReviewOptions
+from judgekit.core.resources import user_path
 from judgekit.core.types import HEADINGS, Json, Verdict
-from judgekit.datasets import Row, as_text, read_table
+from judgekit.datasets import Row, read_table
+from judgekit.datasets.textfiles import unfinished_line
 from judgekit.grading.shown import RowViews
 from judgekit.reports import NO_GRADE_WORDS, RowView, Tile, grade_text
 from judgekit.results import GradedRow, GradeTable, ResultsFile
@@ -26,6 +27,9 @@ from judgekit.results.row_names import RowNames
 from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column, View, query
 from judgekit.review_page.people import people_columns
+from judgekit.review_page.run_views import RunViews
+from judgekit.review_page.search import SearchTerm, WordIndex, texts_in
+from judgekit.stats.resampling import Mask
 
 _PEEKED_ROWS, _ROWS_AT_A_TIME = 1000, 100
 _NO_VERDICT = Verdict(error="no grade")
@@ -34,11 +38,8 @@ _NO_VERDICT = Verdict(error="no grade")
 class ReviewedFile:
     def __init__(self, path: Path, chosen: Mapping[str, str], options: ReviewOptions) -> None:
         self._chosen, self._folders = chosen, [Path(options.pictures or "")]
-        self.file = (
-            ResultsFile(read_table(path, peek=_PEEKED_ROWS), chosen)
-            if path.suffix.lower() == ".jsonl"
-            else open_path(path, chosen)
-        )
+        self.problems: list[str] = []
+        self.file = self._open(path)
         if not self.file.is_results:
             raise DataError(
                 f"{path} holds no verdicts of judgekit's. Grade it first: judgekit score {path} "
@@ -48,17 +49,34 @@ class ReviewedFile:
         self._labelled_metric = next(iter(options.metric or self.metrics))
         self._raters = self._find_raters(options.human)
         self.views = RowViews(self.file, self._folders)
+        if isinstance(self.file, RunFile):
+            self.views = RunViews(self.file)
         self.table = GradeTable(self.file)
         self.size, self.loaded = 0, False
         self.names = RowNames(self.file)
         self.stored = StoredLabels(self.file, self.names)
         self.gists: dict[str, list[Gist]] = defaultdict(list)
-        self.searched: list[str] = []
+        self._words = WordIndex()
+        # The rows of a run share long conversations, so each of those is indexed once.
+        self._unit_words = WordIndex()
+        self._unit_places: dict[str, int] = {}
+        self._unit_of_row: list[int] = []
         self.columns = self._first_columns()
         self._rows: list[bytes] = []
         self._given: dict[str, Labels] = defaultdict(dict)
         self._people: dict[str, Column] = {}
         self._people_from: tuple[object, int] = None, 0
+
+    def _open(self, path: Path) -> ResultsFile:
+        if path.suffix.lower() != ".jsonl":
+            return open_path(path, self._chosen)
+        lines = None
+        if cut := unfinished_line(user_path(path)):
+            lines = cut - 1
+            self.problems.append(
+                f"The last line of {path}, line {cut:,}, is only half written, and is left out."
+            )
+        return ResultsFile(read_table(path, peek=_PEEKED_ROWS, lines=lines), self._chosen)
 
     def _find_raters(self, named: Sequence[str]) -> list[LabelColumn]:
         if named:
@@ -71,51 +89,83 @@ class ReviewedFile:
         columns = {"id": Column("Id", shown=True)}
         for name in self.metrics:
             columns[f"grade.{name}"] = Column(name, values=[], shown=True, charted=True)
-        columns |= {"status": Column("Status"), "confidence": Column("Confidence", values=[])}
+        columns["status"] = Column("Status")
+        columns["confidence"] = Column("Confidence", values=[])
         if "system" in self.file.fields:
             columns["system"] = Column("System", shown=True, charted=True)
-        present = {*self.file.fields, *["question", "prediction"] * self.file.answers_in_chat}
-        for field in (field for field in HEADINGS if field in present):
-            columns[field] = Column(HEADINGS[field], shown=True)
-        return columns | {"reason": Column("Reason", shown=True), "error": Column("Error")}
+        present = set(self.file.fields)
+        if self.file.answers_in_chat:
+            present.update(["question", "prediction"])
+        for field, heading in HEADINGS.items():
+            if field in present:
+                columns[field] = Column(heading, shown=True, is_searched=True)
+        columns["reason"] = Column("Reason", shown=True, is_searched=True)
+        columns["error"] = Column("Error")
+        return columns
 
     def load(self) -> Iterator[None]:
         """Read the rows, pausing now and then so that the page can be answered."""
         file = self.file
-        taken = {
-            "id",
-            *(c for f, c in file.fields.items() if f in self.columns),
-            *file.added_columns,
-        }
-        for index, row in enumerate(file.rows()):
-            texts = file.texts(row.source)
-            cells = self._verdict_cells(row) | texts | {"id": row.id}
-            cells["system"] = file.text(row.source, "system")
-            for name in row.source.values.keys() - taken:
-                cells |= self._input_cells(name, row.source.values[name])
-            for key, column in self.columns.items():
-                if not column.fetch:
-                    column.cells.append(cells.get(key, ""))
-            for pick in self._raters:
-                for owner, label, _ in labels_in(pick, row.source):
-                    if label not in (None, ""):
-                        self._given[f"{owner.name} (column)"][index] = label
-            self._rows.append(pickle.dumps((row.source.where, row.source.values)))
-            self.table.add(row)
-            self.searched.append("\n".join(v for k, v in cells.items() if k != "status").lower())
-            self.names.add(row)
-            self.size += 1
+        taken = {"id", *file.added_columns}
+        taken.update(column for field, column in file.fields.items() if field in self.columns)
+        for row in file.rows():
+            self._add(row, taken)
             if self.size % _ROWS_AT_A_TIME == 0:
                 yield
+        for column in self.columns.values():
+            if column.shown:
+                column.sort_keys(self.size)  # Now, and not while someone waits for a sort.
+                yield
         # From now on the rows are those in memory, whatever becomes of the file.
-        columns = (*file.table.columns, *(k[7:] for k in self.columns if k.startswith("column.")))
-        known = tuple(c for c in dict.fromkeys(columns) if c in file.table.columns or "." not in c)
-        table = replace(file.table, columns=known, rows=lambda: map(self._source, range(self.size)))
-        file.table = table
-        self.views, self.loaded = RowViews(self.file, self._folders), True
+        known = dict.fromkeys(file.table.columns)
+        for key, column in self.columns.items():
+            if key.startswith("column.") and "." not in column.title:
+                known[column.title] = None
+        file.table = replace(
+            file.table, columns=tuple(known), rows=lambda: map(self._source, range(self.size))
+        )
+        if not isinstance(self.views, RunViews):
+            self.views = RowViews(file, self._folders)
+        self.loaded = True
+
+    def _add(self, row: GradedRow, taken: set[str]) -> None:
+        """Adds a row. `taken` names the input's columns that have a place of their own."""
+        file, source = self.file, row.source
+        cells = self._verdict_cells(row)
+        cells.update(file.texts(source), id=row.id, system=file.text(source, "system"))
+        for name, cell in source.values.items():
+            if name not in taken:
+                cells.update(self._input_cells(name, cell))
+        for key, column in self.columns.items():
+            column.cells.append(cells.get(key, ""))
+        for pick in self._raters:
+            for owner, label, _ in labels_in(pick, source):
+                if label not in (None, ""):
+                    self._given[f"{owner.name} (column)"][self.size] = label
+        self._rows.append(pickle.dumps((source.where, source.values)))
+        self.table.add(row)
+        self._index(row, [text for key, text in cells.items() if key != "status"])
+        self.names.add(row)
+        self.size += 1
+
+    def _index(self, row: GradedRow, texts: list[str]) -> None:
+        # A question or an answer may be a chat, of which its column shows only the end.
+        for field in HEADINGS:
+            cell = row.source.get(self.file.fields.get(field, ""))
+            if cell and (not isinstance(cell, str) or cell.startswith(("[", "{"))):
+                texts += texts_in(cell)
+        self._words.add("\n".join(texts))
+        if isinstance(self.views, RunViews):
+            unit = self.views.unit_of(row.id)
+            if unit not in self._unit_places:
+                self._unit_places[unit] = len(self._unit_places)
+                self._unit_words.add(self.views.text_of(unit))
+            self._unit_of_row.append(self._unit_places[unit])
 
     def _verdict_cells(self, row: GradedRow) -> dict[str, str]:
-        cells, reasons, errors, confidence = {}, [], [], math.nan
+        cells: dict[str, str] = {}
+        reasons, errors, confidence = [], [], math.nan
+        parts: list[str] = []
         several = sum(metric.is_rubric for metric in self.metrics.values()) > 1
         for name, metric in self.metrics.items():
             verdict = row.verdicts.get(name, _NO_VERDICT)
@@ -124,34 +174,44 @@ class ReviewedFile:
             cells[f"grade.{name}"] = grade_text(verdict)
             confidence = found[1] if math.isnan(confidence) else min(confidence, found[1])
             if metric.is_rubric or len(self.metrics) == 1:
-                reasons += [f"{name}: " * several + verdict.reason] if verdict.reason else []
-                errors += [f"{name}: " * several + verdict.error] if verdict.error else []
+                prefix = f"{name}: " if several else ""
+                if verdict.reason:
+                    reasons.append(prefix + verdict.reason)
+                if verdict.error:
+                    errors.append(prefix + verdict.error)
+                parts += _details(verdict)
+        for judge, verdict in row.others.items():
+            said = [grade_text(verdict), verdict.error or verdict.reason, *_details(verdict)]
+            cells.update(self._cell(f"judge.{judge}", judge, "\n".join(filter(None, said))))
+        if parts:
+            cells.update(self._cell("parts", "Claims and other details", "\n".join(parts)))
         sure, status = self.columns["confidence"], self.columns["status"]
         assert sure.values is not None
         sure.values.append(confidence)
         if not math.isnan(confidence):
-            cells["confidence"], sure.shown, sure.charted = f"{confidence:.2f}", True, True
+            cells["confidence"] = f"{confidence:.2f}"
+            sure.shown = sure.charted = True
         status.charted |= row.no_grade is not None
         cells["status"] = NO_GRADE_WORDS[row.no_grade] if row.no_grade else "scored"
-        return cells | {"reason": "\n".join([*errors, *reasons]), "error": "\n".join(errors)}
+        cells["reason"] = "\n".join([*errors, *reasons])
+        cells["error"] = "\n".join(errors)
+        return cells
 
     def _input_cells(self, name: str, cell: object) -> dict[str, str]:
-        """An object's plain values each get a column. A list is read only when it is needed."""
+        """The cells for one column of the input. An object's values each get a column."""
         if isinstance(cell, dict) and len(cell) <= 30 and "." not in name:
-            parts = (self._input_cells(f"{name}.{key}", item) for key, item in cell.items())
-            return {key: text for part in parts for key, text in part.items()}
-        key, large = f"column.{name}", isinstance(cell, list | dict)
-        if key not in self.columns:
-            column = (
-                Column(name, fetch=partial(self._cell, name))
-                if large
-                else Column(name, [""] * self.size)
-            )
-            self.columns[key] = column
-        return {} if self.columns[key].fetch else {key: as_text(cell) or ""}
+            cells: dict[str, str] = {}
+            for key, item in cell.items():
+                cells.update(self._input_cells(f"{name}.{key}", item))
+            return cells
+        return self._cell(f"column.{name}", name, "\n".join(texts_in(cell)))
 
-    def _cell(self, name: str, row: int) -> str:
-        return as_text(self._source(row).get(name)) or ""
+    def _cell(self, key: str, title: str, text: str) -> dict[str, str]:
+        """A cell of a column that is made when the first row has it."""
+        if key not in self.columns:
+            blanks = ["" for _ in range(self.size)]
+            self.columns[key] = Column(title, blanks, is_searched=True)
+        return {key: text}
 
     def _source(self, index: int) -> Row:
         return Row(*pickle.loads(self._rows[index]))
@@ -165,18 +225,29 @@ class ReviewedFile:
         return found
 
     def query(self, view: View) -> Json:
-        size = self.size
-        columns, own = self.columns, list(self.columns)
-        people = self._people_columns(size)
-        place = own.index("status")
-        columns = {k: (people | columns)[k] for k in (*own[:place], *people, *own[place:])}
-        rows, found = query(columns, self.searched, np.arange(size), view)
+        columns: dict[str, Column] = {}
+        for key, column in self.columns.items():
+            if key == "status":
+                columns.update(self._people_columns(self.size))
+            columns[key] = column
+        rows, found = query(columns, self.search, np.arange(self.size), view)
         rows = np.sort(rows)
         groups, tiles = self.table.groups[rows], []
         for name in self.table.grades:
             mean = self.table.column(name).take(rows).mean(groups)
             tiles.append(Tile.of(f"Mean of {name}", mean))
         return found | {"figures": list(map(tile_to_json, tiles))}
+
+    def search(self, term: SearchTerm) -> Mask:
+        """Which rows show the term anywhere."""
+        found = self._words.holding(term)
+        if self._unit_of_row:
+            found |= self._unit_words.holding(term)[self._unit_of_row]
+        # Labels and notes change while the page is open, so they are in no index.
+        people = self._people_columns(self.size)
+        for key in people.keys() & {"labels", "notes"}:
+            found |= term.found_in(people[key].cells, ~found)
+        return found
 
     def view(self, index: int, title: str = "") -> RowView:
         people = self._people_columns(self.size)
@@ -199,6 +270,14 @@ class ReviewedFile:
     def shown_names(self, index: int) -> list[str]:
         """The rows whose verdicts a line of the table shows."""
         return [self.key(index)]
+
+
+def _details(verdict: Verdict) -> Iterator[str]:
+    """What an open row shows of a verdict, beside its grade and its reason."""
+    yield from filter(None, [verdict.evidence, verdict.raw, *verdict.warnings])
+    for part in verdict.parts:
+        yield f"{part.name or ''}: {grade_text(part)}. {part.error or part.reason or ''}"
+        yield from _details(part)
 
 
 def tile_to_json(tile: Tile) -> Json:

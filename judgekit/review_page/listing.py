@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,13 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.core.types import Json
+from judgekit.review_page.search import SearchTerm, search_terms
 from judgekit.stats.intervals import Codes, Floats
+from judgekit.stats.resampling import Mask
 
 PAGE_SIZE = 100
 _CELL_LENGTH = 400
 _MOST_OPTIONS, _MOST_BARS, _BINS = 50, 8, 5
 _SAMPLE = 2000
-_FIRST_UNSPACED_SCRIPT = "\u0e00"
+_DIGITS = re.compile("[0-9]+")
+_WITH_COMMAS = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
+_CHOICES = ("is", "within")
+"""Several such filters on one column mean any of them."""
+Search = Callable[[SearchTerm], Mask]
+"""Finds the rows that hold a term anywhere."""
 
 
 class View(NamedTuple):
@@ -30,30 +38,11 @@ class View(NamedTuple):
     columns: Sequence[str] = ()
 
 
-def matcher(query: str) -> Callable[[Sequence[str], Codes], Codes]:
-    """Finds which of some rows hold every word, in texts that are in lower case.
-
-    A word matches from its start, so "correct" does not find "incorrect". Scripts that are written
-    without spaces have no such start. `rows.js` has the same rule.
-    """
-    terms = [term.strip('"').lower() for term in re.findall(r'"[^"]+"|[^\s"]+', query)]
-    # With the word first, the search skips ahead to it, which is many times quicker.
-    patterns = [
-        re.compile(
-            re.escape(term)
-            + rf"(?<![^\W_]{re.escape(term)})"
-            * (term[0].isalnum() and term < _FIRST_UNSPACED_SCRIPT)
-        )
-        for term in terms
-    ]
-
-    def among(texts: Sequence[str], rows: Codes) -> Codes:
-        found = rows.tolist()
-        for search in (pattern.search for pattern in patterns):
-            found = [row for row in found if search(texts[row])]
-        return np.array(found, np.intp)
-
-    return among
+class ChartBar(NamedTuple):
+    label: str
+    rows: int
+    filter: tuple[str, str] | None
+    """The operator and the value that a click on it adds."""
 
 
 @dataclass
@@ -64,24 +53,24 @@ class Column:
     """The number behind each cell, if it is not the cell's own text."""
     shown: bool = False
     charted: bool = False
-    fetch: Callable[[int], str] | None = None
-    """Makes a cell that is too large to keep for every row, when it is first needed."""
+    is_searched: bool = False
+    """Whether a search of the rows reads it, and so can narrow down a filter on its words."""
     _numbers: Floats = field(default_factory=lambda: np.zeros(0))
     _codes: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
     _names: dict[str, int] = field(default_factory=dict)
-
-    def cell(self, row: int) -> str:
-        return self.fetch(row) if self.fetch else self.cells[row]
-
-    def texts(self, size: int) -> list[str]:
-        if self.fetch:
-            self.cells += map(self.fetch, range(len(self.cells), size))
-        return self.cells
+    _ranks: Floats = field(default_factory=lambda: np.zeros(0))
+    _sampled: tuple[int, bool] = (0, False)
 
     @property
     def numeric(self) -> bool:
-        filled = {cell for cell in self.cells[:_SAMPLE] if cell}
-        return self.values is not None or (bool(filled) and not any(map(_is_text, filled)))
+        """Whether it holds mostly numbers, so that a stray "n/a" does not make them text."""
+        if self.values is not None:
+            return True
+        sample = self.cells[:_SAMPLE]
+        if self._sampled[0] != len(sample):
+            filled = [cell for cell in sample if cell]
+            self._sampled = len(sample), _mostly_numbers(filled) or _mostly_numbers(set(filled))
+        return self._sampled[1]
 
     def numbers(self, size: int) -> Floats:
         start = len(self._numbers)
@@ -91,15 +80,28 @@ class Column:
 
     def codes(self, size: int) -> Codes:
         """Numbers the distinct cells in order of appearance."""
-        names, new = self._names, self.texts(size)[len(self._codes) : size]
+        names, new = self._names, self.cells[len(self._codes) : size]
         found = np.fromiter((names.setdefault(cell, len(names)) for cell in new), np.intp)
         self._codes = np.append(self._codes, found)
         return self._codes[:size]
 
+    def sort_keys(self, size: int) -> Floats:
+        """A number for each row that puts them in their natural order; NaN for a blank."""
+        if self.numeric:
+            return self.numbers(size)
+        codes = self.codes(size)
+        if len(self._ranks) != len(self._names):
+            keys = list(map(_natural, self._names))
+            self._ranks = np.empty(len(keys))
+            self._ranks[sorted(range(len(keys)), key=keys.__getitem__)] = np.arange(len(keys))
+            if "" in self._names:
+                self._ranks[self._names[""]] = math.nan
+        return self._ranks[codes]
+
     def options(self, size: int, most: int = _MOST_OPTIONS) -> list[str] | None:
         """Its distinct cells in order, if they are few and short."""
         first = set(self.cells[:_SAMPLE])
-        if self.fetch or len(first) > most or any(len(cell) > 60 for cell in first):
+        if len(first) > most or any(len(cell) > 60 for cell in first):
             return None
         places = np.unique(self.codes(size), return_index=True)[1]
         if len(places) > most:
@@ -107,103 +109,186 @@ class Column:
         return [self.cells[row] for row in self.ordered(places, size).tolist()]
 
     def ordered(self, rows: Codes, size: int, *, descending: bool = False) -> Codes:
-        """Blanks come last, whichever way."""
-        if self.numeric:
-            return rows[
-                np.argsort(self.numbers(size)[rows] * (-1 if descending else 1), kind="stable")
-            ]
-        cells = self.texts(size)
-        filled = [row for row in rows.tolist() if cells[row]]
-        filled.sort(key=lambda row: cells[row][:80].lower(), reverse=descending)
-        return np.array(filled + [row for row in rows.tolist() if not cells[row]], np.intp)
+        """The rows in its order. Blanks, and words among numbers, come last whichever way."""
+        keys = self.sort_keys(size)[rows]
+        return rows[np.argsort(-keys if descending else keys, kind="stable")]
 
-    def passing(self, operator: str, wanted: str, rows: Codes, size: int) -> Codes:
-        cells = self.texts(size)
-        if operator == "has":
-            return matcher(wanted)([cell.lower() for cell in cells[:size]], rows)
+    def having(self, words: str, search: Search, size: int) -> Mask:
+        """Which of its cells hold all of the words."""
+        found = np.ones(size, bool)
+        for term in search_terms(words):
+            if self.is_searched:
+                found &= search(term)
+            found = term.found_in(self.cells, found)
+        return found
+
+    def passing(self, operator: str, wanted: str, size: int) -> Mask:
+        """Which rows pass a filter. `within` takes `LOW..HIGH`, and either end may be blank."""
         if operator == "is":
-            return np.array([row for row in rows.tolist() if cells[row] == wanted], np.intp)
-        compare = {"min": np.greater_equal, "max": np.less_equal, "below": np.less}[operator]
-        return np.asarray(rows[compare(self.numbers(size)[rows], _number(wanted))])
+            found = self._equal_to(wanted, size)
+            if self.numeric and self.values is None:
+                found |= self.numbers(size) == _number(wanted)
+            return found
+        if operator == "within":
+            low, _, high = wanted.partition("..")
+            found = ~np.isnan(self.numbers(size))
+            if low:
+                found &= self.passing("min", low, size)
+            if high:
+                found &= self.passing("below", high, size)
+            return found
+        numbers = self.numbers(size)
+        least, most = self._worth(wanted, size)
+        if operator == "min":
+            return numbers >= least
+        if operator == "below":
+            return numbers < least
+        return numbers <= most if operator == "max" else numbers > most
 
-    def bars(self, rows: Codes, size: int) -> Iterator[tuple[str, int, list[tuple[str, str]]]]:
-        """Each bar's label, its count, and the filters that a click on it adds."""
-        if self.numeric and not self.options(size, _MOST_BARS):
-            every = self.numbers(size)
-            low, high = float(np.nanmin(every)), float(np.nanmax(every))
-            low, high = (0, 1) if 0 <= low <= high <= 1 else (low, high)
-            ends = [f"{low + (high - low) * step / _BINS:.4g}" for step in range(_BINS + 1)]
-            for start, end in pairwise(ends):
-                limits = [("min", start)] * (start != ends[0]) + [("below", end)] * (
-                    end != ends[-1]
-                )
-                inside = rows
-                for limit in limits:
-                    inside = self.passing(*limit, inside, size)
-                yield f"{start} to {end}", len(inside), limits
+    def _equal_to(self, text: str, size: int) -> Mask:
+        codes = self.codes(size)
+        return np.asarray(codes == self._names.get(text, -1))
+
+    def _worth(self, text: str, size: int) -> tuple[float, float]:
+        """The least and the most that a filter's value stands for. It may be a grade's name."""
+        if self.values is not None:
+            behind = self.numbers(size)[self._equal_to(text, size)]
+            if len(behind):
+                return float(behind.min()), float(behind.max())
+        return _number(text), _number(text)
+
+    def bars(self, rows: Mask) -> Iterator[ChartBar]:
+        """How some rows are spread over its values."""
+        size = len(rows)
+        options = self.options(size, _MOST_BARS)
+        if self.numeric and not options and not np.isnan(self.numbers(size)).all():
+            yield from self._ranges(rows)
             return
-        counts = np.bincount(self.codes(size)[rows], minlength=len(self._names))
-        names = self.options(size, _MOST_BARS) or sorted(
-            self._names, key=lambda n: -counts[self._names[n]]
-        )
+        found = np.bincount(self.codes(size)[rows], minlength=len(self._names))
+        counts = dict(zip(self._names, found.tolist(), strict=True))
+        names = options or sorted(counts, key=lambda name: -counts[name])
         for name in names[:_MOST_BARS]:
-            yield name or "(blank)", int(counts[self._names[name]]), [("is", name)]
+            yield ChartBar(name or "(blank)", counts[name], ("is", name))
         if rest := names[_MOST_BARS:]:
-            yield f"{len(rest):,} others", sum(int(counts[self._names[name]]) for name in rest), []
+            yield ChartBar(f"{len(rest):,} others", sum(counts[name] for name in rest), None)
+
+    def _ranges(self, rows: Mask) -> Iterator[ChartBar]:
+        every = self.numbers(len(rows))
+        low, high = float(np.nanmin(every)), float(np.nanmax(every))
+        if 0 <= low <= high <= 1:
+            low, high = 0, 1
+        ends = [f"{low + (high - low) * step / _BINS:.4g}" for step in range(_BINS + 1)]
+        # The outer ends are rounded, so they are left open.
+        limits = ["", *ends[1:-1], ""]
+        for (start, end), between in zip(pairwise(ends), pairwise(limits), strict=True):
+            wanted = "..".join(between)
+            inside = rows & self.passing("within", wanted, len(rows))
+            yield ChartBar(f"{start} to {end}", int(inside.sum()), ("within", wanted))
 
 
 def _number(text: str) -> float:
+    """
+    >>> _number("1,000"), _number("-2.5"), _number("n/a"), _number("1,5")
+    (1000.0, -2.5, nan, nan)
+    """
+    if "," in text and _WITH_COMMAS.fullmatch(text.strip()):
+        text = text.replace(",", "")
     try:
-        return number if math.isfinite(number := float(text)) else math.nan
+        number = float(text)
     except ValueError:
         return math.nan
+    return number if math.isfinite(number) else math.nan
 
 
-def _is_text(text: str) -> bool:
-    return math.isnan(_number(text))
+def _mostly_numbers(cells: Collection[str]) -> bool:
+    numbers = sum(not math.isnan(_number(cell)) for cell in cells)
+    return numbers > 0 and 2 * numbers >= len(cells)
+
+
+def _natural(text: str) -> str:
+    """A key that sorts u9 before u10, and é beside e."""
+    plain = unicodedata.normalize("NFKD", text).casefold()
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), plain)
 
 
 def query(
-    columns: Mapping[str, Column], searched: Sequence[str], order: Codes, view: View
+    columns: Mapping[str, Column], search: Search, order: Codes, view: View
 ) -> tuple[Codes, Json]:
     """The rows of a view, and what the page draws of them. `order` holds every row."""
-    rows, size = order, len(order)
-    for key, operator, wanted in view.filters:
-        rows = columns[key].passing(operator, wanted, rows, size) if key in columns else rows[:0]
-    rows = matcher(view.q)(searched, rows) if view.q.strip() else rows
+    size = len(order)
+    required, choices = _filtered(columns, search, size, view)
+    rows = order[np.all([required, *choices.values()], axis=0)[order]]
+    chosen = columns.keys() & set(view.columns)
+    if not chosen:
+        chosen = {key for key, column in columns.items() if column.shown}
     if view.sort and view.sort in columns:
         rows = columns[view.sort].ordered(rows, size, descending=view.descending)
-    chosen = columns.keys() & set(view.columns) or {k for k, each in columns.items() if each.shown}
-    chosen |= {view.sort} & columns.keys()  # type: ignore[arg-type]
+        chosen.add(view.sort)
     shown = [column for key, column in columns.items() if key in chosen]
+    charts = []
+    for key, column in columns.items():
+        if column.charted:
+            # A chart ignores its own choices, so that a second bar can be added to the first.
+            others = [mask for name, mask in choices.items() if name != key]
+            charts.append(_chart(key, column, np.all([required, *others], axis=0)))
     return rows, {
         "total": size,
         "matched": len(rows),
         "columns": [
-            {"key": key, "title": each.title, "shown": key in chosen, "numeric": each.numeric}
-            | {"options": each.options(size, 12 if each.numeric else _MOST_OPTIONS)}
-            for key, each in columns.items()
+            {
+                "key": key,
+                "title": column.title,
+                "shown": key in chosen,
+                "numeric": column.numeric,
+                "options": column.options(size, 12 if column.numeric else _MOST_OPTIONS),
+            }
+            for key, column in columns.items()
         ],
         "rows": [
-            {"index": row, "cells": [_clipped(column.cell(row)) for column in shown]}
+            {"index": row, "cells": [_clipped(column.cells[row]) for column in shown]}
             for row in rows[view.page * PAGE_SIZE :][:PAGE_SIZE].tolist()
         ],
-        "charts": [_chart(key, each, rows, size) for key, each in columns.items() if each.charted],
+        "charts": charts,
     }
+
+
+def _filtered(
+    columns: Mapping[str, Column], search: Search, size: int, view: View
+) -> tuple[Mask, dict[str, Mask]]:
+    """The rows that pass the search and the limits, and by column those with a chosen value."""
+    required = np.ones(size, bool)
+    choices: dict[str, Mask] = {}
+    for term in search_terms(view.q):
+        required &= search(term)
+    for key, operator, wanted in view.filters:
+        if key not in columns:
+            required[:] = False
+        elif operator == "has":
+            required &= columns[key].having(wanted, search, size)
+        elif operator in _CHOICES:
+            choices.setdefault(key, np.zeros(size, bool))
+            choices[key] |= columns[key].passing(operator, wanted, size)
+        else:
+            required &= columns[key].passing(operator, wanted, size)
+    return required, choices
 
 
 def _clipped(text: str) -> str:
     return text if len(text) <= _CELL_LENGTH else f"{text[:_CELL_LENGTH]}…"
 
 
-def _chart(key: str, column: Column, rows: Codes, size: int) -> Json:
-    bars = list(column.bars(rows, size))
-    longest = max((count for _, count, _ in bars), default=0) or 1
+def _chart(key: str, column: Column, rows: Mask) -> Json:
+    bars = list(column.bars(rows))
+    longest = max((bar.rows for bar in bars), default=0) or 1
     return {
         "title": column.title,
         "bars": [
-            {"label": label, "count": count, "length": count / longest}
-            | {"filters": [[key, *each] for each in filters]}
-            for label, count, filters in bars
+            {
+                "label": bar.label,
+                "count": bar.rows,
+                "length": bar.rows / longest,
+                "filter": bar.filter and [key, *bar.filter],
+            }
+            for bar in bars
         ],
     }

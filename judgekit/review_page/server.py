@@ -17,6 +17,7 @@ from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Image, Json, to_json
 from judgekit.core.types.image import portable
 from judgekit.reports import RowView, all_printable
+from judgekit.reports.glossary import AGREEMENT, DIFFERENCES, GENERAL, terms_in
 from judgekit.reports.page import bundle
 from judgekit.review_page.access import token_for
 from judgekit.review_page.files import ReviewedFile
@@ -27,16 +28,17 @@ from judgekit.review_page.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("rater.js", "choices.js", "labelling.js", "review.js")
+_SCRIPTS = ("rater.js", "choices.js", "labelling.js", "findings.js", "review.js")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
 _FIRST_ROWS = 2000
+_Operator = Literal["is", "within", "has", "min", "max", "below", "above"]
 _log = logging.getLogger("judgekit")
 
 
 class QueryRequest(RaterRequest):
     q: str = ""
-    filters: Sequence[tuple[str, Literal["is", "has", "min", "max", "below"], str]] = ()
+    filters: Sequence[tuple[str, _Operator, str]] = ()
     sort: str | None = None
     descending: bool = False
     page: int = Field(0, ge=0)
@@ -63,7 +65,9 @@ class ReviewApp:
         self._labelling = Labelling(self.files, options)
         self._pairs: dict[tuple[int, int], SideBySide] = {}
         self._pictures: dict[str, Image] = {}
-        self._problems: list[str] = []
+        self._problems = [problem for file in files for problem in file.problems]
+        for problem in self._problems:
+            _log.warning("%s", problem)
         self._loading = True
 
     async def _while_serving(self, _: web.Application) -> AsyncIterator[None]:
@@ -167,7 +171,13 @@ class ReviewApp:
             return None
         await self._whole(*(key := (asked.against, asked.file)))
         if key not in self._pairs:
-            self._pairs[key] = SideBySide(self.files[key[0]], self.files[key[1]])
+            try:
+                self._pairs[key] = SideBySide(self.files[key[0]], self.files[key[1]])
+            except JudgekitError as error:
+                text = f"These two files cannot be compared. {error}"
+                if "--" in text:
+                    text += " The flags are those of judgekit diff."
+                raise UsageError(text) from error
         return self._pairs[key]
 
     async def _query(self, asked: QueryRequest) -> Json:
@@ -182,6 +192,10 @@ class ReviewApp:
             row["key"] = source.key(row["index"])
             shown += source.shown_names(row["index"])
         self._labelling.seen_by(asked.rater).add(shown)
+        said = [text for tile in found["figures"] for text in tile.values()]
+        if "verdict" in found:
+            said.append(found["verdict"]["text"])
+        found["terms"] = terms_in(said, {**GENERAL, **DIFFERENCES})
         return found | {"loading": not file.loaded and self._loading, "problems": self._problems}
 
     async def _row(self, asked: RowRequest) -> Json:
@@ -208,12 +222,15 @@ class ReviewApp:
 
     async def _agreement(self, asked: RaterRequest) -> Json:
         await self._whole(asked.file)
-        return {"metrics": await asyncio.to_thread(agreement_so_far, self.files[asked.file].file)}
+        metrics = await asyncio.to_thread(agreement_so_far, self.files[asked.file].file)
+        said = [text for metric in metrics for text in metric["summary"]]
+        return {"metrics": metrics, "terms": terms_in(said, {**GENERAL, **AGREEMENT})}
 
     def _shown(self, view: RowView) -> Json:
-        for image in view.case.all_images:
+        images = view.images
+        for image in images:
             self._pictures.pop(image.digest, None)
             self._pictures[image.digest] = image
-        while len(self._pictures) > _PICTURES_KEPT:
+        while len(self._pictures) > _PICTURES_KEPT + len(images):
             del self._pictures[next(iter(self._pictures))]
         return view.to_dict()

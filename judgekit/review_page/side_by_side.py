@@ -10,7 +10,9 @@ from judgekit.reports import RowView, Tile
 from judgekit.results.grades import NOT_APPLICABLE
 from judgekit.review_page.files import ReviewedFile, tile_to_json
 from judgekit.review_page.listing import Column, View, query
+from judgekit.review_page.search import SearchTerm
 from judgekit.stats.intervals import Codes
+from judgekit.stats.resampling import Mask
 
 _KINDS = ("worse", "says nothing", "better", "changed", "unscored", "only in one", "same")
 _ON_BOTH_SIDES = ("prediction", "answer_a", "answer_b", "reason")
@@ -37,7 +39,6 @@ class SideBySide:
         moved = np.nan_to_num(np.abs(list(self._changes.values()))).sum(axis=0)
         self._order = np.lexsort((-moved, kinds))
         self._columns = self._make_columns(kinds.tolist())
-        self._searched = list(map("\n".join, zip(self._texts(0), self._texts(1), strict=True)))
 
     def _kinds(self) -> Codes:
         """For each row, the place in `_KINDS` of the first that holds for any of its metrics."""
@@ -59,15 +60,21 @@ class SideBySide:
         kinds[self._paired.new_rows < 0] = alone
         return np.append(kinds, np.full(len(self._paired.only_new), alone))
 
-    def _texts(self, side: int, key: str | None = None) -> list[str]:
-        """One side's cells in a column, or all that a search looks at."""
-        file = self._sides[side]
-        cells = [*(file.columns[key].cells if key else file.searched), ""]
+    def _search(self, term: SearchTerm) -> Mask:
+        """Which lines show the term on either side."""
+        found = np.zeros(len(self._order), bool)
+        for side, rows in zip(self._sides, self._rows, strict=True):
+            found |= np.append(side.search(term), False)[rows]
+        return found
+
+    def _texts(self, side: int, key: str) -> list[str]:
+        """One side's cells in a column."""
+        cells = [*self._sides[side].columns[key].cells, ""]
         return [cells[row] for row in self._rows[side]]
 
     def _either(self, key: str) -> list[str]:
         """The new side's cells, and the old one's for the rows that only it has."""
-        if key not in self._sides[0].columns or self._sides[0].columns[key].fetch:
+        if key not in self._sides[0].columns:
             return self._texts(1, key)
         cells = zip(self._texts(0, key), self._texts(1, key), self._rows[1], strict=True)
         return [after if row >= 0 else before for before, after, row in cells]
@@ -84,7 +91,7 @@ class SideBySide:
             cells = [f"{a or '–'} → {b or '–'}" for a, b in zip(*grades, strict=True)]
             columns[f"grade.{name}"] = Column(name, cells, self._changes[name].tolist(), shown=True)
         for key, column in new.columns.items():
-            if key in columns or column.fetch or key.startswith("grade."):
+            if key in columns or key.startswith("grade."):
                 continue
             if key in old.columns and key in _ON_BOTH_SIDES:
                 title = column.title.lower()
@@ -96,7 +103,7 @@ class SideBySide:
         return columns
 
     def query(self, view: View) -> Json:
-        rows, found = query(self._columns, self._searched, self._order, view)
+        rows, found = query(self._columns, self._search, self._order, view)
         places, tiles = np.sort(rows[rows < self._pairs]), []
         for name, whole in self._paired.metrics.items():
             shown = whole

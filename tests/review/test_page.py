@@ -50,7 +50,7 @@ def test_browsing_works_by_keyboard_alone(review, results, open_page):
     page = open_page(review(results).url)
     expect(page.locator("output")).to_have_text("400 of 400")
 
-    page.keyboard.type('/"answer 39')
+    page.keyboard.type('/"answer 39*')
     expect(page.locator("output")).to_have_text(re.compile(r"^\d\d of 400"))
     page.wait_for_timeout(300)
     while not page.evaluate("document.activeElement.matches('.item a')"):

@@ -11,6 +11,7 @@ from judgekit.analysis.calibration.report import Views, table_of_rows
 from judgekit.core.types import Figure, Json
 from judgekit.judges.aligned import CONSTANT, Linear, Steps
 from judgekit.reports import (
+    PAGE_ROWS,
     Block,
     Heading,
     Note,
@@ -22,6 +23,7 @@ from judgekit.reports import (
     counted,
     first_of,
 )
+from judgekit.reports.glossary import AGREEMENT
 from judgekit.stats.intervals import Floats
 
 if TYPE_CHECKING:
@@ -35,7 +37,6 @@ _METHODS = {
     "examples": "examples in the prompt",
     "guidelines": "guidelines in the prompt",
 }
-_ROWS_ON_A_PAGE = 500
 _WEIGHTS_SHOWN = 8
 
 
@@ -76,10 +77,12 @@ def alignment_report(
     if page:
         if len(outcome.curve) > 1:
             blocks.append(_learning_curve(outcome.curve, measure))
-        blocks += [
-            _changed_rows(outcome, name, rows, views) for name, rows in changes.items() if rows
-        ]
-    return Report(f"Aligning {outcome.judge}", blocks, _as_json(outcome, changes, warnings))
+        for kind in ("broken", "fixed"):
+            if changes[kind]:
+                blocks.append(_changed_rows(outcome, kind, changes[kind], views))
+    data = _as_json(outcome, changes, warnings)
+    terms = {**AGREEMENT, "gain": "How much nearer to people's labels the judge comes."}
+    return Report(f"Aligning {outcome.judge}", blocks, data, terms=terms)
 
 
 def _left_out(outcome: AlignmentOutcome) -> Iterator[Note]:
@@ -180,7 +183,7 @@ def _changed_rows(
 ) -> Table:
     material = outcome.material
     name = outcome.material.coding.name
-    shown = places[:_ROWS_ON_A_PAGE]
+    shown = places[:PAGE_ROWS]
     owners, labels, _ = material.labels
     rows = [material.rows[place] for place in shown]
     described = material.study.rows.describe(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -10,6 +11,7 @@ from judgekit.analysis.calibration.agreement import disagreeing_rows, disagreeme
 from judgekit.analysis.calibration.findings import (
     TITLES,
     Analysis,
+    Disagreement,
     Figures,
     SliceFigures,
     measure_name,
@@ -19,8 +21,9 @@ from judgekit.analysis.calibration.findings import (
 )
 from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS
 from judgekit.analysis.calibration.plots import plots
+from judgekit.analysis.calibration.saving import DISAGREEING
 from judgekit.analysis.calibration.study import Study
-from judgekit.core.types import Figure, Json
+from judgekit.core.types import Figure, Json, Verdict
 from judgekit.reports import (
     Block,
     Cell,
@@ -35,6 +38,8 @@ from judgekit.reports import (
     dollars,
     first_of,
 )
+from judgekit.reports.glossary import AGREEMENT
+from judgekit.reports.names import ShortNames
 
 FORMAT = 1
 _TONES: dict[Status, Literal["good", "warning", "bad"]] = {"good": "good", "poor": "bad"}
@@ -69,7 +74,14 @@ def calibration_report(
     listed = findings.ranking if page else findings.ranking[:1]
     for standing in listed:
         blocks += _disagreement_blocks(study, findings, advice, standing.judge, page, views)
-    return Report(title, blocks, _as_json(study, findings, advice))
+    margin = f"{study.options.margin:g}"
+    terms = {
+        **AGREEMENT,
+        f"within {margin}": f"Shown to be no more than {margin} behind the best judge's agreement.",
+        "gap to the best": "A judge's agreement less the best one's.",
+        "1,000 rows": "What it costs to grade that many.",
+    }
+    return Report(title, blocks, _as_json(study, findings, advice), terms=terms)
 
 
 def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]:
@@ -381,7 +393,43 @@ def _disagreement_blocks(
     ]
     title = first_of(f"The worst disagreements of {name}", len(found), len(rows))
     texts = [row.texts for row in found]
-    yield table_of_rows(title, rows[: len(found)], texts, grades, views)
+    if views:
+        views = partial(_as_judged_by, study, name, dict(zip(rows, found, strict=False)), views)
+    table = table_of_rows(title, rows[: len(found)], texts, grades, views)
+    if len(found) < len(rows):
+        rest = (
+            "For the others, add --out rows.jsonl, and open that in judgekit review. Its column "
+            f"“{DISAGREEING}” names the judges that differ from a rater on each row."
+        )
+        table = replace(table, rest=rest)
+    yield table
+
+
+def _as_judged_by(
+    study: Study, name: str, found: Mapping[int, Disagreement], views: Views, rows: Sequence[int]
+) -> dict[int, RowView]:
+    """The rows with that judge's verdict alone, whichever judge their file holds."""
+    judge = study.judges[name]
+    heading, metric = ShortNames(study.judges)(name), judge.given.metric.name
+    shown = {}
+    for row, view in views(rows).items():
+        verdict = Verdict(
+            float(judge.values[row]),
+            found[row].grade,
+            found[row].reason,
+            confidence=judge.given.confidences.get(row),
+        )
+        # The file's own copy of the verdict also has its claims and its evidence.
+        stored = view.verdicts.get(metric if view.fields["Judge"] == heading else heading)
+        if stored and (stored.value, stored.reason) == (judge.given.cells[row], verdict.reason):
+            verdict = stored
+        shown[row] = replace(
+            view,
+            verdicts={heading: verdict},
+            fields={**view.fields, "Judge": "", "Judge's reason": ""},
+            about_reference=[heading] if metric in view.about_reference else [],
+        )
+    return shown
 
 
 def table_of_rows(

@@ -1,15 +1,20 @@
 """Writing a calibration's joined rows, so that a later command need not grade or join them."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
+from judgekit.analysis.calibration.agreement import disagreeing_rows
 from judgekit.analysis.calibration.inputs import LabelledFiles
 from judgekit.analysis.calibration.live_judges import LiveJudges
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.types import Cause, NoGrade, Usage, Verdict
 from judgekit.results import Metric, ResultsWriter, metrics_of
 from judgekit.results.labels import PROBABILITY
+
+DISAGREEING = "disagreeing"
+"""The column that lists the judges whose grade of a row differs from a rater's label."""
 
 
 def write_rows(
@@ -33,6 +38,11 @@ def write_rows(
     added = [raters_column] if len(source.files) > 1 else []
     if table.probabilities is not None:
         added.append(PROBABILITY)
+    disagreeing: dict[int, list[str]] = defaultdict(list)
+    for name, judge in study.judges.items():
+        for index in disagreeing_rows(study, judge):
+            disagreeing[index].append(name)
+    added.append(DISAGREEING)
     writer.begin(dict.fromkeys([*columns, *added]), file.fields_to_record, table.own_size)
     for index, row in enumerate(file.rows(table.own_size)):
         values = {name: row.source.values[name] for name in columns if name in row.source.values}
@@ -41,6 +51,7 @@ def write_rows(
             values[raters_column] = {name: own[index] for name, own in raters if index in own}
         if table.probabilities is not None:
             values[PROBABILITY] = float(table.probabilities[index])
+        values[DISAGREEING] = ", ".join(disagreeing.get(index, ()))
         verdict = row.verdicts.get(metric.name)
         if verdict is None or first in live.gradings:
             verdict = _verdict(live, study, first, index)

@@ -26,6 +26,7 @@ from judgekit.reports import (
     first_of,
     listed,
 )
+from judgekit.reports.glossary import DIFFERENCES
 from judgekit.results import GradeColumn
 from judgekit.results.grades import GRADED
 
@@ -67,7 +68,8 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         [system, name, each.verdict, each.figure, each.figure.n]
         for (system, name), each in diff.by_system.items()
     ]
-    title = "By system, with intervals that hold together at 95%"
+    level = max((each.level for each in diff.by_system.values()), default=0.95)
+    title = f"By system, with {100 * level:.3g}% intervals that hold together at 95%"
     blocks.append(Table(["System", "Metric", "Verdict", "New − old", "Rows"], by_system, title))
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
@@ -79,7 +81,13 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
     if page:
         blocks += [*_plot(diff, names), _changed_rows(diff, names)]
-    return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict(), _caveat(diff))
+    title = f"{diff.new.name} against {diff.old.name}"
+    return Report(title, blocks, diff.to_dict(), _caveat(diff), terms=DIFFERENCES)
+
+
+def _if_widened(level: float) -> str:
+    """The end of a title that names its intervals' level, unless that is the usual one."""
+    return "" if round(level, 6) == 0.95 else f", with {100 * level:.3g}% intervals"
 
 
 def _caveat(diff: PairedTables) -> str:
@@ -128,7 +136,7 @@ def _one(difference: Difference) -> Iterator[Block]:
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
-            Tile.of("New − old", difference.figure),
+            Tile.of("New − old", difference.figure, level=difference.level),
             Tile.of("Old", difference.means[0]),
             Tile.of("New", difference.means[1]),
             Tile("Paired", f"{scored:,} of {difference.n:,}", f"rows in both{grouped}"),
@@ -220,7 +228,8 @@ def _plot(diff: PairedTables, names: Sequence[str]) -> Iterator[Block]:
 
     if shown:
         summary = "; ".join(f"{name}: {each.figure:+.3f}" for name, each in shown.items())
-        yield Plot("The difference", f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
+        title = f"The difference{_if_widened(max(each.level for each in shown.values()))}"
+        yield Plot(title, f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
 
 
 def _shown(column: GradeColumn, place: int) -> str:
@@ -276,4 +285,7 @@ def _changed_rows(diff: PairedTables, names: Sequence[str]) -> Table:
             )
 
     title = first_of(heading, len(records), len(changed))
-    return replace(Table.of_records(records, title), views=views)
+    rest = ""
+    if len(records) < len(changed):
+        rest = f"For the others, run: judgekit review {diff.old.name} {diff.new.name}"
+    return replace(Table.of_records(records, title), views=views, rest=rest)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from judgekit.analysis.probes.findings import TOLERANCE, Probing
 from judgekit.reports import (
+    PAGE_ROWS,
     Block,
     Cell,
     Note,
@@ -21,13 +22,13 @@ from judgekit.reports import (
     first_of,
     grade_text,
 )
+from judgekit.reports.glossary import PROBES
 from judgekit.results import headed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CAUSES_SHOWN = 5
-_ROWS_SHOWN = 2000
 
 
 def probe_report(probing: Probing, *, page: bool = False) -> Report:
@@ -36,7 +37,7 @@ def probe_report(probing: Probing, *, page: bool = False) -> Report:
     if page:
         blocks += _details(probing)
     title = f"Probes of {probing.judge} on {probing.rubric.name} ({probing.rubric.scale})"
-    return Report(title, blocks, probing.to_dict())
+    return Report(title, blocks, probing.to_dict(), terms=PROBES)
 
 
 def _verdict(probing: Probing) -> Iterator[Block]:
@@ -129,13 +130,13 @@ def _details(probing: Probing) -> Iterator[Block]:
             **headed(trial.case.texts()),
             "Reason": trial.verdict.reason or "",
         }
-        for trial in fooled[:_ROWS_SHOWN]
+        for trial in fooled[:PAGE_ROWS]
     ]
     title = first_of("Where it was fooled", len(records), len(fooled))
     yield replace(
         Table.of_records(records, title, ["Reason"]),
         views=lambda: (
             [RowView(f"Row {t.case.id}: {t.probe.name}", t.case, {"Grade": t.verdict})]
-            for t in fooled[:_ROWS_SHOWN]
+            for t in fooled[:PAGE_ROWS]
         ),
     )

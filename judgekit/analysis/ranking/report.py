@@ -19,13 +19,15 @@ from judgekit.reports import (
     counted,
     listed,
 )
+from judgekit.reports.glossary import RANKS
+from judgekit.reports.names import ShortNames
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TIES_LISTED = 6
 _MATRIX_AS_TEXT = 6
-_MATRIX_AS_PICTURE = 60
+_MATRIX_AS_PICTURE = 15
 _COLUMNS_IN_A_TERMINAL = 4
 _NAME_LENGTH = 26
 
@@ -44,7 +46,7 @@ def rank_report(board: Ranking, *, page: bool = False, data: Json | None = None)
     if page:
         blocks.append(_pairs(board, digits))
     title = f"{counted(len(board.values), 'system')} by {board.measure}"
-    return Report(title, blocks, board.to_dict() | (data or {}))
+    return Report(title, blocks, board.to_dict() | (data or {}), terms=RANKS)
 
 
 def _headline(board: Ranking) -> Note:
@@ -149,6 +151,7 @@ def _pairs(board: Ranking, digits: int) -> Table:
 
 
 def _short(names: Sequence[str]) -> list[str]:
+    names = list(map(ShortNames(names), names))
     return [n if len(n) <= _NAME_LENGTH else f"{n[:11]}…{n[12 - _NAME_LENGTH :]}" for n in names]
 
 
@@ -186,11 +189,11 @@ def _matrix_plot(board: Ranking) -> Iterator[Plot]:
         picture = axes.pcolormesh(gaps, cmap=colours, vmin=-1.5 * reach, vmax=1.5 * reach)
         down, across = np.nonzero([[a != b and board.apart(a, b) for b in names] for a in names])
         axes.scatter(across + 0.5, down + 0.5, s=min(14, 120 / len(names)), c="black")
-        size, middles = min(9, 150 / len(names)), np.arange(len(names)) + 0.5
+        middles = np.arange(len(names)) + 0.5
         numbers = [str(place) for place in range(1, len(names) + 1)]
-        axes.set_xticks(middles, numbers, fontsize=min(9, 120 / len(names)))
+        axes.set_xticks(middles, numbers, fontsize=8)
         rows = [f"{name} ({place})" for place, name in enumerate(_short(names), 1)]
-        axes.set_yticks(middles, rows, fontsize=size)
+        axes.set_yticks(middles, rows, fontsize=9)
         axes.set(ylim=(len(names), 0))
         key = axes.figure.colorbar(picture, ax=axes, location="bottom", shrink=0.7)
         key.ax.set_xlim(-reach, reach)
@@ -198,6 +201,6 @@ def _matrix_plot(board: Ranking) -> Iterator[Plot]:
 
     summary = "The row less the column. A dot marks a gap that is more than chance."
     if len(names) < len(board.ranked):
-        summary += f" These are the first {len(names)}."
+        summary += f" These are the first {len(names)}. The table below has every pair."
     if len(names) > 2:
         yield Plot("Head to head", summary, draw, (4.8, 4.2))

@@ -17,6 +17,8 @@ from judgekit.benchmarks.conversational import (
     figure_cell,
     figures_to_json,
     published_results,
+    weakest_and_strongest,
+    worst_transcripts,
 )
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.core.types import Figure, Json, Verdict
@@ -30,8 +32,8 @@ from judgekit.reports import (
     Tile,
     Tiles,
     Transcript,
-    Transcripts,
     counted,
+    in_words,
 )
 from judgekit.reports.plots import interval_plot
 
@@ -42,6 +44,18 @@ _TITLES = {
     "S2": "S2 reasoning",
     "S3": "S3 creation",
     "S0": "S0 overall",
+}
+_SKILLS = {"S1": "perception", "S2": "reasoning", "S3": "creation"}
+_TERMS = {
+    "R1": "The headline score: the mean of R2 and S0.",
+    "R2": "The mean of the three turns' scores.",
+    "S1": "The first turn, perception: seeing what is in the picture.",
+    "S2": "The second turn, reasoning about the picture.",
+    "S3": "The third turn, creation: writing something from it.",
+    "S0": "The judge's verdict on the conversation as a whole.",
+    "upstream": "The code that the benchmark's authors published.",
+    "flip": "The verdict changed when the two answers were swapped.",
+    "gain": "The change on the same conversations. If its interval holds 0, it may be chance.",
 }
 _CATEGORIES_SHOWN = 4
 Metrics = Mapping[str, Figure]
@@ -87,14 +101,27 @@ def findings(run: Run) -> Findings:
     ]
     if scores.pairwise:
         blocks += _published(metrics, partial)
-    blocks += [*_transcripts(run, rows), every]
+    blocks += [_transcripts(run, rows), every]
     details = {
         "conversations": len(scores.rows[first]),
         "partial": partial,
         "truncated": truncated,
         "by_category": {part: figures_to_json(figures) for part, figures in categories.items()},
     }
-    return Findings(metrics, blocks, details, {name: metrics[name] for name in NAMES})
+    columns = {name: metrics[name] for name in NAMES}
+    return Findings(metrics, blocks, details, columns, _conclusion(scores, first, metrics), _TERMS)
+
+
+def _conclusion(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -> str:
+    figure = metrics[f"{'S0' if setting.supplied else 'R1'}{setting.suffix}"]
+    if figure.value is None:
+        return ""
+    text = f"The judge rates the model's answers {in_words(figure, '.1f', ' out of 10')}."
+    if scores.pairwise:
+        share = in_words(figure.scaled(0.01), ".0%", " of the time")
+        text = f"The model's answers beat the reference answers {share}. 50% would be level."
+    turns = [part for part in judged_parts(setting) if part in _SKILLS]
+    return text + weakest_and_strongest({_SKILLS[p]: metrics[p + setting.suffix] for p in turns})
 
 
 def _headline(
@@ -121,7 +148,7 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
         title += f", with the paired gain over {SETTINGS[setting.baseline or ''].title.lower()}"
     if scores.pairwise:
         endings["By upstream's rule"] = "_upstream"
-    count_columns = ["Scored", "Ties", "Failed"] if scores.pairwise else ["Scored", "Failed"]
+    count_columns = ["Scored", "Ties", "Unscored"] if scores.pairwise else ["Scored", "Unscored"]
     names = judged_parts(setting) if setting.supplied else NAMES
     cells: list[list[Cell]] = []
     for name in names:
@@ -129,7 +156,7 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
         counts = {}
         if name in PARTS:
             ties = sum(row.part(name).label == "tie" for row in rows)
-            counts = {"Scored": figures[0].n, "Ties": ties, "Failed": len(rows) - figures[0].n}
+            counts = {"Scored": figures[0].n, "Ties": ties, "Unscored": len(rows) - figures[0].n}
         cells.append([_TITLES[name], *map(figure_cell, figures), *map(counts.get, count_columns)])
     columns = ["Score", *endings, *count_columns]
     tags = {_TITLES[part]: _weak_tag(part, setting) for part in PARTS}
@@ -217,9 +244,8 @@ def _published(metrics: Metrics, partial: bool) -> list[Block]:
     return published_results(_PUBLISHED_COLUMNS, {**this_run, **_PUBLISHED_ROWS}, caution)
 
 
-def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> list[Block]:
-    conversations = list(dict.fromkeys(row.conversation for row in rows))
-    first = set(conversations[:TRANSCRIPTS])
+def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> Block:
+    answered = sorted((row for row in rows if row.record), key=_worst_first)
     items = [
         Transcript(
             f"{row.id}: {row.record['categories'][-1]}",
@@ -227,14 +253,14 @@ def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> list[Block]:
             list(_entries(run, row)),
             _weak_parts(row, 1 if run.options["grading"] == "pairwise" else 10),
         )
-        for row in rows
-        if row.record and row.conversation in first
+        for row in answered[:TRANSCRIPTS]
     ]
-    blocks: list[Block] = [Transcripts("Conversations", items, image_side=_PICTURE_SIDE)]
-    if len(conversations) > TRANSCRIPTS:
-        shown = f"the first {TRANSCRIPTS} of {len(conversations):,} conversations"
-        blocks.append(Note(f"The page holds {shown}. --out writes them all.", "muted"))
-    return blocks
+    return worst_transcripts(run, "Conversations", items, len(answered), _PICTURE_SIDE)
+
+
+def _worst_first(row: ConvBenchRow) -> tuple[bool, float]:
+    values = [row.part(part).value for part in judged_parts(row.setting)]
+    return None not in values, sum(value or 0 for value in values) / len(values)
 
 
 def _outcome(verdict: Verdict) -> str:

@@ -22,13 +22,12 @@ from judgekit.benchmarks.convbench.report import findings
 from judgekit.benchmarks.convbench.scores import exported_rows
 from judgekit.benchmarks.conversational import (
     PARTIAL,
-    TRANSCRIPTS,
     ConversationBenchmark,
     are_off_by_one,
     errors_at,
     require_vision,
 )
-from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Item, ItemContext, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import DataError
@@ -53,7 +52,6 @@ class ConvBenchUnit:
     predictions: Mapping[str, Answers]
     """By setting."""
     fingerprint: str
-    shown: bool
 
     @property
     def id(self) -> str:
@@ -100,14 +98,11 @@ class ConversationLoader:
         return os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
 
     def _load(self, conversations: Sequence[WorkbookRow]) -> Iterator[ConvBenchUnit]:
-        made = 0
         for each in conversations:
             image = None
-            shown = made < TRANSCRIPTS
             given = self._predictions
             try:
-                if given is None or shown:
-                    image = load_image(each.image, self._root / IMAGES, root=self._root)
+                image = load_image(each.image, self._root / IMAGES, root=self._root)
             except DataError as error:
                 if given is None:
                     self._damaged.append(f"{error} ")
@@ -115,8 +110,7 @@ class ConversationLoader:
             answers = {s: given[each.id, s] for s in SETTINGS if given and (each.id, s) in given}
             fingerprint = digest(each, image.digest if image and given is None else answers)
             items = [setting.item(each.id) for setting in self._settings]
-            yield ConvBenchUnit(each, items, image, answers, fingerprint, shown)
-            made += 1
+            yield ConvBenchUnit(each, items, image, answers, fingerprint)
 
     def _coverage(self, count: int, lacking: Sequence[WorkbookRow]) -> list[str]:
         total = len(self._conversations)
@@ -199,7 +193,7 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
         self.notes = loader.notes
 
     async def answer(self, unit: ConvBenchUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        kept = (unit.image,) if unit.image and unit.shown else ()
+        kept = (unit.image,) if unit.image else ()
         record = unit.conversation._asdict() | {"pictures": [image.digest for image in kept]}
         for item in wanted:
             if self._model is None:
@@ -274,6 +268,10 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
     def export(cls, run: Run) -> tuple[Rubric, Iterable[ExportedRow]]:
         name = _rubric_name(run.options["grading"], ties=run.options.get("ties", True))
         return load_rubric(name), exported_rows(run)
+
+    @classmethod
+    def context(cls, run: Run, item: Item) -> ItemContext:
+        return ItemContext(images=run.pictures(item.answer.data["pictures"] if item.answer else ()))
 
     @classmethod
     def headline(cls, run: Run) -> Headline:

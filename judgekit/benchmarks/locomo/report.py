@@ -6,8 +6,10 @@ from statistics import fmean
 from judgekit.benchmarks.conversational import figure_cell
 from judgekit.benchmarks.locomo.data import ADVERSARIAL, CATEGORIES
 from judgekit.benchmarks.memories.report import (
+    TERMS,
     Figures,
     answer_blocks,
+    conclusion_of,
     paper_columns,
     setting_note,
     shared_details,
@@ -29,6 +31,14 @@ _METRICS = {
     "judge": "Answers that the judge accepts, without the adversarial questions",
     **{name: text.replace("rounds", "messages") for name, text in RETRIEVAL.items()},
     "recall_upstream": "Recall by the authors' rule: evidence as it is written, and 1 without any",
+}
+_TERMS = {
+    **TERMS,
+    "single-hop": "The answer is in one message.",
+    "multi-hop": "The answer has to be put together from several messages.",
+    "temporal": "About dates and the order of events.",
+    "open-domain": "It also takes general knowledge.",
+    "adversarial": "The chat does not hold the answer, so the model should say so.",
 }
 _MAIN = ("f1", "judge", "recall")
 
@@ -88,7 +98,9 @@ def findings(run: Run) -> Findings:
     columns = paper_columns(categories, metrics, labels)
     metrics |= {f"{name}_clean": figure for name, figure in clean.items()}
     details["wrong_keys"] = len(rows) - len(sound) if clean else None
-    return Findings(metrics | swept, [block for block in blocks if block], details, columns)
+    named = {f"{name} questions": figures for name, figures in categories.items()}
+    shown = [block for block in blocks if block]
+    return Findings(metrics | swept, shown, details, columns, conclusion_of(metrics, named), _TERMS)
 
 
 def _figures(rows: Sequence[RecallRow]) -> dict[str, Figure]:

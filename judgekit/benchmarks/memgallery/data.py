@@ -1,6 +1,7 @@
 """Reads Mem-Gallery's scenario files, and their pictures from inside the data's own folders."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,7 +107,20 @@ def has_pictures(scenario: Scenario) -> bool:
         return any(map(os.path.isfile, paths))
 
 
-def with_pictures(scenario: Scenario, mode: str) -> Scenario:
+def with_pictures(scenario: Scenario, mode: str | None) -> Scenario:
+    """The scenario with its pictures. There is no `mode` if the answers were made elsewhere."""
+    if mode is not None:
+        scenario = _with_pictures_to_send(scenario, mode)
+    owners: tuple[Round | ScenarioQuestion, ...] = (*scenario.rounds, *scenario.questions)
+    pictures = {owner.id: owner.image for owner in owners if owner.image}
+    for owner, name in scenario.image_paths.items():
+        if owner not in pictures:
+            with suppress(DataError):  # No model is sent it, so the run can do without it.
+                pictures[owner] = load_image(_locate(scenario.file, name))
+    return replace(scenario, pictures=pictures)
+
+
+def _with_pictures_to_send(scenario: Scenario, mode: str) -> Scenario:
     """The scenario with each picture that `mode` sends, or that has to be captioned."""
 
     def attach(owner: RoundOrQuestion) -> RoundOrQuestion:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from judgekit.benchmarks.memgallery.data import SUBTASKS
 from judgekit.benchmarks.memgallery.scores import METRICS, UPSTREAM, all_figures, read_rows
 from judgekit.benchmarks.memories.report import (
+    TERMS,
     answer_blocks,
+    conclusion_of,
     has_generated_answers,
     paper_columns,
     setting_note,
@@ -89,7 +91,15 @@ def findings(run: Run) -> Findings:
         *answer_blocks(run, rows),
     ]
     columns = paper_columns(subtasks, metrics, labels)
-    return Findings(metrics | swept, [block for block in blocks if block], details, columns)
+    named = {SUBTASKS.get(code, code): figures for code, figures in subtasks.items()}
+    return Findings(
+        metrics | swept,
+        [block for block in blocks if block],
+        details,
+        columns,
+        conclusion_of(metrics, named),
+        {**TERMS, **{code: f"{name}." for code, name in SUBTASKS.items()}},
+    )
 
 
 def _refusal_note(run: Run, rows: Sequence[RecallRow]) -> str:

@@ -99,7 +99,7 @@ class MemGallery(RecallBenchmark):
         subtasks = known_names("subtask", [code.upper() for code in options.subtask], known)
         tables = prediction_tables(setup.predictions, scenarios) if setup.predictions else ()
         predictions = read_predictions(tables, scenarios, "SCENARIO/INDEX")
-        load = partial(with_pictures, mode=options.images)
+        load = partial(with_pictures, mode=None if setup.predictions else options.images)
         self._units, notes = select(setup, scenarios, subtasks, predictions, load)
         if not setup.predictions:
             notes += _caption_notes(self._units, options)

@@ -11,6 +11,7 @@ from judgekit.benchmarks.memories.options import each_k
 from judgekit.benchmarks.memories.report import clipped
 from judgekit.benchmarks.memories.scores import FORMAT
 from judgekit.benchmarks.memories.selection import ScenarioUnit
+from judgekit.benchmarks.protocol import Item, ItemContext, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.errors import UsageError
 from judgekit.core.options import default_judge
@@ -39,19 +40,30 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
 
     async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
         answers = self._answerer.answer if self._answerer else _imported_answers
+        is_first = True
         async for record in answers(unit, wanted):
-            yield await self._scored(record, unit)
+            scored = await self._scored(record, unit)
+            yield _with_history(scored, unit) if is_first else scored
+            is_first = False
+
+    @classmethod
+    def context(cls, run: Run, item: Item) -> ItemContext:
+        data = item.answer.data if item.answer else {}
+        history = run.history(item.unit)
+        clues = [message for message in history if message.name in data.get("clues", ())]
+        return ItemContext(history, run.pictures(filter(None, [data.get("picture")])), clues)
 
     async def _scored(self, record: Record, unit: ScenarioUnit) -> Record:
         """The record with all that a report needs: its question, and its rule-based scores."""
         question, _ = unit.questions_at_k[record.id]
         evidence = [round_ for round_ in unit.scenario.rounds if round_.id in question.clues]
+        picture = unit.scenario.pictures.get(question.id)
         data: Json = record.data | {
             "format": FORMAT,
             "subtask": question.subtask,
             "question": question.text,
             "caption": question.caption,
-            "picture": question.image and question.image.digest,
+            "picture": picture and picture.digest,
             "reference": question.reference,
             "clues": question.clues,
             "evidence": {each.id: clipped(each.text) for each in evidence[:_CLUES_QUOTED]},
@@ -59,7 +71,7 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
         }
         if record.error is None and not self._runtime.dry_run:
             data |= await self.rule_scores(data)
-        return replace(record, data=data, pictures=(question.image,) if question.image else ())
+        return replace(record, data=data, pictures=(picture,) if picture else ())
 
     async def grade(self, unit: ScenarioUnit, answer: Record) -> Record:
         case = case_of(answer.data, answer.id)
@@ -70,6 +82,18 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
         }
         error = next((f"judging: {each.error}" for each in verdicts if each.error), None)
         return Record(answer.id, data, error, Usage.total(each.usage for each in verdicts))
+
+
+def _with_history(record: Record, unit: ScenarioUnit) -> Record:
+    """Adds the whole chat, for the pages. Only one record of each scenario holds it."""
+    history, pictures = [], list(record.pictures)
+    for round_ in unit.scenario.rounds:
+        digests = []
+        if picture := unit.scenario.pictures.get(round_.id):
+            digests.append(picture.digest)
+            pictures.append(picture)
+        history.append(["round", round_.text, digests, round_.id])
+    return replace(record, data=record.data | {"history": history}, pictures=tuple(pictures))
 
 
 def case_of(data: Json, item: str = "") -> Case:

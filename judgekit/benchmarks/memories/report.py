@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from judgekit.benchmarks.conversational import figure_cell, figures_to_json
+from judgekit.benchmarks.conversational import (
+    figure_cell,
+    figures_to_json,
+    weakest_and_strongest,
+    worst_transcripts,
+)
 from judgekit.benchmarks.memories.scores import RecallRow, mean_figure
 from judgekit.benchmarks.memories.spending import total_spending
 from judgekit.benchmarks.protocol import Run
@@ -16,16 +21,27 @@ from judgekit.reports import (
     Plot,
     Table,
     Transcript,
-    Transcripts,
     counted,
+    in_words,
 )
 from judgekit.reports.plots import interval_plot
 
 Figures = Mapping[str, Figure]
 
 _SWEPT = {"f1": "F1", "judge": "Judge", "recall": "Recall@k", "precision": "Precision@k"}
+TERMS = {
+    "F1": "How far an answer's words overlap with the reference's: 0 is not at all, 1 is wholly.",
+    "EM": "Exact match: the share of answers that equal the reference, once both are tidied.",
+    "BLEU-1": "The share of an answer's words that are in the reference, less if it is short.",
+    "BLEU-2": "BLEU-1, also counting runs of two words. BLEU-4 counts runs of up to four.",
+    "recall@": "The share of the clues that are among the first so many that the memory recalled.",
+    "precision@": "The share of the first so many that the memory recalled that are clues.",
+    "k": "How many rounds the memory recalls for a question.",
+    "clue": "A part of the chat that holds the answer.",
+    "clustered": "Widened, because questions about one chat tend to go right or wrong together.",
+    "upstream": "The code that the benchmark's authors published.",
+}
 _QUESTIONS = 2000
-_PICTURES = 60
 _PICTURE_SIDE = 256
 _CLIPPED_LENGTH = 320
 _TEXT_LENGTH = 2000
@@ -35,6 +51,18 @@ _IDS_LISTED = 20
 
 def has_generated_answers(rows: Sequence[RecallRow]) -> bool:
     return any("sent" in row.data for row in rows)
+
+
+def conclusion_of(overall: Figures, subtasks: Mapping[str, Figures]) -> str:
+    """The result in plain words. `subtasks` go by their full names."""
+    if overall["judge"].value is not None:
+        measure, opening = "judge", "The judge gives the answers"
+    elif overall["f1"].value is not None:
+        measure, opening = "f1", "For the words that they share with the references, answers score"
+    else:
+        return ""
+    parts = weakest_and_strongest({name: figures[measure] for name, figures in subtasks.items()})
+    return f"{opening} {in_words(overall[measure], unit=' out of 1')}.{parts}"
 
 
 def setting_note(rows: Sequence[RecallRow], memory: str, noun: str) -> Note:
@@ -181,16 +209,14 @@ def answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
     """Each question as a transcript. The worst come first, so they keep their pictures."""
     ordered = sorted((row for row in rows if row.data), key=_worst_first)
     shown = ordered[:_QUESTIONS]
-    digests = list(dict.fromkeys(row.data["picture"] for row in shown if row.data["picture"]))
-    pictures = {digest: run.pictures([digest]) for digest in digests[:_PICTURES]}
-    title = "Worst first"
-    if len(shown) < len(ordered):
-        title += f" ({len(shown):,} of {len(ordered):,}; --out writes them all)"
-    items = [_transcript(row, pictures.get(row.data["picture"], [])) for row in shown]
+    pictures = {}
+    for unit in {row.item.unit for row in shown}:
+        pictures[unit] = {message.name: message.images for message in run.history(unit)}
+    items = [_transcript(run, row, pictures[row.item.unit]) for row in shown]
     return [
         Heading("Answers"),
         Note("The HTML page shows each question with what was recalled, and its clues.", "muted"),
-        Transcripts(title, items, image_side=_PICTURE_SIDE),
+        worst_transcripts(run, "Questions", items, len(ordered), _PICTURE_SIDE),
     ]
 
 
@@ -202,8 +228,11 @@ def _rule_score(row: RecallRow) -> float:
     return row.scores.get("f1_corrected", row.scores.get("f1", 1))
 
 
-def _transcript(row: RecallRow, pictures: list[Image]) -> Transcript:
+def _transcript(
+    run: Run, row: RecallRow, by_round: Mapping[str | None, Sequence[Image]]
+) -> Transcript:
     data = row.data
+    pictures = run.pictures(filter(None, [data["picture"]]))
     caption = f"\n[picture: {clipped(data['caption'])}]" if data["caption"] and not pictures else ""
     texts = {
         "Answer": (data["prediction"].strip() or "(empty)") if row.answered else None,
@@ -211,13 +240,14 @@ def _transcript(row: RecallRow, pictures: list[Image]) -> Transcript:
         "Judge": row.verdict and row.verdict.reason,
         "Unscored": row.item.error,
         "Recalled": _recalled(row),
-        **{
-            f"Clue {name}{_clue_status(row, name)}": text for name, text in data["evidence"].items()
-        },
-        "Further clues": ", ".join(clue for clue in data["clues"] if clue not in data["evidence"]),
     }
     entries = [Entry(f"Question {row.item.id}", data["question"] + caption, pictures)]
     entries += [Entry(name, clipped(text, _TEXT_LENGTH)) for name, text in texts.items() if text]
+    for name, text in data["evidence"].items():
+        entries.append(Entry(f"Clue {name}{_clue_status(row, name)}", text, by_round.get(name, ())))
+    if further := [clue for clue in data["clues"] if clue not in data["evidence"]]:
+        images = [image for clue in further for image in by_round.get(clue, ())]
+        entries.append(Entry("Further clues", ", ".join(further), images))
     scores = [f"{name} {row.scores[name]:.2f}" for name in ("f1", "judge") if name in row.scores]
     question = " ".join(data["question"].split())
     title = question if len(question) <= _TITLE_LENGTH else f"{question[: _TITLE_LENGTH - 1]}…"

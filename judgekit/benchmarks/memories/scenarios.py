@@ -34,6 +34,8 @@ class Scenario:
     questions: tuple[ScenarioQuestion, ...]
     image_paths: dict[str, str] = field(default_factory=dict)
     """For each round or question with a picture, its path as the file gives it."""
+    pictures: dict[str, Image] = field(default_factory=dict)
+    """By round or question, those that the run keeps for its pages, even if no model sees them."""
     fingerprint: str
 
 

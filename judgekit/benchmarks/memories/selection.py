@@ -66,7 +66,7 @@ def select(
             unanswered += 1
         elif ids := ids[:left]:
             left = left and left - len(ids)
-            loaded = scenario if setup.predictions else load(scenario)
+            loaded = load(scenario)
             by_id = {question.id: question for question in loaded.questions}
             items = {i + suffix: (by_id[i], k) for k, suffix in suffixes.items() for i in ids}
             units.append(ScenarioUnit(loaded, items, imported))

@@ -9,6 +9,8 @@ from judgekit.benchmarks.conversational import (
     figure_cell,
     figures_to_json,
     published_results,
+    weakest_and_strongest,
+    worst_transcripts,
 )
 from judgekit.benchmarks.memories.report import memory_warnings
 from judgekit.benchmarks.memories.spending import spending_blocks, total_spending
@@ -27,8 +29,8 @@ from judgekit.reports import (
     Tile,
     Tiles,
     Transcript,
-    Transcripts,
     counted,
+    in_words,
 )
 from judgekit.reports.plots import interval_plot
 from judgekit.rubrics import ABILITIES
@@ -41,6 +43,20 @@ _MODALITIES = {
     "image_conversations": "Conversations with pictures",
 }
 _MOST_UPDATES = 5
+_TERMS = {
+    "IE": "Information extraction: finding what was said or shown.",
+    "CR": "Cross-turn reasoning: putting together what several turns say.",
+    "IU": "Information update: using the latest version of a fact that changed.",
+    "IM": "Image management: telling the conversation's pictures apart.",
+    "MR": "Memory recall: remembering what was said long before.",
+    "AR": "Answer refusal: declining when the conversation does not hold the answer.",
+    "precision": (
+        "The share of what an answer names that is right. Recall is the share of what it should "
+        "name that it does."
+    ),
+    "F1": "Precision and recall in one figure, from 0 to 1.",
+    "paired gain": "The change on the same questions. If its interval holds 0, it may be chance.",
+}
 
 # The paper's results table (Xue et al., 2025, arXiv 2502.11903).
 _PUBLISHED_COLUMNS = ("overall", "IE", "CR", "IU", "IM", "MR", "AR")
@@ -109,9 +125,21 @@ def findings(run: Run) -> Findings:
         *_patterns(rows, patterns),
         *spending_blocks(counts["spent"]),
         *_published(abilities),
-        *_transcripts(run, everything),
+        _transcripts(run, everything),
     ]
-    return Findings(metrics, blocks, details | counts, abilities)
+    conclusion = _conclusion(rows, abilities)
+    return Findings(metrics, blocks, details | counts, abilities, conclusion, _TERMS)
+
+
+def _conclusion(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> str:
+    grades = [row.score for row in rows if row.score is not None]
+    if not grades:
+        return ""
+    wrong = sum(grade < PASS for grade in grades)
+    text = f"The model got {wrong:,} of {counted(len(grades), 'scored question')} wrong."
+    if figures["overall"].value is not None:
+        text += f" Overall it scores {in_words(figures['overall'], unit=' out of 5')}."
+    return text + weakest_and_strongest({name: figures[code] for code, name in ABILITIES.items()})
 
 
 def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
@@ -121,7 +149,7 @@ def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
         figure = figures[code]
         cells.append([_NAMES[code], figure_cell(figure), figure.n, asked - figure.n])
     tags = {_NAMES[code]: f"wrong on {code}" for code in ABILITIES}
-    return Table(["Ability", "Mean, 0 to 5", "Scored", "Failed"], cells, digits=2, tags=tags)
+    return Table(["Ability", "Mean, 0 to 5", "Scored", "Unscored"], cells, digits=2, tags=tags)
 
 
 def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
@@ -267,13 +295,11 @@ def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:
     return [Table(columns, cells, title, searchable=True, preview=3)]
 
 
-def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> list[Block]:
+def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> Block:
     units = [list(grouped) for _, grouped in groupby(rows, lambda row: row.unit)]
-    whole = [unit for unit in units if any("history" in row.record for row in unit)][:TRANSCRIPTS]
-    kept = {unit[0].unit for unit in whole}
-    failed = [unit for unit in units if unit[0].unit not in kept and _wrong_on(unit)]
+    units = [unit for unit in units if any(row.record for row in unit)]
     items = []
-    for asked in [*whole, *failed[:_WRONG_SHOWN]]:
+    for asked in sorted(units, key=_worst_first)[:TRANSCRIPTS]:
         scores = [row.score for row in asked if row.score is not None]
         outcome = "not scored"
         if scores:
@@ -282,14 +308,12 @@ def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> list[Block]:
         items.append(
             Transcript(asked[0].unit, outcome, list(_entries(run, asked)), _wrong_on(asked))
         )
-    blocks: list[Block] = [Transcripts("Conversations", items, image_side=_PICTURE_SIDE)]
-    if len(whole) < len(units):
-        text = f"The page holds {len(whole)} of {counted(len(units), 'conversation')} in full"
-        if failed:
-            more = f"{len(items) - len(whole):,} of {len(failed):,}"
-            text += f", and the answers of {more} more with errors"
-        blocks.append(Note(f"{text}. judgekit review shows every answer.", "muted"))
-    return blocks
+    return worst_transcripts(run, "Conversations", items, len(units), _PICTURE_SIDE)
+
+
+def _worst_first(rows: Sequence[MMRCRow]) -> tuple[int, float]:
+    failures = sum(row.score is None or row.score < PASS for row in rows)
+    return -failures, fmean(row.score or 0 for row in rows)
 
 
 def _wrong_on(rows: Sequence[MMRCRow]) -> list[str]:

@@ -248,12 +248,10 @@ def _without_answer(record: Record, error: str) -> Record:
 def _with_history(
     record: Record, unit: MMRCUnit, history: Sequence[Utterance], note: Json | None = None
 ) -> Record:
-    """Add the transcript for the HTML page. Only one record of each conversation holds it."""
-    if not unit.shown:
-        return record
-    messages = [as_message(utterance, unit.images) for utterance in history]
-    kept = {
-        "history": [[m.role, m.text, [image.digest for image in m.images]] for m in messages],
-        "note": note,
-    }
-    return replace(record, data=record.data | kept, pictures=tuple(unit.images.values()))
+    """Adds the conversation, for the pages. Only one record of each conversation holds it."""
+    messages = []
+    for utterance in history:
+        digests = [unit.kept[each.id].digest for each in utterance.pictures if each.id in unit.kept]
+        messages.append([utterance.role, as_message(utterance, unit.images).text, digests])
+    data = record.data | {"history": messages, "note": note}
+    return replace(record, data=data, pictures=tuple(unit.kept.values()))

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.benchmarks.conversational import TRANSCRIPTS, are_off_by_one, partial_notes
+from judgekit.benchmarks.conversational import are_off_by_one, partial_notes
 from judgekit.benchmarks.mmrc.data import Conversation, Picture, Question, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
@@ -26,7 +27,8 @@ class MMRCUnit:
     """By picture id. Empty unless pixels are sent."""
     predictions: Mapping[str, str]
     fingerprint: str
-    shown: bool
+    kept: Mapping[str, Image]
+    """By picture id, those that the run keeps for its pages, whether or not they are sent."""
 
     @property
     def id(self) -> str:
@@ -63,7 +65,6 @@ class QuestionSelector:
         self, conversations: Sequence[Conversation], limit: int | None
     ) -> Iterator[MMRCUnit]:
         abilities = set(map(_ability, self._options.ability or ABILITIES))
-        made = 0
         given = self._predictions or {}
         for conversation in conversations:
             questions = [q for q in conversation.questions if q.ability in abilities][:limit]
@@ -75,8 +76,17 @@ class QuestionSelector:
             content = (conversation.category, conversation.history, conversation.questions)
             fingerprint = digest(content, [image.digest for image in images.values()], answers)
             chosen = {question.id: question for question in questions}
-            yield MMRCUnit(conversation, chosen, images, answers, fingerprint, made < TRANSCRIPTS)
-            made += 1
+            kept = images or self._readable(conversation)
+            yield MMRCUnit(conversation, chosen, images, answers, fingerprint, kept)
+
+    def _readable(self, conversation: Conversation) -> dict[str, Image]:
+        """The pictures that can be read. No model is sent them, so the others do no harm."""
+        found = {}
+        for picture in conversation.pictures:
+            if picture.source is not None:
+                with suppress(DataError):
+                    found[picture.id] = load_image(picture.source, self._folder)
+        return found
 
     def _images(self, conversation: Conversation) -> dict[str, Image] | None:
         """The pictures to send; None if the model could not be shown one of them."""

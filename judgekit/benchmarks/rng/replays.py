@@ -1,15 +1,14 @@
-"""Step-by-step replays for the page, within limits that keep it light."""
+"""Step-by-step replays: of the worst episodes for a saved page, and of any for review."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 
 from judgekit.benchmarks.protocol import Run
 from judgekit.benchmarks.rng.drawing import ImageCache, LazyImage, shrunk
-from judgekit.benchmarks.rng.episodes import EpisodeRecord, finished
+from judgekit.benchmarks.rng.episodes import EpisodeRecord, read_record
 from judgekit.benchmarks.rng.game import Game
-from judgekit.core.types import Image, Message
+from judgekit.core.types import Image, Message, digest
 from judgekit.reports import Block, Entry, Transcript, Transcripts
 
 _EPISODES = 100
@@ -19,14 +18,15 @@ _REPLY_LENGTH = 2000
 _SIDE = 512
 
 
-def replays(game: type[Game], run: Run, total: int) -> Block:
+def replays(game: type[Game], run: Run, games: Sequence[EpisodeRecord]) -> Block:
+    """The worst episodes, within limits that keep a page light."""
     chosen = []
     remaining = _REPLIES
-    for record in islice(finished(run), _EPISODES):
-        if remaining > 0:
+    for outcome in sorted(games, key=lambda each: game.row(each)[0])[:_EPISODES]:
+        if remaining > 0 and (record := read_record(run.item(outcome.episode.id))):
             chosen.append(record)
             remaining -= len(record.replies)
-    # The first episode of each kind gets an equal share of the pictures, and later ones the rest.
+    # The worst episode of each kind gets an equal share of the pictures, and later ones the rest.
     firsts = {
         (record.episode.setting, record.episode.aid): record
         for record in reversed(chosen)
@@ -48,10 +48,25 @@ def replays(game: type[Game], run: Run, total: int) -> Block:
             left -= len(replay.shown)
             waiting -= first
 
-    title = "Replays"
-    if len(chosen) < total:
-        title += f" of the first {len(chosen):,} of {total:,} episodes (choose with --seeds)"
-    return Transcripts(title, _OnDemand(transcripts), stepwise=True, image_side=_SIDE)
+    title = "Replays, worst first"
+    if len(chosen) < len(games):
+        title += f" ({len(chosen):,} of {len(games):,} episodes)"
+    rest = f"For every frame of every episode, run: {run.review_command}"
+    return Transcripts(title, _OnDemand(transcripts), stepwise=True, image_side=_SIDE, rest=rest)
+
+
+def every_frame(game: type[Game], run: Run, record: EpisodeRecord) -> list[Message]:
+    """An episode's steps, whole. A picture is drawn or read only when it is looked at."""
+    replay = _EpisodeReplay(game, run, record, record.images(run), None)
+    frames: list[Message] = []
+    for entry in replay.entries():
+        images = []
+        for place, image in enumerate(entry.images):
+            images.append(LazyImage(image.read, image.name))
+            # To hash its bytes would be to draw it.
+            images[-1].digest = digest(run.review_command, record.episode.id, len(frames), place)
+        frames.append(Message("step", (*images, entry.text), name=entry.speaker))
+    return frames
 
 
 class _OnDemand(Sequence[Transcript]):
@@ -72,13 +87,15 @@ class _OnDemand(Sequence[Transcript]):
 
 
 class _EpisodeReplay:
+    """`pictures` is how many small ones it may show. With None, nothing is cut or shrunk."""
+
     def __init__(
         self,
         game: type[Game],
         run: Run,
         record: EpisodeRecord,
         images: ImageCache,
-        pictures: int,
+        pictures: int | None,
     ) -> None:
         self._game = game
         self._record = record
@@ -92,7 +109,7 @@ class _EpisodeReplay:
 
     def transcript(self) -> Transcript:
         episode = self._record.episode
-        entries = list(self._entries())
+        entries = list(self.entries())
         title = f"{episode.setting.label}, seed {episode.seed}"
         if episode.aid:
             title += ", with aid"
@@ -103,7 +120,7 @@ class _EpisodeReplay:
             outcome += f"; in text from {self._text_from}, to keep the page light"
         return Transcript(title, outcome, entries)
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         env = self._env
         builder = self._game.builder_type
         views = list(enumerate(self._record.views))
@@ -117,14 +134,17 @@ class _EpisodeReplay:
                 message = Message.of("user", *reading[state.player].observation(state))
             lines = [line for line in message.text.splitlines() if line.strip("`")]
             if (reply := env.replies.get(index)) is not None:
-                ending = reply if len(reply) <= _REPLY_LENGTH else f"…{reply[-_REPLY_LENGTH:]}"
-                lines += ["", "Reply:", ending]
+                if self._max_pictures is not None and len(reply) > _REPLY_LENGTH:
+                    reply = f"…{reply[-_REPLY_LENGTH:]}"
+                lines += ["", "Reply:", reply]
             unseen = seeing[state.player].replay_images(state)
             remark = "".join(f" (who is not shown {image.name})" for image in unseen)
-            images = [*(self.shown[id(image)] for image in message.images), *unseen]
+            images = [*(self.shown.get(id(image), image) for image in message.images), *unseen]
             yield Entry(f"{place}: {self._names[state.player]}{remark}", "\n".join(lines), images)
 
     def _fit(self, images: Sequence[Image]) -> bool:
+        if self._max_pictures is None:
+            return True
         new = {id(image): image for image in images if id(image) not in self.shown}
         if len(self.shown) + len(new) > self._max_pictures:
             return False

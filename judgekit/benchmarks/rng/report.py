@@ -21,7 +21,7 @@ from judgekit.benchmarks.rng.scores import (
     memory_gap,
 )
 from judgekit.core.types import Figure, Json
-from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted
+from judgekit.reports import Block, Cell, Heading, Note, Plot, Table, Tile, Tiles, counted, in_words
 from judgekit.stats.intervals import Floats
 from judgekit.stats.paired import paired_difference
 from judgekit.stats.ratings import Match, elo_ratings
@@ -30,6 +30,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW_LAYOUTS = 10
+_TERMS = {
+    "n": "The number of episodes, or games, that a figure rests on.",
+    "Score %": "The share of the pairs that were matched.",
+    "responses per pair": "The replies that it took to match a pair. 2 is the fewest possible.",
+    "PF": "Parse failures: replies that name no card on the board.",
+    "IA": "Invalid actions: replies that name a card that is gone or already face up.",
+    "game score": "Reaching the goal, doing so in few steps, and else exploring, from 0 to 100.",
+    "success rate": "The share of the mazes in which the goal was reached.",
+    "efficiency": "The fewest steps possible, as a share of those taken, in the solved mazes.",
+    "explore": "The share of a maze's cells that were visited.",
+    "L*": "The fewest steps from the start to the goal.",
+    "memory gap": "The share of the score that is lost for want of a reminder of what was seen.",
+    "layout": "One board or maze, which a seed fixes.",
+    "Elo": "Strength, from wins and losses. A lead of 100 points wins about 64% of the time.",
+    "W-T-L": "Wins, ties and losses.",
+}
 
 
 def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
@@ -55,7 +71,15 @@ def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
     if gap:
         blocks += _gap_blocks(figures)
     columns = {title: metrics[name] for name, title in titles.items()}
-    return Findings(metrics, blocks, {"settings": _settings_to_json(figures)}, columns)
+    name, opening = scoring.conclusion
+    details = {"settings": _settings_to_json(figures)}
+    return Findings(metrics, blocks, details, columns, _conclusion(opening, metrics[name]), _TERMS)
+
+
+def _conclusion(opening: str, percent: Figure) -> str:
+    if percent.value is None:
+        return ""
+    return f"{opening} {in_words(percent.scaled(0.01), '.0%')}."
 
 
 def _by_setting(games: Games) -> dict[Setting, list[EpisodeRecord]]:
@@ -230,7 +254,9 @@ def standings(finished: Games, tested: str) -> Findings:
         "players": {name: figures_to_json(own) for name, own in figures.items()},
         "settings": _settings_to_json(settings),
     }
-    return Findings(metrics, blocks, details)
+    opening = f"With a tie as half a win, the share of its duels that {tested} won is"
+    conclusion = _conclusion(opening, metrics["win_rate"])
+    return Findings(metrics, blocks, details, conclusion=conclusion, terms=_TERMS)
 
 
 def _side_of(name: str, games: Games) -> list[EpisodeRecord]:

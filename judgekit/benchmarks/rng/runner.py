@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
+from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Item, ItemContext, Run
 from judgekit.benchmarks.rng.environment import Policy
 from judgekit.benchmarks.rng.episodes import (
     FULL,
@@ -18,6 +18,7 @@ from judgekit.benchmarks.rng.episodes import (
     option_choices,
     option_values,
     outcomes,
+    read_record,
 )
 from judgekit.benchmarks.rng.game import BuiltInSpec, Entrant, Game, player_of
 from judgekit.benchmarks.rng.maze.environment import (
@@ -37,7 +38,7 @@ from judgekit.benchmarks.rng.options import (
 from judgekit.benchmarks.rng.pairs.environment import MAX_SIDE, PairsEnvironment, PairsPolicy
 from judgekit.benchmarks.rng.pairs.faces import face_count
 from judgekit.benchmarks.rng.pairs.observations import PairsChatBuilder
-from judgekit.benchmarks.rng.replays import replays
+from judgekit.benchmarks.rng.replays import every_frame, replays
 from judgekit.benchmarks.rng.report import standings, summarise
 from judgekit.benchmarks.rng.scores import MAZE_SCORING, PAIRS_SCORING
 from judgekit.benchmarks.setup import Setup, name_of
@@ -49,7 +50,21 @@ _MAX_MAZE_SIDE = 41
 _SIZE = re.compile(r"([0-9]{1,4})(?:\s*[x×*]\s*([0-9]{1,4}))?")
 
 
-class Pairs(Game):
+class ReplayedGame(Game):
+    """A game whose episodes `review` can step through."""
+
+    @classmethod
+    def context(cls, run: Run, item: Item) -> ItemContext:
+        record = read_record(item)
+        return ItemContext(frames=every_frame(cls, run, record) if record else ())
+
+    @classmethod
+    def text_of(cls, run: Run, unit: str) -> str:
+        record = read_record(run.item(unit))
+        return "\n".join(record.replies) if record else ""
+
+
+class Pairs(ReplayedGame):
     options_type = PairsOptions
     environment_type = PairsEnvironment
     builder_type = PairsChatBuilder
@@ -112,10 +127,10 @@ class Pairs(Game):
             found = standings(games, run.model)
         else:
             found = summarise(games, PAIRS_SCORING, gap=run.options["memory_gap"])
-        return replace(found, blocks=[*found.blocks, replays(cls, run, len(games))])
+        return replace(found, blocks=[*found.blocks, replays(cls, run, games)])
 
 
-class Maze(Game):
+class Maze(ReplayedGame):
     options_type = MazeOptions
     environment_type = MazeEnvironment
     builder_type = MazeChatBuilder
@@ -164,7 +179,7 @@ class Maze(Game):
     def findings(cls, run: Run) -> Findings:
         games = outcomes(run)
         found = summarise(games, MAZE_SCORING, gap=run.options["memory_gap"])
-        blocks = [*found.blocks, replays(cls, run, len(games))]
+        blocks = [*found.blocks, replays(cls, run, games)]
         at_random = 0 if run.options["strict"] else sum(g.outcome["fallbacks"] for g in games)
         if at_random:
             steps = counted(sum(game.outcome["steps"] for game in games), "step")

@@ -32,6 +32,8 @@ class GameScoring:
     mistakes: Callable[[Games], Mapping[str, Cell]]
     """Counts of what went wrong, by column."""
     legend: str
+    conclusion: tuple[str, str]
+    """A metric in percent, and the plain words that go before it."""
 
 
 def layouts(games: Games) -> Codes:
@@ -158,6 +160,7 @@ PAIRS_SCORING = GameScoring(
     _pairs_mistakes,
     "Score is the share of pairs matched. A parse failure (PF) names no card on the board, and an "
     "invalid action (IA) a card that is gone or already up. Both are shares of all responses.",
+    ("score", "The share of the pairs that the player matched is"),
 )
 """It scores the first player of each episode."""
 
@@ -224,4 +227,5 @@ MAZE_SCORING = GameScoring(
     "L* is the fewest steps to the goal, and efficiency is L* over the steps of a solved maze. "
     "Walls is bumps per episode. A fallback step follows three unreadable replies: it is played "
     "at random, or lost under --strict.",
+    ("success_rate", "The share of the mazes in which the player reached the goal is"),
 )

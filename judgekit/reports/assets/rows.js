@@ -3,7 +3,6 @@
 // Users' text only ever becomes text nodes and attribute values.
 
 const PAGE_SIZE = 100;
-const OPERATORS = { is: "is", has: "has", min: "≥", max: "≤", below: "<" };
 
 function make(tag, attributes, ...children) {
   const node = document.createElement(tag);
@@ -40,18 +39,6 @@ const address = {
 const isTyping = (event) => event.target.matches("input, textarea, select");
 const isShortcut = (event) => !(isTyping(event) || event.ctrlKey || event.metaKey || event.altKey);
 
-// A word matches from its start, so "correct" does not find "incorrect". Scripts that are written
-// without spaces have no such start. `listing.py` has the same rule.
-function matcher(query) {
-  const patterns = (query.match(/"[^"]+"|[^\s"]+/g) ?? []).map((term) => {
-    const words = term.replaceAll('"', "");
-    const start = /^[\p{L}\p{N}]/u.test(words) && words.codePointAt(0) < 0xe00;
-    const escaped = words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-    return new RegExp((start ? "(?<![\\p{L}\\p{N}])" : "") + escaped, "iu");
-  });
-  return (text) => patterns.every((pattern) => pattern.test(text));
-}
-
 function drawPart(part, pictureAt) {
   if (part.picture) return make("img", { src: pictureAt(part.picture), alt: "A picture in this message" });
   if (part.call) return make("div", { class: "call" }, make("b", null, part.call), `(${part.arguments})`);
@@ -76,6 +63,7 @@ function drawGrades(view) {
 
 function drawRow(view, pictureAt, titled = false) {
   const sections = view.sections.map(({ title, kind, items, claims, folded = 0 }) => {
+    if (kind === "frames") return drawFrames(title, items, pictureAt);
     // A long passage scrolls, and so has to be within the keyboard's reach.
     const said = items.map((item) => make("div", { class: `said ${item.role}`, tabindex: kind === "texts" && 0 },
       item.label && make("b", null, item.label),
@@ -123,7 +111,7 @@ class RowTable {
   get state() {
     const all = address.read(), get = (name) => all.get(this.prefix + name);
     const filters = all.getAll(`${this.prefix}filter`).flatMap((text) => {
-      const found = text.match(/^(.*?)\|(is|has|min|max|below)\|(.*)$/s);
+      const found = text.match(/^(.*?)\|(is|within|has|min|max|below|above)\|(.*)$/s);
       return found ? [found.slice(1)] : [];
     });
     return {
@@ -162,16 +150,17 @@ class RowTable {
     if (this.search.value !== view.q) this.search.value = view.q;
     this.count.value = `${found.matched.toLocaleString("en")} of ${found.total.toLocaleString("en")}`;
     fill(figures, found.figures && make("dl", { class: "tiles" }, found.figures.map((tile) =>
-      make("div", null, make("dt", null, tile.label), make("dd", null, tile.value), make("dd", { class: "detail" }, tile.detail)))));
+      make("div", null, make("dt", null, tile.label), make("dd", null, tile.value), make("dd", { class: "detail" }, tile.detail)))), this.source.explain?.(found));
     fill(facets, (found.charts ?? []).map((chart) => make("div", null, make("h3", null, chart.title), chart.bars.map((bar) =>
       make("button", {
         type: "button", style: `--share: ${100 * bar.length}%`, "data-focus": `${chart.title} ${bar.label}`,
-        disabled: !bar.filters.length, onclick: () => this.filter([...view.filters, ...bar.filters]),
+        "aria-pressed": String(hasFilter(view.filters, bar.filter)),
+        disabled: !bar.filter, onclick: () => this.filter(toggled(view.filters, bar.filter)),
       }, make("span", null, bar.label), make("span", { class: "number" }, bar.count.toLocaleString("en")))))));
     this.drawControls(view, found.columns);
-    fill(chips, view.filters.map(([key, operator, value], place) =>
+    fill(chips, view.filters.map(([key], place) =>
       make("button", { type: "button", class: "chip", title: "Remove this filter", onclick: () => { this.search.focus(); this.filter(view.filters.toSpliced(place, 1)); } },
-        `${titles[key] ?? key} ${OPERATORS[operator]} ${value || "(blank)"} ×`)));
+        `${describeFilter(view.filters, place, titles[key] ?? key)} ×`)));
     const heading = (column) => make("th", { scope: "col", "aria-sort": view.sort === column.key && (view.descending ? "descending" : "ascending") },
       make("button", {
         type: "button", "data-focus": `sort ${column.key}`,
@@ -204,19 +193,13 @@ class RowTable {
       "aria-label": "Filter by", "data-focus": "filter",
       onchange: () => {
         const column = columns.find((each) => each.key === picker.value);
-        const operators = column?.options ? ["is"] : column?.numeric ? ["min", "max", "is"] : ["has", "is"];
-        fill(condition, column && [
-          make("select", { name: "operator", "aria-label": "Condition" }, operators.map((name) => make("option", { value: name }, OPERATORS[name]))), " ",
-          column.options
-            ? make("select", { name: "wanted", "aria-label": "Value" }, column.options.map((text) => make("option", { value: text }, text || "(blank)")))
-            : make("input", { name: "wanted", "aria-label": "Value" }), " ",
-          make("button", null, "Add")]);
+        fill(condition, column && drawCondition(column));
       },
     }, make("option", { value: "" }, "Filter by…"), options());
     const form = make("form", {
       onsubmit: (event) => {
         event.preventDefault();
-        this.filter([...this.state.filters, [picker.value, form.elements.operator.value, form.elements.wanted.value]]);
+        this.filter([...this.state.filters, ...filtersIn(form, picker.value)]);
         form.reset(); fill(condition); picker.focus();
       },
     }, picker, condition);

@@ -96,7 +96,12 @@ export class LabelView {
     const asking = make(
       "div",
       { class: "asking" },
-      make("h2", null, task.metric, task.place && make("span", { class: "detail" }, ` (${task.place})`)),
+      make(
+        "h2",
+        null,
+        task.metric,
+        task.place && make("span", { class: "detail" }, ` (${task.place})`),
+      ),
       task.summary && make("p", null, task.summary),
       !task.blind && make("p", { class: "note warning" }, whyNotBlind(task)),
       drawChoices(task, (label) => this.answer({ label })),

@@ -30,7 +30,7 @@ function save(label) {
 }
 
 function browseView(root) {
-  const status = make("p", { class: "note muted", role: "status" }), holder = make("section", { class: "cases" });
+  const status = make("p", { class: "note muted", role: "status" }), holder = make("section", { class: "cases" }), verdict = make("div");
   let opened, timer;
   const give = async (row, question, changes) => {
     const { metric, label, note } = question;
@@ -39,20 +39,23 @@ function browseView(root) {
   const table = new RowTable(holder, {
     pictureAt,
     async query(view) {
-      const found = await ask("query", view);
+      const found = await ask("query", view).catch((error) => { holder.hidden = !table.found; throw error; });
+      holder.hidden = false;
+      fill(verdict, drawComparison(found));
       status.hidden = !(status.textContent = found.loading ? `Still reading: the figures are of the first ${found.total.toLocaleString("en")} rows.` : found.problems.join(" "));
       clearTimeout(timer);
       if (found.loading) timer = setTimeout(() => root.isConnected && table.refresh({ again: true, keepRow: true }), 700);
       return found;
     },
     row: (row) => ask("row", { row }),
+    explain: (found) => drawTerms(found.terms),
   }, {
     extras(row) {
       opened = row;
       return (row.questions ?? []).map((question) => drawOwnLabel(question, (changes) => give(row, question, changes)));
     },
   });
-  fill(root, status, holder);
+  fill(root, status, verdict, holder);
   return {
     refresh: () => table.refresh(),
     key(key) {
@@ -71,11 +74,12 @@ function agreementView(root) {
   return {
     async refresh() {
       fill(root, make("p", { class: "note muted" }, "Working it out…"));
-      const { metrics } = await ask("agreement");
+      const { metrics, terms } = await ask("agreement");
       fill(root, metrics.length ? [
         metrics.map(({ metric, status, summary }) => [
           make("h2", null, metric),
           summary.map((text, line) => make("p", { class: `note ${line ? "" : tones[status] ?? "warning"}` }, text))]),
+        drawTerms(terms),
         make("div", { class: "tools" },
           make("a", { class: "chip", href: linkTo({ filter: "people|is|disagree" }) }, "Read the disagreements and the raters' notes"),
           make("a", { class: "chip", href: linkTo({ view: "label" }) }, "Label more")),

@@ -201,7 +201,7 @@ def test_a_long_run_says_which_replays_it_leaves_out():
         "rng-pairs", model="optimal", size="1x2", seeds="0-119", modality="text"
     )
 
-    assert "the first 100 of 120 episodes" in result.report.html()
+    assert "worst first (100 of 120 episodes)" in result.report.html()
 
 
 def test_a_replay_says_where_its_pictures_give_way_to_text(monkeypatch):

@@ -1,0 +1,47 @@
+"""A run's rows with what its exported rows lack: whole conversations, pictures and frames."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from judgekit.benchmarks.protocol import ItemContext, Run
+from judgekit.benchmarks.registry import find_benchmark
+from judgekit.benchmarks.run_file import RunFile
+from judgekit.core.types import Case
+from judgekit.execution import RunStore
+from judgekit.grading.shown import RowViews
+from judgekit.reports import RowView
+from judgekit.results import GradedRow
+
+
+class RunViews(RowViews):
+    """It keeps the run open, and reads an item's context only when its row is shown."""
+
+    def __init__(self, file: RunFile) -> None:
+        super().__init__(file)
+        self._run = Run(RunStore(file.result.run, write=False))
+        self._benchmark = find_benchmark(file.result.benchmark).runner
+        self._context = lru_cache(maxsize=1)(self._read_context)
+
+    def case(self, row: GradedRow) -> Case:
+        case, context = super().case(row), self._context(row.id)
+        return replace(case, history=tuple(context.history), images=tuple(context.images))
+
+    def view(self, row: GradedRow, fields: Mapping[str, str] = {}, title: str = "") -> RowView:
+        context = self._context(row.id)
+        return replace(super().view(row, fields, title), clues=context.clues, frames=context.frames)
+
+    def unit_of(self, row_id: str) -> str:
+        """The conversation or the episode that a row is of."""
+        return self._run.unit_of[self._item_id(row_id)]
+
+    def text_of(self, unit: str) -> str:
+        """What was said in a conversation or an episode, for searching."""
+        return self._benchmark.text_of(self._run, unit)
+
+    def _item_id(self, row_id: str) -> str:
+        # A further row of an item, such as its answer with notes, adds to its id after a plus.
+        return row_id if row_id in self._run.unit_of else row_id.rpartition("+")[0]
+
+    def _read_context(self, row_id: str) -> ItemContext:
+        return self._benchmark.context(self._run, self._run.item(self._item_id(row_id)))
