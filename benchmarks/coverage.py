@@ -19,9 +19,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtr, expit, ndtr
 
+from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
 from judgekit.analysis.calibration.study import Study
 from judgekit.api.columns import table_of_columns
-from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS, Estimator, Means
 from judgekit.benchmarks.memgallery.scores import _balanced
 from judgekit.benchmarks.rng import scores as games
 from judgekit.core.options import CalibrationOptions

@@ -16,7 +16,14 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 from processes import measure
 
-LIMITS = {"first screen": 3, "filter": 0.3, "search": 0.3, "sort": 0.3, "next row to label": 0.1}
+LIMITS = {
+    "first screen": 3,
+    "filter": 0.3,
+    "search": 0.3,
+    "filter by a word": 0.3,
+    "sort": 0.3,
+    "next row to label": 0.1,
+}
 # From an event in the page until the text of an element has changed.
 UNTIL_CHANGED = """([act, watched]) => new Promise((done) => {
   const read = () => document.querySelector(watched)?.textContent, before = read();
@@ -26,7 +33,14 @@ UNTIL_CHANGED = """([act, watched]) => new Promise((done) => {
     own.disconnect();
     requestAnimationFrame(() => done((performance.now() - start) / 1000));
   }).observe(document.body, { childList: true, subtree: true });
-  if (typeof act === "string") dispatchKey(act); else address.change(act);
+  if (typeof act === "string") dispatchKey(act); else go(act);
+  function go(changes) {
+    const state = new URLSearchParams(location.hash.slice(1));
+    for (const [name, value] of Object.entries(changes)) {
+      if (value === null) state.delete(name); else state.set(name, value);
+    }
+    location.hash = state;
+  }
   function dispatchKey(key) {
     document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   }
@@ -60,11 +74,18 @@ def timings(page: Page, results: Path, count: int) -> dict[str, float]:
             page.wait_for_selector(f"output:text-is('{count:,} of {count:,}')", timeout=600_000)
             page.wait_for_selector("p[role=status]", state="hidden")
             found["every row read"] = time.perf_counter() - start
+            with results.open(encoding="utf-8") as file:
+                first, second, *_ = json.loads(file.readline())["passages"][0].split()
+            words = [first, second, f'"{first} {second}"', "th*"]
             changes = {
                 "filter": [{"filter": f"system|is|bot {n}"} for n in range(3)],
-                "search": [{"filter": None, "q": word} for word in ("a", "the", "s e")],
+                "search": [{"filter": None, "q": word} for word in words],
+                "filter by a word": [
+                    {"q": None, "filter": f"column.passages|has|{word}"} for word in words[:2]
+                ],
                 "sort": [
-                    {"q": None, "sort": key} for key in ("question", "grade.exact", "prediction")
+                    {"filter": None, "sort": key}
+                    for key in ("question", "grade.exact", "prediction")
                 ],
             }
             for name, acts in changes.items():

@@ -14,6 +14,7 @@ from judgekit.core.options import RankOptions
 from judgekit.core.types import to_json
 from judgekit.execution.store import FILE
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, dollars
+from judgekit.reports.names import ShortNames
 from judgekit.results import JobResult, ResultsWriter, grade_columns, load_table
 
 
@@ -56,10 +57,11 @@ class RunsJob:
 
     def _report(self, *, page: bool) -> Report:
         runs, first = self._runs, self._results[0]
-        about: list[list[Cell]] = [
-            [name, r.model, r.judge, r.n - r.failed, r.failed, dollars(r.to_dict()["run_cost"])]
-            for name, r in runs.items()
-        ]
+        short = ShortNames(result.model for result in runs.values())
+        about: list[list[Cell]] = []
+        for name, r in runs.items():
+            cost = dollars(r.to_dict()["run_cost"])
+            about.append([name, short(r.model), r.judge, r.n - r.failed, r.failed, cost])
         options = [result.to_dict()["options"] for result in runs.values()]
         names = dict.fromkeys(name for each in options for name in each)
         settings = ([name, *(to_json(each.get(name)) for each in options)] for name in names)

@@ -29,6 +29,7 @@ from judgekit.reports import (
 )
 from judgekit.reports.glossary import GRADING
 from judgekit.results import headed
+from judgekit.rubrics import ABILITIES
 
 
 class ShownRow(NamedTuple):
@@ -90,7 +91,10 @@ def grading_report(
     conclusion = ""
     if not isinstance(blocks[0], Note):
         conclusion = "\n".join(_conclusion(each, several) for each in run.rubrics or [first])
-    return Report(title, blocks, run.to_dict() | (data or {}), caveat, conclusion, GRADING)
+    terms = dict(GRADING)
+    if "mmrc" in run.metrics:
+        terms.update({code: f"{name.capitalize()}." for code, name in ABILITIES.items()})
+    return Report(title, blocks, run.to_dict() | (data or {}), caveat, conclusion, terms)
 
 
 def _conclusion(summary: MetricSummary, is_one_of_several: bool) -> str:

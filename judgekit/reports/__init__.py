@@ -21,6 +21,7 @@ from judgekit.reports.blocks import (
     failures_among,
     first_of,
     in_words,
+    level_text,
     listed,
     printable,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "first_of",
     "grade_text",
     "in_words",
+    "level_text",
     "listed",
     "printable",
 ]

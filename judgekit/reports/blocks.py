@@ -3,6 +3,7 @@
 Every string in a block is plain text, never markup.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +32,8 @@ class Heading:
 @dataclass(frozen=True)
 class Note:
     text: str
-    tone: Literal["plain", "muted", "good", "warning", "bad", "verbatim"] = "plain"
+    tone: Literal["plain", "muted", "good", "warning", "bad", "verbatim", "legend"] = "plain"
+    """A page leaves out a legend, since it explains the report's terms where they stand."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Tile:
         interval = figure.why or "no interval"
         if figure.ci:
             low, high = figure.ci
-            interval = f"{100 * level:.3g}% interval {low:z.{digits}f} to {high:z.{digits}f}"
+            interval = f"{level_text(level)} interval {low:z.{digits}f} to {high:z.{digits}f}"
         return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}", figure)
 
 
@@ -208,6 +210,16 @@ def first_of(title: str, shown: int, total: int) -> str:
     ('Rows (the first 50 of 138)', 'Rows')
     """
     return f"{title} (the first {shown:,} of {total:,})" if shown < total else title
+
+
+def level_text(level: float) -> str:
+    """An interval's level, with as many digits as it takes not to round up to certainty.
+
+    >>> level_text(0.95), level_text(1 - 0.05 / 3), level_text(1 - 0.05 / 1711)
+    ('95%', '98.3%', '99.9971%')
+    """
+    digits = 1 - math.floor(math.log10(100 * (1 - level)))
+    return f"{round(100 * level, digits):.12g}%"
 
 
 def in_words(figure: Figure, spec: str = ".2f", unit: str = "") -> str:

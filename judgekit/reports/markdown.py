@@ -30,7 +30,7 @@ def _parts(block: Block) -> Iterator[str]:
         case Note(text, "verbatim"):
             yield "\n".join(f"    {line}" for line in printable(text).splitlines())
         case Note(text, tone):
-            yield f"{'' if tone in ('plain', 'muted') else '> '}{_escape(text)}"
+            yield f"{'' if tone in ('plain', 'muted', 'legend') else '> '}{_escape(text)}"
         case Tiles(items):
             yield "\n".join(
                 f"- {_escape(tile.label)}: **{_escape(tile.value)}**"

@@ -45,6 +45,7 @@ class _Stretch(NamedTuple):
 
 
 def to_page(title: str, blocks: Sequence[Block], terms: Terms) -> str:
+    blocks = [each for each in blocks if not (isinstance(each, Note) and each.tone == "legend")]
     pictures: dict[str, str] = {}
     transcripts = [block for block in blocks if isinstance(block, Transcripts)]
     with_pictures = {id(block): _add_pictures(block, pictures) for block in transcripts}

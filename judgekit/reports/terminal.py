@@ -58,6 +58,8 @@ def _parts(block: Block, bar: str) -> Iterator[RenderableType]:
             yield _text(text, "bold underline")
         case Note(text, "verbatim"):
             yield Segments([Segment(printable(text)), Segment.line()])  # Not wrapped.
+        case Note(text, "legend"):
+            yield _text(text, _STYLES["muted"])
         case Note(text, tone):
             yield _text(text, _STYLES[tone])
         case Tiles(items):

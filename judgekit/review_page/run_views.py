@@ -28,8 +28,12 @@ class RunViews(RowViews):
         return replace(case, history=tuple(context.history), images=tuple(context.images))
 
     def view(self, row: GradedRow, fields: Mapping[str, str] = {}, title: str = "") -> RowView:
-        context = self._context(row.id)
-        return replace(super().view(row, fields, title), clues=context.clues, frames=context.frames)
+        view, context = super().view(row, fields, title), self._context(row.id)
+        if not context.frames:
+            return replace(view, clues=context.clues)
+        # A game's `responses` and `history` are a count and a setting, not an answer and a chat.
+        shown = {**view.fields, **self.columns(row, row.source.values)}
+        return replace(view, case=Case(id=row.id), fields=shown, frames=context.frames)
 
     def unit_of(self, row_id: str) -> str:
         """The conversation or the episode that a row is of."""

@@ -77,9 +77,11 @@ def calibration_report(
     margin = f"{study.options.margin:g}"
     terms = {
         **AGREEMENT,
-        f"within {margin}": f"Shown to be no more than {margin} behind the best judge's agreement.",
+        f"within {margin}": (
+            f"Its agreement is at most {margin} lower than the raters' or the best judge's, on a "
+            "scale where 1 is perfect."
+        ),
         "gap to the best": "A judge's agreement less the best one's.",
-        "1,000 rows": "What it costs to grade that many.",
     }
     return Report(title, blocks, _as_json(study, findings, advice), terms=terms)
 
@@ -274,7 +276,7 @@ def _choice_tables(
     ]
     columns = ["", "Verdict", title, "Gap to the best", f"Within {study.options.margin:g}"]
     shared = f"On the {findings.ranking[0].agreement.n:,} labelled rows that they share"
-    yield from _table(shared, [*columns, "1,000 rows"], rows)
+    yield from _table(shared, [*columns, "Cost of 1,000 rows"], rows)
     yield from _luck_note(
         findings,
         f"The order and the gaps go by the {findings.ranking[0].plain_agreement:.2f} measured, "
@@ -292,7 +294,14 @@ def _choice_tables(
             ]
             for p in curve.points
         ]
-        columns = ["Escalated", title, "Accuracy", "Gap to the second", "Below", "1,000 rows"]
+        columns = [
+            "Escalated",
+            title,
+            "Accuracy",
+            "Gap to the second",
+            "Below",
+            "Cost of 1,000 rows",
+        ]
         yield from _table(f"{curve.first}, escalating to {curve.second}", columns, rows)
 
 

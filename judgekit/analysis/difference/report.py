@@ -24,6 +24,7 @@ from judgekit.reports import (
     counted,
     failures_among,
     first_of,
+    level_text,
     listed,
 )
 from judgekit.reports.glossary import DIFFERENCES
@@ -69,7 +70,7 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         for (system, name), each in diff.by_system.items()
     ]
     level = max((each.level for each in diff.by_system.values()), default=0.95)
-    title = f"By system, with {100 * level:.3g}% intervals that hold together at 95%"
+    title = f"By system, with {level_text(level)} intervals that hold together at 95%"
     blocks.append(Table(["System", "Metric", "Verdict", "New − old", "Rows"], by_system, title))
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
@@ -87,7 +88,7 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
 
 def _if_widened(level: float) -> str:
     """The end of a title that names its intervals' level, unless that is the usual one."""
-    return "" if round(level, 6) == 0.95 else f", with {100 * level:.3g}% intervals"
+    return "" if round(level, 6) == 0.95 else f", with {level_text(level)} intervals"
 
 
 def _caveat(diff: PairedTables) -> str:
@@ -176,7 +177,7 @@ def _several(diff: PairedTables) -> Iterator[Block]:
     yield Table(["Metric", "Verdict", "New − old", "Old", "New", "Rows"], rows, main=True)
     level = next(iter(diff.metrics.values())).level
     yield Note(
-        f"Each difference has a {100 * level:.3g}% interval, so that all hold together at 95%.",
+        f"Each difference has a {level_text(level)} interval, so that all hold together at 95%.",
         "muted",
     )
 

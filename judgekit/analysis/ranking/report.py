@@ -17,6 +17,7 @@ from judgekit.reports import (
     Report,
     Table,
     counted,
+    level_text,
     listed,
 )
 from judgekit.reports.glossary import RANKS
@@ -135,7 +136,7 @@ def _matrix(board: Ranking, digits: int) -> Table:
         return None if a == b or board.gap(a, b).value is None else board.gap(a, b)
 
     rows: list[list[Cell]] = [[a, *(cell(a, b) for b in board.ranked)] for a in board.ranked]
-    level = f"{100 * level_for_pairs(len(board.ranked)):.4g}%"
+    level = level_text(level_for_pairs(len(board.ranked)))
     title = f"Head to head: the row less the column, with {level} intervals"
     return Table(["", *board.ranked], rows, title, digits)
 
@@ -146,7 +147,7 @@ def _pairs(board: Ranking, digits: int) -> Table:
         for a, b in combinations(board.ranked, 2)
     ]
     headings = ["System", "Against", "Gap", "Told apart", "Wins", "Ties", "Losses"]
-    title = f"Every pair, with {100 * level_for_pairs(len(board.ranked)):.4g}% intervals"
+    title = f"Every pair, with {level_text(level_for_pairs(len(board.ranked)))} intervals"
     return Table(headings, rows, title, digits, searchable=True)
 
 

@@ -118,8 +118,8 @@ def _conclusion(scores: ConvBenchScores, setting: HistorySetting, metrics: Metri
         return ""
     text = f"The judge rates the model's answers {in_words(figure, '.1f', ' out of 10')}."
     if scores.pairwise:
-        share = in_words(figure.scaled(0.01), ".0%", " of the time")
-        text = f"The model's answers beat the reference answers {share}. 50% would be level."
+        share = in_words(figure.scaled(0.01), ".0%", " of the points")
+        text = f"Against the reference answers, the model takes {share}. 50% would be level."
     turns = [part for part in judged_parts(setting) if part in _SKILLS]
     return text + weakest_and_strongest({_SKILLS[p]: metrics[p + setting.suffix] for p in turns})
 

@@ -57,7 +57,7 @@ def findings(run: Run) -> Findings:
         *sweep_blocks,
         Heading("By subtask"),
         subtask_table(subtasks, metrics, {n: _LABELS[n] for n in ("f1", "bleu1", "em", "judge")}),
-        Note("; ".join(f"{c}: {SUBTASKS[c].lower()}" for c in subtasks if c in SUBTASKS), "muted"),
+        Note("; ".join(f"{c}: {SUBTASKS[c].lower()}" for c in subtasks if c in SUBTASKS), "legend"),
         subtask_plot("Answers", subtasks, {name: labels[name] for name in ("f1", "judge")}),
         subtask_plot(
             "Retrieval",

@@ -41,6 +41,8 @@ _TERMS = {
     "efficiency": "The fewest steps possible, as a share of those taken, in the solved mazes.",
     "explore": "The share of a maze's cells that were visited.",
     "L*": "The fewest steps from the start to the goal.",
+    "walls": "How often the player bumped into one, in an average episode.",
+    "fallback step": "It follows three unreadable replies, and is played at random or lost.",
     "memory gap": "The share of the score that is lost for want of a reminder of what was seen.",
     "layout": "One board or maze, which a seed fixes.",
     "Elo": "Strength, from wins and losses. A lead of 100 points wins about 64% of the time.",
@@ -67,7 +69,11 @@ def summarise(games: Games, scoring: GameScoring, *, gap: bool) -> Findings:
             Table(["Setting", *scoring.titles.values()], rows, "By setting", digits=1),
             *_size_plot(figures, *next(iter(scoring.titles.items()))),
         ]
-    blocks += [_mistakes(games, scoring), Note(scoring.legend, "muted"), _ablations(plain, scoring)]
+    blocks += [
+        _mistakes(games, scoring),
+        Note(scoring.legend, "legend"),
+        _ablations(plain, scoring),
+    ]
     if gap:
         blocks += _gap_blocks(figures)
     columns = {title: metrics[name] for name, title in titles.items()}

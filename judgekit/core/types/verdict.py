@@ -129,7 +129,7 @@ class Unscored(NamedTuple):
         """
         phrases = ("the judge failed on", "the system failed on", "the rubric does not apply to")
         found = [f"{text} {count:,}" for text, count in zip(phrases, self, strict=True) if count]
-        return ", ".join(found) or "0 failed"
+        return ", ".join(found) or "0 unscored"
 
 
 PartKind = Literal["order", "vote", "turn", "criterion", "claim", "item", "passage"]

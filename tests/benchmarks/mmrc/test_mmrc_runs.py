@@ -176,11 +176,13 @@ def test_the_report_is_rebuilt_without_the_data(cli, sample, tmp_path):
     assert page.count("data:image/png") == 6 and hostile not in page
 
 
-def test_a_page_holds_only_so_many_whole_conversations(echo_run, conversation):
+def test_a_page_holds_only_so_many_whole_conversations(echo_run, conversation, monkeypatch):
+    monkeypatch.setattr("judgekit.benchmarks.mmrc.report.TRANSCRIPTS", 40)
+
     page = echo_run([conversation(f"c{n}", ("MR", "1")) for n in range(45)]).report.html()
 
-    assert page.count("<details") == 45
-    assert "40 of 45 conversations in full, and the answers of 5 of 5 more with errors" in page
+    assert page.count("<details") == 40
+    assert "worst first (40 of 45)" in page and "judgekit review" in page
 
 
 def test_exported_rows_can_be_graded_and_brought_back(cli):
