@@ -111,7 +111,7 @@ def graded(cli, jsonl):
     grades = dict(zip(IDS, ["poor", "poor", "fair", "fair", "good", "good"], strict=True))
     judgekit.evaluate(
         rows,
-        rubric="own.j2",
+        rubrics="own.j2",
         judge=lambda case: grades[case.id],
         by="size",
         out="out.jsonl",
@@ -142,7 +142,7 @@ def test_two_bars_of_one_chart_mean_either(review, open_page):
     rows = [
         {"prediction": str(round(100 * g)), "system": "xyz"[n % 3]} for n, g in enumerate(grades)
     ]
-    judgekit.evaluate(rows, rubric="own.j2", judge=lambda c: int(c.prediction), out="out.jsonl")
+    judgekit.evaluate(rows, rubrics="own.j2", judge=lambda c: int(c.prediction), out="out.jsonl")
     page = open_page(review("out.jsonl").url)
 
     for bar, count in (("0 to 20", 4), ("80 to 100", 9), ("x", 3), ("y", 6), ("x", 3)):

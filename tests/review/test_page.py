@@ -64,7 +64,7 @@ def test_browsing_works_by_keyboard_alone(review, results, open_page):
     page.keyboard.press("Escape")
 
     expect(page.locator(".item a:focus")).to_have_count(1)
-    assert json.loads(Path("results.labels.jsonl").read_text())["blind"] is False
+    assert json.loads(Path("results.labels.jsonl").read_text().splitlines()[-1])["blind"] is False
 
 
 def test_labelling_is_blind_and_survives_a_reload_and_a_restart(review, results, open_page, cli):
@@ -193,7 +193,8 @@ def test_row_shows_all_that_the_judge_saw_and_said(review, logged, open_page, se
 
     row = page.locator("dialog")
     expect(row.locator(".chat .user")).to_contain_text(MARKUP)
-    expect(row.locator(".call")).to_have_text('look_up({"order": 7})')
+    for role in ("assistant", "tool"):
+        expect(row.locator(f".{role} .call")).to_have_text('look_up({"order": 7})')
     expect(row.locator(".chat .tool")).to_contain_text("Sent on Monday.")
     expect(row.locator("mark.unsupported")).to_have_text("Postage is free")
     expect(row.locator("mark.evidence")).to_have_text("sent on Monday")

@@ -106,7 +106,7 @@ def test_review_has_every_frame_of_a_game(review, open_page):
 
 def test_games_page_replays_the_worst_episode_first(open_page):
     how = {"size": 5, "seeds": "0-7", "modality": "text", "max_steps": 25}
-    result = judgekit.bench("rng-maze", model="careless:0.5", **how)
+    result = judgekit.bench("rng-maze", model="careless:0.1", **how)
 
     page = open_page(result.save("page.html"))
 
