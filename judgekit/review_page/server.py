@@ -18,6 +18,7 @@ from judgekit.core.types import Image, Json, to_json
 from judgekit.core.types.image import portable
 from judgekit.reports import RowView, all_printable
 from judgekit.reports.glossary import AGREEMENT, DIFFERENCES, GENERAL, terms_in
+from judgekit.reports.names import ShortNames
 from judgekit.reports.page import bundle
 from judgekit.review_page.access import token_for
 from judgekit.review_page.files import ReviewedFile
@@ -224,6 +225,9 @@ class ReviewApp:
         await self._whole(asked.file)
         metrics = await asyncio.to_thread(agreement_so_far, self.files[asked.file].file)
         said = [text for metric in metrics for text in metric["summary"]]
+        short = ShortNames(said)
+        for metric in metrics:
+            metric["summary"] = list(map(short, metric["summary"]))
         return {"metrics": metrics, "terms": terms_in(said, {**GENERAL, **AGREEMENT})}
 
     def _shown(self, view: RowView) -> Json:

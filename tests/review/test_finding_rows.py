@@ -121,7 +121,7 @@ def graded(cli, jsonl):
 
 def test_grade_with_few_values_is_filtered_by_below_above_and_any_of(graded, show):
     page = show()
-    grade = page.locator("th").nth(1).inner_text()
+    grade = page.locator(".cases th").nth(1).inner_text()
 
     for condition, value, ids in (
         ("is below", "good", IDS[:4]),
