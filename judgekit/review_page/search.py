@@ -14,6 +14,7 @@ from judgekit.stats.resampling import Mask
 # Scripts that are written without spaces have no whole words, so their letters are left out.
 _LETTER = r"[^\W_\u0e00-\u1dff\u2000-\U0010ffff]"
 _WORD = re.compile(f"{_LETTER}+")
+_ASCII_GAPS = {code: chr(code) if chr(code).isalnum() else " " for code in range(128)}
 # A row shows what these keys of a chat message hold, and never the keys themselves.
 _CHAT_KEYS = {"role", "content", "text", "name", "arguments", "function", "tool_calls"}
 _UNSHOWN_KEYS = {"type", "tool_call_id", "image_url"}
@@ -29,7 +30,9 @@ class SearchTerm:
             text = text[:-1]
         self.words: list[str] = _WORD.findall(text)
         """The whole words that a text must have, if it is to match."""
-        self.is_one_word = self.words == [text] and not is_open
+        self.is_one_word = self.words == [text]
+        self.start = ""
+        """How its last word starts, if that may go on."""
         first, *rest = map(re.escape, text.split())
         # With the word first, the search skips ahead to it, which is many times quicker.
         pattern = first
@@ -38,7 +41,7 @@ class SearchTerm:
         for part in rest:
             pattern += rf"\s+{part}"
         if _WORD.match(text[-1]) and is_open:
-            self.words.pop()
+            self.start = self.words.pop()
         elif _WORD.match(text[-1]):
             pattern += f"(?!{_LETTER})"
         self._pattern = re.compile(pattern)
@@ -72,21 +75,31 @@ class WordIndex:
         self._places: dict[str, array[int]] = defaultdict(partial(array, "i"))
 
     def add(self, text: str) -> None:
-        place = len(self._texts)
-        self._texts.append(text.lower())
-        for word in set(_WORD.findall(self._texts[place])):
+        place, text = len(self._texts), text.lower()
+        self._texts.append(text)
+        # The same words either way, but splitting is several times quicker.
+        words = text.translate(_ASCII_GAPS).split() if text.isascii() else _WORD.findall(text)
+        for word in set(words):
             self._places[word].append(place)
 
     def holding(self, term: SearchTerm) -> Mask:
         """Which texts hold the term."""
         found = np.ones(len(self._texts), bool)
         for word in term.words:
-            has_word = np.zeros(len(found), bool)
-            has_word[np.array(self._places.get(word, ()), np.intp)] = True
-            found &= has_word
+            found &= self._with_any([word])
+        if term.start:
+            found &= self._with_any([word for word in self._places if word.startswith(term.start)])
         if term.is_one_word:
             return found
         return term.found_in(self._texts, found, lower=False)
+
+    def _with_any(self, words: Sequence[str]) -> Mask:
+        places = array("i")
+        for word in words:
+            places.extend(self._places.get(word, ()))
+        found = np.zeros(len(self._texts), bool)
+        found[np.array(places, np.intp)] = True
+        return found
 
 
 def texts_in(cell: object) -> Iterator[str]:
