@@ -14,6 +14,7 @@ from judgekit.core.options import RankOptions
 from judgekit.core.types import to_json
 from judgekit.execution.store import FILE
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, dollars
+from judgekit.reports.names import ShortNames
 from judgekit.results import JobResult, ResultsWriter, grade_columns, load_table
 
 
@@ -56,17 +57,18 @@ class RunsJob:
 
     def _report(self, *, page: bool) -> Report:
         runs, first = self._runs, self._results[0]
-        about: list[list[Cell]] = [
-            [name, r.model, r.judge, r.n - r.failed, r.failed, dollars(r.to_dict()["run_cost"])]
-            for name, r in runs.items()
-        ]
+        short = ShortNames(result.model for result in runs.values())
+        about: list[list[Cell]] = []
+        for name, r in runs.items():
+            cost = dollars(r.to_dict()["run_cost"])
+            about.append([name, short(r.model), r.judge, r.n - r.failed, r.failed, cost])
         options = [result.to_dict()["options"] for result in runs.values()]
         names = dict.fromkeys(name for each in options for name in each)
         settings = ([name, *(to_json(each.get(name)) for each in options)] for name in names)
         differences = [row for row in settings if len(set(row[1:])) > 1]
         blocks: list[Block] = [self._paper_table()] if page else []
         blocks += [
-            Table(["Run", "Model", "Judge", "Scored", "Failed", "Cost"], about),
+            Table(["Run", "Model", "Judge", "Scored", "Unscored", "Cost"], about),
             Table(["Option", *runs], differences, "Settings that differ"),
             self._every_metric(),
         ]
@@ -77,7 +79,10 @@ class RunsJob:
         paired = [replace(b, main=False) if isinstance(b, Table) else b for b in ranking.blocks]
         blocks += [Heading("Paired, item by item"), *paired]
         data = ranking.data | data
-        return Report(f"{first.benchmark}: {len(self._results)} runs", blocks, data)
+        headline = ranking.blocks[0]
+        assert isinstance(headline, Note)
+        title, terms = f"{first.benchmark}: {len(runs)} runs", {**ranking.terms, **first.terms}
+        return Report(title, blocks, data, conclusion=headline.text, terms=terms)
 
     def _paper_table(self) -> Table:
         own = {name: result.paper_columns for name, result in self._runs.items()}

@@ -3,6 +3,7 @@
 Every string in a block is plain text, never markup.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 # Control characters can rewrite a terminal, and direction overrides can reorder what is read.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+PAGE_ROWS = 50_000
+"""A table with more rows than this would be too heavy for a browser."""
+
 Cell = str | int | float | Figure | None
 
 
@@ -28,7 +32,8 @@ class Heading:
 @dataclass(frozen=True)
 class Note:
     text: str
-    tone: Literal["plain", "muted", "good", "warning", "bad", "verbatim"] = "plain"
+    tone: Literal["plain", "muted", "good", "warning", "bad", "verbatim", "legend"] = "plain"
+    """A page leaves out a legend, since it explains the report's terms where they stand."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Tile:
         interval = figure.why or "no interval"
         if figure.ci:
             low, high = figure.ci
-            interval = f"{100 * level:.3g}% interval {low:z.{digits}f} to {high:z.{digits}f}"
+            interval = f"{level_text(level)} interval {low:z.{digits}f} to {high:z.{digits}f}"
         return cls(label, f"{figure.value:z.{digits}f}", f"{interval}, n = {figure.n:,}", figure)
 
 
@@ -70,6 +75,10 @@ class Table:
     """For a page: what opens behind each row in turn. Two views stand side by side."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """By a row's first cell, the tag of the transcripts that it leads to."""
+    rest: str = ""
+    """For a page: where the rows are that it had no room for, if there are any."""
+    levels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By column, what each grade's name is worth, so that a page can sort and filter by it."""
 
     @classmethod
     def of_records(
@@ -146,6 +155,9 @@ class Transcripts:
     stepwise: bool = False
     """Show one entry at a time, with a slider: a replay."""
     image_side: int = 512
+    """A page keeps their pictures in order while it has room, so put the worst first."""
+    rest: str = ""
+    """Where to find whatever the page has no room for."""
 
 
 Block = Heading | Note | Tiles | Table | Bars | Plot | Transcripts
@@ -198,6 +210,29 @@ def first_of(title: str, shown: int, total: int) -> str:
     ('Rows (the first 50 of 138)', 'Rows')
     """
     return f"{title} (the first {shown:,} of {total:,})" if shown < total else title
+
+
+def level_text(level: float) -> str:
+    """An interval's level, with as many digits as it takes not to round up to certainty.
+
+    >>> level_text(0.95), level_text(1 - 0.05 / 3), level_text(1 - 0.05 / 1711)
+    ('95%', '98.3%', '99.9971%')
+    """
+    digits = 1 - math.floor(math.log10(100 * (1 - level)))
+    return f"{round(100 * level, digits):.12g}%"
+
+
+def in_words(figure: Figure, spec: str = ".2f", unit: str = "") -> str:
+    """A figure and its interval, for a page's opening sentence.
+
+    >>> in_words(Figure(0.5, (0.25, 0.75)), ".0%")
+    '50% (the true figure is probably between 25% and 75%)'
+    """
+    text = f"{figure.value:{spec}}{unit}"
+    if figure.ci is None:
+        return text
+    low, high = figure.ci
+    return f"{text} (the true figure is probably between {low:{spec}} and {high:{spec}})"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -24,8 +24,10 @@ from judgekit.reports import (
     counted,
     failures_among,
     first_of,
+    level_text,
     listed,
 )
+from judgekit.reports.glossary import DIFFERENCES
 from judgekit.results import GradeColumn
 from judgekit.results.grades import GRADED
 
@@ -67,7 +69,8 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         [system, name, each.verdict, each.figure, each.figure.n]
         for (system, name), each in diff.by_system.items()
     ]
-    title = "By system, with intervals that hold together at 95%"
+    level = max((each.level for each in diff.by_system.values()), default=0.95)
+    title = f"By system, with {level_text(level)} intervals that hold together at 95%"
     blocks.append(Table(["System", "Metric", "Verdict", "New − old", "Rows"], by_system, title))
     names = list(diff.metrics) if several else list(diff.metrics)[:1]
     for column, slices in diff.by.items():
@@ -79,7 +82,13 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
         blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
     if page:
         blocks += [*_plot(diff, names), changed_rows(diff, names)]
-    return Report(f"{diff.new.name} against {diff.old.name}", blocks, diff.to_dict(), _caveat(diff))
+    title = f"{diff.new.name} against {diff.old.name}"
+    return Report(title, blocks, diff.to_dict(), _caveat(diff), terms=DIFFERENCES)
+
+
+def _if_widened(level: float) -> str:
+    """The end of a title that names its intervals' level, unless that is the usual one."""
+    return "" if round(level, 6) == 0.95 else f", with {level_text(level)} intervals"
 
 
 def _caveat(diff: PairedTables) -> str:
@@ -128,7 +137,7 @@ def _one(difference: Difference) -> Iterator[Block]:
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
-            Tile.of("New − old", difference.figure),
+            Tile.of("New − old", difference.figure, level=difference.level),
             Tile.of("Old", difference.means[0]),
             Tile.of("New", difference.means[1]),
             Tile("Paired", f"{scored:,} of {difference.n:,}", f"rows in both{grouped}"),
@@ -168,7 +177,7 @@ def _several(diff: PairedTables) -> Iterator[Block]:
     yield Table(["Metric", "Verdict", "New − old", "Old", "New", "Rows"], rows, main=True)
     level = next(iter(diff.metrics.values())).level
     yield Note(
-        f"Each difference has a {100 * level:.3g}% interval, so that all hold together at 95%.",
+        f"Each difference has a {level_text(level)} interval, so that all hold together at 95%.",
         "muted",
     )
 
@@ -220,7 +229,8 @@ def _plot(diff: PairedTables, names: Sequence[str]) -> Iterator[Block]:
 
     if shown:
         summary = "; ".join(f"{name}: {each.figure:+.3f}" for name, each in shown.items())
-        yield Plot("The difference", f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
+        title = f"The difference{_if_widened(max(each.level for each in shown.values()))}"
+        yield Plot(title, f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
 
 
 def _shown(column: GradeColumn, place: int) -> str:
@@ -280,4 +290,7 @@ def changed_rows(diff: PairedTables, names: Sequence[str], *, only_losses: bool 
             )
 
     title = first_of(heading, len(records), len(changed))
-    return replace(Table.of_records(records, title), views=views)
+    rest = ""
+    if len(records) < len(changed):
+        rest = f"For the others, run: judgekit review {diff.old.name} {diff.new.name}"
+    return replace(Table.of_records(records, title), views=views, rest=rest)
