@@ -1,5 +1,6 @@
 """Reads the labelled sets, and says which rows the adapter may learn from."""
 
+import hashlib
 import json
 import re
 import zlib
@@ -14,6 +15,7 @@ TRAINED_SETS = (
     *("ragtruth", "summedits", "realsumm"),
 )
 """The adapter learns from two thirds of each of these, and from no other public set."""
+OWN_SOURCES = ("contrasts", "details", "explanations")
 FOLDS = 5
 
 
@@ -40,6 +42,14 @@ class Row:
         """Whether the adapter never saw it."""
         is_split = self.source in (*TRAINED_SETS, "contrasts")
         return not is_split or zlib.crc32(self.group.encode()) % 3 == 0
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether it is kept for the last measurement: nothing is fitted or designed on it."""
+        is_public = self.source not in OWN_SOURCES
+        # CRC-32 is linear, so a second split by it would depend on the first.
+        draw = hashlib.sha256(self.group.encode()).digest()[0]
+        return is_public and self.is_held_out and draw % 3 == 0
 
     @property
     def fold(self) -> int:
