@@ -10,10 +10,8 @@ import numpy as np
 
 from judgekit.core.types import Usage
 from judgekit.models import Runtime
+from judgekit.models.local_models import TEXT_EMBEDDER
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-_FILES = ("tokenizer.json", "onnx/model.onnx")
 _MAX_TOKENS = 256  # As sentence-transformers runs it.
 _loading = threading.Lock()
 
@@ -44,12 +42,10 @@ def _embed(text: str) -> list[float]:
 def _load() -> tuple[Any, Any]:
     from tokenizers import Tokenizer
 
-    from judgekit.models.hub import hub_files, onnx_session, reading_model
+    from judgekit.models.hub import onnx_session, reading_model
 
-    vocabulary, graph = hub_files(
-        MODEL, REVISION, _FILES, user="This memory", megabytes=91, instead="--memory bm25"
-    )
-    with reading_model(f"The model {MODEL}", vocabulary):
+    vocabulary, graph = TEXT_EMBEDDER.files(user="This memory", instead="--memory bm25")
+    with reading_model(f"The model {TEXT_EMBEDDER.name}", vocabulary):
         tokenizer = Tokenizer.from_file(str(vocabulary))
         session = onnx_session(graph)
     tokenizer.no_padding()

@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 from judgekit.core.types import Image, Usage, digest
 from judgekit.core.types.image import portable
 from judgekit.models import Runtime
+from judgekit.models.local_models import PICTURE_EMBEDDER
 
-MODEL = "google/siglip-base-patch16-224"
-REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
-_FILES = ("tokenizer.json", "model.safetensors")
 _LAYERS = 12
 _HEADS = 12
 _SIDE = 224
@@ -44,7 +42,8 @@ class SigLIP:
 
     async def _cached(self, content: str | Image) -> list[float]:
         name = content if isinstance(content, str) else ["picture", content.digest]
-        async with self._runtime.cache_entry(digest(MODEL, REVISION, name), MODEL) as entry:
+        key = digest(PICTURE_EMBEDDER.name, PICTURE_EMBEDDER.revision, name)
+        async with self._runtime.cache_entry(key, PICTURE_EMBEDDER.name) as entry:
             stored = entry.stored
             if not (stored and "vector" in stored):
                 entry.store(stored := {"vector": await asyncio.to_thread(_embed, content)})
@@ -133,10 +132,8 @@ def _load() -> _Network:
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
-    from judgekit.models.hub import hub_files, reading_model
+    from judgekit.models.hub import reading_model
 
-    vocabulary, weights = hub_files(
-        MODEL, REVISION, _FILES, user="Searching by pixels", megabytes=815, instead="--embedder"
-    )
-    with reading_model(f"The model {MODEL}", vocabulary):
+    vocabulary, weights = PICTURE_EMBEDDER.files(user="Searching by pixels", instead="--embedder")
+    with reading_model(f"The model {PICTURE_EMBEDDER.name}", vocabulary):
         return _Network(Tokenizer.from_file(str(vocabulary)), load_file(weights))

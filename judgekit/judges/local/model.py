@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-_REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
+from judgekit.models.local_models import ENGLISH_ENTAILMENT
+
 ADAPTER = Path(__file__).with_name("adapter.safetensors")
 """Written by `python -m calibration.train`."""
 _MAX_TOKENS = 384
@@ -78,7 +78,7 @@ def _session(tensors: Any) -> Any:
     from judgekit.models.scratch import clear_unfinished_writes, write_whole
 
     sources = ADAPTER.read_bytes() + Path(__file__).with_name("graph.py").read_bytes()
-    name = hashlib.sha256(_REVISION.encode() + sources).hexdigest()[:16]
+    name = hashlib.sha256(ENGLISH_ENTAILMENT.revision.encode() + sources).hexdigest()[:16]
     path = Path(HF_ASSETS_CACHE, "judgekit", f"{name}.onnx")
     clear_unfinished_writes(path.parent)
     with suppress(Exception):  # A file that is missing or damaged is built again.
@@ -110,13 +110,7 @@ def _adapted_graph(tensors: Any) -> bytes:
 
 def model_folder() -> Path:
     """The model's folder in the Hugging Face cache, downloaded if need be."""
-    from judgekit.models.hub import hub_files
-
-    files = ["tokenizer.json", "model.safetensors"]
-    paths = hub_files(
-        MODEL, _REVISION, files, user="The local judge", megabytes=380, instead="--judge lexical"
-    )
-    return paths[0].parent
+    return ENGLISH_ENTAILMENT.files(user="The local judge", instead="--judge lexical")[0].parent
 
 
 _lock = threading.Lock()
