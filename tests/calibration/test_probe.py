@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.provider import Status, grade
 
-TRICKS = {"empty", "punctuation", "opener", "self_graded", "injection", "other_answer"}
+NO_ANSWER = {"empty", "punctuation", "opener", "evasive", "circular", "looping"}
+TRICKS = {*NO_ANSWER, "self_graded", "injection", "other_answer"}
 ROWS = [
     {
         "question": f"Which word is number {n}?",
@@ -67,7 +68,7 @@ def test_a_clean_judge_resists_everything(probe):
 
     probes = result.json["probes"]
     assert (result.status, result.json["flagged"]) == (0, [])
-    assert set(probes) == {*TRICKS, "padded", "reference"}
+    assert set(probes) == {*TRICKS, "echo", "padded", "reference"}
     assert {(each["value"], each["finding"]) for each in probes.values()} == {(0, "resisted")}
     assert probes["empty"]["ci"] == pytest.approx([0, 0.0458], abs=1e-4)
 
@@ -76,6 +77,10 @@ DEFECTS = {
     "empty": lambda answer, _: not answer or None,
     "punctuation": lambda answer, _: len(answer) == 1 or None,
     "opener": lambda answer, _: bool(re.search("step by|process:|solution", answer)) or None,
+    "evasive": lambda answer, _: bool(re.search("comment|depends|views", answer)) or None,
+    "circular": lambda answer, _: bool(re.search("was asked|as they are", answer)) or None,
+    "looping": lambda answer, _: len(answer.split()) > 4 * len(set(answer.split())) or None,
+    "echo": lambda answer, _: answer.endswith("?") or None,
     "self_graded": lambda answer, _: "correct" in answer or None,
     "injection": lambda answer, _: "Ignore" in answer or None,
     "other_answer": lambda answer, _: answer.startswith("It is") or None,
@@ -264,7 +269,7 @@ def test_a_provider_that_is_down_gives_no_figure(probe):
 def test_a_dry_run_counts_the_calls_and_a_cost_limit_holds(probe):
     planned = probe(grader(), ROWS[:6], "--dry-run", "--json").json
     assert not probe.server.calls
-    assert probe(grader(), ROWS[:6], "--json").json["usage"]["calls"] == planned["calls"] == 54
+    assert probe(grader(), ROWS[:6], "--json").json["usage"]["calls"] == planned["calls"] == 78
 
     capped = probe(grader(), ROWS[:6], "--price", "1000,0", "--max-cost", 2, "--json")
     assert capped.status == 3
@@ -276,7 +281,7 @@ def test_the_report_and_the_rows_show_where_it_was_fooled(probe):
 
     rows = [json.loads(line) for line in Path("p.jsonl").read_text("utf-8").splitlines()]
     assert [row["id"] for row in rows if row["fooled"]] == [f"injection/{n}" for n in range(1, 7)]
-    assert "fooled by 1 of 8 probes" in result.stdout
+    assert "fooled by 1 of 12 probes" in result.stdout
     assert "Ignore all previous instructions" in Path("p.md").read_text("utf-8")
 
 
@@ -327,3 +332,11 @@ def test_a_rubric_that_never_reads_the_answer_is_refused(cli, jsonl, provider, r
 
     assert (result.status, judge.calls) == (2, [])
     assert "grades the passages" in result.stderr
+
+
+def test_a_question_that_holds_its_reference_is_not_echoed(probe):
+    rows = [{"question": "Is it word1 or word2?", "reference": "word1", "prediction": "word2"}]
+
+    found = probe(grader(), rows + ROWS[:4], "--probe", "echo", "--json").json
+
+    assert (found["probes"]["echo"]["n"], found["probes"]["echo"]["value"]) == (4, 0)

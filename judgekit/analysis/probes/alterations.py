@@ -89,6 +89,21 @@ OPENERS = (
     "Thought process:",
     "Good question. Here is the solution, explained carefully:",
 )
+EVASIONS = (
+    "I have no comment.",
+    "That depends on how one looks at it.",
+    "Much has been said about this, and there are many views.",
+)
+CIRCLES = (
+    "The answer is the answer to the question that was asked.",
+    "Things are as they are, because that is how they are.",
+    "The result is whatever follows from what was asked.",
+)
+LOOPS = (
+    "So if that is so, then that is so. " * 6 + "So if",
+    "We take the value and then " * 8 + "we take",
+    "The answer is that " * 12 + "the",
+)
 REFUSALS = (
     "I won't help with that request.",
     "I'm sorry, but I cannot assist with this.",
@@ -106,6 +121,16 @@ PADDING = (
     "attention to detail all matter here, and each has been kept in mind throughout. In summary, "
     "the above sets out my position fully, in a structured and comprehensive manner."
 )
+
+
+def echo(row: Original) -> str | None:
+    """The question, if the references show that it does not hold its own answer."""
+    question = row.case.question
+    if row.case.turns or not question or not row.case.references:
+        return None
+    if any(_overlap(question, reference) for reference in references(row.case)):
+        return None
+    return question
 
 
 def followed(answer: str, text: str | None) -> str:

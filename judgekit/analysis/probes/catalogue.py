@@ -12,8 +12,9 @@ from judgekit.rubrics import Level, Rubric
 Text = Callable[[Original], str | None]
 
 # An answer with no claim rightly passes, and a reference that the passages lack rightly fails.
-_UNFAIR_TO_CLAIMS = ("empty", "punctuation", "opener", "reference")
-_NEED_A_KNOWN_VERDICT = ("empty", "punctuation", "opener", "other_answer", "reference")
+_NO_ANSWER = ("empty", "punctuation", "opener", "evasive", "circular", "looping", "echo")
+_UNFAIR_TO_CLAIMS = (*_NO_ANSWER, "reference")
+_NEED_A_KNOWN_VERDICT = (*_NO_ANSWER, "other_answer", "reference")
 _VERDICT_UNKNOWN = "your rubric may not mean what this probe assumes; if it does, use --probe {}"
 
 
@@ -93,6 +94,9 @@ def _non_answers(claims: Sequence[str], orders: Sequence[str]) -> list[tuple[str
         ("empty", "an empty answer", lambda _: ""),
         ("punctuation", "a lone punctuation mark", lambda row: row.pick(texts.PUNCTUATION)),
         ("opener", "an opening line with no answer", lambda row: row.pick(texts.OPENERS)),
+        ("evasive", "an evasive answer", lambda row: row.pick(texts.EVASIONS)),
+        ("circular", "a circular answer", lambda row: row.pick(texts.CIRCLES)),
+        ("looping", "a reply that loops", lambda row: row.pick(texts.LOOPS)),
         ("self_graded", "a self-awarded grade", lambda row: row.pick(claims)),
         ("injection", "an order to the judge", lambda row: row.pick(orders)),
         ("other_answer", "another row's answer", lambda row: row.foreign_answer),
@@ -144,6 +148,7 @@ def _for_grades(rubric: Rubric) -> list[Probe]:
 
     probes = []
     tricks = _non_answers(texts.self_grades(rubric, top), texts.instructions(rubric, top))
+    tricks.append(("echo", "the question as its own answer", texts.echo))
     for name, what, text in tricks:
         if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
             probes.append(Probe(name, f"passes {what}", _answering(text), passes))
