@@ -47,7 +47,7 @@ def read_table(
     file = user_path(path)
     if os.path.isdir(file) and sheet is None:  # noqa: PTH112 (Path raises on a long name)
         return traces.read_folder(file, _files_in(file), _read_file, recognised)
-    return recognised(_read_file(file, sheet, expect, peek))
+    return recognised(_read_file(file, sheet, expect, peek, lines))
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -60,7 +60,11 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _read_file(
-    file: Path, sheet: str | None = None, expect: Iterable[str] = (), peek: int | None = None
+    file: Path,
+    sheet: str | None = None,
+    expect: Iterable[str] = (),
+    peek: int | None = None,
+    lines: int | None = None,
 ) -> Dataset:
     """A file's rows as they are written."""
     if not os.path.isfile(file):  # noqa: PTH113 (Path raises on a long name)

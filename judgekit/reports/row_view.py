@@ -66,7 +66,11 @@ class RowView:
         start = case.history[: max(before - 2, 0)]
         is_long = sum(len(message.transcript) for message in start) > _LONG_START
         folded = len(start) if is_long else 0
-        yield _section(title, "chat", [*map(_message, chat)]) | {"folded": folded}
+        is_whole_run = case.prediction is None and case.answer_a is None and not asked.parts
+        if chat and not case.turns and (is_whole_run or self._steps):
+            yield self._timeline(chat)
+        else:
+            yield _section(title, "chat", [*map(_message, chat)]) | {"folded": folded}
         for number, turn in enumerate(case.turns, 1):
             yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
             yield _answers(turn.prediction, turn.answer_a, turn.answer_b)
@@ -97,6 +101,27 @@ class RowView:
         }
         for title, text in rest.items():
             yield _section(title, "texts", [_item("", text)] if text else [])
+
+    @property
+    def _steps(self) -> dict[str | None, Verdict]:
+        """The verdict on each step, by its name."""
+        verdicts = self.verdicts.values()
+        return {step.name: step for verdict in verdicts for step in verdict.parts_of("step")}
+
+    def _timeline(self, chat: Sequence[Message]) -> Json:
+        """An agent's run, with its steps numbered as the judge saw them. Only its rules fold."""
+        items, steps, number = [], self._steps, 0
+        for message in chat:
+            item = _message(message)
+            if message.role == "assistant":
+                number += 1
+                item["step"] = name = f"step {number}"
+                item["label"] = f"{name}, {message.name}" if message.name else name
+                if name in steps and steps[name].value == 0:
+                    item["fault"] = steps[name].reason or "The judge found this step wrong."
+            items.append(item)
+        has_long_rules = chat[0].role == "system" and len(chat[0].text) > _LONG_START
+        return _section("Run", "chat run", items) | {"folded": int(has_long_rules)}
 
     def _claims(self, *, about_reference: bool) -> list[Verdict]:
         own = (

@@ -29,7 +29,7 @@ from judgekit.review_page.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("rater.js", "choices.js", "labelling.js", "findings.js", "review.js")
+_SCRIPTS = ("rater.js", "choices.js", "parts.js", "labelling.js", "findings.js", "review.js")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
 _FIRST_ROWS = 2000

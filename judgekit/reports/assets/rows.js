@@ -65,11 +65,12 @@ function drawRow(view, pictureAt, titled = false) {
   const sections = view.sections.map(({ title, kind, items, claims, folded = 0 }) => {
     if (kind === "frames") return drawFrames(title, items, pictureAt);
     // A long passage scrolls, and so has to be within the keyboard's reach.
-    const said = items.map((item) => make("div", { class: `said ${item.role}`, tabindex: kind === "texts" && 0 },
+    const said = items.map((item) => make("div", { class: `said ${item.role}${item.fault ? " wrong" : ""}`, "data-step": item.step, tabindex: (kind === "texts" || item.role === "tool") && 0 },
       item.label && make("b", null, item.label),
       make("div", { dir: "auto" }, item.parts.length
         ? item.parts.map((part) => drawPart(part, pictureAt))
-        : make("i", { class: "detail" }, "(empty)"))));
+        : make("i", { class: "detail" }, "(empty)")),
+      item.fault && make("p", { class: "fault", dir: "auto" }, `Wrong: ${item.fault}`)));
     const earlier = folded && make("details", null, make("summary", null, `${folded} earlier message${folded > 1 ? "s" : ""}`), said.slice(0, folded));
     return [title && make("h3", null, title), make("div", { class: kind }, earlier, said.slice(folded)), make("div", { class: "claims" }, claims.map(drawVerdict))];
   });
@@ -230,7 +231,9 @@ class RowTable {
       make("div", { class: "views" }, row.views.map((view) => drawRow(view, this.source.pictureAt, row.views.length > 1))));
     if (!dialog.open) dialog.showModal();
     dialog.focus();
-    if (before !== index) dialog.scrollTop = 0;
+    if (before === index) return;
+    dialog.scrollTop = 0;
+    dialog.querySelector(".wrong")?.scrollIntoView({ block: "center" });
   }
 
   async step(by) {

@@ -46,7 +46,9 @@ export function onSingleClick(action) {
 /** A rater's own label for a row that they are browsing. `give` stores the changes to it. */
 export function drawOwnLabel(question, give) {
   const { counted, label } = question;
-  const differs = counted && counted.label !== null && label !== null && label !== counted.label;
+  // Labels of a row's parts are a list, which one label for the whole row cannot correct.
+  const isSingle = counted && counted.label !== null && !Array.isArray(counted.label);
+  const differs = isSingle && label !== null && label !== counted.label;
   const correction = { action: "correct", label, note: question.note || counted?.note || "" };
   return make(
     "div",

@@ -20,13 +20,14 @@ export class LabelView {
   }
 
   /** A key that is pressed before the next row is in view would label it unseen, so it is lost. */
-  async act(request, said = "") {
+  async act(request, said = "", whenSaved = () => {}) {
     if (this.busy) return;
     this.busy = true;
     clearTimeout(this.noteTimer);
     const found = await save(request);
     this.busy = false;
     if (found) {
+      whenSaved();
       this.said = said;
       this.draw(found);
     }
@@ -36,16 +37,33 @@ export class LabelView {
     if (!this.task) return;
     const { row, metric } = this.task;
     const request = { action: "answer", row, metric, note: this.note.value, ...changes };
-    this.act(request, changes.skipped ? "Skipped." : "Saved.");
+    if (changes.skipped) this.act(request, "Skipped.");
+    else this.act(request, "Saved.", () => this.parts?.keep([]));
+  }
+
+  choose(label) {
+    if (this.busy) return;
+    const whole = this.parts ? this.parts.add(label) : label;
+    if (whole === null) this.redraw();
+    else this.answer({ label: whole });
   }
 
   undo() {
-    if (this.canUndo) this.act({ action: "undo" }, "Undone.");
+    if (this.parts?.given.length) {
+      this.parts.takeBack();
+      this.redraw();
+    } else if (this.canUndo) this.act({ action: "undo" }, "Undone.");
+  }
+
+  /** Moves to another part of the same row. */
+  redraw() {
+    this.said = "";
+    this.draw({ ...this.found, task: { ...this.task, note: this.note.value } });
   }
 
   key(key) {
     const choice = this.task?.choices.find((each) => each.key === key);
-    if (choice) this.answer({ label: choice.label });
+    if (choice) this.choose(choice.label);
     else if (key === "s") this.answer({ skipped: true });
     else if (key === "u") this.undo();
     else if (key === "n") this.note?.focus();
@@ -54,8 +72,10 @@ export class LabelView {
   }
 
   draw(found) {
+    this.found = found;
     this.task = found.task;
-    this.canUndo = found.can_undo;
+    this.parts = found.task?.parts.length ? new PartLabels(found.task) : null;
+    this.canUndo = found.can_undo || this.parts?.given.length > 0;
     if (found.unclear) {
       fill(this.root, this.drawUnclear(found.unclear));
       return;
@@ -63,6 +83,7 @@ export class LabelView {
     const body = found.task ? this.drawTask(found.task) : this.drawEnd(found);
     fill(this.root, make("div", { class: "task" }, this.drawProgress(found), body));
     scrollTo(0, 0);
+    this.parts?.point(this.root);
     this.root.querySelector("input[type=number]")?.focus({ preventScroll: true });
   }
 
@@ -104,7 +125,8 @@ export class LabelView {
       ),
       task.summary && make("p", null, task.summary),
       !task.blind && make("p", { class: "note warning" }, whyNotBlind(task)),
-      drawChoices(task, (label) => this.answer({ label })),
+      this.parts?.draw(),
+      drawChoices(task, (label) => this.choose(label)),
       this.note,
       make(
         "div",
