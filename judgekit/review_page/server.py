@@ -32,7 +32,7 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("rater.js", "choices.js", "labelling.js", "findings.js", "review.js")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
-_FIRST_ROWS = 2000
+_FIRST_ROWS = 1000
 _Operator = Literal["is", "within", "has", "min", "max", "below", "above"]
 _log = logging.getLogger("judgekit")
 
