@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from judgekit.api.labelling import label, review
     from judgekit.api.probing import probe
     from judgekit.api.reporting import report
+    from judgekit.api.triage import triage
     from judgekit.benchmarks.memories.interface import Memory, Round
     from judgekit.core.errors import (
         DataError,
@@ -41,6 +42,7 @@ _HOMES = {
     "api.labelling": ("label", "review"),
     "api.probing": ("probe",),
     "api.reporting": ("report",),
+    "api.triage": ("triage",),
     "benchmarks.memories.interface": ("Memory", "Round"),
     "core.errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
     "core.resources": ("__version__",),
@@ -84,6 +86,7 @@ __all__ = [
     "review",
     "run",
     "score",
+    "triage",
 ]
 
 if not TYPE_CHECKING:  # A type checker should still catch a misspelt name.

@@ -46,7 +46,7 @@ class Threshold:
 
     @classmethod
     def for_rubric(cls, rubric: Rubric, at_least: float | None, at_most: float | None) -> Self:
-        low, high = rubric.scale.low, rubric.scale.high
+        low, high = (rubric.scale.low, rubric.scale.high) if rubric.scale.ordered else (0, 1)
         if at_least is None and at_most is None:
             raise UsageError(
                 f"Give at_least= or at_most=. The rubric {rubric.name!r} runs from {low:g} to "

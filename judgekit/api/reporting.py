@@ -28,6 +28,7 @@ class Summary(Result):
         summary: RunSummary = result.findings
         self.metrics: Mapping[str, Figure] = {n: each.mean for n, each in summary.metrics.items()}
         self.mean, self.ci = summary.first.mean.value, summary.first.mean.ci
+        self.shares = summary.first.shares
         self.n, self.trials = summary.first.n, summary.first.trials
         self.scored, self.failed = self.n - sum(summary.unscored), summary.unscored.failed
         self.judge_failed, self.system_failed, self.not_applicable = summary.unscored

@@ -18,11 +18,12 @@ from judgekit.cli.grading import compare, probe, score
 from judgekit.cli.listings import check_rubrics, clear_cache, list_rubrics, show_cache, show_rubric
 from judgekit.cli.project import history, init, run
 from judgekit.cli.review import review
+from judgekit.cli.triage import triage
 from judgekit.core.resources import __version__
 
 SECTIONS = {
     "Run your app": ("init", "run", "history"),
-    "1. Grade": ("score", "compare", "report"),
+    "1. Grade": ("score", "compare", "report", "triage"),
     "2. Review and label": ("review", "label"),
     "3. Check the judge": ("calibrate", "probe"),
     "4. Improve the judge": ("align",),
@@ -90,7 +91,7 @@ def _group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> No
     app.add_typer(group, name=name)
 
 
-_LOOP = (score, compare, review, label, calibrate, probe, align, diff, rank)
+_LOOP = (score, compare, triage, review, label, calibrate, probe, align, diff, rank)
 for _command in (init, run, history, *_LOOP, report, rollouts):
     app.command()(_command)
 app.add_typer(

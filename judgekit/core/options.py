@@ -37,6 +37,7 @@ CONVEVAL = ("use_focus_points", "use_turn_judgements")
 AGENTS = ("match", "shorten_results")
 NOT_FOR_BENCHMARKS = (*AGENTS, *ESCALATION, *CONVEVAL, "swap")
 """The judge's options that a benchmark sets itself."""
+NOT_FOR_TRIAGE = ("match", *ESCALATION, *CONVEVAL, "swap", "weighted")
 
 _HEADER_ADVICE = (
     "A header is a name and one line of ASCII, as in --header 'X-Team: evals' or "
@@ -572,6 +573,19 @@ class DiffOptions(Options):
     metric: Annotated[tuple[str, ...], Option("Compare only this metric.", "NAME")] = ()
     by: Annotated[tuple[str, ...], Option("Break the differences down.", "COLUMN")] = ()
     mapping: Annotated[dict[Any, Any], _MAP] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriageOptions(Options):
+    metric: Annotated[str | None, _METRIC] = None
+    judge_column: Annotated[tuple[str, ...], _JUDGE_COLUMN] = ()
+    pass_mark: Annotated[float | None, Option("The worst grade that is no failure.", "GRADE")] = (
+        None
+    )
+    lower: Annotated[tuple[str, ...], _LOWER] = ()
+    higher: Annotated[tuple[str, ...], _HIGHER] = ()
+    embeddings: Annotated[bool, "Find no topics or groups of reasons, and download nothing."] = True
+    seed: Annotated[int, Ge(0), _SEED] = 0
 
 
 @dataclass(frozen=True, kw_only=True)

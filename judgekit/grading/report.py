@@ -68,9 +68,9 @@ def grading_report(
         blocks += [Note(warning, "warning") for warning in run.warnings]
     blocks += _several(run) if several else _one(first, headline)
     for each in run.rubrics or [first]:
-        blocks += _trials(each, several=several)
-    for column in first.by:
-        blocks.append(_by(run, column, headline))
+        blocks += [*_shares(each), *_trials(each, several=several)]
+    if not all(each.shares for each in run.metrics.values()):
+        blocks += [_by(run, column, headline) for column in first.by]
     causes = [
         (count, f"{each.metric.name}: {cause}" if several else cause)
         for each in run.rubrics or [first]
@@ -104,6 +104,9 @@ def grading_report(
 def _conclusion(summary: MetricSummary, is_one_of_several: bool) -> str:
     metric, mean = summary.metric, summary.mean
     opening = f"{metric.name}: " if is_one_of_several else ""
+    if summary.shares and mean.n:
+        name, share = max(summary.shares.items(), key=lambda item: item[1].value or 0)
+        return f"{opening}The commonest category is “{name}”, at {in_words(share, '.0%')}."
     if mean.value is None:
         return f"{opening}No row has a grade, so there is no result."
     if summary.positions:
@@ -147,7 +150,7 @@ def _winner(summary: MetricSummary) -> Iterator[Block]:
 def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
     first, several = run.first, len(run.rubrics) > 1
     for each in run.rubrics or [first]:
-        if each.mean.n:
+        if each.mean.n and not each.shares:
             yield Tile.of(each.metric.name if several else headline, each.mean)
     if first.positions and first.mean.n and not several:
         yield Tile.of("At equal length", first.positions.length_controlled)
@@ -175,10 +178,14 @@ def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
             low, high = each.possible
             failures = each.unscored._replace(not_applicable=0)
             retry = " Run again to retry the judge." if failures.judge_failed else ""
+            doubt = f"the {headline.lower()} could be anything from {low:.3f} to {high:.3f}"
+            if each.shares:
+                doubt = (
+                    f"a share could move by up to {each.failed / (each.failed + each.mean.n):.3f}"
+                )
             yield Note(
                 f"{name}{each.mean.n:,} of {each.n:,} scored: {failures}. Those are left out of "
-                f"every figure: with them, the {headline.lower()} could be anything from "
-                f"{low:.3f} to {high:.3f}.{retry}",
+                f"every figure: with them, {doubt}.{retry}",
                 "warning",
             )
         if count := each.unscored.not_applicable:
@@ -193,7 +200,7 @@ def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
 
 
 def _one(summary: MetricSummary, headline: str) -> Iterator[Block]:
-    if summary.mean.n:
+    if summary.mean.n and not summary.shares:
         names = _OUTCOMES if summary.positions else {}
         counts = [(names.get(name, name), count) for name, count in summary.distribution.items()]
         yield Bars("Outcomes" if summary.positions else "Grades", counts)
@@ -201,6 +208,17 @@ def _one(summary: MetricSummary, headline: str) -> Iterator[Block]:
         rows = [(name, figure, figure.n) for name, figure in parts.items()]
         noun = "Turn" if kind == "turns" else "Criterion"
         yield Table([noun, headline, "Scored"], rows, f"By {noun.lower()}")
+
+
+def _shares(summary: MetricSummary) -> Iterator[Block]:
+    if not (summary.shares and summary.mean.n):
+        return
+    name, shares = summary.metric.name, summary.shares
+    rows: list[list[Cell]] = [[n, summary.distribution[n], share] for n, share in shares.items()]
+    yield Table(["Category", "Rows", "Share"], rows, f"Shares of {name}", main=not summary.by)
+    for column, slices in summary.by.items():
+        rows = [[value, *part.shares.values(), part.mean.n] for value, part in slices.items()]
+        yield Table([column, *shares, "Scored"], rows, f"By {column}", digits=2, main=True)
 
 
 def _trials(summary: MetricSummary, *, several: bool) -> Iterator[Block]:
@@ -219,17 +237,19 @@ def _several(run: RunSummary) -> Iterator[Block]:
     ]
     yield Table(["Criterion", "Mean", "Scored"], criteria, "By criterion")
     for each in run.rubrics:
-        if each.mean.n:
+        if each.mean.n and not each.shares:
             yield Bars(f"Grades for {each.metric.name}", list(each.distribution.items()))
 
 
 def _by(run: RunSummary, column: str, headline: str) -> Table:
     shown = {
-        n: each for n, each in run.metrics.items() if each.metric.is_rubric or each.metric.criterion
+        name: each
+        for name, each in run.metrics.items()
+        if (each.metric.is_rubric or each.metric.criterion) and not each.shares
     }
     kinds = [place for place, count in enumerate(run.first.unscored) if count]
     rows: list[list[Cell]] = []
-    for value, part in run.first.by[column].items():
+    for value, part in next(iter(shown.values()), run.first).by[column].items():
         if len(shown) > 1:
             rows.append([value, *(each.by[column][value].mean for each in shown.values()), part.n])
         else:
@@ -252,7 +272,8 @@ def _rows(rows: Sequence[ShownRow], run: RunSummary, title: str) -> Table:
             grades = {name: grade_text(verdicts[name]) for name in names}
             reason = "\n".join(f"{name}: {explanation(verdicts[name])}" for name in names)
         for name, (column, text) in zip(names, grades.items(), strict=True):
-            if verdicts[name].label and (value := verdicts[name].value) is not None:
+            is_ordered = not run.metrics[name].shares
+            if is_ordered and verdicts[name].label and (value := verdicts[name].value) is not None:
                 levels.setdefault(column, {})[text] = value
         rest = {**headed(texts), "Reason": reason}
         sliced = {k: value for k, value in slices.items() if k not in ("Id", *grades, *rest)}

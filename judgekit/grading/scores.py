@@ -265,6 +265,11 @@ class Scores(_Verdicts):
         return self._summary.mean.value
 
     @property
+    def shares(self) -> Mapping[str, Figure]:
+        """The share of each category, if the rubric's scale is one of categories."""
+        return self._summary.shares
+
+    @property
     def trials(self) -> Trials | None:
         """`pass_all` and `pass_any` by k, if tasks are repeated and the grade is pass or fail."""
         return self._summary.trials

@@ -13,6 +13,7 @@ from judgekit.grading.tally import Tally
 from judgekit.reports import counted
 from judgekit.results import GradeColumn, GradeTable, Metric
 from judgekit.results.grades import JUDGE_FAILED, SYSTEM_FAILED, count_unscored
+from judgekit.results.rows import metrics_by_category
 from judgekit.rubrics import Level, Rubric, Scale
 from judgekit.stats.intervals import Codes, group_codes
 from judgekit.stats.length_control import length_controlled_win_rate
@@ -29,6 +30,7 @@ class Slice(NamedTuple):
     n: int
     mean: Figure
     unscored: Unscored
+    shares: Mapping[str, Figure]
 
 
 class PositionFigures(NamedTuple):
@@ -64,6 +66,8 @@ class MetricSummary:
     """The judge's and the rubric's."""
     n: int
     mean: Figure
+    shares: Mapping[str, Figure]
+    """Of each category. Empty unless the grades are categories, which have no mean."""
     possible: Interval
     """Where the mean lies, whatever the rows that failed deserve."""
     unscored: Unscored
@@ -106,8 +110,8 @@ class MetricSummary:
     def to_dict(self) -> Json:
         data: Json = {
             "format": FORMAT,
-            **self._headline(Slice(self.n, self.mean, self.unscored)),
-            "possible_range": list(self.possible),
+            **self._headline(Slice(self.n, self.mean, self.unscored, self.shares)),
+            "possible_range": None if self.shares else list(self.possible),
             "groups": self.groups,
             "rubric": self.metric.name,
             "rubric_fingerprint": self.fingerprints[1],
@@ -141,12 +145,14 @@ class MetricSummary:
         return data
 
     def _headline(self, part: Slice) -> Json:
+        shares = {name: figure.to_dict() for name, figure in part.shares.items()}
         return {
             "n": part.n,
             "scored": part.mean.n,
             **part.unscored.to_dict(),
             "win_rate" if self.positions else "mean": part.mean.value,
             "ci": part.mean.ci and list(part.mean.ci),
+            **({"shares": shares} if shares else {}),
         }
 
 
@@ -164,8 +170,15 @@ class RunSummary:
 
     @property
     def figures(self) -> dict[str, Figure]:
-        """The mean of each metric, and then the measures."""
-        means = {name: each.mean for name, each in self.metrics.items()}
+        """The mean of each metric or the share of each category, and then the measures."""
+        means = {}
+        for name, metric in metrics_by_category(
+            {n: m.metric for n, m in self.metrics.items()}
+        ).items():
+            if metric.category and metric.rubric:
+                means[name] = self.metrics[metric.rubric].shares[metric.category]
+            else:
+                means[name] = self.metrics[name].mean
         return means | {name: each for name, each in self.measures.items() if name not in means}
 
     @property
@@ -263,7 +276,7 @@ def _summarise_metric(
     def slice_of(rows: Codes) -> Slice:
         own = column.take(rows)
         own_groups = np.unique(groups[rows], return_inverse=True)[1]
-        return Slice(len(rows), own.mean(own_groups), own.unscored)
+        return Slice(len(rows), own.mean(own_groups), own.unscored, own.shares(own_groups))
 
     return MetricSummary(
         metric=grades.metric,
@@ -271,6 +284,7 @@ def _summarise_metric(
         fingerprints=tally.fingerprints,
         n=table.size,
         mean=column.mean(groups),
+        shares=column.shares(groups),
         possible=column.possible,
         unscored=column.unscored,
         lacks_passages=tally.lacks_passages,
@@ -354,7 +368,7 @@ def _levels(grades: Counter[str | float], scale: Scale | None, *, is_mean: bool)
         levels = list(scale.levels)
     else:
         levels = [Level(each) for each in sorted(g for g in grades if not isinstance(g, str))]
-    if len(levels) > _MOST_BARS:
+    if len(levels) > _MOST_BARS and not (scale and scale.categories):
         return [*levels[: -1 : len(levels) // 10], levels[-1]]
     return levels
 

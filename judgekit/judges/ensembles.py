@@ -82,7 +82,7 @@ def _count_votes(votes: Sequence[Verdict], rubric: Rubric) -> Verdict:
         outcome = Verdict(error=f"undecided jury: no majority among {shown}")
         if decided:
             outcome = replace(decided, reason=f"Votes: {shown}. {decided.reason or ''}".strip())
-    spread = pstdev(vote.value or 0 for vote in cast) if cast else None
+    spread = pstdev(vote.value or 0 for vote in cast) if cast and rubric.scale.ordered else None
     verdict = replace(outcome, parts=(*details, *outcome.parts), spread=spread)
     return drawing_on(verdict.with_parts("vote", (v.with_parts("turn", ()) for v in votes)), votes)
 

@@ -49,7 +49,7 @@ class LLMJudge:
 
     def check(self, rubric: Rubric) -> None:
         """A language model can apply any rubric that has a prompt."""
-        if rubric.parts and self._weighted:
+        if self._weighted and (rubric.parts or not rubric.scale.ordered):
             raise RubricError(f"The rubric {rubric.name!r} gives no single grade to weight.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:

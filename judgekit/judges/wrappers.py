@@ -73,9 +73,9 @@ def _on_scale(verdict: Verdict, scale: Scale) -> Verdict:
         return replace(verdict, value=None, label=None)
     if not verdict.applies:
         return verdict
-    if value is None and (named := scale.find(verdict.label)):
+    if (value is None or not scale.ordered) and (named := scale.find(verdict.label)):
         return replace(verdict, value=named.value, label=named.label)
-    if not isinstance(value, Real) or not scale.low <= value <= scale.high:
+    if not (scale.ordered and isinstance(value, Real)) or not scale.low <= value <= scale.high:
         given = excerpt(verdict.label if value is None else value)
         return replace(
             verdict, value=None, label=None, error=f"{given} is not on the scale ({scale})"

@@ -27,9 +27,10 @@ from judgekit.results import (
     ResultsFile,
     directions_of,
     known_metric,
-    require_directions,
 )
+from judgekit.results.directions import gated
 from judgekit.results.history import OWN_FOLDER, PastRun, RunHistory
+from judgekit.results.rows import metrics_by_category
 
 _REAL_CHANGES = ("better", "worse", "rose", "fell")
 _log = logging.getLogger("judgekit")
@@ -85,8 +86,9 @@ class EvalJob:
             spec.app,
         )
         self._has_app = spec.app.model is not None
-        self._thresholds = self._read_thresholds(self.scoring.metrics)
-        self._check_comparison(self.scoring.metrics)
+        self._metrics = metrics_by_category(self.scoring.metrics)
+        self._thresholds = self._read_thresholds(self._metrics)
+        self._check_comparison(self._metrics)
         self._baseline_path = history.baseline_of(spec.name)
         self._baseline = open_baseline(self._baseline_path)
         if self._has_app:
@@ -98,9 +100,9 @@ class EvalJob:
         def by_metric(key: str, limits: Limits) -> dict[str, float]:
             if isinstance(limits, dict):
                 return {known_metric(n, dict.fromkeys(known), key): v for n, v in limits.items()}
-            if len(self._rubrics) > 1:
+            if len(self._rubrics) > 1 or metrics[known[0]].category:
                 raise UsageError(
-                    f"{key} does not say which rubric it is for. Write it as "
+                    f"{key} does not say which metric it is for. Write it as "
                     f"{key} = {{ {known[0]} = {limits:g} }}."
                 )
             return {known[0]: limits}
@@ -125,7 +127,7 @@ class EvalJob:
             compared=compared,
         )
         if options.fail_on:
-            require_directions(directions, "The gate")
+            gated(directions, metrics)
         for name in directions:
             scale = metrics[name].scale
             if scale and options.margin >= scale.high - scale.low:

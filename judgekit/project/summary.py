@@ -65,7 +65,7 @@ def _metric_rows(outcome: EvalOutcome) -> Iterator[list[Cell]]:
         limit = ""
         if name in outcome.thresholds and outcome.gates:
             limit = f"{outcome.thresholds[name]}: {'missed' if name in missed else 'met'}"
-        if name not in summary.metrics:
+        if figure is summary.measures.get(name):
             figure = figure.scaled(1000) if name == "cost" else figure
             name = _UNITS[name]
         change: list[Cell] = [difference.figure, difference.verdict] if difference else [None, ""]

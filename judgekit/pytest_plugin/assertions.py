@@ -27,8 +27,9 @@ from judgekit.results import (
     known_metric,
     load_rows,
     metrics_of,
-    require_directions,
 )
+from judgekit.results.directions import gated
+from judgekit.results.rows import Metric, category_verdict, metrics_by_category
 from judgekit.rubrics import Criteria, Direction, Rubric, RubricChoice
 
 __tracebackhide__ = True
@@ -89,6 +90,11 @@ class JudgeFixture:
     ) -> Outcome:
         """The grade is within the limits. With none, a pass/fail rubric must pass in full."""
         chosen = self._test.rubric(rubric, criteria, pairwise=False)
+        if not chosen.scale.ordered:
+            raise UsageError(
+                f"The rubric {chosen.name!r} gives a category, and no grade. To limit one's share "
+                'of many rows, use assert_mean(…, metric="NAME", at_most=0.1).'
+            )
         if at_least is None and at_most is None and len(chosen.scale.values) == 2:
             at_least = chosen.scale.high
         threshold = Threshold.for_rubric(chosen, at_least, at_most)
@@ -264,6 +270,7 @@ class JudgeFixture:
                 raise UsageError('Give inconclusive="fail" or fail_on="regression", not both.')
             fail_on = "inconclusive"
         directions = _directions(metrics, lower, higher, lower_is_better)
+        metrics = [(each, [n for n in names if n in directions]) for each, names in metrics]
         inputs = _listed(
             [r for r, _ in metrics], columns, preds=preds, baseline=baseline, refs=refs
         )
@@ -318,8 +325,14 @@ class JudgeFixture:
         else:
             rubrics = [self._test.rubric(rubric, criteria, pairwise=pairwise)]  # type: ignore[arg-type]
         if metric is None:
-            return [(r, [r.name, *(r.criteria if every_criterion else ())]) for r in rubrics]
-        owners = {name: each for each in rubrics for name in metrics_of((each, None))}
+            found = []
+            for each in rubrics:
+                if not (each.scale.ordered or every_criterion):
+                    raise UsageError(f'Choose one of {each.scale} with metric="NAME".')
+                names = [each.name, *(each.criteria if every_criterion else ())]
+                found.append((each, names if each.scale.ordered else [*_with_means(each)]))
+            return found
+        owners = {name: each for each in rubrics for name in _with_means(each)}
         return [(owners[known_metric(metric, owners, "these rubrics")], [metric])]
 
     def _one(
@@ -362,7 +375,11 @@ def _above_half(value: float) -> bool:
 
 
 def _bounds(rubric: Rubric) -> tuple[float, float]:
-    return rubric.scale.low, rubric.scale.high
+    return (rubric.scale.low, rubric.scale.high) if rubric.scale.ordered else (0, 1)
+
+
+def _with_means(rubric: Rubric) -> dict[str, Metric]:
+    return metrics_by_category(metrics_of((rubric, None)))
 
 
 def _directions(
@@ -371,7 +388,7 @@ def _directions(
     higher: str | Sequence[str],
     lower_is_better: bool,
 ) -> dict[str, Direction]:
-    metrics = {n: m for rubric, _ in compared for n, m in metrics_of((rubric, None)).items()}
+    metrics = {n: m for rubric, _ in compared for n, m in _with_means(rubric).items()}
     found = directions_of(
         metrics,
         lower=[lower] if isinstance(lower, str) else lower,
@@ -379,8 +396,7 @@ def _directions(
         lower_is_better=lower_is_better,
         compared=[name for _, names in compared for name in names],
     )
-    require_directions(found, "The gate")
-    return found
+    return {name: found[name] for name in gated(found, metrics)}
 
 
 def _by_metric(
@@ -393,7 +409,10 @@ def _by_metric(
     rows = [GradedRow.of(Row("", {}), metrics, [verdict]) for verdict in verdicts]
     outcomes = []
     for name, decide in deciders.items():
-        outcome = decide([row.verdicts[name] for row in rows])
+        if category := _with_means(rubric)[name].category:
+            outcome = decide([category_verdict(verdict, category) for verdict in verdicts])
+        else:
+            outcome = decide([row.verdicts[name] for row in rows])
         if name != rubric.name or checked_metrics > 1:
             outcome = replace(outcome, message=f"{name}: {outcome.message}")
         outcomes.append(outcome)

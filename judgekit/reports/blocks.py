@@ -75,6 +75,8 @@ class Table:
     """For a page: what opens behind each row in turn. Two views stand side by side."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """By a row's first cell, the tag of the transcripts that it leads to."""
+    filters: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """By a row's first cell, the column and the value of its cases in the page's list of them."""
     rest: str = ""
     """For a page: where the rows are that it had no room for, if there are any."""
     levels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)

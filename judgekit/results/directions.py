@@ -39,11 +39,28 @@ def directions_of(
             found[name] = "lower"
         elif named in higher:
             found[name] = "higher"
+        elif lower_is_better and metric.category and len(chosen) > 1:
+            raise UsageError("The categories cannot all get rarer. Name each with --lower NAME.")
         elif lower_is_better and (metric.better == "unstated" or not several):
             found[name] = "lower"
         else:
             found[name] = metric.better
     return found
+
+
+def gated(directions: Mapping[str, Direction], metrics: Mapping[str, Metric]) -> list[str]:
+    """The metrics that a gate goes by, each of which must have a direction.
+
+    When one category's share falls, another's must rise. So it goes by those that were named.
+    """
+    directed = {metrics[n].rubric for n, better in directions.items() if better != "unstated"}
+    found = {
+        name: better
+        for name, better in directions.items()
+        if better != "unstated" or not (metrics[name].category and metrics[name].rubric in directed)
+    }
+    require_directions(found, "The gate")
+    return list(found)
 
 
 def require_directions(directions: Mapping[str, Direction], purpose: str) -> None:

@@ -132,6 +132,8 @@ class GradeColumn:
     bounds: Interval
     strata: Codes | None = None
     """If the score is a mean of several means, which of them each row counts towards."""
+    categories: tuple[str, ...] = ()
+    """If the grades are categories, their names. Each value is then a place among them."""
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdict], bounds: Interval) -> Self:
@@ -180,7 +182,17 @@ class GradeColumn:
     def no_grade(self, row: int) -> NoGrade | None:
         return next((why for why, status in _STATUS.items() if status == self.status[row]), None)
 
+    def is_in(self, category: str) -> Floats:
+        """1 in that category's rows, 0 in the other graded rows, and otherwise NaN."""
+        return np.asarray((self.values == self.categories.index(category)) + self.values * 0)
+
+    def shares(self, groups: Codes) -> dict[str, Figure]:
+        return {name: mean_interval(self.is_in(name), (0, 1), groups) for name in self.categories}
+
     def mean(self, groups: Codes, level: float = 0.95) -> Figure:
+        if self.categories:
+            scored = int((self.status == GRADED).sum())
+            return Figure(None, n=scored, why="categories have shares, and no mean")
         if self.strata is None or np.isnan(self.values).all():
             return mean_interval(self.values, self.bounds, groups, level=level)
         strata = np.unique(self.strata[~np.isnan(self.values)])

@@ -312,6 +312,10 @@ def _other_verdict(record: object, metric: Metric) -> Verdict:
 def _checked(record: Json, metric: Metric) -> Json:
     """The record with its value as a number on the scale, or else as a failure."""
     scale, value = metric.scale, read_label(record.get("value"))
+    if scale and not scale.ordered and not record.get("error"):
+        value = name_in(record.get("value"))  # A category may be called "none", or "404".
+        if named := scale.find(value):
+            return record | {"value": named.value, "label": named.label}
     if value is None or record.get("error"):
         return record | {"value": None}
     if isinstance(value, str):

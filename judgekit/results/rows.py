@@ -24,6 +24,7 @@ FORMAT = 1
 DETAILS = "judgekit"
 OTHER_JUDGES = "judgekit_others"
 HEADLINE = ("value", "label", "reason", "error")
+_IN_OR_OUT = Scale("score", (Level(0), Level(1)))
 _ENDPOINT = re.compile(r"@https?://[^\s,]+")
 
 
@@ -54,6 +55,8 @@ class Metric:
     builtin: bool = False
     criterion: str | None = None
     """The part of the rubric's verdict that it is, if it is not the whole."""
+    category: str | None = None
+    """If it is the share of rows in one of its rubric's categories, that one."""
     better: Direction = "higher"
     wording: Wording = field(default=Wording(), compare=False)
 
@@ -67,6 +70,8 @@ class Metric:
         data: Json = {"rubric": self.rubric, "judge": self.judge}
         if self.scale and not self.builtin:
             data["scale"] = {"field": self.scale.field, "levels": self.scale.levels}
+            if not self.scale.ordered:
+                data["scale"]["ordered"] = False
             data["better"] = self.better
         return data
 
@@ -208,6 +213,24 @@ def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric
     return named
 
 
+def metrics_by_category(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+    """The metrics that have a mean. A rubric of categories gives way to one for each category."""
+    categories = {name: m.scale.categories if m.scale else () for name, m in metrics.items()}
+    counts = Counter([*metrics, *(each for own in categories.values() for each in own)])
+    found = {}
+    for name, metric in metrics.items():
+        if not categories[name]:
+            found[name] = metric
+        for category in categories[name]:
+            own = category if counts[category] == 1 else f"{name}.{category}"
+            found[own] = replace(metric, name=own, category=category, scale=_IN_OR_OUT)
+    return found
+
+
+def category_verdict(whole: Verdict, category: str) -> Verdict:
+    return whole if whole.value is None else replace(whole, value=float(whole.label == category))
+
+
 def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
     part = whole.criteria.get(criterion)
     if part is None:
@@ -227,6 +250,8 @@ def criterion_verdict(whole: Verdict, criterion: str) -> Verdict:
 def verdict_to_record(metric: Metric, verdict: Verdict) -> Json:
     data = verdict.to_dict()
     data.pop("id", None)
+    if metric.scale and not metric.scale.ordered:  # A number would invite a mean.
+        data["value"] = verdict.label
     data["fingerprints"] = [data.pop("judge", None), data.pop("rubric", None)]
     return metric.recorded | data
 
@@ -263,7 +288,8 @@ def json_object(cell: object) -> Json:
 def recorded_scale(details: Json) -> Scale | None:
     """The scale that a row was graded on, from its details."""
     if scale := details.get("scale"):
-        return Scale(scale["field"], tuple(Level(*level) for level in scale["levels"]))
+        levels = tuple(Level(*level) for level in scale["levels"])
+        return Scale(scale["field"], levels, scale.get("ordered", True))
     return load_rubric(details["rubric"]).scale if details.get("rubric") else None
 
 

@@ -157,7 +157,7 @@ def common_bounds(graded: Sequence[tuple[System, str]]) -> Interval:
                 scales[f"{system.name} by {metric}"] = scale
             else:
                 ranges[table.name] = table.column(metric)
-    if len({scale.values for scale in scales.values()}) > 1:
+    if len({scale.meaning for scale in scales.values()}) > 1:
         found = "; ".join(f"{name}: {scale}" for name, scale in scales.items())
         raise DataError(
             f"The grades are on different scales ({found}), so they cannot be compared. Grade all "

@@ -1,6 +1,7 @@
 """The grade table, from which every command takes its rows, failures, groups and means."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from judgekit.results.groups import groups_of, links_of
 from judgekit.results.identity import TASK_COLUMNS, KeyReader, RowKeys, numbered
 from judgekit.results.labels import Labels, encode, how_to_map
 from judgekit.results.reader import ColumnRoles, ResultsFile
-from judgekit.results.rows import GradedRow, Grader, SliceNames, name_in
+from judgekit.results.rows import GradedRow, Grader, SliceNames, metrics_by_category, name_in
 from judgekit.stats.intervals import Codes, Floats, group_codes
 from judgekit.stats.resampling import Mask
 
@@ -104,7 +105,7 @@ class GradeTable:
             metric = row.metrics[name]
             grades = self.grades.get(name) or self.grades.setdefault(name, Grades(metric))
             scales = metric.scale, grades.scale
-            if scales[0] is not scales[1] and len({s and s.values for s in scales}) > 1:
+            if scales[0] is not scales[1] and len({s and s.meaning for s in scales}) > 1:
                 raise DataError(
                     f"{row.source.where} is graded {metric.scale}, but the rows before it "
                     f"{grades.scale}. Keep each rubric's rows in a file of their own."
@@ -152,7 +153,9 @@ class GradeTable:
                 values, bounds = grades.values(self.size), (grades.scale.low, grades.scale.high)
             else:
                 values, bounds = self._read_numbers(name, grades)
-            self._columns[name] = GradeColumn(values, grades.status(values), bounds, self._strata)
+            categories = grades.scale.categories if grades.scale else ()
+            status = grades.status(values)
+            self._columns[name] = GradeColumn(values, status, bounds, self._strata, categories)
         return self._columns[name]
 
     def _read_numbers(self, name: str, grades: Grades) -> tuple[Floats, Interval]:
@@ -222,6 +225,20 @@ class GradeTable:
         other = object.__new__(GradeTable)
         vars(other).update(vars(self), grades=dict(grades), _columns={})
         return other
+
+    def by_category(self) -> "GradeTable":
+        """The same rows, with a metric of 0 or 1 for each category in place of its rubric."""
+        metrics = metrics_by_category({name: each.metric for name, each in self.grades.items()})
+        if not any(each.category for each in metrics.values()):
+            return self
+        grades = {}
+        for name, metric in metrics.items():
+            if metric.category and metric.rubric:
+                cells = self.column(metric.rubric).is_in(metric.category).tolist()
+                grades[name] = replace(self.grades[metric.rubric], metric=metric, cells=cells)
+            else:
+                grades[name] = self.grades[name]
+        return self.with_grades(grades)
 
     def without_labels(self) -> "GradeTable":
         other = self.with_grades(self.grades)

@@ -234,8 +234,11 @@ class ReviewedFile:
         rows = np.sort(rows)
         groups, tiles = self.table.groups[rows], []
         for name in self.table.grades:
-            mean = self.table.column(name).take(rows).mean(groups)
-            tiles.append(Tile.of(f"Mean of {name}", mean))
+            grades = self.table.column(name).take(rows)
+            if not grades.categories:
+                tiles.append(Tile.of(f"Mean of {name}", grades.mean(groups)))
+            for category, share in grades.shares(groups).items():
+                tiles.append(Tile.of(f"Share of {category}", share))
         return found | {"figures": list(map(tile_to_json, tiles))}
 
     def search(self, term: SearchTerm) -> Mask:

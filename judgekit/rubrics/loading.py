@@ -139,7 +139,11 @@ def _from_header(header: dict[str, Any], prompt: Prompt) -> Rubric:
         raise ValueError('requires must list field names, as in ["question", "prediction"]')
     if sides := {"answer_a", "answer_b"}.intersection(requires):
         worth = {level.label: level.value for level in scale.levels}
-        if len(sides) < 2 or worth not in ({"a": 1, "b": 0}, {"a": 1, "b": 0, "tie": 0.5}):
+        if (
+            len(sides) < 2
+            or not scale.ordered
+            or worth not in ({"a": 1, "b": 0}, {"a": 1, "b": 0, "tie": 0.5})
+        ):
             raise ValueError(
                 "a comparison requires both answer_a and answer_b, and the scale "
                 '{ kind = "labels", values = { a = 1, b = 0, tie = 0.5 } }'
@@ -158,6 +162,10 @@ def _from_header(header: dict[str, Any], prompt: Prompt) -> Rubric:
             raise ValueError("parts gives one answer a share from 0 to 1, so it takes no scale")
     if (better := header.get("better", "higher")) not in get_args(Direction):
         raise ValueError(f'better must be "higher", "lower" or "unstated", not {excerpt(better)}')
+    if not scale.ordered:
+        if taken := sorted(header.keys() & {"better", "criteria", "rule", "multi_turn"}):
+            raise ValueError(f"categories have no order and no mean, so they take no {taken[0]}")
+        better = "unstated"
     if sides and better != "higher":
         raise ValueError("a comparison names the better answer itself, so it takes no better")
     return Rubric(

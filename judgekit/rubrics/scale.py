@@ -25,6 +25,18 @@ class Scale:
 
     field: Literal["score", "label"]
     levels: tuple[Level, ...]
+    ordered: bool = True
+    """False for categories. Their values are only their places in the list."""
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Empty unless the levels have no order."""
+        return () if self.ordered else tuple(self.choices)
+
+    @cached_property
+    def meaning(self) -> object:
+        """Equal for two scales on which the same value is the same grade."""
+        return self.categories or self.values
 
     @cached_property
     def values(self) -> tuple[float, ...]:
@@ -71,7 +83,7 @@ class Scale:
     @cached_property
     def _by_word(self) -> dict[str, Level]:
         words = {fold_label(level.label): level for level in self.levels if level.label}
-        if len(self.levels) != 2:
+        if len(self.levels) != 2 or not self.ordered:
             return words
         fail, passed = sorted(self.levels, key=lambda level: level.value)
         # "Yes" only means the top level where the levels are themselves a pass and a fail.
@@ -101,10 +113,23 @@ def parse_scale(header: object) -> Scale:
         return _label_scale(header)
     if isinstance(header, Mapping) and header.get("kind") == "numbers":
         return _number_scale(header)
+    if isinstance(header, Mapping) and header.get("kind") == "categories":
+        return _category_scale(header)
     raise ValueError(
-        'scale must be { kind = "numbers", min = 0, max = 5 } '
-        'or { kind = "labels", values = { bad = 0, good = 1 } }'
+        'scale must be { kind = "numbers", min = 0, max = 5 }, '
+        '{ kind = "labels", values = { bad = 0, good = 1 } } '
+        'or { kind = "categories", values = ["billing", "delivery"] }'
     )
+
+
+def _category_scale(header: Mapping[str, Any]) -> Scale:
+    _allow_only(header, "kind", "values")
+    names = header.get("values")
+    if not isinstance(names, list) or not all(isinstance(n, str) and n.strip() for n in names):
+        raise ValueError('scale.values must list the categories, as in ["billing", "delivery"]')
+    if len(set(map(fold_label, names))) < max(len(names), 2):
+        raise ValueError("scale.values needs at least two categories, each with a distinct name")
+    return Scale("label", tuple(Level(*each) for each in enumerate(names)), ordered=False)
 
 
 def _label_scale(header: Mapping[str, Any]) -> Scale:

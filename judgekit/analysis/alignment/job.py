@@ -1,6 +1,5 @@
 """The work of `align` on files, which are read and joined as for a calibration."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,10 +23,11 @@ from judgekit.analysis.calibration.inputs import LabelledFiles, mark_quoted_rows
 from judgekit.analysis.calibration.job import with_cost
 from judgekit.analysis.calibration.live_judges import LiveJudges, named_judges
 from judgekit.analysis.calibration.study import Study
+from judgekit.analysis.notes import raters_notes
 from judgekit.core.errors import RunStopped, UsageError
 from judgekit.core.options import AlignOptions, CalibrationOptions, JudgeOptions
 from judgekit.core.types import Case, Json, Usage
-from judgekit.datasets import FileKind, as_text, check_outputs, check_replaceable
+from judgekit.datasets import FileKind, check_outputs, check_replaceable
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report
 from judgekit.grading.shown import views_of
@@ -35,9 +35,6 @@ from judgekit.judges.aligned import Input, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import Note, Report
 from judgekit.results import GradeTable, JobResult, ResultsWriter, metrics_of
-from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey
-from judgekit.results.row_names import RowNames
-from judgekit.results.stored_labels import StoredLabels
 from judgekit.rubrics import Rubric
 
 USUAL_SLICES = ("criterion",)
@@ -96,6 +93,12 @@ class AlignJob:
     ) -> None:
         self._source, self._reading, self.runtime, self._out = source, reading, runtime, out
         self.inputs = [file.path for file in source.files]
+        scales = [rubric and rubric.scale, source.graded_metric and source.graded_metric.scale]
+        if any(scale and not scale.ordered for scale in scales):
+            raise UsageError(
+                "align does not improve a rubric of categories. Read the disagreements that "
+                "calibrate lists, and edit the categories' definitions."
+            )
         if out:
             check_judge_path(out, self.inputs)
             self.inputs.append(out)
@@ -214,24 +217,5 @@ class AlignJob:
             rubric=live.rubric,
             criterion=metric.criterion if metric else None,
             cases=cases,
-            notes=self._notes(),
+            notes=raters_notes(self._source.table, self._source.graded_metric, self._source.files),
         )
-
-    def _notes(self) -> dict[int, str]:
-        """By row, what raters wrote of it: in the file itself, in the review page and in sheets."""
-        first, table = self._source.first, self._source.table
-        written: dict[int | None, list[str]] = defaultdict(list)
-        column, names = first.find(NOTES) or first.find("note") or "", RowNames(first)
-        for index, row in enumerate(first.rows(table.own_size)):
-            names.add(row)
-            written[index].append(as_text(row.source.get(column)) or "")
-        if (metric := self._source.graded_metric) and first.table.path:
-            for place, _, _, given in StoredLabels(first, names).of(metric.name):
-                written[place].append(given.told_note("answer_a" in first.fields))
-        for sheet in self._source.files:
-            for line in sheet.table if sheet.is_sheet else ():
-                key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
-                note = as_text(line.values.get(NOTES)) or ""
-                written[names.place_by_any_name(key.row)].append(note)
-        rows = range(table.own_size)
-        return {row: " ".join(filter(None, dict.fromkeys(written[row]))) for row in rows}

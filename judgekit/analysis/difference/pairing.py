@@ -19,8 +19,8 @@ from judgekit.results import (
     System,
     directions_of,
     known_metric,
-    require_directions,
 )
+from judgekit.results.directions import gated
 from judgekit.results.grades import SYSTEM_FAILED
 from judgekit.results.labels import plain_id
 from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems, why_unpaired
@@ -55,6 +55,7 @@ class PairedTables:
         options: DiffOptions,
         labelled_metric: str | None = None,
     ) -> None:
+        old, new = old.by_category(), new.by_category()
         self.old, self.new, self.options = old, new, options
         self._systems = System.of(old), System.of(new)
         self._shared_systems = _shared_systems(old, new)
@@ -147,8 +148,7 @@ class PairedTables:
             lower_is_better=options.lower_is_better,
             compared=list(self.pairs),
         )
-        if options.fail_on:
-            require_directions(found, "The gate")
+        self._gated = gated(found, metrics) if options.fail_on else []
         return found
 
     def _read_labels(self, metric: str) -> list[PartlyLabelled]:
@@ -255,12 +255,14 @@ class PairedTables:
         """Why the gate does not pass: empty if it does, and None if there is no gate."""
         if self.options.fail_on is None:
             return None
-        found, level = [], gate_level([*self.metrics.values(), *self.by_system.values()])
-        for name, difference in self.metrics.items():
+        metrics = {name: self.metrics[name] for name in self._gated}
+        by_system = {key: each for key, each in self.by_system.items() if key[1] in metrics}
+        found, level = [], gate_level([*metrics.values(), *by_system.values()])
+        for name, difference in metrics.items():
             for kind, text in objections(difference, self.options.fail_on, level):
                 is_of_one = len(self.metrics) > 1 and kind != "failed"
                 found.append(f"on {name}, {text}" if is_of_one else text)
-        for (system, name), difference in self.by_system.items():
+        for (system, name), difference in by_system.items():
             for kind, text in objections(difference, self.options.fail_on, level):
                 if kind == "worse":
                     found.append(f"for {system} on {name}, {text}")
@@ -335,7 +337,9 @@ class PairedTables:
                 yield f"The metric {name!r} is only in {new.name}, so it is not compared."
         for name, difference in self.metrics.items():
             failures = difference.unscored._replace(not_applicable=0)
-            if failures.failed and new.grades[name].metric.is_rubric and not difference.labels:
+            metric = new.grades[name].metric
+            is_whole = metric.is_rubric or (metric.category and name == next(iter(self.metrics)))
+            if failures.failed and is_whole and not difference.labels:
                 which = f" on {name}" if len(self.metrics) > 1 else ""
                 low, high = difference.possible
                 yield (

@@ -119,7 +119,10 @@ def _side_notes(diff: PairedTables, *, several: bool) -> Iterator[Block]:
                 f"and {after:.2f} in the new. They are in no mean.{rise}",
                 "plain" if each.says_less else "muted",
             )
-        if each.better == "unstated" and (several or each is diff.headline):
+        if diff.new.grades[name].metric.category:
+            if name == next(iter(diff.metrics)):
+                yield Note("Each category's figure is its share of the rows.", "muted")
+        elif each.better == "unstated" and (several or each is diff.headline):
             yield Note(
                 f"The rubric does not say whether more or less {name} is better. To have that "
                 f"judged, add --lower {name} or --higher {name}.",
@@ -265,7 +268,9 @@ def changed_rows(diff: PairedTables, names: Sequence[str], *, only_losses: bool 
             "Old answer": before["prediction"],
             "New answer": after["prediction"],
         }
-        if verdict := new.verdicts.get(name):
+        if verdict := new.verdicts.get(name) or new.verdicts.get(
+            diff.new.grades[name].metric.rubric or ""
+        ):
             texts["Reason for the new grade"] = verdict.error or verdict.reason or ""
         pair = diff.pairs[name]
         records.append(

@@ -42,6 +42,8 @@ def probes_for(rubric: Rubric, names: Sequence[str] = ()) -> list[Probe]:
             f"The probes alter the answer, and rubric {rubric.name!r} grades the passages. "
             "Test its judge with judgekit calibrate."
         )
+    if not rubric.scale.ordered:
+        raise UsageError(f"The probes try to raise a grade, and {rubric.name!r} gives categories.")
     if rubric.pairwise:
         probes = _for_pairs(rubric)
     elif _grades_refusals(rubric):

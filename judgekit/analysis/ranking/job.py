@@ -106,7 +106,7 @@ class RankJob:
             )
             if graded:
                 self._notices += table.notices({"systems": [file.fields.get("system")]})
-            tables.append(table)
+            tables.append(table.by_category())
         return systems_in(tables, self._names)
 
     def _read_votes(self, *, judged: bool) -> VotedSystems:

@@ -8,6 +8,10 @@ document.querySelectorAll(".cases").forEach((section, place) => {
   table.refresh();
 });
 
+for (const link of document.querySelectorAll(".to-rows")) {
+  link.addEventListener("click", () => setTimeout(() => document.querySelector(".cases").scrollIntoView()));
+}
+
 for (const section of document.querySelectorAll(".transcripts")) {
   const box = section.querySelector("input[type=search]"), chip = section.querySelector(".chip");
   const more = section.querySelector(".more"), items = [...section.querySelectorAll(".item")];

@@ -108,7 +108,7 @@ def encode(
 def _common_scale(judges: Mapping[str, Grades], given: Scale | None) -> Scale | None:
     scales = {name: grades.scale for name, grades in judges.items() if grades.scale}
     scales |= {"the rubric": given} if given else {}
-    if len({scale.values for scale in scales.values()}) > 1:
+    if len({scale.meaning for scale in scales.values()}) > 1:
         found = "; ".join(f"{name}: {scale}" for name, scale in scales.items())
         raise DataError(f"The judges grade on different scales ({found}). Calibrate each alone.")
     return next(iter(scales.values()), None)
@@ -146,7 +146,12 @@ class _Encoder:
             self._leave_out_marks()
         human = Counter(token for tokens in self._human.values() for token in tokens.values())
         self._all_or_nothing = set[str]()
-        if scale and (scale.low, scale.high) == (0, 1) and only_pass_or_fail(human):
+        if (
+            scale
+            and scale.ordered
+            and (scale.low, scale.high) == (0, 1)
+            and only_pass_or_fail(human)
+        ):
             self._match_pass_or_fail(judges, scale)
             scale = self._scale
         recorded = [Counter(tokens.values()) for tokens in self._recorded.values()]

@@ -55,7 +55,11 @@ class Vocabulary(NamedTuple):
 
 
 def is_pairwise(scale: Scale) -> bool:
-    return {"a", "b"} <= {level.label for level in scale.levels} <= {"a", "b", "tie"}
+    return scale.ordered and {"a", "b"} <= {level.label for level in scale.levels} <= {
+        "a",
+        "b",
+        "tie",
+    }
 
 
 def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
@@ -64,6 +68,9 @@ def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
     def value(token: Token) -> float | None:
         if level := scale.find(token):
             return float(level.value)
+        if not scale.ordered:
+            named = None if isinstance(token, str) else scale.find(f"{token:g}")
+            return named and float(named.value)
         if not isinstance(token, str):
             between = not scale.categorical and scale.low <= token <= scale.high
             return token if between or token in scale.values else None
@@ -85,7 +92,7 @@ def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
     coding = Coding(
         "nominal" if scale.categorical else "ordinal" if on_levels else "interval",
         names if on_levels and len(names) <= MAX_NAMED else {},
-        (float(scale.low), float(scale.high)),
+        (float(scale.low), float(scale.high)) if scale.ordered else None,
         pairwise,
     )
     return Vocabulary(value, coding, str(scale))

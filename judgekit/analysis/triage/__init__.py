@@ -1,0 +1,1 @@
+"""What goes wrong in a set of graded rows, how often, and what to fix first."""

@@ -1,0 +1,82 @@
+"""Which graded rows count as failures, and how far each is from the best grade."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgekit.core.errors import UsageError
+from judgekit.core.options import TriageOptions
+from judgekit.core.types import Figure
+from judgekit.results import GradeColumn, GradeTable, Metric, directions_of, require_directions
+from judgekit.results.grades import GRADED
+from judgekit.stats.intervals import Codes, mean_interval
+from judgekit.stats.resampling import Mask
+
+
+@dataclass(frozen=True)
+class Failures:
+    table: GradeTable
+    metric: Metric
+    column: GradeColumn
+    best: float
+    failed: Mask
+    rule: str
+    """Which grades are failures, in words."""
+
+    @classmethod
+    def of(cls, table: GradeTable, name: str, options: TriageOptions) -> "Failures":
+        """A share of claims or steps fails if any part does. Other grades fail up to the middle."""
+        grades, column = table.grades[name], table.column(name)
+        if grades.scale and not grades.scale.ordered:
+            raise UsageError(
+                f"{name} sorts rows into categories, and none is a failure. For their shares, "
+                "use judgekit report."
+            )
+        metrics = {n: each.metric for n, each in table.grades.items()}
+        found = directions_of(metrics, lower=options.lower, higher=options.higher, compared=[name])
+        require_directions(found, "Triage")
+        low, high = column.bounds
+        best, sign, word = (low, -1, "higher") if found[name] == "lower" else (high, 1, "lower")
+        mark, is_share = options.pass_mark, grades.is_share or bool(grades.metric.wording.parts)
+        if mark is not None and not low <= mark <= high:
+            raise UsageError(f"--pass-mark {mark:g} is not on the scale, {low:g} to {high:g}.")
+        if mark is None and not is_share:
+            middle = (low + high) / 2
+            failed, rule = sign * (column.values - middle) <= 1e-9, f"{middle:g} or {word}"
+        else:
+            mark = best if mark is None else mark
+            failed, rule = sign * (column.values - mark) < -1e-9, f"{word} than {mark:g}"
+        return cls(table, grades.metric, column, best, failed, rule)
+
+    @property
+    def graded(self) -> Mask:
+        return np.asarray(self.column.status == GRADED)
+
+    @property
+    def rows(self) -> Codes:
+        return np.flatnonzero(self.failed)
+
+    def rate(self, among: Mask) -> Figure:
+        """The share of some rows that failed."""
+        rows = among & self.graded
+        return mean_interval(self.failed[rows], (0, 1), self._groups_of(rows))
+
+    def share(self, rows: Sequence[int], among: Sequence[int]) -> Figure:
+        """The share of some failures that are these rows."""
+        return mean_interval(np.isin(among, rows), (0, 1), self._groups_of(np.array(among, int)))
+
+    def gain(self, rows: Sequence[int], scale: float = 1) -> Figure:
+        """How far the mean would move if these rows had the best grade.
+
+        `scale` is the number of failures that each stands for, if they are a sample.
+        """
+        gaps, graded = np.zeros(self.table.size), self.graded
+        chosen = np.array(rows, int)
+        gaps[chosen] = np.abs(self.best - self.column.values[chosen])
+        low, high = self.column.bounds
+        figure = mean_interval(gaps[graded], (0, high - low), self._groups_of(graded))
+        return figure.scaled(scale)
+
+    def _groups_of(self, rows: Mask | Codes) -> Codes:
+        return np.unique(self.table.groups[rows], return_inverse=True)[1]
