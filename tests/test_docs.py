@@ -125,7 +125,7 @@ def test_the_reference_names_only_members_that_exist(provider):
         judgekit.compare(["Oslo"], ["Lima"], questions=["Where?"], judge=judge),
         judgekit.evaluate([{"prediction": "Oslo", "reference": "Oslo"}], ["exact"]),
         *(job(grades, labels) for job in (judgekit.calibrate, judgekit.estimate, judgekit.align)),
-        judgekit.report({"value": grades}),
+        *(job({"value": grades}) for job in (judgekit.report, judgekit.triage)),
         *(judgekit.init() and judgekit.run(), judgekit.history()),
         judgekit.label(scores.save("results.jsonl")),
         judgekit.probe([{"prediction": "Oslo", "reference": "Oslo"}], "exact"),

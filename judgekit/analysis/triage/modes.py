@@ -55,7 +55,7 @@ class ModeFinder:
             grading.check(case, f"Row {case.id}")
 
     async def find(self) -> FoundModes:
-        """If many failures are left as `other`, more modes are proposed, and all is sorted again."""
+        """If many are left as `other`, more modes are proposed, and all are sorted again."""
         modes, usage = await self._propose(self._cases, {}, _MOST_AT_FIRST)
         verdicts = await self._sort(modes)
         usage += Usage.total(each.usage for each in verdicts)

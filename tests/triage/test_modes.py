@@ -1,0 +1,154 @@
+"""Naming and counting the modes. A scripted model proves the plumbing, and not the prompts."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import judgekit
+from tests.support.provider import Status, grade
+
+KINDS = {"stale": 12, "rude": 6, "invented": 2}
+PROPOSALS = {
+    "stale": {"name": "Stale", "definition": "It quotes an old {{ price }} or {# rule."},
+    "rude": {"name": "Rude", "definition": "It insults\nthe user."},
+    "invented": {"name": "invented", "definition": "It makes up an order."},
+}
+
+
+def script(*rounds):
+    """Proposes each round's modes, and sorts an answer under its first word if that is one."""
+    remaining = iter(rounds)
+
+    def reply(call):
+        if "modes" in call.schema["properties"]:
+            return json.dumps({"modes": [PROPOSALS[name] for name in next(remaining)]})
+        kind = re.search(r"<answer>\n(\w+)", call.text)[1]
+        offered = call.schema["properties"]["label"]["enum"]
+        return grade(kind if kind in offered else "no_fault" if kind == "fine" else "other")
+
+    return reply
+
+
+@pytest.fixture
+def results():
+    words = [kind for kind, count in (KINDS | {"fine": 20}).items() for _ in range(count)]
+    rows = [
+        {
+            "id": f"r{n}",
+            "question": f"Question {n}?",
+            "prediction": f"{word} {n}",
+            "reference": "Yes",
+        }
+        | {"notes": "Ann's note." if n == 0 else ""}
+        for n, word in enumerate(words)
+    ]
+
+    def judge(case):
+        return case.prediction.startswith("fine"), f"The grader's reason for {case.id}."
+
+    judgekit.evaluate(rows, "semantic", judge=judge, out="results.jsonl")
+    return "results.jsonl"
+
+
+def test_modes_are_counted_and_saved_as_a_rubric_that_grades(cli, provider, results):
+    server = provider(script(["rude", "stale"]))
+
+    done = cli("triage", results, "--judge", server.model, "--out", "modes.j2", "--json")
+
+    modes = done.json["modes"]
+    shares = {name: mode["share"]["value"] for name, mode in modes.items()}
+    assert list(shares.items()) == [("stale", 0.6), ("rude", 0.3), ("other", 0.1)]
+    assert (modes["stale"]["gain"]["value"], modes["rude"]["examples"][0]) == (0.3, "r12")
+    assert modes["rude"]["description"] == "It insults the user."
+    assert len(server.calls) == 1 + 20
+    assert "The grader's reason for r3." in server.calls[0].text
+    assert "Ann's note." in server.calls[0].text
+    assert "fine" not in server.calls[0].text.partition("Case 1")[2].replace("definition", "")
+    scores = judgekit.score(results, rubric="modes.j2", judge=server.model)
+    assert (scores.shares["stale"].value, scores.shares["no_fault"].value) == (0.3, 0.5)
+
+
+def test_a_large_other_brings_more_modes(provider, results):
+    server = provider(script(["stale"], ["rude", "stale", "invented"]))
+
+    found = judgekit.triage(results, judge=server.model)
+
+    assert {name: len(mode.rows) for name, mode in found.modes.items()} == KINDS | {"other": 0}
+    assert "\nstale 0" not in server.calls[21].text
+
+
+def test_a_failure_to_sort_is_in_no_share(cli, provider, results):
+    usual = script(["rude", "stale"])
+    server = provider(
+        lambda c: (
+            Status(400) if "<answer>\nrude 12" in c.text and "Case 1" not in c.text else usual(c)
+        )
+    )
+
+    done = cli("triage", results, "--judge", server.model, "--json")
+
+    assert (done.status, done.json["unsorted"]) == (3, 1)
+    assert done.json["modes"]["rude"]["share"]["value"] == pytest.approx(5 / 19)
+
+
+def test_a_dry_run_and_a_spending_limit_hold(cli, provider, results):
+    server = provider(script(["rude", "stale"]))
+    flags = ["--judge", server.model, "--price", "100000,100000", "--out", "modes.j2", "--json"]
+
+    estimate = cli("triage", results, *flags, "--dry-run").json
+    refused = cli("triage", results, *flags)
+    stopped = cli("triage", results, *flags, "--max-cost", "1")
+
+    assert (estimate["calls"], refused.status, stopped.status) == (21, 2, 3)
+    assert len(server.calls) <= 1
+    assert not Path("modes.j2").exists()
+
+
+def test_no_rubric_is_lost(cli, provider, results):
+    flags = ["--judge", provider(script(["rude", "stale"])).model, "--out"]
+    Path("mine.j2").write_text("My own rubric.")
+    cli("triage", results, *flags, "modes.j2")
+    edited = Path("modes.j2").read_text() + "My edit."
+    Path("modes.j2").write_text(edited)
+
+    assert cli("triage", results, *flags, "mine.j2").status == 2
+    assert cli("triage", results, *flags, "modes.j2").status == 0
+    assert [path.read_text() for path in Path().glob("modes.previous*")] == [edited]
+    assert "Add --judge" in cli("triage", results, "--out", "modes.j2").stderr
+
+
+def test_an_agents_runs_are_sorted_by_their_first_wrong_step(provider):
+    chat = [{"role": "user", "content": "Refund it."}, {"role": "assistant", "content": "No."}]
+    steps = {"steps": [{"step": 1, "reason": "It refuses for no cause.", "sound": False}]}
+    found = judgekit.evaluate(
+        [{"messages": chat}], "steps", judge=provider(json.dumps(steps)).model
+    )
+    server = provider([json.dumps({"modes": [PROPOSALS["rude"]]}), grade("rude")])
+
+    assert judgekit.triage(found, judge=server.model).modes["rude"].share.value == 1
+    assert all("It refuses for no cause." in call.text for call in server.calls)
+    assert "<step_1>\nNo." in server.calls[1].text
+
+
+def test_mmrcs_patterns_stand_beside_what_is_found(cli):
+    judgekit.bench("mmrc", data="sample", model=lambda _: "A bird.", judge="lexical", run="run")
+
+    found = cli("triage", "run", "--no-embeddings", "--json").json
+
+    assert sum(each["count"] for each in found["patterns"].values()) == found["failures"] > 0
+    assert "reluctance_to_refuse" in found["patterns"]
+
+
+@pytest.mark.browser
+def test_a_mode_opens_its_rows(provider, results, open_page):
+    from playwright.sync_api import expect
+
+    judgekit.triage(results, judge=provider(script(["rude", "stale"])).model, report="triage.html")
+    page = open_page("triage.html")
+
+    page.get_by_role("link", name="rude", exact=True).click()
+
+    expect(page.locator("output")).to_have_text("6 of 20")
+    expect(page.locator("output")).to_be_in_viewport()
