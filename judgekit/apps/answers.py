@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from judgekit.core.errors import DataError, excerpt
@@ -16,6 +16,7 @@ from judgekit.datasets import (
     read_chat,
     why_unanswered,
 )
+from judgekit.models import redact
 from judgekit.results.failures import error_in
 
 _KNOWN_KEYS = ("answer", "passages", "messages", "cost", "error")
@@ -46,6 +47,12 @@ class Answer:
     cost: float | None = None
     latency: float | None = None
     error: str | None = None
+
+    def without(self, secrets: Sequence[str]) -> "Answer":
+        """An app may repeat a key, and its answers are saved, shown and committed."""
+        text = to_json(asdict(self))
+        found = [escaped for each in secrets if (escaped := to_json(each)[1:-1]) in text]
+        return Answer(**json.loads(redact(text, found))) if found else self
 
 
 def read_answer(returned: object) -> Answer:

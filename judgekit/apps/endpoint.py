@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Collection
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from judgekit.apps.answers import Answer, AppFailed, Question, read_answer
 from judgekit.core.errors import UsageError, excerpt
@@ -15,7 +15,7 @@ from judgekit.core.options import AppOptions, CallOptions
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import Row, as_text, write_chat
 from judgekit.models import known_secrets, redact
-from judgekit.models.faults import Fault, secrets_sent
+from judgekit.models.faults import SECRET_NAME, Fault, secrets_sent
 from judgekit.models.http import HttpClient
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")
@@ -37,6 +37,9 @@ class EndpointApp:
         if not self.variables:
             raise UsageError(f"--body would be the same for every row. Write it like {_EXAMPLE}.")
         self._secrets = known_secrets(*secrets_sent(url, headers.values()))
+        named = [*headers.items(), *parse_qsl(urlsplit(url).query)]
+        keys = [value for name, value in named if SECRET_NAME.fullmatch(name)]
+        self.keys: Collection[str] = secrets_sent("", keys)
         self._http = HttpClient(url, headers)
 
     async def answer(self, question: Question, attempt: int) -> Answer:

@@ -18,13 +18,14 @@ from judgekit.execution import execute, may_need_consent, require_consent
 from judgekit.grading.job import ScoringJob
 from judgekit.grading.runner import Grading
 from judgekit.grading.summary import RunSummary
-from judgekit.models import Runtime
+from judgekit.models import Runtime, known_secrets
 from judgekit.reports import counted
 from judgekit.results import ResultsWriter
 from judgekit.stats.intervals import Codes, mean_interval
 
 MEASURES = ("latency", "cost")
 """The metrics of the app itself: seconds and dollars for each row."""
+_SHORTEST_KEY = 10
 _NOT_YET = "(The app's answer will stand here.)"
 _log = logging.getLogger("judgekit")
 
@@ -33,11 +34,12 @@ _log = logging.getLogger("judgekit")
 class _Asking:
     app: App
     runtime: Runtime
+    secrets: Sequence[str]
 
     async def run(self, unit: tuple[int, Trial]) -> Answer:
         await self.runtime.scheduler.check()
         try:
-            return await self.app.answer(unit[1].question, unit[0])
+            return (await self.app.answer(unit[1].question, unit[0])).without(self.secrets)
         except AppFailed as error:
             return Answer(error=str(error))
 
@@ -129,7 +131,9 @@ class AppJob(ScoringJob):
                     unfinished.add(unit[1].key, answer)
 
         try:
-            job, units = _Asking(self.app, self.runtime), enumerate(to_ask)
+            # A short key may be an ordinary word or number, and to hide it would change a grade.
+            secrets = [key for key in known_secrets(*self.app.keys) if len(key) >= _SHORTEST_KEY]
+            job, units = _Asking(self.app, self.runtime, secrets), enumerate(to_ask)
             await execute(job, units, deliver, total=len(to_ask), label="Answering")
         finally:
             await self.app.close()

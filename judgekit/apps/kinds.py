@@ -40,6 +40,8 @@ class App(Protocol):
     """What is known of its version. A run resumes only while this stays the same."""
     variables: Collection[str]
     """What it takes from a row: `messages`, `question`, or other columns."""
+    keys: Collection[str]
+    """The secrets that it is sent, and so might repeat."""
 
     async def answer(self, question: Question, attempt: int) -> Answer:
         """Raises AppFailed for this row alone. `attempt` tells a run's calls apart."""
@@ -72,6 +74,7 @@ def _refuse_other_options(options: AppOptions, own: Collection[str], kind: str) 
 
 class FunctionApp:
     variables: Collection[str] = ("messages",)
+    keys: Collection[str] = ()
 
     def __init__(self, function: Callable[..., Any], timeout: float) -> None:
         self._function, self._timeout = function, timeout
@@ -125,6 +128,7 @@ def _settings_of(function: Any) -> list[str]:
 
 class ModelApp:
     variables: Collection[str] = ("messages",)
+    keys: Collection[str] = ()
 
     def __init__(self, options: AppOptions, runtime: Runtime) -> None:
         spec = ModelSpec.parse(

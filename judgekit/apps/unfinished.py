@@ -26,7 +26,8 @@ class UnfinishedRun:
 
     def __init__(self, identity: object, runtime: Runtime) -> None:
         folder = runtime.cache.path.parent if runtime.cache.path else cache_dir()
-        name = digest(identity, git.commit_of(), git.uncommitted_changes())[:32]
+        source = git.commit_of(), git.uncommitted_changes(), git.untracked_sources()
+        name = digest(identity, *source)[:32]
         self._path = folder / "unfinished" / f"{name}.jsonl"
         self._is_kept = runtime.cache.path is not None
         self._days = _DAYS_FOR_A_BATCH if runtime.options.batch else 1

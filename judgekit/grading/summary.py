@@ -309,6 +309,7 @@ def _trials(table: GradeTable, metric: Metric, column: GradeColumn) -> Trials | 
     if not np.allclose(values, np.where(values > (low + high) / 2, high, low), atol=1e-6):
         return None
     passed = 1 - passed.round() if metric.better == "lower" else passed.round()
+    passed[column.status == SYSTEM_FAILED] = 0  # A trial that crashed did not succeed.
     return trial_figures(passed, table.tasks, table.groups)
 
 

@@ -11,6 +11,7 @@ from judgekit.rubrics.runs import steps_of
 
 EXPECTED = "expected_calls"
 _ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input", "parameters", "input_parameters")
+_OTHER_KEYS = ("name", "id", "type", "description", "reasoning", "output")
 _ANY = object()
 
 
@@ -52,6 +53,13 @@ def _expected_call(item: object) -> ExpectedCall:
             f"its {EXPECTED} holds {excerpt(item)}. Give a list of calls, such as "
             '[{"name": "refund", "arguments": {"order": 7}}].'
         )
+    # Under a misspelt key, the arguments would go unchecked.
+    unknown = [key for key in body if key not in (*_ARGUMENT_KEYS, *_OTHER_KEYS)]
+    if unknown and body.keys().isdisjoint(_ARGUMENT_KEYS):
+        raise DataError(
+            f'a call in its {EXPECTED} has the key {excerpt(unknown[0])}, and no "arguments". '
+            "Put the call's arguments under that key."
+        )
     arguments = next((body[key] for key in _ARGUMENT_KEYS if body.get(key) is not None), _ANY)
     if isinstance(arguments, str) and (nested := nested_in_cell(arguments)) is not None:
         arguments = nested
@@ -84,6 +92,8 @@ def match_calls(case: Case, match: str) -> tuple[bool, str]:
         return False, f"The call {extra[0]} was not expected{more}."
     if match in ("exact", "in-order") and (late := _first_out_of_order(expected, made)):
         return False, f"The expected call {late} was made, but not in its place in the order."
+    if not expected and made:
+        return True, "No call is expected, and others are allowed. To forbid them, match exactly."
     if match == "subset":
         return True, f"The run made {counted(len(made), 'call')}, and none was unexpected."
     return True, f"The run made all of the {counted(len(expected), 'expected call')}."

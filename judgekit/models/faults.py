@@ -65,7 +65,10 @@ _MEANINGS: tuple[tuple[Container[int], str, FaultKind], ...] = (
 )
 _ERROR_FIELDS = ("code", "type", "param", "status", "details", "metadata", "failed_generation")
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+SECRET_WORD = r"(?:authorization|cookie|password|secret|token|api.?key|[-_]key|\bkey)"
+SECRET_NAME = re.compile(rf".*{SECRET_WORD}", re.I)
+"""The name of a header, a parameter or a field that holds a secret."""
 
 
 class Fault(Exception):
@@ -139,7 +142,7 @@ def known_secrets(*keys: str | None) -> list[str]:
     found = [
         value.strip()
         for name, value in os.environ.items()
-        if name.endswith("API_KEY") or (_SECRET_NAME.search(name) and len(value) >= 20)
+        if name.endswith("API_KEY") or (_SECRET_VARIABLE.search(name) and len(value) >= 20)
     ]
     return [key for key in (*keys, *found) if key and len(key) >= (16 if key.isalpha() else 6)]
 

@@ -1,7 +1,7 @@
 """A baseline: a results file without whatever would change from one run to the next."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +10,11 @@ from judgekit.core.errors import DataError
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import Dataset, FileKind, Row, atomic_write, check_replaceable
 from judgekit.results import ResultsFile, read_details
+from judgekit.results.identity import KeyReader, normalised
 from judgekit.results.rows import DETAILS
 
 FORMAT = 1
+_ANSWER_KEY = ("reference", "checklist", "focus_points", "expected_calls")
 _OF_A_ROW = ("format", "group", "cause")
 _OF_THE_FILE = ("fields", "wording")
 _OF_A_VERDICT = (
@@ -57,8 +59,45 @@ def _lasting(details: Json, *, is_first: bool) -> Json:
     return kept
 
 
+def changed_keys(old: ResultsFile, new: ResultsFile, *, has_app: bool) -> dict[int, Json]:
+    """For each old row whose answer key has since been edited, the cells that it now has."""
+    fields = [*_ANSWER_KEY, *(("context", *new.own_inputs) if has_app else ())]
+    columns = {
+        old.fields[field]: new.fields[field]
+        for field in dict.fromkeys(fields)
+        if field in old.fields and field in new.fields
+    }
+    by_id = old.has_ids and new.has_ids
+    before = _keys_by_question(old, list(columns), by_id)
+    after = _keys_by_question(new, list(columns.values()), by_id)
+    changed = {}
+    for question in before.keys() & after.keys():
+        # One question may stand in several rows, each with a key of its own.
+        gone = [key for key in before[question] if key not in after[question]]
+        added = [key for key in after[question] if key not in before[question]]
+        for old_key, new_key in zip(gone, added, strict=False):
+            cells = dict(zip(columns, after[question][new_key][0][1], strict=True))
+            changed.update({index: cells for index, _ in before[question][old_key]})
+    return changed
+
+
+def _keys_by_question(
+    file: ResultsFile, columns: Sequence[str], by_id: bool
+) -> dict[object, dict[object, list[tuple[int, list[object]]]]]:
+    """By question and then by the text of its key, the rows' numbers and their cells."""
+    found: dict[object, dict[object, list[tuple[int, list[object]]]]] = {}
+    reader = KeyReader(file)
+    for index, row in enumerate(file.rows() if columns else ()):
+        keys, cells = reader.keys_of(row), [row.source.get(column) for column in columns]
+        question = keys.get("id") if by_id else None, keys.get("question")
+        if any(question):
+            own = found.setdefault(question, {})
+            own.setdefault(tuple(map(normalised, cells)), []).append((index, cells))
+    return found
+
+
 def answers_in(
-    baseline: ResultsFile, data: Dataset, fields: Mapping[str, str]
+    baseline: ResultsFile, data: Dataset, fields: Mapping[str, str], changed: Mapping[int, Json]
 ) -> tuple[Dataset, dict[str, str]]:
     """A baseline's rows without their grades, and their columns, so that they can be graded again.
 
@@ -67,8 +106,9 @@ def answers_in(
     dropped = baseline.added_columns | (set() if baseline.has_ids else {"id"})
 
     def rows() -> Iterator[Row]:
-        for row in baseline.table:
-            yield Row(row.where, {c: v for c, v in row.values.items() if c not in dropped})
+        for index, row in enumerate(baseline.table):
+            kept = {column: cell for column, cell in row.values.items() if column not in dropped}
+            yield Row(row.where, kept | changed.get(index, {}))
 
     # Pictures are named from the data's folder, and a sheet's lists are still text.
     table = replace(Dataset.of(data.path, rows), flat=data.flat)

@@ -21,6 +21,7 @@ from judgekit.reports import Cell, Report, Table, dollars
 from judgekit.results import JobResult, ReadyJob, ResultsWriter
 from judgekit.results.history import OWN_FOLDER, PROJECT_FILE, PastRun, RunHistory
 
+_SUMMARY = Path(OWN_FOLDER, "summary.md")
 _STARTER = (PROJECT_FILE, "evals/example_app.py", "evals/example_questions.csv")
 
 
@@ -54,7 +55,7 @@ class ProjectJob:
     ) -> None:
         self._root, self._dry_run = find_project(project).resolve(), dry_run
         self._history = RunHistory(Path())
-        self._junit = None if junit is None else _checked_junit(Path(junit))
+        self._junit = None if junit is None else _checked_junit(Path(junit)).absolute()
         overrides: Json = {"dry_run": dry_run} | ({} if cache else {"cache": False})
         self._evals = []
         with chdir(self._root):
@@ -68,6 +69,10 @@ class ProjectJob:
         with chdir(self._root):
             if self._dry_run:
                 return self._estimate()
+            # If this run is cut short, the last one's verdict must not pass for its own.
+            for path in filter(None, [_SUMMARY, self._junit]):
+                if path.is_file():
+                    path.unlink()
             number, outcomes = self._history.next_number(), list[EvalOutcome]()
             for job in self._evals:
                 with _naming(job.spec.name):
@@ -75,7 +80,7 @@ class ProjectJob:
             # Whatever reads the rows is made here, where their paths hold.
             report = run_report(outcomes)
             junit = junit_xml(outcomes) if self._junit else ""
-            write_text(Path(OWN_FOLDER, "summary.md"), report.markdown())
+            write_text(_SUMMARY, report.markdown())
         if self._junit:
             write_text(self._junit, junit)
         if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from judgekit.analysis.difference.job import DiffJob
 from judgekit.analysis.difference.pairing import PairedTables
 from judgekit.analysis.gates import Threshold, shortfalls
@@ -16,9 +18,11 @@ from judgekit.apps.job import MEASURES
 from judgekit.core import git
 from judgekit.core.errors import DataError, RunStopped, UsageError
 from judgekit.core.options import DiffOptions, FileOptions
+from judgekit.core.types import Json
 from judgekit.grading.job import ScoringJob, rubrics_to_score
 from judgekit.grading.summary import RunSummary
-from judgekit.project.baseline import answers_in, open_baseline, save_baseline
+from judgekit.judges import has_own_judge, with_own_code
+from judgekit.project.baseline import answers_in, changed_keys, open_baseline, save_baseline
 from judgekit.project.file import Eval, Limits
 from judgekit.reports import counted
 from judgekit.results import (
@@ -54,6 +58,8 @@ class EvalOutcome:
     """The baseline beside this run."""
     notes: list[str] = field(default_factory=list)
     accepted: bool = False
+    lacks_baseline: bool = False
+    """Whether a gate was to compare it with a baseline, and there is none."""
 
     @property
     def summary(self) -> RunSummary:
@@ -85,6 +91,7 @@ class EvalJob:
             spec.app,
         )
         self._has_app = spec.app.model is not None
+        self._has_own_judge = has_own_judge(with_own_code(spec.judging))
         self._thresholds = self._read_thresholds(self.scoring.metrics)
         self._check_comparison(self.scoring.metrics)
         self._baseline_path = history.baseline_of(spec.name)
@@ -189,6 +196,7 @@ class EvalJob:
         if self._baseline is None:
             if not self._accept:
                 unused = ", so fail_on checks nothing" if fail_on else ""
+                outcome.lacks_baseline = bool(fail_on)
                 outcome.notes.append(
                     f"There is no baseline{unused}. To make one: judgekit run --accept"
                 )
@@ -196,10 +204,16 @@ class EvalJob:
         options = replace(self.spec.comparing, fail_on=fail_on)
         try:
             old = self._baseline
-            if why := _why_graded_differently(old, results):
-                if self._accept:
-                    return
-                old = self._regraded(old)
+            changed = changed_keys(old, results, has_app=self._has_app)
+            why = _why_graded_differently(old, results)
+            if changed and not why:
+                why = f"the right answer has been edited in {counted(len(changed), 'row')}"
+            if why and self._accept:
+                return
+            # What the user's own judge does may change in ways that its fingerprint cannot show.
+            if why or self._has_own_judge:
+                old = self._regraded(old, changed)
+            if why:
                 outcome.notes.append(
                     f"The baseline's answers were graded again, since {why}. To keep the new "
                     "grades: judgekit run --accept"
@@ -216,9 +230,10 @@ class EvalJob:
             own = [text for text in objections if "the new system gave no answer" not in text]
             outcome.gates.append(GateOutcome(f"against the baseline, fail on {fail_on}", own))
 
-    def _regraded(self, baseline: ResultsFile) -> ResultsFile:
+    def _regraded(self, baseline: ResultsFile, changed: Mapping[int, Json]) -> ResultsFile:
         spec, reader = self.spec, self.scoring.reader
-        table, chosen = answers_in(baseline, reader.table, self.scoring.file.fields_to_record)
+        fields = self.scoring.file.fields_to_record
+        table, chosen = answers_in(baseline, reader.table, fields, changed)
         chosen = {f: c for f, c in chosen.items() if f in reader.fields or not c}
         job = scoring_job(
             table, self._rubrics, spec.judging, spec.calls, FileOptions(columns=chosen)
@@ -257,12 +272,22 @@ class EvalJob:
             is_graded = any(row.verdict.value is not None for row in results.rows())
             return {"judge_changed": judge_changed, "data_changed": is_graded and not judge_changed}
         moved = {n: d.verdict for n, d in paired.metrics.items() if d.verdict in _REAL_CHANGES}
-        differs = len(paired.only_old) or len(paired.only_new) or paired.mended.any()
+        is_edited = bool(changed_keys(last, results, has_app=self._has_app))
+        if self._has_own_judge and not is_edited:
+            judge_changed |= _grades_one_answer_twice(paired)
         return {
-            "changes": {} if judge_changed else moved,
+            "changes": {} if judge_changed or is_edited else moved,
             "judge_changed": judge_changed,
-            "data_changed": bool(differs),
+            "data_changed": bool(is_edited or len(paired.only_old) or len(paired.only_new)),
         }
+
+
+def _grades_one_answer_twice(paired: PairedTables) -> bool:
+    """Whether any row has the same input and answer on both sides, and another grade."""
+    same = paired.new_rows >= 0
+    for name in ("input", "answer"):
+        same &= paired.old.keys[name][paired.old_rows] == paired.new.keys[name][paired.new_rows]
+    return any(np.nan_to_num(each.gains[same]).any() for each in paired.metrics.values())
 
 
 def _grade(job: ScoringJob, path: Path) -> JobResult:

@@ -21,6 +21,7 @@ from judgekit.core.options import (
 )
 from judgekit.core.types import Json
 from judgekit.models import known_secrets
+from judgekit.models.faults import SECRET_NAME, SECRET_WORD
 from judgekit.results.history import PROJECT_FILE, project_root
 
 FORMAT = 1
@@ -32,10 +33,8 @@ _OWN_KEYS = ("data", "rubrics", "criteria", "at_least", "at_most")
 _MAY_HOLD_VARIABLES = ("model", "judge", "escalate", "api_base", "headers", "model_headers", "body")
 _EVAL_NAME = re.compile(r"\w[\w.-]*")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_WORD = r"(?:authorization|cookie|password|secret|token|api.?key|[-_]key|\bkey)"
-_SECRET_NAME = re.compile(rf".*{_SECRET_WORD}", re.I)
-_SECRET_IN_TEXT = re.compile(rf"[?&][\w-]*{_SECRET_WORD}=(?!\$\{{)|\bsk-[\w-]{{16}}", re.I)
-_SECRET_IN_BODY = re.compile(rf'"[\w-]*{_SECRET_WORD}"\s*:\s*"(?![^"]*[${{]\{{)', re.I)
+_SECRET_IN_TEXT = re.compile(rf"[?&][\w-]*{SECRET_WORD}=(?!\$\{{)|\bsk-[\w-]{{16}}", re.I)
+_SECRET_IN_BODY = re.compile(rf'"[\w-]*{SECRET_WORD}"\s*:\s*"(?![^"]*[${{]\{{)', re.I)
 
 
 def _keys() -> dict[str, Declared]:
@@ -186,7 +185,7 @@ def _texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
 def _holds_a_secret(key: str, value: object) -> bool:
     is_sent = key in ("headers", "model_headers", "params", "model_params", "body")
     for name, text in _texts_in(value):
-        if is_sent and _SECRET_NAME.fullmatch(name) and not re.search(r"[${]\{", text):
+        if is_sent and SECRET_NAME.fullmatch(name) and not re.search(r"[${]\{", text):
             return True
         if _SECRET_IN_TEXT.search(text) or (key == "body" and _SECRET_IN_BODY.search(text)):
             return True

@@ -196,6 +196,10 @@ def junit_xml(outcomes: Sequence[EvalOutcome]) -> str:
             if gate.objections:
                 message = _in_xml("; ".join(gate.objections))
                 ElementTree.SubElement(case, "failure", message=message).text = _in_xml(details)
+        if outcome.lacks_baseline:
+            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name)
+            case.set("name", "against the baseline")
+            ElementTree.SubElement(case, "skipped", message="There is no baseline.")
         if outcome.graded.stopped:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=outcome.name, name="finishes"

@@ -95,6 +95,10 @@ class KeyReader:
             if fold(name) in by_folded
         }
         """The columns that name a conversation or a task."""
+        # A run's later turns depend on the agent, and a simulated user words even the first anew.
+        are_runs = file.answers_in_chat and (file.holds_runs or "trial" in by_folded)
+        self._task = "task_id" if are_runs else None
+        self._opening_only = file.holds_runs and not for_groups
         self._material = [fields[name] for name in (*_MATERIAL, *file.own_inputs) if name in fields]
         self._answers = [fields[name] for name in ANSWER_FIELDS if name in fields]
         self._is_plain = fields.keys().isdisjoint(("history", "images"))
@@ -122,8 +126,10 @@ class KeyReader:
             keys["input"] = hash((*said, reference, *filter(None, background)))
         if self._for_groups:
             return keys
-        if said:
-            keys["question"] = hash(tuple(said))
+        if self._task and self._task in keys:
+            keys["question"] = keys[self._task]
+        elif said and self._file.chosen.get("question") != "":
+            keys["question"] = hash(tuple(said[:1] if self._opening_only else said))
         if reference:
             keys["reference"] = hash(reference)
         if self._file.has_answers:

@@ -107,3 +107,11 @@ def test_the_fixture_asserts_calls(judge):
     judge.assert_tool_calls(refund_run(), [LOOK, REFUND])
     with pytest.raises(AssertionError, match=r"stock.* in step 1 was not expected"):
         judge.assert_tool_calls(refund_run(), [LOOK, REFUND], match="exact")
+
+
+def test_arguments_under_a_misspelt_key_are_refused():
+    row = {"messages": [{"role": "assistant", "content": "Done."}]}
+    row["expected_calls"] = [{"name": "refund", "params": {"order": 8}}]
+
+    with pytest.raises(judgekit.DataError, match="has the key 'params'"):
+        judgekit.evaluate([row], "tool-calls")

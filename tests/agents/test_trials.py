@@ -65,3 +65,23 @@ def test_tau_benchs_figures(public_data, cli):
         "pass_all": [0.3387, 0.1935, 0.1452, 0.1290],
         "pass_any": [0.3387, 0.4839, 0.5806, 0.6452],
     }
+
+
+def test_a_trial_that_crashed_did_not_pass():
+    trial = {"prediction": "Done.", "score": 1}
+    crash = {"prediction": None, "error": "TimeoutError"}
+    rows = [{"task_id": task} | each for task in range(5) for each in (trial, trial, crash, crash)]
+
+    assert judgekit.report(rows).trials.pass_all[2].value == pytest.approx(1 / 6)
+
+
+def test_runs_pair_by_their_task_although_a_simulated_user_words_it_differently():
+    def runs(wording):
+        rows = []
+        for task in range(12):
+            chat = [{"role": "user", "content": f"{wording} {task}"}]
+            chat.append({"role": "assistant", "content": "Done."})
+            rows.append({"id": f"{task}-0", "task_id": task, "trial": 0, "messages": chat})
+        return [row | {"score": 1} for row in rows]
+
+    assert judgekit.diff(runs("Please cancel"), runs("I must call off")).n == 12

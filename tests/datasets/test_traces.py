@@ -231,6 +231,43 @@ def test_sub_agent_keeps_its_name_and_speaks_before_its_result():
     ]
 
 
+def test_a_retried_tool_is_one_call_with_its_last_outcome():
+    asked, called = say("user", "Refund it"), call(("c", "refund", {}))
+    attempt = {"tool.call.id": "c"}
+    spans = [
+        span(1, model([asked], called)),
+        span(2, tool("refund", {}, "") | attempt, status={"code": 2, "message": "503"}),
+        span(3, tool("refund", {}, "Paid") | attempt),
+        span(4, model([asked, called, result("c", "Paid")], say("assistant", "Done"))),
+    ]
+
+    (row,) = as_table([otlp(*spans)])
+
+    assert steps_in(chat(row)) == [[("refund", {}, "Paid")], "Done"]
+    assert chat(row)[2].result_of.error is None
+
+
+def test_an_evaluator_is_no_part_of_the_run():
+    evaluator = span(2, {}) | {"attributes": pairs({"openinference.span.kind": "EVALUATOR"})}
+    grading = span(3, model([say("user", "Expected: SECRET")], say("assistant", "Wrong")), 2)
+
+    (row,) = as_table([otlp(greeting("t"), evaluator, grading)])
+
+    assert [message.text for message in chat(row)] == ["Hi", "Hello"]
+
+
+def test_a_run_that_died_inside_a_sub_agent_has_failed():
+    spans = [
+        span(2, model([say("user", "Plan a trip")], call(("c", "ask", {}))), 1),
+        span(4, agent("forecaster"), 3),
+        span(5, model([say("user", "Rain?")], say("assistant", "Dry")), 4),
+    ]
+
+    (row,) = as_table([otlp(*spans)])
+
+    assert "ends inside" in row.error
+
+
 def test_indexed_attributes():
     asked = {"prompt.0.role": "user", "prompt.0.content": "Hi", "completion.0.role": "assistant"}
     called = {"tool_calls.0.id": "c", "tool_calls.0.name": "f", "tool_calls.0.arguments": {"n": 1}}

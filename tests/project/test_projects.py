@@ -263,6 +263,49 @@ def test_a_new_rubric_is_applied_to_the_baseline_too(cli, project):
     assert (found["passed"], found["diff"]["verdict"]) == (True, "unchanged")
 
 
+def test_the_baseline_is_held_to_references_that_were_corrected(cli, app, project, jsonl):
+    project('fail_on = "regression"')
+    twice = [ROWS[0] | {"reference": "None"}]
+    jsonl([*twice, *(row | {"reference": "Wrong"} for row in ROWS[:15]), *ROWS[15:]])
+    cli("run", "--accept")
+    jsonl([*twice, *ROWS][::-1])
+
+    same = cli("run", "--json").json["evals"]["sums"]
+    app.wrong = {7}
+    worse = cli("run", "--json").json["evals"]["sums"]
+
+    assert (same["passed"], same["diff"]["verdict"], same["diff"]["n"]) == (True, "unchanged", 31)
+    assert (worse["passed"], len(worse["worse_rows"])) == (False, 1)
+    second = judgekit.history().runs[1]
+    assert (second.data_changed, second.changes) == (True, {})
+
+
+def test_a_function_that_judges_is_not_trusted_to_have_stayed_the_same(cli, project):
+    code = "import os\ndef grade(case):\n    return int(os.path.exists('lenient'))\n"
+    Path("moody_judge.py").write_text(code)
+    project('judge = "moody_judge.py:grade"', 'fail_on = "worse"', rubric="semantic")
+    Path("lenient").touch()
+    cli("run", "--accept")
+    Path("lenient").unlink()
+
+    assert cli("run", "--json").json["evals"]["sums"]["diff"]["verdict"] == "unchanged"
+    assert judgekit.history().runs[1].judge_changed
+
+
+def test_a_key_that_the_app_repeats_is_saved_nowhere(cli, provider, jsonl, monkeypatch):
+    monkeypatch.setenv("SHOP", "a-secret-0123")
+    server = provider(lambda call: Status(200, body={"answer": str(call.headers)}))
+    jsonl(ROWS[:2])
+    Path("judgekit.toml").write_text(
+        f'[evals.sums]\ndata = "rows.jsonl"\nrubric = "exact"\nmodel = "{server.url}/ask"\n'
+        'model_header = { X-Api-Key = "${SHOP}", X-Team = "customer-support" }'
+    )
+
+    assert cli("run", "--accept").status == 0
+    assert "customer-support" in Path("baselines/sums.jsonl").read_text()
+    assert not any(b"a-secret" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+
 def test_changed_data_is_marked_and_removed_rows_fail_the_gate(cli, project, jsonl):
     project('fail_on = "worse"')
     cli("run", "--accept")

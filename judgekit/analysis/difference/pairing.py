@@ -27,7 +27,6 @@ from judgekit.results.systems import changes_in_grading, common_bounds, pair_sys
 from judgekit.rubrics import Direction
 from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.intervals import Codes
-from judgekit.stats.resampling import Mask
 
 FORMAT = 1
 _IDS_SHOWN = 8
@@ -296,13 +295,6 @@ class PairedTables:
             }
         return data
 
-    @property
-    def mended(self) -> Mask:
-        """The pairs whose reference differs between the files."""
-        before = self.old.keys["reference"][self.old_rows]
-        after = self.new.keys["reference"][self.new_rows]
-        return np.asarray((self.new_rows >= 0) & (before != 0) & (after != 0) & (before != after))
-
     @cached_property
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._warnings()))
@@ -318,7 +310,9 @@ class PairedTables:
             if len(rows):
                 count, shown = counted(len(rows), "row"), _some(_ids(table, rows))
                 yield f"{count} only in {table.name}, so in neither mean: {shown}."
-        if (mended := self.mended).any():
+        before, after = old.keys["reference"][self.old_rows], new.keys["reference"][self.new_rows]
+        mended = (self.new_rows >= 0) & (before != 0) & (after != 0) & (before != after)
+        if mended.any():
             yield (
                 f"The reference differs between the files for {counted(mended.sum(), 'row')}: "
                 f"{_some(_ids(new, self.new_rows[mended]))}."

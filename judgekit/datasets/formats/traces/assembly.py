@@ -42,11 +42,14 @@ class NoMessageText(DataError):
 def assemble(recorded: list[Span]) -> AgentRun | None:
     """The run that a trace records; None if no model or agent had a part in it."""
     spans = _distinct(recorded)
+    by_id = {span.id: span for span in spans if span.id}
+    above = {id(span): list(_ancestors(span, by_id)) for span in spans}
+    scores = {name: score for span in spans for name, score in span.scores.items()}
+    # An evaluator is no part of the run, and its prompt may hold the right answer.
+    spans = [s for s in spans if all(each.kind != "evaluator" for each in (s, *above[id(s)]))]
     conventions = [span.convention for span in spans if span.convention]
     if not conventions:
         return None
-    by_id = {span.id: span for span in spans if span.id}
-    above = {id(span): list(_ancestors(span, by_id)) for span in spans}
     models = [span for span in spans if span.kind == "model"]
     # Two libraries may each record the same call, one span inside the other.
     wrappers = {span.parent for span in models if span.input or span.output}
@@ -72,10 +75,10 @@ def assemble(recorded: list[Span]) -> AgentRun | None:
     switch = _SWITCHES[(models[0].convention if models else None) or conventions[0]]
     if not _has_text(timeline):
         raise NoMessageText(f"it holds no message text. {switch}.")
-    run = AgentRun({"messages": written(messages), **_columns([*outermost[:1], *spans])})
-    for span in spans:
-        run.scores |= span.scores
-    if why_unanswered(messages):
+    run = AgentRun({"messages": written(messages), **_columns([*outermost[:1], *spans])}, scores)
+    if timeline.ends_inside_a_call:
+        run.error = failure("the trace ends inside a tool's call")
+    elif why_unanswered(messages):
         if crash := next((span.error for span in (*roots, *models[-1:]) if span.error), None):
             run.error = failure(crash)
         elif models and not read_items(items_in(models[-1].output, "assistant"), "assistant"):

@@ -13,6 +13,7 @@ KINDS = {
     **dict.fromkeys(("llm", "generation", "response"), "model"),
     **dict.fromkeys(("execute_tool", "tool", "function"), "tool"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
+    "evaluator": "evaluator",
 }
 """The kind of span that each convention's own word stands for."""
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}

@@ -22,7 +22,7 @@ class Span:
     end: float = 0
     error: str | None = None
     kind: str = ""
-    """`model`, `tool` or `agent`. A `log` adds its events to the span that has its id."""
+    """`model`, `tool`, `agent` or `evaluator`. A `log` adds its events to the span with its id."""
     convention: str | None = None
     """None if the span says nothing about a model or an agent."""
     input: Any = None

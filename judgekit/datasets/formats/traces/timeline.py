@@ -1,6 +1,7 @@
 """One chat from a trace's calls of models and tools, with repeated history given once."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from judgekit.datasets.formats.traces.payloads import read_messages
 from judgekit.datasets.formats.traces.span import Span, decoded, mapping
 from judgekit.datasets.values import as_text
 
+_HANDOFFS = ("transfer", "handoff", "hand_off")
 _canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
@@ -119,6 +121,11 @@ class Timeline:
     def add_tool(self, span: Span, like: TimelineEntry) -> None:
         """Pairs a tool's span with the call that it ran, or else adds it as a call of its own."""
         free = [each for each in self._calls if each.span is None]
+        if span.call_id and all(each.call.id != span.call_id for each in free):
+            for each in self._calls:
+                if each.span and each.span.error and each.span.call_id == span.call_id:
+                    each.span = span  # A retry, whose outcome is the one that the model got.
+                    return
         same_id = [each for each in free if span.call_id and each.call.id == span.call_id]
         fitting = same_id or [each for each in free if each.call.name == span.name]
         timely = [
@@ -137,6 +144,18 @@ class Timeline:
             entry = like
             self.entries.append(entry)
         self._add_call(ToolCall(span.name, arguments, span.call_id), entry).span = span
+
+    @property
+    def ends_inside_a_call(self) -> bool:
+        """Whether a sub-agent spoke last, while the agent that began the run awaits its result."""
+        said = [each for each in self.entries if each.message.role == "assistant"]
+        said.sort(key=lambda entry: entry.time)
+        if not said or said[-1].agent == said[0].agent or said[-1].time == math.inf:
+            return False
+        waiting = [each for each in said if each.agent == said[0].agent][-1].calls
+        # A handoff is a call too, and its result may never be recorded.
+        calls = [each for each in waiting if not each.call.name.startswith(_HANDOFFS)]
+        return any(each.shown is None and each.span is None for each in calls)
 
     def messages(self) -> list[Message]:
         """The run. A result follows its call, or the last thing that was said inside the tool."""
