@@ -36,13 +36,14 @@ from judgekit.grading.parts_to_label import (
     require_parts,
 )
 from judgekit.grading.shown import RowViews
-from judgekit.reports import Note, Report
+from judgekit.reports import Note, Report, counted
 from judgekit.results import JobResult, ResultsFile, ResultsWriter
 from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey, holds_labels, read_label
 from judgekit.results.labels.parts import PART_COLUMN, PART_TEXT
 from judgekit.results.labels.questions import LabelQuestion
 from judgekit.results.labels.store import LabelStore, SheetRecord, store_path
 from judgekit.results.row_names import RowNames
+from judgekit.results.seen import NAMELESS, SeenRows
 from judgekit.stats.intervals import Floats
 from judgekit.stats.sampling import draw_sample, inclusion_probabilities
 
@@ -105,7 +106,7 @@ class LabelSheetJob:
         of_parts = [PART_COLUMN, PART_TEXT] if self._in_parts else []
         columns = ["id", *self._shown, *of_parts, *self._raters, NOTES, KEY_COLUMN]
         write_sheet(path, columns, [line for own_lines in lines.values() for line in own_lines])
-        self._record(key.draw, names)
+        self._record(key.draw, names, {names[index] for index in lines})
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
         title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
         notes = [Note(self._next_step())]
@@ -116,13 +117,22 @@ class LabelSheetJob:
                 notes.append(Note(f"Of all the rows, {unscored}.", "muted"))
         return JobResult(report=Report(title, notes, data))
 
-    def _record(self, draw: str, names: Sequence[str]) -> None:
+    def _record(self, draw: str, names: Sequence[str], drawn: set[str]) -> None:
         """Notes the sheet beside the results, so that any results on these rows find its labels."""
         if self._metric is None:
             return
         store, question = LabelStore(store_path(self._file.path)), LabelQuestion.of(self._metric)
         place = Path(os.path.relpath(self._path.resolve(), store.path.resolve().parent)).as_posix()
-        record = SheetRecord(place, draw, question.id, " ".join(names))
+        seen = {}
+        for rater in self._raters:
+            if rater != NAMELESS and (own := SeenRows(rater).names & drawn):
+                seen[rater] = sorted(own)
+                _log.warning(
+                    "%s has seen the verdicts of %s in this sheet, so no figure will use their "
+                    "labels for those. Someone else can label them.",
+                    *(rater, counted(len(own), "row")),
+                )
+        record = SheetRecord(place, draw, question.id, " ".join(names), seen)
         try:
             if (store.path, record) not in store.contents.sheets:
                 store.add(question, record)

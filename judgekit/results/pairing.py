@@ -77,15 +77,27 @@ def pair_rows(
 
     rows, reused, links = [], [], []
     for side, own, count in zip(sides, questions, counts, strict=True):
+        order = np.argsort(own, kind="stable")
+        if len(sides) == 2 and side is sides[0]:
+            order = _with_removed_repeats_last(sides, questions, counts)
         has = turn_at < _places_filled(count, repeats, is_shared)[question_at]
         starts = (np.cumsum(count) - count)[question_at[has]]
         found = np.full(len(question_at), -1)
-        found[has] = np.argsort(own, kind="stable")[starts + turn_at[has] % count[question_at[has]]]
+        found[has] = order[starts + turn_at[has] % count[question_at[has]]]
         rows.append(found)
         reused.append(has & (turn_at >= count[question_at]))
         links.append(np.where(has, groups_of(side)[found] + 1, 0))
     groups = joined(links, len(question_at))
     return RowPairing(match.by, rows, reused, question_at, groups, _shares_matched(keys)[-1])
+
+
+def _with_removed_repeats_last(
+    sides: Sequence[RowKeys], questions: Sequence[Codes], counts: Sequence[Codes]
+) -> Codes:
+    """The first side's rows by question. If the second has fewer, those that it kept come first."""
+    (old, new), answers = questions, [side["answer"] for side in sides]
+    is_kept = np.isin(answers[0] * _ODD + old, answers[1] * _ODD + new)
+    return np.lexsort(((counts[0] > counts[1])[old] & ~is_kept, old))
 
 
 def _places_filled(counts: Codes, repeats: Codes, is_shared: Mask) -> Codes:

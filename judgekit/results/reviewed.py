@@ -3,7 +3,8 @@
 import logging
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from judgekit.core.errors import DataError, UsageError, excerpt
@@ -12,6 +13,7 @@ from judgekit.datasets import Dataset, Row
 from judgekit.reports import counted, listed
 from judgekit.results.labels import FROM_REVIEW, KEY_COLUMN, SheetKey, find_raters, read_label
 from judgekit.results.labels.questions import LabelQuestion
+from judgekit.results.labels.store import SheetRecord
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.results.stored_labels import FoundLabel, StoredLabels
@@ -46,7 +48,7 @@ def find_sheets(
         return []
     for row in file.rows():
         stored.names.add(row)
-    _match_named_sheets(stored, sheets)
+    _match_named_sheets(stored, sheets, raters)
     metric = metric or next(filter(None, (sheet.labelled_metric for sheet in sheets)), None)
     for name in [_metric_name(file, metric)] if metric else file.metrics:
         _settle_questions(stored, name, same_question, at_terminal)
@@ -135,7 +137,8 @@ def _report_other_labels(stored: StoredLabels) -> None:
         _report(stored, metric, [])
     if others := {each.question.name for each in _given(stored.everything())}:
         _log.warning(
-            "These rows have labels for another question (%s), which are not used.",
+            "These rows have labels for another question (%s), which are not used. If you said "
+            "that it is another by mistake, give --same-question yes.",
             listed(sorted(others)),
         )
 
@@ -144,6 +147,8 @@ def _settle_questions(
     stored: StoredLabels, metric: str, answer: bool | None, at_terminal: bool
 ) -> None:
     """Asks once whether an edited rubric still asks what raters were asked."""
+    for old in stored.answered(metric, same=not answer) if answer is not None else ():
+        stored.settle(old, metric, same=bool(answer))
     while unclear := stored.unclear(metric):
         ((old, rows),) = unclear.most_common(1)
         facts = change_of_question(old, stored.questions[metric], rows)
@@ -176,7 +181,9 @@ def change_of_question(old: LabelQuestion, new: LabelQuestion, rows: int) -> str
     )
 
 
-def _match_named_sheets(stored: StoredLabels, sheets: Sequence[ResultsFile]) -> None:
+def _match_named_sheets(
+    stored: StoredLabels, sheets: Sequence[ResultsFile], raters: Sequence[str]
+) -> None:
     """Tells each sheet which rows it was drawn from, and what its metric is now called."""
     contents = stored.store.contents
     for sheet in sheets:
@@ -184,6 +191,7 @@ def _match_named_sheets(stored: StoredLabels, sheets: Sequence[ResultsFile]) -> 
             if record.draw != sheet.first_key.draw:
                 continue
             sheet.frame = record.rows.split()
+            _set_aside_seen(sheet, record, raters)
             for metric in stored.file.metrics:
                 if contents.questions.get(record.question) in stored.same_as(metric):
                     sheet.labelled_metric = metric
@@ -193,26 +201,69 @@ def _filled_sheets(
     stored: StoredLabels, metric: str, raters: Sequence[str], named: Sequence[ResultsFile]
 ) -> list[ResultsFile]:
     """Those that are still where `judgekit label` wrote them, unless a copy was named."""
+    found = []
+    for path, record, sheet in sheets_in_place(stored, metric, named):
+        if sheet is None:
+            _log.warning(
+                "The sheet %s is gone. If it was filled in, name it beside the results.", path
+            )
+            continue
+        _set_aside_seen(sheet, record, raters)
+        if _has_labels(stored, sheet, raters):
+            sheet.frame, sheet.labelled_metric = record.rows.split(), metric
+            _log.warning("Read the labels in %s.", path)
+            found.append(sheet)
+    return found
+
+
+def sheets_in_place(
+    stored: StoredLabels, metric: str, named: Sequence[ResultsFile] = ()
+) -> Iterator[tuple[Path, SheetRecord, ResultsFile | None]]:
+    """Each sheet that was drawn for a metric of these rows. None stands for one that is gone."""
     contents, same = stored.store.contents, stored.same_as(metric)
-    draws, found = {sheet.first_key.draw for sheet in named}, []
+    draws = {sheet.first_key.draw for sheet in named}
+    opened = set()
     for store, record in contents.sheets:
         path = store.parent / record.path
         if record.draw in draws or contents.questions.get(record.question) not in same:
             continue
-        frame = record.rows.split()
-        if not (path.is_file() and stored.names.mask(frame).any()):
+        if (path.resolve(), record.draw) in opened or not stored.names.mask(
+            record.rows.split()
+        ).any():
             continue
-        sheet = ResultsFile.open(path, {})
-        if (
-            sheet.is_sheet
-            and sheet.first_key.draw == record.draw
-            and _has_labels(stored, sheet, raters)
-        ):
-            sheet.frame, sheet.labelled_metric = frame, metric
-            _log.warning("Read the labels in %s.", path)
-            draws.add(record.draw)
-            found.append(sheet)
-    return found
+        opened.add((path.resolve(), record.draw))
+        sheet = ResultsFile.open(path, {}) if path.is_file() else None
+        if sheet is None or (sheet.is_sheet and sheet.first_key.draw == record.draw):
+            yield path, record, sheet
+
+
+def _set_aside_seen(sheet: ResultsFile, record: SheetRecord, raters: Sequence[str]) -> None:
+    """Moves the labels that cannot be blind to a column that only `--human` can ask for."""
+    table, wanted = sheet.table, {name.casefold() for name in raters}
+    seen = {rater: set(names) for rater, names in record.seen.items() if rater in table.columns}
+    if not seen:
+        return
+    asked_for = [r + NOT_BLIND for r in seen if (r + NOT_BLIND).casefold() in wanted]
+
+    def rows() -> Iterator[Row]:
+        for row in table:
+            name, values = (
+                SheetKey.parse(row.values.get(KEY_COLUMN), row.where).row,
+                dict(row.values),
+            )
+            for rater in (each for each in seen if name in seen[each]):
+                values[rater + NOT_BLIND], values[rater] = values.get(rater), None
+            yield replace(row, values=values)
+
+    sheet.table = replace(table, columns=(*asked_for, *table.columns), rows=rows)
+    for name in (rater + NOT_BLIND for rater in seen):
+        count = sum(read_label(row.values.get(name)) is not None for row in sheet.table)
+        if count and name not in asked_for:
+            _log.warning(
+                "Left out of %s: %s of rows whose verdicts the rater had seen. To use them all the "
+                "same, add --human '%s'.",
+                *(sheet.name, counted(count, "label"), name),
+            )
 
 
 def _has_labels(stored: StoredLabels, sheet: ResultsFile, raters: Sequence[str]) -> bool:

@@ -119,6 +119,12 @@ class StoredLabels:
                 del counts[question]
         return counts
 
+    def answered(self, metric: str, *, same: bool) -> list[LabelQuestion]:
+        """The questions that a person has said are this metric's, or has said are not."""
+        contents, own = self.store.contents, self.questions[metric].id
+        known = {*contents.questions.values(), *(each.question for each in self.everything())}
+        return [each for each in known if contents.answers.get(frozenset((each.id, own))) is same]
+
     def settle(self, old: LabelQuestion, metric: str, *, same: bool) -> None:
         """Remembers whether an earlier question is this metric's."""
         new = self.questions[metric]

@@ -7,13 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Case, Json
 from judgekit.results.labels import StoredLabel
+from judgekit.results.seen import NAMELESS, SeenRows
 from judgekit.review_page.asking import question_for
 from judgekit.review_page.files import ReviewedFile
 from judgekit.review_page.labeller import Labeller, Rater, Response, check_name
-from judgekit.review_page.seen import SeenRows
-
-NAMELESS = "human"
-"""The rater who has given no name."""
 
 
 class RaterRequest(BaseModel):
@@ -57,6 +54,10 @@ class Labelling:
             self._seen[key] = SeenRows(key)
         return self._seen[key]
 
+    def note_naming(self, name: str) -> None:
+        """Someone who browsed with no name has now given one."""
+        self.seen_by(name).add(self.seen_by(NAMELESS).names)
+
     def _rater(self, asked: RaterRequest) -> Rater:
         return Rater(asked.rater.strip(), self.seen_by(asked.rater).names)
 
@@ -73,8 +74,8 @@ class Labelling:
                 return {}
             case "rename":
                 check_name(rater.name)
-                if asked.former_name == NAMELESS:  # It is the same person, who has given a name.
-                    self.seen_by(rater.name).add(self.seen_by(NAMELESS).names)
+                if asked.former_name == NAMELESS:
+                    self.note_naming(rater.name)
                 return {}
             case "answer":
                 labeller.answer(rater, response)

@@ -8,16 +8,30 @@ from contextlib import suppress
 from judgekit.analysis.calibration.advice import advise, what_would_settle
 from judgekit.analysis.calibration.agreement import analyse
 from judgekit.analysis.calibration.study import Study
-from judgekit.core.errors import DataError
+from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Json
 from judgekit.datasets import as_text
 from judgekit.reports import listed
 from judgekit.results import Grades, GradeTable, ResultsFile, find_sheets, load_table
 from judgekit.results.by_parts import holds_lists, split_into_parts
-from judgekit.results.labels import Labels, encode, find_raters
-from judgekit.results.labels.parts import PartLabel, labelled_parts, part_labels, part_names
-from judgekit.results.reviewed import NOT_BLIND
+from judgekit.results.labels import (
+    KEY_COLUMN,
+    NOTES,
+    Labels,
+    SheetKey,
+    encode,
+    find_raters,
+    read_label,
+)
+from judgekit.results.labels.parts import (
+    PART_COLUMN,
+    PartLabel,
+    labelled_parts,
+    part_labels,
+    part_names,
+)
+from judgekit.results.reviewed import NOT_BLIND, sheets_in_place
 from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column
 
@@ -32,7 +46,7 @@ def people_columns(
     """The raters' labels and notes, and whether the judge agrees with them. Empty with none."""
     given: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
     for metric, raters in in_columns.items():
-        given[metric].update(raters)
+        given[metric].update({name: dict(labels) for name, labels in raters.items()})
     notes: dict[int, dict[str, None]] = defaultdict(dict)
     for metric in table.grades if stored else ():
         for row, _, _, each in stored.of(metric):  # type: ignore[union-attr]
@@ -43,6 +57,10 @@ def people_columns(
                 notes[row][f"{each.rater}: {each.told_note('answer_a' in table.file.fields)}"] = (
                     None
                 )
+    for metric in table.grades if stored else ():
+        assert stored
+        with suppress(UsageError):  # The Agreement tab says what is wrong with a sheet.
+            _add_sheets(stored, metric, given[metric], notes)
     if not (notes or any(given.values())):
         return {}
 
@@ -61,6 +79,29 @@ def people_columns(
         "labels": Column("Labels", ["\n".join(labels.get(row, ())) for row in rows], shown=True),
         "notes": Column("Notes", ["\n".join(notes.get(r, ())) for r in rows], shown=bool(notes)),
     }
+
+
+def _add_sheets(
+    stored: StoredLabels, metric: str, given: dict[str, Labels], notes: dict[int, dict[str, None]]
+) -> None:
+    for path, record, sheet in sheets_in_place(stored, metric):
+        raters = find_raters([stored.file, sheet], (), with_columns=False) if sheet else []
+        for line in sheet.table if sheet else ():
+            name = SheetKey.parse(line.values.get(KEY_COLUMN), line.where).row
+            if (row := stored.names.place(name)) is None:
+                continue
+            if note := as_text(line.values.get(NOTES)):
+                notes[row][f"{path.name}: {note}"] = None
+            for pick in raters:
+                label: object = line.values.get(pick.column)
+                if read_label(label) is None:
+                    continue
+                own = given[pick.name + NOT_BLIND * (name in record.seen.get(pick.name, ()))]
+                if part := as_text(line.values.get(PART_COLUMN)):
+                    earlier = own.get(row)
+                    labelled = {"part": part_names([part.lstrip("'")])[0], "label": label}
+                    label = [*(earlier if isinstance(earlier, list) else []), labelled]
+                own[row] = label
 
 
 def _agreement(

@@ -19,7 +19,7 @@ class RunViews(RowViews):
 
     def __init__(self, file: RunFile) -> None:
         super().__init__(file)
-        self._run = Run(RunStore(file.result.run, write=False))
+        self._stored_run = Run(RunStore(file.result.run, write=False))
         self._benchmark = find_benchmark(file.result.benchmark).runner
         self._context = lru_cache(maxsize=1)(self._read_context)
 
@@ -37,15 +37,17 @@ class RunViews(RowViews):
 
     def unit_of(self, row_id: str) -> str:
         """The conversation or the episode that a row is of."""
-        return self._run.unit_of[self._item_id(row_id)]
+        return self._stored_run.unit_of[self._item_id(row_id)]
 
     def text_of(self, unit: str) -> str:
         """What was said in a conversation or an episode, for searching."""
-        return self._benchmark.text_of(self._run, unit)
+        return self._benchmark.text_of(self._stored_run, unit)
 
     def _item_id(self, row_id: str) -> str:
         # A further row of an item, such as its answer with notes, adds to its id after a plus.
-        return row_id if row_id in self._run.unit_of else row_id.rpartition("+")[0]
+        return row_id if row_id in self._stored_run.unit_of else row_id.rpartition("+")[0]
 
     def _read_context(self, row_id: str) -> ItemContext:
-        return self._benchmark.context(self._run, self._run.item(self._item_id(row_id)))
+        return self._benchmark.context(
+            self._stored_run, self._stored_run.item(self._item_id(row_id))
+        )

@@ -20,15 +20,18 @@ from judgekit.reports import RowView, all_printable
 from judgekit.reports.glossary import AGREEMENT, DIFFERENCES, GENERAL, terms_in
 from judgekit.reports.names import ShortNames
 from judgekit.reports.page import bundle
+from judgekit.results.seen import NAMELESS
 from judgekit.review_page.access import token_for
 from judgekit.review_page.files import ReviewedFile
-from judgekit.review_page.label_routes import NAMELESS, Labelling, LabelRequest, RaterRequest
+from judgekit.review_page.label_routes import Labelling, LabelRequest, RaterRequest
 from judgekit.review_page.listing import View
 from judgekit.review_page.people import agreement_so_far
 from judgekit.review_page.side_by_side import SideBySide
 from judgekit.stats.intervals import critical_value
 
 _ASSETS = Path(__file__).with_name("assets")
+_BROWSED, _YEAR = "judgekit-browsed", 365 * 24 * 3600
+"""Marks a browser that was shown verdicts under no name. A cookie holds for every port."""
 _SCRIPTS = ("rater.js", "choices.js", "parts.js", "labelling.js", "findings.js", "review.js")
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
@@ -152,13 +155,18 @@ class ReviewApp:
             asked = _REQUESTS[route].model_validate_json(await request.read())
             if max(asked.file, asked.against or 0) >= len(self.files):
                 raise UsageError("That file is not under review. Choose one above.")
+            if route == "label" and _BROWSED in request.cookies:
+                self._labelling.note_naming(asked.rater)
             found = await getattr(self, f"_{route}")(asked)
         except ValidationError:
             text = "The page's address holds something that it cannot read. Open the printed URL."
             raise web.HTTPBadRequest(text=text) from None
         except JudgekitError as error:
             raise web.HTTPBadRequest(text=all_printable(str(error))) from None
-        return web.json_response(all_printable(found), dumps=to_json)
+        response = web.json_response(all_printable(found), dumps=to_json)
+        if route in ("query", "row") and asked.rater.strip() in ("", NAMELESS):
+            response.set_cookie(_BROWSED, "1", max_age=_YEAR, httponly=True, samesite="Strict")
+        return response
 
     async def _whole(self, *places: int) -> None:
         """Wait for files that are still being read."""

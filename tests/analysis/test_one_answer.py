@@ -173,3 +173,15 @@ def test_whose_failure_a_recorded_row_is(cells, judge_failed, system_failed):
     rows = [{"answer": "Oslo", "score": 0}, {"answer": "Oslo", "score": 0} | cells]
 
     assert failures(judgekit.report(rows).to_dict()) == (judge_failed, system_failed)
+
+
+def test_removing_a_repeat_changes_no_other_rows_grade():
+    old = [
+        {"question": f"Question {n}?", "prediction": answer, "score": int(answer == "Right")}
+        for n in range(20)
+        for answer in ("Right", "Wrong")
+    ]
+
+    found = judgekit.diff(old, old[1:]).to_dict()
+
+    assert (found["worsened"], found["improved"], found["unmatched"]["old"]) == (0, 0, ["1"])

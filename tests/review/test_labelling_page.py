@@ -52,6 +52,19 @@ def test_a_row_that_was_browsed_is_not_blind_under_a_name_given_later(review, op
     assert [(each["rater"], each["blind"]) for each in stored()] == [("ann", False)]
 
 
+def test_a_browser_that_was_shown_verdicts_is_not_blind_after_a_restart(review, open_page):
+    first = review(grade("first.jsonl", range(20)))
+    page = open_page(first.url)
+    expect(page.locator("output")).to_have_text("20 of 20")
+    first.kill()
+
+    url = review("first.jsonl", "--rater", "eve").url
+    page.goto("about:blank")
+    page.goto(url)
+
+    expect(page.locator(".asking .warning")).to_contain_text("not blind")
+
+
 def test_a_double_click_or_a_held_key_labels_one_row(page):
     box = page.locator(".choices button").first.bounding_box()
     page.mouse.move(box["x"] + 9, box["y"] + 9)

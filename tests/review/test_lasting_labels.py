@@ -151,7 +151,7 @@ def test_an_unclear_edit_is_asked_about_once(review, cli, answer):
     assert all(text in asked.stderr for text in ("reply polite?", "patient?", "--same-question"))
     for out in ("second.jsonl", "third.jsonl"):
         later = cli("calibrate", out)
-        assert "--same-question" not in later.stderr
+        assert "If that is the same question" not in later.stderr
         assert ("Read 30 labels" in later.stderr) == (answer == "yes")
 
 
@@ -175,6 +175,34 @@ def test_a_filled_sheet_is_found_from_later_results(cli):
 
     assert labelled(cli, grade("later.jsonl", range(-1, 200), lenient, name="manners")) == 40
     assert labelled(cli, "later.jsonl", "to-label.csv") == 40
+
+
+def test_a_sheet_that_was_moved_is_missed_aloud(cli):
+    cli("label", grade("first.jsonl"), "-n", 50)
+    Path("to-label.csv").rename("done.csv")
+
+    assert "to-label.csv is gone" in cli("calibrate", "first.jsonl").stderr
+
+
+def test_a_sheet_is_not_blind_where_its_rater_has_browsed_and_the_page_shows_it(review, cli):
+    server = review(grade("first.jsonl"))
+    server.ask("query", rater="bo")
+    assert "bo has seen the verdicts of" in cli("label", "first.jsonl", "--human", "bo").stderr
+    seen = json.loads(Path("first.labels.jsonl").read_text().splitlines()[-1])["seen"]["bo"]
+    fill("to-label.csv", 100, "bo")
+
+    assert 0 < labelled(cli, "first.jsonl") == 100 - len(seen) < 100
+    assert labelled(cli, "first.jsonl", "to-label.csv") == 100 - len(seen)
+    assert labelled(cli, "first.jsonl", "--human", "bo (not blind)") == len(seen)
+    assert review("first.jsonl").ask("query", q="bo")["matched"] == 100
+
+
+def test_an_answer_on_the_question_can_be_taken_back(review, cli):
+    review(grade("first.jsonl")).label(truth, 12)
+    grade("second.jsonl", summary="Is the reply kind?", text="Decide whether it is kind.")
+
+    assert "--same-question yes" in cli("calibrate", "second.jsonl", "--same-question", "no").stderr
+    assert labelled(cli, "second.jsonl", "--same-question", "yes") == 12
 
 
 def git(*arguments):

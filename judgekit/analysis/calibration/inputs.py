@@ -25,8 +25,8 @@ class LabelledFiles:
         self.files, self.first, self.options = files, files[0], options
         labelled = (file.labelled_metric for file in files)
         self.metric = options.metric or next(filter(None, labelled), None)
-        self.raters = find_raters(files, options.human or self._column_of_the_metric(rubric))
         self.recorded = find_judges(files, options.judge_column)
+        self.raters = find_raters(files, options.human or self._column_of_the_metric(rubric))
         # A file that maps names to items to grades holds judges, if the raters are in another.
         is_by_judge = self.first.table.format == BY_RATER and not options.judge_column
         if is_by_judge and all(each.source is not self.first for each in self.raters):
@@ -48,9 +48,12 @@ class LabelledFiles:
 
     def _column_of_the_metric(self, rubric: Rubric | None) -> list[str]:
         """A column such as `human_steps` is for that metric, where `human` may be for another."""
-        if len(self.files) > 1 or not (named := rubric or self.graded_metric):
+        if len(self.files) > 1:
             return []
-        return list(filter(None, [self.first.find(f"human_{self.metric or named.name}")]))
+        if named := rubric or self.graded_metric:
+            return list(filter(None, [self.first.find(f"human_{self.metric or named.name}")]))
+        column = self.first.find("human_steps")
+        return [column] if column and any(map(holds_lists, self.recorded)) else []
 
     def _labels_are_of_parts(self, rubric: Rubric | None) -> bool:
         """Beside a judge with one grade for a row, a list holds the labels of several raters."""

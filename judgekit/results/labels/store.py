@@ -79,6 +79,8 @@ class SheetRecord(NamedTuple):
     question: str
     rows: str
     """The names of all the rows that it was drawn from."""
+    seen: dict[str, list[str]]
+    """By rater, those of its rows whose verdicts they had been shown."""
 
 
 class SameQuestion(NamedTuple):

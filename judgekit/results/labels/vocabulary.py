@@ -72,7 +72,7 @@ def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
         if len(scale.values) != 2 or token not in PASS_OR_FAIL:
             return None
         # "Yes" says that the rubric's question holds. "Pass" would not say which level is meant.
-        if token in YES | NO or scale.find("pass"):
+        if token in YES | NO or scale.find("pass") or _top_is_good(scale):
             return float(scale.high if PASS_OR_FAIL[token] else scale.low)
         return None
 
@@ -89,6 +89,11 @@ def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
         pairwise,
     )
     return Vocabulary(value, coding, str(scale))
+
+
+def _top_is_good(scale: Scale) -> bool:
+    top = (scale.find(word) for word in ("right", "good", "ok", "valid", "achieved", "acceptable"))
+    return any(level and level.value == scale.high for level in top)
 
 
 def only_pass_or_fail(labels: Collection[Token]) -> bool:

@@ -7,6 +7,9 @@ from pathlib import Path
 from judgekit.core.resources import cache_dir
 from judgekit.core.types import digest
 
+NAMELESS = "human"
+"""Stands for whoever has given no name."""
+
 
 class SeenRows:
     """The rows whose verdicts or labels a rater has seen, in any file and under any server.
