@@ -43,8 +43,10 @@ def main(count: int = 100_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "results.jsonl")
         write_results(path, count)
-        for command in ("report", "triage"):
-            print(command, measure([sys.executable, "-m", "judgekit", command, str(path)]))
+        _, reading, _ = measure(["-m", "judgekit", "report", path])
+        seconds, cpu, peak = measure(["-m", "judgekit", "triage", path])
+    print(f"triage: {seconds:.0f} s, {cpu:.0f} s of CPU, {cpu / reading:.1f} times report's")
+    print(f"Its memory peaks at {peak:.0f} MB.")
     print(f"The aim for triage is under {LIMIT_SECONDS} s on 100,000 rows.")
 
 

@@ -49,7 +49,10 @@ def test_each_category_has_a_share_that_is_read_back(cli, graded, out):
 
     assert found["mean"] is None
     assert {name: each["value"] for name, each in found["shares"].items()} == {
-        "none": 0.6, "rude": 0.1, "late": 0.2, "404": 0.1
+        "none": 0.6,
+        "rude": 0.1,
+        "late": 0.2,
+        "404": 0.1,
     }
     wilson = binomtest(60, 100).proportion_ci(method="wilson")
     assert found["shares"]["none"]["ci"] == pytest.approx(list(wilson), abs=0.01)
