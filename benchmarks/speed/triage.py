@@ -13,7 +13,7 @@ from processes import measure
 import judgekit
 
 LIMIT_SECONDS = 60
-SUBJECTS = ["my order", "a refund", "the password", "delivery to Oslo", "a gift card", "the invoice"]
+SUBJECTS = ["my order", "a refund", "the password", "delivery to Oslo", "a voucher", "the invoice"]
 FAULTS = ["gives the wrong date for", "invents a rule about", "ignores the question on"]
 
 

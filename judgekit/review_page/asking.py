@@ -68,8 +68,8 @@ def choices_of(metric: Metric) -> list[Choice]:
     if metric.wording.parts:
         return [Choice("0", 0, "fail", "Not all of them."), Choice("1", 1, "pass", "All of them.")]
     if scale and not scale.ordered:
-        keys = "1234567890abcdefghijklm".ljust(len(scale.levels))
-        return [Choice(key, name, name) for key, name in zip(keys, scale.categories, strict=False)]
+        free = "1234567890abcdefghijklm".ljust(len(scale.levels))  # N, s and u have other uses.
+        return [Choice(key, name, name) for key, name in zip(free, scale.categories, strict=False)]
     if scale is None or len(scale.levels) > _DIGITS:
         return []
     labels = [level.label or level.value for level in scale.levels]

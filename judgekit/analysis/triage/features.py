@@ -62,7 +62,9 @@ class _Feature:
 
 def _quarters(name: str, rows: Codes, numbers: Floats) -> Iterator[Candidate]:
     known = numbers[np.isfinite(numbers)]
-    cuts = np.unique(np.quantile(known, [0.25, 0.5, 0.75], method="lower")) if len(known) else []
+    if not len(known):
+        return
+    cuts = np.unique(np.quantile(known, [0.25, 0.5, 0.75], method="lower")).tolist()
     for low, high in pairwise([-math.inf, *cuts, math.inf]):
         inside = (numbers > low) & (numbers <= high) & np.isfinite(numbers)
         if inside.any():

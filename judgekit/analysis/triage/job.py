@@ -123,7 +123,7 @@ class TriageJob:
             note = "If many failures fit no mode, more are proposed, and the cost doubles."
             n = len(self._failures.rows)
             return JobResult(report=dry_run_report("triage", n, usage, self.runtime, [note]))
-        findings = Findings(self._failures, patterns=self._patterns())
+        findings = Findings(self._failures, self._patterns(), has_judge=self._finder is not None)
         searched = self._find_slices(findings)
         stopped = None
         if self._finder:
@@ -136,8 +136,10 @@ class TriageJob:
             self._warnings.append(f"No row failed, so there are no modes to save in {self._out}.")
         else:
             findings.groups = self._group_reasons()
-        table = self._failures.table
-        notices = table.notices({"slices": searched})
+        table, file = self._failures.table, self._file
+        reasons = [None if file.is_results else file.find("reason"), file.find("notes")]
+        reasons += [file.fields.get("passages")] if self._finder else []
+        notices = table.notices({"slices": searched, "reasons": reasons})
         if findings.rubric_text and self._out:
             with keeping_copy(self._out, lambda _: False):
                 write_text(self._out, findings.rubric_text)

@@ -66,6 +66,7 @@ class Kind(NamedTuple):
 class Findings:
     failures: Failures
     patterns: list[Kind]
+    has_judge: bool
     slices: list[FailingSlice] = field(default_factory=list)
     searched: int = 0
     modes: list[Kind] = field(default_factory=list)
@@ -187,7 +188,7 @@ def _slices(findings: Findings) -> Iterator[Block]:
 
 
 def _groups(findings: Findings) -> Iterator[Block]:
-    if findings.rubric_text:
+    if findings.has_judge:
         return
     yield Heading("Why they fail")
     advice = "To have the modes named and counted, add --judge with a language model."
