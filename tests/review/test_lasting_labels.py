@@ -337,3 +337,14 @@ def test_released_labels_are_found_from_other_results_with_rows_added(cli):
     judgekit.evaluate([given[0] | {"prediction": "New."}, *given], "exact").save("later.jsonl")
 
     assert labelled(cli, "later.jsonl") == labelled(cli, "results.jsonl") == 6
+
+
+def test_the_second_format_of_labels_opens_whole(cli):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "labels-v2", ".", dirs_exist_ok=True)
+
+    found = cli("calibrate", "edited.jsonl", "--json").json
+
+    assert sorted(found["raters"]) == ["ann", "bo"]
+    assert found["labelled"] == 13
+    (judge,) = found["judges"].values()
+    assert judge["accuracy"]["value"] == 1

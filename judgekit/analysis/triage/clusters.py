@@ -1,5 +1,6 @@
 """Grouping texts by their embeddings, and saying what each group is about."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from judgekit.stats.intervals import Codes, Floats
 _TEXT_READ = 300
 _STARTS, _ROUNDS = 4, 30
 _WORDS_IN_A_NAME = 3
+_FILLERS = frozenset(
+    {"that", "this", "were", "with", "from", "have", "does", "what", "which", "there", "about"}
+)
 
 
 class TextCluster(NamedTuple):
@@ -24,6 +28,9 @@ class TextCluster(NamedTuple):
 
 def clusters_of(texts: Sequence[str], counts: Sequence[int], seed: int = 0) -> list[TextCluster]:
     """The largest first. Of the numbers of clusters in `counts`, the clearest is taken."""
+    # An instruction that opens every text would take up all that is read of it.
+    opening = os.path.commonprefix(list(texts))
+    texts = [text[len(opening) :] for text in texts] if len(opening) > _TEXT_READ // 3 else texts
     distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     model = SentenceVectors(user="Grouping by meaning", instead="--no-embeddings")
     vectors = np.array([model.of(text[:_TEXT_READ]) for text in distinct])
@@ -72,7 +79,7 @@ def _clarity(vectors: Floats, centres: Floats) -> float:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{3,}", text[:_TEXT_READ].casefold()))
+    return set(re.findall(r"[^\W\d_]{4,}", text[:_TEXT_READ].casefold())) - _FILLERS
 
 
 def _name(members: Sequence[set[str]], everywhere: Counter[str], total: int) -> str:
