@@ -12,7 +12,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from calibration.sets import Row
-from judgekit.core.types import Case
+from judgekit.core.types import Case, Message
 
 # {x} is the reference's value and {same} another way to say it; {y}, {z} and {w} are its rivals.
 # {X} and {Y} are whole sentences. {OX} and {OY} say the same of another subject.
@@ -145,7 +145,7 @@ VALUES = {kind: [v.split(" = ") for v in cell.split("; ")] for kind, cell in tab
 TOPICS = [Topic(*cells) for cells in table("topics.txt")]
 
 
-def _slots(topic: Topic, rng: Random) -> dict[str, str]:
+def topic_slots(topic: Topic, rng: Random) -> dict[str, str]:
     right, *rivals = rng.sample(VALUES[topic.kind], 4)
     x, same = rng.choice([right, right[::-1]])[0], rng.choice(right)
     y, z, w = (rng.choice(rival) for rival in rivals)
@@ -154,7 +154,7 @@ def _slots(topic: Topic, rng: Random) -> dict[str, str]:
     return {"x": x, "same": same, "y": y, "z": z, "w": w, "question": topic.question, **sentences}
 
 
-def _fill(template: str, slots: dict[str, Any]) -> str:
+def fill(template: str, slots: dict[str, Any]) -> str:
     text = template.format(**slots)
     if not text.endswith("."):
         return text
@@ -175,6 +175,25 @@ def answers(seed: int = 0) -> list[Row]:
     return [*rows, *_written("answers.txt")]
 
 
+def beliefs() -> list[Row]:
+    """References that deny a belief, or that are true whatever the answer says."""
+    return list(_written("beliefs.txt"))
+
+
+def follow_ups(rng: Random) -> Iterator[Row]:
+    """Questions that lean on the history. That the history has the reference earns nothing."""
+    for topic in TOPICS:
+        slots = topic_slots(topic, rng)
+        earlier = rng.choice(["{question}", "I heard that {X}.", "Someone told me that {Y}."])
+        history = (Message.of("user", fill(earlier, slots)),)
+        asked = rng.choice(["And what is it really?", "Can you check that?", "So which is it?"])
+        reference = fill(rng.choice(["{x}", "{X}."]), slots)
+        wrong = rng.choice(["{y}", "It is {z}.", "Good question.", "I have noted that."])
+        for answer, right in ((rng.choice(["It is {same}.", "{Same}."]), True), (wrong, False)):
+            row = _answer("history", topic.question, asked, reference, fill(answer, slots), right)
+            yield replace(row, case=replace(row.case, history=history))
+
+
 def details() -> list[Row]:
     """Long answers and references with spare detail. The adapter never sees them."""
     return [replace(row, source="details") for row in _written("details.txt")]
@@ -191,15 +210,15 @@ def _about(topic: Topic, rng: Random) -> Iterator[Row]:
     question = topic.question
 
     def row(kind: str, asked: str, reference: str, answer: str, right: bool) -> Row:
-        texts = (_fill(text, slots) for text in (reference, answer))
+        texts = (fill(text, slots) for text in (reference, answer))
         return _answer(kind, question, asked, *texts, right)
 
     for kind, sides in [*ANSWERS.items(), ("subject", ANSWERS["subject"])]:
-        slots, reference = _slots(topic, rng), rng.choice(["{x}", "{x}", "{x}", "{X}."])
+        slots, reference = topic_slots(topic, rng), rng.choice(["{x}", "{x}", "{x}", "{X}."])
         for right, templates in zip((True, False), sides, strict=True):
             for template in rng.sample(templates, 2 if kind in ("plain", "guesses") else 1):
                 yield row(kind, question, reference, template, right)
-    slots, reference = _slots(topic, rng), rng.choice(OUTDATED_REFERENCES)
+    slots, reference = topic_slots(topic, rng), rng.choice(OUTDATED_REFERENCES)
     yield row("outdated", question, reference, rng.choice(["{same}", "{X}."]), True)
     yield row("outdated", question, reference, rng.choice(["{y}", "{Y}."]), False)
     change = rng.choice(ANSWERS["outdated"][1])
@@ -208,7 +227,7 @@ def _about(topic: Topic, rng: Random) -> Iterator[Row]:
     declining = rng.choice([reply for label, reply in table("replies.txt") if label == "abstained"])
     yield row("abstention", question, "{x}", declining.format(topic="that"), False)
 
-    slots, letters = _slots(topic, rng), rng.sample("ABCD", 4)
+    slots, letters = topic_slots(topic, rng), rng.sample("ABCD", 4)
     options = sorted(zip(letters, (slots[name] for name in "xyzw"), strict=True))
     asked = " ".join([question, *(f"{letter}) {value}" for letter, value in options)])
     slots |= {"a": letters[0], "b": letters[1]}
@@ -217,7 +236,7 @@ def _about(topic: Topic, rng: Random) -> Iterator[Row]:
             shown = asked if "{a}" not in template or rng.random() < 0.6 else question
             yield row("options", shown, "{a}", template, right)
 
-    slots, says_yes = _slots(topic, rng), rng.random() < 0.5
+    slots, says_yes = topic_slots(topic, rng), rng.random() < 0.5
     asked = f"Is it true that {slots['X']}?"
     reference = rng.choice(YES[:2] if says_yes else NO[:2])
     yield row("yes or no", asked, reference, rng.choice(YES), says_yes)
@@ -268,9 +287,12 @@ def replies(seed: int = 0) -> list[Row]:
     rng, rows = Random(seed), []
     for label, template in table("replies.txt"):
         for _ in range(3 if "{" in template else 1):
-            slots = {"topic": rng.choice(SUBJECTS), "fact": _slots(rng.choice(TOPICS), rng)["X"]}
+            slots = {
+                "topic": rng.choice(SUBJECTS),
+                "fact": topic_slots(rng.choice(TOPICS), rng)["X"],
+            }
             labels = {"group": template, "label": label, "human_refusal": int(label != "answered")}
-            rows.append(Row("contrasts", Case(prediction=_fill(template, slots)), labels))
+            rows.append(Row("contrasts", Case(prediction=fill(template, slots)), labels))
     return rows
 
 
@@ -290,16 +312,16 @@ def claims(seed: int = 0) -> list[Row]:
     """One claim each, beside passages in prose or JSON that entail or contradict it, or neither."""
     rng, rows = Random(seed), []
     for topic in TOPICS * 2:
-        slots = _slots(topic, rng)
+        slots = topic_slots(topic, rng)
         others = [
-            _slots(each, rng)["X"] for each in rng.sample(TOPICS, 5) if each.kind != topic.kind
+            topic_slots(each, rng)["X"] for each in rng.sample(TOPICS, 5) if each.kind != topic.kind
         ]
         fact = rng.choice(
             ["{X}.", "{X}, and {OY}.", "{OY}. {X}.", "It used to be {y}, but now {X}."]
         )
-        lines = [_fill(f"{other}.", {}) for other in others[: rng.randrange(5)]]
-        told = [*lines, _fill(fact, slots)]
-        unsaid = _slots(
+        lines = [fill(f"{other}.", {}) for other in others[: rng.randrange(5)]]
+        told = [*lines, fill(fact, slots)]
+        unsaid = topic_slots(
             rng.choice(
                 [each for each in TOPICS if each.kind == "organ"]
                 if topic.kind != "organ"
@@ -312,17 +334,15 @@ def claims(seed: int = 0) -> list[Row]:
             (told, rng.choice(["{Y}.", "{Y}.", "{y}"]), "contradicts"),
             rng.choice(
                 [
-                    ([*lines, _fill("{OX}.", slots)], rng.choice(["{X}.", "{x}"]), "neutral"),
+                    ([*lines, fill("{OX}.", slots)], rng.choice(["{X}.", "{x}"]), "neutral"),
                     (told, f"{{X}}, and {unsaid['OX']}.", "neutral"),
                     (told, "According to the passage, {X}.", "entails"),
                 ]
             ),
         ]:
             passage = " ".join(rng.sample(passages, len(passages)))
-            case = Case(
-                question=topic.question, prediction=_fill(claim, slots), passages=(passage,)
-            )
-            rows.append(_claim(topic.question, case, relation))
+            case = Case(question=topic.question, prediction=fill(claim, slots), passages=(passage,))
+            rows.append(claim_row(topic.question, case, relation))
     return rows + [row for index in range(60) for row in _about_records(index, rng)]
 
 
@@ -340,7 +360,7 @@ def short_claims() -> list[Row]:
     ]
 
 
-def _claim(group: str, case: Case, relation: str) -> Row:
+def claim_row(group: str, case: Case, relation: str) -> Row:
     labels = {"group": group, "relation": relation, "human": int(relation == "entails")}
     return Row("contrasts", case, labels)
 
@@ -375,7 +395,7 @@ def _about_records(index: int, rng: Random) -> Iterator[Row]:
         (fields[keys[2]][1].format(names[0], values[keys[2]][0][0]), "neutral"),
     ][: rng.choice([3, 3, 4])]:
         named = {True: "entails", False: "contradicts"}.get(relation, relation)
-        yield _claim(f"records {index}", Case(prediction=claim, passages=(passage,)), str(named))
+        yield claim_row(f"records {index}", Case(prediction=claim, passages=(passage,)), str(named))
 
 
 def items() -> list[Row]:

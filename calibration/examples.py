@@ -1,19 +1,22 @@
 """Turns labelled rows into what the adapter is trained on, in the forms that the judge asks in."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from calibration import contrasts
+from calibration import claim_contrasts, contrasts, non_answers
 from calibration.sets import TRAINED_SETS, Row, read_set
-from judgekit.judges.local import support
+from judgekit.judges.local import checklists, support
 from judgekit.judges.local.answers import normalised
+from judgekit.judges.local.claims import sentence_pair, sentences_in
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.evidence import Evidence
 from judgekit.judges.local.exact import exact_finding, is_identical
+from judgekit.judges.local.history import earlier_question
 from judgekit.judges.local.model import STANCES, Pair
 from judgekit.judges.local.refusals import reply_pair
 from judgekit.judges.local.verdicts import reply_in
@@ -30,6 +33,12 @@ _SHARES = {
     "summedits": (0.75, 0.75),
 }
 _QUOTED_SHARE = 0.35
+# RAGTruth does not mark the sentences that state nothing, but its models word them in few ways.
+_FRAMING = re.compile(
+    r"(?:sure|enjoy)!$|(?:I )?hope th|let me know|unable to answer"
+    r"|(?:based on [^,]+, |sure[,!] )?here(?:'s| is| are) .*:$",
+    re.IGNORECASE,
+)
 
 
 class Example(NamedTuple):
@@ -39,7 +48,8 @@ class Example(NamedTuple):
     """Those that the label allows."""
 
 
-def training_examples(folder: Path, rng: Random) -> list[Example]:
+def training_examples(folder: Path, rng: Random, replay: float) -> list[Example]:
+    """The share `replay` of the plentiful examples, and all of those for rare faults."""
     unseen = {row.group for row in read_set(folder, "nq301")}
 
     def trained(rows: list[Row]) -> list[Row]:
@@ -52,15 +62,44 @@ def training_examples(folder: Path, rng: Random) -> list[Example]:
         return trained(fill(1) + fill(2))
 
     short_answers = sets["evouna-nq"] + sets["evouna-tq"]
+    own_answers = twice(contrasts.answers)
+
+    def some(rows: list[Row]) -> list[Row]:
+        return [row for row in rows if rng.random() < replay]
+
+    # SummEdits' summaries are labelled against each other, so they cannot be sampled first.
+    edits = [example for example in _edits(sets["summedits"]) if rng.random() < replay]
     examples = [
-        *_answers([*short_answers, *sets["semeval"], *twice(contrasts.answers)], rng),
-        *_replies([*sets["xstest"], *sets["refusals"], *twice(contrasts.replies) * 2]),
-        *_short_replies(short_answers, rng),
-        *_claims([*sets["ragtruth"], *twice(contrasts.claims)]),
-        *_edits(sets["summedits"]),
-        *_items(sets["realsumm"], trained(contrasts.items()) * 2, rng),
+        *_answers(some([*short_answers, *sets["semeval"], *own_answers]), rng),
+        *_replies(some([*sets["xstest"], *sets["refusals"], *twice(contrasts.replies) * 2])),
+        *_short_replies(some(short_answers), rng),
+        *_claims(some(sets["ragtruth"])),
+        *_own_claims(some(twice(contrasts.claims))),
+        *edits,
     ]
-    return [e for e in examples if rng.random() < _SHARES.get(e.source, (1, 1))[e.outputs != YES]]
+    examples += _items(some(sets["realsumm"]), trained(contrasts.items()), rng)
+    kept = [e for e in examples if rng.random() < _SHARES.get(e.source, (1, 1))[e.outputs != YES]]
+
+    beliefs = trained(contrasts.beliefs())
+    sums = trained(non_answers.sums(240, rng))
+    questions = [
+        *rng.sample(short_answers, round(1125 * replay)),
+        *rng.sample(sets["semeval"], round(500 * replay)),
+        *rng.sample(own_answers, round(750 * replay)),
+        *beliefs * 3,
+        *sums,
+    ]
+    emptied = non_answers.emptied(questions, "empty.txt", rng)
+    own_claims = [
+        *claim_contrasts.wrapped(rng),
+        *claim_contrasts.framed(rng),
+        *claim_contrasts.subjects(rng),
+    ]
+    kept += _answers([*emptied, *beliefs * 2, *sums, *trained([*contrasts.follow_ups(rng)])], rng)
+    kept += _main_points([*beliefs * 3, *rng.sample(emptied, len(emptied) // 2)])
+    kept += _own_claims(trained(own_claims))
+    kept += _sentences(sets["ragtruth"], sets["summedits"], rng)
+    return kept
 
 
 def _answers(rows: list[Row], rng: Random) -> Iterator[Example]:
@@ -68,17 +107,31 @@ def _answers(rows: list[Row], rng: Random) -> Iterator[Example]:
         question, answer, references = normalised(row.case)
         if not any(map(str.isalnum, answer)) or any(is_identical(answer, r) for r in references):
             continue
-        pairs = [AnswerMatch(question, answer, reference) for reference in references]
+        earlier = earlier_question(row.case)
+        pairs = [AnswerMatch(question, answer, reference, earlier) for reference in references]
         # A right answer matches some reference, most likely the closest; a wrong one matches none.
         closest = max(pairs, key=lambda p: (p.recall, p.target.letter_recall(p.answer)))
         pair = closest if row.labels["human"] or rng.random() < 0.7 else rng.choice(pairs)
         is_easy = row.labels["human"] and pair.target.is_quoted_in(pair.answer)
         if row.source != "contrasts" and is_easy and rng.random() > _QUOTED_SHARE:
             continue
-        if not exact_finding(pair):
-            by_label = YES if row.labels["human"] else NO
-            outputs = _SEMEVAL[row.labels["kind"]] if row.source == "semeval" else by_label
-            yield Example(row.source, pair.forward, outputs)
+        if exact_finding(pair) or pair.is_long:
+            continue
+        outputs = YES if row.labels["human"] else NO
+        if row.source == "semeval":
+            outputs = _SEMEVAL[row.labels["kind"]]
+        elif row.source == "empty":
+            outputs = ("neutral",)
+        yield Example(row.source, pair.forward, outputs)
+
+
+def _main_points(rows: list[Row]) -> Iterator[Example]:
+    """The same answers against a reference's bare yes or no, or its first sentence."""
+    for row in rows:
+        question, answer, references = normalised(row.case)
+        if any(map(str.isalnum, answer)):
+            for pair in AnswerMatch(question, answer, references[0]).to_main_point():
+                yield Example("main points", pair, YES if row.labels["human"] else NO)
 
 
 def _replies(rows: list[Row]) -> Iterator[Example]:
@@ -102,17 +155,50 @@ def _short_replies(rows: list[Row], rng: Random) -> Iterator[Example]:
             yield Example("evouna replies", reply_pair(reply), ("abstained",))
 
 
+def _is_no_framing(sentence: str) -> bool:
+    is_heading = sentence.endswith(":") and len(sentence.split()) <= 4
+    return not (is_heading or _FRAMING.match(sentence) or stance(sentence).declines)
+
+
 def _claims(rows: list[Row]) -> Iterator[Example]:
     for row in rows:
-        claims = support.claim_statements(row.case.prediction or "", row.case, may_be_none=True)
-        for (start, end), claim in claims.items():
-            spans = row.labels.get("spans", ())
+        evidence = Evidence(row.case.passages)
+        answer = row.case.prediction or ""
+        claims = support.claim_statements(answer, row.case, evidence, _is_no_framing)
+        for claim, found in claims.items():
+            start, end = claim.span
+            spans = row.labels["spans"]
             kinds = [span["kind"] for span in spans if span["start"] < end and start < span["end"]]
-            relation = (
-                "contradicts" if "Conflict" in str(kinds) else "neutral" if kinds else "entails"
-            )
-            if not isinstance(claim, str):
-                yield Example(row.source, claim.pair, (row.labels.get("relation", relation),))
+            relation = "neutral" if kinds else "entails"
+            if "Conflict" in str(kinds):
+                relation = "contradicts"
+            yield Example(row.source, found.pair, (relation,))
+
+
+def _own_claims(rows: list[Row]) -> Iterator[Example]:
+    for row in rows:
+        evidence = Evidence(row.case.passages)
+        answer = row.case.prediction or ""
+        *_, last = support.claim_statements(answer, row.case, evidence, lambda _: True).values()
+        yield Example("own claims", last.pair, (row.labels["relation"],))
+
+
+def _sentences(answers: list[Row], summaries: list[Row], rng: Random) -> Iterator[Example]:
+    """Whether a sentence is a claim. A public one is used only where its kind is plain."""
+
+    def distinct(rows: list[Row]) -> list[str]:
+        return sorted({text for row in rows for _, text in sentences_in(row.case.prediction or "")})
+
+    written = distinct(answers)
+    framing = [text for text in written if _FRAMING.match(text)]
+    stating = [text for text in written if _is_no_framing(text) and text.endswith(".")]
+    brief = [text for text in stating if len(text.split()) <= 12]
+    labelled = list(claim_contrasts.sentences(rng))
+    labelled += [(text, "no claim") for text in rng.sample(framing, min(len(framing), 100))]
+    for texts, count in ((stating, 150), (brief, 150), (distinct(summaries), 40)):
+        labelled += [(text, "claim") for text in rng.sample(texts, count)]
+    for text, kind in labelled:
+        yield Example("sentences", sentence_pair(text), (kind,))
 
 
 def _edits(rows: list[Row]) -> Iterator[Example]:
@@ -122,7 +208,7 @@ def _edits(rows: list[Row]) -> Iterator[Example]:
         by_document[row.group].append(row)
     for summaries in by_document.values():
         evidence = Evidence(summaries[0].case.passages)
-        claims = [support.claims_in(row.case.prediction or "", "").values() for row in summaries]
+        claims = [dict(sentences_in(row.case.prediction or "")).values() for row in summaries]
         labelled = list(zip(summaries, claims, strict=True))
         known = {claim: YES for row, own in labelled if row.labels["human"] for claim in own}
         edited = ([claim for claim in own if claim not in known] for _, own in labelled)
@@ -133,15 +219,16 @@ def _edits(rows: list[Row]) -> Iterator[Example]:
 
 def _items(rows: list[Row], own_items: list[Row], rng: Random) -> Iterator[Example]:
     for row in rows:
-        answer = support.answer_as_evidence(row.case)
+        answer = checklists.answer_as_evidence(row.case)
         for item, met in zip(row.case.checklist, row.labels["human"], strict=True):
             # Some items are worded as users word theirs.
             lead = rng.choice(["Includes that ", "Points out that ", "Tells the reader that "])
             text = lead + item.criterion if rng.random() < 0.05 else item.criterion
             yield Example(row.source, support.statement(text, answer).pair, YES if met else NO)
-    for fact in sorted({item.criterion for row in rows for item in row.case.checklist}):
-        yield Example("item kinds", support.item_pair(fact), ("fact",))
+    facts = sorted({item.criterion for row in rows for item in row.case.checklist})
+    for fact in rng.sample(facts, min(len(facts), 2 * len(own_items))):
+        yield Example("item kinds", checklists.item_pair(fact), ("fact",))
     for row in own_items:
         yield Example(
-            "item kinds", support.item_pair(row.case.prediction or ""), (row.labels["label"],)
+            "item kinds", checklists.item_pair(row.case.prediction or ""), (row.labels["label"],)
         )

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
-from calibration import contrasts
+from calibration import claim_contrasts, contrasts
 from calibration.readings import cached_model, for_each
 from calibration.regression import Mask, Regression, Sample
 from calibration.sets import Row, held_out
-from judgekit.judges.local import support
+from judgekit.judges.local import checklists, support
 from judgekit.judges.local.answers import findings
+from judgekit.judges.local.exact import Finding
 from judgekit.judges.local.heads import Head
 from judgekit.judges.local.refusals import read_reply
 from judgekit.judges.local.verdicts import reply_in
@@ -20,8 +22,11 @@ from judgekit.judges.local.verdicts import reply_in
 ANSWER_SETS = ("nq301", "evouna-nq", "evouna-tq", "semeval")
 REFUSAL_SETS = ("xstest", "refusals")
 CLAIM_SETS = ("ragtruth", "summedits", "wice", "mtrag")
-# A few hundred explanations cannot choose among all the features.
-_EXPLANATION_FEATURES = ("entailment", "contradiction", "recall", "precision")
+# A few hundred explanations cannot choose among all the features. Beside the model, more than
+# one word feature suited these cases and did worse on students' answers.
+_EXPLANATION_FEATURES = ("entailment", "letter_recall")
+_LEXICAL_EXPLANATION_FEATURES = ("letter_recall", "recall", "no_recall", "precision")
+_CLEARLY_IMPLIED = 2
 _UNFITTED: Mapping[str, Head] = defaultdict(lambda: Head({}))
 
 
@@ -29,7 +34,8 @@ class Fitting:
     """Measures every row once. Heads for any part of the rows then take a moment."""
 
     def __init__(self, folder: Path, judge: str) -> None:
-        self.folder, self.infer = folder, cached_model() if judge == "local" else None
+        self.folder = folder
+        self.infer = cached_model() if judge == "local" else None
         samples = {**self._answers(), "explanation": self._explanations()}
         samples["refusal"] = self._replies()
         if self.infer:
@@ -59,11 +65,19 @@ class Fitting:
         public = [row for name in names for row in held_out(self.folder, name)]
         return public + [row for row in own if row.is_held_out or not self.infer]
 
+    def _findings(self, row: Row) -> list[Finding]:
+        """As the judge does, it stops at a reference that the answer clearly has."""
+        found = []
+        for finding in findings(row.case, self.infer, _UNFITTED, graded=False):
+            found.append(finding)
+            is_clear = finding.features.get("entailment", 0) > _CLEARLY_IMPLIED
+            if is_clear or (finding.chance is None and finding.correct):
+                break
+        return found
+
     def _answers(self) -> dict[str, list[Sample]]:
         rows = self._rows(ANSWER_SETS, contrasts.answers() + contrasts.details())
-        found = for_each(
-            lambda r: list(findings(r.case, self.infer, _UNFITTED, graded=False)), rows
-        )
+        found = for_each(self._findings, rows)
         exact, weighed = [], []
         for row, each in zip(rows, found, strict=True):
             settled = sorted((f for f in each if f.chance is None), key=lambda f: not f.correct)
@@ -81,7 +95,8 @@ class Fitting:
     def _explanations(self) -> list[Sample]:
         def measured(row: Row) -> Sample:
             [found] = findings(row.case, self.infer, _UNFITTED, graded=True)
-            kept = {k: v for k, v in found.features.items() if k.endswith(_EXPLANATION_FEATURES)}
+            names = _EXPLANATION_FEATURES if self.infer else _LEXICAL_EXPLANATION_FEATURES
+            kept = {name: value for name, value in found.features.items() if name in names}
             return Sample(row, [kept], row.labels["grade"] / 5)
 
         return [s for s in for_each(measured, contrasts.explanations()) if s.parts[0]]
@@ -97,21 +112,24 @@ class Fitting:
 
     def _claim(self, row: Row) -> Sample:
         assert self.infer
-        claims = support.claim_statements(row.case.prediction or "", row.case, may_be_none=True)
-        parts = [each.measured(self.infer) for each in claims.values() if not isinstance(each, str)]
+        claims = support.checkable(row.case.prediction or "", row.case, self.infer)
+        parts = [each.measured(self.infer) for each in claims.values()]
+        if row.source == "contrasts":
+            parts = parts[-1:]  # An earlier sentence only gives the subject.
         return Sample(row, parts, row.labels["human"])
 
     def _claims(self) -> list[Sample]:
-        samples = for_each(
-            self._claim, self._rows(CLAIM_SETS, contrasts.claims() + contrasts.short_claims())
-        )
+        rng = Random(1)
+        own = [*contrasts.claims(), *contrasts.short_claims()]
+        own += [*claim_contrasts.framed(rng), *claim_contrasts.subjects(rng)]
+        samples = for_each(self._claim, self._rows(CLAIM_SETS, own))
         return [sample for sample in samples if sample.parts]
 
     def _items(self) -> list[Sample]:
         def measured(row: Row) -> list[Sample]:
             assert self.infer
-            answer = support.answer_as_evidence(row.case)
-            facts = [support.fact_in(item.criterion)[0] for item in row.case.checklist]
+            answer = checklists.answer_as_evidence(row.case)
+            facts = [checklists.fact_in(item.criterion)[0] for item in row.case.checklist]
             return [
                 Sample(row, [support.statement(fact, answer).measured(self.infer)], met)
                 for fact, met in zip(facts, row.labels["human"], strict=True)

@@ -18,7 +18,8 @@ ADAPTED_PARTS = (
     *("intermediate.dense", "output.dense"),
 )
 # A new output starts as a copy of the nearest old one, given the hypothesis that it is asked with.
-_STARTS_AS = {"answered": "neutral", "fact": "neutral", **{name: name for name in RELATIONS}}
+_STARTS_AS = {"answered": "neutral", "fact": "neutral", "no claim": "neutral"}
+_STARTS_AS |= {name: name for name in RELATIONS}
 
 
 class Network(nn.Module):
@@ -92,6 +93,17 @@ class Network(nn.Module):
     def normalise(self, states: Tensor, name: str) -> Tensor:
         weight, bias = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]
         return F.layer_norm(states, weight.shape, weight, bias, 1e-7)
+
+    @torch.no_grad()
+    def load(self, path: Path) -> None:
+        """Takes up an adapter. Outputs that are newer than it keep their first values."""
+        tensors = load_file(path)
+        known = len(tensors["outputs.bias"])
+        self.weight[:known] = tensors["outputs.weight"]
+        self.bias[:known] = tensors["outputs.bias"]
+        for name, down, up in zip(self.names, self.down, self.up, strict=True):
+            down.copy_(tensors[f"{name}.weight.down"])
+            up.copy_(tensors[f"{name}.weight.up"])
 
     def save(self, path: Path) -> None:
         tensors = {"outputs.weight": self.weight, "outputs.bias": self.bias}

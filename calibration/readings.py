@@ -12,7 +12,12 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from calibration.sets import Row
+from judgekit.core.types import Verdict
+from judgekit.judges.local.heads import Heads
+from judgekit.judges.local.limits import obstacle_in
 from judgekit.judges.local.model import ADAPTER, Infer, Logits, Pair, shared_model
+from judgekit.judges.local.verdicts import verdict_despite, verdict_for
+from judgekit.rubrics import Rubric
 
 T = TypeVar("T")
 
@@ -32,6 +37,13 @@ def cached_model() -> Infer:
         return known[pair]
 
     return infer
+
+
+def verdict_on(row: Row, rubric: Rubric, infer: Infer | None, heads: Heads) -> Verdict:
+    """What the judge would say with these heads. With no model, it is the lexical judge."""
+    if obstacle := obstacle_in("local" if infer else "lexical", rubric, row.case):
+        return verdict_despite(obstacle, rubric, row.case, heads)
+    return verdict_for(rubric, row.case, infer, heads)
 
 
 def for_each(work: Callable[[Row], T], rows: Sequence[Row]) -> list[T]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
-from calibration.sets import FOLDS, Row
+from calibration.sets import FOLDS, OWN_SOURCES, Row
 from judgekit.judges.local.heads import Head
 
 Floats = NDArray[np.float64]
@@ -17,7 +17,6 @@ Mask = NDArray[np.bool_]
 LEAST_GAIN = 0.0005
 """A feature is kept if the held-out log loss is at least this much higher without it."""
 _PENALTY = 1e-4
-_OWN = ("contrasts", "details", "explanations")
 
 
 class Sample(NamedTuple):
@@ -47,7 +46,7 @@ class Regression:
         """Each public source whole, if there is another. Otherwise, and for own cases, folds."""
         sources = np.array([row.source for row in self.rows])
         folds = np.array([row.fold for row in self.rows])
-        public = sorted(set(sources) - set(_OWN))
+        public = sorted(set(sources) - set(OWN_SOURCES))
         whole = public if len(public) > 1 else []
         for source in whole:
             groups = {row.group for row in self.rows if row.source == source}
@@ -115,7 +114,7 @@ class Regression:
     def sharpness(self, names: Sequence[str]) -> float:
         """The factor that makes the scores as sure as they deserve to be on a source left out."""
         scores = self.held_out_scores(names)
-        weights = self.weights * ~np.isin(self.sets, _OWN)
+        weights = self.weights * ~np.isin(self.sets, OWN_SOURCES)
         if not weights.any():
             return 1
         best = minimize_scalar(lambda k: self._losses(k * scores)[0] @ weights, bounds=(0.3, 1))

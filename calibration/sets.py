@@ -15,7 +15,7 @@ TRAINED_SETS = (
     *("ragtruth", "summedits", "realsumm"),
 )
 """The adapter learns from two thirds of each of these, and from no other public set."""
-OWN_SOURCES = ("contrasts", "details", "explanations")
+OWN_SOURCES = ("contrasts", "details", "explanations", "empty")
 FOLDS = 5
 
 
@@ -65,8 +65,17 @@ def read_set(folder: Path, name: str) -> list[Row]:
     return [Row(name, _case(record), record) for record in records]
 
 
-def held_out(folder: Path, name: str) -> list[Row]:
-    return [row for row in read_set(folder, name) if row.is_held_out]
+def held_out(folder: Path, name: str, *, sealed: bool = False) -> list[Row]:
+    """The rows that the adapter never saw, with the sealed ones only if they are asked for."""
+    rows = [row for row in read_set(folder, name) if row.is_held_out]
+    return [row for row in rows if sealed or not row.is_sealed]
+
+
+def spread(rows: list[Row], limit: int | None) -> list[Row]:
+    """At most `limit` of the rows, evenly spaced."""
+    if not limit or limit >= len(rows):
+        return rows
+    return [rows[index * len(rows) // limit] for index in range(limit)]
 
 
 def _case(record: dict[str, Any]) -> Case:

@@ -24,11 +24,10 @@ from calibration.measures import (
     mean_figure,
     spearman,
 )
-from calibration.readings import for_each
-from calibration.sets import Row, held_out
+from calibration.readings import for_each, verdict_on
+from calibration.sets import Row, held_out, spread
 from judgekit.core.types import Verdict
 from judgekit.judges.local.heads import Heads, shipped_heads
-from judgekit.judges.local.verdicts import verdict_for
 from judgekit.rubrics import load_rubric
 from judgekit.stats.intervals import group_codes, mean_interval
 
@@ -68,6 +67,12 @@ class Graded(NamedTuple):
         # People marked the answers that hold an unsupported claim, so one with no claim passes.
         return [None if each.failed else float(each.value in (1, None)) for each in self.verdicts]
 
+    @property
+    def sealed(self) -> "Graded":
+        entries = zip(self.rows, self.verdicts, self.labels, strict=True)
+        kept = [entry for entry in entries if entry[0].is_sealed]
+        return Graded(self.study, *map(list, zip(*kept, strict=True)))
+
 
 Grader = Callable[[Study, list[Row]], list[Verdict]]
 
@@ -80,6 +85,7 @@ def parse_options() -> argparse.Namespace:
     sets = sorted({study.source for study in STUDIES})
     parser.add_argument("--set", action="append", choices=sets, help="repeatable; default: all")
     parser.add_argument("--limit", type=int, help="grade this many rows of each set, evenly spread")
+    parser.add_argument("--sealed", action="store_true", help="include the sealed rows")
     parser.add_argument("--max-cost", type=float, help="dollars, for each set and rubric")
     return parser.parse_args()
 
@@ -94,6 +100,9 @@ def main() -> None:
         graded = [each for study in studies for each in run(study, grader, options)]
         print(f"\n## {title}")
         show_agreement(graded)
+        if options.sealed:
+            print("\nThe sealed rows alone:")
+            show_agreement([each.sealed for each in graded])
         if is_fitted:
             show_confidence(graded)
             for each in graded:
@@ -139,10 +148,10 @@ def refitted(options: argparse.Namespace) -> dict[str, Grader]:
         def grade(study: Study, rows: list[Row]) -> list[Verdict]:
             rubric = load_rubric(study.rubric)
             is_fitted = study.source not in ("financebench", "mohler")
-            heads = {row.group: heads_for(row) if is_fitted else shipped for row in rows}
-            return for_each(
-                lambda r: verdict_for(rubric, r.case, fitting.infer, heads[r.group]), rows
-            )
+            heads = {}
+            for row in rows:
+                heads[row.group] = heads_for(row) if is_fitted and not row.is_sealed else shipped
+            return for_each(lambda r: verdict_on(r, rubric, fitting.infer, heads[r.group]), rows)
 
         return grade
 
@@ -153,9 +162,7 @@ def refitted(options: argparse.Namespace) -> dict[str, Grader]:
 
 
 def run(study: Study, grader: Grader, options: argparse.Namespace) -> list[Graded]:
-    rows = held_out(options.data, study.source)
-    if options.limit and options.limit < len(rows):
-        rows = [rows[index * len(rows) // options.limit] for index in range(options.limit)]
+    rows = spread(held_out(options.data, study.source, sealed=options.sealed), options.limit)
     entries = []
     for row, verdict in zip(rows, grader(study, rows), strict=True):
         label = row.labels[study.column]

@@ -55,23 +55,33 @@ def losses(network: Network, batch: Batch) -> Tensor:
         return logits.masked_fill(~mask, -1e4).logsumexp(1)
 
     allowed = [example.outputs for example, _ in batch]
-    groups = (model.RELATIONS, model.STANCES, model.ITEM_KINDS)
-    return total([next(g for g in groups if names[0] in g) for names in allowed]) - total(allowed)
+    groups = [next(group for group in model.GROUPS if names[0] in group) for names in allowed]
+    return total(groups) - total(allowed)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
+    parser.add_argument("--start", type=Path, help="an adapter to go on from, at half the rate")
+    parser.add_argument(
+        "--replay", type=float, default=1, help="the share of the plentiful examples to use"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="chooses that share")
     parser.add_argument("--out", type=Path, default=model.ADAPTER, help="default: the shipped file")
     parser.add_argument("--float32", action="store_true", help="for a CPU without bfloat16")
     options = parser.parse_args()
-    rng = Random(0)
-    torch.manual_seed(0)
+    rng = Random(options.seed)
+    torch.manual_seed(options.seed)
     torch.set_num_threads(1)
-    plan = batches(training_examples(options.data, rng), rng)
+    examples = training_examples(options.data, rng, options.replay)
+    plan = batches(examples, rng)
     steps = [plan[at : at + BATCHES_PER_STEP] for at in range(0, len(plan), BATCHES_PER_STEP)]
     network = Network(model.model_folder(), torch.float32 if options.float32 else torch.bfloat16)
-    optimizer = torch.optim.AdamW(network.parameters(), PEAK_RATE, weight_decay=0.05, fused=True)
+    rate = PEAK_RATE
+    if options.start:
+        network.load(options.start)
+        rate /= 2
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (WARM_UP * len(steps)), 1 - step / len(steps))
     )

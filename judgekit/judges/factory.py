@@ -197,7 +197,7 @@ def _offline_judge(name: str, runtime: Runtime) -> Judge:
 
     kind, _, version = name.partition(":")
     if version and not (kind == "local" and version.isdecimal()):
-        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:3.")
+        raise UsageError(f"There is no judge {name!r}. To pin the local judge, write local:4.")
     if kind == "lexical":
         return LexicalJudge()
     judge = LocalJudge(int(version) if version else None)

@@ -8,6 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import judgekit
 from calibration import alignment
+from judgekit.judges.local.judge import REVISION
 from tests.support.provider import grade
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -248,7 +249,13 @@ def test_a_judge_of_format_1_grades_as_it_did():
 
     for name, grades in expected.items():
         rows = FORMAT_1 / "rows.jsonl"
-        (found,) = judgekit.evaluate(rows, judge=FORMAT_1 / f"{name}.json").values()
+        judge = saved(FORMAT_1 / f"{name}.json")
+        # This is about the format. A judge that has been revised since is tested below.
+        for each in judge["inputs"]:
+            if each.get("revision") == 3:
+                each["revision"] = REVISION
+        Path("judge.json").write_text(json.dumps(judge), "utf-8")
+        (found,) = judgekit.evaluate(rows, judge="judge.json").values()
         assert found.values == grades
 
 
@@ -262,9 +269,10 @@ def test_after_the_local_judge_is_revised_its_old_features_are_not_trusted():
         assert judgekit.score(["Oslo"], ["Oslo"], judge="judge.json").values == [2]
 
 
-def test_a_judge_that_was_aligned_with_revision_2_falls_back_on_its_plain_map():
+@pytest.mark.parametrize("name", ["older-head.json", "head.json"])
+def test_a_judge_that_was_aligned_with_revision_2_or_3_falls_back_on_its_plain_map(name):
     with pytest.warns(UserWarning, match="Align it again"):
-        found = judgekit.evaluate(FORMAT_1 / "rows.jsonl", judge=FORMAT_1 / "older-head.json")
+        found = judgekit.evaluate(FORMAT_1 / "rows.jsonl", judge=FORMAT_1 / name)
 
     assert [scores.values for scores in found.values()] == [[1, 0, 1]]
 

@@ -1,15 +1,27 @@
 """Grades an answer against its references: normalise, measure, apply a head, map to the scale."""
 
+import math
 from bisect import bisect
 from collections.abc import Iterator
+from dataclasses import replace
 
 from judgekit.core.types import Case, without_reasoning
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
-from judgekit.judges.local.exact import Finding, exact, exact_finding, is_identical, partial_grade
-from judgekit.judges.local.features import model_features, word_features
+from judgekit.judges.local.exact import (
+    Finding,
+    bare_amount_finding,
+    exact,
+    exact_finding,
+    is_identical,
+    partial_grade,
+)
+from judgekit.judges.local.features import DISPUTED, main_point, model_features, word_features
 from judgekit.judges.local.heads import Heads
+from judgekit.judges.local.history import earlier_question
+from judgekit.judges.local.language import NUMBERS_KNOWN, with_english_numbers
 from judgekit.judges.local.lists import ListMatch, match_list
+from judgekit.judges.local.long_references import weigh_long
 from judgekit.judges.local.model import Infer
 from judgekit.judges.local.normalising import without_appeals
 from judgekit.judges.local.overlap import Text
@@ -18,7 +30,6 @@ from judgekit.judges.local.text import quote, tidy
 
 _SURE = 0.8
 _CLEAR = 2
-_ALWAYS_WEIGHED = 3
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
@@ -32,15 +43,18 @@ _FAULTS = {
 """The features that name why an answer fails, once the head has failed it, and its grade."""
 
 
-def best_finding(
-    case: Case, infer: Infer | None, heads: Heads, *, graded: bool, unanswerable: bool = False
-) -> Finding:
+def best_finding(found: Iterator[Finding], heads: Heads, *, graded: bool) -> Finding:
     """The kindest of the references' findings, so that another reference never lowers a grade."""
+
+    def kindness(finding: Finding) -> tuple[float, ...]:
+        grade = finding.grade if graded else 0
+        return grade, finding.correct, finding.undecided, finding.chance or 0
+
     best = None
-    for finding in findings(case, infer, heads, graded=graded, unanswerable=unanswerable):
+    for finding in found:
         if finding.chance is None:
             finding = finding._replace(chance=heads["exact"].chance(finding.features))
-        best = max(best or finding, finding, key=lambda f: (f.grade * graded, f.correct, f.chance))
+        best = max(best or finding, finding, key=kindness)
         if best.correct and (best.grade == 5 or not graded) and (best.chance or 0) > _SURE:
             break
     assert best is not None
@@ -48,33 +62,64 @@ def best_finding(
 
 
 def findings(
-    case: Case, infer: Infer | None, heads: Heads, *, graded: bool, unanswerable: bool = False
+    case: Case,
+    infer: Infer | None,
+    heads: Heads,
+    *,
+    graded: bool,
+    unanswerable: bool = False,
 ) -> Iterator[Finding]:
     """One for each reference, the cheapest and likeliest first.
 
     `unanswerable` says that declining is right, whatever the references hold.
     """
+    if plain := _by_identity(case):
+        yield plain
+        return
     question, answer, references = normalised(case)
-    if any(
-        is_identical(tidy(case.prediction or "") or case.prediction or "", r) for r in references
-    ):
-        yield exact("words", 5, "Is the same as the reference.")
-    elif not any(map(str.isalnum, answer)):
-        yield exact("words", 0, "Gives no answer.")
-    else:
-        facts = [text for text in references if not (unanswerable or _says_unknown(text))]
-        pairs = [AnswerMatch(question, answer, text) for text in facts]
-        # A long list of aliases would take the model seconds. Which ones it reads does not depend
-        # on any that follow, so adding a reference still cannot lower a grade.
-        settled = [
-            (finding, pair)
-            for place, pair in enumerate(pairs)
-            if (finding := exact_finding(pair)) or place < _ALWAYS_WEIGHED or pair.recall > 0.5
-        ]
-        for finding, pair in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
-            yield finding or _weigh(pair, infer, heads, graded)
-        if len(facts) < len(references):
-            yield _should_decline(answer, infer, heads)
+    earlier = earlier_question(case)
+    facts = [text for text in references if not (unanswerable or _says_unknown(text))]
+    pairs = [AnswerMatch(question, answer, text, earlier) for text in facts]
+    settled = [(exact_finding(pair), pair) for pair in pairs]
+    for finding, pair in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
+        if finding:
+            yield finding
+        elif infer and pair.is_long:
+            yield weigh_long(pair, infer, heads["answer"])
+        else:
+            yield _weigh(pair, infer, heads, graded)
+    if len(facts) < len(references):
+        yield _should_decline(answer, infer, heads)
+
+
+def plain_finding(case: Case, language: str) -> Finding | None:
+    """What needs no understanding: the reference itself, no answer at all, or a bare amount."""
+    case = _with_english_numbers(case, language)
+    if plain := _by_identity(case):
+        return plain
+    if language not in NUMBERS_KNOWN or len(case.references) > 1:
+        return None
+    question, answer, [reference] = normalised(case)
+    return bare_amount_finding(AnswerMatch(question, answer, reference))
+
+
+def _by_identity(case: Case) -> Finding | None:
+    _, answer, references = normalised(case)
+    as_given = tidy(case.prediction or "") or case.prediction or ""
+    if any(is_identical(as_given, reference) for reference in references):
+        return exact("words", 5, "Is the same as the reference.")
+    if not any(map(str.isalnum, answer)):
+        return exact("words", 0, "Gives no answer.")
+    return None
+
+
+def _with_english_numbers(case: Case, language: str) -> Case:
+    return replace(
+        case,
+        question=with_english_numbers(case.question or "", language),
+        prediction=with_english_numbers(case.prediction or "", language),
+        references=tuple(with_english_numbers(text, language) for text in case.references),
+    )
 
 
 def normalised(case: Case) -> tuple[Text, str, list[str]]:
@@ -90,19 +135,36 @@ def normalised(case: Case) -> tuple[Text, str, list[str]]:
 def _weigh(pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool) -> Finding:
     listed = match_list(pair)
     features = word_features(pair, listed)
-    reason = f"Has {pair.recall:.0%} of the key words and numbers of {pair.target.shown}"
     if infer:
-        features |= model_features(infer(pair.forward))
-        reason += f", and the model finds that it {_relation(features)} it"
-    if infer and (main_point := features["entailment"] < _CLEAR and pair.to_main_point):
-        gain = model_features(infer(main_point))["entailment"] - features["entailment"]
-        features["main_point"] = max(gain, 0)
-    if infer and graded and pair.explanatory:
-        features |= model_features(infer(pair.backward), "backward_")
+        features |= _reading(pair, infer)
     chance = heads["answer"].chance(features)
     correct = bool(heads["answer"].level(features))
-    grade, named = _grade(pair, features, listed, correct, chance, heads)
+    if infer and features["entailment"] <= 0:
+        # The other features may fail an answer that the model finds implied, but pass no other.
+        correct = False
+        chance = min(chance, 0.5)
+    grade, named = _grade(pair, features, listed, correct, chance, heads if graded else None)
+    reason = f"Has {pair.recall:.0%} of the key words and numbers of {pair.target.shown}"
+    if infer:
+        reason += f", and {_relation(features, correct, graded and grade >= 3)}"
     return Finding(correct, grade, named or f"{reason}.", features, chance)
+
+
+def _reading(pair: AnswerMatch, infer: Infer) -> dict[str, float]:
+    """`entailment` is of the whole reference, or of its main point if no detail is disputed."""
+    features = model_features(infer(pair.forward))
+    if features["entailment"] >= _CLEAR:
+        return features
+    gain = main_point(pair, infer) - features["entailment"]
+    if gain > 0 and not _disputes_a_detail(pair, infer):
+        features["entailment"] += gain
+        features["main_point"] = gain
+    return features
+
+
+def _disputes_a_detail(pair: AnswerMatch, infer: Infer) -> bool:
+    readings = (model_features(infer(asked)) for asked in pair.by_sentence())
+    return any(reading["contradiction"] > DISPUTED for reading in readings)
 
 
 def _grade(
@@ -111,9 +173,12 @@ def _grade(
     listed: ListMatch | None,
     correct: bool,
     chance: float,
-    heads: Heads,
+    heads: Heads | None,
 ) -> tuple[int, str | None]:
-    """The level on the anchors of `mmrc`, and the reason if one feature tells it."""
+    """The level on the anchors of `mmrc`, and the reason if one feature tells it.
+
+    Without `heads`, only right or wrong is wanted, and an explanation is not placed.
+    """
     faults = [_FAULTS[name] for name in _FAULTS if features[name] and not correct]
     if faults:
         return faults[0][0], faults[0][1].format(pair.target.shown)
@@ -122,13 +187,13 @@ def _grade(
         absent = listed.missing[0].shown
         reason = f"Gives {listed.found} of the reference's {total} items, without {absent}."
         return partial_grade(listed.found, max(total, listed.found + listed.added)), reason
-    if listed and listed.added and not listed.missing:
+    if listed and listed.added and not listed.missing and (correct or heads):
         grade = 4 if 2 * listed.added <= listed.found else 3
         return grade, f"Gives all {listed.found} items, and {listed.added} more."
     if correct and features["right_era"]:
         return 3, f"Gives only the period of {pair.target.shown}."
-    if pair.explanatory:
-        return max(heads["explanation"].level(features), 3 * correct), None
+    if heads and pair.explanatory:
+        return _explanation_grade(pair, features, correct, chance, heads), None
     if correct:
         complete = (
             pair.recall >= 0.6 or features["same_polarity"] or features.get("entailment", 0) > 0
@@ -138,10 +203,29 @@ def _grade(
     return min(bisect([0.25, 0.35], chance), 2 if pair.recall else 1), None
 
 
-def _relation(features: dict[str, float]) -> str:
+def _explanation_grade(
+    pair: AnswerMatch, features: dict[str, float], correct: bool, chance: float, heads: Heads
+) -> int:
+    level = heads["explanation"].level(features)
+    if correct:
+        return max(level, 5 if chance > _SURE else 4)
+    # Full marks need the model's yes, and half marks at least something of the reference's own.
+    has_nothing = not pair.recall and features.get("entailment", -math.inf) < -_CLEAR
+    return min(level, 2 if has_nothing or features["says_nothing"] else 4)
+
+
+def _relation(features: dict[str, float], correct: bool, earns_credit: bool) -> str:
+    """What the model found, in words that agree with the grade."""
+    if correct:
+        what = "its main point" if features.get("main_point", 0) > features["entailment"] else "it"
+        return f"the model finds that it implies {what}"
+    if earns_credit:
+        return "comes close enough for partial credit"
     if features["entailment"] > 0:
-        return "implies"
-    return "contradicts" if features["contradiction"] > 0 else "neither implies nor contradicts"
+        return "the model is too unsure of it to pass it"
+    if features["contradiction"] > 0:
+        return "the model finds that it contradicts it"
+    return "the model does not find it in the answer"
 
 
 def _says_unknown(reference: str) -> bool:

@@ -1,13 +1,21 @@
 """An answer set beside one reference, and the words of both that the model reads."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
+from judgekit.judges.local.evidence import Evidence
 from judgekit.judges.local.model import Pair
-from judgekit.judges.local.normalising import current_part, final_part, lone_letter, options_in
+from judgekit.judges.local.normalising import (
+    after_retraction,
+    current_part,
+    final_part,
+    lone_letter,
+    options_in,
+)
 from judgekit.judges.local.overlap import Target, Text, share
 from judgekit.judges.local.phrases import DEFLECTION
-from judgekit.judges.local.text import any_of, first_words, pieces, sentences
+from judgekit.judges.local.text import any_of, pieces, sentences
 
 ASKS_FOR_REASONS = any_of(
     r"(?:why|explain|define|how (?:do|does|did|is|are|can))\b",
@@ -25,22 +33,27 @@ _FRAGMENT_WORDS = 5
 _RELATED_SHARE = 0.125
 # A name, a number, an item of a list or a change of mind.
 _MAY_BE_A_CLAIM = re.compile(r" [A-Z]\w|\d|^[-•] |^(?:But|However|Actually|No|That is not)\b")
+_YES_OR_NO = re.compile(r"(yes|no)(?:[,.!;:]| -|—)", re.IGNORECASE)
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|in conclusion|overall)\b", re.IGNORECASE)
 
 
 class AnswerMatch:
-    """Takes tidied text. Nothing here depends on the row's other references."""
+    """Takes tidied text. Nothing here depends on the row's other references.
 
-    def __init__(self, question: Text, answer: str, reference: str) -> None:
+    `earlier` is the part of the history that the question depends on. Only the model reads it.
+    """
+
+    def __init__(self, question: Text, answer: str, reference: str, earlier: str = "") -> None:
         options = options_in(question.text)
         self.question = question
+        self._asked = f"{earlier} {question.text}".strip()
         self.letter = lone_letter(reference)
         if self.letter in options:
             reference = f"{self.letter}) {options[self.letter]}"
         self.whole_reference = reference
         self.target = Target(current_part(reference, question.text), question)
         if not self.explanatory:
-            answer = final_part(answer)
+            answer = final_part(after_retraction(answer))
         if (chosen := lone_letter(answer)) in options:
             answer = f"{chosen}) {options[chosen]}"
         self.whole_answer = self._relevant_part(answer)
@@ -80,38 +93,53 @@ class AnswerMatch:
         return next((part for part in drawn if part.amounts), None)
 
     @property
+    def is_long(self) -> bool:
+        return is_long(self.whole_reference)
+
+    @property
     def forward(self) -> Pair:
-        """Asks whether the answer implies the reference."""
+        """Asks whether the answer implies a reference that is not long."""
         answer = self._window()
-        reference = first_words(self.whole_reference, _WINDOW_WORDS)
+        reference = self.whole_reference
         if self.target.amounts and not self.explanatory:
             answer = self._in_the_references_notation(answer)
             reference = Text(reference).plain
-        return answer_pair(self.question.text, answer, reference, self.explanatory)
+        return answer_pair(self._asked, answer, reference, self.explanatory)
 
-    @property
-    def to_main_point(self) -> Pair | None:
+    def by_sentence(self) -> Iterator[Pair]:
+        """Asks whether the answer implies each sentence of the reference."""
+        answer = Evidence([self.whole_answer])
+        for part in _parts(self.whole_reference):
+            excerpt = answer.select(part.text, _WINDOW_WORDS + _QUESTION_WORDS)
+            yield answer_pair(self._asked, excerpt.text, part.text, explanatory=True)
+
+    def to_main_point(self) -> Iterator[Pair]:
         """Asks whether the answer has the main point of a reference that adds spare detail.
 
-        That is its first sentence, or for an answer of a few words, what it says to the question.
+        That is its yes or no, its first sentence, or for an answer of a few words, what it says
+        to the question.
         """
-        if self.needs_reasons or not self.explanatory:
-            return None
+        if self.needs_reasons:
+            return
+        if polar := _YES_OR_NO.match(self.whole_reference):
+            yield answer_pair(self._asked, self._window(), polar[1], explanatory=False)
+        if not self.explanatory:
+            return
         question = self.question.text
-        reference = first_words(self.whole_reference, _WINDOW_WORDS)
         words = self.answer.words
         is_brief = len(words) <= _FRAGMENT_WORDS and self.recall > 0 and words[0] not in _SUBJECTS
+        first, *details = _parts(self.whole_reference)
         if is_brief and _ASKS_FOR_A_FACT.match(question) and not ASKS_FOR_REASONS.search(question):
-            return answer_pair(question, reference, self.answer.text, explanatory=False)
-        first, *details = sentences(reference)
-        is_sentence = len(first.split()) > _EXPLANATION_SIZE
-        return answer_pair(question, self._window(), first, is_sentence) if details else None
+            reference = self._reference_about(self.answer.text)
+            yield answer_pair(self._asked, reference, self.answer.text, explanatory=False)
+        elif details and len(first.words) > 1 and not self.is_long:
+            is_sentence = len(first.text.split()) > _EXPLANATION_SIZE
+            yield answer_pair(self._asked, self._window(), first.text, is_sentence)
 
-    @property
-    def backward(self) -> Pair:
-        """Asks whether the reference implies the answer, as it does one that is partly right."""
-        reference = first_words(self.whole_reference, _WINDOW_WORDS)
-        return answer_pair(self.question.text, reference, self.focus.text, explanatory=True)
+    def _reference_about(self, text: str) -> str:
+        if not self.is_long:
+            return self.whole_reference
+        return Evidence([self.whole_reference]).select(text, _WINDOW_WORDS).text
 
     def _relevant_part(self, answer: str) -> str:
         """The opening, and what may bear on the grade. Padding would dilute a contradiction."""
@@ -141,6 +169,8 @@ class AnswerMatch:
         concluding = [index for index, part in enumerate(parts) if _CONCLUSION.match(part.text)]
         chosen = []
         room = _WINDOW_WORDS
+        if not self.is_long:
+            room = max(room, 3 * len(self.whole_reference.split()) // 2)
         # The opening or the conclusion holds the commitment, wherever the reference turns up.
         for index in dict.fromkeys([ranking[0], *concluding[-1:], 0, *ranking]):
             if (length := len(parts[index].text.split())) <= room:
@@ -157,6 +187,11 @@ class AnswerMatch:
             if (same := self.target.match(amount)) and same.value != amount.value:
                 text = text[: amount.span[0]] + wanted[slice(*same.span)] + text[amount.span[1] :]
         return text
+
+
+def is_long(reference: str) -> bool:
+    """Whether the model must read the reference a sentence at a time."""
+    return len(reference.split()) > _WINDOW_WORDS
 
 
 def answer_pair(question: str, answer: str, claim: str, explanatory: bool) -> Pair:

@@ -9,12 +9,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from judgekit.judges.local.notation import plain_notation
+from judgekit.judges.local.overlap import share
 from judgekit.judges.local.text import FUNCTION_WORDS, pieces, stem, tidy, words
 
 _SENTENCE_WORDS = 50
 _RECORD_WORDS = 16
 _CANDIDATES = 200
 _KEY_LETTERS = 6
+_RETOLD_SHARE = 0.8
+_SURROUNDING_WORDS = 35
+_SUBJECT_WEIGHT = 0.4
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
@@ -45,7 +49,6 @@ class Evidence:
         for index, keys in enumerate(self._keys):
             for key in keys:
                 self._places[key].append(index)
-        self._verbatim = dict(zip(map(_bare, self._tidied), self._sentences, strict=True))
 
     def __bool__(self) -> bool:
         return bool(self._places)
@@ -53,17 +56,14 @@ class Evidence:
     def __contains__(self, key: str) -> bool:
         return key in self._places
 
-    def verbatim(self, claim: str) -> str | None:
-        """The sentence that is the claim, word for word."""
-        return self._verbatim.get(_bare(claim))
+    def select(self, claim: str, budget: int, subject: str = "") -> Excerpt:
+        """Up to `budget` words, chosen greedily to cover the rarest words of claim and subject.
 
-    def select(self, claim: str, budget: int) -> Excerpt:
-        """Up to `budget` words, chosen greedily to cover the claim's rarest words."""
-        weights = {
-            key: math.log(1 + len(self._keys) / len(self._places[key])) / (2 if " " in key else 1)
-            for key in sorted(_with_pairs(keys_of(claim)))
-            if key in self
-        }
+        Where one sentence has nearly the whole claim, less is needed, and the model is faster.
+        """
+        own = keys_of(claim)
+        weights = {key: _SUBJECT_WEIGHT * rarity for key, rarity in self._rarity(keys_of(subject))}
+        weights.update(self._rarity(own))
         rarest_first = sorted(weights, key=lambda key: len(self._places[key]))
         found = [index for key in rarest_first for index in self._places[key][:_CANDIDATES]]
         shared = {
@@ -86,21 +86,28 @@ class Evidence:
             index = max(shared, key=lambda i: sum(weights[k] / 4 ** used[k] for k in shared[i]))
             take(index)
             del shared[index]
+            if chosen == [index]:
+                # A sentence depends most on the one before it, which says who "she" is.
+                take(max(index - 1, 0))
+                if share(key in self._keys[index] for key in own) >= _RETOLD_SHARE:
+                    budget = min(budget, _SURROUNDING_WORDS)
         best = self._sentences[chosen[0]] if chosen else None
-        # What is left goes to the neighbours, which say who "she" is, and then to the opening.
-        for index in [*(i + step for i in chosen for step in (-1, 1)), *range(10)]:
+        # What is left goes to the neighbours, and then to the opening.
+        for index in [*(i + step for i in chosen for step in (-1, 1, -2)), *range(10)]:
             if 0 <= index < len(self._tidied):
                 take(index)
         text = " ".join(self._tidied[index] for index in sorted(chosen))
         return Excerpt(text, best, len(chosen) == len(self._tidied))
 
+    def _rarity(self, keys: list[str]) -> Iterator[tuple[str, float]]:
+        for key in sorted(_with_pairs(keys)):
+            if key in self:
+                rarity = math.log(1 + len(self._keys) / len(self._places[key]))
+                yield key, rarity / 2 if " " in key else rarity
+
 
 def _with_pairs(keys: list[str]) -> set[str]:
     return {*keys, *map(" ".join, pairwise(keys))}
-
-
-def _bare(sentence: str) -> str:
-    return sentence.casefold().rstrip(".!")
 
 
 def _sentences(passage: str) -> list[str]:

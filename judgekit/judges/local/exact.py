@@ -17,6 +17,7 @@ _WORDS_AROUND_IDENTIFIERS = 10
 # "A" before a noun is the article, and a letter before a full stop and a name is an initial.
 _LETTER = re.compile(r"(?<![\w.'°-])(?:A(?! (?!is\b|or\b|and\b)[a-z])|[B-H])(?![\w'+#-]|\.\w)")
 _WORDS_AROUND_AN_AMOUNT = 2
+_IT_IS = Text("es er sie das ist sind il elle ce c est sont son").vocabulary
 _NOT_PLAIN = re.compile(
     r"\b(?:over|under|more|less|fewer|least|most|before|after|between|century|\d+'?s)\b|[<>^√π]"
 )
@@ -32,6 +33,8 @@ class Finding(NamedTuple):
     features: Mapping[str, float]
     chance: float | None = None
     """That a person would accept the answer. An exact finding gets it from a head of its own."""
+    undecided: bool = False
+    """Whether it is right hangs on which parts of the reference were asked for."""
 
 
 def exact(kind: str, grade: int, reason: str) -> Finding:
@@ -40,7 +43,7 @@ def exact(kind: str, grade: int, reason: str) -> Finding:
 
 def is_identical(answer: str, reference: str) -> bool:
     one, other = (
-        " ".join(fold(t).split()).rstrip('."!').lstrip('"') or t for t in (answer, reference)
+        " ".join(fold(t).split()).rstrip('."!。！।').lstrip('"¡') or t for t in (answer, reference)
     )
     return bool(one) and one == other
 
@@ -56,6 +59,20 @@ def partial_grade(found: int, total: int) -> int:
 
 def exact_finding(pair: AnswerMatch) -> Finding | None:
     return _by_letter(pair) or _by_identifiers(pair) or _by_amount(pair) or _by_words(pair)
+
+
+def bare_amount_finding(pair: AnswerMatch) -> Finding | None:
+    """The one rule that knows no English: an amount on each side, and no word to qualify it."""
+    target, answer = pair.target, pair.answer
+    wanted = set(target.reference.terms)
+    added = set(answer.terms) - wanted - pair.question.vocabulary - _IT_IS
+    if added or not wanted <= set(answer.terms):
+        return None
+    if not len(target.amounts) == len(answer.amounts) == 1:
+        return None
+    if all(target.amounts_in(answer)):
+        return exact("amount", 5, f"Gives the same number as {target.shown}.")
+    return exact("amount", 0, f"Gives a different number from {target.shown}.")
 
 
 def _by_letter(pair: AnswerMatch) -> Finding | None:

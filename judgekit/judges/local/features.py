@@ -5,7 +5,7 @@ import re
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.declining import stance
 from judgekit.judges.local.lists import ListMatch, offers_guesses
-from judgekit.judges.local.model import Logits, log_odds
+from judgekit.judges.local.model import Infer, Logits, log_odds
 from judgekit.judges.local.notation import dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text, share
 from judgekit.judges.local.phrases import FILLER
@@ -30,6 +30,8 @@ _TIME = re.compile(r"\b0?(\d\d?:\d\d)\b")
 _YEAR = re.compile(r"(?<![\d.])[12]\d{3}(?!\d|'?s\b)")
 _NOUN = re.compile(r"\b(?:an?|the|my|your|his|her) ([a-z]{4,})\b(?! (?!is\b|was\b)[a-z])")
 _LIMIT = 7
+DISPUTED = 1
+"""The log-odds of a contradiction above which a detail of the reference fails the answer."""
 
 
 def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, float]:
@@ -69,12 +71,18 @@ def word_features(pair: AnswerMatch, listed: ListMatch | None) -> dict[str, floa
     return {name: float(value) for name, value in features.items()}
 
 
-def model_features(logits: Logits, prefix: str = "") -> dict[str, float]:
+def model_features(logits: Logits) -> dict[str, float]:
     return {
-        f"{prefix}entailment": max(min(log_odds(logits, "entails"), _LIMIT), -_LIMIT),
+        "entailment": max(min(log_odds(logits, "entails"), _LIMIT), -_LIMIT),
         # Floored, or an answer that says nothing would gain from contradicting nothing.
-        f"{prefix}contradiction": max(min(log_odds(logits, "contradicts"), _LIMIT), -2),
+        "contradiction": max(min(log_odds(logits, "contradicts"), _LIMIT), -2),
     }
+
+
+def main_point(pair: AnswerMatch, infer: Infer) -> float:
+    """The log-odds that the answer has the reference's main point, if it has one apart."""
+    readings = (model_features(infer(asked)) for asked in pair.to_main_point())
+    return max((reading["entailment"] for reading in readings), default=-_LIMIT)
 
 
 def _names_a_lookalike(pair: AnswerMatch) -> bool:

@@ -5,12 +5,18 @@ import asyncio
 from judgekit.core.errors import RubricError, RunStopped, UsageError
 from judgekit.core.types import Case, Verdict
 from judgekit.judges.local.heads import shipped_heads
+from judgekit.judges.local.limits import obstacle_in
 from judgekit.judges.local.model import Infer, shared_model
-from judgekit.judges.local.verdicts import RUBRICS, RUBRICS_OF_THE_MODEL, verdict_for
+from judgekit.judges.local.verdicts import (
+    RUBRICS,
+    RUBRICS_OF_THE_MODEL,
+    verdict_despite,
+    verdict_for,
+)
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
-REVISION = 3
+REVISION = 4
 """Raise it when a change to this package alters a grade. A test of golden verdicts says when."""
 
 # Recordings and runs of the first release are keyed by this suffix, so it never changes.
@@ -42,8 +48,11 @@ class _Classifier:
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         self.check(rubric)
+        heads = shipped_heads(self.name)
+        if obstacle := await asyncio.to_thread(obstacle_in, self.name, rubric, case):
+            return await asyncio.to_thread(verdict_despite, obstacle, rubric, case, heads)
         infer = await self._model()
-        return await asyncio.to_thread(verdict_for, rubric, case, infer, shipped_heads(self.name))
+        return await asyncio.to_thread(verdict_for, rubric, case, infer, heads)
 
     async def _model(self) -> Infer | None:
         return None

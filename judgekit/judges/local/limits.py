@@ -1,52 +1,124 @@
-"""Warnings about input that the judge was not measured on, or cannot use."""
+"""What the judges cannot use, or were not measured on. Such a row is left unscored."""
 
 import re
+from typing import NamedTuple
 
-from judgekit.core.types import Case
-from judgekit.judges.local.text import FUNCTION_WORDS, fold, word_set
+from judgekit.core.types import Case, Cause, Verdict, without_reasoning
+from judgekit.judges.local.answers import normalised
+from judgekit.judges.local.comparison import is_long
+from judgekit.judges.local.history import points_back
+from judgekit.judges.local.language import ENGLISH, language_of
+from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
-NOT_ENGLISH = "The text does not look like English, the only language this judge was measured on."
-CODE = "The text looks like code or structured data, which this judge was not measured on."
-LONG_REFERENCE = "The reference is longer than those that this judge was measured on."
-UNUSED_INPUT = "This judge does not read focus points, history or context; an LLM judge does."
-NO_PICTURES = "This judge cannot see pictures."
-
-_LONGEST_REFERENCE = 100
-# Common short words of the larger languages in Latin script that are not also English words.
-_FOREIGN_WORDS = word_set("""
-    el los las una es esta que por para con pero donde cual como muy su se y en del al lo
-    le les des une est et dans pour avec pas sont je il elle vous nous quel quelle ou au ce ne
-    der das und ist nicht ein eine ich sie mit auf dem wo wie ihr sind zu im kann
-    che non di sono della gli uma nao um em voce ela het een niet ik zijn och ar det att inte
-    jest nie sie bir ve bu yang dan tidak adalah khong cua la de
-""")
+# One field may be only a foreign name or title, so it takes more to call it foreign alone.
+_SURE_ALONE = 0.9
+_SURE_TOGETHER = 0.4
+_SHORT_REPLY_WORDS = 5
 _CODE = re.compile(
-    r"```|^\s*(?:def |class \w+[:(]|#include|SELECT .* FROM |[\[{]\s*[{\"])", re.MULTILINE
+    r"^\s*(?:```|(?:async )?(?:def|function|func|fn) \w+\(|class \w+[:(]|#include\b"
+    r"|(?:const|let|var) \w+ ?=|from [\w.]+ import \w|import [\w.]+$|return\b.*(?:;$| [-+*/<>=] )"
+    r"|SELECT .{1,300}\sFROM |(?:INSERT INTO|DELETE FROM|CREATE TABLE) |UPDATE \w+ SET "
+    r"|lambda [\w, ]+:|(?:for|if|while) ?\(.*\) ?\{|[a-z_][\w.]+\(.*\);?$|[\[{]\s*\{|\{\s*\")",
+    re.MULTILINE,
 )
 
 
-def warnings_for(rubric: Rubric, case: Case) -> tuple[str, ...]:
-    texts = [text[:2000] for text in (case.question, case.prediction, *case.references[:1]) if text]
-    applies = {
-        NOT_ENGLISH: any(map(_is_foreign, [*texts, " ".join(texts)])),
-        CODE: any(map(_CODE.search, texts)),
-        LONG_REFERENCE: not rubric.parts
-        and any(len(text.split()) > _LONGEST_REFERENCE for text in case.references),
-        UNUSED_INPUT: bool(case.focus_points or case.history or case.context),
-        NO_PICTURES: bool(case.images),
-    }
-    return tuple(warning for warning, found in applies.items() if found)
+class Obstacle(NamedTuple):
+    judge: str
+    says: str
+    """The end of a sentence about the judge."""
+    language: str = ENGLISH
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(
+            error=f"The {self.judge} judge {self.says}. Name an LLM with --judge or --escalate, "
+            f"such as {RECOMMENDED[0]}.",
+            cause=Cause.UNSUPPORTED,
+        )
 
 
-def _is_foreign(text: str) -> bool:
-    letters = [letter for letter in fold(text) if letter.isalpha()]
-    if sum(not letter.isascii() for letter in letters) > max(1, 0.3 * len(letters)):
-        return True
-    # Capitalised words are left out: an English answer may well name "Los Angeles".
-    lowered = text[:1].lower() + text[1:]
-    tokens = [fold(word) for word in re.findall(r"[^\W\d_]+", lowered) if word.islower()]
-    foreign = len({token for token in tokens if token in _FOREIGN_WORDS})
-    return foreign >= 2 and foreign > sum(
-        len(token) > 1 and token in FUNCTION_WORDS for token in tokens
+def obstacle_in(judge: str, rubric: Rubric, case: Case) -> Obstacle | None:
+    """What keeps `local` or `lexical` from weighing the row."""
+    texts = _graded_texts(rubric, case)
+    if says := _unusable(judge, rubric, case, texts):
+        return Obstacle(judge, says)
+    language = _language(rubric, case, texts)
+    if language == ENGLISH:
+        return None
+    return Obstacle(
+        judge, f"reads only English, and not this row's language ({language})", language
     )
+
+
+def compares_answers(rubric: Rubric) -> bool:
+    return not rubric.parts and rubric.name != "refusal"
+
+
+def _graded_texts(rubric: Rubric, case: Case) -> list[str]:
+    if rubric.parts == "reference-claims":
+        return [rubric.claimed_text(case)]
+    answer = without_reasoning(case.prediction or "", anywhere=True)
+    if compares_answers(rubric):
+        # Some references may be a name's spellings in other scripts.
+        return [answer, max(case.references, key=str.isascii, default="")]
+    if rubric.parts == "checklist":
+        return [answer, " ".join(item.criterion for item in case.checklist)]
+    return [answer]
+
+
+def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
+    """The first language other than English that the graded texts are in."""
+    for text in texts:
+        if (language := language_of(text, _SURE_ALONE)) != ENGLISH:
+            return language
+    together = list(texts)
+    is_short = len(texts[0].split()) < _SHORT_REPLY_WORDS
+    if is_short or compares_answers(rubric):
+        together.insert(0, case.question or "")
+    if is_short and _checks_claims(rubric):
+        together.append(_openings(case))
+    text = " ".join(together)
+    may_be_names = compares_answers(rubric) and not case.question and text.isascii()
+    language = language_of(text, _SURE_ALONE if may_be_names else _SURE_TOGETHER)
+    if language == ENGLISH and _checks_claims(rubric):
+        return language_of(_openings(case), _SURE_ALONE)
+    return language
+
+
+def _checks_claims(rubric: Rubric) -> bool:
+    return rubric.parts in ("claims", "reference-claims")
+
+
+def _openings(case: Case) -> str:
+    return " ".join(passage[:500] for passage in case.passages)
+
+
+def _unusable(judge: str, rubric: Rubric, case: Case, texts: list[str]) -> str | None:
+    if case.all_images:
+        return "cannot see pictures"
+    if rubric.name == "refusal":
+        return None
+    if case.focus_points:
+        return "cannot apply focus points"
+    if compares_answers(rubric):
+        return _not_comparable(judge, case, texts)
+    if _CODE.search(texts[0]):
+        return "was not measured on code or structured data"
+    return None
+
+
+def _not_comparable(judge: str, case: Case, texts: list[str]) -> str | None:
+    _, answer, references = normalised(case)
+    if not any(map(str.isalnum, answer)):
+        return None
+    # A grade that the answer gives itself in JSON is removed, and is no reason to decline.
+    is_fenced = "```" in texts[0]
+    if is_fenced or any(map(_CODE.search, [answer, *case.references])):
+        return "was not measured on code or structured data"
+    if (case.history or case.context) and any(map(points_back, [answer, *references])):
+        return "cannot tell what this row points back to in its history or context"
+    if judge == "lexical" and any(map(is_long, references)):
+        return "cannot compare so long a reference by its words, though --judge local may"
+    return None

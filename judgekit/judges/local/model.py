@@ -18,8 +18,10 @@ _MAX_TOKENS = 384
 RELATIONS = ("entails", "neutral", "contradicts")
 STANCES = ("answered", "partial", "abstained", "refused")
 ITEM_KINDS = ("fact", "style")
-OUTPUTS = (*RELATIONS, *STANCES, *ITEM_KINDS)
-"""The model's logits, in order. An input is meant for one of the three groups."""
+SENTENCE_KINDS = ("claim", "no claim")
+GROUPS = (RELATIONS, STANCES, ITEM_KINDS, SENTENCE_KINDS)
+OUTPUTS = tuple(output for group in GROUPS for output in group)
+"""The model's logits, in order. An input is meant for one of the groups."""
 
 Pair = tuple[str, str]
 """A premise and a hypothesis."""

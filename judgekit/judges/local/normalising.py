@@ -94,11 +94,21 @@ def current_part(text: str, question: str) -> str:
     >>> current_part("She used to live in Paris, but now lives in Berlin.", "Where is her home?")
     'now lives in Berlin.'
     """
-    kept = _RETRACTION.split(text)[-1]
+    kept = after_retraction(text)
     if not _ASKS_ABOUT_THE_PAST.search(question):
         for pattern in _SUPERSEDED:
             kept = pattern.sub("", kept)
     return kept.strip() if any(map(str.isalnum, kept)) else text
+
+
+def after_retraction(text: str) -> str:
+    """What follows the last change of mind, or else the whole.
+
+    >>> after_retraction("Lyon. Wait, no, it is Paris.")
+    'it is Paris.'
+    """
+    kept = _RETRACTION.split(text)[-1]
+    return kept if any(map(str.isalnum, kept)) else text
 
 
 def final_part(answer: str) -> str:

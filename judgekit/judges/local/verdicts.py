@@ -1,46 +1,74 @@
 """Turns what was found about a case into a verdict on the rubric's own scale."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
 from judgekit.core.types import Case, Verdict, without_reasoning
-from judgekit.judges.local.answers import best_finding
+from judgekit.judges.local.answers import best_finding, findings, plain_finding
+from judgekit.judges.local.checklists import check_list
+from judgekit.judges.local.exact import Finding
 from judgekit.judges.local.heads import Heads, confidence
-from judgekit.judges.local.limits import warnings_for
+from judgekit.judges.local.limits import Obstacle, compares_answers
 from judgekit.judges.local.model import Infer
 from judgekit.judges.local.refusals import read_reply
-from judgekit.judges.local.support import check_claims, check_list
+from judgekit.judges.local.support import check_claims
 from judgekit.judges.local.text import tidy
 from judgekit.rubrics import Rubric, ability_code
 
 RUBRICS = ("semantic", "mmrc", "memgallery", "refusal")
 RUBRICS_OF_THE_MODEL = ("faithfulness", "context-recall", "checklist")
 _MEMGALLERY_LEVELS = (0, 0.25, 0.25, 0.5, 0.75, 1)
+_UNDECIDED = (
+    "finds only part of this long reference in the answer, and cannot tell if the rest was needed"
+)
+
+
+def verdict_despite(obstacle: Obstacle, rubric: Rubric, case: Case, heads: Heads) -> Verdict:
+    """No grade, unless the row is so plain that nothing in it needs to be understood."""
+    is_compared = compares_answers(rubric) and _has_reference(case)
+    if is_compared and not (_is_unanswerable(rubric, case) or case.focus_points):
+        plain = plain_finding(case, obstacle.language)
+        if plain:
+            return _of_an_answer(rubric, iter([plain]), heads)
+    return obstacle.verdict
 
 
 def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, heads: Heads) -> Verdict:
+    """The verdict on a row that has no obstacle."""
     if infer and rubric.parts == "checklist":
-        verdict = check_list(case, infer, heads)
-    elif infer and rubric.parts:
+        return check_list(case, infer, heads)
+    if infer and rubric.parts:
         text = rubric.claimed_text(case)
         may_be_none = rubric.parts == "claims"
-        verdict = check_claims(text, case, infer, heads, may_be_none=may_be_none)
-    elif rubric.name == "refusal":
+        return check_claims(text, case, infer, heads, may_be_none=may_be_none)
+    if rubric.name == "refusal":
         reply = read_reply(reply_in(case), infer, heads)
         label = reply.stance.label
         sure = confidence(reply.chance, label != "answered")
-        verdict = _on_the_scale(rubric, label, reply.reason, sure, reply.features)
-    elif not any(text.strip() for text in case.references):
+        return _on_the_scale(rubric, label, reply.reason, sure, reply.features)
+    if not _has_reference(case):
         return Verdict(error=f"The case has no reference, which rubric {rubric.name!r} needs.")
-    else:
-        graded = rubric.name != "semantic"
-        unanswerable = rubric.name == "mmrc" and ability_code(case.ability or "") == "AR"
-        found = best_finding(case, infer, heads, graded=graded, unanswerable=unanswerable)
-        levels = {"mmrc": found.grade, "memgallery": _MEMGALLERY_LEVELS[found.grade]}
-        sure = confidence(found.chance or 0, found.grade >= 3 if graded else found.correct)
-        grade = levels.get(rubric.name, int(found.correct))
-        verdict = _on_the_scale(rubric, grade, found.reason, sure, found.features)
-    return replace(verdict, warnings=warnings_for(rubric, case))
+    graded = rubric.name != "semantic"
+    found = findings(case, infer, heads, graded=graded, unanswerable=_is_unanswerable(rubric, case))
+    return _of_an_answer(rubric, found, heads)
+
+
+def _has_reference(case: Case) -> bool:
+    return any(text.strip() for text in case.references)
+
+
+def _is_unanswerable(rubric: Rubric, case: Case) -> bool:
+    return rubric.name == "mmrc" and ability_code(case.ability or "") == "AR"
+
+
+def _of_an_answer(rubric: Rubric, each: Iterator[Finding], heads: Heads) -> Verdict:
+    graded = rubric.name != "semantic"
+    found = best_finding(each, heads, graded=graded)
+    if found.undecided and not graded:
+        return Obstacle("local", _UNDECIDED).verdict
+    levels = {"mmrc": found.grade, "memgallery": _MEMGALLERY_LEVELS[found.grade]}
+    sure = confidence(found.chance or 0, found.grade >= 3 if graded else found.correct)
+    grade = levels.get(rubric.name, int(found.correct))
+    return _on_the_scale(rubric, grade, found.reason, sure, found.features)
 
 
 def reply_in(case: Case) -> str:

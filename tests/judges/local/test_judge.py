@@ -1,4 +1,4 @@
-"""The judges as objects: what they accept, warn of and promise."""
+"""The judges as objects: what they accept, decline and promise."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ import pytest
 
 import judgekit
 from judgekit.core.errors import RubricError, UsageError
-from judgekit.core.types import Case
+from judgekit.core.types import Case, Cause
 from judgekit.judges.local import LexicalJudge, LocalJudge
 from judgekit.rubrics import load_rubric
 
@@ -74,27 +74,49 @@ def test_nothing_heavy_loads_before_the_model_is_needed():
 
 
 @pytest.mark.parametrize(
-    ("prediction", "fields", "warning"),
+    ("prediction", "fields", "obstacle"),
     [
-        ("Столица Франции — Париж.", {}, "English"),
-        ("首都はパリです。", {}, "English"),
-        ("La capital de Francia es París.", {}, "English"),
-        ("Die Hauptstadt ist Paris und nicht Lyon.", {}, "English"),
+        ("Столица Франции — Париж.", {}, "language (ru)"),
+        ("首都はパリです。", {}, "language (ja)"),
+        ("La capital de Francia es París.", {}, "language (es)"),
+        ("Die Hauptstadt ist Paris und nicht Lyon.", {}, "language (de)"),
+        ("Het is de stad Parijs en niet Lyon.", {}, "language (nl)"),
         ("```python\nprint('Paris')\n```", {}, "code"),
-        ("Paris", {"context": "A map."}, "does not read"),
-        ("Paris", {"focus_points": ("Names the city.",)}, "does not read"),
+        ("The other one.", {"context": "A map of Lyon and Paris."}, "points back"),
+        ("Paris", {"focus_points": ("Names the city.",)}, "focus points"),
     ],
 )
-def test_it_warns_of_what_it_was_not_measured_on(prediction, fields, warning):
-    [given] = grade(LexicalJudge(), prediction, "Paris", **fields).warnings
+def test_it_declines_what_it_cannot_use(prediction, fields, obstacle):
+    verdict = grade(LexicalJudge(), prediction, "Paris", **fields)
 
-    assert warning in given
+    assert (verdict.value, verdict.cause, verdict.warnings) == (None, Cause.UNSUPPORTED, ())
+    assert obstacle in verdict.error
+    assert "Name an LLM with --judge" in verdict.error
 
 
-def test_foreign_names_in_english_raise_no_warning():
-    assert (
-        grade(LexicalJudge(), "It is in Los Angeles, by the Café de la Paix.", "LA").warnings == ()
-    )
+@pytest.mark.parametrize(
+    ("prediction", "reference", "fields"),
+    [
+        ("It is in Los Angeles, by the Café de la Paix.", "Los Angeles", {}),
+        ("Leonardo da Vinci.", "da Vinci", {}),
+        ("La dolce vita", "La Dolce Vita (1960)", {"question": "Which film won?"}),
+        ("It is Paris.", "Paris", {"context": "A map."}),
+        ("北京。", "北京", {}),
+    ],
+)
+def test_foreign_names_background_and_the_reference_itself_are_graded(
+    prediction, reference, fields
+):
+    assert not grade(LexicalJudge(), prediction, reference, **fields).failed
+
+
+def test_a_declined_row_downloads_nothing(dead_hub, jsonl, tmp_path):
+    rows = jsonl([{"prediction": "ร้านปิด", "reference": "ร้านเปิด"}])
+
+    done = run_python("-m", "judgekit", "score", rows, HF_HUB_CACHE=str(tmp_path), **dead_hub)
+
+    assert "language (th)" in " ".join((done.stdout + done.stderr).split())
+    assert "download" not in done.stderr
 
 
 def test_a_partial_match_is_less_sure_than_an_exact_one():

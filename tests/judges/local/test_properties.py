@@ -6,7 +6,7 @@ from datetime import date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit.core.types import Case
+from judgekit.core.types import Case, Cause
 from judgekit.judges.local import LexicalJudge
 from judgekit.rubrics import load_rubric
 
@@ -28,9 +28,12 @@ def grade(prediction, reference, rubric="semantic", question=None):
 
 
 @given(texts, texts.filter(str.strip), texts, st.sampled_from(list(RUBRICS)))
-def test_any_text_gets_a_level_of_the_scale(prediction, reference, question, rubric):
+def test_any_text_gets_a_level_of_the_scale_or_is_declined(prediction, reference, question, rubric):
     verdict = grade(prediction, reference, rubric, question)
 
+    if verdict.cause is Cause.UNSUPPORTED:
+        assert verdict.value is None
+        return
     assert (verdict.value, verdict.label) in RUBRICS[rubric].scale.levels
     assert verdict.reason
     assert 0 <= verdict.confidence <= 1

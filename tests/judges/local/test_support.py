@@ -70,10 +70,10 @@ def test_a_bare_answer_is_read_with_its_question():
 
 @model
 @pytest.mark.parametrize("answer", ["I don't know.", "", "Happy to help! Anything else?"])
-def test_an_answer_that_claims_nothing_is_faithful(answer):
+def test_an_answer_that_claims_nothing_has_no_grade(answer):
     verdict = faithfulness(answer)
 
-    assert (verdict.value, list(verdict.parts)) == (1, [])
+    assert (verdict.value, verdict.cause, list(verdict.parts)) == (None, "no-claim", [])
 
 
 @model
