@@ -93,6 +93,21 @@ def test_a_failure_to_sort_is_in_no_share(cli, provider, results):
     assert done.json["modes"]["rude"]["share"]["value"] == pytest.approx(5 / 19)
 
 
+def test_no_mode_comes_first_while_unsorted_failures_could_overturn_it(cli, provider, results):
+    usual = script(["rude", "stale"])
+
+    def reply(call):
+        is_sorting = "label" in call.schema["properties"]
+        return Status(400) if is_sorting and "<answer>\nstale" in call.text else usual(call)
+
+    done = cli("triage", results, "--judge", provider(reply).model, "--report", "t.json")
+
+    assert "not known what to fix first" in " ".join(done.stdout.split())
+    stale, rude = (json.loads(Path("t.json").read_text())["modes"][n] for n in ("stale", "rude"))
+    assert stale["share"]["ci"][1] > 0.6
+    assert rude["gain"]["value"] == pytest.approx(6 / 40)
+
+
 def test_a_dry_run_and_a_spending_limit_hold(cli, provider, results):
     server = provider(script(["rude", "stale"]))
     flags = ["--judge", server.model, "--price", "100000,100000", "--out", "modes.j2", "--json"]

@@ -55,6 +55,27 @@ def test_a_slice_has_its_rate_beside_the_rest_and_its_twin_is_shown_once(cli, js
     assert (done.status, done.json["judge_failed"]) == (0, 50)
 
 
+def test_crashes_have_their_own_slices_and_a_few_wordings_their_groups():
+    rows = simulated(1, 0.2, 1)
+    for number, row in enumerate(rows):
+        row |= {"prediction": "Hello.", "reason": ["Too late.", "Rude.", "Rude."][number % 3]}
+        if row["channel"] == "c0" and number % 2:
+            row |= {"prediction": None, "score": None, "error": "TimeoutError"}
+
+    found = judgekit.triage(rows, embeddings=False).to_dict()
+
+    assert [(each["column"], each["value"]) for each in found["crashes"]] == [("channel", "c0")]
+    assert found["slices"] == []
+    assert [each["description"] for each in found["groups"].values()] == ["Rude.", "Too late."]
+
+
+def test_good_grades_are_no_failures_although_their_scale_is_not_stated(cli, jsonl):
+    done = cli("triage", jsonl([{"score": 4}, {"score": 5}]), "--json")
+
+    assert done.json["failures"] == 0
+    assert "from 1 to 5" in done.stderr
+
+
 def test_it_says_so_if_there_is_no_slice_or_no_failure(cli, jsonl):
     assert "none fails more often" in cli("triage", jsonl(simulated(1, 0.2, 1))).stdout
     assert "None of 9 graded rows failed" in cli("triage", jsonl([{"score": 1}] * 9)).stdout
@@ -82,7 +103,7 @@ def test_tags_metadata_lengths_and_tools_are_searched_and_labels_are_not():
     found = [name.split(": ") for name in names_found(rows, judge_column="score")]
 
     assert sorted(column for column, _ in found) == [
-        *("answer's length", "meta.via", "tags", "tool called")
+        *("answer's length in characters", "meta.via", "tags", "tool called")
     ]
     assert {"vip", "app", "refund"} < {value for _, value in found}
 
@@ -96,6 +117,7 @@ def test_tags_metadata_lengths_and_tools_are_searched_and_labels_are_not():
         ({"lower": "score", "pass_mark": 0}, 5),
     ],
 )
+@pytest.mark.filterwarnings("ignore:score is taken to run")
 def test_which_grades_are_failures(options, failures):
     found = judgekit.triage([{"score": grade} for grade in range(6)], **options)
 

@@ -29,7 +29,7 @@ class TextCluster(NamedTuple):
 def clusters_of(texts: Sequence[str], counts: Sequence[int], seed: int = 0) -> list[TextCluster]:
     """The largest first. Of the numbers of clusters in `counts`, the clearest is taken."""
     # An instruction that opens every text would take up all that is read of it.
-    opening = os.path.commonprefix(list(texts))
+    opening = os.path.commonprefix(list(texts))  # noqa: RUF071 (these are no paths)
     texts = [text[len(opening) :] for text in texts] if len(opening) > _TEXT_READ // 3 else texts
     distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     model = SentenceVectors(user="Grouping by meaning", instead="--no-embeddings")

@@ -1,15 +1,15 @@
 """Which graded rows count as failures, and how far each is from the best grade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from judgekit.core.errors import UsageError
 from judgekit.core.options import TriageOptions
-from judgekit.core.types import Figure
+from judgekit.core.types import Figure, Interval
 from judgekit.results import GradeColumn, GradeTable, Metric, directions_of, require_directions
-from judgekit.results.grades import GRADED
+from judgekit.results.grades import GRADED, SYSTEM_FAILED
 from judgekit.stats.intervals import Codes, mean_interval
 from judgekit.stats.resampling import Mask
 
@@ -36,6 +36,13 @@ class Failures:
         metrics = {n: each.metric for n, each in table.grades.items()}
         found = directions_of(metrics, lower=options.lower, higher=options.higher, compared=[name])
         require_directions(found, "Triage")
+        if not grades.scale and column.bounds != (0, 1):
+            column = replace(column, bounds=_usual_scale(column.bounds))
+            if options.pass_mark is None:
+                table.warnings.append(
+                    f"{name} is taken to run from {column.bounds[0]:g} to {column.bounds[1]:g}. If "
+                    "it does not, say which grades are failures with --pass-mark."
+                )
         low, high = column.bounds
         best, sign, word = (low, -1, "higher") if found[name] == "lower" else (high, 1, "lower")
         mark, is_share = options.pass_mark, grades.is_share or bool(grades.metric.wording.parts)
@@ -48,6 +55,12 @@ class Failures:
             mark = best if mark is None else mark
             failed, rule = sign * (column.values - mark) < -1e-9, f"{word} than {mark:g}"
         return cls(table, grades.metric, column, best, failed, rule)
+
+    def of_the_system(self) -> "Failures":
+        """The rows in which the tested system gave no answer, among all of them."""
+        crashed = np.asarray(self.column.status == SYSTEM_FAILED)
+        column = GradeColumn(1.0 - crashed, np.full(len(crashed), GRADED, np.int8), (0, 1))
+        return replace(self, column=column, best=1, failed=crashed)
 
     @property
     def graded(self) -> Mask:
@@ -80,3 +93,15 @@ class Failures:
 
     def _groups_of(self, rows: Mask | Codes) -> Codes:
         return np.unique(self.table.groups[rows], return_inverse=True)[1]
+
+
+def _usual_scale(seen: Interval) -> Interval:
+    """Recorded grades do not state their scale, and those of a good system fill only its top.
+
+    >>> _usual_scale((4, 5)), _usual_scale((0, 7)), _usual_scale((62, 97))
+    ((1, 5), (0, 10), (0, 100))
+    """
+    for low, high in ((1, 5), (0, 5), (1, 10), (0, 10), (0, 100)):
+        if low <= seen[0] and seen[1] <= high and seen[1] > 3:
+            return low, high
+    return seen

@@ -21,6 +21,8 @@ _OUTCOME_WORDS = ("score", "grade", "reward", "correct", "verdict", "judge", "su
 _OUTCOMES = ("pass", "failed", "value", "reason", "error", "note", "notes", "failurepattern")
 _BOOKKEEPING = ("trial", "trialof", "epoch", "tools", "expectedcalls")
 _BLANK = "(blank)"
+QUESTION_LENGTH, ANSWER_LENGTH = "question's length in characters", "answer's length in characters"
+CHAT_LENGTH = "number of messages"
 
 
 class Candidate(NamedTuple):
@@ -87,11 +89,11 @@ class Features:
                 self._add_cell(column, index, row.source.get(column), file)
             texts = file.texts(row.source)
             if texts["question"]:
-                self._add("question's length", index, len(texts["question"]))
+                self._add(QUESTION_LENGTH, index, len(texts["question"]))
                 if index in wanted:
                     self.questions[index] = texts["question"]
             if file.has_answers:
-                self._add("answer's length", index, len(texts["prediction"]))
+                self._add(ANSWER_LENGTH, index, len(texts["prediction"]))
             for column in chats:
                 self._add_chat(index, row.source, column, file)
 
@@ -122,7 +124,7 @@ class Features:
             return
         with suppress(DataError):
             messages = read_chat(listed, no_picture)
-            self._add("number of messages", index, len(messages))
+            self._add(CHAT_LENGTH, index, len(messages))
             for message in messages:
                 for call in message.tool_calls:
                     self._add("tool called", index, call.name)

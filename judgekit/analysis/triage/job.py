@@ -1,6 +1,7 @@
 """The work of `triage`."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,13 @@ import numpy as np
 from judgekit.analysis.notes import raters_notes
 from judgekit.analysis.triage.clusters import clusters_of
 from judgekit.analysis.triage.failures import Failures
-from judgekit.analysis.triage.features import Candidate, Features
+from judgekit.analysis.triage.features import ANSWER_LENGTH, CHAT_LENGTH, Candidate, Features
 from judgekit.analysis.triage.modes import MARK, NO_FAULT, OTHER, FoundModes, ModeFinder
 from judgekit.analysis.triage.report import Findings, Kind, triage_report
 from judgekit.analysis.triage.slices import Search, failing_slices
 from judgekit.core.errors import DataError, RunStopped, UsageError
 from judgekit.core.options import JudgeOptions, TriageOptions, default_judge
-from judgekit.core.types import Case, Usage, Verdict
+from judgekit.core.types import Case, Figure, Usage, Verdict
 from judgekit.datasets import as_text, check_outputs, keeping_copy, kind_of, write_text
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report, explanation
@@ -137,7 +138,11 @@ class TriageJob:
         else:
             findings.groups = self._group_reasons()
         table, file = self._failures.table, self._file
-        reasons = [None if file.is_results else file.find("reason"), file.find("notes")]
+        reasons = [
+            None if file.is_results else file.find("reason"),
+            file.find("notes"),
+            file.find("note"),
+        ]
         reasons += [file.fields.get("passages")] if self._finder else []
         notices = table.notices({"slices": searched, "reasons": reasons})
         if findings.rubric_text and self._out:
@@ -183,6 +188,11 @@ class TriageJob:
                 candidates = [Candidate(name, each.name, rows[each.members]) for each in topics]
                 searches.append(Search(candidates, np.isin(np.arange(size), rows)))
         findings.slices, findings.searched = failing_slices(failures, searches)
+        # These follow from a crash, and so would always stand out.
+        results = (ANSWER_LENGTH, CHAT_LENGTH, "latency", "cost")
+        causes = (each for each in features.candidates() if each.column not in results)
+        everywhere = Search(causes, np.ones(size, bool))
+        findings.crashes, _ = failing_slices(failures.of_the_system(), [everywhere])
         return features.columns
 
     def _kind(self, name: str, description: str, rows: Sequence[int], among: Sequence[int]) -> Kind:
@@ -190,6 +200,18 @@ class TriageJob:
         ids = [failures.table.ids[row] for row in rows[:_EXAMPLES]]
         gain = failures.gain(rows, len(failures.rows) / len(among))
         return Kind(name, description, failures.share(rows, among), gain, ids, rows)
+
+    def _mode(self, name: str, definition: str, rows: list[int], sorted_: Collection[int]) -> Kind:
+        """Its intervals hold whichever modes the failures that could not be sorted belong to."""
+        failed = self._failures.rows.tolist()
+        least = self._kind(name, definition, rows, failed)
+        most = self._kind(name, definition, [*rows, *(set(failed) - set(sorted_))], failed)
+        assert least.share.ci and most.share.ci and least.gain.ci and most.gain.ci
+        share = Figure(
+            len(rows) / len(sorted_), (least.share.ci[0], most.share.ci[1]), len(sorted_)
+        )
+        gain = replace(least.gain, ci=(least.gain.ci[0], most.gain.ci[1]))
+        return least._replace(share=share, gain=gain)
 
     def _add_modes(self, findings: Findings, found: FoundModes) -> None:
         labels = {
@@ -202,20 +224,27 @@ class TriageJob:
         if findings.unsorted:
             cause = next(each.error for each in found.verdicts if each.value is None)
             self._warnings.append(
-                f"{counted(findings.unsorted, 'failure')} could not be sorted, and are in no "
-                f"share. The first cause: {cause}"
+                f"{counted(findings.unsorted, 'failure')} could not be sorted, which widens "
+                f"every interval. The first cause: {cause}"
             )
         for name, definition in found.definitions.items() if labels else ():
             rows = [row for row, label in labels.items() if label == name]
             if rows or name != NO_FAULT:
-                findings.modes.append(self._kind(name, definition, rows, list(labels)))
+                findings.modes.append(self._mode(name, definition, rows, labels))
         findings.modes.sort(key=lambda k: (k.name in (OTHER, NO_FAULT), -(k.gain.value or 0)))
 
     def _group_reasons(self) -> list[Kind]:
         sampled = self._sample(self._failures.rows, _MOST_REASONS).tolist()
         reasons = {n: self._reason(n, row) for n, row in self._failures.table.read(sampled)}
         rows = [row for row, reason in reasons.items() if reason]
-        if not self._options.embeddings or len(set(reasons.values())) < _FEWEST_REASONS:
+        wordings = Counter(reasons[row] for row in rows)
+        if len(wordings) < _FEWEST_REASONS:  # So few need no model to group them.
+            return [
+                self._kind(f"group {n}", text, [r for r in rows if reasons[r] == text], sampled)
+                for n, (text, _) in enumerate(wordings.most_common(), 1)
+                if len(wordings) > 1
+            ]
+        if not self._options.embeddings:
             return []
         counts = range(2, min(len(rows) // 5, _MOST_GROUPS) + 1)
         try:

@@ -69,6 +69,8 @@ class Findings:
     has_judge: bool
     slices: list[FailingSlice] = field(default_factory=list)
     searched: int = 0
+    crashes: list[FailingSlice] = field(default_factory=list)
+    """The slices in which the tested system most often gives no answer."""
     modes: list[Kind] = field(default_factory=list)
     groups: list[Kind] = field(default_factory=list)
     unsorted: int = 0
@@ -88,6 +90,7 @@ class Findings:
             **failures.column.unscored.to_dict(),
             "searched": self.searched,
             "slices": [each.to_dict() for each in self.slices],
+            "crashes": [each.to_dict() for each in self.crashes],
             "modes": {each.name: each.to_dict() for each in self.modes},
             "unsorted": self.unsorted,
             "groups": {each.name: each.to_dict() for each in self.groups},
@@ -111,6 +114,9 @@ def triage_report(findings: Findings, reason_of: ReasonOf, *, page: bool = False
         blocks.append(
             Note(f"{caveat}. A row with no grade is not counted as a failure.", "warning")
         )
+    crashes: list[list[Cell]] = [[c.name, c.rate.n, c.rate, c.rest] for c in findings.crashes]
+    headings = ["Slice", "Rows", "No answer", "The rest"]
+    blocks.append(Table(headings, crashes[:_SLICES_SHOWN], "Where the system fails", digits=2))
     if len(failures.rows):
         blocks += _slices(findings)
         blocks += _groups(findings)
@@ -125,11 +131,15 @@ def triage_report(findings: Findings, reason_of: ReasonOf, *, page: bool = False
 def _conclusion(findings: Findings) -> str:
     failures = findings.failures
     graded = counted(int(failures.graded.sum()), "graded row")
-    if not len(failures.rows):
-        return f"None of {graded} failed."
-    text = f"{len(failures.rows):,} of {graded} failed."
+    text = f"{len(failures.rows) or 'None'} of {graded} failed."
+    if crashed := failures.column.unscored.system_failed:
+        where = f", above all where {findings.crashes[0].name}" if findings.crashes else ""
+        text += f" In {crashed:,} more, the system gave no answer{where.replace(': ', ' is ', 1)}."
     named = [each for each in findings.modes if each.rows and each.name not in (OTHER, NO_FAULT)]
-    if named:
+    counts = [*(len(each.rows) for each in named), 0]
+    if named and findings.unsorted > max(counts[0] - counts[1], 0):
+        text += f" {findings.unsorted:,} could not be sorted, so it is not known what to fix first."
+    elif named:
         first = named[0]
         text += (
             f" Fix {first.name} first. It is {first.share.value:.0%} of the failures, and mending "

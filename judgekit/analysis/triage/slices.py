@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.analysis.triage.failures import Failures
-from judgekit.analysis.triage.features import Candidate
+from judgekit.analysis.triage.features import ANSWER_LENGTH, CHAT_LENGTH, QUESTION_LENGTH, Candidate
 from judgekit.core.types import Figure, Json
 from judgekit.stats.intervals import Codes
 from judgekit.stats.resampling import Mask
@@ -16,6 +16,7 @@ from judgekit.stats.slices import SliceTest
 
 _FALSE_ALARMS = 0.05
 _FEWEST_ROWS = 5
+_LENGTHS = (QUESTION_LENGTH, ANSWER_LENGTH, CHAT_LENGTH)
 _SAME_ROWS = 0.8
 """The share of their rows that two slices must have in common to be shown as one."""
 
@@ -73,7 +74,9 @@ def failing_slices(
         sizes[candidate.column] += len(candidate.rows)
 
     found: list[FailingSlice] = []
-    for (column, value, own), p_value, rows in sorted(tested, key=lambda each: each[1]):
+    # A length is more often the sign of a cause than the cause, so those slices come last.
+    tested.sort(key=lambda each: (each[0].column in _LENGTHS, each[1]))
+    for (column, value, own), p_value, rows in tested:
         if p_value > _FALSE_ALARMS / len(sizes) * len(own) / sizes[column]:
             continue
         inside = _mask(own, len(rows))
