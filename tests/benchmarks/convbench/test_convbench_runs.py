@@ -191,7 +191,7 @@ def test_the_papers_win_counts_give_its_row(sample, jsonl):
     for ending in ("", "_upstream"):
         row = [round(value, 2) for value in values(result, NAMES, ending)]
         assert row == [39.51, 38.47, 38.47, 39.34, 37.61, 40.55]
-    assert result.report.html().count("<details") == 40
+    assert result.report.html().count("<details") == 300
 
 
 def test_a_run_gains_settings_and_gradings_without_new_answers(model, steady_judge, provider):
