@@ -19,7 +19,7 @@ from judgekit.judges.local.exact import (
 from judgekit.judges.local.features import DISPUTED, main_point, model_features, word_features
 from judgekit.judges.local.heads import Heads
 from judgekit.judges.local.history import earlier_question
-from judgekit.judges.local.language import NUMBERS_KNOWN, with_english_numbers
+from judgekit.judges.local.language import NUMBERS_KNOWN, is_latin, with_english_numbers
 from judgekit.judges.local.lists import ListMatch, match_list
 from judgekit.judges.local.long_references import weigh_long
 from judgekit.judges.local.model import Infer
@@ -30,6 +30,7 @@ from judgekit.judges.local.text import quote, tidy
 
 _SURE = 0.8
 _CLEAR = 2
+_MAIN_REFERENCES = 3
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
@@ -80,14 +81,17 @@ def findings(
     earlier = earlier_question(case)
     facts = [text for text in references if not (unanswerable or _says_unknown(text))]
     pairs = [AnswerMatch(question, answer, text, earlier) for text in facts]
-    settled = [(exact_finding(pair), pair) for pair in pairs]
-    for finding, pair in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
+    settled = [(exact_finding(pair), pair, place) for place, pair in enumerate(pairs, 1)]
+    has_latin = any(map(is_latin, facts))
+    for finding, pair, place in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
         if finding:
             yield finding
+        elif has_latin and not (is_latin(pair.whole_reference) or pair.recall):
+            continue  # A name in another script, which the model would only guess at.
         elif infer and pair.is_long:
             yield weigh_long(pair, infer, heads["answer"])
         else:
-            yield _weigh(pair, infer, heads, graded)
+            yield _weigh(pair, infer, heads, graded, _least_entailment(pair, place))
     if len(facts) < len(references):
         yield _should_decline(answer, infer, heads)
 
@@ -132,14 +136,26 @@ def normalised(case: Case) -> tuple[Text, str, list[str]]:
     return Text(question), without_appeals(answer, " ".join([question, *references])), references
 
 
-def _weigh(pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool) -> Finding:
+def _least_entailment(pair: AnswerMatch, place: int) -> float:
+    """Each further reference is one more chance of a false yes, so it needs a clearer one.
+
+    The place counts and not the number of references, so that adding one lowers no grade.
+    """
+    if place <= _MAIN_REFERENCES or pair.recall > 0.5:
+        return 0
+    return math.log(place)
+
+
+def _weigh(
+    pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool, least: float
+) -> Finding:
     listed = match_list(pair)
     features = word_features(pair, listed)
     if infer:
         features |= _reading(pair, infer)
     chance = heads["answer"].chance(features)
     correct = bool(heads["answer"].level(features))
-    if infer and features["entailment"] <= 0:
+    if infer and features["entailment"] <= least:
         # The other features may fail an answer that the model finds implied, but pass no other.
         correct = False
         chance = min(chance, 0.5)

@@ -33,17 +33,16 @@ def language_of(text: str, least_chance: float) -> str:
     """The text's ISO 639 code. A text that is too short to tell counts as English."""
     text = text[:_SAMPLE_CHARACTERS].encode(errors="replace").decode()
     words = re.findall(r"[^\W\d_]{2,}", text.lower())
-    letters = "".join(words)
-    is_latin = 2 * sum(map(_is_latin, letters)) >= len(letters)
+    in_latin = is_latin("".join(words))
     # Most rows stop here, which saves the half second that the identifier takes to load.
     is_plain = sum(word in _ONLY_ENGLISH for word in words) > _PLAINLY_ENGLISH * len(words)
-    if is_latin and (is_plain or len(set(words)) < 2):
+    if in_latin and (is_plain or len(set(words)) < 2):
         return ENGLISH
     with _loading:
         identifier = _identifier()
     chances: dict[str, float] = dict(identifier.rank(text))
     language = max(chances, key=chances.__getitem__)
-    if not is_latin or chances[language] >= least_chance:
+    if not in_latin or chances[language] >= least_chance:
         return language
     # A sentence may be shared among related languages, and still be surely not English.
     common_words = {word for word in re.findall(r"[^\W\d_]{2,}", text) if word.islower()}
@@ -52,8 +51,10 @@ def language_of(text: str, least_chance: float) -> str:
     return ENGLISH
 
 
-def _is_latin(letter: str) -> bool:
-    return letter.isascii() or unicodedata.name(letter, "").startswith("LATIN")
+def is_latin(text: str) -> bool:
+    """Whether at least half of it is ASCII or Latin letters."""
+    known = sum(each.isascii() or unicodedata.name(each, "").startswith("LATIN") for each in text)
+    return 2 * known >= len(text)
 
 
 @cache

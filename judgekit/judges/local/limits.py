@@ -15,11 +15,13 @@ from judgekit.rubrics import Rubric
 _SURE_ALONE = 0.9
 _SURE_TOGETHER = 0.4
 _SHORT_REPLY_WORDS = 5
+_NAME_WORDS = 3
 _CODE = re.compile(
-    r"^\s*(?:```|(?:async )?(?:def|function|func|fn) \w+\(|class \w+[:(]|#include\b"
-    r"|(?:const|let|var) \w+ ?=|from [\w.]+ import \w|import [\w.]+$|return\b.*(?:;$| [-+*/<>=] )"
+    r"^[ \t]*(?:```|(?:async )?(?:def|function|func|fn) \w+\(|class [A-Z]\w+[:(]|#include\b"
+    r"|(?:const|var) \w+ ?=|(?:let|return) .*;$|from [\w.]+ import \w|import \w+(?:\.\w| as )"
     r"|SELECT .{1,300}\sFROM |(?:INSERT INTO|DELETE FROM|CREATE TABLE) |UPDATE \w+ SET "
-    r"|lambda [\w, ]+:|(?:for|if|while) ?\(.*\) ?\{|[a-z_][\w.]+\(.*\);?$|[\[{]\s*\{|\{\s*\")",
+    r"|lambda [\w, ]+:|(?:for|if|while) ?\(.*\) ?\{|(?:print|[a-z]+[._][\w.]+)\(.*\);?$"
+    r"|return \w+ [-+*/<>] \w+$|[\[{]\s*\{|\{\s*\")",
     re.MULTILINE,
 )
 
@@ -71,7 +73,7 @@ def _graded_texts(rubric: Rubric, case: Case) -> list[str]:
 def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
     """The first language other than English that the graded texts are in."""
     for text in texts:
-        if (language := language_of(text, _SURE_ALONE)) != ENGLISH:
+        if (language := _language_alone(text)) != ENGLISH:
             return language
     together = list(texts)
     is_short = len(texts[0].split()) < _SHORT_REPLY_WORDS
@@ -81,10 +83,16 @@ def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
         together.append(_openings(case))
     text = " ".join(together)
     may_be_names = compares_answers(rubric) and not case.question and text.isascii()
-    language = language_of(text, _SURE_ALONE if may_be_names else _SURE_TOGETHER)
+    language = _language_alone(text) if may_be_names else language_of(text, _SURE_TOGETHER)
     if language == ENGLISH and _checks_claims(rubric):
         return language_of(_openings(case), _SURE_ALONE)
     return language
+
+
+def _language_alone(text: str) -> str:
+    if text.isascii() and len(set(text.split())) <= _NAME_WORDS:
+        return ENGLISH
+    return language_of(text, _SURE_ALONE)
 
 
 def _checks_claims(rubric: Rubric) -> bool:

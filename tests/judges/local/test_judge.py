@@ -101,6 +101,9 @@ def test_it_declines_what_it_cannot_use(prediction, fields, obstacle):
         ("Leonardo da Vinci.", "da Vinci", {}),
         ("La dolce vita", "La Dolce Vita (1960)", {"question": "Which film won?"}),
         ("It is Paris.", "Paris", {"context": "A map."}),
+        ("It is the root of two.", "sqrt(2)", {}),
+        ("They are tariffs.", "import duties", {}),
+        ("return on assets = 5%", "5%", {}),
         ("北京。", "北京", {}),
     ],
 )

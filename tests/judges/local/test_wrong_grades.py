@@ -171,6 +171,15 @@ def test_every_reference_is_read():
     assert (verdicts["ref1"].value, verdicts["ref4"].value) == (1, 1)
 
 
+@model
+def test_an_alias_in_another_script_passes_no_rival():
+    references = ["Kyoto", "京都市", "Киото"]
+
+    values = [one(city, references, "Where is it?").value for city in ("Osaka.", "It is Kyoto.")]
+
+    assert values == [0, 1]
+
+
 @pytest.mark.parametrize("judge", JUDGES)
 def test_what_it_cannot_use_is_declined(judge):
     verdicts = graded("local-cannot-use", judge=judge)
