@@ -31,6 +31,7 @@ from judgekit.judges.local.text import quote, tidy
 _SURE = 0.8
 _CLEAR = 2
 _MAIN_REFERENCES = 3
+_STRAY_RECALL = 0.25
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
@@ -226,8 +227,9 @@ def _explanation_grade(
     if correct:
         return max(level, 5 if chance > _SURE else 4)
     # Full marks need the model's yes, and half marks at least something of the reference's own.
-    has_nothing = not pair.recall and features.get("entailment", -math.inf) < -_CLEAR
-    return min(level, 2 if has_nothing or features["says_nothing"] else 4)
+    is_far = pair.recall <= _STRAY_RECALL and features.get("entailment", 0) < -_CLEAR
+    has_nothing = is_far or not pair.recall or features["says_nothing"]
+    return min(level, 2 if has_nothing else 4)
 
 
 def _relation(features: dict[str, float], correct: bool, earns_credit: bool) -> str:

@@ -132,7 +132,8 @@ class AnswerMatch:
         if is_brief and _ASKS_FOR_A_FACT.match(question) and not ASKS_FOR_REASONS.search(question):
             reference = self._reference_about(self.answer.text)
             yield answer_pair(self._asked, reference, self.answer.text, explanatory=False)
-        elif details and len(first.words) > 1 and not self.is_long:
+        elif details and len(first.words) > 1 and self.recall > 0 and not self.is_long:
+            # A first sentence may only introduce the rest, so that anything seems to imply it.
             is_sentence = len(first.text.split()) > _EXPLANATION_SIZE
             yield answer_pair(self._asked, self._window(), first.text, is_sentence)
 
