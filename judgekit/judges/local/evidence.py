@@ -91,13 +91,22 @@ class Evidence:
                 take(max(index - 1, 0))
                 if share(key in self._keys[index] for key in own) >= _RETOLD_SHARE:
                     budget = min(budget, _SURROUNDING_WORDS)
-        best = self._sentences[chosen[0]] if chosen else None
+        best = self._closest(chosen, own)
         # What is left goes to the neighbours, and then to the opening.
         for index in [*(i + step for i in chosen for step in (-1, 1, -2)), *range(10)]:
             if 0 <= index < len(self._tidied):
                 take(index)
         text = " ".join(self._tidied[index] for index in sorted(chosen))
         return Excerpt(text, best, len(chosen) == len(self._tidied))
+
+    def _closest(self, chosen: list[int], keys: list[str]) -> str | None:
+        """The sentence to quote. It has the claim's own words, where others have its subject's."""
+        rarities = dict(self._rarity(keys))
+
+        def shared(index: int) -> float:
+            return sum(rarity for key, rarity in rarities.items() if key in self._keys[index])
+
+        return self._sentences[max(chosen, key=shared)] if chosen else None
 
     def _rarity(self, keys: list[str]) -> Iterator[tuple[str, float]]:
         for key in sorted(_with_pairs(keys)):
