@@ -57,7 +57,7 @@ def test_llmbar_replies_are_read_and_reproduce_the_published_figures(
 
     outcomes, runs = Counter(), defaultdict(list)
     for reply, row in zip(replies, rows_of(jsonl([]).with_name("out.jsonl")), strict=True):
-        ours = [order["label"] for order in row["judgekit"]["orders"]]
+        ours = [order["label"] for order in row["judgekit"]["parts"]]
         theirs = [reply["verdict_ab"], reply["verdict_ba"]]
         runs[row["subset"], reply["judge"], reply["strategy"]].append((ours, theirs, row["human"]))
         for order, label, published in zip(("ab", "ba"), ours, theirs, strict=True):
