@@ -125,7 +125,7 @@ def probe(
     Example:
       judgekit probe answers.csv --judge lexical --limit 50
 
-    Each row is graded about nine times, so start with --limit 50. The rubric is semantic, or
+    Each row is graded up to 13 times, so start with --limit 50. The rubric is semantic, or
     pairwise for a file of pairs, unless another is named.
     """
     from judgekit.api.probing import probe_job

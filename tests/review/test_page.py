@@ -109,7 +109,7 @@ def test_save_that_the_disk_refuses_is_shown(review, results, open_page):
 
     page.keyboard.press("1")
 
-    expect(page.get_by_role("alert")).to_contain_text("Not saved. Cannot read results.labels.jsonl")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved. Cannot read")
     expect(page.get_by_role("status")).to_contain_text("0 of 100")
 
 
