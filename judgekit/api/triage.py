@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.analysis.triage.job import TriageJob
-from judgekit.analysis.triage.report import Findings, Kind
+from judgekit.analysis.triage.report import Kind, TriageFindings
 from judgekit.analysis.triage.slices import FailingSlice
 from judgekit.api.calls import Result, public, run_job
 from judgekit.api.inputs import is_path, open_grades
@@ -27,7 +27,7 @@ class Triage(Result):
 
     def __init__(self, result: JobResult) -> None:
         super().__init__(result)
-        found: Findings = result.findings
+        found: TriageFindings = result.findings
         self.rate = found.failures.rate(found.failures.graded)
         """The share of the graded rows that failed."""
         self.slices: Sequence[FailingSlice] = found.slices

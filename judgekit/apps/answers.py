@@ -23,7 +23,7 @@ _KNOWN_KEYS = ("answer", "passages", "messages", "cost", "error")
 _SHAPES = 'text, {"answer": …, "passages": […]} or {"messages": […]}'
 
 
-class Question(NamedTuple):
+class AppInput(NamedTuple):
     """What an app is asked. It holds nothing that says what the answer should be."""
 
     messages: Sequence[Message]

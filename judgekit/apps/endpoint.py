@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from judgekit.apps.answers import Answer, AppFailed, Question, read_answer
+from judgekit.apps.answers import Answer, AppFailed, AppInput, read_answer
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import AppOptions, CallOptions
 from judgekit.core.types import Json, to_json
@@ -42,7 +42,7 @@ class EndpointApp:
         self.keys: Collection[str] = secrets_sent("", keys)
         self._http = HttpClient(url, headers)
 
-    async def answer(self, question: Question, attempt: int) -> Answer:
+    async def answer(self, question: AppInput, attempt: int) -> Answer:
         values = {"messages": write_chat(question.messages), "question": question.messages[-1].text}
         body = to_json(_filled(self._body, question.variables | values)).encode()
         try:

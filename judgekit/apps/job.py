@@ -8,7 +8,7 @@ import numpy as np
 
 from judgekit.apps.answers import Answer, AppFailed
 from judgekit.apps.kinds import App, ModelApp, load_app
-from judgekit.apps.questions import Questions, Trial
+from judgekit.apps.questions import AppCall, Questions
 from judgekit.apps.unfinished import UnfinishedRun
 from judgekit.core.errors import DataError, RunStopped, UsageError
 from judgekit.core.options import AppOptions
@@ -36,7 +36,7 @@ class _Asking:
     runtime: Runtime
     secrets: Sequence[str]
 
-    async def run(self, unit: tuple[int, Trial]) -> Answer:
+    async def run(self, unit: tuple[int, AppCall]) -> Answer:
         await self.runtime.scheduler.check()
         try:
             return (await self.app.answer(unit[1].question, unit[0])).without(self.secrets)
@@ -124,7 +124,7 @@ class AppJob(ScoringJob):
             await require_consent(self.runtime, estimate)
         self.runtime.connect()  # A judge that lacks its key should cost no answers.
 
-        def deliver(unit: tuple[int, Trial], answer: Answer | RunStopped) -> None:
+        def deliver(unit: tuple[int, AppCall], answer: Answer | RunStopped) -> None:
             if isinstance(answer, Answer):
                 answers[unit[1].key] = answer
                 if not answer.error:

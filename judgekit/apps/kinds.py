@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from judgekit.apps.answers import Answer, AppFailed, Question, read_answer
+from judgekit.apps.answers import Answer, AppFailed, AppInput, read_answer
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import AppOptions, declared
 from judgekit.core.types import Usage
@@ -43,7 +43,7 @@ class App(Protocol):
     keys: Collection[str]
     """The secrets that it is sent, and so might repeat."""
 
-    async def answer(self, question: Question, attempt: int) -> Answer:
+    async def answer(self, question: AppInput, attempt: int) -> Answer:
         """Raises AppFailed for this row alone. `attempt` tells a run's calls apart."""
 
     async def close(self) -> None: ...
@@ -81,7 +81,7 @@ class FunctionApp:
         self.name = function_name(function)
         self.identity: object = [self.name, source_digest(function), _settings_of(function)]
 
-    async def answer(self, question: Question, attempt: int) -> Answer:
+    async def answer(self, question: AppInput, attempt: int) -> Answer:
         limit, start = asyncio.timeout(self._timeout), time.perf_counter()
         try:
             async with limit:
@@ -146,11 +146,11 @@ class ModelApp:
         self.name = spec.name
         self.identity: object = self._model.fingerprint
 
-    async def estimate(self, question: Question) -> Usage:
+    async def estimate(self, question: AppInput) -> Usage:
         """What one answer would cost. The runtime must be in a dry run."""
         return (await self._model.complete(question.messages, repeat=self._first_repeat)).usage
 
-    async def answer(self, question: Question, attempt: int) -> Answer:
+    async def answer(self, question: AppInput, attempt: int) -> Answer:
         start = time.perf_counter()
         try:
             repeat = self._first_repeat + attempt

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from judgekit.apps.answers import Answer, Question
+from judgekit.apps.answers import Answer, AppInput
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import AppOptions
 from judgekit.core.types import Json, Message, digest
@@ -34,12 +34,12 @@ _ANSWER_KEY = ("reference", "checklist", "focus_points", "context")
 _ADDED = ("trial", "trial_of", "latency", "cost", "app_details")
 
 
-class Trial(NamedTuple):
+class AppCall(NamedTuple):
     """One call of the app."""
 
     key: str
     """Names it by what is asked, so that it is found again although rows have moved."""
-    question: Question
+    question: AppInput
 
 
 class Questions:
@@ -123,7 +123,7 @@ class Questions:
             raise UsageError(f"--body would send {column!r}, which gives the answer away.")
         return column
 
-    def _rows(self) -> Iterator[tuple[Row, list[Trial]]]:
+    def _rows(self) -> Iterator[tuple[Row, list[AppCall]]]:
         asked = Counter[str]()
         for row in islice(self._table, self._limit):
             try:
@@ -133,9 +133,9 @@ class Questions:
             name = digest([each.identity for each in question.messages], question.variables)[:12]
             numbers = range(asked[name], asked[name] + self._options.trials)
             asked[name] += self._options.trials
-            yield row, [Trial(f"{name}-{number}", question) for number in numbers]
+            yield row, [AppCall(f"{name}-{number}", question) for number in numbers]
 
-    def _question(self, row: Row) -> Question:
+    def _question(self, row: Row) -> AppInput:
         values = {field: row.get(self._fields[field]) for field in _ASKED if field in self._fields}
         is_log = fold(self._fields.get("history", "history")) not in ("history", "chathistory")
         messages = self._maker.asked(values, is_log=is_log)
@@ -148,7 +148,7 @@ class Questions:
                 "it has earlier messages or pictures, which --body does not send. Put "
                 '"{{ messages }}" in it.'
             )
-        return Question(messages, {name: row.get(c) for name, c in self._variables.items()})
+        return AppInput(messages, {name: row.get(c) for name, c in self._variables.items()})
 
     @property
     def sent(self) -> list[str]:
@@ -201,7 +201,7 @@ class Questions:
         return table, chosen
 
     def _cells(
-        self, question: Question, answer: Answer, fields: Mapping[str, str], row: Row
+        self, question: AppInput, answer: Answer, fields: Mapping[str, str], row: Row
     ) -> Json:
         cells: Json = {}
         if "question" not in self._fields:

@@ -13,7 +13,7 @@ from judgekit.analysis.triage.clusters import clusters_of
 from judgekit.analysis.triage.failures import Failures
 from judgekit.analysis.triage.features import ANSWER_LENGTH, CHAT_LENGTH, Candidate, Features
 from judgekit.analysis.triage.modes import MARK, NO_FAULT, OTHER, FoundModes, ModeFinder
-from judgekit.analysis.triage.report import Findings, Kind, triage_report
+from judgekit.analysis.triage.report import Kind, TriageFindings, triage_report
 from judgekit.analysis.triage.slices import Search, failing_slices
 from judgekit.core.errors import DataError, RunStopped, UsageError
 from judgekit.core.options import JudgeOptions, TriageOptions, default_judge
@@ -124,7 +124,9 @@ class TriageJob:
             note = "If many failures fit no mode, more are proposed, and the cost doubles."
             n = len(self._failures.rows)
             return JobResult(report=dry_run_report("triage", n, usage, self.runtime, [note]))
-        findings = Findings(self._failures, self._patterns(), has_judge=self._finder is not None)
+        findings = TriageFindings(
+            self._failures, self._patterns(), has_judge=self._finder is not None
+        )
         searched = self._find_slices(findings)
         stopped = None
         if self._finder:
@@ -168,7 +170,7 @@ class TriageJob:
     def _sample(self, rows: Codes, most: int) -> Codes:
         return np.sort(self._rng.permutation(rows)[:most])
 
-    def _find_slices(self, findings: Findings) -> list[str]:
+    def _find_slices(self, findings: TriageFindings) -> list[str]:
         """Returns the columns that were searched."""
         failures, size = self._failures, self._failures.table.size
         features = Features(
@@ -213,7 +215,7 @@ class TriageJob:
         gain = replace(least.gain, ci=(least.gain.ci[0], most.gain.ci[1]))
         return least._replace(share=share, gain=gain)
 
-    def _add_modes(self, findings: Findings, found: FoundModes) -> None:
+    def _add_modes(self, findings: TriageFindings, found: FoundModes) -> None:
         labels = {
             row: verdict.label
             for row, verdict in zip(self._failures.rows.tolist(), found.verdicts, strict=True)

@@ -63,7 +63,7 @@ class Kind(NamedTuple):
 
 
 @dataclass
-class Findings:
+class TriageFindings:
     failures: Failures
     patterns: list[Kind]
     has_judge: bool
@@ -101,7 +101,7 @@ class Findings:
         }
 
 
-def triage_report(findings: Findings, reason_of: ReasonOf, *, page: bool = False) -> Report:
+def triage_report(findings: TriageFindings, reason_of: ReasonOf, *, page: bool = False) -> Report:
     """A `page` also lists the failures, and each mode and slice leads to its own."""
     failures = findings.failures
     blocks: list[Block] = [Note(_conclusion(findings))]
@@ -128,7 +128,7 @@ def triage_report(findings: Findings, reason_of: ReasonOf, *, page: bool = False
     return Report(title, blocks, findings.to_dict(), caveat, terms={**GRADING, **_TERMS})
 
 
-def _conclusion(findings: Findings) -> str:
+def _conclusion(findings: TriageFindings) -> str:
     failures = findings.failures
     graded = counted(int(failures.graded.sum()), "graded row")
     text = f"{len(failures.rows) or 'None'} of {graded} failed."
@@ -154,7 +154,7 @@ def _conclusion(findings: Findings) -> str:
     return text
 
 
-def _tiles(findings: Findings) -> Iterator[Tile]:
+def _tiles(findings: TriageFindings) -> Iterator[Tile]:
     failures = findings.failures
     yield Tile.of("Mean", failures.column.mean(failures.table.groups))
     yield Tile.of(f"Share graded {failures.rule}", failures.rate(failures.graded))
@@ -173,7 +173,7 @@ def _kinds(kinds: Sequence[Kind], title: str, noun: str, about: str) -> Table:
     return Table(headings, rows, title, digits=2, main=noun == "Mode", filters=links)
 
 
-def _slices(findings: Findings) -> Iterator[Block]:
+def _slices(findings: TriageFindings) -> Iterator[Block]:
     yield Heading("Where failures gather")
     searched = counted(findings.searched, "slice")
     if not findings.slices:
@@ -197,7 +197,7 @@ def _slices(findings: Findings) -> Iterator[Block]:
     )
 
 
-def _groups(findings: Findings) -> Iterator[Block]:
+def _groups(findings: TriageFindings) -> Iterator[Block]:
     if findings.has_judge:
         return
     yield Heading("Why they fail")
@@ -212,7 +212,7 @@ def _groups(findings: Findings) -> Iterator[Block]:
     yield _kinds(findings.groups, "Groups of reasons", "Group", "A typical reason")
 
 
-def _failed_rows(findings: Findings, reason_of: ReasonOf) -> Table:
+def _failed_rows(findings: TriageFindings, reason_of: ReasonOf) -> Table:
     failures = findings.failures
     # An even spread, so that every mode and slice has its part of a list that is cut.
     listed = failures.rows[:: -(-len(failures.rows) // _ROWS_LISTED)]
