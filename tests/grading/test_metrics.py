@@ -265,10 +265,10 @@ def test_a_report_is_saved_as_a_table(cli, jsonl):
     assert "\n{}[b] & " in latex
 
 
-def test_a_warning_that_rubrics_share_is_given_once(cli, jsonl):
-    rows = jsonl([{"prediction": "Oslo", "reference": "Oslo", "context": "Norway"}])
-    flags = ["--rubric", "semantic", "--rubric", "refusal", "--judge", "lexical", "--json"]
+def test_a_warning_that_rubrics_share_is_given_once(cli, jsonl, provider):
+    rows = jsonl([{"question": "Where?", "prediction": "Oslo", "reference": "Oslo"}])
+    flags = ["--rubric", "semantic", "--rubric", "relevance", "--weighted", "--json"]
 
-    (warning,) = cli("score", rows, *flags).json["warnings"]
+    (warning,) = cli("score", rows, "--judge", provider(grade(1)).model, *flags).json["warnings"]
 
-    assert warning.startswith("semantic, refusal: This judge does not read")
+    assert warning.startswith("semantic, relevance: ")
