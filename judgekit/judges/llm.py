@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from judgekit.core.errors import RubricError
 from judgekit.core.types import ANSWER_FIELDS, Case, Cause, Verdict, digest, without_reasoning
-from judgekit.judges.parts import parts_for, read_parts
+from judgekit.judges.parts import MISNUMBERED, keyed_schema, parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
@@ -91,13 +91,26 @@ class LLMJudge:
         parts = parts_for(rubric, case)
         if parts.settled:
             return parts.settled
-        verdict, reply = await self.model.ask(
+        ask = partial(
+            self.model.ask,
             rubric.messages(case),
-            parts.schema,
-            lambda reply: read_parts(reply.text, parts, case),
+            read=lambda reply: read_parts(reply.text, parts, case),
             repeat=self._repeat,
             like=partial(_placeholder_prompt, rubric, case),
         )
+        try:
+            verdict, reply = await ask(parts.schema)
+        except CallFailed as failure:
+            # A server of one's own enforces any schema at no cost, where a provider would not.
+            is_misnumbered = self.model.spec.self_hosted and MISNUMBERED in str(failure)
+            if not (is_misnumbered and (keyed := keyed_schema(rubric, case))):
+                raise
+            try:
+                verdict, reply = await ask(keyed)
+            except CallFailed as again:
+                again.usage += failure.usage
+                raise
+            reply = replace(reply, usage=reply.usage + failure.usage)
         verdict = verdict or Verdict(0.0, reason=reply.text)
         warnings = verdict.warnings + reply.warnings
         return replace(

@@ -16,6 +16,8 @@ from judgekit.rubrics.scale import INVISIBLE
 REFERENCE_WITHOUT_CLAIM = Verdict(reason="The reference makes no claim.", cause=Cause.NO_CLAIM)
 _WITHOUT_PASSAGES = Verdict(reason="No passage was retrieved.", cause=Cause.NO_PASSAGE)
 
+MISNUMBERED = "it must list each"
+
 
 class Parts(Protocol):
     """One row's question to the judge, and the way to read the answer."""
@@ -106,7 +108,7 @@ def _findings_as_list(reply: Json) -> Json:
 def _in_order(reply: Json, noun: str, count: int) -> list[Json]:
     findings = sorted(reply[f"{noun}s"], key=lambda finding: finding[noun])
     if [finding[noun] for finding in findings] != list(range(1, count + 1)):
-        raise Unreadable(f"it must list each {noun} from 1 to {count}, once")
+        raise Unreadable(f"{MISNUMBERED} {noun} from 1 to {count}, once")
     return findings
 
 
@@ -216,6 +218,27 @@ def _claims_schema() -> Schema:
 def _yes_or_no_schema(noun: str, finding: str) -> Schema:
     each = _pydantic_model("Finding", **{noun: int, "reason": str, finding: bool})
     return Schema(_pydantic_model("Findings", **{f"{noun}s": list[each]}))  # type: ignore[valid-type]
+
+
+def keyed_schema(rubric: Rubric, case: Case) -> Schema | None:
+    """A schema with a key for each of this row's parts, so that none can be missed. Not for claims.
+
+    It is for a small model that cannot number a list.
+    """
+    match rubric.parts:
+        case "checklist":
+            return _keyed_schema("item", "holds", len(case.checklist))
+        case "passages":
+            return _keyed_schema("passage", "helps", len(case.passages))
+        case "steps":
+            return _keyed_schema("step", "sound", len(steps_of(case.messages)))
+    return None
+
+
+@cache
+def _keyed_schema(noun: str, finding: str, count: int) -> Schema:
+    each = _pydantic_model("Finding", **{"reason": str, finding: bool})
+    return Schema(_pydantic_model("Findings", **{f"{noun}_{n + 1}": each for n in range(count)}))
 
 
 def _pydantic_model(name: str, **types: Any) -> Any:

@@ -338,3 +338,19 @@ def test_a_real_server_takes_every_new_prompt_and_schema(llama_chat):
     causes = {verdict.cause for scores in results.values() for verdict in scores}
     assert causes <= {None, "truncated", "unreadable"}
     assert all(results[name].scored for name in ("relevance", "checklist", "context-precision"))
+
+
+def test_a_small_model_that_cannot_number_its_list_gets_a_key_for_each_item(provider):
+    finding = {"reason": "It does.", "holds": True}
+
+    def reply(call):
+        if "items" in call.schema["properties"]:
+            return json.dumps({"items": [{"item": 309745683, **finding}]})
+        return json.dumps(dict.fromkeys(call.schema["properties"], finding))
+
+    server = provider(reply)
+    scores = judgekit.score(
+        ["Hello."], rubric="checklist", checklists=[["Greets.", "Is short."]], judge=server.model
+    )
+
+    assert (scores.values, scores.usage.calls) == ([1], len(server.calls))
