@@ -177,7 +177,9 @@ def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
         if each.failed and each.mean.n:
             low, high = each.possible
             failures = each.unscored._replace(not_applicable=0)
-            retry = " Run again to retry the judge." if failures.judge_failed else ""
+            retry = (
+                " Run again to retry the judge." if failures.judge_failed > each.declined else ""
+            )
             doubt = f"the {headline.lower()} could be anything from {low:.3f} to {high:.3f}"
             if each.shares:
                 doubt = (

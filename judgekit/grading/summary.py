@@ -72,6 +72,7 @@ class MetricSummary:
     """Where the mean lies, whatever the rows that failed deserve."""
     unscored: Unscored
     lacks_passages: bool
+    declined: int
     groups: int
     distribution: Mapping[str, int]
     errors: Mapping[str, int]
@@ -288,6 +289,7 @@ def _summarise_metric(
         possible=column.possible,
         unscored=column.unscored,
         lacks_passages=tally.lacks_passages,
+        declined=tally.declined,
         groups=table.group_count,
         distribution=_distribution(tally, grades.metric, is_pairwise=is_pairwise),
         errors=dict((tally.errors + tally.unreached).most_common()),

@@ -47,6 +47,8 @@ class Tally:
         """The errors of the rows that a stop left out."""
         self.warnings: Counter[str] = Counter()
         self.lacks_passages = False
+        self.declined = 0
+        """The rows that this judge cannot grade, however often it is asked."""
 
     def add(self, row: int, verdict: Verdict) -> None:
         self.usage += verdict.usage
@@ -66,6 +68,7 @@ class Tally:
         elif verdict.cause is Cause.STOPPED:
             _count(self.unreached, verdict.error or "no verdict")
         else:
+            self.declined += verdict.cause is Cause.UNSUPPORTED
             _count(self.errors, verdict.error or "no verdict")
 
     def add_pair(self, case: Case) -> None:
