@@ -34,11 +34,14 @@ class HumanLabels:
         self.columns = [name for name in names if name not in paths and not is_store(Path(name))]
         self.sheets = [ResultsFile.open(Path(path), {}) for path in paths]
         self._owners = [_owner(sheet, files) for sheet in self.sheets]
-        for file in files if names else ():
-            own = [s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file]
-            found = find_sheets(file, metric, self.columns, sheets=own, stores=stores)
-            self.sheets += found
-            self._owners += [file for _ in found]
+        if names:
+            for file in files:
+                own = [
+                    s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file
+                ]
+                found = find_sheets(file, metric, self.columns, sheets=own, stores=stores)
+                self.sheets += found
+                self._owners += [file for _ in found]
         self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
 
     def of(self, file: ResultsFile) -> tuple[list[ResultsFile], list[LabelColumn]]:

@@ -24,7 +24,9 @@ def raters_notes(
         for place, _, _, given in StoredLabels(first, names).of(metric.name):
             written[place].append(given.told_note("answer_a" in first.fields))
     for sheet in files:
-        for line in sheet.table if sheet.is_sheet else ():
+        if not sheet.is_sheet:
+            continue
+        for line in sheet.table:
             key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
             note = as_text(line.values.get(NOTES)) or ""
             written[names.place_by_any_name(key.row)].append(note)

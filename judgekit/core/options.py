@@ -432,7 +432,9 @@ class AppOptions(Options):
             object.__setattr__(self, "model_headers", _checked_headers(self.model_headers))
         if self.model == "":
             raise UsageError("--model is empty. Name a function, a URL or a model.")
-        for each in declared(AppOptions) if self.model is None else ():
+        if self.model is not None:
+            return
+        for each in declared(AppOptions):
             if getattr(self, each.name) != each.default:
                 raise UsageError(
                     f"{each.flag} is about the app that answers. Name it with --model."

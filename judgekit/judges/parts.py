@@ -154,6 +154,17 @@ class _Checklist:
         return checklist_verdict(self._items, parts)
 
 
+def _numbered_parts(
+    reply: Json, noun: Literal["passage", "step"], finding: str, words: tuple[str, str], count: int
+) -> list[Verdict]:
+    """`words` are the labels of a part that does not hold, and of one that does."""
+    parts = []
+    for number, said in enumerate(_in_order(reply, noun, count), 1):
+        holds, name = said[finding], f"{noun} {number}"
+        parts.append(Verdict(float(holds), words[holds], said["reason"], name=name, kind=noun))
+    return parts
+
+
 class _Passages:
     def __init__(self, case: Case) -> None:
         self.settled = None if case.passages else _WITHOUT_PASSAGES
@@ -161,16 +172,7 @@ class _Passages:
         self._count = len(case.passages)
 
     def verdict(self, reply: Json) -> Verdict:
-        parts = [
-            Verdict(
-                float(said["helps"]),
-                "helps" if said["helps"] else "does not help",
-                said["reason"],
-                name=f"passage {number}",
-                kind="passage",
-            )
-            for number, said in enumerate(_in_order(reply, "passage", self._count), 1)
-        ]
+        parts = _numbered_parts(reply, "passage", "helps", ("does not help", "helps"), self._count)
         idle = [part for part in parts if not part.value]
         reason = f"Of {counted(len(parts), 'passage')}, {len(parts) - len(idle)} can help."
         reason += named("No help", idle)
@@ -185,16 +187,7 @@ class _Steps:
         self._count = len(steps_of(case.messages))
 
     def verdict(self, reply: Json) -> Verdict:
-        parts = [
-            Verdict(
-                float(said["sound"]),
-                "sound" if said["sound"] else "wrong",
-                said["reason"],
-                name=f"step {number}",
-                kind="step",
-            )
-            for number, said in enumerate(_in_order(reply, "step", self._count), 1)
-        ]
+        parts = _numbered_parts(reply, "step", "sound", ("wrong", "sound"), self._count)
         wrong = [part for part in parts if not part.value]
         reason = f"Of {counted(len(parts), 'step')}, none is wrong."
         if wrong:

@@ -92,7 +92,9 @@ def _drawing(runs: Sequence[PastRun], metric: str) -> Table:
     low, high = min(ends, default=0), max(ends, default=0)
 
     def place(value: float) -> int:
-        return round((value - low) / (high - low) * (2 * _WIDTH)) if high > low else _WIDTH
+        if high <= low:
+            return _WIDTH
+        return round((value - low) / (high - low) * (2 * _WIDTH))
 
     rows: list[list[Cell]] = []
     for run, figure in zip(runs, figures, strict=True):

@@ -147,8 +147,9 @@ def _settle_questions(
     stored: StoredLabels, metric: str, answer: bool | None, at_terminal: bool
 ) -> None:
     """Asks once whether an edited rubric still asks what raters were asked."""
-    for old in stored.answered(metric, same=not answer) if answer is not None else ():
-        stored.settle(old, metric, same=bool(answer))
+    if answer is not None:
+        for old in stored.answered(metric, same=not answer):
+            stored.settle(old, metric, same=answer)
     while unclear := stored.unclear(metric):
         ((old, rows),) = unclear.most_common(1)
         facts = change_of_question(old, stored.questions[metric], rows)

@@ -48,19 +48,12 @@ def people_columns(
     for metric, raters in in_columns.items():
         given[metric].update({name: dict(labels) for name, labels in raters.items()})
     notes: dict[int, dict[str, None]] = defaultdict(dict)
-    for metric in table.grades if stored else ():
-        for row, _, _, each in stored.of(metric):  # type: ignore[union-attr]
-            if row is not None and each.label is not None:
-                rater = each.rater if each.counts else each.rater + NOT_BLIND
-                given[metric][rater][row] = each.label
-            if row is not None and each.note:
-                notes[row][f"{each.rater}: {each.told_note('answer_a' in table.file.fields)}"] = (
-                    None
-                )
-    for metric in table.grades if stored else ():
-        assert stored
-        with suppress(UsageError):  # The Agreement tab says what is wrong with a sheet.
-            _add_sheets(stored, metric, given[metric], notes)
+    if stored:
+        for metric in table.grades:
+            _add_page_labels(stored, metric, given[metric], notes)
+        for metric in table.grades:
+            with suppress(UsageError):  # The Agreement tab says what is wrong with a sheet.
+                _add_sheets(stored, metric, given[metric], notes)
     if not (notes or any(given.values())):
         return {}
 
@@ -81,12 +74,28 @@ def people_columns(
     }
 
 
+def _add_page_labels(
+    stored: StoredLabels, metric: str, given: dict[str, Labels], notes: dict[int, dict[str, None]]
+) -> None:
+    is_pair = "answer_a" in stored.file.fields
+    for row, _, _, each in stored.of(metric):
+        if row is None:
+            continue
+        if each.label is not None:
+            rater = each.rater if each.counts else each.rater + NOT_BLIND
+            given[rater][row] = each.label
+        if each.note:
+            notes[row][f"{each.rater}: {each.told_note(is_pair)}"] = None
+
+
 def _add_sheets(
     stored: StoredLabels, metric: str, given: dict[str, Labels], notes: dict[int, dict[str, None]]
 ) -> None:
     for path, record, sheet in sheets_in_place(stored, metric):
-        raters = find_raters([stored.file, sheet], (), with_columns=False) if sheet else []
-        for line in sheet.table if sheet else ():
+        if sheet is None:
+            continue
+        raters = find_raters([stored.file, sheet], (), with_columns=False)
+        for line in sheet.table:
             name = SheetKey.parse(line.values.get(KEY_COLUMN), line.where).row
             if (row := stored.names.place(name)) is None:
                 continue

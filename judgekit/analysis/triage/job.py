@@ -229,7 +229,9 @@ class TriageJob:
                 f"{counted(findings.unsorted, 'failure')} could not be sorted, which widens "
                 f"every interval. The first cause: {cause}"
             )
-        for name, definition in found.definitions.items() if labels else ():
+        if not labels:
+            return
+        for name, definition in found.definitions.items():
             rows = [row for row, label in labels.items() if label == name]
             if rows or name != NO_FAULT:
                 findings.modes.append(self._mode(name, definition, rows, labels))

@@ -194,7 +194,9 @@ def _columns(spans: list[Span]) -> Json:
         if offered and offered not in offers:
             offers.append(offered)
     for offered in map(decoded, offers):
-        for tool in offered if isinstance(offered, list) else ():
+        if not isinstance(offered, list):
+            continue
+        for tool in offered:
             described = mapping(mapping(tool).get("function") or tool)
             if tool:
                 tools.setdefault(str(described.get("name") or tool), tool)
