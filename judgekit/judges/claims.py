@@ -32,6 +32,11 @@ def claims_verdict(claims: Sequence[Verdict]) -> Verdict:
     """The share of the claims that are supported. Saying nothing earns no grade."""
     if not claims:
         return Verdict(reason=NO_CLAIM, cause=Cause.NO_CLAIM)
+    # Otherwise an answer could hide a false claim by repeating a true one.
+    distinct: dict[object, Verdict] = {}
+    for claim in claims:
+        distinct.setdefault((_words(claim.name or ""), claim.label, claim.evidence), claim)
+    claims = list(distinct.values())
     failing = [claim for claim in claims if not claim.value]
     supported = len(claims) - len(failing)
     reason = f"The passages support {supported} of {counted(len(claims), 'claim')}."
@@ -132,13 +137,26 @@ class ClaimReader:
 
     def _is_quoted(self, evidence: str) -> bool:
         """Whether the passages have it, apart from case, spacing, punctuation and ellipses."""
-        pieces = [words for piece in _OMISSION.split(evidence) if (words := _words(piece))]
+        pieces = [
+            _loosened(words) for piece in _OMISSION.split(evidence) if (words := _words(piece))
+        ]
         return bool(pieces) and all(any(p in text for text in self._passages) for p in pieces)
 
 
 def _words(text: str) -> str:
     words = _WORD.findall(text.casefold())
     return f" {' '.join(words)} " if words else ""
+
+
+def _loosened(words: str) -> str:
+    """A long quotation may start or end inside a word, since scraped text runs words together.
+
+    >>> _loosened(" heat the grill to 200 ")
+    'heat the grill to 200 '
+    """
+    if len(words.split()) <= _FRAGMENT_WORDS:
+        return words
+    return re.sub(r"^ (?=\D)|(?<=\D) $", "", words)
 
 
 def _stems(text: str) -> set[str]:
