@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from judgekit.api.labelling import label, review
     from judgekit.api.probing import probe
     from judgekit.api.reporting import report
+    from judgekit.api.rewards import reward
     from judgekit.api.triage import triage
     from judgekit.benchmarks.memories.interface import Memory, Round
     from judgekit.core.errors import (
@@ -42,6 +43,7 @@ _HOMES = {
     "api.labelling": ("label", "review"),
     "api.probing": ("probe",),
     "api.reporting": ("report",),
+    "api.rewards": ("reward",),
     "api.triage": ("triage",),
     "benchmarks.memories.interface": ("Memory", "Round"),
     "core.errors": ("DataError", "JudgekitError", "ProviderError", "RubricError", "UsageError"),
@@ -84,6 +86,7 @@ __all__ = [
     "rank",
     "report",
     "review",
+    "reward",
     "run",
     "score",
     "triage",

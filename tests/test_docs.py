@@ -132,6 +132,7 @@ def test_the_reference_names_only_members_that_exist(provider):
         judgekit.score(["Oslo"], ["Oslo"], "exact", dry_run=True),
         server := judgekit.review("results.jsonl", open=False),
         judgekit.diff(grades, labels),
+        judgekit.reward("exact"),
         judgekit.rank({"a": grades, "b": labels}),
         judgekit.bench("rng-pairs", model="optimal", size="2x2", seeds="0"),
     ]

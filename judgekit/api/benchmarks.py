@@ -28,10 +28,12 @@ def bench(
     report: Location | None = None,
     **options: Any,
 ) -> BenchResult:
-    """Run `mmrc`, `convbench`, `mem-gallery`, `locomo`, `rng-pairs` or `rng-maze`, or resume it.
+    """Run a benchmark, or resume it.
 
-    `model` is a litellm name, or a function from OpenAI-style messages to text. `options` are the
-    benchmark's own, and those of `score` that concern the judge and the calls.
+    `mmrc`, `convbench`, `mem-gallery`, `locomo`, `rng-pairs` and `rng-maze` test the `model`: a
+    litellm name, or a function from OpenAI-style messages to text. `judgebench`, `llmbar`,
+    `rm-bench` and `rewardbench2` test the `judge`. `options` are the benchmark's own, and those of
+    `score` that concern the judge and the calls.
     """
     shared = {*CallOptions.keywords(), *JudgeOptions.keywords()} - {*NOT_FOR_BENCHMARKS}
     given = {keyword: value for keyword, value in options.items() if keyword in shared}

@@ -80,7 +80,7 @@ class Driver:
         }
         self._grading_options = {o: self._options[o] for o in chosen.GRADING if o in self._options}
         judges = [[each.judge.fingerprint, each.rubric.identity] for each in setup.gradings]
-        self._stage = digest(judges, self._grading_options)[:16] if judges else None
+        self.stage = digest(judges, self._grading_options)[:16] if judges else None
         self._units = [(u.id, list(u.items), u.fingerprint) for u in benchmark.units()]
         self.n = sum(len(items) for _, items, _ in self._units)
         if not self.n:
@@ -128,10 +128,10 @@ class Driver:
         store.set_fact("notes", [*self._benchmark.notes, *self._older_records(store)])
         store.set_fact("benchmark", dict(self._benchmark.facts))
         store.set_fact("plan", [[unit, items] for unit, items, _ in self._units])
-        store.set_fact("latest", self._stage)
-        if self._stage:
+        store.set_fact("latest", self.stage)
+        if self.stage:
             grading = {"judge": self._setup.gradings[0].name, "options": self._grading_options}
-            store.set_fact("gradings", (store.fact("gradings") or {}) | {self._stage: grading})
+            store.set_fact("gradings", (store.fact("gradings") or {}) | {self.stage: grading})
         self._keep_to_served_models(store)
         return await self._execute(store, save=True)
 
@@ -141,7 +141,7 @@ class Driver:
             f"The run {store.folder} holds the first one's work, so use another folder for --run."
         )
         served = store.fact("served") or {}
-        for stage in {ANSWERS, self._stage or ANSWERS}:
+        for stage in {ANSWERS, self.stage or ANSWERS}:
             for name, model in served.get(stage, {}).items():
                 role = ModelRole(name, judges=stage != ANSWERS)
                 self._setup.runtime.served.require(role, model, advice)
@@ -149,7 +149,7 @@ class Driver:
     def _note_served_models(self, store: RunStore) -> None:
         stored = store.fact("served") or {}
         served = dict(stored)
-        for stage in {ANSWERS, self._stage or ANSWERS}:
+        for stage in {ANSWERS, self.stage or ANSWERS}:
             served[stage] = self._setup.runtime.served.in_use(judges=stage != ANSWERS)
         if served != stored:
             store.set_fact("served", served)
@@ -160,8 +160,8 @@ class Driver:
         revisions: dict[str, object] = {
             ANSWERS: [each.fingerprint for each in prompts if each.fingerprint != each.identity]
         }
-        if self._stage:
-            revisions[self._stage] = list(filter(None, (g.revisions for g in self._setup.gradings)))
+        if self.stage:
+            revisions[self.stage] = list(filter(None, (g.revisions for g in self._setup.gradings)))
         stored = store.fact("revisions") or {}
         for stage, revision in revisions.items():
             before, older = stored.get(stage, ([], 0))
@@ -178,12 +178,12 @@ class Driver:
 
     def _pending(self, store: RunStore) -> set[str]:
         """The ids of the units with work left."""
-        finished = store.finished(self._stage or ANSWERS)
+        finished = store.finished(self.stage or ANSWERS)
         return {unit for unit, items, _ in self._units if not finished.issuperset(items)}
 
     async def _execute(self, store: RunStore, *, save: bool) -> Usage:
         pending = self._pending(store)
-        answered, graded = store.finished(ANSWERS), store.finished(self._stage or ANSWERS)
+        answered, graded = store.finished(ANSWERS), store.finished(self.stage or ANSWERS)
         runtime = self._setup.runtime
         total = Usage()
 
@@ -199,7 +199,7 @@ class Driver:
             if isinstance(done, RunStopped) or not (done.answers or done.grades):
                 return
             total += Usage.total(record.usage for record in (*done.answers, *done.grades))
-            stages = {self._stage or ANSWERS: done.grades, ANSWERS: done.answers}
+            stages = {self.stage or ANSWERS: done.grades, ANSWERS: done.answers}
             if save:
                 self._note_served_models(store)
                 store.save(work.unit.id, work.unit.fingerprint, stages)

@@ -26,6 +26,7 @@ from judgekit.core.types import Json, Usage, digest
 from judgekit.execution import RunStore, may_need_consent, require_consent, run_sync
 from judgekit.execution.store import ANSWERS, FILE
 from judgekit.grading.report import dry_run_report
+from judgekit.judges import Judge, with_own_code
 from judgekit.models import Runtime, is_import_path, is_own_code, load_object, source_digest
 from judgekit.reports import Report
 from judgekit.results import JobResult, ResultsWriter
@@ -64,7 +65,7 @@ class BenchJob:
             if not isinstance(each, str) or is_own_code(each)
         }
         tested = name_of(request.model) or f"answers in {Path(request.predictions or '').name}"
-        self._driver = Driver(request.name, benchmark, setup, tested)
+        self._driver = Driver(request.name, benchmark, setup, benchmark.tested or tested)
         self.folder = user_path(request.run) if request.run else self._new_folder()
 
     @property
@@ -131,16 +132,26 @@ class BenchJob:
         """The same command finds the same folder, unless its answers may differ this time."""
         request = self._request
         mark = digest(self._driver.spec, self._driver.data_fingerprint)[:8]
+        if find_benchmark(request.name).tests_judges:  # Each way of judging is a run of its own.
+            mark = digest(mark, self._driver.stage)[:8]
         if _own_code(request) or not request.calls.cache:
             mark = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         return Path("runs", f"{request.name}-{mark}")
 
 
 def _own_code(request: BenchRequest) -> list[Any]:
-    """The user's own functions and classes among the model and the options."""
+    """The user's own functions and classes among what is tested and the options."""
     chosen = [request.model, *request.options.values()]
+    if find_benchmark(request.name).tests_judges:
+        chosen = [with_own_code(request.judging).judge]
     chosen += [item for value in chosen if isinstance(value, list | tuple) for item in value]
-    return [c for c in chosen if (is_import_path(c) if isinstance(c, str) else callable(c))]
+    return [c for c in chosen if _is_code(c)]
+
+
+def _is_code(choice: object) -> bool:
+    if isinstance(choice, str):
+        return is_import_path(choice)
+    return callable(choice) or isinstance(choice, Judge)
 
 
 def preview(request: BenchRequest) -> Report:
@@ -152,12 +163,15 @@ def _prepared(request: BenchRequest) -> tuple[BenchRequest, Setup[Any]]:
     request, answered = _completed(request)
     if request.limit is not None:
         checked("limit", request.limit, Count)
+    if listed.tests_judges and (request.model or request.model_key_env):
+        raise UsageError(f"{request.name} tests a judge. Name it with --judge, and give no model.")
     if request.model is not None and request.predictions is not None:
         raise UsageError("Give --model to make answers or --predictions to bring them, not both.")
     if not listed.judged and (request.data or request.predictions or request.judging.judge):
         raise UsageError(f"{request.name} is a game: it takes no data, predictions or judge.")
     refuse_unknown(request.options, listed.options.keywords(), "This benchmark has no option")
     return request, Setup(
+        benchmark=request.name,
         options=listed.options(**request.options),
         runtime=Runtime(request.calls),
         judging=request.judging,
@@ -190,7 +204,9 @@ def _completed(request: BenchRequest) -> tuple[BenchRequest, bool]:
     Also says whether that run already holds every answer that is asked for.
     """
     folder = user_path(request.run) if request.run else None
-    if request.model or request.predictions or not (folder and (folder / FILE).is_file()):
+    names_a_judge = find_benchmark(request.name).tests_judges and request.judging.judge
+    is_named = request.model or request.predictions or (names_a_judge and request.data)
+    if is_named or not (folder and (folder / FILE).is_file()):
         return _with_recipe(request, {}, request.model), False
     with RunStore(folder, write=False) as store:
         earlier, spec = store.fact("request") or {}, store.fact("spec") or {}

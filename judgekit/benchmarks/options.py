@@ -20,6 +20,11 @@ class BenchmarkOptions(Options):
     SELECTING: ClassVar[tuple[str, ...]] = ()
     GRADING: ClassVar[tuple[str, ...]] = ()
 
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(BenchmarkOptions):
+    """The settings of every benchmark that tests a model, and not a judge."""
+
     system_prompt: Annotated[str | None, "An instruction for the model under test."] = None
     model_temperature: Annotated[Amount | None, "The tested model's temperature."] = None
     model_max_tokens: Annotated[Count | None, "Cut the tested model's answers at this length."] = (

@@ -143,6 +143,7 @@ class Findings:
     """The result in plain words, which its page opens with."""
     terms: Terms = field(default_factory=dict)
     """What its abbreviations and its own measures mean."""
+    on_failures: str = "What failed is left out of the figures."
 
 
 class ExportedRow(NamedTuple):
@@ -171,6 +172,8 @@ class Benchmark(ABC, Generic[U]):
     skip whatever is slow or has effects outside the run.
     """
 
+    tested: str | None = None
+    """The name of what it tests, if that is not the model."""
     prompts: Sequence[Prompt] = ()
     """The prompts that shape its answers. A resumed run says if judgekit has since revised one."""
     notes: Sequence[str] = ()

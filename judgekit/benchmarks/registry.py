@@ -23,6 +23,10 @@ class BenchmarkEntry(NamedTuple):
     """Whether it reads layouts that the user maps, and so offers --preview."""
 
     @property
+    def tests_judges(self) -> bool:
+        return self.package == "judging"
+
+    @property
     def options(self) -> type[BenchmarkOptions]:
         found: type[BenchmarkOptions] = getattr(self._module("options"), f"{self.name}Options")
         return found
@@ -34,6 +38,11 @@ class BenchmarkEntry(NamedTuple):
 
     def _module(self, name: str) -> Any:
         return import_module(f"judgekit.benchmarks.{self.package}.{name}")
+
+
+def _for_judges(summary: str) -> BenchmarkEntry:
+    example = "--data sample --judge openai/gpt-5.6-terra --dry-run"
+    return BenchmarkEntry("judging", "JudgeBenchmark", summary, example)
 
 
 BENCHMARKS = {
@@ -62,6 +71,10 @@ BENCHMARKS = {
         "--model forgetful:0.1 --size 7 --seeds 0-4",
         judged=False,
     ),
+    "judgebench": _for_judges("Test a judge on pairs in which one answer is objectively wrong."),
+    "llmbar": _for_judges("Test a judge on pairs in which the wrong answer looks better."),
+    "rm-bench": _for_judges("Test a judge on right and wrong answers in three styles."),
+    "rewardbench2": _for_judges("Test a judge on picking the right answer out of four."),
 }
 
 

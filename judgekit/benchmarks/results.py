@@ -58,7 +58,9 @@ class BenchResult(Printable):
             self._stage = stored.stage
             self.benchmark: str = stored.spec["benchmark"]
             self.model, self.judge = stored.model, stored.judge
-            self.headline = find_benchmark(self.benchmark).runner.headline(stored)
+            listed = find_benchmark(self.benchmark)
+            self.headline = listed.runner.headline(stored)
+            self._grader = None if listed.tests_judges else self.judge
             self.report = self._build(stored)
 
     @property
@@ -80,7 +82,7 @@ class BenchResult(Printable):
         """Each item with its verdict, as `--out` writes them."""
         with RunStore(self.run, write=False) as store:
             rubric, exported = find_benchmark(self.benchmark).runner.export(Run(store, self._stage))
-            metrics, rows = metrics_of((rubric, self.judge)), []
+            metrics, rows = metrics_of((rubric, self._grader)), []
             for values, verdict, group, in_headline in exported:
                 if in_headline or not headline_only:
                     source = Row(f"{self.run}, item {verdict.id}", values)
@@ -106,7 +108,7 @@ class BenchResult(Printable):
         blocks: list[Block] = [Note(note, "warning") for note in run.notes]
         if self.failed:
             scored = f"{self.n - self.failed:,} of {self.n:,} scored."
-            rest = "What failed is left out of the figures. Run the same command to retry it."
+            rest = f"{findings.on_failures} Run the same command to retry what failed."
             blocks.append(Note(f"{scored} {rest}", "warning"))
         if self.failed < self.n or any(
             figure.value is not None for figure in self.metrics.values()
@@ -117,7 +119,9 @@ class BenchResult(Printable):
             Tile("Cost of the run", dollars(whole.full_cost), describe_usage(whole)),
         ]
         failures = [(count, cause) for cause, count in causes.most_common(_CAUSES_SHOWN)]
-        settings = (f"{k} = {to_json(v)}" for k, v in run.options.items() if v not in (None, []))
+        settings = (
+            f"{k} = {to_json(v)}" for k, v in run.options.items() if v not in (None, [], {})
+        )
         blocks += [
             Heading("This run"),
             Tiles(tiles),
@@ -126,7 +130,7 @@ class BenchResult(Printable):
                 failures,
                 first_of("Why items are unscored", len(failures), len(causes)),
             ),
-            Note(f"Settings: {', '.join(settings)}.", "muted"),
+            Note(f"Settings: {', '.join(settings) or 'the defaults'}.", "muted"),
         ]
         data = {
             "format": FORMAT,
@@ -146,7 +150,7 @@ class BenchResult(Printable):
             "notes": run.notes,
             "options": run.options,
         }
-        judged = f", judged by {self.judge}" if self.judge else ""
+        judged = f", judged by {self._grader}" if self._grader else ""
         title, caveat = f"{self.benchmark}: {self.model}{judged}", failures_among(unscored, self.n)
         conclusion = findings.conclusion or "Too little was scored to give a result."
         return Report(title, blocks, data | findings.details, caveat, conclusion, self.terms)

@@ -9,6 +9,7 @@ from judgekit.benchmarks.results import BenchResult
 from judgekit.core.resources import user_path
 from judgekit.datasets import as_table
 from judgekit.execution.store import FILE
+from judgekit.reports.names import ShortNames
 from judgekit.results import ResultsFile, as_records
 from judgekit.results.history import path_or_past_run
 
@@ -26,7 +27,7 @@ class RunFile(ResultsFile):
 
     @property
     def short_name(self) -> str:
-        return self.result.model.partition("@http")[0]
+        return ShortNames([self.result.model])(self.result.model)
 
 
 def run_folder(path: Path) -> Path | None:

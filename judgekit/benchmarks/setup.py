@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.benchmarks.options import BenchmarkOptions, ModelOptions
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import JudgeOptions, default_judge
 from judgekit.grading import Grading
@@ -22,7 +22,7 @@ from judgekit.models import (
     is_import_path,
     load_object,
 )
-from judgekit.rubrics import load_rubric
+from judgekit.rubrics import Rubric, load_rubric
 
 OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 ModelChoice = str | ChatFunction
@@ -30,6 +30,7 @@ ModelChoice = str | ChatFunction
 
 @dataclass(kw_only=True)
 class Setup(Generic[OptionsT]):
+    benchmark: str
     options: OptionsT
     runtime: Runtime
     judging: JudgeOptions
@@ -44,6 +45,7 @@ class Setup(Generic[OptionsT]):
     gradings: list[Grading] = field(default_factory=list)
 
     def tested_model(self) -> Chat:
+        assert isinstance(self.options, ModelOptions)
         if self.model is None:
             raise UsageError(
                 "Name the model to test with --model, or grade answers made elsewhere with "
@@ -58,6 +60,7 @@ class Setup(Generic[OptionsT]):
 
     def chat(self, choice: ModelChoice, **spec: Any) -> Chat:
         """A model for any role: a litellm name, `NAME@URL`, a function, or `module:function`."""
+        assert isinstance(self.options, ModelOptions)
         if self.answered:
             return FunctionModel(_no_new_answers, self.runtime)
         side = self.options.image_side
@@ -71,8 +74,8 @@ class Setup(Generic[OptionsT]):
             raise UsageError(f"A model is a name or a function, not {excerpt(function)}.")
         return FunctionModel(function, self.runtime, image_side=side)
 
-    def grading(self, rubric: str, **overrides: Any) -> Grading:
-        """The named judge on a built-in rubric. `overrides` are fields of `JudgeOptions`."""
+    def grading(self, rubric: str | Rubric, **overrides: Any) -> Grading:
+        """The named judge on a rubric. `overrides` are fields of `JudgeOptions`."""
         if self.judging.judge is None and not default_judge():
             raise UsageError(
                 "A benchmark's figures depend on its judge, so name one with --judge, as in "

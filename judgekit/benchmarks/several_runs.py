@@ -7,14 +7,16 @@ from dataclasses import replace
 from judgekit.analysis.ranking.graded import GradedSystems
 from judgekit.analysis.ranking.job import systems_in
 from judgekit.analysis.ranking.report import rank_report
+from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult
 from judgekit.benchmarks.run_file import RunFile
 from judgekit.core.errors import UsageError
 from judgekit.core.options import RankOptions
 from judgekit.core.types import to_json
 from judgekit.execution.store import FILE
-from judgekit.reports import Block, Cell, Heading, Note, Report, Table, dollars
+from judgekit.reports import Block, Cell, Heading, Note, Report, Table, dollars, listed
 from judgekit.reports.names import ShortNames
+from judgekit.reports.plots import cost_plot
 from judgekit.results import JobResult, ResultsWriter, grade_columns, load_table
 
 
@@ -26,8 +28,10 @@ class RunsJob:
             raise UsageError(f"These runs are of different benchmarks: {', '.join(sorted(names))}.")
         self.inputs = [result.run / FILE for result in results]
         self._results = results
+        self._tests_judges = find_benchmark(results[0].benchmark).tests_judges
+        self._has_one_judge = self._tests_judges or len({r.judge for r in results}) == 1
         # A column does not say who graded it, and verdicts of different judges are not compared.
-        is_alike = len({(result.judge, result.headline) for result in results}) == 1
+        is_alike = self._has_one_judge and len({result.headline for result in results}) == 1
         column = results[0].headline.column if is_alike else None
         files = [
             RunFile(r, {"value": column} if column else {}, headline_only=True) for r in results
@@ -66,13 +70,18 @@ class RunsJob:
         names = dict.fromkeys(name for each in options for name in each)
         settings = ([name, *(to_json(each.get(name)) for each in options)] for name in names)
         differences = [row for row in settings if len(set(row[1:])) > 1]
-        blocks: list[Block] = [self._paper_table()] if page else []
+        blocks: list[Block] = [self._paper_table()] if page or self._tests_judges else []
+        columns = ["Run", "Model", "Judge", "Scored", "Unscored", "Cost"]
+        if self._tests_judges:
+            blocks.append(self._against_cost())
+            for row in (columns, *about):
+                del row[1:3]  # Each is the run's name again.
         blocks += [
-            Table(["Run", "Model", "Judge", "Scored", "Unscored", "Cost"], about),
+            Table(columns, about),
             Table(["Option", *runs], differences, "Settings that differ"),
             self._every_metric(),
         ]
-        if len({(result.judge, result.n) for result in runs.values()}) > 1:
+        if not self._has_one_judge or len({result.n for result in runs.values()}) > 1:
             blocks.insert(0, Note("These runs differ in their judge or in their items.", "warning"))
         data = {"format": 1, "runs": [result.to_dict() for result in self._results]}
         ranking = rank_report(self._board, page=page)
@@ -92,22 +101,38 @@ class RunsJob:
         is_whole = len({r.n for r in self._results}) == 1 and not any(
             r.failed for r in self._results
         )
-        has_one_judge = len({result.judge for result in self._results}) == 1
         rows = []
         for name in self._board.standings:
             result = self._runs[name]
             row: list[Cell] = [name, *map(own[name].get, headings)]
             if not is_whole:
                 row.append(f"{result.n - result.failed:,} of {result.n:,}")
-            if not has_one_judge:
+            if not self._has_one_judge:
                 row.append(result.judge)
             rows.append(row)
         if not is_whole:
             headings.append("Scored")
-        if not has_one_judge:
+        if not self._has_one_judge:
             headings.append("Judge")
         small = all(abs(f.value or 0) <= 1 for each in own.values() for f in each.values())
-        return Table(["Model", *headings], rows, digits=3 if small else 2, main=True)
+        tested = "Judge" if self._tests_judges else "Model"
+        return Table([tested, *headings], rows, digits=3 if small else 2, main=True)
+
+    def _against_cost(self) -> Block:
+        points = {}
+        for name, result in self._runs.items():
+            cost, accuracy = result.to_dict()["cost_per_1000"], result.metrics["accuracy"]
+            if cost is not None and accuracy.value is not None:
+                points[name] = cost, accuracy
+        if not points:
+            return Note("No run has a known cost to plot. Give a model's with --price.", "muted")
+        summary = "; ".join(
+            f"{name} has {accuracy.value:.3f} at {dollars(cost)} for 1,000 questions"
+            for name, (cost, accuracy) in points.items()
+        )
+        if unpriced := [name for name in self._runs if name not in points]:
+            summary += f". The cost of {listed(unpriced)} is unknown"
+        return cost_plot("Accuracy against cost", f"{summary}.", points, "Accuracy")
 
     def _every_metric(self) -> Table:
         defined = [

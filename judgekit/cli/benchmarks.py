@@ -24,7 +24,7 @@ from judgekit.core.options import (
 
 
 @dataclass(frozen=True)
-class RunFlags:
+class ModelFlags:
     model: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A litellm model, openai/NAME@URL, or your module:function."),
@@ -32,6 +32,10 @@ class RunFlags:
     model_key_env: Annotated[
         str | None, Option(metavar="VARIABLE", help="The variable that holds that model's key.")
     ] = None
+
+
+@dataclass(frozen=True)
+class RunFlags:
     run: Annotated[
         Path | None, Option(metavar="DIR", help="Where the run is stored and resumed from.")
     ] = None
@@ -47,7 +51,8 @@ class DataFlags:
         str | None, Option(metavar="DIR", help="The benchmark's data; sample is bundled.")
     ] = None
     predictions: Annotated[
-        Path | None, Option(metavar="PATH", help="Grade answers that were made elsewhere.")
+        Path | None,
+        Option(metavar="PATH", help="Answers, or a tested judge's verdicts, from elsewhere."),
     ] = None
 
 
@@ -83,6 +88,7 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
         *,
         source: Any,
         look: Any,
+        tested: Any,
         place: RunFlags,
         own: Any,
         judging: Any,
@@ -93,8 +99,8 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
         from judgekit.benchmarks.job import BenchJob, BenchRequest, preview
 
         advice = "Run each into a folder of its own, and compare them with judgekit report."
-        given = asdict(source) | asdict(place)
-        given["model"] = only_one("--model", place.model, advice)
+        given = asdict(source) | asdict(tested) | asdict(place)
+        given["model"] = only_one("--model", given.get("model"), advice)
         request = BenchRequest(
             name, calls, judging if listed.judged else JudgeOptions(), own, **given
         )
@@ -106,6 +112,7 @@ def _bench_command(name: str, listed: BenchmarkEntry) -> Callable[..., None]:
     bench.__annotations__ |= {
         "source": DataFlags if listed.judged else NoFlags,
         "look": PreviewFlags if listed.previews else NoFlags,
+        "tested": NoFlags if listed.tests_judges else ModelFlags,
         "own": Annotated[Any, Flags(listed.options, overrides=True)],
         "judging": Annotated[Any, Flags(JudgeOptions, NOT_FOR_BENCHMARKS)]
         if listed.judged

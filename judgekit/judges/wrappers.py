@@ -8,10 +8,11 @@ from numbers import Real
 from typing import Any
 
 from judgekit.core.errors import JudgekitError, UsageError, excerpt
-from judgekit.core.types import Case, Usage, Verdict, digest, revised
+from judgekit.core.types import Case, Cause, Usage, Verdict, digest, revised
 from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
 from judgekit.models import Runtime, describe_error, function_name
 from judgekit.rubrics import Rubric, Scale
+from judgekit.rubrics.scale import ANY_NUMBER
 
 
 class _JudgeWithoutCalls(CompositeJudge):
@@ -77,9 +78,8 @@ def _on_scale(verdict: Verdict, scale: Scale) -> Verdict:
         return replace(verdict, value=named.value, label=named.label)
     if not (scale.ordered and isinstance(value, Real)) or not scale.low <= value <= scale.high:
         given = excerpt(verdict.label if value is None else value)
-        return replace(
-            verdict, value=None, label=None, error=f"{given} is not on the scale ({scale})"
-        )
+        error = f"{given} is not on the scale ({scale})"
+        return replace(verdict, value=None, label=None, error=error, cause=Cause.UNREADABLE)
     label = next((level.label for level in scale.levels if level.value == value), None)
     return replace(verdict, value=float(value), label=verdict.label or label)
 
@@ -112,8 +112,9 @@ class FunctionJudge:
         reason = reason and str(reason)
         if hasattr(grade, "item"):  # A number from numpy or torch.
             grade = grade.item()
-        if isinstance(grade, bool) and (rubric.scale.low, rubric.scale.high) != (0, 1):
-            return Verdict(error=f"{grade} is not on the scale ({rubric.scale})", reason=reason)
+        scale = rubric.scale
+        if isinstance(grade, bool) and (scale.low, scale.high) != (0, 1) and scale != ANY_NUMBER:
+            return Verdict(error=f"{grade} is not on the scale ({scale})", reason=reason)
         if isinstance(grade, str):
             return Verdict(label=grade, reason=reason)
         return Verdict(grade, reason=reason)

@@ -2,12 +2,13 @@
 
 import base64
 import io
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from judgekit.core.types import Figure
-from judgekit.reports.blocks import Plot
+from judgekit.reports.blocks import Plot, dollars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,3 +80,42 @@ def interval_plot(
     values = ", ".join(f"{figure.value:.2f} for {label}" for label, figure in first.items())
     which = f" ({name})" if len(known) > 1 else ""
     return Plot(title, f"{values or 'nothing was scored'}{which}.", draw)
+
+
+def cost_plot(
+    title: str,
+    summary: str,
+    points: Mapping[str, tuple[float, Figure]],
+    axis_title: str,
+    *,
+    starred: str | None = None,
+    line: tuple[str, float] | None = None,
+) -> Plot:
+    """Each judge's figure against its cost for 1,000 rows. `line` is a label and a height."""
+
+    def draw(axes: "Axes") -> None:
+        for place, (name, (cost, figure)) in enumerate(points.items()):
+            # The colours come round again, so the shape changes when they do.
+            marker, size = ("*", 12) if name == starred else ("osD^"[place // len(_COLOURS) % 4], 6)
+            (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=size)
+            dot.set_label(short_label(name, 22).lstrip("_"))
+            axes.plot([cost, cost], figure.ci or [figure.value or 0] * 2, color=dot.get_color())
+        if line:
+            axes.axhline(line[1], color="grey", ls=":", label=line[0])
+        costs = sorted({cost for cost, _ in points.values() if cost})
+        if len(costs) > 1 and costs[-1] > 10 * costs[0]:
+            axes.set_xscale(
+                "symlog", linthresh=10 ** math.floor(math.log10(costs[0])), linscale=0.6
+            )
+            axes.autoscale_view()
+        axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
+        axes.set(xlabel="Cost of 1,000 rows", ylabel=axis_title)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+
+    return Plot(title, summary, draw)
+
+
+def short_label(name: str, width: int = 24) -> str:
+    """A name that fits beside an axis. Models differ at both ends, so the middle goes."""
+    name = " ".join(name.partition("@http")[0].split())
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[1 - width // 2 :]}"

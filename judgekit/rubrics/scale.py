@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,10 +98,16 @@ class Scale:
     def __str__(self) -> str:
         if self.field == "label":
             return ", ".join(self.choices)
+        if self == ANY_NUMBER:
+            return "any number"
         if len(self.values) == 2:
             return f"{self.low:g} or {self.high:g}"
         step = self.values[1] - self.low
         return f"{self.low:g} to {self.high:g}" + ("" if step == 1 else f" in steps of {step:g}")
+
+
+ANY_NUMBER = Scale("score", (Level(-sys.float_info.max), Level(0), Level(sys.float_info.max)))
+"""For a reward model, whose scores have an order and no bounds."""
 
 
 def fold_label(word: str) -> str:

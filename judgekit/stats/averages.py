@@ -1,4 +1,4 @@
-"""Figures made from several means, with their intervals: a mean of means, and a ratio."""
+"""Figures made from several means, with their intervals: their mean, difference or ratio."""
 
 import math
 from collections.abc import Sequence
@@ -87,6 +87,20 @@ def mean_of_means(
     reaches = abs(np.array([figure.ci for figure in figures]).T - means) * shares
     below, above = (math.sqrt(reach @ correlation @ reach) for reach in reaches)
     return Figure(mean, (mean - below, mean + above), n)
+
+
+def difference_of_means(first: Figure, second: Figure) -> Figure:
+    """The first less the second, by Newcombe's method. If they rise together, it is too wide.
+
+    >>> f"{difference_of_means(Figure(0.8, (0.5, 0.9), 9), Figure(0.3, (0.2, 0.7), 9)):.2f}"
+    '0.50 [0.00, 0.64]'
+    """
+    if first.value is None or second.value is None or not (first.ci and second.ci):
+        return Figure(None, why="one of the two sides has no rows")
+    value = first.value - second.value
+    below = math.hypot(first.value - first.ci[0], second.ci[1] - second.value)
+    above = math.hypot(first.ci[1] - first.value, second.value - second.ci[0])
+    return Figure(value, (value - below, value + above), first.n + second.n)
 
 
 def ratio_interval(top: Floats, bottom: Floats, unseen: float = 0) -> Interval | None:

@@ -39,6 +39,8 @@ class Call:
     path: str
     headers: dict
     body: dict
+    port: int = 0
+    """The client's, which tells its connections apart."""
 
     @property
     def messages(self):
@@ -148,7 +150,8 @@ class Provider:
         """For a provider that offers more than replies."""
 
     async def _handle(self, request):
-        call = Call(request.path, request.headers, await request.json())
+        port = request.transport.get_extra_info("peername")[1]
+        call = Call(request.path, request.headers, await request.json(), port)
         self.calls.append(call)
         self.active += 1
         self.peak = max(self.peak, self.active)

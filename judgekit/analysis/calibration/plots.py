@@ -18,7 +18,8 @@ from judgekit.analysis.calibration.findings import (
 )
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.types import Figure
-from judgekit.reports import Plot, dollars
+from judgekit.reports import Plot
+from judgekit.reports.plots import cost_plot, short_label
 from judgekit.stats.intervals import Floats
 
 if TYPE_CHECKING:
@@ -64,10 +65,12 @@ def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
             ink = "white" if shade[line, column] > 0.55 else "black"
             axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=ink)
         ticks = np.arange(len(names)) + 0.5
-        labels = [_short(name, 16) for name in names]
+        labels = [short_label(name, 16) for name in names]
         axes.set_xticks(ticks, labels, rotation=35 if sum(map(len, labels)) > 40 else 0)
         axes.set_yticks(ticks, labels)
-        axes.set(xlabel=_short(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False)
+        axes.set(
+            xlabel=short_label(judge, 40), ylabel="Raters", ylim=(len(names), 0), frame_on=False
+        )
         axes.tick_params(length=0)
 
     wrong = table * (1 - np.eye(len(names)))
@@ -86,7 +89,7 @@ def _draw_intervals(axes: "Axes", figures: Mapping[str, Figure]) -> None:
         if figure.ci:
             axes.plot(figure.ci, [place, place], color="C0")
         axes.plot([figure.value or 0], [place], "o", color="C0", clip_on=False, zorder=3)
-    axes.set_yticks(range(len(figures)), [_short(name) for name in figures])
+    axes.set_yticks(range(len(figures)), [short_label(name) for name in figures])
     axes.set_ylim(len(figures) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.25)
 
@@ -122,36 +125,21 @@ def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
 
 
 def _against_cost(findings: Analysis, priced: Sequence[Standing], margin: float) -> Plot:
-    def draw(axes: "Axes") -> None:
-        for standing in priced:
-            figure = standing.plain_agreement
-            cost = standing.cost_per_1000 or 0
-            label = _short(standing.judge, 22)
-            marker = "*" if standing.judge == findings.best_value else "o"
-            (dot,) = axes.plot([cost], [figure.value or 0], marker, ms=12 if marker == "*" else 6)
-            dot.set_label(label.lstrip("_"))
-            axes.plot([cost, cost], figure.ci or [figure.value or 0] * 2, color=dot.get_color())
-        axes.axhline(
-            (findings.ranking[0].plain_agreement.value or 0) - margin,
-            color="grey",
-            ls=":",
-            label=f"The best less {margin:g}",
-        )
-        costs = sorted({s.cost_per_1000 for s in priced if s.cost_per_1000})
-        if len(costs) > 1 and costs[-1] > 10 * costs[0]:
-            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(costs[0])), linscale=0.6)
-            axes.autoscale_view()
-        axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
-        axes.set(xlabel="Cost of 1,000 rows", ylabel=f"{TITLES[findings.measure]}, as measured")
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
-
     summary = f"No judge of known cost is shown to be within {margin:g} of the best."
     if cheapest := findings.best_value:
         summary = (
             f"{cheapest} ({price(findings.judges[cheapest].cost_per_1000)}) is the cheapest that "
             f"is shown to be within {margin:g} of the best."
         )
-    return Plot("Agreement against cost", summary, draw)
+    best = findings.ranking[0].plain_agreement.value or 0
+    return cost_plot(
+        "Agreement against cost",
+        summary,
+        {each.judge: (each.cost_per_1000 or 0, each.plain_agreement) for each in priced},
+        f"{TITLES[findings.measure]}, as measured",
+        starred=findings.best_value,
+        line=(f"The best less {margin:g}", best - margin),
+    )
 
 
 def _escalation(curve: EscalationCurve, measure: str) -> Plot:
@@ -162,9 +150,9 @@ def _escalation(curve: EscalationCurve, measure: str) -> Plot:
         values = [p.agreement.value or 0 for p in points]
         ends = np.array([p.agreement.ci or (np.nan, np.nan) for p in points]).reshape(-1, 2)
         axes.fill_between(shares, ends[:, 0], ends[:, 1], alpha=0.18, lw=0)
-        axes.plot(shares, values, "o-", ms=4, label=f"First {_short(curve.first, 18)}")
+        axes.plot(shares, values, "o-", ms=4, label=f"First {short_label(curve.first, 18)}")
         if values:
-            label = f"Only {_short(curve.second, 18)}"
+            label = f"Only {short_label(curve.second, 18)}"
             axes.axhline(values[-1], color="C1", ls="--", lw=1, label=label)
         axes.xaxis.set_major_formatter("{x:.0%}")
         axes.set(xlabel="Share of rows escalated", ylabel=TITLES[measure])
@@ -196,7 +184,7 @@ def _error_by_slice(
     def draw(axes: "Axes") -> None:
         _draw_intervals(axes, errors)
         axes.xaxis.set_major_formatter(partial(_tick, spec))
-        axes.set(xlabel=f"{label}, {_short(judge)}", ylabel=axis, xlim=(0, None))
+        axes.set(xlabel=f"{label}, {short_label(judge)}", ylabel=axis, xlim=(0, None))
 
     where = f"{worst} {axis.lower()}".strip()
     summary = f"{label} by {judge}: highest for {where}, at {ranged(errors[worst], spec)}."
@@ -210,9 +198,3 @@ def _tick(spec: str, value: float, _: int) -> str:
 def _error_rate(accuracy: Figure) -> Figure:
     ends = accuracy.ci and (1 - accuracy.ci[1], 1 - accuracy.ci[0])
     return Figure(1 - (accuracy.value or 0), ends, accuracy.n)
-
-
-def _short(name: str, width: int = 24) -> str:
-    """A name that fits beside an axis. Models differ at both ends, so the middle goes."""
-    name = " ".join(name.partition("@http")[0].split())
-    return name if len(name) <= width else f"{name[: width // 2]}…{name[1 - width // 2 :]}"

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.benchmarks.options import ModelOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvBenchOptions(BenchmarkOptions):
+class ConvBenchOptions(ModelOptions):
     SELECTING = ("setting",)
     GRADING = (
         "grading",

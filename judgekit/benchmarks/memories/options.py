@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.benchmarks.options import ModelOptions
 from judgekit.core.errors import UsageError
 from judgekit.core.options import Count, Option, checked
 
@@ -28,7 +28,7 @@ MEMORIES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemoryOptions(BenchmarkOptions):
+class MemoryOptions(ModelOptions):
     memory: Annotated[str | object, f"{', '.join(MEMORIES)}, or your class as module:Name."] = (
         "full"
     )

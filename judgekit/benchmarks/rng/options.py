@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge
 
-from judgekit.benchmarks.options import BenchmarkOptions
+from judgekit.benchmarks.options import ModelOptions
 from judgekit.core.options import Count
 
 THEMES = (
@@ -30,7 +30,7 @@ _SWEPT = ("size", "seeds", "modality", "history", "memory_gap")
 
 
 @dataclass(frozen=True, kw_only=True)
-class GameOptions(BenchmarkOptions):
+class GameOptions(ModelOptions):
     image_side: Annotated[
         int, Ge(16), "Scale pictures down to this many pixels on the long side."
     ] = 512

@@ -1,0 +1,1 @@
+"""Benchmarks that test a judge: JudgeBench, LLMBar, RM-Bench and RewardBench 2."""
