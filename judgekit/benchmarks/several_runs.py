@@ -74,8 +74,9 @@ class RunsJob:
         columns = ["Run", "Model", "Judge", "Scored", "Unscored", "Cost"]
         if self._tests_judges:
             blocks.append(self._against_cost())
-            for row in (columns, *about):
-                del row[1:3]  # Each is the run's name again.
+            # The model and the judge are both the run's name again.
+            columns = [columns[0], *columns[3:]]
+            about = [[row[0], *row[3:]] for row in about]
         blocks += [
             Table(columns, about),
             Table(["Option", *runs], differences, "Settings that differ"),
