@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM, about_gaps
-from judgekit.analysis.calibration.randomness import is_lopsided
+from judgekit.analysis.calibration.randomness import (
+    LABEL_AT_RANDOM,
+    MOST_IN_GAPS,
+    about_gaps,
+    is_lopsided,
+)
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.errors import DataError
 from judgekit.core.options import CalibrationOptions
@@ -17,9 +21,6 @@ from judgekit.results import GradeTable, ResultsFile, System, find_sheets
 from judgekit.results.labels import LabelColumn, find_raters, how_to_map, is_store
 from judgekit.stats.corrected_gaps import PartlyLabelled
 from judgekit.stats.intervals import Codes, Floats
-
-_MOST_IN_GAPS = 0.05
-"""The share of rows that the labels may say nothing of, as with unscored rows in a gate."""
 
 
 class HumanLabels:
@@ -32,21 +33,21 @@ class HumanLabels:
         stores = [Path(name) for name in unknown if is_store(Path(name))]
         paths = [n for n in unknown if os.path.isfile(n) and not is_store(Path(n))]  # noqa: PTH113
         self.columns = [name for name in names if name not in paths and not is_store(Path(name))]
-        self.sheets = [ResultsFile.open(Path(path), {}) for path in paths]
-        self._owners = [_owner(sheet, files) for sheet in self.sheets]
+        self._sheets: dict[ResultsFile, list[ResultsFile]] = {file: [] for file in files}
+        sheets = [ResultsFile.open(Path(path), {}) for path in paths]
+        for sheet in sheets:
+            self._sheets[_owner(sheet, files)].append(sheet)
         if names:
-            for file in files:
-                own = [
-                    s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file
-                ]
+            for file, own in self._sheets.items():
                 found = find_sheets(file, metric, self.columns, sheets=own, stores=stores)
-                self.sheets += found
-                self._owners += [file for _ in found]
-        self.metric = next(filter(None, (sheet.labelled_metric for sheet in self.sheets)), None)
+                own += found
+                sheets += found
+        self.sheets = sheets
+        self.metric = next(filter(None, (sheet.labelled_metric for sheet in sheets)), None)
 
     def of(self, file: ResultsFile) -> tuple[list[ResultsFile], list[LabelColumn]]:
         """The file with its sheets, and the raters' columns in them."""
-        own = [s for s, owner in zip(self.sheets, self._owners, strict=True) if owner is file]
+        own = self._sheets.get(file, [])
         files = [file, *own]
         return files, find_raters(files, self.columns) if own or self.columns else []
 
@@ -79,14 +80,14 @@ def label_means(table: GradeTable, metric: str | None, mapping: Mapping[str, obj
         return LabelMeans(np.full(table.size, np.nan), np.ones(table.size), None)
     judges = {metric: table.grades[metric]} if metric in table.grades and metric else {}
     options = CalibrationOptions(mapping=dict(mapping))
-    study = Study.of(table.with_grades(judges), options, ranks_will_do=True)
+    study = Study.of(table.with_grades(judges), options, allow_other_scale=True)
     if study.labelled.any() and not study.coding.bounds:
         words = list(study.coding.names.values())
         raise DataError(
             f"The labels of {table.name} are words with no order ({', '.join(words)}), so they "
             f"have no mean. Give each a number, as in {how_to_map(words[0])}."
         )
-    if table.share_in_gaps > _MOST_IN_GAPS:
+    if table.share_in_gaps > MOST_IN_GAPS:
         raise DataError(f"In {table.name}, {about_gaps(table)}")
     table.warnings += study.warnings
     bounds = study.coding.bounds if study.labelled.any() else None
@@ -102,8 +103,8 @@ def labelled_systems(
         for table, _ in system.parts:
             if table not in means:
                 means[table] = label_means(table, metric, mapping)
-    ends = [end for each in means.values() for end in each.bounds or ()] or [0, 1]
-    bounds = min(ends), max(ends)
+    spans = [each.bounds for each in means.values() if each.bounds] or [(0, 1)]
+    bounds = min(low for low, _ in spans), max(high for _, high in spans)
     found = []
     for system, metric in graded:
         column = system.column(metric, bounds)

@@ -8,7 +8,12 @@ from judgekit.analysis.alignment.job import USUAL_SLICES, AlignJob
 from judgekit.analysis.alignment.outcome import AlignmentOutcome
 from judgekit.analysis.alignment.scores_job import ScoresAlignJob
 from judgekit.analysis.calibration.inputs import LabelledFiles
-from judgekit.api.calibration import files_among, label_options, named_rubric, refuse_file_keywords
+from judgekit.api.calibration import (
+    files_named_by,
+    label_options,
+    named_rubric,
+    refuse_file_keywords,
+)
 from judgekit.api.calls import Result, public, run_job, warn
 from judgekit.api.columns import Column, Columns, is_graded, named_columns, table_of_columns
 from judgekit.api.inputs import open_labelled
@@ -111,7 +116,7 @@ def align(
     judging, calls = JudgeOptions.among(options), CallOptions.among(options)
     path = None if out is None else Path(out)
     job: AlignJob | ScoresAlignJob
-    files = files_among(grades, labels, groups=groups, probabilities=probabilities, notes=notes)
+    files = files_named_by(grades, labels, groups=groups, probabilities=probabilities, notes=notes)
     if files:
         named, source = label_options(options, labels, by), FileOptions.among(options)
         chosen = named_rubric(rubric, criteria)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from judgekit.analysis.calibration.inputs import LabelledFiles
-from judgekit.analysis.calibration.job import USUAL_SLICES, CalibrationJob, calibration_of
+from judgekit.analysis.calibration.job import USUAL_SLICES, CalibrationJob, calibration_result
 from judgekit.analysis.calibration.study import Study
 from judgekit.api.calls import Result, public, run_job
 from judgekit.api.columns import Column, Columns, table_of_columns
@@ -112,7 +112,7 @@ def calibrate(
     0.4
     """
     method = CalibrationOptions.among(options)
-    if files := files_among(judges, humans, groups=groups, probabilities=probabilities):
+    if files := files_named_by(judges, humans, groups=groups, probabilities=probabilities):
         job = calibration_job(
             files,
             label_options(options, humans, by),
@@ -130,10 +130,10 @@ def calibrate(
     if has_part_labels(table):
         table = split_into_parts(table).table
     study = labelled_study(table, method)
-    return run_job(Calibration, ReadyJob(lambda: calibration_of(study)), options)
+    return run_job(Calibration, ReadyJob(lambda: calibration_result(study)), options)
 
 
-def files_among(judges: Any, humans: Any, **per_row: object) -> list[Any]:
+def files_named_by(judges: Any, humans: Any, **per_row: object) -> list[Any]:
     """The files or the table that the first argument is. Empty if it is columns of grades."""
     if not (names_a_file(judges) or humans is None or is_path(humans)):
         return []
@@ -167,9 +167,9 @@ def refuse_file_keywords(options: Mapping[str, Any], allowed: Sequence[str]) -> 
 
 
 def labelled_study(
-    table: GradeTable, options: CalibrationOptions, *, ranks_will_do: bool = False
+    table: GradeTable, options: CalibrationOptions, *, allow_other_scale: bool = False
 ) -> Study:
-    study = Study.of(table, options, ranks_will_do=ranks_will_do)
+    study = Study.of(table, options, allow_other_scale=allow_other_scale)
     if not study.labelled.any():
         why = " ".join(study.warnings) or "Label some: judgekit.label chooses which."
         raise DataError(f"No row has a label. {why}")

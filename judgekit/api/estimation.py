@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM
-from judgekit.analysis.calibration.findings import plain
+from judgekit.analysis.calibration.findings import json_values
 from judgekit.analysis.calibration.measures import Means
+from judgekit.analysis.calibration.randomness import LABEL_AT_RANDOM
 from judgekit.api.calibration import figure_cells, labelled_study
 from judgekit.api.calls import public, warn
 from judgekit.api.columns import Column, Columns, is_graded, table_of_columns
@@ -46,7 +46,7 @@ class Estimate(Printable):
     """Why there is no value, if there is none."""
 
     def to_dict(self) -> Json:
-        return dict(plain(vars(self)))
+        return dict(json_values(vars(self)))
 
     def to_pandas(self) -> "pandas.DataFrame":
         return data_frame(
@@ -96,7 +96,7 @@ def estimate(
     whole = is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
     judges = {"the judge": values if whole else as_list(values, "values")}
     table = table_of_columns(judges, labels, groups, probabilities)
-    study = labelled_study(table, options, ranks_will_do=True)
+    study = labelled_study(table, options, allow_other_scale=True)
     if not study.coding.bounds:
         example = how_to_map(next(iter(study.coding.names.values())))
         raise DataError(f"The labels are words, with no mean. Give each a number: {example}.")

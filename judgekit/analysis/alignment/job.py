@@ -30,7 +30,6 @@ from judgekit.core.types import Case, Json, Usage
 from judgekit.datasets import FileKind, check_outputs, check_replaceable
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report
-from judgekit.grading.shown import views_of
 from judgekit.judges.aligned import Input, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import Note, Report
@@ -45,10 +44,9 @@ def alignment_of(
     outcome: AlignmentOutcome, table: GradeTable, warnings: Sequence[str], data: Json
 ) -> JobResult:
     """The report of an alignment. `data` is added to its JSON."""
-    views = partial(views_of, table) if table.file.table.path else None
 
     def report(*, page: bool) -> Report:
-        found = alignment_report(outcome, warnings, page=page, views=views)
+        found = alignment_report(outcome, warnings, page=page)
         return replace(found, data=found.data | {"groups": table.group_count} | data)
 
     return JobResult(

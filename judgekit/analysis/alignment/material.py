@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.calibration.advice import LABEL_AT_RANDOM
+from judgekit.analysis.calibration.randomness import LABEL_AT_RANDOM
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import CalibrationOptions
@@ -61,7 +61,7 @@ def study_of(table: GradeTable, options: CalibrationOptions, scale: Scale | None
 
     apart = {name: each for name, each in table.grades.items() if not fits(each.scale)}
     rest = table.with_grades({n: each for n, each in table.grades.items() if n not in apart})
-    study = Study.of(rest, options, scale if fits(scale) else None, ranks_will_do=True)
+    study = Study.of(rest, options, scale if fits(scale) else None, allow_other_scale=True)
     judges = dict(study.judges)
     for name, grades in apart.items():
         values = grades.values(table.size)

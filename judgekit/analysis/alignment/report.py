@@ -7,7 +7,7 @@ import numpy as np
 
 from judgekit.analysis.alignment.material import FOLDS
 from judgekit.analysis.alignment.outcome import ERRORS, AlignmentOutcome
-from judgekit.analysis.calibration.report import Views, table_of_rows
+from judgekit.analysis.calibration.disagreements import table_of_rows
 from judgekit.core.types import Figure, Json
 from judgekit.judges.aligned import CONSTANT, Linear, Steps
 from judgekit.reports import (
@@ -40,13 +40,7 @@ _METHODS = {
 _WEIGHTS_SHOWN = 8
 
 
-def alignment_report(
-    outcome: AlignmentOutcome,
-    warnings: Sequence[str],
-    *,
-    page: bool = False,
-    views: Views | None = None,
-) -> Report:
+def alignment_report(outcome: AlignmentOutcome, warnings: Sequence[str], *, page: bool) -> Report:
     measure = _MEASURES.get(outcome.measure, outcome.measure.replace("_", " "))
     changes = _changes(outcome)
     tiles = {"Before": outcome.before, "After": outcome.after, "Gain": outcome.gain}
@@ -79,7 +73,7 @@ def alignment_report(
             blocks.append(_learning_curve(outcome.curve, measure))
         for kind in ("broken", "fixed"):
             if changes[kind]:
-                blocks.append(_changed_rows(outcome, kind, changes[kind], views))
+                blocks.append(_changed_rows(outcome, kind, changes[kind]))
     data = _as_json(outcome, changes, warnings)
     terms = {**AGREEMENT, "gain": "How much nearer to people's labels the judge comes."}
     return Report(f"Aligning {outcome.judge}", blocks, data, terms=terms)
@@ -178,9 +172,7 @@ def _changes(outcome: AlignmentOutcome) -> dict[str, list[int]]:
     }
 
 
-def _changed_rows(
-    outcome: AlignmentOutcome, kind: str, places: list[int], views: Views | None
-) -> Table:
+def _changed_rows(outcome: AlignmentOutcome, kind: str, places: list[int]) -> Table:
     material = outcome.material
     name = outcome.material.coding.name
     shown = places[:PAGE_ROWS]
@@ -197,7 +189,7 @@ def _changed_rows(
         for place in shown
     ]
     title = first_of(f"Rows that were {kind}", len(shown), len(places))
-    return table_of_rows(title, rows, texts, grades, views)
+    return table_of_rows(title, material.study.rows, rows, texts, grades)
 
 
 def _learning_curve(curve: Mapping[int, Figure], measure: str) -> Plot:

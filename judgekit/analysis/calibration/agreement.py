@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from judgekit.analysis.calibration.cautions import cautions
+from judgekit.analysis.calibration.disagreements import disagreeing_rows, disagreements
+from judgekit.analysis.calibration.escalation import escalation_curves
 from judgekit.analysis.calibration.findings import (
     Analysis,
     Constant,
-    Disagreement,
-    EscalationCurve,
-    EscalationPoint,
     Figures,
     Gap,
     JudgeFindings,
@@ -23,7 +22,6 @@ from judgekit.analysis.calibration.findings import (
 )
 from judgekit.analysis.calibration.measures import CORRELATIONS, MEASURES, Estimator, Means, Pairing
 from judgekit.analysis.calibration.study import Study
-from judgekit.core.options import ESCALATE_BELOW
 from judgekit.core.types import Figure
 from judgekit.results.labels import MAX_NAMED, Judged
 from judgekit.stats.agreement import best_threshold
@@ -31,12 +29,10 @@ from judgekit.stats.intervals import Floats
 from judgekit.stats.panel import Panel
 from judgekit.stats.resampling import Mask
 
-DISAGREEMENTS = 50
-MAX_SLICES = 30
+_DISAGREEMENTS = 50
+_MAX_SLICES = 30
 _LENGTH_BANDS = 4
 _LABELS_PER_BAND = 10
-_ESCALATED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 1 / 3, 0.4, 0.5, 0.75)
-_MAX_CURVES = 4
 _NEGLIGIBLE_LUCK = 0.005  # Figures are shown to two places.
 
 
@@ -54,8 +50,9 @@ def analyse(study: Study) -> Analysis:
     worst_rows = []
     if ranking:
         best = ranking[0]
-        worst_rows = disagreements(study, study.judges[best.judge])
-        gradable = study.judges[best.judge].gradable
+        judge = study.judges[best.judge]
+        worst_rows = disagreements(study, judge, disagreeing_rows(study, judge)[:_DISAGREEMENTS])
+        gradable = judge.gradable
         if best.luck:
             judges[best.judge] = judges[best.judge].without_luck(
                 measure, best.luck, best.agreement.n
@@ -69,7 +66,7 @@ def analyse(study: Study) -> Analysis:
         judges=judges,
         ranking=ranking,
         best_value=None if study.why_not_random else _best_value(ranking),
-        escalation=_escalation_curves(estimator, ranking, measure),
+        escalation=escalation_curves(estimator, ranking, measure),
         by={
             column: {
                 name: _slice_figures(estimator, rows, gradable, brief)
@@ -109,7 +106,7 @@ def _consensus(estimator: Estimator, judge: Judged, rows: Mask) -> Figures:
 
 def _judge_findings(estimator: Estimator, judge: Judged, measure: str) -> JudgeFindings:
     study = estimator.study
-    everywhere = np.ones(estimator.study.rows.size, bool)
+    everywhere = np.ones(study.rows.size, bool)
     pairing = estimator.judge(judge)
     shared = (study.compared.counts > 1) & judge.scored
     beside, raters = estimator.judge(judge, shared), estimator.raters(shared)
@@ -145,11 +142,11 @@ def _auc_and_threshold(
 ) -> tuple[Figure, float | None, float | None]:
     """For graded scores against pass or fail: the AUC, the best threshold, and the kappa there."""
     study = estimator.study
-    panel = estimator.study.compared.within(judge.scored)
-    two_classes = study.coding.bounds and np.isin(study.panel.values, (0, 1)).all()
-    graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
+    panel = study.compared.within(judge.scored)
     # Labels of 0 and 1 on a longer scale are grades, and half a win is a tie.
-    if not (two_classes and graded) or study.coding.bounds != (0, 1) or study.coding.pairwise:
+    two_classes = study.coding.bounds == (0, 1) and np.isin(study.panel.values, (0, 1)).all()
+    graded = not np.isin(judge.values[judge.scored], (0, 1)).all()
+    if not (two_classes and graded) or study.coding.pairwise:
         why = "it needs graded scores, and labels that are pass or fail"
         return Figure(None, n=len(pairing.rows), why=why), None, None
     if judge.all_or_nothing:  # The AUC ranks its shares, and the pairing has only its passes.
@@ -203,24 +200,26 @@ def _confusion(study: Study, judge: Judged) -> Floats:
 def _constant_judge(estimator: Estimator, rows: Mask) -> Constant | None:
     """The label that raters give most often, or on a graded scale their median."""
     study = estimator.study
-    panel = estimator.study.compared.within(rows)
+    panel = study.compared.within(rows)
     if not len(panel.values):
         return None
     weights = _label_weights(estimator, panel)
     values, index = np.unique(panel.values, return_inverse=True)
     shares = np.bincount(index, weights) / weights.sum()
-    best = shares.argmax() if study.coding.level == "nominal" else (shares.cumsum() >= 0.5).argmax()
-    grades = np.where(rows, values[best], np.nan)
+    commonest = values[shares.argmax()]
+    median = values[(shares.cumsum() >= 0.5).argmax()]
+    label = commonest if study.coding.level == "nominal" else median
+    grades = np.where(rows, label, np.nan)
     judge = Judged(grades, grades)
     pairing = estimator.judge(judge)
     accuracy, mae, rmse = (estimator.figure(pairing, m) for m in ("accuracy", "mae", "rmse"))
-    return Constant(study.coding.name(values[best]), accuracy, mae, rmse, estimator.alt_test(judge))
+    return Constant(study.coding.name(label), accuracy, mae, rmse, estimator.alt_test(judge))
 
 
 def _rank(estimator: Estimator, measure: str) -> list[Standing]:
     """Orders the judges on their shared rows. One that would halve those is last, unranked."""
     study = estimator.study
-    judges = estimator.study.judges
+    judges = study.judges
     covered = {name: int((judge.scored & study.labelled).sum()) for name, judge in judges.items()}
     common = study.labelled
     ranked = []
@@ -280,69 +279,9 @@ def _best_value(ranking: Sequence[Standing]) -> str | None:
     return min(priced, key=lambda s: s.cost_per_1000 or 0).judge if priced else None
 
 
-def _escalation_curves(
-    estimator: Estimator, ranking: Sequence[Standing], measure: str
-) -> list[EscalationCurve]:
-    """A curve for each judge that reports its confidence, with the best that it might call on."""
-    judges = estimator.study.judges
-    names = [s.judge for s in ranking if s.agreement.n and judges[s.judge].same_scale]
-    pairs = [
-        (first, second)
-        for place, first in enumerate(names)
-        for second in names
-        if judges[first].given.confidences
-        and not judges[second].given.escalates
-        and (not judges[second].given.confidences or second in names[:place])
-    ]
-    pairs.sort(key=lambda pair: bool(judges[pair[1]].given.confidences))
-    return [
-        EscalationCurve(
-            first, second, _escalation_points(estimator, judges[first], judges[second], measure)
-        )
-        for first, second in pairs[:_MAX_CURVES]
-    ]
-
-
-def _escalation_points(
-    estimator: Estimator, first: Judged, second: Judged, measure: str
-) -> list[EscalationPoint]:
-    """The agreement and cost at each threshold, all on the rows that the second judge scored."""
-    confidence = np.full(len(first.values), -1.0)  # A row with no grade is always escalated.
-    confidence[list(first.given.confidences)] = list(first.given.confidences.values())
-    confidence[~first.scored] = -1
-    seen = confidence[second.scored]
-    # Rounded down to what a user would type after --escalate-below.
-    cuts = np.floor(np.quantile(seen, _ESCALATED_SHARES, method="lower").clip(0) * 10_000) / 10_000
-    alone = estimator.judge(second)
-    points = dict[float, EscalationPoint]()
-    for below in [0.0, *sorted({*cuts.tolist(), ESCALATE_BELOW}), math.nextafter(1, 2)]:
-        sent = confidence < below
-        share = float((seen < below).mean())
-        if share in points and below != ESCALATE_BELOW:
-            continue
-        values = np.where(sent, second.claimed, first.claimed)
-        rounded = np.where(sent, second.rounded, first.rounded)
-        pairing = estimator.judge(Judged(values, rounded), second.scored)
-        gap = estimator.difference(pairing, alone, measure)
-        if share == 1 and gap.ci:  # This is the second judge itself, on unseen rows too.
-            gap = Figure(0.0, (0.0, 0.0), gap.n)
-        cost = None
-        if first.cost is not None and second.cost is not None:
-            cost = first.cost + share * second.cost
-        points[share] = EscalationPoint(
-            round(below, 4),
-            share,
-            estimator.figure(pairing, measure),
-            estimator.figure(pairing, "accuracy"),
-            gap,
-            cost,
-        )
-    return list(points.values())
-
-
 def _slices_by_name(names: Sequence[str]) -> Iterator[tuple[str, Mask]]:
     """The largest slices in order of name, and then the rest as one."""
-    largest = sorted(name for name, _ in Counter(names).most_common(MAX_SLICES))
+    largest = sorted(name for name, _ in Counter(names).most_common(_MAX_SLICES))
     places = {name: place for place, name in enumerate(largest)}
     codes = np.array([places.get(name, -1) for name in names])
     yield from ((name, codes == place) for name, place in places.items())
@@ -378,35 +317,3 @@ def _slice_figures(
             judges[name]["consensus"] = _consensus(estimator, judge, rows)
     humans = _rater_figures(estimator, rows & gradable, measures) if full else {}
     return SliceFigures(int(rows.sum()), int((rows & study.labelled).sum()), humans, judges)
-
-
-def disagreeing_rows(study: Study, judge: Judged) -> list[int]:
-    """The rows on which a judge differs from a rater: furthest first, then by most labels."""
-    panel = study.panel
-    wrong = panel.mean_by_row(panel.values != judge.rounded[panel.rows])
-    if not judge.same_scale:
-        distance = np.abs(_z_scores(judge.values) - _z_scores(panel.means))
-    else:
-        distance = np.abs(judge.values - panel.means) if study.coding.bounds else wrong
-    rows = np.flatnonzero(judge.scored & (wrong > 0) & (distance > 1e-9))
-    return list(rows[np.lexsort((-panel.counts[rows], -distance[rows]))].tolist())
-
-
-def disagreements(study: Study, judge: Judged, most: int = DISAGREEMENTS) -> list[Disagreement]:
-    panel = study.panel
-    coding = study.coding
-    worst = disagreeing_rows(study, judge)[:most]
-    texts = study.rows.describe(worst)
-    found = []
-    for row in worst:
-        at = slice(*np.searchsorted(panel.rows, [row, row + 1]))
-        labels = zip(panel.raters[at].tolist(), panel.values[at].tolist(), strict=True)
-        given = {study.raters[rater]: coding.name(value) for rater, value in labels}
-        value = float(judge.values[row])
-        grade = coding.name(value) if judge.same_scale else f"{value:.4g}"
-        found.append(Disagreement(texts[row], grade, given, judge.given.reasons.get(row)))
-    return found
-
-
-def _z_scores(values: Floats) -> Floats:
-    return np.asarray((values - np.nanmean(values)) / (np.nanstd(values) or 1))

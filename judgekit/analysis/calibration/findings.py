@@ -190,20 +190,22 @@ def lowered_by(figure: Figure, luck: float, floor: float = -1) -> Figure:
     return Figure(max(figure.value - luck, floor), (max(low, floor), high), figure.n)
 
 
-def plain(value: Any) -> Any:
+def json_values(value: Any) -> Any:
     """A record as JSON values. Under a judge, its figures stand beside its other findings."""
     if hasattr(value, "to_dict"):
         return value.to_dict()
     if hasattr(value, "tolist"):
         return value.tolist()
     if is_dataclass(value):
-        data = plain({field.name: getattr(value, field.name) for field in fields(value)})
+        data = json_values({field.name: getattr(value, field.name) for field in fields(value)})
         return data.pop("figures", {}) | data
     if hasattr(value, "_asdict"):
-        return plain(value._asdict())
+        return json_values(value._asdict())
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: json_values(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_values(item) for item in value]
+    return value
 
 
 def measure_name(measure: str) -> str:
@@ -227,10 +229,10 @@ def mean_format(coding: Coding) -> str:
     return ".1%" if coding.binary or coding.pairwise else ".2f"
 
 
-def ranged(figure: Figure, spec: str = ".2f") -> str:
+def with_interval(figure: Figure, spec: str = ".2f") -> str:
     """A figure and its interval, for use in a sentence.
 
-    >>> ranged(Figure(0.5, (0.25, 0.75)), ".0%")
+    >>> with_interval(Figure(0.5, (0.25, 0.75)), ".0%")
     '50% (25% to 75%)'
     """
     if figure.value is None:

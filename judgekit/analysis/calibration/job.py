@@ -17,7 +17,6 @@ from judgekit.core.options import CalibrationOptions, JudgeOptions
 from judgekit.core.types import Json, Usage
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report
-from judgekit.grading.shown import views_of
 from judgekit.models import Runtime
 from judgekit.reports import Report, describe_usage, dollars
 from judgekit.results import JobResult, ResultsWriter
@@ -27,15 +26,14 @@ from judgekit.rubrics import Rubric
 USUAL_SLICES = ("ability", "category", "subset", "system")
 
 
-def calibration_of(study: Study, data: Json | None = None) -> JobResult:
+def calibration_result(study: Study, data: Json | None = None) -> JobResult:
     """The figures and the advice for some labelled rows. `data` is added to their JSON."""
     findings = analyse(study)
     advice = advise(study, findings)
-    views = partial(views_of, study.rows) if study.rows.file.table.path else None
 
     def report(*, page: bool) -> Report:
-        found = calibration_report(study, findings, advice, page=page, views=views)
-        return replace(found, data=found.data | {"groups": study.rows.group_count} | (data or {}))
+        found = calibration_report(study, findings, advice, page=page)
+        return replace(found, data=found.data | (data or {}))
 
     return JobResult(
         report=report(page=False),
@@ -115,7 +113,7 @@ class CalibrationJob:
         on_parts = self._parts.notices if self._parts else []
         asked = [study.judges[name] for name in live.gradings]
         return replace(
-            calibration_of(
+            calibration_result(
                 study, {"cost": live.usage.cost, "stopped": stopped, "by_parts": bool(on_parts)}
             ),
             notices=with_cost([*self._notices, *on_parts], live.usage),

@@ -58,9 +58,8 @@ class Estimator:
 
     def judge(self, judge: Judged, within: Mask | None = None) -> Pairing:
         """The judge against each rater."""
-        panel = self.study.compared.within(
-            judge.scored if within is None else judge.scored & within
-        )
+        rows = judge.scored if within is None else judge.scored & within
+        panel = self.study.compared.within(rows)
         parts = []
         weights = None
         if not self.crowd:
@@ -192,13 +191,7 @@ class Means:
             self._bounds = (0.0, 1.0)
 
     def by_labels(self) -> Figure:
-        if not self._bounds:
-            return _NO_MEAN
-        if self._study.why_not_random:
-            return Figure(None, why=self._study.why_not_random)
-        rows = self._within
-        bounds = self._bounds
-        return self._despite_gaps(lambda own: labelled_mean(own, bounds, *self._design(rows)), rows)
+        return self._estimate(labelled_mean, self._within)
 
     def by_judge(self, judge: Judged) -> Figure:
         if not self._bounds:
@@ -216,21 +209,24 @@ class Means:
         return mean_interval(grades, bounds, study.rows.groups[rows], weights=weights)
 
     def corrected(self, judge: Judged) -> Figure:
+        rows = self._within & judge.gradable
+        return self._estimate(partial(corrected_mean, self._grades(judge)[rows]), rows)
+
+    def _estimate(self, mean: Callable[..., Figure], rows: Mask) -> Figure:
+        """The labels' `mean`, with an interval that holds whatever the sample's gaps deserve."""
+        study = self._study
         if not self._bounds:
             return _NO_MEAN
-        if self._study.why_not_random:
-            return Figure(None, why=self._study.why_not_random)
-        rows = self._within & judge.gradable
-        grades, bounds = self._grades(judge)[rows], self._bounds
-        return self._despite_gaps(
-            lambda labels: corrected_mean(grades, labels, bounds, *self._design(rows)), rows
-        )
+        if study.why_not_random:
+            return Figure(None, why=study.why_not_random)
 
-    def _despite_gaps(self, estimate: Callable[[Floats], Figure], rows: Mask) -> Figure:
-        """The estimate, with an interval that holds whatever labels the sample's gaps deserve."""
-        labels, gaps = self._labels[rows], self._study.gaps[rows]
+        def estimate(labels: Floats) -> Figure:
+            rng = np.random.default_rng(study.options.seed)
+            return mean(labels, self._bounds, study.rows.groups[rows], study.weights[rows], rng)
+
+        labels, gaps = self._labels[rows], study.gaps[rows]
         figure = estimate(labels)
-        if not (figure.ci and self._bounds and gaps.any()):
+        if not (figure.ci and gaps.any()):
             return figure
         ends = list(figure.ci)
         for label in self._bounds:
@@ -241,9 +237,3 @@ class Means:
         if self._class is None:
             return judge.claimed
         return np.where(judge.scored, judge.rounded == self._class, np.nan)
-
-    def _design(self, rows: Mask) -> tuple[Codes, Floats, np.random.Generator]:
-        """The groups and the weights of some rows, and the source of their random draws."""
-        study = self._study
-        rng = np.random.default_rng(study.options.seed)
-        return study.rows.groups[rows], study.weights[rows], rng

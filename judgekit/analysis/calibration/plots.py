@@ -1,7 +1,6 @@
 """The plots of a calibration. Each has a sentence that stands in for it as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +13,7 @@ from judgekit.analysis.calibration.findings import (
     Standing,
     measure_name,
     price,
-    ranged,
+    with_interval,
 )
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.types import Figure
@@ -41,16 +40,14 @@ def plots(study: Study, findings: Analysis) -> Iterator[Plot]:
     ranked = [s for s in findings.ranking if s.agreement.value is not None]
     if ranked:
         yield _against_raters(findings, [s.judge for s in ranked])
-    if len(priced := [s for s in ranked if s.cost_per_1000 is not None]) > 1:
+    priced = [s for s in ranked if s.cost_per_1000 is not None]
+    if len(priced) > 1:
         yield _against_cost(findings, priced, study.options.margin)
     yield from (_escalation(curve, measure) for curve in findings.useful_escalation)
     length = "length of a less b" if study.coding.pairwise else "length"
-    cuts = [
-        (length, findings.by_length, "Characters"),
-        *((c, p, "") for c, p in findings.by.items()),
-    ]
-    for title, parts, axis in cuts:
-        yield from _error_by_slice(study, best, title, parts, axis)
+    yield from _error_by_slice(study, best, length, findings.by_length, "Characters")
+    for column, parts in findings.by.items():
+        yield from _error_by_slice(study, best, column, parts, "")
 
 
 def _confusion(judge: str, table: Floats, names: Sequence[str]) -> Plot:
@@ -105,10 +102,8 @@ def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
 
     def draw(axes: "Axes") -> None:
         if humans.value is not None:
-            label = "Raters with each other"
-            axes.axvspan(
-                *(humans.ci or [humans.value] * 2), color="C2", alpha=0.2, lw=0, label=label
-            )
+            low, high = humans.ci or (humans.value, humans.value)
+            axes.axvspan(low, high, color="C2", alpha=0.2, lw=0, label="Raters with each other")
             axes.axvline(humans.value, color="C2", lw=1)
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
         _draw_intervals(axes, figures)
@@ -116,8 +111,8 @@ def _against_raters(findings: Analysis, names: Sequence[str]) -> Plot:
 
     band = "there is no figure for raters with each other"
     if humans.value is not None:
-        band = f"the raters reach {ranged(humans)} with each other"
-    own = f"{names[0]} has a {measure_name(measure)} of {ranged(figures[names[0]])}"
+        band = f"the raters reach {with_interval(humans)} with each other"
+    own = f"{names[0]} has a {measure_name(measure)} of {with_interval(figures[names[0]])}"
     if findings.ranking[0].luck:
         own += ", allowing for its having been picked as the best"
     summary = f"{own}; {band}."
@@ -171,10 +166,11 @@ def _error_by_slice(
     study: Study, judge: str, title: str, parts: Mapping[str, SliceFigures], axis: str
 ) -> Iterator[Plot]:
     nominal = study.coding.level == "nominal"
-    found = {
-        name: part.figure(judge, "accuracy" if nominal else "mae") for name, part in parts.items()
-    }
-    errors = {n: _error_rate(f) if nominal else f for n, f in found.items() if f.value is not None}
+    errors = {}
+    for name, part in parts.items():
+        figure = part.figure(judge, "accuracy" if nominal else "mae")
+        if figure.value is not None:
+            errors[name] = _error_rate(figure) if nominal else figure
     if len(errors) < 2:
         return
     spec = ".0%" if nominal else ".2f"
@@ -183,16 +179,12 @@ def _error_by_slice(
 
     def draw(axes: "Axes") -> None:
         _draw_intervals(axes, errors)
-        axes.xaxis.set_major_formatter(partial(_tick, spec))
+        axes.xaxis.set_major_formatter(lambda x, _: f"{100 * x:g}%" if nominal else f"{x:g}")
         axes.set(xlabel=f"{label}, {short_label(judge)}", ylabel=axis, xlim=(0, None))
 
     where = f"{worst} {axis.lower()}".strip()
-    summary = f"{label} by {judge}: highest for {where}, at {ranged(errors[worst], spec)}."
+    summary = f"{label} by {judge}: highest for {where}, at {with_interval(errors[worst], spec)}."
     yield Plot(f"Error by {title}", summary, draw, _plot_size(len(errors)))
-
-
-def _tick(spec: str, value: float, _: int) -> str:
-    return f"{100 * value:g}%" if spec.endswith("%") else f"{value:g}"
 
 
 def _error_rate(accuracy: Figure) -> Figure:

@@ -2,9 +2,16 @@
 
 import numpy as np
 
+from judgekit.results import GradeTable
 from judgekit.stats.intervals import Codes, Floats
 from judgekit.stats.resampling import Mask
 
+LABEL_AT_RANDOM = (
+    "Label every row of a sample that `judgekit label` chooses, or give each labelled row's chance "
+    "of having been chosen, with --column probability=NAME."
+)
+MOST_IN_GAPS = 0.05
+"""The share of rows that the labels may say nothing of, as with unscored rows in a gate."""
 _FEWEST_ROWS = 10
 _STANDARD_ERRORS = 4.0
 """Chance goes this far about once in 15,000 samples, which leaves room for several judges."""
@@ -34,3 +41,12 @@ def is_lopsided(grades: Floats, labelled: Mask, groups: Codes, weights: Floats) 
     by_group = np.bincount(groups, terms)
     variance = max(float(by_group @ by_group), float(excess @ excess * grades.var()))
     return bool(shift > max(_STANDARD_ERRORS * variance**0.5, _SMALLEST_SHIFT * grades.std()))
+
+
+def about_gaps(table: GradeTable) -> str:
+    """Why the labels do not stand for all of the rows, and what would mend that."""
+    return (
+        f"the labels say nothing of about {table.share_in_gaps:.0%} of the rows: those that came "
+        "after the labelling, that were skipped, or whose verdicts the rater had seen. To close "
+        "the gap, have someone who has not seen the verdicts run `judgekit review` with --rater."
+    )

@@ -1,49 +1,48 @@
 """The report of a calibration: its tiles, its tables and its JSON."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from typing import Literal
 
-from judgekit.analysis.calibration.advice import Advice, Status
-from judgekit.analysis.calibration.agreement import disagreeing_rows, disagreements
+from judgekit.analysis.calibration.advice import Advice
+from judgekit.analysis.calibration.assessment import Assessment, Status
+from judgekit.analysis.calibration.disagreements import (
+    disagreeing_rows,
+    disagreement_table,
+    disagreements,
+)
 from judgekit.analysis.calibration.findings import (
     TITLES,
     Analysis,
-    Disagreement,
     Figures,
     SliceFigures,
+    json_values,
     measure_name,
     percent,
-    plain,
     quantity,
 )
 from judgekit.analysis.calibration.measures import CORRELATIONS, ERRORS
 from judgekit.analysis.calibration.plots import plots
-from judgekit.analysis.calibration.saving import DISAGREEING
 from judgekit.analysis.calibration.study import Study
-from judgekit.core.types import Figure, Json, Verdict
+from judgekit.core.types import Figure, Json
 from judgekit.reports import (
     Block,
     Cell,
     Heading,
     Note,
     Report,
-    RowView,
     Table,
     Tile,
     Tiles,
     counted,
     dollars,
-    first_of,
 )
 from judgekit.reports.glossary import AGREEMENT
-from judgekit.reports.names import ShortNames
 
 FORMAT = 1
 _TONES: dict[Status, Literal["good", "warning", "bad"]] = {"good": "good", "poor": "bad"}
 _RATERS = "Raters with each other"
+_COST = "Cost of 1,000 rows"
 _WITHIN = {True: "yes", False: "no", None: "cannot tell"}
 _CLASS_TITLES = {
     "precision": "Precision",
@@ -54,26 +53,22 @@ _CLASS_TITLES = {
 _NO_GRADE_TITLES = ("Judge failed", "System failed", "Not applicable")
 _ROWS_ON_A_PAGE = 2000
 _RATERS_NAMED = 12
-Views = Callable[[Sequence[int]], Mapping[int, RowView]]
-"""Fetches the whole of some rows."""
 
 
 def calibration_report(
-    study: Study,
-    findings: Analysis,
-    advice: Advice,
-    *,
-    page: bool = False,
-    views: Views | None = None,
+    study: Study, findings: Analysis, advice: Advice, *, page: bool, notices: Sequence[str] = ()
 ) -> Report:
-    """Builds the report. A `page` lists every judge's disagreements, not only the best one's."""
+    """Builds the report. A `page` lists every judge's disagreements, not only the best one's.
+
+    `notices` say how the input was read, and what was left out of it.
+    """
     names = list(findings.judges)
     subject = names[0] if len(names) == 1 else "these judges"
     title = f"Can {subject} be trusted?" if names else "How well do the raters agree?"
-    blocks = list(_blocks(study, findings, advice))
-    listed = findings.ranking if page else findings.ranking[:1]
-    for standing in listed:
-        blocks += _disagreement_blocks(study, findings, advice, standing.judge, page, views)
+    blocks = [
+        *_blocks(study, findings, advice, notices),
+        *_disagreement_blocks(study, findings, advice, page),
+    ]
     margin = f"{study.options.margin:g}"
     terms = {
         **AGREEMENT,
@@ -86,7 +81,9 @@ def calibration_report(
     return Report(title, blocks, _as_json(study, findings, advice), terms=terms)
 
 
-def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]:
+def _blocks(
+    study: Study, findings: Analysis, advice: Advice, notices: Sequence[str]
+) -> Iterator[Block]:
     yield Note(advice.summary[0], _TONES.get(advice.status, "warning"))
     yield from map(Note, advice.summary[1:])
     yield Tiles(list(_tiles(study, findings)))
@@ -94,10 +91,11 @@ def _blocks(study: Study, findings: Analysis, advice: Advice) -> Iterator[Block]
         yield Heading("What to do next")
         yield from (Note(f"{n}. {step}") for n, step in enumerate(advice.next_steps, 1))
     yield from (Note(warning, "warning") for warning in findings.warnings)
+    yield from (Note(notice, "muted") for notice in notices)
     if pictures := list(plots(study, findings)):
         yield Heading("At a glance")
         yield from pictures
-    yield from _choice_tables(study, findings, advice.statuses)
+    yield from _choice_tables(study, findings, advice.assessments)
     if study.labelled.any():
         yield from _agreement_tables(study, findings)
     yield from _replacement_tables(study, findings)
@@ -125,10 +123,10 @@ def _tiles(study: Study, findings: Analysis) -> Iterator[Tile]:
 
 
 def _as_json(study: Study, findings: Analysis, advice: Advice) -> Json:
-    data: Json = plain(findings)
-    for name, status in advice.statuses.items():
-        data["judges"][name]["status"] = status
-        data["judges"][name]["verdict"] = advice.verdicts[name]
+    data: Json = json_values(findings)
+    for name, assessment in advice.assessments.items():
+        data["judges"][name]["status"] = assessment.status
+        data["judges"][name]["verdict"] = assessment.lead
         data["judges"][name]["disagreements"] = len(disagreeing_rows(study, study.judges[name]))
     return {
         "format": FORMAT,
@@ -143,15 +141,18 @@ def _as_json(study: Study, findings: Analysis, advice: Advice) -> Json:
         "margin": study.options.margin,
         "best": findings.best,
         **data,
+        "groups": study.rows.group_count,
     }
 
 
-def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[Block]:
+def _table(
+    title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]], digits: int = 2
+) -> Iterator[Block]:
     """A table, and under it the reasons for its undefined figures, which would make it wide."""
     figures = (cell for row in rows for cell in row if isinstance(cell, Figure))
     reasons = dict.fromkeys(f.why for f in figures if f.why and f.ci is None)
     bare = [[replace(c, why=None) if isinstance(c, Figure) else c for c in row] for row in rows]
-    yield Table(columns, bare, title, digits=2)
+    yield Table(columns, bare, title, digits)
     if reasons:
         yield Note(f"Undefined, or without an interval: {'; '.join(reasons)}.", "muted")
 
@@ -162,10 +163,10 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
     }
     if findings.humans["accuracy"].n:
         lines[_RATERS] = findings.humans
-    if constant := findings.judges and findings.constant:
-        lines[f"Always {constant.label}"] = {
-            "accuracy": constant.accuracy, "mae": constant.mae, "rmse": constant.rmse
-        }  # fmt: skip
+    constant = findings.constant
+    if constant and findings.judges:
+        errors = {"mae": constant.mae, "rmse": constant.rmse}
+        lines[f"Always {constant.label}"] = {"accuracy": constant.accuracy, **errors}
     graded = study.coding.level != "nominal"
     tables = {"Labels": ["accuracy", "kappa", "alpha"]}
     if graded:
@@ -198,15 +199,14 @@ def _agreement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         measures = [*CORRELATIONS, "mae"]
         rows = [[n, *(j.consensus[m] for m in measures)] for n, j in findings.judges.items()]
         yield from _table("With the raters' mean", ["", *(TITLES[m] for m in measures)], rows)
-    rows = [
-        [name, found.figures["auc"], _all_digits(found.threshold), found.kappa_at_threshold]
-        for name, found in findings.judges.items()
-        if found.figures["auc"].value is not None
-    ]
+    rows = []
+    for name, found in findings.judges.items():
+        if found.figures["auc"].value is not None:
+            threshold = None if found.threshold is None else f"{found.threshold:.15g}"
+            rows.append([name, found.figures["auc"], threshold, found.kappa_at_threshold])
     if rows:
-        yield from _table(
-            "Scores against the labels", ["", "AUC", "Best threshold", "Kappa there"], rows
-        )
+        columns = ["", "AUC", "Best threshold", "Kappa there"]
+        yield from _table("Scores against the labels", columns, rows)
         yield Note("A threshold chosen on these labels flatters them.", "muted")
     if findings.best:
         yield from _class_table(findings.best, findings.judges[findings.best].classes)
@@ -220,10 +220,6 @@ def _luck_note(findings: Analysis, about_the_rest: str) -> Iterator[Note]:
             f"having been picked as the best. {about_the_rest}",
             "muted",
         )
-
-
-def _all_digits(number: float | None) -> str | None:
-    return None if number is None else f"{number:.15g}"
 
 
 def _class_table(judge: str, classes: Mapping[str, Figures]) -> Iterator[Block]:
@@ -249,59 +245,36 @@ def _replacement_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         test = findings.judges[standing.judge].alt_test
         rows.append([standing.judge, gap, test.winning_rate, test.advantage, gap.n])
     test = findings.constant.alt_test
-    rows.append(
-        [f"Always {findings.constant.label}", None, test.winning_rate, test.advantage, None]
-    )
+    always = f"Always {findings.constant.label}"
+    rows.append([always, None, test.winning_rate, test.advantage, None])
     yield from _table("", ["", "Gap", "Winning rate", "Advantage", "Rows"], rows)
     yield from _luck_note(findings, "So is its gap.")
 
 
 def _choice_tables(
-    study: Study, findings: Analysis, statuses: Mapping[str, Status]
+    study: Study, findings: Analysis, assessments: Mapping[str, Assessment]
 ) -> Iterator[Block]:
     if len(findings.ranking) < 2:
         return
     title = TITLES[findings.measure]
     yield Heading("Which judge?")
-    rows: list[list[Cell]] = [
-        [
-            s.judge,
-            statuses[s.judge],
-            s.agreement,
-            s.gap,
-            _WITHIN[s.within_margin],
-            dollars(s.cost_per_1000),
-        ]
-        for s in findings.ranking
-    ]
+    rows: list[list[Cell]] = []
+    for judge, agreement, _, gap, within_margin, cost in findings.ranking:
+        status = assessments[judge].status
+        rows.append([judge, status, agreement, gap, _WITHIN[within_margin], dollars(cost)])
     columns = ["", "Verdict", title, "Gap to the best", f"Within {study.options.margin:g}"]
     shared = f"On the {findings.ranking[0].agreement.n:,} labelled rows that they share"
-    yield from _table(shared, [*columns, "Cost of 1,000 rows"], rows)
+    yield from _table(shared, [*columns, _COST], rows)
     yield from _luck_note(
         findings,
         f"The order and the gaps go by the {findings.ranking[0].plain_agreement:.2f} measured, "
         "and no verdict goes by more than the lowered figure.",
     )
+    columns = ["Escalated", title, "Accuracy", "Gap to the second", "Below", _COST]
     for curve in findings.useful_escalation:
-        rows = [
-            [
-                percent(p.share),
-                p.agreement,
-                p.accuracy,
-                p.gap,
-                f"{p.below:g}",
-                dollars(p.cost_per_1000),
-            ]
-            for p in curve.points
-        ]
-        columns = [
-            "Escalated",
-            title,
-            "Accuracy",
-            "Gap to the second",
-            "Below",
-            "Cost of 1,000 rows",
-        ]
+        rows = []
+        for below, share, agreement, accuracy, gap, cost in curve.points:
+            rows.append([percent(share), agreement, accuracy, gap, f"{below:g}", dollars(cost)])
         yield from _table(f"{curve.first}, escalating to {curve.second}", columns, rows)
 
 
@@ -323,9 +296,7 @@ def _truth_tables(study: Study, findings: Analysis) -> Iterator[Block]:
         rows.append([name, *means, found.scored, *counts[name]])
     alone = findings.humans["mean"]
     rows.append(["The labels alone", alone, None, alone.n, *[None] * len(titles)])
-    yield from _with_three_digits(
-        _table("", ["", "Corrected", "Judge's own", "Rows", *titles], rows)
-    )
+    yield from _table("", ["", "Corrected", "Judge's own", "Rows", *titles], rows, digits=3)
 
 
 def _ungraded_counts(study: Study) -> tuple[list[str], dict[str, list[int]]]:
@@ -338,10 +309,6 @@ def _ungraded_counts(study: Study) -> tuple[list[str], dict[str, list[int]]]:
             for name, judge in study.judges.items():
                 counts[name].append(judge.unscored[place])
     return titles, counts
-
-
-def _with_three_digits(blocks: Iterator[Block]) -> Iterator[Block]:
-    return (replace(block, digits=3) if isinstance(block, Table) else block for block in blocks)
 
 
 def _slice_tables(study: Study, findings: Analysis) -> Iterator[Block]:
@@ -374,94 +341,26 @@ def _slice_table(
         [name, *(figures[place] for figures in columns.values()), part.labelled, part.n]
         for place, (name, part) in enumerate(parts.items())
     ]
-    table = _table(
-        f"By {by if first.humans else 'length'}", [by, *columns, "Labelled", "Rows"], rows
-    )
-    yield from table if study.labelled.any() else _with_three_digits(table)
+    title = f"By {by}" if first.humans else "By length"
+    digits = 2 if study.labelled.any() else 3
+    yield from _table(title, [by, *columns, "Labelled", "Rows"], rows, digits)
 
 
 def _disagreement_blocks(
-    study: Study, findings: Analysis, advice: Advice, name: str, page: bool, views: Views | None
+    study: Study, findings: Analysis, advice: Advice, page: bool
 ) -> Iterator[Block]:
-    rows = disagreeing_rows(study, study.judges[name])
-    if page and len(findings.ranking) > 1:
-        yield Heading(name)
-        yield Note(advice.verdicts[name], _TONES.get(advice.statuses[name], "warning"))
-    if not rows:
-        return
-    found = findings.disagreements[:5]
-    if page:
-        found = disagreements(study, study.judges[name], _ROWS_ON_A_PAGE)
-    grades = [
-        {
-            "Judge": row.grade,
-            "Raters": ", ".join(f"{rater}: {label}" for rater, label in row.labels.items()),
-            "Judge's reason": row.reason or "",
-        }
-        for row in found
-    ]
-    title = first_of(f"The worst disagreements of {name}", len(found), len(rows))
-    texts = [row.texts for row in found]
-    if views:
-        views = partial(_as_judged_by, study, name, dict(zip(rows, found, strict=False)), views)
-    table = table_of_rows(title, rows[: len(found)], texts, grades, views)
-    if len(found) < len(rows):
-        rest = (
-            "For the others, add --out rows.jsonl, and open that in judgekit review. Its column "
-            f"“{DISAGREEING}” names the judges that differ from a rater on each row."
-        )
-        table = replace(table, rest=rest)
-    yield table
-
-
-def _as_judged_by(
-    study: Study, name: str, found: Mapping[int, Disagreement], views: Views, rows: Sequence[int]
-) -> dict[int, RowView]:
-    """The rows with that judge's verdict alone, whichever judge their file holds."""
-    judge = study.judges[name]
-    heading, metric = ShortNames(study.judges)(name), judge.given.metric.name
-    shown = {}
-    for row, view in views(rows).items():
-        verdict = Verdict(
-            float(judge.values[row]),
-            found[row].grade,
-            found[row].reason,
-            confidence=judge.given.confidences.get(row),
-        )
-        # The file's own copy of the verdict also has its claims and its evidence.
-        stored = view.verdicts.get(metric if view.fields["Judge"] == heading else heading)
-        if stored and (stored.value, stored.reason) == (judge.given.cells[row], verdict.reason):
-            verdict = stored
-        shown[row] = replace(
-            view,
-            verdicts={heading: verdict},
-            fields={**view.fields, "Judge": "", "Judge's reason": ""},
-            about_reference=[heading] if metric in view.about_reference else [],
-        )
-    return shown
-
-
-def table_of_rows(
-    title: str,
-    rows: Sequence[int],
-    texts: Sequence[Mapping[str, str]],
-    grades: Sequence[Mapping[str, str]],
-    views: Views | None,
-) -> Table:
-    """Shows each row's id, its grades and then its other texts. With `views`, a row opens whole."""
-    records = []
-    for own_texts, own_grades in zip(texts, grades, strict=True):
-        identity = dict(islice(own_texts.items(), 1))
-        records.append({**identity, **own_grades, **own_texts})
-    table = Table.of_records(records, title, last=["Judge's reason"])
-    if views is None:
-        return table
-
-    def opened() -> Iterator[list[RowView]]:
-        whole = views(rows)
-        for row, own_grades in zip(rows, grades, strict=True):
-            if row not in whole:
-                return
-            yield [replace(whole[row], fields={**own_grades, **whole[row].fields})]
-
-    return replace(table, views=opened)
+    names = [standing.judge for standing in findings.ranking]
+    if not page:
+        names = names[:1]
+    for name in names:
+        if len(names) > 1:
+            status, lead, _ = advice.assessments[name]
+            yield Heading(name)
+            yield Note(lead, _TONES.get(status, "warning"))
+        rows = disagreeing_rows(study, study.judges[name])
+        if not rows:
+            continue
+        worst = findings.disagreements[:5]
+        if page:
+            worst = disagreements(study, study.judges[name], rows[:_ROWS_ON_A_PAGE])
+        yield disagreement_table(study, name, rows, worst)

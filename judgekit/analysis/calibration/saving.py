@@ -5,16 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgekit.analysis.calibration.agreement import disagreeing_rows
+from judgekit.analysis.calibration.disagreements import DISAGREEING, disagreeing_rows
 from judgekit.analysis.calibration.inputs import LabelledFiles
 from judgekit.analysis.calibration.live_judges import LiveJudges
 from judgekit.analysis.calibration.study import Study
 from judgekit.core.types import Cause, NoGrade, Usage, Verdict
 from judgekit.results import Metric, ResultsWriter, metrics_of
 from judgekit.results.labels import PROBABILITY
-
-DISAGREEING = "disagreeing"
-"""The column that lists the judges whose grade of a row differs from a rater's label."""
 
 
 def write_rows(
@@ -30,20 +27,24 @@ def write_rows(
     if first in live.gradings:
         metric = live.metric(first)
     elif live.rubric:
-        metric = _metric_of_rubric(source, live)
+        metrics = metrics_of((live.rubric, None))
+        metric = metrics.get(source.metric or "") or next(iter(metrics.values()))
     metric = replace(metric, judge=first or None)
 
     columns = file.input_columns
     raters_column = "joined_raters" if "raters" in columns else "raters"
-    added = [raters_column] if len(source.files) > 1 else []
+    added = []
+    if len(source.files) > 1:
+        added.append(raters_column)
     if table.probabilities is not None:
         added.append(PROBABILITY)
     disagreeing: dict[int, list[str]] = defaultdict(list)
     for name, judge in study.judges.items():
         for index in disagreeing_rows(study, judge):
             disagreeing[index].append(name)
-    added.append(DISAGREEING)
-    writer.begin(dict.fromkeys([*columns, *added]), file.fields_to_record, table.own_size)
+    writer.begin(
+        dict.fromkeys([*columns, *added, DISAGREEING]), file.fields_to_record, table.own_size
+    )
     for index, row in enumerate(file.rows(table.own_size)):
         values = {name: row.source.values[name] for name in columns if name in row.source.values}
         if raters_column in added:
@@ -61,11 +62,6 @@ def write_rows(
         row.metrics = {metric.name: metric, **{name: row.metrics[name] for name in rest}}
         row.others = {name: _verdict(live, study, name, index) for name in judges[1:]}
         writer.add(row)
-
-
-def _metric_of_rubric(source: LabelledFiles, live: LiveJudges) -> Metric:
-    metrics = metrics_of((live.rubric, None))
-    return metrics.get(source.metric or "") or next(iter(metrics.values()))
 
 
 def _verdict(live: LiveJudges, study: Study, name: str, row: int) -> Verdict:

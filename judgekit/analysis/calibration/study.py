@@ -36,11 +36,11 @@ class Study:
         options: CalibrationOptions,
         scale: Scale | None = None,
         *,
-        ranks_will_do: bool = False,
+        allow_other_scale: bool = False,
     ) -> "Study":
         raters, judges = rows.raters, rows.grades
         coding, panel, judged, warnings = encode(
-            rows.size, raters, judges, options, scale, ranks_will_do=ranks_will_do
+            rows.size, raters, judges, options, scale, allow_other_scale=allow_other_scale
         )
         has_scale = scale or any(grades.scale for grades in judges.values())
         if coding.bounds and not has_scale:

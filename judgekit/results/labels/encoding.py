@@ -86,19 +86,19 @@ def encode(
     options: CalibrationOptions,
     scale: Scale | None = None,
     *,
-    ranks_will_do: bool = False,
+    allow_other_scale: bool = False,
 ) -> tuple[Coding, Panel, dict[str, Judged], list[str]]:
     """What the numbers mean, the raters' and the judges' numbers, and any warnings.
 
     Raises DataError, with the way to map them, if labels do not fit the judges' scale. With
-    `ranks_will_do`, a judge in other units than the raters' needs no comment.
+    `allow_other_scale`, a judge in other units than the raters' needs no comment.
     """
     for name in options.costs.keys() - judges.keys():
         raise UsageError(
             f"A cost is given for {name!r}, which is not a judge here.{suggest(name, judges)} "
             f"The judges are {', '.join(judges) or 'none'}."
         )
-    encoder = _Encoder(raters, judges, options, _common_scale(judges, scale), ranks_will_do)
+    encoder = _Encoder(raters, judges, options, _common_scale(judges, scale), allow_other_scale)
     panel = encoder.panel(size)
     judged = {name: encoder.judge(name, grades, panel) for name, grades in judges.items()}
     coding = encoder.coding(panel, [judge for judge in judged.values() if judge.same_scale])
@@ -121,10 +121,10 @@ class _Encoder:
         judges: Mapping[str, Grades],
         options: CalibrationOptions,
         scale: Scale | None,
-        ranks_will_do: bool,
+        allow_other_scale: bool,
     ) -> None:
         self.warnings: list[str] = []
-        self._ranks_will_do = ranks_will_do
+        self._allow_other_scale = allow_other_scale
         self._options, self._scale = options, scale
         self._reader = reader = LabelReader(options.mapping, {*raters, *judges})
         self._human = {name: reader.read(cells, name, "human") for name, cells in raters.items()}
@@ -259,7 +259,7 @@ class _Encoder:
             )
         if not (self._scale or named) and len(given) and len(panel.values):
             if _in_other_units(given, panel.values):
-                if not self._ranks_will_do:
+                if not self._allow_other_scale:
                     self._allow_ranks_only(name, given, panel.values)
                 return False
             self._refuse_slips(given, panel.values)
