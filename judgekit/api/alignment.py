@@ -6,6 +6,7 @@ from typing import Any
 
 from judgekit.analysis.alignment.job import USUAL_SLICES, AlignJob
 from judgekit.analysis.alignment.outcome import AlignmentOutcome
+from judgekit.analysis.alignment.report import curve_as_json
 from judgekit.analysis.alignment.scores_job import ScoresAlignJob
 from judgekit.analysis.calibration.inputs import LabelledFiles
 from judgekit.api.calibration import (
@@ -29,6 +30,7 @@ from judgekit.core.options import (
     JudgeOptions,
     LabelOptions,
 )
+from judgekit.core.types import Json
 from judgekit.datasets import as_list, as_text
 from judgekit.judges.aligned import AlignedResult
 from judgekit.models import Runtime
@@ -50,6 +52,10 @@ class Alignment(Result, AlignedResult):
         self.before, self.after, self.gain = outcome.before, outcome.after, outcome.gain
         self.saved = outcome.saved
         self.cost: float | None = result.report.data["cost"]
+
+    def to_dict(self) -> Json:
+        """Everything, as the command's `--json` prints it."""
+        return super().to_dict() | {"curve": curve_as_json(self._result.findings)}
 
     def save(self, path: Location) -> Path | None:
         """Write the judge if the name ends in .json, and otherwise the report.
@@ -74,7 +80,10 @@ def align_job(
     calls: CallOptions,
     source: FileOptions,
     out: Path | None,
+    *,
+    as_json: bool = False,
 ) -> AlignJob:
+    """The job for some files. `as_json` says that its JSON, with the curve, will be printed."""
     files = open_labelled(given, labels, source, rubric)
     labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
     if labelled.in_parts:
@@ -82,7 +91,8 @@ def align_job(
             "align learns from one label for each row, and these are for each step, claim or item. "
             "Name a column of labels for whole rows with --human."
         )
-    return AlignJob(labelled, options, reading, rubric, judging, Runtime(calls), out)
+    runtime = Runtime(calls)
+    return AlignJob(labelled, options, reading, rubric, judging, runtime, out, with_curve=as_json)
 
 
 @public(

@@ -94,7 +94,9 @@ def align(
     from judgekit.api.calibration import named_rubric
 
     named = named_rubric(only_one("--rubric", rubric), criteria or None)
-    job = align_job(files, labels, options, reading, named, judging, calls, source, out)
+    job = align_job(
+        files, labels, options, reading, named, judging, calls, source, out, as_json=output.as_json
+    )
     return finish(job, output, dry_run=calls.dry_run, rubrics=rubric)
 
 

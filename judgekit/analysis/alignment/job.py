@@ -5,20 +5,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from judgekit.analysis.alignment.material import (
-    Material,
+from judgekit.analysis.alignment.outcome import AlignmentOutcome
+from judgekit.analysis.alignment.procedure import Procedure, rebuilt_input, saved_input
+from judgekit.analysis.alignment.report import alignment_report
+from judgekit.analysis.alignment.training_data import (
+    TrainingData,
+    alignment_study,
     check_labels,
     refuse_system_slices,
-    study_of,
 )
-from judgekit.analysis.alignment.outcome import AlignmentOutcome
-from judgekit.analysis.alignment.procedure import (
-    Procedure,
-    prompted_judge,
-    rebuilt_input,
-    saved_input,
-)
-from judgekit.analysis.alignment.report import alignment_report
 from judgekit.analysis.calibration.inputs import LabelledFiles, mark_quoted_rows
 from judgekit.analysis.calibration.job import with_cost
 from judgekit.analysis.calibration.live_judges import LiveJudges, named_judges
@@ -26,28 +21,33 @@ from judgekit.analysis.calibration.study import Study
 from judgekit.analysis.notes import raters_notes
 from judgekit.core.errors import RunStopped, UsageError
 from judgekit.core.options import AlignOptions, CalibrationOptions, JudgeOptions
-from judgekit.core.types import Case, Json, Usage
+from judgekit.core.types import Case, Usage
 from judgekit.datasets import FileKind, check_outputs, check_replaceable
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report
-from judgekit.judges.aligned import Input, is_aligned
+from judgekit.judges.aligned.saved import Input, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import Note, Report
-from judgekit.results import GradeTable, JobResult, ResultsWriter, metrics_of
+from judgekit.results import JobResult, ResultsWriter, metrics_of
 from judgekit.rubrics import Rubric
 
 USUAL_SLICES = ("criterion",)
 """A judge that knew each row's system would learn to favour some of them."""
 
 
-def alignment_of(
-    outcome: AlignmentOutcome, table: GradeTable, warnings: Sequence[str], data: Json
+def alignment_result(
+    outcome: AlignmentOutcome,
+    warnings: Sequence[str],
+    usage: Usage,
+    stopped: str | None = None,
+    *,
+    with_curve: bool = False,
 ) -> JobResult:
-    """The report of an alignment. `data` is added to its JSON."""
+    """The report of an alignment. The learning curve is slow, so it is found only on request."""
 
     def report(*, page: bool) -> Report:
-        found = alignment_report(outcome, warnings, page=page)
-        return replace(found, data=found.data | {"groups": table.group_count} | data)
+        found = alignment_report(outcome, warnings, page=page, with_curve=page or with_curve)
+        return replace(found, data=found.data | {"cost": usage.cost, "stopped": stopped})
 
     return JobResult(
         report=report(page=False),
@@ -88,7 +88,10 @@ class AlignJob:
         judging: JudgeOptions,
         runtime: Runtime,
         out: Path | None,
+        *,
+        with_curve: bool,
     ) -> None:
+        self._with_curve = with_curve
         self._source, self._reading, self.runtime, self._out = source, reading, runtime, out
         self.inputs = [file.path for file in source.files]
         scales = [rubric and rubric.scale, source.graded_metric and source.graded_metric.scale]
@@ -123,17 +126,17 @@ class AlignJob:
         for name, grading in live.gradings.items():
             self._runnable[name] = saved_input(name, live.options[name], grading)
         judges = {name: replace(each, judge=[each.judge]) for name, each in live.options.items()}
-        prompted_judge(judges, live.rubric, options)
+        self._procedure = Procedure(options, judges, live.rubric, runtime, self._cautions)
         refuse_system_slices(source.table.slices, source.first.fields.get("system"))
         check_labels(study, study.labelled, options.measure)
-        self._procedure = Procedure(options, judges, runtime, warnings=self._cautions)
 
     def _adopt_recorded_judge(self, rubric: Rubric | None, judging: JudgeOptions) -> JudgeOptions:
         """Decides what becomes of a results file's own judge, and returns the judges to run.
 
         The saved judge asks it again if its name says how, and otherwise reads its grades.
         """
-        source, grades, metric = self._source, self._source.table.grades, self._source.graded_metric
+        source = self._source
+        grades, metric = source.table.grades, source.graded_metric
         if metric is None or metric.judge is None or metric.judge not in grades:
             return judging
         name = metric.judge
@@ -162,19 +165,21 @@ class AlignJob:
 
     def _study(self) -> Study:
         rubric = self._live.rubric
-        return study_of(self._live.table(), self._reading, rubric.scale if rubric else None)
+        return alignment_study(self._live.table(), self._reading, rubric.scale if rubric else None)
 
     async def _rehearse(self) -> Usage:
         await self._live.grade()
-        usage = self._live.usage + await self._procedure.rehearse(self._material())
+        usage = self._live.usage + await self._procedure.rehearse(self._training_data())
         self._live.forget()
         return usage
 
     async def _align(self) -> AlignmentOutcome | None:
         """None if the run stopped."""
         await self._live.grade()
+        if self.runtime.stopped:
+            return None
         try:
-            return None if self.runtime.stopped else await self._procedure.run(self._material())
+            return await self._procedure.run(self._training_data())
         except RunStopped as stop:
             await self.runtime.scheduler.stop(stop)
             return None
@@ -189,16 +194,17 @@ class AlignJob:
             return JobResult(report=report, notices=self._notices)
         notices = with_cost(self._notices, usage)
         stopped = str(runtime.stopped) if runtime.stopped else None
-        data = {"cost": usage.cost, "stopped": stopped}
         if outcome is None:
             note = Note("Nothing is adopted. The same command goes on from the cached replies.")
-            report = Report("The alignment stopped", [note], {"adopted": False} | data)
+            data = {"adopted": False, "cost": usage.cost, "stopped": stopped}
+            report = Report("The alignment stopped", [note], data)
             return JobResult(report=report, notices=notices, stopped=stopped)
         notices += save_judge(outcome, self._out)
-        result = alignment_of(outcome, self._source.table, self._procedure.warnings, data)
+        warnings = self._procedure.warnings
+        result = alignment_result(outcome, warnings, usage, stopped, with_curve=self._with_curve)
         return replace(result, notices=notices, warnings=list(live.warnings()))
 
-    def _material(self) -> Material:
+    def _training_data(self) -> TrainingData:
         table, live = self._source.table, self._live
         if self._runnable and live.rubric:
             rows = zip(live.rows, live.case_reader(), strict=True)
@@ -209,11 +215,12 @@ class AlignJob:
                 for index, row in table.read(live.rows)
             }
         metric = metrics_of((live.rubric, None)).get(self._source.metric or "")
-        return Material(
+        return TrainingData(
             study=self._study(),
             runnable=self._runnable,
             rubric=live.rubric,
             criterion=metric.criterion if metric else None,
             cases=cases,
             notes=raters_notes(self._source.table, self._source.graded_metric, self._source.files),
+            asked_measure=self._procedure.options.measure,
         )

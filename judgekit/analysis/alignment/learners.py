@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.alignment.material import Material, Training
-from judgekit.judges.aligned import CONSTANT, Linear, Recalibration, Steps
+from judgekit.analysis.alignment.training_data import TrainingData, TrainingSample
+from judgekit.judges.aligned.recalibration import CONSTANT, Linear, Recalibration, Steps
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import quantile_bins
 
@@ -20,7 +20,7 @@ _SMOOTHING = 0.1  # The absolute error is rounded off this near zero, so that it
 
 class Learner(NamedTuple):
     method: str
-    learn: Callable[[Training], Recalibration]
+    learn: Callable[[TrainingSample], Recalibration]
 
 
 def merit(measure: str, grades: Floats, labels: Floats, weights: Floats) -> float:
@@ -39,38 +39,38 @@ def merit(measure: str, grades: Floats, labels: Floats, weights: Floats) -> floa
     return (matches - chance) / (1 - chance) if chance < 1 - 1e-12 else 0.0
 
 
-def learners(material: Material) -> Iterator[Learner]:
+def learners(data: TrainingData) -> Iterator[Learner]:
     """The recalibrations that suit these grades and labels, simplest first."""
-    levels = material.levels
-    measure = material.measure
-    for name, each in material.inputs.items():
-        if each.middle is None or not material.coding.bounds:
+    levels = data.levels
+    measure = data.measure
+    for name, each in data.inputs.items():
+        if each.middle is None or not data.coding.bounds:
             continue
-        if material.coding.pairwise:
+        if data.coding.pairwise:
             yield Learner("map", partial(_tie_band, name, each.middle, measure))
         elif len(levels) > 2:
             yield Learner("map", partial(monotone_map, name, levels, measure))
-        elif _has_a_cut_to_learn(material, name):
+        elif _has_a_cut_to_learn(data, name):
             yield Learner("threshold", partial(_threshold, name, levels, measure))
-    if len(material.features) == 1 and material.coding.bounds and len(levels) == 2:
+    if len(data.features) == 1 and data.coding.bounds and len(levels) == 2:
         return  # A fit of one feature to two levels is only a threshold.
     for penalty in _PENALTIES:
-        yield Learner("fit", partial(fit, material, penalty))
+        yield Learner("fit", partial(fit, data, penalty))
 
 
-def _has_a_cut_to_learn(material: Material, name: str) -> bool:
+def _has_a_cut_to_learn(data: TrainingData, name: str) -> bool:
     """False for a judge that gives one grade, or two that are read as the two labels already."""
-    grades = np.unique(material.study.judges[name].values[material.usable])
+    grades = np.unique(data.study.judges[name].values[data.usable])
     if len(grades) != 2:
         return len(grades) > 2
-    return tuple(material.read_as_it_is(name, grades)) != material.levels
+    return tuple(data.on_label_scale(name, grades)) != data.levels
 
 
-def fit(material: Material, penalty: float, sample: Training) -> Linear:
-    by_class = material.has_classes or material.measure in ("kappa", "accuracy")
+def fit(data: TrainingData, penalty: float, sample: TrainingSample) -> Linear:
+    by_class = data.has_classes or data.measure in ("kappa", "accuracy")
     learn = _logistic if by_class else _regression
-    found = learn(material.levels, material.measure, penalty, sample)
-    return replace(found, of_pairs=material.coding.pairwise)
+    found = learn(data.levels, data.measure, penalty, sample)
+    return replace(found, of_pairs=data.coding.pairwise)
 
 
 def _cuts(values: Floats, most: int) -> Floats:
@@ -84,7 +84,7 @@ def _cuts(values: Floats, most: int) -> Floats:
     return np.array(cuts, float)
 
 
-def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
+def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: TrainingSample) -> Steps:
     values = sample.features[name]
     low, high = levels
     if not len(cuts := _cuts(values, _THRESHOLDS)):
@@ -94,7 +94,7 @@ def _threshold(name: str, levels: tuple[float, ...], measure: str, sample: Train
     return Steps(name, (float(cuts[best[len(best) // 2]]),), levels)
 
 
-def _tie_band(name: str, middle: float, measure: str, sample: Training) -> Steps:
+def _tie_band(name: str, middle: float, measure: str, sample: TrainingSample) -> Steps:
     """Learns how wide a tie is, for pairs. The middle always ties: to call it would be a guess."""
     leads = np.append(abs(sample.features[name] - middle).round(9), 0)
     size = len(sample.labels)
@@ -106,7 +106,9 @@ def _tie_band(name: str, middle: float, measure: str, sample: Training) -> Steps
     )
 
 
-def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Training) -> Steps:
+def monotone_map(
+    name: str, levels: tuple[float, ...], measure: str, sample: TrainingSample
+) -> Steps:
     """Isotonic regression onto the levels, by dynamic programming."""
     values = sample.features[name]
     labels = sample.labels
@@ -129,7 +131,7 @@ def monotone_map(name: str, levels: tuple[float, ...], measure: str, sample: Tra
 class _Design:
     """The features on one footing, so that a single penalty suits them all."""
 
-    def __init__(self, sample: Training) -> None:
+    def __init__(self, sample: TrainingSample) -> None:
         self._names = [name for name, values in sample.features.items() if np.ptp(values) > 1e-9]
         given = np.array([sample.features[name] for name in self._names])
         given = given.reshape(len(self._names), len(sample.labels)).T
@@ -167,7 +169,9 @@ class _Design:
         return {name: float(f"{weight:.5g}") for name, weight in pairs if abs(weight) > 1e-9}
 
 
-def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: Training) -> Linear:
+def _logistic(
+    levels: tuple[float, ...], measure: str, penalty: float, sample: TrainingSample
+) -> Linear:
     design = _Design(sample)
     weights = sample.weights[:, None]
     given = sample.labels[:, None] == np.array(levels)
@@ -189,7 +193,7 @@ def _logistic(levels: tuple[float, ...], measure: str, penalty: float, sample: T
 
 
 def _regression(
-    levels: tuple[float, ...], measure: str, penalty: float, sample: Training
+    levels: tuple[float, ...], measure: str, penalty: float, sample: TrainingSample
 ) -> Linear:
     design = _Design(sample)
     weights = sample.weights[:, None]

@@ -8,17 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from judgekit.analysis.alignment.learners import Learner, learners, monotone_map
-from judgekit.analysis.alignment.material import FOLDS, Material
-from judgekit.analysis.alignment.prompting import Prompted
+from judgekit.analysis.alignment.prompting import PromptTrial
 from judgekit.analysis.alignment.selection import (
     Selector,
+    baseline_grades,
     cross_validated,
     merit_of,
-    reading_nothing,
 )
+from judgekit.analysis.alignment.training_data import FOLDS, TrainingData
 from judgekit.analysis.calibration.measures import Estimator, Pairing
 from judgekit.core.types import Figure
-from judgekit.judges.aligned import Recalibration, SavedJudge, SavedRubric, Steps
+from judgekit.judges.aligned.recalibration import Recalibration, Steps
+from judgekit.judges.aligned.saved import SavedJudge, SavedRubric
 from judgekit.stats.intervals import Floats, Z
 from judgekit.stats.paired import Z_POWER
 from judgekit.stats.resampling import mean_of, ratio
@@ -39,34 +40,35 @@ class AlignmentOutcome:
     """Chooses a method and measures its gain: a rise in agreement, or a fall in error."""
 
     def __init__(
-        self, material: Material, prompted: Sequence[Prompted] = (), *, recalibrate: bool = True
+        self, data: TrainingData, prompted: Sequence[PromptTrial] = (), *, recalibrate: bool = True
     ) -> None:
-        self.material = material
-        self._estimator = Estimator(material.study)
-        self.measure = material.measure
+        self.data = data
+        self._estimator = Estimator(data.study)
+        self.measure = data.measure
         self.prompted = prompted
-        everything = np.ones(len(material.rows), bool)
+        everything = np.ones(len(data.rows), bool)
         as_given = {
-            name: material.read_as_it_is(name, judge.values[material.usable])
-            for name, judge in material.study.judges.items()
+            name: data.on_label_scale(name, judge.values[data.usable])
+            for name, judge in data.study.judges.items()
         }
         self.judge, *rest = sorted(
-            as_given, key=lambda name: -merit_of(material, as_given[name], everything)
+            as_given, key=lambda name: -merit_of(data, as_given[name], everything)
         )
         """The best of those given. Choosing it on these very rows can only lower the gain."""
-        selector = Selector(material, as_given[self.judge], prompted)
-        recalibrations = list(learners(material)) if recalibrate else []
-        self._selection = found = selector.select(recalibrations)
-        self.new = found.grades
-        self._unscored = np.isnan(found.grades)
+        selector = Selector(data, as_given[self.judge], prompted)
+        recalibrations = list(learners(data)) if recalibrate else []
+        self._selection = selector.select(recalibrations)
+        self.new = self._selection.grades
+        self._unscored = np.isnan(self.new)
         self.old = as_given[self.judge]
         self._close_second: Floats | None = None
         if rest and not _above_zero(self._difference(self.old, as_given[rest[0]]), Z):
             self._close_second = as_given[rest[0]]
-        self.method = found.chosen.method if found.chosen else None
+        chosen = self._selection.chosen
+        self.method = chosen.method if chosen else None
         self.before, self.after = self.figure(self.old), self.figure(self.new)
         self.gain = self.gain_of(self.new)
-        nothing = reading_nothing(material)
+        nothing = baseline_grades(data)
         self.baseline, self.lead = self.figure(nothing), self._difference(self.new, nothing)
         """Of a judge that reads nothing, and the aligned judge's gain over that one."""
         by_kappa = self.measure.endswith("kappa")
@@ -79,7 +81,7 @@ class AlignmentOutcome:
         return self._estimator.figure(self._pairing(grades), self.measure)
 
     def _pairing(self, grades: Floats) -> Pairing:
-        return self._estimator.judge(self.material.judged(np.where(self._unscored, np.nan, grades)))
+        return self._estimator.judge(self.data.judged(np.where(self._unscored, np.nan, grades)))
 
     def gain_of(self, grades: Floats) -> Figure:
         found = self._difference(grades, self.old)
@@ -100,20 +102,23 @@ class AlignmentOutcome:
         resampler = self._estimator.resampler
         power = 2 if self.measure == "rmse" else 1
         terms = {"mae": "mae", "rmse": "squared_error"}.get(self.measure, "accuracy")
+        is_accuracy = terms == "accuracy"
+        against, in_favour = resampler.unseen[0], resampler.unseen[2]
         draws = []
         for parts in zip(new.parts, old.parts, strict=True):
             after, before = (getattr(part, terms) for part in parts)
             # An unseen row may count for either judge, by as much as any that was seen.
-            step = float(abs(after.values - before.values).max() or np.ptp(self.material.levels))
-            step = 1.0 if terms == "accuracy" else step
-            against, in_favour = resampler.unseen[0], resampler.unseen[2]
-            extra = (in_favour, against) if terms == "accuracy" else (against, in_favour)
+            if is_accuracy:
+                step, extra = 1.0, (in_favour, against)
+            else:
+                largest = abs(after.values - before.values).max()
+                step, extra = float(largest or np.ptp(self.data.levels)), (against, in_favour)
             total = resampler.total(after.rows, np.ones(len(after.rows))) + against + in_favour
-            means = [
+            new_mean, old_mean = (
                 ratio(resampler.total(each.rows, each.values) + step * unseen, total) ** (1 / power)
                 for each, unseen in zip((after, before), extra, strict=True)
-            ]
-            draws.append((means[0] - means[1]) * (1 if terms == "accuracy" else -1))
+            )
+            draws.append(new_mean - old_mean if is_accuracy else old_mean - new_mean)
         gains = mean_of(draws, new.weights)
         return resampler.figure(gains, new.rows, new.why_empty, (-math.inf, math.inf))
 
@@ -128,12 +133,12 @@ class AlignmentOutcome:
         """The best recalibration's gain, by the number of rows that it learnt from."""
         if (learner := self._selection.learner) is None:
             return {}
-        found = dict(cross_validated(self.material, learner, share) for share in _SHARES)
+        found = dict(cross_validated(self.data, learner, share) for share in _SHARES)
         return {size: self.gain_of(grades) for size, grades in found.items()}
 
     @cached_property
     def worthwhile(self) -> float:
-        span = float(np.ptp(self.material.levels))
+        span = float(np.ptp(self.data.levels))
         return _WORTHWHILE_SHARE_OF_SCALE * span if self.measure in ERRORS else _WORTHWHILE
 
     @cached_property
@@ -150,34 +155,34 @@ class AlignmentOutcome:
     @cached_property
     def recalibration(self) -> Recalibration | None:
         """The chosen one, learnt from every row."""
-        material = self.material
+        data = self.data
         chosen = self._selection.chosen
         if isinstance(chosen, Learner):
-            return chosen.learn(material.sample(np.ones(len(material.rows), bool)))
-        return material.as_it_is(chosen.judge) if chosen else None
+            return chosen.learn(data.sample(np.ones(len(data.rows), bool)))
+        return data.default_mapping(chosen.judge) if chosen else None
 
     @cached_property
     def saved(self) -> SavedJudge | None:
-        material = self.material
+        data = self.data
         chosen = self._selection.chosen
         if not (self.adopted and chosen):
             return None
-        sample = material.sample(np.ones(len(material.rows), bool))
-        inputs = material.inputs
+        inputs = data.inputs
         recalibration = self.recalibration
         fallback = None
-        pairs = material.coding.pairwise
-        slices = tuple(material.study.rows.slices)
-        if isinstance(chosen, Prompted):
+        pairs = data.coding.pairwise
+        slices = tuple(data.study.rows.slices)
+        if isinstance(chosen, PromptTrial):
             inputs = {chosen.judge: inputs[chosen.judge]}
             slices = ()
         elif isinstance(recalibration, Steps):
             inputs = {recalibration.of: inputs[recalibration.of]}
             slices = ()
-        elif inputs[self.judge].middle is not None and material.runnable and not pairs:
-            fallback = monotone_map(self.judge, material.levels, self.measure, sample)
-        keys = material.keys(list(inputs), slices)
-        runs = material.rubric and any(each.judge for each in inputs.values())
+        elif inputs[self.judge].middle is not None and data.runnable and not pairs:
+            sample = data.sample(np.ones(len(data.rows), bool))
+            fallback = monotone_map(self.judge, data.levels, self.measure, sample)
+        keys = data.keys(list(inputs), slices)
+        runs = data.rubric and any(each.judge for each in inputs.values())
         return SavedJudge(
             method=chosen.method,
             result={
@@ -187,13 +192,13 @@ class AlignmentOutcome:
                 "after": f"{self.after:.3f}",
                 "gain": f"{self.gain:.3f}",
             },
-            rubric=SavedRubric.of(material.rubric) if material.rubric and runs else None,
-            criterion=material.criterion if runs else None,
-            scale_kind=material.scale.field,
-            levels=tuple(material.scale.levels),
+            rubric=SavedRubric.of(data.rubric) if data.rubric and runs else None,
+            criterion=data.criterion if runs else None,
+            scale_kind=data.scale.field,
+            levels=tuple(data.scale.levels),
             inputs=tuple(sorted(inputs.values(), key=lambda each: not each.judge)),
             slices=slices,
-            guidance=chosen.guidance if isinstance(chosen, Prompted) else None,
+            guidance=chosen.guidance if isinstance(chosen, PromptTrial) else None,
             recalibration=recalibration,
             fallback=fallback,
             learnt={

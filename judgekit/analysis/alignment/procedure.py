@@ -1,19 +1,18 @@
 """The steps that the command and the function share, from graded rows to an outcome."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-from judgekit.analysis.alignment.material import Material
 from judgekit.analysis.alignment.outcome import AlignmentOutcome
-from judgekit.analysis.alignment.prompting import METHODS, Prompted, Prompter
+from judgekit.analysis.alignment.prompting import METHODS, Prompter, PromptTrial
+from judgekit.analysis.alignment.training_data import TrainingData
 from judgekit.core.errors import UsageError
 from judgekit.core.options import AlignOptions, CallOptions, JudgeOptions
 from judgekit.core.types import Usage
 from judgekit.grading import Grading
 from judgekit.judges import SAVED_OPTIONS, build_judge, is_llm, revision
-from judgekit.judges.aligned import Input, is_aligned
+from judgekit.judges.aligned.saved import Input, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import counted
 from judgekit.rubrics import Rubric
@@ -55,7 +54,7 @@ def rebuilt_input(name: str, fingerprint: str | None, rubric: Rubric) -> Input |
     return saved_input(name, options, grading) if grading.judge_fingerprint == fingerprint else None
 
 
-def prompted_judge(
+def _judge_to_prompt(
     judges: Mapping[str, JudgeOptions], rubric: Rubric | None, options: AlignOptions
 ) -> str | None:
     """The first language model among the judges run now, if its prompt is to be changed."""
@@ -71,66 +70,70 @@ def prompted_judge(
     return None
 
 
-@dataclass
 class Procedure:
-    options: AlignOptions
-    judges: Mapping[str, JudgeOptions]
-    """Those that are run now, by name."""
-    runtime: Runtime
-    usage: Usage = field(default_factory=Usage)
-    """Of the prompts that were tried."""
-    warnings: list[str] = field(default_factory=list)
+    """Tries the methods that `options` allow. `judges` are those that are run now, by name."""
 
-    async def run(self, material: Material) -> AlignmentOutcome:
+    def __init__(
+        self,
+        options: AlignOptions,
+        judges: Mapping[str, JudgeOptions],
+        rubric: Rubric | None,
+        runtime: Runtime,
+        warnings: Sequence[str],
+    ) -> None:
+        self.options = options
+        self._judges = judges
+        self._runtime = runtime
+        self._prompted_judge = _judge_to_prompt(judges, rubric, options)
+        self.usage = Usage()
+        """Of the prompts that were tried."""
+        self.warnings = list(warnings)
+
+    async def run(self, data: TrainingData) -> AlignmentOutcome:
         """Tries each method. If that raises RunStopped, what was paid for is in the cache."""
-        material = replace(material, asked_measure=self.options.measure)
-        material.check()
-        self._warn(material)
-        prompted = await self._try_prompts(material)
-        methods = self.options.method
-        recalibrate = not methods or "recalibration" in methods
-        outcome = AlignmentOutcome(material, prompted, recalibrate=recalibrate)
-        if lost := len(material.rows) - outcome.after.n:
+        data.check()
+        self.warnings += data.study.warnings
+        for name, judge in data.study.judges.items():
+            if not judge.same_scale:
+                self.warnings.append(
+                    f"{name} grades on another scale than the raters. For the figure before, its "
+                    "range is stretched over theirs."
+                )
+        prompted = await self._try_prompts(data)
+        outcome = AlignmentOutcome(data, prompted, recalibrate=self._allows("recalibration"))
+        if lost := len(data.rows) - outcome.after.n:
             self.warnings.append(
                 f"A prompt that was tried gave no grade for {counted(lost, 'row')}, which no "
                 "figure counts."
             )
         return outcome
 
-    async def rehearse(self, material: Material) -> Usage:
+    async def rehearse(self, data: TrainingData) -> Usage:
         """In a dry run, what the prompts would take. It leaves no trace on this procedure."""
-        spare = replace(self, usage=Usage(), warnings=[])
-        await spare._try_prompts(replace(material, asked_measure=self.options.measure))
+        spare = Procedure(self.options, self._judges, data.rubric, self._runtime, [])
+        await spare._try_prompts(data)
         return spare.usage
 
-    async def _try_prompts(self, material: Material) -> list[Prompted]:
-        prompted = list[Prompted]()
-        methods = self.options.method
-        name = prompted_judge(self.judges, material.rubric, self.options)
-        if name and not material.study.judges[name].same_scale:
+    def _allows(self, method: str) -> bool:
+        return not self.options.method or method in self.options.method
+
+    async def _try_prompts(self, data: TrainingData) -> list[PromptTrial]:
+        name = self._prompted_judge
+        if not name:
+            return []
+        if not data.study.judges[name].same_scale:
             self.warnings.append(
                 "The labels are not on the rubric's scale, so they cannot be shown to the judge. "
                 "To try examples and guidelines, put them on it with --map."
             )
-        elif name:
-            prompter = Prompter(material, name, self.judges[name], self.runtime)
-            try:
-                for method in METHODS:
-                    if methods and method not in methods:
-                        continue
-                    if found := await prompter.tried(method):
-                        prompted.append(found)
-            finally:
-                self.usage += prompter.usage
-                self.warnings += prompter.warnings
+            return []
+        prompter = Prompter(data, name, self._judges[name], self._runtime)
+        prompted = []
+        try:
+            for method in filter(self._allows, METHODS):
+                if found := await prompter.try_method(method):
+                    prompted.append(found)
+        finally:
+            self.usage += prompter.usage
+            self.warnings += prompter.warnings
         return prompted
-
-    def _warn(self, material: Material) -> None:
-        study = material.study
-        self.warnings += study.warnings
-        for name, judge in study.judges.items():
-            if not judge.same_scale:
-                self.warnings.append(
-                    f"{name} grades on another scale than the raters. For the figure before, its "
-                    "range is stretched over theirs."
-                )

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.alignment.material import FOLDS, Material
+from judgekit.analysis.alignment.training_data import FOLDS, TrainingData
 from judgekit.core.errors import RunStopped
 from judgekit.core.options import JudgeOptions
 from judgekit.core.types import Case, Message, NoGrade, Unscored, Usage, Verdict
 from judgekit.execution import execute
 from judgekit.grading import Grading
 from judgekit.judges import build_judge, spec_of
-from judgekit.judges.aligned import Example, Guidance, nearest, with_guidance
+from judgekit.judges.aligned.judge import with_guidance
+from judgekit.judges.aligned.recalibration import nearest
+from judgekit.judges.aligned.saved import Example, Guidance
 from judgekit.judges.reading.objects import split_reply
 from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
 from judgekit.results.rows import criterion_verdict
@@ -32,7 +34,7 @@ _LONGEST_RULE = 500
 _MOST_FAILURES = 0.1
 
 
-def teachers_of(fold: int) -> list[int]:
+def training_folds(fold: int) -> list[int]:
     """The folds that a fold's prompt is learnt from.
 
     Their own prompts are learnt from the two after them. So their grades owe nothing to this fold,
@@ -41,7 +43,7 @@ def teachers_of(fold: int) -> list[int]:
     return [(fold + 1) % FOLDS, (fold + 2) % FOLDS]
 
 
-class Prompted(NamedTuple):
+class PromptTrial(NamedTuple):
     method: str
     judge: str
     grades: Floats
@@ -54,43 +56,44 @@ class Prompter:
     """Tries other prompts with the judge `name`, which is a language model or a jury of them."""
 
     def __init__(
-        self, material: Material, name: str, options: JudgeOptions, runtime: Runtime
+        self, data: TrainingData, name: str, options: JudgeOptions, runtime: Runtime
     ) -> None:
-        assert material.rubric
-        self._material = material
+        assert data.rubric
+        self._data = data
         self._name = name
         self._runtime = runtime
-        self._rubric = material.rubric
+        self._rubric = data.rubric
         self._options = options
-        self._judge = build_judge(options, material.rubric, runtime)
-        self._cases = [material.cases[row] for row in material.rows]
-        self._given = material.study.judges[name]
-        self._grades = material.read_as_it_is(name, self._given.values[material.usable])
+        self._judge = build_judge(options, data.rubric, runtime)
+        self._cases = [data.cases[row] for row in data.rows]
+        self._given = data.study.judges[name]
+        self._grades = data.on_label_scale(name, self._given.values[data.usable])
         self._labels = self._agreed_labels()
         self.usage = Usage()
         self.warnings = list[str]()
 
     def _agreed_labels(self) -> Floats:
         """Each row's label. It is NaN where raters chose different classes, which teach nothing."""
-        material = self._material
-        panel = material.study.panel
-        means = material.study.panel.means
-        if material.has_classes:
+        data = self._data
+        panel = data.study.panel
+        means = panel.means
+        if data.has_classes:
             means = np.where(panel.mean_by_row(panel.values != means[panel.rows]), np.nan, means)
-        return nearest(means[material.usable], material.scale.values)
+        return nearest(means[data.usable], data.scale.values)
 
-    async def tried(self, method: str) -> Prompted | None:
+    async def try_method(self, method: str) -> PromptTrial | None:
         """Learns a prompt for each fold and grades with it. None, with a warning, if it cannot."""
-        material = self._material
+        data = self._data
         learn = self._examples if method == "examples" else self._guidelines
         everything = np.ones(len(self._cases), bool)
         try:
             if not self._rows_to_show(everything, 1):
                 raise CallFailed("no labelled row is short enough to show, and free of pictures")
             async with self._runtime:
-                if (final := await learn(everything)) == Guidance():
+                final = await learn(everything)
+                if final == Guidance():
                     raise CallFailed("the model found no pattern in the disagreements")
-                pools = (np.isin(material.folds, teachers_of(fold)) for fold in range(FOLDS))
+                pools = (np.isin(data.folds, training_folds(fold)) for fold in range(FOLDS))
                 lessons = [await learn(pool) for pool in pools]
         except CallFailed as failure:
             self.usage += failure.usage
@@ -103,16 +106,15 @@ class Prompter:
                 "longer prompt may not fit the judge's context, or may mislead it."
             )
             return None
-        return Prompted(method, self._name, material.read_as_it_is(self._name, grades), final)
+        return PromptTrial(method, self._name, data.on_label_scale(self._name, grades), final)
 
     async def _grade(self, lessons: Sequence[Guidance]) -> tuple[Floats, Unscored]:
         """Each row's grade, and why some have none. One pass makes one round of --batch."""
-        material = self._material
-        criterion = self._material.criterion
+        data = self._data
+        criterion = data.criterion
         rubrics = [with_guidance(self._rubric, lesson, criterion) for lesson in lessons]
-        job = _ByFold(
-            [Grading(each, self._judge, self._runtime) for each in rubrics], self._runtime
-        )
+        gradings = [Grading(each, self._judge, self._runtime) for each in rubrics]
+        job = _ByFold(gradings, self._runtime)
         grades = np.full(len(self._cases), np.nan)
         reasons: list[NoGrade | None] = []
 
@@ -124,8 +126,8 @@ class Prompter:
                 grades[unit[0]] = np.nan if verdict.value is None else verdict.value
                 reasons.append(verdict.no_grade)
 
-        order = np.argsort(material.folds, kind="stable").tolist()
-        units = [(place, int(material.folds[place]), self._cases[place]) for place in order]
+        order = np.argsort(data.folds, kind="stable").tolist()
+        units = [(place, int(data.folds[place]), self._cases[place]) for place in order]
         await execute(job, units, keep, total=len(units), label="Trying a prompt")
         if self._runtime.stopped:
             raise self._runtime.stopped
@@ -133,16 +135,17 @@ class Prompter:
 
     def _rows_to_show(self, allowed: Mask, count: int) -> list[int]:
         """Picks rows to show, from each label in turn. Three in four are mistakes, if any last."""
-        material = self._material
+        data = self._data
         by_label = []
         errors = abs(self._grades - self._labels)
-        wrong = nearest(self._grades, material.scale.values) != self._labels
+        wrong = nearest(self._grades, data.scale.values) != self._labels
         fit = allowed & np.array([bool(_shown_texts(case, self._rubric)) for case in self._cases])
-        unnoted = [not material.notes.get(row) for row in material.rows]
+        unnoted = [not data.notes.get(row) for row in data.rows]
         for label in np.unique(self._labels[fit & ~np.isnan(self._labels)]):
             own = np.flatnonzero(fit & (self._labels == label)).tolist()
-            own.sort(key=lambda n: (unnoted[n], -errors[n] * wrong[n], material.places[n]))
-            mistakes, rest = [n for n in own if wrong[n]], [n for n in own if not wrong[n]]
+            own.sort(key=lambda n: (unnoted[n], -errors[n] * wrong[n], data.random_order[n]))
+            mistakes = [n for n in own if wrong[n]]
+            rest = [n for n in own if not wrong[n]]
             mixed = list[int]()
             while mistakes or rest:
                 mixed += [*mistakes[:3], *rest[:1]]
@@ -152,13 +155,13 @@ class Prompter:
         return [n for n in chain.from_iterable(zip_longest(*by_label)) if n is not None][:count]
 
     def _example(self, place: int) -> Example:
-        note = self._material.notes.get(self._material.rows[place], "")
+        note = self._data.notes.get(self._data.rows[place], "")
         texts = _shown_texts(self._cases[place], self._rubric)
         return Example(texts, self._grade_text(self._labels[place]), note)
 
     def _grade_text(self, value: float) -> str:
         """A grade as the judge would write it."""
-        scale = self._material.scale
+        scale = self._data.scale
         label = next((level.label for level in scale.levels if level.value == value), None)
         return label if label and scale.field == "label" else f"{value:g}"
 
@@ -166,32 +169,30 @@ class Prompter:
         return Guidance(examples=tuple(map(self._example, self._rows_to_show(allowed, _EXAMPLES))))
 
     async def _guidelines(self, allowed: Mask) -> Guidance:
-        material = self._material
+        data = self._data
         cases = []
         for place in self._rows_to_show(allowed, _STUDIED):
-            said = float(nearest(self._grades[[place]], material.scale.values)[0])
+            said = float(nearest(self._grades[[place]], data.scale.values)[0])
             cases.append(
                 {
                     **vars(self._example(place)),
                     "grade": self._grade_text(said),
                     "agrees": said == self._labels[place],
-                    "reason": self._given.given.reasons.get(material.rows[place], ""),
+                    "reason": self._given.given.reasons.get(data.rows[place], ""),
                 }
             )
         if all(case["agrees"] for case in cases):
             return Guidance()
         text = role_prompt("guideline-writer").render(
             rubric=self._rubric.messages(example_case(self._rubric))[1].text,
-            criterion=material.criterion,
+            criterion=data.criterion,
             cases=cases,
             most=_GUIDELINES,
         )
-        rules, reply = await self._writer().ask([Message.of("user", text)], _schema(), _read_rules)
+        writer = Model(spec_of(self._options.judge[0], self._options), self._runtime)
+        rules, reply = await writer.ask([Message.of("user", text)], _schema(), _read_rules)
         self.usage += reply.usage
         return Guidance(guidelines=(reply.text,) if rules is None else rules)
-
-    def _writer(self) -> Model:
-        return Model(spec_of(self._options.judge[0], self._options), self._runtime)
 
 
 class _ByFold(NamedTuple):

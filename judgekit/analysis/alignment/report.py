@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from judgekit.analysis.alignment.material import FOLDS
 from judgekit.analysis.alignment.outcome import ERRORS, AlignmentOutcome
+from judgekit.analysis.alignment.training_data import FOLDS
 from judgekit.analysis.calibration.disagreements import table_of_rows
 from judgekit.core.types import Figure, Json
-from judgekit.judges.aligned import CONSTANT, Linear, Steps
+from judgekit.judges.aligned.recalibration import CONSTANT, Linear, Steps
 from judgekit.reports import (
     PAGE_ROWS,
     Block,
@@ -40,7 +40,10 @@ _METHODS = {
 _WEIGHTS_SHOWN = 8
 
 
-def alignment_report(outcome: AlignmentOutcome, warnings: Sequence[str], *, page: bool) -> Report:
+def alignment_report(
+    outcome: AlignmentOutcome, warnings: Sequence[str], *, page: bool, with_curve: bool
+) -> Report:
+    """Builds the report. A `page` also plots the learning curve, and lists the changed rows."""
     measure = _MEASURES.get(outcome.measure, outcome.measure.replace("_", " "))
     changes = _changes(outcome)
     tiles = {"Before": outcome.before, "After": outcome.after, "Gain": outcome.gain}
@@ -74,13 +77,15 @@ def alignment_report(outcome: AlignmentOutcome, warnings: Sequence[str], *, page
         for kind in ("broken", "fixed"):
             if changes[kind]:
                 blocks.append(_changed_rows(outcome, kind, changes[kind]))
-    data = _as_json(outcome, changes, warnings)
+    json = _as_json(outcome, changes, warnings)
+    if with_curve:
+        json["curve"] = curve_as_json(outcome)
     terms = {**AGREEMENT, "gain": "How much nearer to people's labels the judge comes."}
-    return Report(f"Aligning {outcome.judge}", blocks, data, terms=terms)
+    return Report(f"Aligning {outcome.judge}", blocks, json, terms=terms)
 
 
 def _left_out(outcome: AlignmentOutcome) -> Iterator[Note]:
-    unscored = outcome.material.unscored
+    unscored = outcome.data.unscored
     if count := sum(unscored):
         text = f"Left out: {counted(count, 'labelled row')} with no grade, as {unscored}."
         yield Note(text, "warning" if unscored.failed else "muted")
@@ -119,7 +124,7 @@ def _verdict(outcome: AlignmentOutcome, measure: str) -> Iterator[str]:
 def _what_was_learnt(outcome: AlignmentOutcome) -> Iterator[Block]:
     """What the saved judge does. Guidelines are worth reading even when they are not adopted."""
     saved = outcome.saved
-    name = outcome.material.coding.name
+    name = outcome.data.coding.name
     learnt = saved and saved.recalibration
     if isinstance(learnt, Steps):
         starts = [f"under {learnt.cuts[0]:g}" if learnt.cuts else "anything"]
@@ -128,7 +133,7 @@ def _what_was_learnt(outcome: AlignmentOutcome) -> Iterator[Block]:
         yield Table([f"If {learnt.of} gives", "The grade is"], rows, "What was learnt")
     elif isinstance(learnt, Linear):
         weights = learnt.weights[-1]
-        features = outcome.material.features
+        features = outcome.data.features
         names = sorted(
             weights.keys() - {CONSTANT}, key=lambda n: (-abs(weights[n]) * features[n].std(), n)
         )
@@ -156,12 +161,12 @@ def _guidelines(outcome: AlignmentOutcome) -> list[str]:
 
 def _changes(outcome: AlignmentOutcome) -> dict[str, list[int]]:
     """The places of the usable rows that came nearer to their labels, or left them. Most first."""
-    material = outcome.material
-    places, labels, weights = material.labels
+    data = outcome.data
+    places, labels, weights = data.labels
 
     def errors(grades: Floats) -> Floats:
-        by_class = material.rounded(grades)[places] != labels
-        each = by_class if material.has_classes else abs(grades[places] - labels)
+        by_class = data.rounded(grades)[places] != labels
+        each = by_class if data.has_classes else abs(grades[places] - labels)
         return np.asarray(np.bincount(places, each * weights) / np.bincount(places, weights))
 
     nearer = np.where(np.isnan(outcome.new), 0, errors(outcome.old) - errors(outcome.new))
@@ -173,13 +178,13 @@ def _changes(outcome: AlignmentOutcome) -> dict[str, list[int]]:
 
 
 def _changed_rows(outcome: AlignmentOutcome, kind: str, places: list[int]) -> Table:
-    material = outcome.material
-    name = outcome.material.coding.name
+    data = outcome.data
+    name = data.coding.name
     shown = places[:PAGE_ROWS]
-    owners, labels, _ = material.labels
-    rows = [material.rows[place] for place in shown]
-    described = material.study.rows.describe(rows)
-    texts = [{**described[row], **material.slices(row)} for row in rows]
+    owners, labels, _ = data.labels
+    rows = [data.rows[place] for place in shown]
+    described = data.study.rows.describe(rows)
+    texts = [{**described[row], **data.slices(row)} for row in rows]
     grades = [
         {
             "Before": name(outcome.old[place]),
@@ -189,7 +194,7 @@ def _changed_rows(outcome: AlignmentOutcome, kind: str, places: list[int]) -> Ta
         for place in shown
     ]
     title = first_of(f"Rows that were {kind}", len(shown), len(places))
-    return table_of_rows(title, material.study.rows, rows, texts, grades)
+    return table_of_rows(title, data.study.rows, rows, texts, grades)
 
 
 def _learning_curve(curve: Mapping[int, Figure], measure: str) -> Plot:
@@ -217,15 +222,20 @@ def _as_json(
         "method": outcome.method,
         "measure": outcome.measure,
         "judge": outcome.judge,
-        **outcome.material.unscored.to_dict(),
+        **outcome.data.unscored.to_dict(),
         **{name: getattr(outcome, name).to_dict() for name in figures},
         "methods": {
             method: {"after": after.to_dict(), "gain": gain.to_dict()}
             for method, (after, gain) in outcome.by_method.items()
         },
         **{name: len(rows) for name, rows in changes.items()},
-        "curve": [{"labels": n, "gain": gain.to_dict()} for n, gain in outcome.curve.items()],
+        "curve": None,  # It is slow to find, so whoever needs it fills it in.
         "more_labels": outcome.more_labels,
         "guidelines": _guidelines(outcome),
         "warnings": list(warnings),
+        "groups": outcome.data.study.rows.group_count,
     }
+
+
+def curve_as_json(outcome: AlignmentOutcome) -> list[Json]:
+    return [{"labels": size, "gain": gain.to_dict()} for size, gain in outcome.curve.items()]

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from judgekit.analysis.alignment.job import alignment_of, check_judge_path, save_judge
-from judgekit.analysis.alignment.material import Material, refuse_system_slices, study_of
-from judgekit.analysis.alignment.procedure import (
-    Procedure,
-    prompted_judge,
-    rebuilt_input,
-    saved_input,
+from judgekit.analysis.alignment.job import alignment_result, check_judge_path, save_judge
+from judgekit.analysis.alignment.procedure import Procedure, rebuilt_input, saved_input
+from judgekit.analysis.alignment.training_data import (
+    TrainingData,
+    alignment_study,
+    refuse_system_slices,
 )
 from judgekit.analysis.calibration.live_judges import named_judges
 from judgekit.core.errors import UsageError
@@ -20,7 +19,7 @@ from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading import Comparison, Grading, Scores
 from judgekit.grading.report import dry_run_report
 from judgekit.grading.scores import rubric_of
-from judgekit.judges.aligned import Input
+from judgekit.judges.aligned.saved import Input
 from judgekit.models import Runtime
 from judgekit.results import GradeTable, JobResult, ResultsWriter
 from judgekit.rubrics import Rubric
@@ -40,14 +39,15 @@ class ScoresAlignJob:
         runtime: Runtime,
         out: Path | None,
     ) -> None:
-        self._table, self._graded, self.runtime, self._out = table, graded, runtime, out
+        self._graded, self.runtime, self._out = graded, runtime, out
         self.inputs = [out] if out else []
         if out:
             check_judge_path(out)
         refuse_system_slices(table.slices)
         first = next(iter(graded.values()), None)
         rubric, criterion = rubric_of(first) if first else (None, None)
-        runnable, asked = self._rebuilt(rubric), {}
+        runnable = self._rebuilt(rubric)
+        asked = {}
         if judging != JudgeOptions():
             if not (rubric and judging.judge):
                 raise UsageError(
@@ -56,7 +56,8 @@ class ScoresAlignJob:
             judging = replace(judging, judge=named_judges(judging))
             grading = Grading.of(rubric, judging, runtime)
             name = self._graded_by(grading)
-            asked[name], runnable[name] = judging, saved_input(name, judging, grading)
+            asked[name] = judging
+            runnable[name] = saved_input(name, judging, grading)
         cautions = [
             f"Its name does not say how to ask {name} again, so the saved judge reads a column of "
             "that name. If it is a language model, give --judge with the settings that you graded "
@@ -64,16 +65,16 @@ class ScoresAlignJob:
             for name in graded.keys() - runnable.keys()
         ]
         cases = first.cases if first else [Case(id=str(row + 1)) for row in range(table.size)]
-        self._material = Material(
-            study=study_of(table, reading, None),
+        self._data = TrainingData(
+            study=alignment_study(table, reading, None),
             runnable=runnable,
             rubric=rubric,
             criterion=criterion,
             cases=dict(enumerate(cases)),
             notes=notes,
+            asked_measure=options.measure,
         )
-        prompted_judge(asked, rubric, options)
-        self._procedure = Procedure(options, asked, runtime, warnings=cautions)
+        self._procedure = Procedure(options, asked, rubric, runtime, cautions)
 
     def _rebuilt(self, rubric: Rubric | None) -> dict[str, Input]:
         """The judges whose names say how to ask them again."""
@@ -95,12 +96,11 @@ class ScoresAlignJob:
         )
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        procedure, material, runtime = self._procedure, self._material, self.runtime
-        run_sync(confirm_spending(runtime, lambda: procedure.rehearse(material)))
-        outcome = run_sync(procedure.run(material))
+        procedure, data, runtime = self._procedure, self._data, self.runtime
+        run_sync(confirm_spending(runtime, lambda: procedure.rehearse(data)))
+        outcome = run_sync(procedure.run(data))
         if runtime.dry_run:
-            size, usage = self._table.size, procedure.usage
+            size, usage = data.study.rows.size, procedure.usage
             return JobResult(report=dry_run_report("the alignment", size, usage, runtime))
-        data = {"cost": procedure.usage.cost, "stopped": None}
-        result = alignment_of(outcome, self._table, procedure.warnings, data)
+        result = alignment_result(outcome, procedure.warnings, procedure.usage)
         return replace(result, notices=save_judge(outcome, self._out))

@@ -77,16 +77,19 @@ class AlignedJudge:
         plain = replace(case, extra={k: v for k, v in case.extra.items() if not k.startswith(own)})
         asked = await gather_all(each.grade(self._rubric, plain) for each in self._judges.values())
         wholes = dict(zip(self._judges, asked, strict=True))
-        by_input = {
-            each.name: self._part(wholes[each.name]) if each.judge else _column_verdict(each, case)
-            for each in saved.inputs
-        }
+        by_input = {}
+        for each in saved.inputs:
+            if each.judge:
+                by_input[each.name] = self._part(wholes[each.name])
+            else:
+                by_input[each.name] = _column_verdict(each, case)
         if failed := [verdict for verdict in by_input.values() if verdict.value is None]:
             return drawing_on(failure_of(failed[0]), asked)
         weighed = {name: value for name, value in slices.items() if name in self._slices}
         verdict = self._recalibrated(by_input, weighed)
         recorded = [by_input[each.name].value or 0.0 for each in saved.inputs if not each.judge]
-        if (key := row_key(case, recorded, slices, by_id=not self._judges)) in saved.learnt:
+        key = row_key(case, recorded, slices, by_id=not self._judges)
+        if key in saved.learnt:
             unseen = saved.learnt[key]
             if self._revised or self._ignores_system:
                 unseen = None  # It came from the judge as it was, and says nothing of this one.

@@ -31,7 +31,8 @@ class Opinion(NamedTuple):
 
 
 def features_of(opinions: Mapping[str, Opinion], slices: Mapping[str, str]) -> dict[str, float]:
-    """
+    """The numbers that a fit weighs for one row, by name.
+
     >>> features_of({"j": Opinion(1, 0.5)}, {"topic": "Tax"})
     {'topic is tax': 1.0, 'j': 1, 'j where topic is tax': 0.5}
     """

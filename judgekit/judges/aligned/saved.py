@@ -114,9 +114,13 @@ class SavedJudge:
             blank = Prompt("aligned.j2", {"aligned.j2": ""}, digest("aligned"))
             summary = "Recorded grades, recalibrated."
             return Rubric(
-                name="aligned", version=1, summary=summary, requires=(), scale=self.scale,
+                name="aligned",
+                version=1,
+                summary=summary,
+                requires=(),
+                scale=self.scale,
                 prompt=blank,
-            )  # fmt: skip
+            )
         if saved.builtin or saved.criteria:
             return load_rubric(saved.name if saved.builtin else None, saved.criteria)
         raise UsageError(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,16 +13,9 @@ from judgekit.analysis.calibration.study import Study
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Case, NoGrade, Unscored
-from judgekit.judges.aligned import (
-    Features,
-    Input,
-    Opinion,
-    Steps,
-    features_of,
-    names_the_system,
-    nearest,
-    row_key,
-)
+from judgekit.judges.aligned.judge import row_key
+from judgekit.judges.aligned.recalibration import Features, Opinion, Steps, features_of, nearest
+from judgekit.judges.aligned.saved import Input, names_the_system
 from judgekit.reports import counted
 from judgekit.results import GradeTable
 from judgekit.results.labels import MAX_NAMED, Coding, Judged, read_label
@@ -37,7 +30,7 @@ _MOST_FEATURES = 400
 _FINE_LEVELS = 100
 
 
-class Training(NamedTuple):
+class TrainingSample(NamedTuple):
     """One entry for each label."""
 
     features: Features
@@ -45,7 +38,7 @@ class Training(NamedTuple):
     weights: Floats
 
 
-def study_of(table: GradeTable, options: CalibrationOptions, scale: Scale | None) -> Study:
+def alignment_study(table: GradeTable, options: CalibrationOptions, scale: Scale | None) -> Study:
     """As for a calibration, except that a judge may grade on another scale than the raters."""
     labels = [read_label(cell) for cells in table.raters.values() for cell in cells.values()]
     known = [label for label in labels if label is not None]
@@ -70,7 +63,7 @@ def study_of(table: GradeTable, options: CalibrationOptions, scale: Scale | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Material:
+class TrainingData:
     """Its arrays have an entry for every row of the study. Only the `usable` ones count."""
 
     study: Study
@@ -79,8 +72,8 @@ class Material:
     rubric: Rubric | None
     criterion: str | None
     cases: Mapping[int, Case]
-    notes: Mapping[int, str] = field(default_factory=dict)
-    asked_measure: str | None = None
+    notes: Mapping[int, str]
+    asked_measure: str | None
 
     def check(self) -> None:
         study = self.study
@@ -182,7 +175,7 @@ class Material:
             seen += self.coding.bounds or ()
         return float(min(seen)), float(max(seen))
 
-    def as_it_is(self, name: str) -> Steps | None:
+    def default_mapping(self, name: str) -> Steps | None:
         """How a judge's grade is read as a label without learning. None if it is one already."""
         judge, levels = self.study.judges[name], np.array(self.levels)
         if judge.same_scale:
@@ -192,10 +185,12 @@ class Material:
         shares = ((levels[1:] + levels[:-1]) / 2 - levels[0]) / np.ptp(levels)
         return Steps(name, tuple((low + shares * (high - low)).round(6).tolist()), self.levels)
 
-    def read_as_it_is(self, name: str, values: Floats) -> Floats:
-        steps = self.as_it_is(name)
-        read = steps.predict({name: values}, len(values))[0] if steps else values
-        return np.where(np.isnan(values), np.nan, read)
+    def on_label_scale(self, name: str, values: Floats) -> Floats:
+        """A judge's grades as labels, by its default mapping."""
+        steps = self.default_mapping(name)
+        if steps is None:
+            return values
+        return np.where(np.isnan(values), np.nan, steps.predict({name: values}, len(values))[0])
 
     def rounded(self, grades: Floats) -> Floats:
         """A grade between two classes counts as the nearer."""
@@ -212,21 +207,21 @@ class Material:
     def slices(self, row: int) -> dict[str, str]:
         return {column: names[row] for column, names in self.study.rows.slices.items()}
 
+    def _opinion(self, name: str, row: int) -> Opinion:
+        judge = self.study.judges[name]
+        value, middle = float(judge.values[row]), self.inputs[name].middle
+        if name not in self.runnable:  # A column has only its grade when the saved judge reads it.
+            return Opinion(value, middle)
+        given = judge.given
+        return Opinion(value, middle, given.confidences.get(row), given.signals.get(row, {}))
+
     def _features(self, *, mirror: bool) -> Features:
         rows = []
         for row in self.rows:
-            opinions = {
-                name: Opinion(
-                    float(judge.values[row]),
-                    self.inputs[name].middle,
-                    # A column has only its grade to give when the saved judge reads it.
-                    judge.given.confidences.get(row) if name in self.runnable else None,
-                    judge.given.signals.get(row, {}) if name in self.runnable else {},
-                )
-                for name, judge in self.study.judges.items()
-            }
-            turned = {name: each.mirrored() for name, each in opinions.items()} if mirror else {}
-            rows.append(features_of(turned or opinions, self.slices(row)))
+            opinions = {name: self._opinion(name, row) for name in self.study.judges}
+            if mirror:
+                opinions = {name: each.mirrored() for name, each in opinions.items()}
+            rows.append(features_of(opinions, self.slices(row)))
         common = Counter(name for each in rows for name in each).most_common(_MOST_FEATURES)
         return {name: np.array([each.get(name, 0) for each in rows], float) for name, _ in common}
 
@@ -246,7 +241,7 @@ class Material:
         weights = self.study.weights[panel.rows] / panel.counts[panel.rows]
         return np.searchsorted(self.rows, panel.rows), panel.values, weights
 
-    def sample(self, chosen: Mask) -> Training:
+    def sample(self, chosen: Mask) -> TrainingSample:
         """The labels of some usable rows. A pair counts both ways round, so no side is favoured."""
         places, labels, weights = self.labels
         own = chosen[places]
@@ -254,9 +249,9 @@ class Material:
         weights = weights * chosen.sum() / weights.sum()
         features = {name: values[places] for name, values in self.features.items()}
         if not self.coding.pairwise:
-            return Training(features, labels, weights)
+            return TrainingSample(features, labels, weights)
         both = {n: np.append(x, self._mirrored[n][places]) for n, x in features.items()}
-        return Training(both, np.append(labels, 1 - labels), np.tile(weights / 2, 2))
+        return TrainingSample(both, np.append(labels, 1 - labels), np.tile(weights / 2, 2))
 
     def keys(self, judges: Sequence[str], slices: Sequence[str]) -> list[str]:
         """For each usable row, its hash for a saved judge that reads these judges and slices."""
@@ -282,7 +277,7 @@ class Material:
         return units
 
     @cached_property
-    def places(self) -> Floats:
+    def random_order(self) -> Floats:
         """For each usable row, a random number from 0 to 1 that its whole group shares."""
         units = np.unique(self._units[self.usable], return_inverse=True)[1]
         order = np.random.default_rng(self.study.options.seed).permutation(units.max() + 1)
@@ -291,7 +286,7 @@ class Material:
     @cached_property
     def folds(self) -> Codes:
         """For each usable row. The largest groups are dealt first, each to the smallest fold."""
-        _, units, sizes = np.unique(self.places, return_inverse=True, return_counts=True)
+        _, units, sizes = np.unique(self.random_order, return_inverse=True, return_counts=True)
         dealt, totals = np.zeros(len(sizes), np.intp), np.zeros(FOLDS)
         for unit in np.argsort(-sizes, kind="stable"):
             dealt[unit] = totals.argmin()
