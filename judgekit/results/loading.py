@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import NoGrade, Verdict
@@ -21,7 +21,7 @@ from judgekit.results.labels import (
     read_label,
     read_probability,
 )
-from judgekit.results.labels.parts import PART_COLUMN, part_labels, part_names
+from judgekit.results.labels.parts import PART_COLUMN, part_labels, with_part_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
@@ -170,8 +170,7 @@ class _Loader:
             if label in (None, ""):
                 continue
             if part := name_in(row.values.get(PART_COLUMN)):
-                earlier = cast(list[object], labels.get(index, []))
-                label = [*earlier, {"part": part_names([part.lstrip("'")])[0], "label": label}]
+                label = with_part_label(labels.get(index), part, label)
             labels[index] = label
 
     def _cells(

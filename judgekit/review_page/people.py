@@ -30,6 +30,7 @@ from judgekit.results.labels.parts import (
     labelled_parts,
     part_labels,
     part_names,
+    with_part_label,
 )
 from judgekit.results.reviewed import NOT_BLIND, sheets_in_place
 from judgekit.results.stored_labels import StoredLabels
@@ -105,11 +106,10 @@ def _add_sheets(
                 label: object = line.values.get(pick.column)
                 if read_label(label) is None:
                     continue
-                own = given[pick.name + NOT_BLIND * (name in record.seen.get(pick.name, ()))]
+                had_seen = name in record.seen.get(pick.name, ())
+                own = given[pick.name + NOT_BLIND if had_seen else pick.name]
                 if part := as_text(line.values.get(PART_COLUMN)):
-                    earlier = own.get(row)
-                    labelled = {"part": part_names([part.lstrip("'")])[0], "label": label}
-                    label = [*(earlier if isinstance(earlier, list) else []), labelled]
+                    label = with_part_label(own.get(row), part, label)
                 own[row] = label
 
 

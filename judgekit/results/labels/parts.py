@@ -62,3 +62,10 @@ def part_names(names: Sequence[str | None]) -> list[str]:
         repeats = sum(each == name or each.startswith(f"{name} (") for each in found)
         found.append(f"{name} ({repeats + 1})" if name in found else name)
     return found
+
+
+def with_part_label(earlier: object, part: str, label: object) -> list[object]:
+    """A row's `earlier` labels, if it has any, and the one on a sheet's line for a further part."""
+    # A sheet puts an apostrophe before any text that could be taken for a formula.
+    added = {"part": part_names([part.lstrip("'")])[0], "label": label}
+    return [*earlier, added] if isinstance(earlier, list) else [added]
