@@ -1,6 +1,10 @@
 """`calibrate`, and what it returns."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from judgekit.analysis.calibration.inputs import LabelledFiles
@@ -75,10 +79,32 @@ def calibration_job(
     *,
     labelled_only: bool,
 ) -> CalibrationJob:
-    files = open_labelled(given, labels, source, rubric)
-    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
-    runtime = Runtime(calls)
-    return CalibrationJob(labelled, options, rubric, judging, runtime, labelled_only=labelled_only)
+    with _recording_log() as notes:
+        files = open_labelled(given, labels, source, rubric)
+        labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
+    return CalibrationJob(
+        labelled, options, rubric, judging, Runtime(calls), labelled_only=labelled_only, notes=notes
+    )
+
+
+@contextmanager
+def _recording_log() -> Iterator[list[str]]:
+    """Keeps a copy of what this thread logs, which is how readers say what they leave out."""
+    messages: list[str] = []
+    thread = threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            messages.append(record.getMessage())
+        return True
+
+    # A handler would silence the one that Python falls back on, and a filter does not.
+    logger = logging.getLogger("judgekit")
+    logger.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        logger.removeFilter(keep)
 
 
 @public(
@@ -127,10 +153,12 @@ def calibrate(
     others = {"rubric": rubric, "criteria": criteria, "labelled_only": labelled_only or None}
     refuse_file_keywords(options | others, [*CalibrationOptions.keywords(), "report"])
     table = table_of_columns(judges, humans, groups, probabilities, by)
+    notices: list[str] = []
     if has_part_labels(table):
-        table = split_into_parts(table).table
+        table, _, notices = split_into_parts(table)
     study = labelled_study(table, method)
-    return run_job(Calibration, ReadyJob(lambda: calibration_result(study)), options)
+    ready = ReadyJob(lambda: replace(calibration_result(study, notices), notices=notices))
+    return run_job(Calibration, ready, options)
 
 
 def files_named_by(judges: Any, humans: Any, **per_row: object) -> list[Any]:

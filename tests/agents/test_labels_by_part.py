@@ -60,6 +60,19 @@ def test_python_takes_a_list_for_each_row(model):
     assert (figures["kappa"].value, figures["kappa"].n) == (1, 90)
 
 
+def test_labels_for_whole_rows_are_not_left_out_in_silence(cli, jsonl, caplog):
+    grades, labels = [[1, 0]] * 22, [[1, 0]] * 20 + [1, 0]
+    rows = [{"judge": grade, "human": label} for grade, label in zip(grades, labels, strict=True)]
+    note = "Labels for whole rows are left out: 2 by human."
+
+    judgekit.calibrate(grades, labels).save("lists.md")
+    assert note in caplog.text
+    cli("calibrate", jsonl(rows), "--judge-column", "judge", "--report", "file.md")
+
+    assert note in Path("lists.md").read_text("utf-8")
+    assert note in Path("file.md").read_text("utf-8")
+
+
 def test_labels_that_do_not_fit_the_steps_are_refused(cli, jsonl, model):
     rows = jsonl(runs(3, human=lambda n: [1, 1, 0]))
     cli("score", rows, "--rubric", "steps", "--judge", model, "--out", "out.jsonl")

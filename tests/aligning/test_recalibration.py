@@ -48,6 +48,15 @@ def test_a_threshold_is_found_and_the_figures_match_an_oracle(aligned, cli):
     assert found == pytest.approx([before, after, after - before])
 
 
+def test_python_finds_the_learning_curve_only_for_the_json_or_a_page(aligned):
+    found = judgekit.align("labelled.jsonl", judge_column="j")
+
+    assert "Adopted" in repr(found)
+    assert "curve" not in vars(found._result.findings)
+    assert len(aligned["curve"]) == 4
+    assert found.to_dict()["curve"] == aligned["curve"]
+
+
 def test_calibrate_and_estimate_use_out_of_fold_grades_for_rows_that_were_learnt(aligned, cli):
     done = cli("calibrate", "labelled.jsonl", "--judge", "judge.json", "--json")
     scores = judgekit.evaluate("labelled.jsonl", judge="judge.json")["aligned"]

@@ -57,6 +57,20 @@ def test_the_sheet_is_blind_and_calibrate_reads_it_unbiased(cli, results, name):
     assert judge["scored"] == 600
 
 
+def test_a_saved_page_says_which_rows_of_a_sheet_were_left_out(cli):
+    answers = [f"Answer {n}" for n in range(40)]
+    judgekit.score(answers, answers, rubric="exact").save("old.jsonl")
+    cli("label", "old.jsonl")
+    fill("to-label.csv")
+    judgekit.score([*answers[:37], "a", "b", "c"], answers, rubric="exact").save("new.jsonl")
+
+    outcome = cli("calibrate", "new.jsonl", "to-label.csv", "--report", "page.html")
+
+    note = "Left out of to-label.csv: 3 rows that have since changed"
+    assert (outcome.stderr + outcome.stdout).count(note) == 1
+    assert note in Path("page.html").read_text("utf-8")
+
+
 def test_colleagues_fill_columns_or_copies(cli, results):
     cli("label", results, "--human", "ann", "--human", "bo", "--out", "both.csv")
     cli("label", results)

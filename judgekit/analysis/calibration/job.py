@@ -26,13 +26,16 @@ from judgekit.rubrics import Rubric
 USUAL_SLICES = ("ability", "category", "subset", "system")
 
 
-def calibration_result(study: Study, data: Json | None = None) -> JobResult:
-    """The figures and the advice for some labelled rows. `data` is added to their JSON."""
+def calibration_result(study: Study, notes: Sequence[str], data: Json | None = None) -> JobResult:
+    """The figures and the advice for some labelled rows. `data` is added to their JSON.
+
+    A terminal shows the `notes` beside the report. A saved page is read alone, so it holds them.
+    """
     findings = analyse(study)
     advice = advise(study, findings)
 
     def report(*, page: bool) -> Report:
-        found = calibration_report(study, findings, advice, page=page)
+        found = calibration_report(study, findings, advice, page=page, notes=notes if page else ())
         return replace(found, data=found.data | (data or {}))
 
     return JobResult(
@@ -50,7 +53,10 @@ def with_cost(notices: Sequence[str], usage: Usage) -> list[str]:
 
 
 class CalibrationJob:
-    """Reads and checks everything when it is made, so that a faulty file costs nothing."""
+    """Reads and checks everything when it is made, so that a faulty file costs nothing.
+
+    `notes` are what the user was told while the files were read, such as the labels left out.
+    """
 
     def __init__(
         self,
@@ -61,8 +67,10 @@ class CalibrationJob:
         runtime: Runtime,
         *,
         labelled_only: bool,
+        notes: Sequence[str],
     ) -> None:
         self._source, self._options, self.runtime = source, options, runtime
+        self._notes = notes
         self.inputs = [file.path for file in source.files]
         self._live = LiveJudges(source, rubric, judging, runtime)
         mark_quoted_rows(source.table, self._live.rubric)
@@ -112,12 +120,12 @@ class CalibrationJob:
         stopped = str(runtime.stopped) if runtime.stopped else None
         on_parts = self._parts.notices if self._parts else []
         asked = [study.judges[name] for name in live.gradings]
+        warnings = list(live.warnings())
+        data = {"cost": live.usage.cost, "stopped": stopped, "by_parts": bool(on_parts)}
         return replace(
-            calibration_result(
-                study, {"cost": live.usage.cost, "stopped": stopped, "by_parts": bool(on_parts)}
-            ),
+            calibration_result(study, [*self._notes, *on_parts, *warnings], data),
             notices=with_cost([*self._notices, *on_parts], live.usage),
-            warnings=list(live.warnings()),
+            warnings=warnings,
             scored=sum(int(judge.scored.sum()) for judge in asked),
             failed=sum(judge.failed for judge in asked),
             stopped=stopped,

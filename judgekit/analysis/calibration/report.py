@@ -56,17 +56,17 @@ _RATERS_NAMED = 12
 
 
 def calibration_report(
-    study: Study, findings: Analysis, advice: Advice, *, page: bool, notices: Sequence[str] = ()
+    study: Study, findings: Analysis, advice: Advice, *, page: bool, notes: Sequence[str] = ()
 ) -> Report:
     """Builds the report. A `page` lists every judge's disagreements, not only the best one's.
 
-    `notices` say how the input was read, and what was left out of it.
+    `notes` say how the input was read, and what was left out of it.
     """
     names = list(findings.judges)
     subject = names[0] if len(names) == 1 else "these judges"
     title = f"Can {subject} be trusted?" if names else "How well do the raters agree?"
     blocks = [
-        *_blocks(study, findings, advice, notices),
+        *_blocks(study, findings, advice, notes),
         *_disagreement_blocks(study, findings, advice, page),
     ]
     margin = f"{study.options.margin:g}"
@@ -82,7 +82,7 @@ def calibration_report(
 
 
 def _blocks(
-    study: Study, findings: Analysis, advice: Advice, notices: Sequence[str]
+    study: Study, findings: Analysis, advice: Advice, notes: Sequence[str]
 ) -> Iterator[Block]:
     yield Note(advice.summary[0], _TONES.get(advice.status, "warning"))
     yield from map(Note, advice.summary[1:])
@@ -91,7 +91,7 @@ def _blocks(
         yield Heading("What to do next")
         yield from (Note(f"{n}. {step}") for n, step in enumerate(advice.next_steps, 1))
     yield from (Note(warning, "warning") for warning in findings.warnings)
-    yield from (Note(notice, "muted") for notice in notices)
+    yield from (Note(note, "muted") for note in notes)
     if pictures := list(plots(study, findings)):
         yield Heading("At a glance")
         yield from pictures
