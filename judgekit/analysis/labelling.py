@@ -5,7 +5,7 @@ import math
 import os
 import shlex
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -77,36 +77,25 @@ class LabelSheetJob:
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         file, path, metric = self._file, self._path, self._metric
-        verdicts, namer = [], RowNames(file)
-        names = namer.names
+        verdicts = []
+        namer = RowNames(file)
         for row in file.rows():
             namer.add(row)
             verdicts.append(gist(row.verdicts.get(metric.name if metric else "") or Verdict()))
+        names = namer.names
         chances = inclusion_probabilities(doubt_of(verdicts), self._size)
         order = draw_sample(chances, np.random.default_rng(self._seed)).tolist()
         key = SheetKey(
             row="",
             draw=digest(self._seed, self._size, chances.sum(), chances.std(), names)[:4],
             chance=1,
-            results=Path(os.path.relpath(file.path.resolve(), path.resolve().parent)).as_posix(),
+            results=_path_from(path, file.path),
             raters=SheetKey.marks(self._raters),
             metric=metric.name if metric and len(file.metrics) > 1 else "",
         )
-        lines: dict[int, list[list[str]]] = {index: [] for index in order}
-        views, blanks = RowViews(file), ["" for _ in (*self._raters, NOTES)]
-        for index, row in enumerate(file.rows()):
-            if index not in lines:
-                continue
-            texts = [_readable(row.source.get(column)) for column in self._shown.values()]
-            own = str(key._replace(row=names[index], chance=float(chances[index])))
-            parts: Sequence[Sequence[str]] = [()]
-            if metric and self._in_parts:
-                parts = parts_to_label(metric, views.case(row), row.verdicts.get(metric.name))
-            lines[index] = [[row.id, *texts, *part, *blanks, own] for part in parts]
-        of_parts = [PART_COLUMN, PART_TEXT] if self._in_parts else []
-        columns = ["id", *self._shown, *of_parts, *self._raters, NOTES, KEY_COLUMN]
-        write_sheet(path, columns, [line for own_lines in lines.values() for line in own_lines])
-        self._record(key.draw, names, {names[index] for index in lines})
+        keys = {row: key._replace(row=names[row], chance=float(chances[row])) for row in order}
+        columns = self._write(keys)
+        self._record(key.draw, names, {names[row] for row in order})
         data = {"sheet": str(path), "n": len(names), "chosen": len(order), "columns": columns}
         title = f"Wrote {len(order):,} of {len(names):,} rows to {path}"
         notes = [Note(self._next_step())]
@@ -117,12 +106,31 @@ class LabelSheetJob:
                 notes.append(Note(f"Of all the rows, {unscored}.", "muted"))
         return JobResult(report=Report(title, notes, data))
 
+    def _write(self, keys: Mapping[int, SheetKey]) -> list[str]:
+        """Writes the rows that have `keys`, in that order, and returns the sheet's columns."""
+        metric = self._metric
+        views = RowViews(self._file)
+        blanks = ["" for _ in (*self._raters, NOTES)]
+        lines = {}
+        for index, row in enumerate(self._file.rows()):
+            if index not in keys:
+                continue
+            texts = [_readable(row.source.get(column)) for column in self._shown.values()]
+            parts: Sequence[Sequence[str]] = [()]
+            if metric and self._in_parts:
+                parts = parts_to_label(metric, views.case(row), row.verdicts.get(metric.name))
+            lines[index] = [[row.id, *texts, *part, *blanks, str(keys[index])] for part in parts]
+        of_parts = [PART_COLUMN, PART_TEXT] if self._in_parts else []
+        columns = ["id", *self._shown, *of_parts, *self._raters, NOTES, KEY_COLUMN]
+        write_sheet(self._path, columns, [line for index in keys for line in lines[index]])
+        return columns
+
     def _record(self, draw: str, names: Sequence[str], drawn: set[str]) -> None:
         """Notes the sheet beside the results, so that any results on these rows find its labels."""
         if self._metric is None:
             return
         store, question = LabelStore(store_path(self._file.path)), LabelQuestion.of(self._metric)
-        place = Path(os.path.relpath(self._path.resolve(), store.path.resolve().parent)).as_posix()
+        place = _path_from(store.path, self._path)
         seen = {}
         for rater in self._raters:
             if rater != NAMELESS and (own := SeenRows(rater).names & drawn):
@@ -147,17 +155,20 @@ class LabelSheetJob:
                 levels = "{} or {}, for the part on each line".format(*part_words(metric))
             elif metric.wording.parts:
                 levels = "a share from 0 to 1, or pass or fail for the whole row"
-        subject = f" for {metric.name}" if metric and len(self._file.metrics) > 1 else ""
-        return (
-            f"Fill in {' and '.join(self._raters)}{subject}{f' ({levels})' if levels else ''}, "
-            f"from the top down. Then run: judgekit calibrate {shlex.quote(str(self._path))}"
-        )
+        what = " and ".join(self._raters)
+        if metric and len(self._file.metrics) > 1:
+            what += f" for {metric.name}"
+        if levels:
+            what += f" ({levels})"
+        command = f"judgekit calibrate {shlex.quote(str(self._path))}"
+        return f"Fill in {what}, from the top down. Then run: {command}"
 
     def _shown_columns(self, show: Sequence[str]) -> dict[str, str]:
         """Only what the judge saw. Any other column may hold a grade, or name the system."""
         file, rubric = self._file, self._file.builtin_rubric(self._metric)
         extra = [file.table.column(name, "--show") for name in show]
-        extra += filter(None, map(file.find, rubric.columns if rubric else ()))
+        if rubric:
+            extra += filter(None, map(file.find, rubric.columns))
         extra += filter(None, map(file.fields.get, file.own_inputs))
         shown = {field: file.fields[field] for field in _SHOWN if field in file.fields}
         answers = {field: file.fields[field] for field in ANSWER_FIELDS if field in file.fields}
@@ -180,12 +191,9 @@ class LabelSheetJob:
                 f"{', '.join(source.table.columns)}. Choose with --column prediction=NAME or "
                 "--show."
             )
-        if telling := [
-            column
-            for column in shown
-            if column in source.table.columns and column not in source.input_columns
-        ]:
-            raise UsageError(f"{telling[0]!r} is part of the verdict, which raters must not see.")
+        for column in shown:
+            if column in source.table.columns and column not in source.input_columns:
+                raise UsageError(f"{column!r} is part of the verdict, which raters must not see.")
         taken = {*map(fold, ("id", NOTES, KEY_COLUMN, *shown))}
         # `calibrate` finds the raters' columns by their not being in the results.
         taken |= {f for f in map(fold, source.table.columns) if not f.startswith("human")}
@@ -201,13 +209,15 @@ class LabelSheetJob:
             raise UsageError(f"{path} already holds labels. Choose another name with --out.")
 
 
+def _path_from(file: Path, target: Path) -> str:
+    """How `file` refers to `target`, so that the two can be moved together."""
+    return Path(os.path.relpath(target.resolve(), file.resolve().parent)).as_posix()
+
+
 def _is_filled(sheet: ResultsFile, shown: Collection[str]) -> bool:
     """Whether anyone has written in it. They may have used the notes, or a column of their own."""
-    own = [
-        c
-        for c in sheet.table.columns
-        if c not in ("id", KEY_COLUMN, PART_COLUMN, PART_TEXT, *shown, *CASE_FIELDS)
-    ]
+    printed = ("id", KEY_COLUMN, PART_COLUMN, PART_TEXT, *shown, *CASE_FIELDS)
+    own = [column for column in sheet.table.columns if column not in printed]
     return any(read_label(row.values.get(c)) is not None for row in sheet.table for c in own)
 
 

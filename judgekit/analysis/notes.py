@@ -16,7 +16,8 @@ def raters_notes(
     """By row, the notes in the file itself, in the review page and in any sheets among `files`."""
     first = table.file
     written: dict[int | None, list[str]] = defaultdict(list)
-    column, names = first.find(NOTES) or first.find("note") or "", RowNames(first)
+    column = first.find(NOTES) or first.find("note") or ""
+    names = RowNames(first)
     for index, row in enumerate(first.rows(table.own_size)):
         names.add(row)
         written[index].append(as_text(row.source.get(column)) or "")

@@ -33,7 +33,8 @@ def named_columns(columns: Any, default: str) -> dict[str, Any]:
     if isinstance(columns, Mapping):
         return {str(name): column for name, column in columns.items()}
     if isinstance(columns, list | tuple) and columns and all(map(is_graded, columns)):
-        if len(named := {results.judge: results for results in columns}) < len(columns):
+        named = {results.judge: results for results in columns}
+        if len(named) < len(columns):
             raise DataError("Two of the judges have the same name. Give them as a dict.")
         return named
     return {columns.judge if is_graded(columns) else default: columns}

@@ -42,7 +42,8 @@ def mean_of_terms(
         shares = part.weights * weight / (part.weights.sum() or 1)
         totals += np.bincount(part.rows, shares * part.values, len(groups))
         sizes += np.bincount(part.rows, shares, len(groups))
-    if not len(rows := np.flatnonzero(sizes)):
+    rows = np.flatnonzero(sizes)
+    if not len(rows):
         return Figure(None, why=why_empty)
     found = mean_interval(totals[rows] / sizes[rows], bounds, groups[rows], weights=sizes[rows])
     assert found.value is not None and found.ci is not None

@@ -90,7 +90,9 @@ def bradley_terry(votes: Votes, systems: int) -> Ratings:
     rated = _largest_component(votes, systems)
     places = np.cumsum(rated) - 1
     used = rated[votes.first] & rated[votes.second]
-    votes = votes.within(used & ~np.isnan(votes.outcomes) if votes.judged is None else used)
+    if votes.judged is None:
+        used &= ~np.isnan(votes.outcomes)
+    votes = votes.within(used)
     fit = _Fit(votes._replace(first=places[votes.first], second=places[votes.second]))
     names = np.flatnonzero(rated)
     found = Ratings(
@@ -155,7 +157,8 @@ class _Fit:
         self._wins = self._weights * np.nan_to_num(votes.outcomes)
         self._adjustments = np.zeros(len(rows))
 
-        own = np.split((columns := played[known].tocsc()).indices, columns.indptr[1:-1])
+        columns = played[known].tocsc()
+        own = np.split(columns.indices, columns.indptr[1:-1])  # Each system's votes.
         groups, weights = votes.groups[known], weights[known]
         sizes = [np.bincount(np.unique(groups[r], return_inverse=True)[1], weights[r]) for r in own]
         self.counts = np.array([len(r) for r in own])
@@ -203,7 +206,7 @@ class _Fit:
         """The coefficients, how the centred ones move with the scores, and the prior used."""
         is_system = 1.0 * (np.arange(self._design.shape[1]) < self._size)
         with_prior |= bool(self.unbounded.any())
-        prior = np.where(is_system, PRIOR_PRECISION * with_prior, _LENGTH_PRECISION)
+        prior = np.where(is_system, PRIOR_PRECISION if with_prior else 0.0, _LENGTH_PRECISION)
         mean = np.outer(is_system, is_system) / self._size  # Votes fix gaps alone, so this is held.
         found, curvature = fit_logistic(self._design, wins, counts, np.diag(prior) + mean)
         if abs(found).max() > _RUNAWAY and not with_prior:

@@ -91,9 +91,8 @@ def _stratified(
     sizes, labelled, gained = np.split(by_unit.sum(axis=0), 3)
     worth = ratio(gained, labelled)
     if judged is not None:
-        worth = _fill_unlabelled(
-            worth, sizes, (np.bincount(strata, judged) / sizes - low) / (high - low)
-        )
+        graded = (np.bincount(strata, judged) / sizes - low) / (high - low)
+        worth = _fill_unlabelled(worth, sizes, graded)
     value = float(sizes @ worth / sizes.sum())
 
     # Units that are alike share one draw, which makes the usual case a handful of them.
@@ -114,9 +113,7 @@ def _stratified(
     highest = np.percentile((parts * (drawn[2] + towards) / total).sum(axis=1), 97.5)
 
     binomial = bool(np.isin(shares, (0, 1)).all() and np.ptp(weights[known]) == 0)
-    stretch = _stretch(
-        np.bincount(groups).astype(np.float64), int(known.sum()), count, binomial=binomial
-    )
+    stretch = _stretch(groups, count, binomial=binomial)
     ends = np.clip(value + stretch * (np.array([lowest, highest]) - value), 0, 1)
     below, value, above = (low + (high - low) * float(end) for end in (ends[0], value, ends[1]))
     return Figure(value, (min(below, value), max(above, value)), int(known.sum()))
@@ -153,13 +150,15 @@ def _fill_unlabelled(worth: Floats, sizes: Floats, graded: Floats) -> Floats:
     return np.where(known, worth, np.where((graded >= 0) & (graded <= 1), graded, others))
 
 
-def _stretch(sizes: Floats, labelled: int, strata: int, *, binomial: bool) -> float:
+def _stretch(groups: Codes, strata: int, *, binomial: bool) -> float:
     """How much to widen a bootstrap, which understates the spread of few groups in many strata."""
+    sizes = np.bincount(groups).astype(np.float64)
     if len(sizes) < 2:
         return 1.0
-    groups = max(effective_count(sizes), 2)
-    lost = (groups + 1) / (groups - 1) * labelled / max(labelled - strata + 1, 1)
+    labelled = len(groups)
+    count = max(effective_count(sizes), 2)
+    lost = (count + 1) / (count - 1) * labelled / max(labelled - strata + 1, 1)
     # Student's t pays for an estimated variance. That of independent passes and failures follows
     # from their mean, and the draws already allow for it.
-    student = 1.0 if binomial and len(sizes) == labelled else critical_value(degrees=groups - 1) / Z
+    student = 1.0 if binomial and len(sizes) == labelled else critical_value(degrees=count - 1) / Z
     return student * math.sqrt(lost)

@@ -92,7 +92,8 @@ def _combined(
     size = int(max(old.groups.max(), new.groups.max())) + 1
     first, second = old.pulls(before, size), new.pulls(after, size)
     correlation = float(first @ second) / (math.sqrt((first @ first) * (second @ second)) or 1)
-    correlation *= groups / (groups + _UNRELATED_GROUPS) if correlation > 0 else 1
+    if correlation > 0:
+        correlation *= groups / (groups + _UNRELATED_GROUPS)
     stretch = critical_value(level, groups - 1) / critical_value(0.95, groups - 1)
     below, above = (
         stretch * math.sqrt(max(x * x + y * y - 2 * correlation * x * y, 0))

@@ -80,9 +80,8 @@ def mean_interval(
     n = float(len(data))
     weights = None if weights is None else weights[known]
     codes = np.arange(len(data)) if groups is None else groups[known]
-    if (weights is not None and np.ptp(weights) > 1e-9 * weights[0]) or np.bincount(
-        codes
-    ).max() > 1:
+    is_weighted = weights is not None and np.ptp(weights) > 1e-9 * weights[0]
+    if is_weighted or np.bincount(codes).max() > 1:
         n = effective_rows(shares, np.ones(len(data)) if weights is None else weights, codes, level)
     mean = float(np.average(data, weights=weights))
     below = low + (high - low) * _lowest_mean(shares, weights, n, level)
@@ -188,7 +187,8 @@ def clustered_margin(values: Floats, weights: Floats, groups: Codes, level: floa
     sandwich = float(((shares * (means - totals.sum())) ** 2 / (1 - shares)).sum())
     margin = critical_value(level, count - 1) * math.sqrt(sandwich)
     noise = squares / shares**2  # The variance of a group's mean, for rows of variance 1.
-    if (freedom := float(shares @ (1 - noise))) < 1e-12:
+    freedom = float(shares @ (1 - noise))
+    if freedom < 1e-12:
         return margin
     deviations = means - means.sum() / count
     spread = float(deviations @ deviations) / (count - 1)
@@ -212,7 +212,8 @@ def _mixture_margin(errors: Floats, level: float) -> float:
     """The margin for a normal error that is equally likely to have each of these sizes."""
     from scipy.special import ndtr
 
-    if (least := float(errors.min())) < 1e-12:
+    least = float(errors.min())
+    if least < 1e-12:
         return 0.0
     margin = critical_value(level) * least
     heights = 1 / (errors * len(errors) * math.sqrt(2 * math.pi))

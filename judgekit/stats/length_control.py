@@ -64,6 +64,7 @@ def _fit(feature: Floats, counts: Floats, won: Floats, start: Floats) -> Floats:
         step = np.array([c * level - b * tilt, a * tilt - b * level]) / (a * c - b * b)
         size = np.abs(step).max(axis=0)
         fits[:, active] += step / np.maximum(size / 2, 1)  # A full step can overshoot.
-        if not len(active := active[size > 1e-6]):
+        active = active[size > 1e-6]
+        if not len(active):
             break
     return fits

@@ -36,7 +36,8 @@ def trial_figures(passed: Floats, tasks: Codes, groups: Codes) -> Trials | None:
     scored = ~np.isnan(passed)
     _, firsts, own = np.unique(tasks[scored], return_index=True, return_inverse=True)
     tried, passes = np.bincount(own), np.bincount(own, passed[scored]).astype(np.intp)
-    if not len(tried) or (most := int(np.sort(tried)[len(tried) // 2])) < 2:
+    most = int(np.sort(tried)[len(tried) // 2]) if len(tried) else 0
+    if most < 2:
         return None
     found = Trials({}, {})
     for k in range(1, min(most, _MOST_TRIALS) + 1):

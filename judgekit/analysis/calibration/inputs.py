@@ -51,7 +51,8 @@ class LabelledFiles:
         if len(self.files) > 1:
             return []
         if named := rubric or self.graded_metric:
-            return list(filter(None, [self.first.find(f"human_{self.metric or named.name}")]))
+            column = self.first.find(f"human_{self.metric or named.name}")
+            return [column] if column else []
         column = self.first.find("human_steps")
         return [column] if column and any(map(holds_lists, self.recorded)) else []
 

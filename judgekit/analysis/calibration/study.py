@@ -92,7 +92,8 @@ class Study:
     def __post_init__(self) -> None:
         if (chances := self.rows.probabilities) is None:
             return
-        if len(wrong := np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))):
+        wrong = np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))
+        if len(wrong):
             row = int(wrong[0])
             found = "missing" if np.isnan(chances[row]) else f"{chances[row]:g}"
             raise DataError(
