@@ -1,10 +1,14 @@
 """`calibrate`, and what it returns."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from judgekit.analysis.calibration.inputs import LabelledFiles
-from judgekit.analysis.calibration.job import USUAL_SLICES, CalibrationJob, calibration_of
+from judgekit.analysis.calibration.job import USUAL_SLICES, CalibrationJob, calibration_result
 from judgekit.analysis.calibration.study import Study
 from judgekit.api.calls import Result, public, run_job
 from judgekit.api.columns import Column, Columns, table_of_columns
@@ -75,10 +79,32 @@ def calibration_job(
     *,
     labelled_only: bool,
 ) -> CalibrationJob:
-    files = open_labelled(given, labels, source, rubric)
-    labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
-    runtime = Runtime(calls)
-    return CalibrationJob(labelled, options, rubric, judging, runtime, labelled_only=labelled_only)
+    with _recording_log() as notes:
+        files = open_labelled(given, labels, source, rubric)
+        labelled = LabelledFiles(files, labels, source.limit, USUAL_SLICES, rubric)
+    return CalibrationJob(
+        labelled, options, rubric, judging, Runtime(calls), labelled_only=labelled_only, notes=notes
+    )
+
+
+@contextmanager
+def _recording_log() -> Iterator[list[str]]:
+    """Keeps a copy of what this thread logs, which is how readers say what they leave out."""
+    messages: list[str] = []
+    thread = threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            messages.append(record.getMessage())
+        return True
+
+    # A handler would silence the one that Python falls back on, and a filter does not.
+    logger = logging.getLogger("judgekit")
+    logger.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        logger.removeFilter(keep)
 
 
 @public(
@@ -112,7 +138,7 @@ def calibrate(
     0.4
     """
     method = CalibrationOptions.among(options)
-    if files := files_among(judges, humans, groups=groups, probabilities=probabilities):
+    if files := files_named_by(judges, humans, groups=groups, probabilities=probabilities):
         job = calibration_job(
             files,
             label_options(options, humans, by),
@@ -127,13 +153,15 @@ def calibrate(
     others = {"rubric": rubric, "criteria": criteria, "labelled_only": labelled_only or None}
     refuse_file_keywords(options | others, [*CalibrationOptions.keywords(), "report"])
     table = table_of_columns(judges, humans, groups, probabilities, by)
+    notices: list[str] = []
     if has_part_labels(table):
-        table = split_into_parts(table).table
+        table, _, notices = split_into_parts(table)
     study = labelled_study(table, method)
-    return run_job(Calibration, ReadyJob(lambda: calibration_of(study)), options)
+    ready = ReadyJob(lambda: replace(calibration_result(study, notices), notices=notices))
+    return run_job(Calibration, ready, options)
 
 
-def files_among(judges: Any, humans: Any, **per_row: object) -> list[Any]:
+def files_named_by(judges: Any, humans: Any, **per_row: object) -> list[Any]:
     """The files or the table that the first argument is. Empty if it is columns of grades."""
     if not (names_a_file(judges) or humans is None or is_path(humans)):
         return []
@@ -167,9 +195,9 @@ def refuse_file_keywords(options: Mapping[str, Any], allowed: Sequence[str]) -> 
 
 
 def labelled_study(
-    table: GradeTable, options: CalibrationOptions, *, ranks_will_do: bool = False
+    table: GradeTable, options: CalibrationOptions, *, allow_other_scale: bool = False
 ) -> Study:
-    study = Study.of(table, options, ranks_will_do=ranks_will_do)
+    study = Study.of(table, options, allow_other_scale=allow_other_scale)
     if not study.labelled.any():
         why = " ".join(study.warnings) or "Label some: judgekit.label chooses which."
         raise DataError(f"No row has a label. {why}")

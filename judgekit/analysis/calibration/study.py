@@ -36,11 +36,11 @@ class Study:
         options: CalibrationOptions,
         scale: Scale | None = None,
         *,
-        ranks_will_do: bool = False,
+        allow_other_scale: bool = False,
     ) -> "Study":
         raters, judges = rows.raters, rows.grades
         coding, panel, judged, warnings = encode(
-            rows.size, raters, judges, options, scale, ranks_will_do=ranks_will_do
+            rows.size, raters, judges, options, scale, allow_other_scale=allow_other_scale
         )
         has_scale = scale or any(grades.scale for grades in judges.values())
         if coding.bounds and not has_scale:
@@ -92,7 +92,8 @@ class Study:
     def __post_init__(self) -> None:
         if (chances := self.rows.probabilities) is None:
             return
-        if len(wrong := np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))):
+        wrong = np.flatnonzero(self.labelled & ~((chances > 0) & (chances <= 1)))
+        if len(wrong):
             row = int(wrong[0])
             found = "missing" if np.isnan(chances[row]) else f"{chances[row]:g}"
             raise DataError(
