@@ -166,7 +166,8 @@ Block = Heading | Note | Tiles | Table | Bars | Plot | Transcripts
 
 
 def cell_text(cell: Cell, digits: int) -> str:
-    """
+    """A cell as every format but a sheet shows it.
+
     >>> [cell_text(cell, 2) for cell in (None, 1200, 0.5, Figure(0.5, (0.25, 0.75)))]
     ['–', '1,200', '0.50', '0.50 [0.25, 0.75]']
     """
@@ -196,7 +197,8 @@ def all_printable(value: Any) -> Any:
 
 
 def failures_among(unscored: Unscored, total: int) -> str:
-    """
+    """A report's caveat about the rows that failed. Empty if none did.
+
     >>> failures_among(Unscored(3, 0, 9), 40), failures_among(Unscored(0, 0, 9), 40)
     ('Left out of 40 rows: the judge failed on 3', '')
     """
@@ -238,7 +240,9 @@ def in_words(figure: Figure, spec: str = ".2f", unit: str = "") -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def listed(names: Sequence[str], most: int = 8, word: str = "and") -> str:

@@ -109,15 +109,14 @@ def _own_words(block: Block) -> Iterator[str]:
 
 def bundle(scripts: Sequence[Path], *styles: Path) -> dict[str, str]:
     """For a page's template: the shared table and row view, with its own scripts and styles."""
-    code, style = (
-        "\n".join(path.read_text(encoding="utf-8") for path in paths)
-        for paths in (
-            [*(_ASSETS / name for name in _SHARED_SCRIPTS), *scripts],
-            [_ASSETS / "page.css", _ASSETS / "rows.css", *styles],
-        )
-    )
+    code = _joined([*(_ASSETS / name for name in _SHARED_SCRIPTS), *scripts])
+    style = _joined([_ASSETS / "page.css", _ASSETS / "rows.css", *styles])
     hashed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     return {"style": style, "script": code, "script_hash": hashed, "version": __version__}
+
+
+def _joined(paths: Sequence[Path]) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
 
 
 def _views(table: Table, pictures: dict[str, str], room: int) -> list[Json]:

@@ -36,9 +36,8 @@ def plot_url(plot: Plot) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Canvas(figsize=plot.size, layout="constrained")
         plot.draw(figure.add_subplot())
-        figure.savefig(
-            buffer := io.BytesIO(), format="svg", metadata={"Date": None}, transparent=True
-        )
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata={"Date": None}, transparent=True)
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
@@ -52,11 +51,11 @@ def interval_plot(
     joined: bool = False,
 ) -> Plot:
     """A dot and its interval for each label of each series. The summary describes the first."""
-    known = {
-        name: {label: f for label in labels if (f := figures.get(label)) and f.value is not None}
-        for name, figures in series.items()
-    }
-    known = {name: figures for name, figures in known.items() if figures}
+    known = {}
+    for name, figures in series.items():
+        given = [label for label in labels if figures.get(label)]
+        if scored := {each: figures[each] for each in given if figures[each].value is not None}:
+            known[name] = scored
 
     def draw(axes: "Axes") -> None:
         for index, (name, figures) in enumerate(known.items()):
@@ -104,9 +103,8 @@ def cost_plot(
             axes.axhline(line[1], color="grey", ls=":", label=line[0])
         costs = sorted({cost for cost, _ in points.values() if cost})
         if len(costs) > 1 and costs[-1] > 10 * costs[0]:
-            axes.set_xscale(
-                "symlog", linthresh=10 ** math.floor(math.log10(costs[0])), linscale=0.6
-            )
+            linear_up_to = 10 ** math.floor(math.log10(costs[0]))
+            axes.set_xscale("symlog", linthresh=linear_up_to, linscale=0.6)
             axes.autoscale_view()
         axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
         axes.set(xlabel="Cost of 1,000 rows", ylabel=axis_title)

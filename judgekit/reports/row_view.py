@@ -74,14 +74,13 @@ class RowView:
         for number, turn in enumerate(case.turns, 1):
             yield _section(f"Turn {number}", "chat", [_item("user", turn.question, role="user")])
             yield _answers(turn.prediction, turn.answer_a, turn.answer_b)
-            yield _section(
-                "", "texts", [_item("Reference", turn.reference)] if turn.reference else []
-            )
+            if turn.reference:
+                yield _section("", "texts", [_item("Reference", turn.reference)])
         claims = self._claims(about_reference=False)
         yield _answers(case.prediction, case.answer_a, case.answer_b, claims)
         own = self._claims(about_reference=True)
-        references = [_item("", case.reference, _marks(own))] if case.reference else []
-        yield _section("Reference", "texts", references, own)
+        if case.reference:
+            yield _section("Reference", "texts", [_item("", case.reference, _marks(own))], own)
         yield _section("Clues", "chat", [*map(_message, self.clues)])
         yield _section("Replay", "frames", [*map(_message, self.frames)])
         found = [claim.evidence for claim in (*claims, *own) if claim.evidence]
@@ -100,7 +99,8 @@ class RowView:
             **{k: v if isinstance(v, str) else to_json(v, indent=2) for k, v in case.extra.items()},
         }
         for title, text in rest.items():
-            yield _section(title, "texts", [_item("", text)] if text else [])
+            if text:
+                yield _section(title, "texts", [_item("", text)])
 
     @property
     def _steps(self) -> dict[str | None, Verdict]:
@@ -161,10 +161,11 @@ def _marks(claims: Sequence[Verdict]) -> list[_Mark]:
 
 
 def _quotations(text: str, quoted: Sequence[str]) -> list[_Mark]:
-    places = ((text.find(words), len(words)) for words in quoted)
-    return [
-        _Mark(at, at + size, "evidence", "The judge's evidence") for at, size in places if at >= 0
-    ]
+    marks = []
+    for words in quoted:
+        if (start := text.find(words)) >= 0:
+            marks.append(_Mark(start, start + len(words), "evidence", "The judge's evidence"))
+    return marks
 
 
 def _item(label: str, text: str, marks: Sequence[_Mark] = (), role: str = "") -> Json:

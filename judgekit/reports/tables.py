@@ -20,7 +20,7 @@ _LATEX = {
 } | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
 
-def main_table(blocks: Sequence[Block], caveat: str = "") -> Table:
+def main_table(blocks: Sequence[Block], caveat: str) -> Table:
     """The table that is marked as such, or else the headline figures."""
     tables = [block for block in blocks if isinstance(block, Table) and block.rows]
     tiles = [tile for block in blocks if isinstance(block, Tiles) for tile in block.items]
@@ -35,10 +35,8 @@ def main_table(blocks: Sequence[Block], caveat: str = "") -> Table:
 
 def in_columns(table: Table) -> tuple[list[str], list[list[object]]]:
     """The headings and the rows, with each figure's interval in two more columns."""
-    ranged = [
-        any(isinstance(cell, Figure) for cell in cells) for cells in zip(*table.rows, strict=True)
-    ]
-    ranged = ranged or [False] * len(table.columns)
+    places = range(len(table.columns))
+    ranged = [any(isinstance(row[place], Figure) for row in table.rows) for place in places]
     headings = []
     for name, has_interval in zip(table.columns, ranged, strict=True):
         heading = printable(name) or "Name"

@@ -26,6 +26,7 @@ _WIDTH_WITHOUT_TERMINAL = 110
 _BAR_LENGTH = 30
 _CELL_LENGTH = 140
 _STYLES = {"plain": "", "muted": "dim", "good": "green", "warning": "yellow", "bad": "red"}
+_STYLES["legend"] = _STYLES["muted"]
 
 
 def show(title: str, blocks: Sequence[Block]) -> None:
@@ -58,8 +59,6 @@ def _parts(block: Block, bar: str) -> Iterator[RenderableType]:
             yield _text(text, "bold underline")
         case Note(text, "verbatim"):
             yield Segments([Segment(printable(text)), Segment.line()])  # Not wrapped.
-        case Note(text, "legend"):
-            yield _text(text, _STYLES["muted"])
         case Note(text, tone):
             yield _text(text, _STYLES[tone])
         case Tiles(items):
@@ -91,9 +90,10 @@ def _table(table: Table) -> Iterator[RenderableType]:
     for name, numeric in zip(table.columns, table.numeric, strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.shown:
-        grid.add_row(
-            *(_text(_clip(text) if table.searchable else text) for text in table.texts(row))
-        )
+        texts = table.texts(row)
+        if table.searchable:
+            texts = list(map(_clip, texts))
+        grid.add_row(*map(_text, texts))
     yield grid
     if hidden := len(table.rows) - len(table.shown):
         yield _text(f"… and {counted(hidden, 'more row')}", "dim")
