@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from judgekit.datasets import as_text
 from judgekit.results import GradeTable, Metric, ResultsFile
-from judgekit.results.labels import KEY_COLUMN, NOTES, SheetKey
+from judgekit.results.labels import NOTES, SheetKey
 from judgekit.results.row_names import RowNames
 from judgekit.results.stored_labels import StoredLabels
 
@@ -27,7 +27,7 @@ def raters_notes(
         if not sheet.is_sheet:
             continue
         for line in sheet.table:
-            key = SheetKey.parse(line.values.get(KEY_COLUMN), line.where)
+            key = SheetKey.of(line)
             note = as_text(line.values.get(NOTES)) or ""
             written[names.place_by_any_name(key.row)].append(note)
     rows = range(table.own_size)

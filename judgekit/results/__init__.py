@@ -3,7 +3,7 @@
 from judgekit.results.directions import directions_of, require_directions
 from judgekit.results.grades import GradeColumn, Grades
 from judgekit.results.jobs import CommandJob, JobResult, Printable, ReadyJob, for_python
-from judgekit.results.loading import grade_columns, load_rows, load_table
+from judgekit.results.loading import grade_columns, load_table
 from judgekit.results.reader import ResultsFile, known_metric
 from judgekit.results.reviewed import find_sheets
 from judgekit.results.rows import (
@@ -18,7 +18,7 @@ from judgekit.results.rows import (
 )
 from judgekit.results.stored_labels import results_beside
 from judgekit.results.systems import System
-from judgekit.results.table import GradeTable, headed
+from judgekit.results.table import GradeTable, headed, load_rows
 from judgekit.results.writer import (
     ROW_SUFFIXES,
     ResultsWriter,

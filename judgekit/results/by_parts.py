@@ -6,16 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.core.errors import DataError
-from judgekit.core.types import Verdict
 from judgekit.datasets import Dataset, Row
 from judgekit.reports import counted, listed
 from judgekit.results.grades import Grades
 from judgekit.results.labels import LabelColumn
-from judgekit.results.labels.parts import PART_COLUMN, PART_WORDS, part_labels, part_names
+from judgekit.results.labels.parts import (
+    PART_COLUMN,
+    PART_WORDS,
+    part_labels,
+    part_scale,
+    parts_by_name,
+)
 from judgekit.results.reader import ResultsFile
 from judgekit.results.rows import Metric
-from judgekit.results.table import GradeTable
-from judgekit.rubrics import Level, Scale
+from judgekit.results.table import GradeTable, load_rows
 from judgekit.stats.intervals import Codes
 
 
@@ -71,7 +75,7 @@ def split_into_parts(whole: GradeTable) -> PartTable:
 def _names_of_parts(table: GradeTable, row: int) -> list[str]:
     """The parts that the first judge found, and any others that a label names."""
     judged = next((g.parts[row] for g in table.grades.values() if row in g.parts), [])
-    names = part_names([part.name for part in judged])
+    names = list(parts_by_name(judged))
     given = {rater: part_labels(cells.get(row)) or [] for rater, cells in table.raters.items()}
     for rater, labels in given.items():
         if not labels or labels[0].part is not None:
@@ -113,16 +117,13 @@ def _kind_of(judges: Iterable[Grades]) -> str | None:
 def _grades(name: str, whole: Grades, names: Sequence[Sequence[str]]) -> Grades:
     scale = None
     if kind := _kind_of([whole]):
-        scale = Scale("score", tuple(map(Level, (0, 1), PART_WORDS[kind])))
+        scale = part_scale(PART_WORDS[kind])
     grades, index = Grades(Metric(name, scale=scale)), 0
     for row, own in enumerate(names):
-        judged = whole.parts.get(row, [])
-        by_name = dict(zip(part_names([part.name for part in judged]), judged, strict=True))
-        cells = _in_line(_cell(whole, row), own)
-        for part, cell in zip(own, cells, strict=True):
-            verdict: Verdict | None = by_name.get(part)
-            if verdict is not None:
-                grades.add_details(index, verdict)
+        judged = parts_by_name(whole.parts.get(row, []))
+        for part, cell in zip(own, _in_line(_cell(whole, row), own), strict=True):
+            if part in judged:
+                grades.add_details(index, judged[part])
             else:
                 grades.put(index, cell, whole.no_grade.get(row))
             index += 1
@@ -148,8 +149,7 @@ def _table_of(whole: GradeTable, names: Sequence[Sequence[str]]) -> GradeTable:
                 "prediction": name,
             }
             made.append(Row(f"{whole.name}, row {values['id']}", values))
-    table = GradeTable(ResultsFile(Dataset(None, tuple(made[0].values), lambda: iter(made)), {}))
-    for part in table.file.rows():
-        table.add_row(part)
+    parts = Dataset(None, tuple(made[0].values), lambda: iter(made))
+    table = load_rows(ResultsFile(parts, {}), brief=False)
     table.lengths = None  # The length of a part's name says nothing.
     return table

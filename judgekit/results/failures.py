@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from judgekit.datasets import fold
+from judgekit.results.labels.layouts import column_named
 from judgekit.results.rows import name_in
 
 _COLUMNS = ("error", "errormessage", "errormsg", "exception", "err")
@@ -21,15 +21,12 @@ _CRASH = re.compile(
 
 
 def error_column(columns: Iterable[str]) -> str | None:
-    by_folded = {fold(column): column for column in columns}
-    return next((by_folded[name] for name in _COLUMNS if name in by_folded), None)
+    return column_named(columns, _COLUMNS)
 
 
 def judge_error_column(columns: Iterable[str], grades: str) -> str | None:
     """The column that says where the judge of a column of recorded grades failed."""
-    by_folded = {fold(column): column for column in columns}
-    names = (fold(f"{grades}_error"), *_JUDGE_COLUMNS)
-    return next((by_folded[name] for name in names if name in by_folded), None)
+    return column_named(columns, (f"{grades}_error", *_JUDGE_COLUMNS))
 
 
 def error_in(cell: object) -> str | None:

@@ -44,10 +44,8 @@ def group_names(groups: Codes, given: Iterable[str | None]) -> list[str | None]:
 
 def links_of(keys: RowKeys) -> Mapping[str, Keys]:
     """By name, the keys that tie some of the rows together, the most telling first."""
-    links = {}
-    for name in (*CONVERSATION_COLUMNS, *TASK_COLUMNS, "input"):
-        if name in keys:
-            links[name] = keys[name]
+    names = (*CONVERSATION_COLUMNS, *TASK_COLUMNS, "input")
+    links = {name: keys[name] for name in names if name in keys}
     if "task" in links and distinct([links["task"]]) < _FEWEST_TASKS:
         del links["task"]
     if "id" in keys and "input" not in keys:  # With no text to go by, an id names the question.

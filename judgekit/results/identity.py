@@ -155,7 +155,10 @@ class KeyReader:
         question = "" if asked else self._text(row, "question")
         for message in _before_the_answer([*self._messages(row, "history"), *asked], question):
             texts = [message.transcript, *(image.name for image in message.images)]
-            (said if message.role == "user" else background).append(normalised(texts))
+            if message.role == "user":
+                said.append(normalised(texts))
+            else:
+                background.append(normalised(texts))
         if question and question not in said[-1:]:
             said.append(question)
         if pictures := self._text(row, "images"):
@@ -200,7 +203,9 @@ def normalised(cell: object) -> str:
         listed = nested_in_cell(cell)
         cell = cell if listed is None else listed
     if isinstance(cell, str):
-        return " ".join(cell.split()).lstrip("'")
+        # The only white space that is printable is the space, so most texts need no splitting.
+        is_tidy = cell.isprintable() and "  " not in cell
+        return (cell.strip() if is_tidy else " ".join(cell.split())).lstrip("'")
     if isinstance(cell, list | tuple):
         return "\n".join(filter(None, map(normalised, cell)))
     return " ".join((as_text(cell) or "").split())
@@ -223,4 +228,6 @@ def distinct(keys: Iterable[Keys]) -> int:
     # np.unique would build a hash table, which for a million keys takes 70 MB more than sorting.
     ordered = np.sort(np.concatenate(list(keys)))
     ordered = ordered[ordered != 0]
-    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+    if not len(ordered):
+        return 0
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))

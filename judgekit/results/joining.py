@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import ANSWER_FIELDS
 from judgekit.reports import counted
-from judgekit.results.labels import KEY_COLUMN, SheetKey, plain_id
+from judgekit.results.labels import SheetKey, plain_id
 from judgekit.results.labels.parts import PART_COLUMN
 from judgekit.results.pairing import match_rows
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.results.rows import GradedRow
-from judgekit.results.table import GradeTable
+from judgekit.results.table import GradeTable, load_rows
 
 _log = logging.getLogger("judgekit")
 
@@ -25,7 +25,7 @@ def rows_of_sheet(
     seen, strangers = set[object](), []
     for row in sheet.rows():
         where = row.source.where
-        key = SheetKey.parse(row.source.values.get(KEY_COLUMN), where)
+        key = SheetKey.of(row.source)
         line = key.row, row.source.values.get(PART_COLUMN)
         if line in seen:
             raise DataError(
@@ -55,9 +55,7 @@ def rows_of_file(
     table: GradeTable, file: ResultsFile, *, is_cut: bool
 ) -> Iterator[tuple[int, GradedRow]]:
     """Each row of another file with its place in the table. One that is new is added to it."""
-    other = GradeTable(file)
-    for row in file.rows():
-        other.add_row(row)
+    other = load_rows(file, brief=False)
     own_keys, other_keys, by_id = _keys_to_join(table, other)
     same_answers = all(set(ANSWER_FIELDS) & each.fields.keys() for each in (file, table.file))
     # Without ids, the answers tell the repeats of a question apart.
@@ -107,17 +105,19 @@ def _answer_keys(table: GradeTable) -> dict[int, int]:
 
 
 def _refuse_repeats(table: GradeTable, keys: list[object], are_ids: bool) -> None:
-    for key, count in Counter(filter(None, keys)).most_common(1):
-        if count > 1 and are_ids:
-            raise DataError(
-                f"{table.name} has the id {excerpt(key)} more than once, so it cannot be joined. "
-                "If it has a row for each label, say whose with --column rater=NAME."
-            )
-        if count > 1:
-            raise DataError(
-                f"{table.where(keys.index(key))} asks what another row does, so nothing says which "
-                "of them a label is for. Give both files the same ids, or the answers."
-            )
+    counts = Counter(filter(None, keys))
+    if len(counts) == counts.total():
+        return
+    ((key, _),) = counts.most_common(1)
+    if are_ids:
+        raise DataError(
+            f"{table.name} has the id {excerpt(key)} more than once, so it cannot be joined. "
+            "If it has a row for each label, say whose with --column rater=NAME."
+        )
+    raise DataError(
+        f"{table.where(keys.index(key))} asks what another row does, so nothing says which of them "
+        "a label is for. Give both files the same ids, or the answers."
+    )
 
 
 def _check_unmatched(

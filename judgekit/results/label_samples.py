@@ -1,7 +1,6 @@
 """How the rows that have labels were chosen, where the labels come from several places."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -39,7 +38,9 @@ class LabelSamples:
         """Each row's chance of a label, and the rows that lack one which they should have."""
         if names is None or not any(self._labelled[draw] for draw in self._sheets):
             return (_spread(self.given_chances, size) if self.given_chances else None), None
-        labelled = _mask((row for rows in self._labelled.values() for row in rows), size)
+        labelled = np.zeros(size, bool)
+        for rows in self._labelled.values():
+            labelled[list(rows)] = True
         samples = [each for draw in self._sheets for each in self._of_sheet(draw, size, names)]
         if rows := self._labelled[""]:  # With no word on how they were chosen, that was at random.
             own = {row: self.given_chances.get(row, 1) for row in rows}
@@ -68,12 +69,6 @@ def _spread(chances: dict[int, float], size: int) -> Floats:
     spread = np.full(size, np.nan)
     spread[list(chances)] = list(chances.values())
     return spread
-
-
-def _mask(rows: Iterable[int], size: int) -> Mask:
-    mask = np.zeros(size, bool)
-    mask[list(rows)] = True
-    return mask
 
 
 def _fitted(column: np.ndarray, size: int, blank: object) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import NoGrade, Verdict
@@ -21,7 +21,7 @@ from judgekit.results.labels import (
     read_label,
     read_probability,
 )
-from judgekit.results.labels.parts import PART_COLUMN, part_labels, part_names
+from judgekit.results.labels.parts import part_labels, put_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
@@ -102,14 +102,6 @@ def load_table(
     return table
 
 
-def load_rows(file: ResultsFile, limit: int | None = None) -> GradeTable:
-    """A brief table with no grades, for the groups of rows that have not been graded yet."""
-    table = GradeTable(file, brief=True)
-    for row in file.rows(limit):
-        table.add_row(row)
-    return table
-
-
 class _Loader:
     """Collects the cells of the chosen columns, and names them when all have been seen."""
 
@@ -138,8 +130,9 @@ class _Loader:
         if (metric := file.metric(name)) is None:
             return
         named = [pick for pick in self._recorded if pick.source is file and pick.is_verdict]
-        pick = named[0] if named else LabelColumn(file, "value", metric.judge or "judge")
+        pick = LabelColumn(file, "value", metric.judge or "judge")
         if named:
+            pick = named[0]
             self._recorded.remove(pick)
         self._verdicts[file], self._grades[pick] = pick, Grades(metric)
 
@@ -167,12 +160,8 @@ class _Loader:
             labels = self._labels.setdefault(owner, {})
             if read_label(label) is not None:
                 self.samples.note_label(file, index)
-            if label in (None, ""):
-                continue
-            if part := name_in(row.values.get(PART_COLUMN)):
-                earlier = cast(list[object], labels.get(index, []))
-                label = [*earlier, {"part": part_names([part.lstrip("'")])[0], "label": label}]
-            labels[index] = label
+            if label not in (None, ""):
+                put_label(labels, index, label, row)
 
     def _cells(
         self, pick: LabelColumn, row: Row
@@ -215,8 +204,9 @@ class _Loader:
         """A column of lists or objects gives way to their parts, which would drop plain grades."""
         opened = {pick.column for pick in self._grades if pick.key is not None}
         for pick in self._recorded:
-            cells = self._grades[pick].cells if pick.column in opened and not pick.key else []
-            for row, cell in enumerate(cells):
+            if pick.key or pick.column not in opened:
+                continue
+            for row, cell in enumerate(self._grades[pick].cells):
                 if isinstance(read_label(cell), float):
                     raise DataError(
                         f"{self._table.where(row)} has one grade in {pick.column!r}, where other "
@@ -229,9 +219,8 @@ class _Loader:
         # A judge may be one of the raters in a long table, or in an object of labels.
         judges = {(pick.source, pick.column, pick.key) for pick in self._grades}
         labels = self._across_rounds()
-        table.raters = _by_name(
-            {p: labels[p] for p in labels if (p.source, p.column, p.key) not in judges}
-        )
+        by_people = {p: labels[p] for p in labels if (p.source, p.column, p.key) not in judges}
+        table.raters = _by_name(by_people)
 
     def _across_rounds(self) -> dict[LabelColumn, Labels]:
         """Copies of one sheet are different raters. A sheet from another draw continues theirs."""

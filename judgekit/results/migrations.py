@@ -47,11 +47,8 @@ def upgraded_verdict(record: Json, scale: Scale | None) -> Json:
     """
     record = upgraded_parts(record)
     if record.get("error") == _NO_PASSAGE:
-        return record | {
-            "error": None,
-            "reason": "No passage was retrieved.",
-            "cause": "no-passage",
-        }
+        reason = "No passage was retrieved."
+        return record | {"error": None, "reason": reason, "cause": "no-passage"}
     reason = str(record.get("reason"))
     if record.get("value") is None or not reason.endswith(NO_CLAIM):
         return record
@@ -226,6 +223,7 @@ def chances_of(rounds: Sequence[LabellingRound], labelled: set[str]) -> dict[str
         chance, missed = 0.0, 1.0
         for each, share in zip(rounds, done, strict=True):
             drawn = min(each.rate * appeal, 1)
-            chance, missed = chance + missed * drawn * share / max(done), missed * (1 - drawn)
+            chance += missed * drawn * share / max(done)
+            missed *= 1 - drawn
         chances[name] = min(chance, 1)
     return chances

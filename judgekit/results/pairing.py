@@ -57,7 +57,7 @@ class RowPairing(NamedTuple):
 
 
 def pair_rows(
-    sides: Sequence[RowKeys], *, in_order: bool = False, within: Sequence[Keys] | None = None
+    sides: Sequence[RowKeys], *, in_order: bool, within: Sequence[Keys] | None
 ) -> RowPairing:
     """Lines up the rows of several systems. Repeats of a question pair in their order.
 
@@ -200,8 +200,7 @@ def ids_agree(sides: Sequence[RowKeys]) -> bool:
 
 def _shares_matched(keys: Sequence[Keys]) -> list[float]:
     """The share of each side's rows that another side has too, from the least to the greatest."""
-    found, owners = np.unique(
-        np.concatenate([np.unique(each) for each in keys]), return_counts=True
-    )
+    once_a_side = np.concatenate([np.unique(each) for each in keys])
+    found, owners = np.unique(once_a_side, return_counts=True)
     shared = found[(owners > 1) & (found != 0)]
     return sorted(float(np.isin(each, shared).mean()) for each in keys)

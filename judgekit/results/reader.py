@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -42,7 +41,6 @@ from judgekit.results.rows import (
     OTHER_JUDGES,
     GradedRow,
     Metric,
-    Wording,
     criterion_verdict,
     json_object,
     name_in,
@@ -86,13 +84,12 @@ class ResultsFile(LabelFile):
         is_numbered = recorded.get("id") == "" and "id" not in chosen
         self.own_inputs = [name for name in recorded if name not in (*FIELDS, *OWN_FIELDS, "value")]
         """The columns that the rubric read beside the usual fields."""
+        grades = []
         if details:
             recorded["id"] = "id"
+            grades = ["value", "label", *(names[0] for names in self._in_sheet.values())]
         self._groups_chosen = "group" in chosen
-        grades = ("value", "label", *(names[0] for names in self._in_sheet.values()))
-        super().__init__(
-            table, recorded | dict(chosen), humans, judges, grades if self.is_results else ()
-        )
+        super().__init__(table, recorded | dict(chosen), humans, judges, grades)
         self.has_ids = "id" in self.fields and not is_numbered
         """Whether the user gave ids. The numbers that judgekit gives to rows are none."""
         self.independent = self.chosen.get("group") == ""
@@ -117,7 +114,9 @@ class ResultsFile(LabelFile):
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:
         """Empty unless this is a results file."""
-        rows = self.rows() if self.is_results else iter(())
+        if not self.is_results:
+            return {}
+        rows = self.rows()
         first = next(rows, None)
         # The first release names a rubric's criteria only in the rows that it scored.
         if first and first.verdict.value is None and not first.verdict.parts:
@@ -192,7 +191,9 @@ class ResultsFile(LabelFile):
         if row.source.error or (row.verdicts and row.no_grade is NoGrade.SYSTEM_FAILED):
             return NoGrade.SYSTEM_FAILED
         source = row.source
-        error = None if self._error in (None, column) else error_in(source.get(self._error or ""))
+        error = None
+        if self._error and self._error != column:
+            error = error_in(source.get(self._error))
         if error or name_in(source.get(column)) is None:
             answers = [source.get(self.fields[f]) for f in ANSWER_FIELDS if f in self.fields]
             if None in map(name_in, answers) or (answers and error and reports_a_crash(error)):
@@ -224,8 +225,7 @@ class ResultsFile(LabelFile):
         for field in ("question", *ANSWER_FIELDS):
             if texts[field].startswith(("[", "{")) and (said := self._messages(row, field)):
                 texts[field] = join_answer(said)[-1].transcript
-        chat = _listed(row.get(self.fields["history"])) if self.answers_in_chat else None
-        if is_chat(chat):
+        if chat := self._chat(row):
             messages = read_chat(chat, no_picture)
             if why_unanswered(messages):
                 messages += (Message.of("assistant"),)
@@ -235,6 +235,14 @@ class ResultsFile(LabelFile):
                 question = next((each for each in messages if each.role == "user"), None)
             texts["question"] = texts["question"] or (question.text if question else "")
         return texts
+
+    def _chat(self, row: Row) -> Sequence[Any] | None:
+        """The row's messages, if its answer is among them."""
+        if not self.answers_in_chat:
+            return None
+        cell = row.get(self.fields["history"])
+        chat: Any = list_in_cell(cell) if isinstance(cell, str) else cell
+        return chat if is_chat(chat) else None
 
     def _messages(self, row: Row, field: str) -> Sequence[Message]:
         cell = row.get(self.fields[field])
@@ -248,8 +256,7 @@ class ResultsFile(LabelFile):
         It leaves out what a spreadsheet may change: spacing, and the guard before a formula.
         """
         texts = {field: self.text(row, field) for field in ANSWER_FIELDS}
-        chat = _listed(row.get(self.fields["history"])) if self.answers_in_chat else None
-        if chat and is_chat(chat):
+        if chat := self._chat(row):
             texts["prediction"] = labelled_answer(chat)
         return ["".join(text.split()).lstrip("'")[:4000] for text in texts.values()]
 
@@ -281,9 +288,7 @@ class ResultsFile(LabelFile):
             verdicts[name] = verdict_from_record(record, graded.id)
         if "metrics" not in details:
             (metric,), (whole,) = metrics.values(), verdicts.values()
-            metrics = metrics | {
-                c: replace(metric, name=c, criterion=c, wording=Wording()) for c in whole.criteria
-            }
+            metrics = metrics | {c: metric.of_criterion(c) for c in whole.criteria}
             verdicts |= {c: criterion_verdict(whole, c) for c in whole.criteria}
         graded.metrics, graded.verdicts = metrics, verdicts
         if not self._groups_chosen:
@@ -319,12 +324,9 @@ def _checked(record: Json, metric: Metric) -> Json:
     if value is None or record.get("error"):
         return record | {"value": None}
     if isinstance(value, str):
-        value = level.value if scale and (level := scale.find(value)) else math.nan
+        level = scale.find(value) if scale else None
+        value = level.value if level else math.nan
     if math.isnan(value) or (scale and error_marks([value], scale)):
         problem = f"{excerpt(record['value'])} is not on the scale ({scale or 'numbers'})"
         return record | {"value": None, "error": problem, "cause": Cause.UNREADABLE}
     return record | {"value": value}
-
-
-def _listed(cell: object) -> Any:
-    return list_in_cell(cell) if isinstance(cell, str) else cell

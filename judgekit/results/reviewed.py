@@ -50,7 +50,8 @@ def find_sheets(
         stored.names.add(row)
     _match_named_sheets(stored, sheets, raters)
     metric = metric or next(filter(None, (sheet.labelled_metric for sheet in sheets)), None)
-    for name in [_metric_name(file, metric)] if metric else file.metrics:
+    wanted = [_metric_name(file, metric)] if metric else list(file.metrics)
+    for name in wanted:
         _settle_questions(stored, name, same_question, at_terminal)
     found = {name: _filled_sheets(stored, name, raters, sheets) for name in file.metrics}
     labelled = [name for name in file.metrics if found[name] or _given(stored.of(name))]
@@ -60,7 +61,7 @@ def find_sheets(
     chosen = labelled[0] if metric is None and len(labelled) == 1 else _metric_name(file, metric)
     if chosen not in labelled:
         _log.warning("The stored labels are for %s, and are not used.", listed(labelled))
-    return [*found[chosen], *filter(None, [page_sheet(stored, chosen, raters)])]
+    return [*found[chosen], *filter(None, [_page_sheet(stored, chosen, raters)])]
 
 
 def _metric_name(file: ResultsFile, name: str | None) -> str:
@@ -73,7 +74,7 @@ def _given(entries: Sequence[FoundLabel]) -> list[FoundLabel]:
     return [each for each in entries if each.row is not None and each.given.label is not None]
 
 
-def page_sheet(stored: StoredLabels, metric: str, raters: Sequence[str] = ()) -> ResultsFile | None:
+def _page_sheet(stored: StoredLabels, metric: str, raters: Sequence[str]) -> ResultsFile | None:
     """The page's labels that figures may rest on, as the sheet that would hold them."""
     wanted = {name.casefold() for name in raters}
     entries = [each for each in stored.of(metric) if each.row is not None]
@@ -95,11 +96,9 @@ def page_sheet(stored: StoredLabels, metric: str, raters: Sequence[str] = ()) ->
         rows.setdefault(each.row, {KEY_COLUMN: str(key)})[each.given.rater] = each.given.label
     columns = (*dict.fromkeys(each.given.rater for each in labels), KEY_COLUMN)
     made = [Row(str(labels[0].path), values) for values in rows.values()]
-    sheet = ResultsFile(
-        Dataset(labels[0].path, columns, lambda: iter(made), format=FROM_REVIEW), {}
-    )
-    reached = [each for each in used if each.given.label is not None or each.given.skipped]
-    sheet.samples = list(stored.samples(reached))
+    table = Dataset(labels[0].path, columns, lambda: iter(made), format=FROM_REVIEW)
+    sheet = ResultsFile(table, {})
+    sheet.samples = list(stored.samples([each for each in used if each.given.is_answer]))
     return sheet
 
 
@@ -154,21 +153,22 @@ def _settle_questions(
         ((old, rows),) = unclear.most_common(1)
         facts = change_of_question(old, stored.questions[metric], rows)
         same = answer
-        if (
-            same is None
-            and at_terminal
-            and sys.stdin
-            and sys.stdin.isatty()
-            and sys.stderr.isatty()
-        ):
-            print(f"{facts} Is that the same question? [y/n] ", end="", file=sys.stderr, flush=True)
-            same = {"y": True, "n": False}.get(sys.stdin.readline().strip().lower()[:1])
+        if same is None and at_terminal:
+            same = _yes_or_no(f"{facts} Is that the same question?")
         if same is None:
             raise UsageError(
                 f"{facts} If that is the same question, run calibrate once with --same-question "
                 "yes, and otherwise with --same-question no. The answer is kept with the labels."
             )
         stored.settle(old, metric, same=same)
+
+
+def _yes_or_no(question: str) -> bool | None:
+    """The answer of the person at the terminal; None if there is none."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return None
+    print(f"{question} [y/n] ", end="", file=sys.stderr, flush=True)
+    return {"y": True, "n": False}.get(sys.stdin.readline().strip().lower()[:1])
 
 
 def change_of_question(old: LabelQuestion, new: LabelQuestion, rows: int) -> str:
@@ -228,9 +228,8 @@ def sheets_in_place(
         path = store.parent / record.path
         if record.draw in draws or contents.questions.get(record.question) not in same:
             continue
-        if (path.resolve(), record.draw) in opened or not stored.names.mask(
-            record.rows.split()
-        ).any():
+        is_of_these_rows = stored.names.mask(record.rows.split()).any()
+        if (path.resolve(), record.draw) in opened or not is_of_these_rows:
             continue
         opened.add((path.resolve(), record.draw))
         sheet = ResultsFile.open(path, {}) if path.is_file() else None
@@ -248,12 +247,11 @@ def _set_aside_seen(sheet: ResultsFile, record: SheetRecord, raters: Sequence[st
 
     def rows() -> Iterator[Row]:
         for row in table:
-            name, values = (
-                SheetKey.parse(row.values.get(KEY_COLUMN), row.where).row,
-                dict(row.values),
-            )
-            for rater in (each for each in seen if name in seen[each]):
-                values[rater + NOT_BLIND], values[rater] = values.get(rater), None
+            name, values = SheetKey.of(row).row, dict(row.values)
+            for rater, names in seen.items():
+                if name in names:
+                    values[rater + NOT_BLIND] = values.get(rater)
+                    values[rater] = None
             yield replace(row, values=values)
 
     sheet.table = replace(table, columns=(*asked_for, *table.columns), rows=rows)
@@ -273,7 +271,7 @@ def _has_labels(stored: StoredLabels, sheet: ResultsFile, raters: Sequence[str])
         picks = find_raters([stored.file, sheet], (), with_columns=False)
         columns = [pick.column for pick in picks]
     for row in sheet.table:
-        key = SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
+        key = SheetKey.of(row)
         is_filled = any(read_label(row.values.get(column)) is not None for column in columns)
         if is_filled and stored.names.place(key.row) is not None:
             return True

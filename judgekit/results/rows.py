@@ -25,6 +25,7 @@ DETAILS = "judgekit"
 OTHER_JUDGES = "judgekit_others"
 HEADLINE = ("value", "label", "reason", "error")
 _IN_OR_OUT = Scale("score", (Level(0), Level(1)))
+_GRAVEST_FIRST = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE, None)
 _ENDPOINT = re.compile(r"@https?://[^\s,]+")
 
 
@@ -63,6 +64,10 @@ class Metric:
     @property
     def is_rubric(self) -> bool:
         return self.name == (self.rubric or self.name)
+
+    def of_criterion(self, name: str, text: str = "") -> "Metric":
+        """The metric of one of this rubric's criteria."""
+        return replace(self, name=name, criterion=name, wording=Wording(text))
 
     @cached_property
     def recorded(self) -> Json:
@@ -116,9 +121,10 @@ class GradedRow:
         for name, metric in metrics.items():
             if metric.is_rubric:
                 whole = next(remaining)
-            verdicts[name] = (
-                criterion_verdict(whole, metric.criterion) if metric.criterion else whole
-            )
+            if metric.criterion:
+                verdicts[name] = criterion_verdict(whole, metric.criterion)
+            else:
+                verdicts[name] = whole
         return cls(whole.id or "", source, metrics, verdicts, group)
 
     @property
@@ -128,9 +134,8 @@ class GradedRow:
     @property
     def no_grade(self) -> NoGrade | None:
         """Why the row lacks a rubric's grade. Among several reasons, a failure comes first."""
-        kinds = {verdict.no_grade for verdict in self.by_rubric}
-        order = (NoGrade.SYSTEM_FAILED, NoGrade.JUDGE_FAILED, NoGrade.NOT_APPLICABLE)
-        return next((kind for kind in order if kind in kinds), None)
+        kinds = [verdict.no_grade for verdict in self.by_rubric]
+        return min(kinds, key=_GRAVEST_FIRST.index)
 
     @property
     def by_rubric(self) -> list[Verdict]:
@@ -152,11 +157,8 @@ def served_alike(old: Collection[str], new: Collection[str]) -> bool:
     """Whether two sets of replies came from the same models, as far as both of them say."""
     if not (old and new):
         return True
-    return all(
-        any(same_model(name, other) for other in others)
-        for names, others in ((old, new), (new, old))
-        for name in names
-    )
+    is_kept = all(any(same_model(name, other) for other in new) for name in old)
+    return is_kept and all(any(same_model(name, other) for other in old) for name in new)
 
 
 def _served(graders: set[Grader]) -> set[str]:
@@ -193,17 +195,16 @@ def metrics_of(*graded_by: tuple[Rubric | None, str | None]) -> dict[str, Metric
         if rubric is None:
             metrics.append(Metric("value", judge=judge))
             continue
-        name, scale = rubric.name, rubric.scale
-        whole = Metric(name, name, judge, scale, rubric.builtin, better=rubric.better)
-        metrics.append(whole := replace(whole, wording=Wording.of(rubric)))
-        for criterion, text in rubric.criteria.items():
-            metrics.append(
-                replace(whole, name=criterion, criterion=criterion, wording=Wording(text))
-            )
+        name = rubric.name
+        whole = Metric(name, name, judge, rubric.scale, rubric.builtin, better=rubric.better)
+        whole = replace(whole, wording=Wording.of(rubric))
+        metrics.append(whole)
+        metrics += [whole.of_criterion(name, text) for name, text in rubric.criteria.items()]
         metrics += [replace(whole, name=only) for only in rubric.constants.values()]
     rubrics = Counter(rubric.name for rubric, _ in graded_by if rubric)
-    for name in (name for name, count in rubrics.items() if count > 1):
-        raise UsageError(f"Two of the rubrics are called {name!r}. Rename one of their files.")
+    for name, count in rubrics.items():
+        if count > 1:
+            raise UsageError(f"Two of the rubrics are called {name!r}. Rename one of their files.")
     # A criterion goes by its own name, unless another metric has that name too.
     counts, named = Counter(metric.name for metric in metrics), dict[str, Metric]()
     for metric in metrics:
@@ -295,7 +296,9 @@ def recorded_scale(details: Json) -> Scale | None:
 
 def name_in(cell: object) -> str | None:
     """A cell as an id, a group or a slice; None if it is blank."""
-    return None if cell is None else (as_text(cell) or "").strip() or None
+    if cell is None:
+        return None
+    return (as_text(cell) or "").strip() or None
 
 
 class SliceNames:

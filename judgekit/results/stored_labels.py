@@ -86,8 +86,7 @@ class StoredLabels:
 
     def same_as(self, metric: str) -> set[LabelQuestion]:
         """The questions whose labels hold for a metric, through any chain of edits."""
-        contents = self.store.contents
-        others = {*contents.questions.values(), *(each.question for each in self.everything())}
+        others = self._known_questions()
         # What is plainly another of this file's metrics is not this one.
         others -= {each for name, each in self.questions.items() if name != metric}
         same = {self.questions[metric]}
@@ -96,6 +95,7 @@ class StoredLabels:
         return same
 
     def _is_among(self, question: LabelQuestion, same: set[LabelQuestion]) -> bool | None:
+        """Whether it asks what those do; None if a person must say. Their word comes first."""
         answers = self.store.contents.answers
         said = [answers.get(frozenset((question.id, each.id))) for each in same]
         if False in said or True in said:
@@ -122,8 +122,12 @@ class StoredLabels:
     def answered(self, metric: str, *, same: bool) -> list[LabelQuestion]:
         """The questions that a person has said are this metric's, or has said are not."""
         contents, own = self.store.contents, self.questions[metric].id
-        known = {*contents.questions.values(), *(each.question for each in self.everything())}
+        known = self._known_questions()
         return [each for each in known if contents.answers.get(frozenset((each.id, own))) is same]
+
+    def _known_questions(self) -> set[LabelQuestion]:
+        labelled = (each.question for each in self.everything())
+        return {*self.store.contents.questions.values(), *labelled}
 
     def settle(self, old: LabelQuestion, metric: str, *, same: bool) -> None:
         """Remembers whether an earlier question is this metric's."""

@@ -1,6 +1,7 @@
 """The grade table, from which every command takes its rows, failures, groups and means."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,14 @@ from judgekit.results.groups import groups_of, links_of
 from judgekit.results.identity import TASK_COLUMNS, KeyReader, RowKeys, numbered
 from judgekit.results.labels import Labels, encode, how_to_map
 from judgekit.results.reader import ColumnRoles, ResultsFile
-from judgekit.results.rows import GradedRow, Grader, SliceNames, metrics_by_category, name_in
+from judgekit.results.rows import (
+    GradedRow,
+    Grader,
+    Metric,
+    SliceNames,
+    metrics_by_category,
+    name_in,
+)
 from judgekit.stats.intervals import Codes, Floats, group_codes
 from judgekit.stats.resampling import Mask
 
@@ -103,9 +111,10 @@ class GradeTable:
         system = self.systems[index] if self.systems else None
         for name, verdict in row.verdicts.items():
             metric = row.metrics[name]
-            grades = self.grades.get(name) or self.grades.setdefault(name, Grades(metric))
-            scales = metric.scale, grades.scale
-            if scales[0] is not scales[1] and len({s and s.meaning for s in scales}) > 1:
+            if name not in self.grades:
+                self.grades[name] = Grades(metric)
+            grades = self.grades[name]
+            if metric.scale is not grades.scale and _meaning(metric) != _meaning(grades.metric):
                 raise DataError(
                     f"{row.source.where} is graded {metric.scale}, but the rows before it "
                     f"{grades.scale}. Keep each rubric's rows in a file of their own."
@@ -222,8 +231,8 @@ class GradeTable:
 
     def with_grades(self, grades: Mapping[str, Grades]) -> "GradeTable":
         """The same rows and labels with other grades."""
-        other = object.__new__(GradeTable)
-        vars(other).update(vars(self), grades=dict(grades), _columns={})
+        other = copy(self)
+        other.grades, other._columns = dict(grades), {}
         return other
 
     def by_category(self) -> "GradeTable":
@@ -297,6 +306,18 @@ class GradeTable:
                 "unless you give --column group=."
             )
         return notices
+
+
+def _meaning(metric: Metric) -> object:
+    return metric.scale and metric.scale.meaning
+
+
+def load_rows(file: ResultsFile, limit: int | None = None, *, brief: bool = True) -> GradeTable:
+    """A table with no grades yet, which has its rows' groups and, unless `brief`, their keys."""
+    table = GradeTable(file, brief=brief)
+    for row in file.rows(limit):
+        table.add_row(row)
+    return table
 
 
 def headed(texts: Mapping[str, str]) -> dict[str, str]:

@@ -101,7 +101,9 @@ def _refuse_to_drop_labels(path: Path, columns: Sequence[str]) -> None:
     with suppress(DataError):
         file = ResultsFile.open(path, {})
         added = [c for c in file.input_columns if holds_labels(c) and c not in columns]
-        for row in file.table if added else ():
+        if not added:
+            return
+        for row in file.table:
             for column in added:
                 if read_label(row.values.get(column)) is not None:
                     raise UsageError(
@@ -244,7 +246,8 @@ class ResultsWriter:
         elif suffix == ".json":
             with atomic_write(path) as file:
                 file.write(b"[")
-                file.writelines(b"," * bool(n) + line for n, line in enumerate(self._lines()))
+                for number, line in enumerate(self._lines()):
+                    file.write(b"," + line if number else line)
                 file.write(b"]\n")
         elif is_stream(path):
             with atomic_write(path) as file:
@@ -254,13 +257,17 @@ class ResultsWriter:
 
     def _publish_sheet(self, path: Path) -> None:
         """Each metric gets a column. Among several, each also gets one for its reason."""
-        columns = [*self._layout.columns, *[OTHER_JUDGES] * self._has_others, *HEADLINE]
+        columns = list(self._layout.columns)
+        if self._has_others:
+            columns.append(OTHER_JUDGES)
+        columns += HEADLINE
+        endings = ["", "_reason"] if len(self._metrics) > 1 else [""]
         own: dict[str, list[str]] = {}
         for name in self._metrics:
-            for ending in ("", "_reason") if len(self._metrics) > 1 else ("",):
+            for ending in endings:
                 column = name + ending
                 while fold(column) in map(fold, (*columns, DETAILS)):
-                    column += "_value" if not ending else "_2"
+                    column += "_2" if ending else "_value"
                 columns.append(column)
                 own.setdefault(name, []).append(column)
         too_long = 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from judgekit.core.types import Case, Json
 from judgekit.grading.parts_to_label import PartToLabel, part_words
 from judgekit.results import Metric, ResultsFile
+from judgekit.results.labels.vocabulary import is_pairwise
 
 _DIGITS = 10
 _OTHER_SIDE = {"a": "b", "b": "a"}
@@ -73,7 +74,7 @@ def choices_of(metric: Metric) -> list[Choice]:
     if scale is None or len(scale.levels) > _DIGITS:
         return []
     labels = [level.label or level.value for level in scale.levels]
-    if {"a", "b"} <= {*labels} <= {"a", "b", "tie"}:
+    if is_pairwise(scale):
         labels = [label for label in ("a", "b", "tie") if label in labels]
         return [Choice(str(n), label, str(label)) for n, label in enumerate(labels, 1)]
     levels = sorted(scale.levels, key=lambda level: level.value)

@@ -57,10 +57,9 @@ class ReviewedFile:
         self.stored = StoredLabels(self.file, self.names)
         self.gists: dict[str, list[Gist]] = defaultdict(list)
         self._words = WordIndex()
-        # The rows of a run share long conversations, so each of those is indexed once.
-        self._unit_words = WordIndex()
-        self._unit_places: dict[str, int] = {}
-        self._unit_of_row: list[int] = []
+        self._has_several_rubrics = sum(each.is_rubric for each in self.metrics.values()) > 1
+        self._grades: dict[str, list[float]] = {name: [] for name in self.metrics}
+        self._confidences: list[float] = []
         self.columns = self._first_columns()
         self._rows: list[bytes] = []
         self._given: dict[str, Labels] = defaultdict(dict)
@@ -87,10 +86,10 @@ class ReviewedFile:
 
     def _first_columns(self) -> dict[str, Column]:
         columns = {"id": Column("Id", shown=True)}
-        for name in self.metrics:
-            columns[f"grade.{name}"] = Column(name, values=[], shown=True, charted=True)
+        for name, values in self._grades.items():
+            columns[f"grade.{name}"] = Column(name, values=values, shown=True, charted=True)
         columns["status"] = Column("Status")
-        columns["confidence"] = Column("Confidence", values=[])
+        columns["confidence"] = Column("Confidence", values=self._confidences)
         if "system" in self.file.fields:
             columns["system"] = Column("System", shown=True, charted=True)
         present = set(self.file.fields)
@@ -135,7 +134,7 @@ class ReviewedFile:
         cells.update(file.texts(source), id=row.id, system=file.text(source, "system"))
         for name, cell in source.values.items():
             if name not in taken:
-                cells.update(self._input_cells(name, cell))
+                self._add_input(cells, name, cell)
         for key, column in self.columns.items():
             column.cells.append(cells.get(key, ""))
         for pick in self._raters:
@@ -156,25 +155,22 @@ class ReviewedFile:
                 texts += texts_in(cell)
         self._words.add("\n".join(texts))
         if isinstance(self.views, RunViews):
-            unit = self.views.unit_of(row.id)
-            if unit not in self._unit_places:
-                self._unit_places[unit] = len(self._unit_places)
-                self._unit_words.add(self.views.text_of(unit))
-            self._unit_of_row.append(self._unit_places[unit])
+            self.views.index(row)
 
     def _verdict_cells(self, row: GradedRow) -> dict[str, str]:
         cells: dict[str, str] = {}
-        reasons, errors, confidence = [], [], math.nan
+        reasons, errors, confidences = [], [], []
         parts: list[str] = []
-        several = sum(metric.is_rubric for metric in self.metrics.values()) > 1
         for name, metric in self.metrics.items():
             verdict = row.verdicts.get(name, _NO_VERDICT)
-            self.gists[name].append(found := gist(verdict))
-            self.values(name).append(found[0])
+            found = gist(verdict)
+            self.gists[name].append(found)
+            self._grades[name].append(found.value)
             cells[f"grade.{name}"] = grade_text(verdict)
-            confidence = found[1] if math.isnan(confidence) else min(confidence, found[1])
+            if not math.isnan(found.confidence):
+                confidences.append(found.confidence)
             if metric.is_rubric or len(self.metrics) == 1:
-                prefix = f"{name}: " if several else ""
+                prefix = f"{name}: " if self._has_several_rubrics else ""
                 if verdict.reason:
                     reasons.append(prefix + verdict.reason)
                 if verdict.error:
@@ -182,36 +178,35 @@ class ReviewedFile:
                 parts += _details(verdict)
         for judge, verdict in row.others.items():
             said = [grade_text(verdict), verdict.error or verdict.reason, *_details(verdict)]
-            cells.update(self._cell(f"judge.{judge}", judge, "\n".join(filter(None, said))))
+            cells[self._column(f"judge.{judge}", judge)] = "\n".join(filter(None, said))
         if parts:
-            cells.update(self._cell("parts", "Claims and other details", "\n".join(parts)))
-        sure, status = self.columns["confidence"], self.columns["status"]
-        assert sure.values is not None
-        sure.values.append(confidence)
-        if not math.isnan(confidence):
-            cells["confidence"] = f"{confidence:.2f}"
-            sure.shown = sure.charted = True
-        status.charted |= row.no_grade is not None
-        cells["status"] = NO_GRADE_WORDS[row.no_grade] if row.no_grade else "scored"
+            cells[self._column("parts", "Claims and other details")] = "\n".join(parts)
+        self._confidences.append(min(confidences, default=math.nan))
+        if confidences:
+            cells["confidence"] = f"{min(confidences):.2f}"
+            self.columns["confidence"].shown = self.columns["confidence"].charted = True
+        cells["status"] = "scored"
+        if no_grade := row.no_grade:
+            cells["status"] = NO_GRADE_WORDS[no_grade]
+            self.columns["status"].charted = True
         cells["reason"] = "\n".join([*errors, *reasons])
         cells["error"] = "\n".join(errors)
         return cells
 
-    def _input_cells(self, name: str, cell: object) -> dict[str, str]:
-        """The cells for one column of the input. An object's values each get a column."""
+    def _add_input(self, cells: dict[str, str], name: str, cell: object) -> None:
+        """Adds the cells for one column of the input. An object's values each get a column."""
         if isinstance(cell, dict) and len(cell) <= 30 and "." not in name:
-            cells: dict[str, str] = {}
             for key, item in cell.items():
-                cells.update(self._input_cells(f"{name}.{key}", item))
-            return cells
-        return self._cell(f"column.{name}", name, "\n".join(texts_in(cell)))
+                self._add_input(cells, f"{name}.{key}", item)
+        else:
+            cells[self._column(f"column.{name}", name)] = "\n".join(texts_in(cell))
 
-    def _cell(self, key: str, title: str, text: str) -> dict[str, str]:
-        """A cell of a column that is made when the first row has it."""
+    def _column(self, key: str, title: str) -> str:
+        """Makes a column when the first row has it, and returns its key."""
         if key not in self.columns:
             blanks = ["" for _ in range(self.size)]
             self.columns[key] = Column(title, blanks, is_searched=True)
-        return {key: text}
+        return key
 
     def _source(self, index: int) -> Row:
         return Row(*pickle.loads(self._rows[index]))
@@ -219,16 +214,11 @@ class ReviewedFile:
     def row(self, index: int) -> GradedRow:
         return self.file.graded(self._source(index), index + 1)
 
-    def values(self, metric: str) -> list[float]:
-        found = self.columns[f"grade.{metric}"].values
-        assert found is not None
-        return found
-
     def query(self, view: View) -> Json:
         columns: dict[str, Column] = {}
         for key, column in self.columns.items():
             if key == "status":
-                columns.update(self._people_columns(self.size))
+                columns.update(self._people_columns())
             columns[key] = column
         rows, found = query(columns, self.search, np.arange(self.size), view)
         rows = np.sort(rows)
@@ -239,40 +229,36 @@ class ReviewedFile:
                 tiles.append(Tile.of(f"Mean of {name}", grades.mean(groups)))
             for category, share in grades.shares(groups).items():
                 tiles.append(Tile.of(f"Share of {category}", share))
-        return found | {"figures": list(map(tile_to_json, tiles))}
+        return found | {"figures": tiles}
 
     def search(self, term: SearchTerm) -> Mask:
         """Which rows show the term anywhere."""
         found = self._words.holding(term)
-        if self._unit_of_row:
-            found |= self._unit_words.holding(term)[self._unit_of_row]
+        if isinstance(self.views, RunViews):
+            found |= self.views.search(term)
         # Labels and notes change while the page is open, so they are in no index.
-        people = self._people_columns(self.size)
+        people = self._people_columns()
         for key in people.keys() & {"labels", "notes"}:
             found |= term.found_in(people[key].cells, ~found)
         return found
 
     def view(self, index: int, title: str = "") -> RowView:
-        people = self._people_columns(self.size)
+        people = self._people_columns()
         fields = {column.title: column.cells[index] for column in people.values()}
         return self.views.view(self.row(index), fields, title)
 
-    def _people_columns(self, size: int) -> dict[str, Column]:
+    def _people_columns(self) -> dict[str, Column]:
         """The raters' labels and notes, and whether the judge agrees with them."""
         stored = self.stored if self.loaded else None
         labels = stored.everything() if stored else None
-        if self._people_from[0] is not labels or self._people_from[1] != size:
-            self._people = people_columns(self.table, {self._labelled_metric: self._given}, stored)
-            self._people_from = labels, size
+        if self._people_from[0] is not labels or self._people_from[1] != self.size:
+            self._people = people_columns(self.table, self._labelled_metric, self._given, stored)
+            self._people_from = labels, self.size
         return self._people
-
-    def key(self, index: int) -> str:
-        """What a link calls the row."""
-        return self.names.names[index]
 
     def shown_names(self, index: int) -> list[str]:
         """The rows whose verdicts a line of the table shows."""
-        return [self.key(index)]
+        return [self.names.names[index]]
 
 
 def _details(verdict: Verdict) -> Iterator[str]:
@@ -281,7 +267,3 @@ def _details(verdict: Verdict) -> Iterator[str]:
     for part in verdict.parts:
         yield f"{part.name or ''}: {grade_text(part)}. {part.error or part.reason or ''}"
         yield from _details(part)
-
-
-def tile_to_json(tile: Tile) -> Json:
-    return {"label": tile.label, "value": tile.value, "detail": tile.detail}

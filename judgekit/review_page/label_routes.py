@@ -5,10 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from judgekit.core.options import ReviewOptions
-from judgekit.core.types import Case, Json
-from judgekit.results.labels import StoredLabel
+from judgekit.core.types import Json
 from judgekit.results.seen import NAMELESS, SeenRows
-from judgekit.review_page.asking import question_for
 from judgekit.review_page.files import ReviewedFile
 from judgekit.review_page.labeller import Labeller, Rater, Response, check_name
 
@@ -44,8 +42,7 @@ class Labelling:
     def __init__(self, files: list[ReviewedFile], options: ReviewOptions) -> None:
         if options.rater is not None:
             check_name(options.rater)
-        self._files = files
-        self._labellers = [Labeller(file, options) for file in files]
+        self.labellers = [Labeller(file, options) for file in files]
         self._seen: dict[str, SeenRows] = {}
 
     def seen_by(self, name: str) -> SeenRows:
@@ -58,12 +55,10 @@ class Labelling:
         """Someone who browsed with no name has now given one."""
         self.seen_by(name).add(self.seen_by(NAMELESS).names)
 
-    def _rater(self, asked: RaterRequest) -> Rater:
-        return Rater(asked.rater.strip(), self.seen_by(asked.rater).names)
-
     def act(self, asked: LabelRequest) -> Json:
         """Does what the rater asks, and returns their next task if they are labelling."""
-        labeller, rater = self._labellers[asked.file], self._rater(asked)
+        labeller = self.labellers[asked.file]
+        rater = Rater(asked.rater.strip(), self.seen_by(asked.rater).names)
         response = Response(asked.row, asked.metric, asked.label, asked.note, asked.skipped)
         match asked.action:
             case "remark" | "correct":
@@ -86,30 +81,3 @@ class Labelling:
             case "settle":
                 labeller.settle(asked.metric, asked.question, same=asked.same)
         return labeller.next_task(rater, more=asked.more)
-
-    def questions(self, asked: RaterRequest, index: int, case: Case) -> list[Json]:
-        """What a rater may say of a row that they are browsing, and what they have said."""
-        file, labeller = self._files[asked.file], self._labellers[asked.file]
-        remarks, counted = {}, {}
-        if file.loaded:
-            remarks = labeller.own_labels(self._rater(asked), counting=False)
-            counted = labeller.own_labels(self._rater(asked), counting=True)
-        questions = []
-        for metric in labeller.metrics:
-            remark, earlier = remarks.get((index, metric)), counted.get((index, metric))
-            questions.append(
-                {
-                    **question_for(file.file, file.metrics[metric], case),
-                    "label": remark.label if remark else None,
-                    "note": remark.note if remark else "",
-                    "counted": _whole_label(earlier),
-                }
-            )
-        return questions
-
-
-def _whole_label(given: StoredLabel | None) -> Json | None:
-    """None for labels of a row's parts, which no one label can correct."""
-    if given is None or isinstance(given.label, list):
-        return None
-    return {"label": given.label, "note": given.note}

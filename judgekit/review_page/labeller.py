@@ -7,7 +7,7 @@ from typing import NamedTuple
 from judgekit.analysis.labelling import doubt_of
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import ReviewOptions
-from judgekit.core.types import Json, digest
+from judgekit.core.types import Case, Json, digest
 from judgekit.datasets import fold
 from judgekit.grading.parts_to_label import (
     PartToLabel,
@@ -86,21 +86,39 @@ class Labeller:
         self._checked = queue
         return queue
 
-    def own_labels(self, rater: Rater, *, counting: bool) -> dict[Task, StoredLabel]:
+    def _own_labels(self, rater: str, *, counting: bool) -> dict[Task, StoredLabel]:
         """A rater's latest entries: those that figures rest on, or the others."""
         found = {}
         for metric in self.metrics:
             for row, _, _, given in self._file.stored.of(metric):
-                is_own = given.rater.casefold() == rater.name.casefold()
-                if row is not None and is_own and given.counts == counting:
+                if row is not None and given.is_by(rater) and given.counts == counting:
                     found[row, metric] = given
         return found
 
+    def questions(self, rater: str, index: int, case: Case) -> list[Json]:
+        """What a rater may say of a row that they are browsing, and what they have said."""
+        file, remarks, counted = self._file, {}, {}
+        if file.loaded:
+            remarks = self._own_labels(rater.strip(), counting=False)
+            counted = self._own_labels(rater.strip(), counting=True)
+        questions = []
+        for metric in self.metrics:
+            question = question_for(file.file, file.metrics[metric], case)
+            question.update(label=None, note="", counted=None)
+            if remark := remarks.get((index, metric)):
+                question.update(label=remark.label, note=remark.note)
+            earlier = counted.get((index, metric))
+            # No one label can correct the labels of a row's parts.
+            if earlier and not isinstance(earlier.label, list):
+                question["counted"] = {"label": earlier.label, "note": earlier.note}
+            questions.append(question)
+        return questions
+
     def _answers(self, rater: Rater) -> dict[Task, StoredLabel]:
         """What the rater has said of the rows that they were offered, blind or not."""
-        others = self.own_labels(rater, counting=False)
+        others = self._own_labels(rater.name, counting=False)
         offered = {task: given for task, given in others.items() if given.sample}
-        return offered | self.own_labels(rater, counting=True)
+        return offered | self._own_labels(rater.name, counting=True)
 
     def next_task(self, rater: Rater, *, more: bool = False) -> Json:
         """The rater's next row, with no trace of its verdict, and how far they have come.
@@ -111,9 +129,7 @@ class Labeller:
         if asked := self._unclear_question():
             return {"unclear": asked}
         queue, answers, size = self._queue(), self._answers(rater), self._file.size
-        settled = {
-            task for task, given in answers.items() if given.label is not None or given.skipped
-        }
+        settled = {task for task, given in answers.items() if given.is_answer}
         finished = {row for row, _ in settled if all((row, m) in settled for m in self.metrics)}
         skipped = {row for (row, _), given in answers.items() if given.skipped} & finished
         row = self._next_row(rater, queue, answers, finished)
@@ -145,11 +161,10 @@ class Labeller:
         names, begun = self._file.names.names, {row for row, _ in answers}
         if unfinished := begun - finished:
             return min(unfinished, key=queue.priorities.__getitem__)
-        waiting = (row for row in queue.order if row not in finished)
-        unseen = (
-            row for row in queue.order if row not in finished and names[row] not in rater.seen
-        )
-        return next(unseen, next(waiting, None))
+        for row in queue.order:
+            if row not in finished and names[row] not in rater.seen:
+                return row
+        return next((row for row in queue.order if row not in finished), None)
 
     def _unclear_question(self) -> Json | None:
         stored = self._file.stored
@@ -171,9 +186,9 @@ class Labeller:
         case, rubric = file.views.case(row), file.file.builtin_rubric(file.metrics[metric])
         # The id and the other columns may name the system, or hold a grade.
         inputs = [file.file.fields.get(each, each) for each in file.file.own_inputs]
-        fields = file.views.columns(
-            row, [*self._show, *inputs, *(rubric.columns if rubric else ())]
-        )
+        if rubric:
+            inputs += rubric.columns
+        fields = file.views.columns(row, [*self._show, *inputs])
         shown = case
         if self._is_swapped(name, rater):
             shown, fields = case.swapped(), mirrored_fields(fields, row.source.values)
@@ -206,7 +221,7 @@ class Labeller:
         (index, metric), stored = task, self._file.stored
         same = stored.same_as(metric)
         for row, _, question, given in stored.everything():
-            is_own = given.rater.casefold() == rater.name.casefold() and question in same
+            is_own = given.is_by(rater.name) and question in same
             if row == index and is_own and given.blind and given.label is not None:
                 return True
         return False
@@ -219,24 +234,20 @@ class Labeller:
             label = mirrored(label, self._file.metrics[entry.metric])
         blind = entry.row not in rater.seen
         corrects = not blind and self._was_labelled_blind(task, rater)
-        sample = self._queue().id
-        self._add(
-            entry._replace(
-                label=label, swapped=swapped, blind=blind, corrects=corrects, sample=sample
-            )
-        )
+        entry = entry._replace(label=label, swapped=swapped, blind=blind, corrects=corrects)
+        self._add(entry._replace(sample=self._queue().id))
 
     def note(self, rater: Rater, response: Response) -> None:
         """Stores a note on a task that has no answer yet, so that it is not lost."""
         task, _ = self._entry(rater, response)
         earlier = self._answers(rater).get(task)
-        if earlier is None or (earlier.label is None and not earlier.skipped):
+        if earlier is None or not earlier.is_answer:
             self.answer(rater, Response(response.row, response.metric, note=response.note))
 
     def remark(self, rater: Rater, response: Response, *, corrects: bool) -> None:
         """Stores a label that was given while browsing, where the verdict is in view."""
         task, entry = self._entry(rater, response)
-        earlier = self.own_labels(rater, counting=True).get(task)
+        earlier = self._own_labels(rater.name, counting=True).get(task)
         if corrects and earlier:
             entry = entry._replace(corrects=True, sample=earlier.sample)
         self._add(entry)
@@ -247,7 +258,7 @@ class Labeller:
         for row, _, _, given in reversed(self._file.stored.everything()):
             for metric in self.metrics:
                 latest = None if row is None else answers.get((row, metric))
-                if row is None or latest is None or (latest.label is None and not latest.skipped):
+                if row is None or latest is None or not latest.is_answer:
                     continue
                 if latest.question == given.question and latest.metric == given.metric:
                     self.answer(rater, Response(names[row], metric, note=latest.note))

@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from judgekit.core.types import Json
 from judgekit.review_page.search import SearchTerm, search_terms
@@ -21,20 +22,21 @@ _MOST_OPTIONS, _MOST_BARS, _BINS = 50, 8, 5
 _SAMPLE = 2000
 _DIGITS = re.compile("[0-9]+")
 _WITH_COMMAS = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
+Operator = Literal["is", "within", "has", "min", "max", "below", "above"]
 _CHOICES = ("is", "within")
 """Several such filters on one column mean any of them."""
 Search = Callable[[SearchTerm], Mask]
 """Finds the rows that hold a term anywhere."""
 
 
-class View(NamedTuple):
+class View(BaseModel):
     """What the page asks for. A filter is a column's key, an operator and a value."""
 
     q: str = ""
-    filters: Sequence[Sequence[str]] = ()
+    filters: Sequence[tuple[str, Operator, str]] = ()
     sort: str | None = None
     descending: bool = False
-    page: int = 0
+    page: int = Field(0, ge=0)
     columns: Sequence[str] = ()
 
 
@@ -187,7 +189,8 @@ class Column:
 
 
 def _number(text: str) -> float:
-    """
+    """NaN for a text that is no finite number.
+
     >>> _number("1,000"), _number("-2.5"), _number("n/a"), _number("1,5")
     (1000.0, -2.5, nan, nan)
     """

@@ -15,38 +15,30 @@ from judgekit.datasets import as_text
 from judgekit.reports import listed
 from judgekit.results import Grades, GradeTable, ResultsFile, find_sheets, load_table
 from judgekit.results.by_parts import holds_lists, split_into_parts
-from judgekit.results.labels import (
-    KEY_COLUMN,
-    NOTES,
-    Labels,
-    SheetKey,
-    encode,
-    find_raters,
-    read_label,
-)
+from judgekit.results.labels import NOTES, Labels, SheetKey, encode, find_raters, read_label
 from judgekit.results.labels.parts import (
-    PART_COLUMN,
     PartLabel,
     labelled_parts,
     part_labels,
-    part_names,
+    parts_by_name,
+    put_label,
 )
 from judgekit.results.reviewed import NOT_BLIND, sheets_in_place
 from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column
 
 _GRAVEST_FIRST = ("disagree", "agree", "labelled, with no grade", "not labelled")
-RaterLabels = Mapping[str, Mapping[str, Labels]]
-"""By metric, and then by rater."""
 
 
 def people_columns(
-    table: GradeTable, in_columns: RaterLabels, stored: StoredLabels | None
+    table: GradeTable, metric: str, in_columns: Mapping[str, Labels], stored: StoredLabels | None
 ) -> dict[str, Column]:
-    """The raters' labels and notes, and whether the judge agrees with them. Empty with none."""
+    """The raters' labels and notes, and whether the judge agrees with them. Empty with none.
+
+    `in_columns` are the labels in the file itself, by rater. They are for `metric`.
+    """
     given: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
-    for metric, raters in in_columns.items():
-        given[metric].update({name: dict(labels) for name, labels in raters.items()})
+    given[metric].update({name: dict(labels) for name, labels in in_columns.items()})
     notes: dict[int, dict[str, None]] = defaultdict(dict)
     if stored:
         for metric in table.grades:
@@ -96,21 +88,17 @@ def _add_sheets(
             continue
         raters = find_raters([stored.file, sheet], (), with_columns=False)
         for line in sheet.table:
-            name = SheetKey.parse(line.values.get(KEY_COLUMN), line.where).row
+            name = SheetKey.of(line).row
             if (row := stored.names.place(name)) is None:
                 continue
             if note := as_text(line.values.get(NOTES)):
                 notes[row][f"{path.name}: {note}"] = None
             for pick in raters:
-                label: object = line.values.get(pick.column)
-                if read_label(label) is None:
-                    continue
-                own = given[pick.name + NOT_BLIND * (name in record.seen.get(pick.name, ()))]
-                if part := as_text(line.values.get(PART_COLUMN)):
-                    earlier = own.get(row)
-                    labelled = {"part": part_names([part.lstrip("'")])[0], "label": label}
-                    label = [*(earlier if isinstance(earlier, list) else []), labelled]
-                own[row] = label
+                rater, label = pick.name, line.values.get(pick.column)
+                if name in record.seen.get(rater, ()):
+                    rater += NOT_BLIND
+                if read_label(label) is not None:
+                    put_label(given[rater], row, label, line)
 
 
 def _agreement(
@@ -149,8 +137,7 @@ def _on_parts(
         for row, label in labels.items():
             given[row] += part_labels(label) or []
     for index, graded in table.read([row for row, labels in given.items() if labels]):
-        parts = labelled_parts(graded.verdicts[metric])
-        grades = dict(zip(part_names([part.name for part in parts]), parts, strict=True))
+        grades = parts_by_name(labelled_parts(graded.verdicts[metric]))
         for name, label in given[index]:
             grade = grades[name].value if name in grades else None
             if grade is None:
@@ -175,10 +162,11 @@ def agreement_so_far(file: ResultsFile) -> list[Json]:
             raters = find_raters(files, ())
             in_parts = bool(file.metrics[metric].wording.parts) and any(map(holds_lists, raters))
             table = load_table(files, (), raters, by_judge=True, metric=metric, keep_lists=in_parts)
-            study = Study.of(
-                split_into_parts(table).table if in_parts else table, CalibrationOptions()
-            )
-            advice = advise(study, findings := analyse(study))
+            if in_parts:
+                table = split_into_parts(table).table
+            study = Study.of(table, CalibrationOptions())
+            findings = analyse(study)
+            advice = advise(study, findings)
             lines = [*advice.summary, what_would_settle(study, findings, advice)]
             found.append({"metric": metric, "status": advice.status, "summary": lines})
     return found

@@ -59,7 +59,8 @@ class SearchTerm:
 
 
 def search_terms(query: str) -> list[SearchTerm]:
-    """
+    """The words and the quoted phrases of a search.
+
     >>> [term.words for term in search_terms('Cat "sat on" mat*')]
     [['cat'], ['sat', 'on'], []]
     """
@@ -72,15 +73,17 @@ class WordIndex:
 
     def __init__(self) -> None:
         self._texts: list[str] = []
-        self._places: dict[str, array[int]] = defaultdict(partial(array, "i"))
+        # Python appends to an array of unsigned numbers much faster than to one of signed ones.
+        self._places: dict[str, array[int]] = defaultdict(partial(array, "I"))
 
     def add(self, text: str) -> None:
         place, text = len(self._texts), text.lower()
         self._texts.append(text)
         # The same words either way, but splitting is several times quicker.
         words = text.translate(_ASCII_GAPS).split() if text.isascii() else _WORD.findall(text)
+        places = self._places
         for word in set(words):
-            self._places[word].append(place)
+            places[word].append(place)
 
     def holding(self, term: SearchTerm) -> Mask:
         """Which texts hold the term."""
@@ -94,7 +97,7 @@ class WordIndex:
         return term.found_in(self._texts, found, lower=False)
 
     def _with_any(self, words: Sequence[str]) -> Mask:
-        places = array("i")
+        places = array("I")
         for word in words:
             places.extend(self._places.get(word, ()))
         found = np.zeros(len(self._texts), bool)

@@ -6,11 +6,10 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Literal
 
 import jinja2
 from aiohttp import web
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from judgekit.core.errors import JudgekitError, UsageError
 from judgekit.core.options import ReviewOptions
@@ -36,17 +35,11 @@ _SCRIPTS = ("rater.js", "choices.js", "parts.js", "labelling.js", "findings.js",
 _OWN_NAMES = ("127.0.0.1", "localhost")
 _PICTURES_KEPT, _PICTURE_SIDE = 500, 2048
 _FIRST_ROWS = 1000
-_Operator = Literal["is", "within", "has", "min", "max", "below", "above"]
 _log = logging.getLogger("judgekit")
 
 
-class QueryRequest(RaterRequest):
-    q: str = ""
-    filters: Sequence[tuple[str, _Operator, str]] = ()
-    sort: str | None = None
-    descending: bool = False
-    page: int = Field(0, ge=0)
-    columns: Sequence[str] = ()
+class QueryRequest(RaterRequest, View):
+    pass
 
 
 class RowRequest(RaterRequest):
@@ -178,7 +171,8 @@ class ReviewApp:
     async def _pair(self, asked: RaterRequest) -> SideBySide | None:
         if asked.against is None:
             return None
-        await self._whole(*(key := (asked.against, asked.file)))
+        key = asked.against, asked.file
+        await self._whole(*key)
         if key not in self._pairs:
             try:
                 self._pairs[key] = SideBySide(self.files[key[0]], self.files[key[1]])
@@ -195,12 +189,17 @@ class ReviewApp:
         while not file.loaded and file.size < _FIRST_ROWS and self._loading:
             await asyncio.sleep(0.02)
         source = await self._pair(asked) or file
-        found = source.query(View(*(getattr(asked, name) for name in View._fields)))
+        found = source.query(asked)
         shown = []
         for row in found["rows"]:
-            row["key"] = source.key(row["index"])
-            shown += source.shown_names(row["index"])
+            names = source.shown_names(row["index"])
+            row["key"] = names[-1]  # What a link calls the line.
+            shown += names
         self._labelling.seen_by(asked.rater).add(shown)
+        found["figures"] = [
+            {"label": tile.label, "value": tile.value, "detail": tile.detail}
+            for tile in found["figures"]
+        ]
         said = [text for tile in found["figures"] for text in tile.values()]
         if "verdict" in found:
             said.append(found["verdict"]["text"])
@@ -219,8 +218,9 @@ class ReviewApp:
         if pair:
             return {"title": pair.title(index), "views": [*map(self._shown, pair.views(index))]}
         view = file.view(index)
-        questions = self._labelling.questions(asked, index, view.case)
-        return {"views": [self._shown(view)], "row": file.key(index), "questions": questions}
+        questions = self._labelling.labellers[asked.file].questions(asked.rater, index, view.case)
+        name = file.names.names[index]
+        return {"views": [self._shown(view)], "row": name, "questions": questions}
 
     async def _label(self, asked: LabelRequest) -> Json:
         await self._whole(asked.file)

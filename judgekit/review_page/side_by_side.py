@@ -8,7 +8,7 @@ from judgekit.core.options import DiffOptions
 from judgekit.core.types import Json
 from judgekit.reports import RowView, Tile
 from judgekit.results.grades import NOT_APPLICABLE
-from judgekit.review_page.files import ReviewedFile, tile_to_json
+from judgekit.review_page.files import ReviewedFile
 from judgekit.review_page.listing import Column, View, query
 from judgekit.review_page.search import SearchTerm
 from judgekit.stats.intervals import Codes
@@ -112,7 +112,7 @@ class SideBySide:
             tiles.append(Tile.of(f"{name}, new − old", shown.figure, level=whole.level))
         note = verdict_note(self._paired)
         return found | {
-            "figures": list(map(tile_to_json, tiles)),
+            "figures": tiles,
             "verdict": {"text": note.text, "tone": note.tone},
             "warnings": self._paired.warnings,
         }
@@ -120,11 +120,7 @@ class SideBySide:
     def shown_names(self, index: int) -> list[str]:
         """The rows whose verdicts a line of the table shows, the new side's last."""
         pairs = zip(self._sides, self._rows, strict=True)
-        return [side.key(rows[index]) for side, rows in pairs if rows[index] >= 0]
-
-    def key(self, index: int) -> str:
-        """What a link calls the line."""
-        return self.shown_names(index)[-1]
+        return [side.names.names[rows[index]] for side, rows in pairs if rows[index] >= 0]
 
     def place(self, key: str) -> int | None:
         for side, rows in reversed(list(zip(self._sides, self._rows, strict=True))):

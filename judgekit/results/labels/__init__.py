@@ -31,7 +31,7 @@ from judgekit.results.labels.raters import (
     holds_labels,
 )
 from judgekit.results.labels.sheets import FROM_REVIEW, KEY_COLUMN, NOTES, SheetKey
-from judgekit.results.labels.store import StoredLabel, is_store, store_path
+from judgekit.results.labels.store import StoredLabel, is_store
 from judgekit.results.labels.vocabulary import MAX_NAMED, Coding
 
 __all__ = [
@@ -69,5 +69,4 @@ __all__ = [
     "plain_id",
     "read_label",
     "read_probability",
-    "store_path",
 ]

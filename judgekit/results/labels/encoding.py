@@ -23,7 +23,6 @@ from judgekit.results.labels.parsing import (
 from judgekit.results.labels.vocabulary import (
     MAX_NAMED,
     Coding,
-    Vocabulary,
     from_labels,
     from_scale,
     is_pairwise,
@@ -93,7 +92,8 @@ def encode(
     Raises DataError, with the way to map them, if labels do not fit the judges' scale. With
     `ranks_will_do`, a judge in other units than the raters' needs no comment.
     """
-    for name in options.costs.keys() - judges.keys():
+    if unknown := options.costs.keys() - judges.keys():
+        name = min(unknown)
         raise UsageError(
             f"A cost is given for {name!r}, which is not a judge here.{suggest(name, judges)} "
             f"The judges are {', '.join(judges) or 'none'}."
@@ -107,7 +107,8 @@ def encode(
 
 def _common_scale(judges: Mapping[str, Grades], given: Scale | None) -> Scale | None:
     scales = {name: grades.scale for name, grades in judges.items() if grades.scale}
-    scales |= {"the rubric": given} if given else {}
+    if given:
+        scales["the rubric"] = given
     if len({scale.meaning for scale in scales.values()}) > 1:
         found = "; ".join(f"{name}: {scale}" for name, scale in scales.items())
         raise DataError(f"The judges grade on different scales ({found}). Calibrate each alone.")
@@ -136,30 +137,24 @@ class _Encoder:
         # Without a rubric, a judge may well be in other units than the raters.
         reader.reconcile(scale, free_units=self._recorded.keys() - self._human.keys())
         self._leave_out_quoted(judges)
-        self.warnings += [
-            f"{name} learnt from {counted(len(grades.learnt), 'row')} here. For those, the grades "
-            "that it gave before it had seen them are used."
-            for name, grades in judges.items()
-            if grades.learnt
-        ]
+        for name, grades in judges.items():
+            if grades.learnt:
+                self.warnings.append(
+                    f"{name} learnt from {counted(len(grades.learnt), 'row')} here. For those, the "
+                    "grades that it gave before it had seen them are used."
+                )
         if not scale:
             self._leave_out_marks()
-        human = Counter(token for tokens in self._human.values() for token in tokens.values())
+        human = self._label_counts()
         self._all_or_nothing = set[str]()
-        if (
-            scale
-            and scale.ordered
-            and (scale.low, scale.high) == (0, 1)
-            and only_pass_or_fail(human)
-        ):
+        if scale and only_pass_or_fail(human):
             self._match_pass_or_fail(judges, scale)
-            scale = self._scale
-        recorded = [Counter(tokens.values()) for tokens in self._recorded.values()]
-        self._vocabulary: Vocabulary = (
-            from_scale(scale, human)
-            if scale
-            else from_labels(human, recorded, reader.show, nominal=options.level == "nominal")
-        )
+        if self._scale:
+            self._vocabulary = from_scale(self._scale, human)
+        else:
+            recorded = [Counter(tokens.values()) for tokens in self._recorded.values()]
+            nominal = options.level == "nominal"
+            self._vocabulary = from_labels(human, recorded, reader.show, nominal=nominal)
 
     def panel(self, size: int) -> Panel:
         labels, unfitting, owners = [], Counter[Token](), []
@@ -168,9 +163,10 @@ class _Encoder:
             labels.append((rows, values))
             unread.pop("none", None)  # How Python writes a blank.
             unfitting += unread
-            owners += [name] if unread else []
+            if unread:
+                owners.append(name)
         if unfitting:
-            first = self._reader.show(unfitting.most_common(1)[0][0])
+            first = self._commonest(unfitting)
             # A number may mean something else in a recorded judge's column.
             scoped = self._recorded and not isinstance(unfitting.most_common(1)[0][0], str)
             raise DataError(
@@ -221,9 +217,8 @@ class _Encoder:
         counts, bounds = Counter(tokens.values()), self._vocabulary.coding.bounds
         worth = {token: self._vocabulary.value(token) for token in counts}
         if judge and bounds:  # A judge may give a probability, or a mean of votes.
-            worth |= {
-                t: t for t in counts if not isinstance(t, str) and bounds[0] <= t <= bounds[1]
-            }
+            low, high = bounds
+            worth |= {t: t for t in counts if not isinstance(t, str) and low <= t <= high}
         if judge and self._vocabulary.coding.binary:
             worth |= {t: self._vocabulary.value(word) for t in counts if (word := opening_word(t))}
         values = np.array([worth[token] for token in tokens.values()], np.float64)
@@ -231,52 +226,65 @@ class _Encoder:
         return np.fromiter(tokens, np.intp, len(tokens)), values, unread
 
     def _shares_scale(self, name: str, values: Floats, panel: Panel, odd: Counter[Token]) -> bool:
-        """Treats off-scale values in a recorded column as unscored.
+        """Whether a recorded column is in the raters' units.
 
-        Returns whether the rest are in the raters' units.
+        Values that are off the scale become NaN, and join the unread cells that `odd` counts.
         """
-        marked_count = 0
-        if self._vocabulary.coding.bounds and not self._scale:
+        unread = Counter({token: n for token, n in odd.items() if token not in NO_VERDICT})
+        infers_scale = bool(self._vocabulary.coding.bounds) and not self._scale
+        marked = Counter[Token]()
+        if infers_scale:
             marks = error_marks(values[~np.isnan(values)].tolist()) - self._reader.meant
-            marked = np.isin(values, list(marks - set(panel.values.tolist())))
-            odd.update(values[marked].tolist())
-            values[marked], marked_count = np.nan, int(marked.sum())
+            marked = _take_out(values, np.isin(values, list(marks - set(panel.values.tolist()))))
+            odd.update(marked)
         given = values[~np.isnan(values)]
-        words = Counter({token: n for token, n in odd.items() if token not in NO_VERDICT})
-        named = not self._vocabulary.coding.bounds
-        said = Counter(token for token in self._recorded[name].values() if token not in NO_VERDICT)
-        # A judge that always says one thing has no vocabulary to be at odds with the raters'.
-        foreign = named and len(said) > 1 and not np.isin(given, panel.values).any()
-        if (words.total() - marked_count) > len(given) or (foreign and len(panel.values)):
-            words = said if foreign else words
-            problem = f"The column {name!r} holds cells that are not grades of one kind"
-            if self._human:
-                allowed = self._vocabulary.allowed
-                problem = f"The labels of the judge {name} do not fit the others ({allowed})"
-            raise DataError(
-                f"{problem}: {self._listed(words)}. Say what each means, as in "
-                f"{how_to_map(self._reader.show(words.most_common(1)[0][0]))}."
-            )
-        if not (self._scale or named) and len(given) and len(panel.values):
+
+        is_foreign = self._has_other_words(name, given, panel)
+        if unread.total() > len(given) or (is_foreign and len(panel.values)):
+            self._refuse_grades(name, self._grade_counts(name) if is_foreign else unread + marked)
+        if infers_scale and len(given) and len(panel.values):
             if _in_other_units(given, panel.values):
                 if not self._ranks_will_do:
                     self._allow_ranks_only(name, given, panel.values)
                 return False
             self._refuse_slips(given, panel.values)
-            # The raters' labels show where the scale ends, as a rubric would.
-            outside = (values < 0) & (panel.values.min() >= 0) & ((given < 0).mean() < 0.5)
-            outside |= (values > 1) & (set(np.unique(panel.values)) == {0, 1})
-            outside &= ~np.isin(values, [t for t in self._reader.meant if isinstance(t, float)])
-            if len(np.unique(values[outside])) <= 3 and not (values[outside] % 1).any():
-                odd.update(values[outside].tolist())
-                values[outside] = np.nan
+            odd.update(self._take_out_codes(values, given, panel.values))
         if odd:
             self.warnings.append(
                 f"{name} has {counted(odd.total(), 'row')} with no grade on the scale: "
                 f"{self._listed(odd)}. They count as failures. If one is a grade, map it, as in "
-                f"{how_to_map(self._reader.show(odd.most_common(1)[0][0]))}."
+                f"{how_to_map(self._commonest(odd))}."
             )
         return True
+
+    def _has_other_words(self, name: str, given: Floats, panel: Panel) -> bool:
+        """Whether the labels are mere names, and the judge uses none of the raters'."""
+        if self._vocabulary.coding.bounds:
+            return False
+        # A judge that always says one thing has no vocabulary to be at odds with the raters'.
+        return len(self._grade_counts(name)) > 1 and not np.isin(given, panel.values).any()
+
+    def _refuse_grades(self, name: str, words: Counter[Token]) -> None:
+        problem = f"The column {name!r} holds cells that are not grades of one kind"
+        if self._human:
+            allowed = self._vocabulary.allowed
+            problem = f"The labels of the judge {name} do not fit the others ({allowed})"
+        raise DataError(
+            f"{problem}: {self._listed(words)}. Say what each means, as in "
+            f"{how_to_map(self._commonest(words))}."
+        )
+
+    def _take_out_codes(self, values: Floats, given: Floats, human: Floats) -> Counter[Token]:
+        """Blanks a few whole numbers beyond the raters' labels, which show where the scale ends."""
+        outside = np.zeros(len(values), bool)
+        if human.min() >= 0 and (given < 0).mean() < 0.5:
+            outside |= values < 0
+        if _is_binary(human):
+            outside |= values > 1
+        outside &= ~np.isin(values, [t for t in self._reader.meant if isinstance(t, float)])
+        if len(np.unique(values[outside])) > 3 or (values[outside] % 1).any():
+            return Counter()
+        return _take_out(values, outside)
 
     def _leave_out_quoted(self, judges: Mapping[str, Grades]) -> None:
         """A judge that was shown a row's right grade as an example cannot be tested on it."""
@@ -291,16 +299,12 @@ class _Encoder:
 
     def _leave_out_marks(self) -> None:
         """Raters' marks for a row that they could not label. A judge's are found with its scale."""
-        given = {
-            t for tokens in self._human.values() for t in tokens.values() if isinstance(t, float)
-        }
-        marks = error_marks(given) - self._reader.meant
+        counts = self._label_counts()
+        marks = error_marks(t for t in counts if isinstance(t, float)) - self._reader.meant
         if any(-1 in tokens.values() for tokens in self._recorded.values()) or not self._recorded:
             marks -= {-1}  # Nothing shows that it is not a level, as in -1, 0, 1.
         if marks:
-            found = Counter[Token](
-                t for tokens in self._human.values() for t in tokens.values() if t in marks
-            )
+            found = Counter({token: n for token, n in counts.items() if token in marks})
             self._leave_out(lambda _, token: token in marks)
             self.warnings.append(
                 f"Some labels are far from the rest, and count as blank: {self._listed(found)}. "
@@ -313,6 +317,8 @@ class _Encoder:
 
     def _match_pass_or_fail(self, judges: Mapping[str, Grades], scale: Scale) -> None:
         """Raters passed or failed rows that a rubric grades by the share of parts that hold."""
+        if not scale.ordered or (scale.low, scale.high) != (0, 1):
+            return
         shares = [name for name, grades in judges.items() if grades.is_share]
         if shares and not is_pairwise(scale):
             self._all_or_nothing = set(shares)
@@ -326,8 +332,7 @@ class _Encoder:
     def _refuse_slips(self, given: Floats, human: Floats) -> None:
         """A few labels outside a pass-or-fail scale are slips of the hand, not a third class."""
         outside = human[(human < 0) | (human > 1)]
-        binary = set(np.unique(given)) == {0, 1} and self._options.level is None
-        if binary and 0 < len(outside) < len(human) / 10:
+        if _is_binary(given) and self._options.level is None and 0 < len(outside) < len(human) / 10:
             raise DataError(
                 "Some labels do not fit the judge's scale (0 or 1): "
                 f"{self._listed(Counter(outside.tolist()))}. Say what each means, as in "
@@ -357,7 +362,8 @@ class _Encoder:
         elif coding.bounds and len(scored) and set(scored[scored % 1 != 0]) - {0.5}:
             levels = np.unique([np.floor(scored), np.ceil(scored)])
             levels = np.union1d(levels, panel.values.round())
-            levels = np.array([0.0, 1.0]) if set(np.unique(panel.values)) == {0, 1} else levels
+            if _is_binary(panel.values):
+                levels = np.array([0.0, 1.0])
         else:
             return values
         if not (len(panel.values) and np.isin(panel.values, levels).all()):
@@ -366,12 +372,32 @@ class _Encoder:
         nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, nudged)]
         return np.where(np.isnan(values), np.nan, nearest)
 
+    def _label_counts(self) -> Counter[Token]:
+        return Counter(token for tokens in self._human.values() for token in tokens.values())
+
+    def _grade_counts(self, name: str) -> Counter[Token]:
+        return Counter(token for token in self._recorded[name].values() if token not in NO_VERDICT)
+
+    def _commonest(self, tokens: Counter[Token]) -> str:
+        return self._reader.show(tokens.most_common(1)[0][0])
+
     def _listed(self, tokens: Counter[Token]) -> str:
         shown = [
             f"{excerpt(self._reader.show(token), 40)} ({counted(n, 'row')})"
             for token, n in tokens.most_common(8)
         ]
         return ", ".join(shown) + (f" and {len(tokens) - 8:,} more" if len(tokens) > 8 else "")
+
+
+def _take_out(values: Floats, rows: Mask) -> Counter[Token]:
+    """Puts NaN in those rows, and counts the values that stood there."""
+    taken = Counter[Token](values[rows].tolist())
+    values[rows] = np.nan
+    return taken
+
+
+def _is_binary(values: Floats) -> bool:
+    return set(np.unique(values)) == {0, 1}
 
 
 def _in_other_units(given: Floats, human: Floats) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -74,8 +74,7 @@ class LabelFile:
     @cached_property
     def first_key(self) -> SheetKey:
         """Of a label sheet."""
-        row = next(iter(self.table))
-        return SheetKey.parse(row.values.get(KEY_COLUMN), row.where)
+        return SheetKey.of(next(iter(self.table)))
 
     @cached_property
     def labelled_metric(self) -> str | None:
@@ -105,30 +104,34 @@ class LabelFile:
 
     def _map_fields(self) -> dict[str, str]:
         fields = {f: self.table.column(c) for f, c in self.chosen.items() if c}
-        for field in (field for field in ALIASES if field not in self.chosen):
+        for field in ALIASES:
+            if field in self.chosen:
+                continue
             try:
-                found = map_columns(self.table, [field, *self.chosen], self.chosen)
+                fields |= map_columns(self.table, [field, *self.chosen], self.chosen)
             except DataError:
                 # Texts only illustrate the report, so an ambiguous one can be done without.
                 if field in ("id", "group"):
                     raise
-            else:
-                fields |= found
         if "probability" not in self.chosen and (column := self.find(PROBABILITY)):
             fields["probability"] = column
         return fields
 
     def _widen(self, humans: Sequence[str], judges: Sequence[str]) -> None:
-        columns, owners = self.table.columns, dict[str, str]()
-        named_humans, named_judges = ([*filter(None, map(self.find, n))] for n in (humans, judges))
+        """Makes a table that has a row for each label into one with a row for each item."""
+        columns = self.table.columns
+        named_humans = list(filter(None, map(self.find, humans)))
+        named_judges = list(filter(None, map(self.find, judges)))
         unnamed = [c for c in columns if c not in (*named_humans, *named_judges)]
-        rater, judge = (
-            self.fields.get(field) if field in self.chosen else named_like(unnamed, names)
-            for field, names in (("rater", RATER_NAMES), ("judge", ("judge",)))
-        )
+        rater, judge = self.fields.get("rater"), self.fields.get("judge")
+        if "rater" not in self.chosen:
+            rater = named_like(unnamed, RATER_NAMES)
+        if "judge" not in self.chosen:
+            judge = named_like(unnamed, ["judge"])
         free = [c for c in columns if c not in (*named_judges, *self.verdict_columns)]
         usual = named_like(free, ("input_label", "human", *GRADE_NAMES))
         label = next((c for c in named_humans if c in free), usual)
+        owners = {}
         if rater and label and len(named_humans) < 2:
             owners[label] = rater
         if judge:
@@ -151,7 +154,8 @@ class LabelFile:
             fixed = [*named_judges, *(self.fields[f] for f in ANSWER_FIELDS if f in self.fields)]
             self.table = _widened(self.table, item, owners, fixed)
             self.long_labels = label if label in owners else None
-            self.fields |= {"id": id_} if id_ else {}
+            if id_:
+                self.fields["id"] = id_
 
 
 def open_table(path: Path, sheet: str | None, expect: Sequence[str]) -> Dataset:
@@ -159,11 +163,15 @@ def open_table(path: Path, sheet: str | None, expect: Sequence[str]) -> Dataset:
     return keyed or read_table(path, sheet=sheet, expect=[*expect, "human", "value", KEY_COLUMN])
 
 
+def column_named(columns: Iterable[str], names: Iterable[str]) -> str | None:
+    """The column with the first of these names, in any case and spacing."""
+    by_folded = {fold(column): column for column in columns}
+    return next((by_folded[name] for name in map(fold, names) if name in by_folded), None)
+
+
 def named_like(columns: Collection[str], names: Sequence[str]) -> str | None:
     """The column with the first of these names, alone or followed by `id` or `name`."""
-    folded = {fold(column): column for column in columns}
-    wanted = (fold(name + ending) for name in names for ending in ("", "id", "name"))
-    return next((folded[name] for name in wanted if name in folded), None)
+    return column_named(columns, (name + ending for name in names for ending in ("", "id", "name")))
 
 
 def parts_of(cell: object) -> Iterator[tuple[str | None, object, str | None]]:
@@ -241,6 +249,7 @@ def _widened(
     those in `fixed` may have no other.
     """
     items: dict[tuple[str, ...], Row] = {}
+    fixed = [column for column in fixed if column not in owners]
     for row in table:
         if not any(key := _identity(row, item)):
             raise DataError(f"{row.where} has no {item[0]}, so its label belongs to no item.")
@@ -248,7 +257,7 @@ def _widened(
             items[key] = Row(row.where, row.values | {column: {} for column in owners})
         merged = items[key].values
         merged |= {c: v for c, v in row.values.items() if merged.get(c) in (None, "")}
-        for column in (column for column in fixed if column not in owners):
+        for column in fixed:
             if read_label(row.values.get(column)) not in (None, read_label(merged.get(column))):
                 raise DataError(
                     f"{row.where} has another {column} than the first row for {excerpt(key[0])}. "

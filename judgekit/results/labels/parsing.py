@@ -6,7 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from judgekit.core.errors import DataError, excerpt
 from judgekit.datasets import as_text, is_missing, nested_in_cell
@@ -50,7 +50,8 @@ _GRADE = re.compile(
 
 
 def read_label(cell: object) -> Token | None:
-    """
+    """A cell as a number or a word; None if it is blank.
+
     >>> [read_label(cell) for cell in (" PASS ", True, "4,5", "4/5", "2 - poor", "80%", "N/A")]
     ['pass', 'true', 4.5, 4.0, 2.0, 0.8, None]
     """
@@ -59,12 +60,7 @@ def read_label(cell: object) -> Token | None:
     cell = unwrapped(cell)
     if is_missing(cell):
         return None
-    if (
-        isinstance(cell, Real)
-        and not isinstance(cell, bool)
-        and cell < 1e100
-        and not cell <= -1e100
-    ):
+    if isinstance(cell, Real) and not isinstance(cell, bool) and -1e100 < cast(float, cell) < 1e100:
         return float(cell)
     if (word := _folded(cell)) in _BLANKS:
         return None
@@ -130,7 +126,9 @@ def error_marks(grades: Iterable[float], scale: Scale | None = None) -> set[floa
         return {grade for grade in seen if not scale.low - 1e-9 <= grade <= scale.high + 1e-9}
     largest = max((abs(grade) for grade in seen if abs(grade) not in _NINES), default=math.inf)
     marks = {grade for grade in seen if abs(grade) in _NINES and abs(grade) > 4 * largest}
-    return marks | ({-1} if {grade for grade in seen - marks if grade < 0} == {-1} else set())
+    if {grade for grade in seen - marks if grade < 0} == {-1}:
+        marks.add(-1)
+    return marks
 
 
 def how_to_map(label: str) -> str:
@@ -249,9 +247,8 @@ class LabelReader:
         cell = self._mapped(unwrapped(cell), owners)
         token = read_label(cell)
         if isinstance(cell, str) and (fraction := _OUT_OF.fullmatch(_folded(cell))):
-            self._denominators.setdefault(owners[0], {}).setdefault(
-                float(fraction[1]), cell.strip()
-            )
+            examples = self._denominators.setdefault(owners[0], {})
+            examples.setdefault(float(fraction[1]), cell.strip())
         if isinstance(token, str) and token not in self._spelling:
             self._spelling[token] = spelt = (as_text(cell) or "").strip()
             if why := _unclear(token):

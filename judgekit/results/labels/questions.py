@@ -53,9 +53,8 @@ class LabelQuestion:
         if scale is None or scale.find(label):
             return label
         value = next((value for value, name in self.levels or () if name == label), label)
-        return next(
-            (each.label or each.value for each in scale.levels if each.value == value), label
-        )
+        names = (each.label or each.value for each in scale.levels if each.value == value)
+        return next(names, label)
 
 
 def asks_the_same(old: LabelQuestion, new: LabelQuestion) -> bool | None:

@@ -40,9 +40,7 @@ class LabelColumn(NamedTuple):
 def find_judges(sources: Sequence[LabelFile], names: Sequence[str]) -> list[LabelColumn]:
     """With none named, the scores that another tool recorded in its own file."""
     found = [each for name in names for each in _resolve(sources, name, "--judge-column")]
-    return _once(
-        found or [LabelColumn(s, column, column) for s in sources for column in s.table.scores]
-    )
+    return _once(found or [each for s in sources for each in _picks(s, s.table.scores)])
 
 
 def find_raters(
@@ -61,9 +59,7 @@ def find_raters(
         if with_columns:
             found += _beside_sheets([s for s in sources if not s.is_sheet], sheets)
         return _once(found)
-    found = _once(
-        [LabelColumn(s, column, column) for s in sources for column in _usual(s, s is sources[0])]
-    )
+    found = _once([each for s in sources for each in _picks(s, _usual(s, s is sources[0]))])
     if not found:
         raise UsageError(
             f"Name the column of human labels, as in --human NAME. {_listing(sources)} If nobody "
@@ -90,10 +86,15 @@ def holds_labels(column: str) -> bool:
 
 def all_columns(source: LabelFile) -> list[LabelColumn]:
     """Every column that is no field of a case."""
-    columns = (c for c in source.table.columns if c not in source.fields.values())
-    return [
-        LabelColumn(source, c, c) for c in ([source.long_labels] if source.long_labels else columns)
-    ]
+    columns = [c for c in source.table.columns if c not in source.fields.values()]
+    if source.long_labels:
+        columns = [source.long_labels]
+    return _picks(source, columns)
+
+
+def _picks(source: LabelFile, columns: Sequence[str]) -> list[LabelColumn]:
+    """Those columns, each under its own name."""
+    return [LabelColumn(source, column, column) for column in columns]
 
 
 def _resolve(sources: Sequence[LabelFile], name: str, flag: str) -> list[LabelColumn]:
@@ -105,8 +106,10 @@ def _resolve(sources: Sequence[LabelFile], name: str, flag: str) -> list[LabelCo
         if name in (str(source.path), source.path.name):
             return all_columns(source)
     found = [LabelColumn(s, c, c) for s in sources for c in s.table.columns if fnmatchcase(c, name)]
-    if found := found or [each for source in sources for each in _inside(source, name)] or direct:
-        return found
+    if not found:
+        found = [each for source in sources for each in _inside(source, name)]
+    if found or direct:
+        return found or direct
     known = [c for s in sources for c in s.table.columns]
     known += [key for s in sources for keys in s.nested.values() for key in keys]
     raise DataError(
@@ -163,27 +166,20 @@ def _usual(source: LabelFile, first: bool) -> list[str]:
         return [source.long_labels]
     several = [column for column in columns if _ONE_OF_SEVERAL.fullmatch(fold(column))]
     final = [column for column in columns if fold(column) in _FINAL][:1]
-    kept = ["input_label"] if source.verdict_columns else ["label"]
-    found = final or several or [column for column in columns if fold(column) == fold(kept[0])]
+    plain = "inputlabel" if source.verdict_columns else "label"
+    found = final or several or [column for column in columns if fold(column) == plain]
+    if found or first or source.verdict_columns:
+        return found
     # A file that only adds to the first is there for its labels.
-    return found or (
-        [] if first or source.verdict_columns else [p.column for p in all_columns(source)]
-    )
+    return [pick.column for pick in all_columns(source)]
 
 
 def _rater_columns(sheet: LabelFile, results: LabelFile) -> list[str]:
     """Those that the sheet was made with, and any other that is named as a rater's is."""
     if sheet.table.format == FROM_REVIEW:
         return [column for column in sheet.table.columns if column != KEY_COLUMN]
-    shown = {
-        "id",
-        KEY_COLUMN,
-        PART_COLUMN,
-        PART_TEXT,
-        NOTES,
-        *results.table.columns,
-        *results.fields,
-    }
+    shown = {"id", KEY_COLUMN, PART_COLUMN, PART_TEXT, NOTES}
+    shown.update(results.table.columns, results.fields)
     columns, key = sheet.table.columns, sheet.first_key
     added = [c for c in columns if c not in shown or fold(c).startswith("human")]
     usual = [c for c in added if fold(c) in _FINAL or _ONE_OF_SEVERAL.fullmatch(fold(c))]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import digest
-from judgekit.datasets import as_text, fold
+from judgekit.datasets import Row, as_text, fold
 
 NOTES = "notes"
 KEY_COLUMN = "judgekit_key"
@@ -46,17 +46,18 @@ class SheetKey(NamedTuple):
         return f"v1.{self.row}.{self.draw}.{masked:010x}.{self.results}|{self.raters}|{self.metric}"
 
     @classmethod
-    def parse(cls, cell: object, where: str) -> "SheetKey":
-        text = (as_text(cell) or "").strip()
+    def of(cls, line: Row) -> "SheetKey":
+        """The key in a line of a sheet. Raises DataError if it was altered."""
+        text = (as_text(line.values.get(KEY_COLUMN)) or "").strip()
         if parts := _KEY.fullmatch(text):
             row, draw, masked, *rest = parts.groups("")
             if 0 < (steps := int(masked, 16) ^ _mask(row, draw)) <= _STEPS:
                 return cls(row, draw, steps / _STEPS, *rest)
         if re.match(r"v(?!1\.)\d+\.", text):
-            raise DataError(f"{where} was written by a later judgekit. Upgrade judgekit.")
+            raise DataError(f"{line.where} was written by a later judgekit. Upgrade judgekit.")
         raise DataError(
-            f"{where}: its {KEY_COLUMN} is {excerpt(text)}, which is not what `judgekit label` "
-            "wrote. Restore the cell, or delete the row if it was added by hand."
+            f"{line.where}: its {KEY_COLUMN} is {excerpt(text)}, which is not what "
+            "`judgekit label` wrote. Restore the cell, or delete the row if it was added by hand."
         )
 
 

@@ -52,6 +52,14 @@ class StoredLabel(NamedTuple):
         """Whether figures may rest on it."""
         return self.blind or self.corrects
 
+    @property
+    def is_answer(self) -> bool:
+        """Whether it settles its row: a label or a skip, and not a note alone or a retraction."""
+        return self.label is not None or self.skipped
+
+    def is_by(self, rater: str) -> bool:
+        return self.rater.casefold() == rater.casefold()
+
     def told_note(self, is_pair: bool) -> str:
         """The note, for a reader who sees a pair in its real order."""
         if self.note and self.swapped and is_pair:

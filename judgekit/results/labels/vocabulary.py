@@ -55,11 +55,8 @@ class Vocabulary(NamedTuple):
 
 
 def is_pairwise(scale: Scale) -> bool:
-    return scale.ordered and {"a", "b"} <= {level.label for level in scale.levels} <= {
-        "a",
-        "b",
-        "tie",
-    }
+    labels = {level.label for level in scale.levels}
+    return scale.ordered and labels in ({"a", "b"}, {"a", "b", "tie"})
 
 
 def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
@@ -83,14 +80,14 @@ def from_scale(scale: Scale, human: Collection[Token]) -> Vocabulary:
             return float(scale.high if PASS_OR_FAIL[token] else scale.low)
         return None
 
-    names = {
-        float(v): " / ".join(lv.label for lv in scale.levels if lv.value == v and lv.label)
-        or f"{v:g}"
-        for v in scale.values
-    }
+    names = {}
+    for number in scale.values:
+        labels = [level.label for level in scale.levels if level.value == number and level.label]
+        names[float(number)] = " / ".join(labels) or f"{number:g}"
     on_levels = all(value(token) in (None, *names) for token in human)
+    measurement: Measurement = "ordinal" if on_levels else "interval"
     coding = Coding(
-        "nominal" if scale.categorical else "ordinal" if on_levels else "interval",
+        "nominal" if scale.categorical else measurement,
         names if on_levels and len(names) <= MAX_NAMED else {},
         (float(scale.low), float(scale.high)) if scale.ordered else None,
         pairwise,
@@ -133,11 +130,17 @@ def from_labels(
 
 
 def _preference(token: Token) -> float | None:
-    return PREFERENCES.get(token) if isinstance(token, str) else token if 0 <= token <= 1 else None
+    if isinstance(token, str):
+        return PREFERENCES.get(token)
+    return token if 0 <= token <= 1 else None
 
 
 def _amount(token: Token) -> float | None:
     return PASS_OR_FAIL.get(token) if isinstance(token, str) else token
+
+
+def _amounts_in(tokens: Collection[Token]) -> set[float]:
+    return {amount for amount in map(_amount, tokens) if amount is not None}
 
 
 def _is_mostly_numbers(tokens: Counter[Token]) -> bool:
@@ -146,9 +149,7 @@ def _is_mostly_numbers(tokens: Counter[Token]) -> bool:
 
 def _amounts(human: Counter[Token], judges: Sequence[Counter[Token]]) -> Vocabulary:
     judged = set[Token]().union(*judges)
-    used = {v for token in human if (v := _amount(token)) is not None} or {
-        v for token in judged if (v := _amount(token)) is not None
-    }
+    used = _amounts_in(human) or _amounts_in(judged)
     if used <= {0, 1}:
         words = {token for token in (*human, *judged) if token in PASS_OR_FAIL}
         pair = next((pair for pair in _WORD_PAIRS if words <= {*pair}), ("fail", "pass"))
