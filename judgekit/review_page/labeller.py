@@ -256,9 +256,12 @@ class Labeller:
         """Takes back the rater's latest answer, so that its row comes next."""
         answers, names = self._answers(rater), self._file.names.names
         for row, _, _, given in reversed(self._file.stored.everything()):
+            if row is None or not given.is_by(rater.name):
+                continue
             for metric in self.metrics:
-                latest = None if row is None else answers.get((row, metric))
-                if row is None or latest is None or not latest.is_answer:
+                latest = answers.get((row, metric))
+                # A remark that was made while browsing is no answer, and does not count as one.
+                if latest is None or not latest.is_answer or latest.counts != given.counts:
                     continue
                 if latest.question == given.question and latest.metric == given.metric:
                     self.answer(rater, Response(names[row], metric, note=latest.note))

@@ -188,3 +188,16 @@ def test_first_format_still_opens_and_a_later_one_is_refused(cli):
 
     assert (report["raters"], report["labelled"]) == (["ann"], 6)
     assert "Upgrade judgekit" in cli("calibrate", "results.jsonl").stderr
+
+
+def test_undo_takes_back_the_raters_own_latest_answer(review, results):
+    server = review(results)
+    first, second, third = server.label(truth, 3, "ann")
+    server.label(truth, 1, "bo")
+    server.ask("label", action="remark", row=second["row"], metric="exact", note="Odd.")
+
+    undone = server.ask("label", action="undo")
+
+    assert (undone["task"]["row"], undone["done"]) == (third["row"], 2)
+    assert server.ask("label", action="undo")["task"]["row"] == second["row"]
+    assert server.ask("label", action="undo")["task"]["row"] == first["row"]
