@@ -12,17 +12,21 @@ from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Json
 from judgekit.datasets import as_text
+from judgekit.grading.parts_to_label import part_words
 from judgekit.reports import listed
 from judgekit.results import Grades, GradeTable, ResultsFile, find_sheets, load_table
 from judgekit.results.by_parts import holds_lists, split_into_parts
 from judgekit.results.labels import NOTES, Labels, SheetKey, encode, find_raters, read_label
 from judgekit.results.labels.parts import (
+    PART_COLUMN,
     PartLabel,
     labelled_parts,
     part_labels,
+    part_scale,
     parts_by_name,
     put_label,
 )
+from judgekit.results.labels.vocabulary import from_scale
 from judgekit.results.reviewed import NOT_BLIND, sheets_in_place
 from judgekit.results.stored_labels import StoredLabels
 from judgekit.review_page.listing import Column
@@ -31,14 +35,14 @@ _GRAVEST_FIRST = ("disagree", "agree", "labelled, with no grade", "not labelled"
 
 
 def people_columns(
-    table: GradeTable, metric: str, in_columns: Mapping[str, Labels], stored: StoredLabels | None
+    table: GradeTable, labelled: str, in_columns: Mapping[str, Labels], stored: StoredLabels | None
 ) -> dict[str, Column]:
     """The raters' labels and notes, and whether the judge agrees with them. Empty with none.
 
-    `in_columns` are the labels in the file itself, by rater. They are for `metric`.
+    `in_columns` are the labels in the file itself, by rater. They are for the metric `labelled`.
     """
     given: dict[str, dict[str, Labels]] = defaultdict(lambda: defaultdict(dict))
-    given[metric].update({name: dict(labels) for name, labels in in_columns.items()})
+    given[labelled].update({name: dict(labels) for name, labels in in_columns.items()})
     notes: dict[int, dict[str, None]] = defaultdict(dict)
     if stored:
         for metric in table.grades:
@@ -83,6 +87,7 @@ def _add_page_labels(
 def _add_sheets(
     stored: StoredLabels, metric: str, given: dict[str, Labels], notes: dict[int, dict[str, None]]
 ) -> None:
+    of_parts = from_scale(part_scale(part_words(stored.file.metrics[metric])), ())
     for path, record, sheet in sheets_in_place(stored, metric):
         if sheet is None:
             continue
@@ -97,8 +102,12 @@ def _add_sheets(
                 rater, label = pick.name, line.values.get(pick.column)
                 if name in record.seen.get(rater, ()):
                     rater += NOT_BLIND
-                if read_label(label) is not None:
-                    put_label(given[rater], row, label, line)
+                if (token := read_label(label)) is None:
+                    continue
+                # A part's label is typed as text, such as "0" or "wrong", and compared as a number.
+                if line.values.get(PART_COLUMN) and (value := of_parts.value(token)) is not None:
+                    label = value
+                put_label(given[rater], row, label, line)
 
 
 def _agreement(

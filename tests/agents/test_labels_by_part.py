@@ -133,6 +133,20 @@ def test_the_review_page_takes_a_label_for_each_step(review, cli, model):  # noq
     assert server.ask("agreement")["metrics"][0]["metric"] == "steps"
 
 
+@pytest.mark.parametrize(("fails", "holds"), [("wrong", "sound"), ("0", "1"), ("No", "Yes")])
+def test_the_review_page_reads_a_sheets_labels_of_steps(review, cli, model, fails, holds):  # noqa: F811
+    judgekit.evaluate(runs(6), "steps", judge=model, out="out.jsonl")
+    cli("label", "out.jsonl", "-n", 6)
+    fill(lambda line: fails if line["judgekit_part"] == "step 3" else holds)
+
+    rows = review("out.jsonl").ask("query", columns=["people", "labels"])["rows"]
+
+    assert [row["cells"] for row in rows] == 3 * [
+        ["agree", "human: fails step 3"],
+        ["disagree", "human: fails step 3"],
+    ]
+
+
 @pytest.mark.parametrize(
     ("column", "accuracy", "kappa"),
     [("judge_gpt52_steps", 0.8284, 0.3823), ("judge_gemini_steps", 0.8172, 0.3777)],
