@@ -181,8 +181,9 @@ class _Loader:
                 self._grades[owner] = Grades(Metric(owner.name))
             grades = self._grades[owner]
             if is_further_score and row.verdict.value is not None and name_in(cell) is None:
-                failure = NoGrade.NOT_APPLICABLE
-            grades.put(index, None if failure else cell, failure)
+                grades.put(index, None, NoGrade.NOT_APPLICABLE)
+            else:
+                grades.put(index, None if failure else cell, failure)
             if column := self._reason_columns[pick]:
                 reason = reason or as_text(row.source.values.get(column))
             if reason and not self._table.brief:

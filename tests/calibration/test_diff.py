@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import judgekit
+from judgekit.results import ResultsFile, grade_columns, load_table
 from tests.support.provider import grade
 
 
@@ -223,3 +224,17 @@ def test_the_page_shows_markup_as_text(marked_up, open_page):
 
     assert "<img src=x onerror=alert(1)>" in page.inner_text("body")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_blank_in_an_object_of_scores_leaves_the_others_in_it(cli):
+    rows = [
+        {"id": n, "prediction": "a", "reference": "a", "scores": {"x": n % 2 or None, "y": 1}}
+        for n in range(10)
+    ]
+    judgekit.evaluate(rows, "exact").save("results.jsonl")
+    file = ResultsFile.open(Path("results.jsonl"), {"value": "scores"})
+
+    table = load_table([file], grade_columns(file))
+
+    assert table.column("x").unscored.not_applicable == 5
+    assert table.column("y").values.tolist() == 10 * [1]
