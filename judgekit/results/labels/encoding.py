@@ -304,7 +304,7 @@ class _Encoder:
         if any(-1 in tokens.values() for tokens in self._recorded.values()) or not self._recorded:
             marks -= {-1}  # Nothing shows that it is not a level, as in -1, 0, 1.
         if marks:
-            found = Counter({token: n for token, n in counts.items() if token in marks})
+            found = Counter[Token]({token: n for token, n in counts.items() if token in marks})
             self._leave_out(lambda _, token: token in marks)
             self.warnings.append(
                 f"Some labels are far from the rest, and count as blank: {self._listed(found)}. "
