@@ -144,7 +144,7 @@ class BatchFolder:
 
     def _keep_copies(self) -> None:
         """Copy the files to `earlier/`, named by their contents so that none replaces another."""
-        for path in [*self._path.glob(self.requests.name), *self._reply_files(self._path)]:
+        for path in [*self._path.glob(self.requests.name), *_reply_files(self._path)]:
             if not path.stat().st_size:
                 continue
             with path.open("rb") as file:
@@ -156,29 +156,22 @@ class BatchFolder:
                 copy.with_suffix(".partial").replace(copy)
 
     def _report(self, is_cached: Callable[[str], object]) -> None:
-        if not self._reply_files(self._path):
+        if not _reply_files(self._path):
             return
-        missing, foreign = [], []
-        for id_ in self._current_requests:
-            if id_ in self._added and id_ not in self._results:
-                missing.append(excerpt(id_))
-        for id_, place in self._current_replies.places.items():
-            if not (
-                id_ in self._request_bodies or id_ in self._looked_up or is_cached(cache_key(id_))
-            ):
+        replies = self._current_replies
+        unanswered = self._added - self._results.keys()
+        missing = [excerpt(id_) for id_ in self._current_requests if id_ in unanswered]
+        own = self._request_bodies.keys() | self._looked_up
+        foreign = []
+        for id_, place in replies.places.items():
+            if id_ not in own and not is_cached(cache_key(id_)):
                 foreign.append(place)
-        self._warn_of_lines("Requests whose reply is missing, which are asked again", missing)
-        self._warn_of_lines(
-            "Repeated replies, which count only if they agree", self._current_replies.repeated
-        )
-        self._warn_of_lines(
-            "Foreign replies, to no request of this folder, which are left out", foreign
-        )
-        self._warn_of_lines(
-            "Lines that are no reply in OpenAI's batch format", self._current_replies.damaged
-        )
+        self._warn_of("Requests whose reply is missing, which are asked again", missing)
+        self._warn_of("Repeated replies, which count only if they agree", replies.repeated)
+        self._warn_of("Foreign replies, to no request of this folder, which are left out", foreign)
+        self._warn_of("Lines that are no reply in OpenAI's batch format", replies.damaged)
 
-    def _warn_of_lines(self, what: str, lines: Sequence[str]) -> None:
+    def _warn_of(self, what: str, lines: Sequence[str]) -> None:
         if not lines:
             return
         named = ", ".join(lines[:_MOST_NAMED])
@@ -190,7 +183,7 @@ class BatchFolder:
     def _current_replies(self) -> _Replies:
         found = _Replies()
         with self._errors_named():
-            for path in self._reply_files(self._path):
+            for path in _reply_files(self._path):
                 found.read(path)
         return found
 
@@ -199,7 +192,7 @@ class BatchFolder:
         """The replies of every round. A later file corrects an earlier one."""
         results: dict[str, LineResult] = {}
         with self._errors_named():
-            for path in sorted(self._reply_files(self._earlier), key=os.path.getmtime):
+            for path in sorted(_reply_files(self._earlier), key=os.path.getmtime):
                 kept = _Replies()
                 kept.read(path)
                 results.update(kept.results)
@@ -219,10 +212,6 @@ class BatchFolder:
                 asked.update(_settings_in(path))
         return asked | self._current_requests
 
-    @staticmethod
-    def _reply_files(folder: Path) -> list[Path]:
-        return sorted(folder.glob("replies*.jsonl"))
-
     @contextmanager
     def _errors_named(self) -> Iterator[None]:
         try:
@@ -232,6 +221,10 @@ class BatchFolder:
                 f"The batch folder cannot be used: {error.filename or self._path}: "
                 f"{error.strerror}. Give --batch-folder a folder that you can read and write."
             ) from error
+
+
+def _reply_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("replies*.jsonl"))
 
 
 def _settings_in(path: Path) -> dict[str, Json]:

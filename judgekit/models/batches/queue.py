@@ -49,8 +49,8 @@ class BatchQueue:
         scheduler: LocalScheduler,
     ) -> None:
         assert cache.path is not None
-        self._folder = PendingFolder(cache.path)
-        self._client = BatchClient(service, self._folder, options, Pace(FIRST_POLL, GRACE))
+        folder = PendingFolder(cache.path)
+        self._client = BatchClient(service, folder, options, Pace(FIRST_POLL, GRACE))
         self._service = self._client.service
         self._cache = cache
         self._patience = options.patience
@@ -162,7 +162,8 @@ class BatchQueue:
 
     async def _send_some(self) -> None:
         self._look_for_pending()
-        if not (lines := self._take_unsent()):
+        lines = self._take_unsent()
+        if not lines:
             return
         replacing = [id_ for id_ in lines if id_ in self._looked_up]
         try:
@@ -292,4 +293,4 @@ class BatchQueue:
         if len(left) < len(pending.keys):
             pending.end_with(left)
             with suppress(UsageError):  # A record that keeps too much does no harm.
-                self._folder.save(pending)
+                self._client.folder.save(pending)

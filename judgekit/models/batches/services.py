@@ -22,7 +22,6 @@ LINES_A_SECOND = 50
 """The slowest download of results that is waited for."""
 _CLOCKS_MAY_DIFFER = 86_400
 _INPUT_LASTS = 3 * 86_400  # A batch has one day in which to run.
-_RUNNING = ("validating", "queued", "pending", "in_progress", "running", "finalizing")
 _NOT_THERE = (404, 410)
 
 
@@ -166,13 +165,12 @@ class OpenAIBatches(BatchService):
 
     async def stage(self, lines: Sequence[bytes], tag: str) -> str:
         content = b"\n".join([*lines, b""])
+        name = _file_name(tag)
 
         async def upload(expiry: Json) -> Json:
             form = FormData({"purpose": "batch", **expiry})
-            name = _file_name(tag)
-            form.add_field(
-                "file", BytesIO(content), filename=name, content_type="application/jsonl"
-            )
+            file = BytesIO(content)
+            form.add_field("file", file, filename=name, content_type="application/jsonl")
             return await self.http.json("POST", "files", form)
 
         expiry = {
@@ -201,10 +199,8 @@ class OpenAIBatches(BatchService):
             tag, file = (batch.get("metadata") or {}).get("judgekit"), batch.get("input_file_id")
             if tag == pending.tag or (file and file == pending.file):
                 return [batch["id"]]
-            if (
-                0 < (batch.get("created_at") or 0) < pending.created - _CLOCKS_MAY_DIFFER
-                and batch["id"] in pending.earlier
-            ):
+            is_older = 0 < (batch.get("created_at") or 0) < pending.created - _CLOCKS_MAY_DIFFER
+            if is_older and batch["id"] in pending.earlier:
                 break
         return []
 
@@ -217,13 +213,11 @@ class OpenAIBatches(BatchService):
                 return BatchStatus("ended", finished, batch)
             case "expired":
                 return BatchStatus("ended", finished, batch, "the batch expired")
-            case "cancelling":
-                return BatchStatus("cancelling", finished, batch)
-            case "cancelled":
-                return BatchStatus("cancelled", finished, batch)
+            case "cancelling" | "cancelled" as state:
+                return BatchStatus(state, finished, batch)
             case "failed":
                 return _failed(batch, finished)
-            case state if state in _RUNNING:
+            case "validating" | "queued" | "pending" | "in_progress" | "running" | "finalizing":
                 return BatchStatus("running", finished, batch)
         raise Fault(FaultKind.FATAL, f"the batch {id_} has an unknown state, {batch.get('status')}")
 
@@ -320,7 +314,8 @@ class AnthropicBatches(BatchService):
         seen = 0
         async for batch in self._all_batches():
             if batch["id"] in pending.earlier:
-                if (seen := seen + 1) == len(pending.earlier):
+                seen += 1
+                if seen == len(pending.earlier):
                     break
             elif sum(batch.get("request_counts", {}).values()) == pending.size:
                 found.append(batch["id"])
@@ -360,9 +355,10 @@ def _from_anthropic(line: Json) -> LineResult:
         "model_context_window_exceeded": "length",
         "refusal": "content_filter",
     }
-    cached, stored = (usage.get(f"cache_{use}_input_tokens") or 0 for use in ("read", "creation"))
+    cached = usage.get("cache_read_input_tokens") or 0
+    stored = usage.get("cache_creation_input_tokens") or 0
     choice = {
-        "message": {"content": next(iter(calls), text)},
+        "message": {"content": calls[0] if calls else text},
         "finish_reason": endings.get(message.get("stop_reason"), "stop"),
     }
     counts = {
