@@ -131,7 +131,7 @@ def read_result(result: Block, load: Loader) -> Message:
     error = _error_text(result.get("error"))
     if error and error not in parts:
         parts.append(error)
-    message = Message("tool", tuple(parts))
+    text = Message("tool", tuple(parts)).text
     failed = (
         result.get("error")
         or first_of(result, "is_error", "isError")
@@ -141,10 +141,10 @@ def read_result(result: Block, load: Loader) -> Message:
     name = as_text(first_of(result, "name", "toolName", "function")) or ""
     id_ = as_text(first_of(result, *_CALL_IDS, "id"))
     if failed:
-        call = ToolCall(name, id=id_, error=message.text or "The tool failed.")
+        call = ToolCall(name, id=id_, error=text or "The tool failed.")
     else:
-        call = ToolCall(name, id=id_, result=message.text)
-    return Message("tool", message.parts, result_of=call)
+        call = ToolCall(name, id=id_, result=text)
+    return Message("tool", tuple(parts), result_of=call)
 
 
 def _result_parts(content: object, load: Loader) -> Iterator[str | Image]:
@@ -176,10 +176,12 @@ def _error_text(error: object) -> str | None:
 
 def citations_in(message: Block, content: object) -> tuple[Citation, ...]:
     """What a message and its blocks cite, each source once."""
-    blocks = content if isinstance(content, list | tuple) else []
+    holders = [message]
+    if isinstance(content, list | tuple):
+        holders += [block for block in content if isinstance(block, Mapping)]
     found: dict[Citation, None] = {}
-    for holder in (message, *blocks):
-        listed = first_of(holder, "citations", "annotations") if isinstance(holder, Mapping) else ()
+    for holder in holders:
+        listed = first_of(holder, "citations", "annotations")
         if isinstance(listed, list | tuple):
             found |= dict.fromkeys(map(_citation, listed))
     return tuple(citation for citation in found if any(citation))

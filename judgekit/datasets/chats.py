@@ -41,10 +41,8 @@ def as_messages(value: object) -> Sequence[object] | None:
 
     A list of people who each have a `role` is data, so this asks more than `is_chat` does.
     """
-    items = value if isinstance(value, list | tuple) else [value]
-    dumped: list[Any] = [
-        each.model_dump() if hasattr(each, "model_dump") else each for each in items
-    ]
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    dumped = [each.model_dump() if hasattr(each, "model_dump") else each for each in items]
     if not all(isinstance(each, Mapping) for each in dumped):
         return None
     roles = [str(each["role"]).lower() for each in dumped if "role" in each]
@@ -165,7 +163,9 @@ def _read_message(role: str, body: Mapping[str, Any], load: Loader) -> Iterator[
         if name and message.role == role:
             message = replace(message, name=name)
         yield message
-        yield from _invalid_call_errors(message.tool_calls)
+        for call in message.tool_calls:
+            if call.error is not None:  # It could not be parsed, so its error is its result.
+                yield Message("tool", (call.error,), result_of=call)
 
 
 def _holds_results(content: object) -> bool:
@@ -186,13 +186,6 @@ def _as_list(value: object) -> Sequence[object]:
     if isinstance(value, list | tuple):
         return value
     return [value] if value else []
-
-
-def _invalid_call_errors(calls: Sequence[ToolCall]) -> Iterator[Message]:
-    """A tool's message for each call that could not be parsed, with its error as the result."""
-    for call in calls:
-        if call.error is not None:
-            yield Message("tool", (call.error,), result_of=call)
 
 
 def _rejoined(parts: Sequence[str | Image], *, cited: bool) -> tuple[str | Image, ...]:
@@ -260,7 +253,7 @@ def write_chat(messages: Sequence[Message]) -> list[Json]:
 def _written(message: Message) -> Json:
     data: Json = {"role": message.role, "content": message.text if message.parts else None}
     if message.images:
-        data["content"] = [_written_part(part) for part in message.parts if part != ""]
+        data["content"] = [write_part(part) for part in message.parts if part != ""]
     if message.name:
         data["name"] = message.name
     if message.tool_calls:
@@ -274,7 +267,7 @@ def _written(message: Message) -> Json:
     return data
 
 
-def _written_part(part: str | Image) -> Json:
+def write_part(part: str | Image) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image_url", "image_url": {"url": data_url(part, _FULL_SIDE)}}

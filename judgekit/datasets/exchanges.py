@@ -97,11 +97,13 @@ def exchanges(messages: Sequence[object]) -> tuple[list[str], list[str]]:
     questions: list[str] = []
     answers: list[str] = []
     for message in read_chat(messages, refuse_picture):
-        side = answers if message.role in ("assistant", "tool") else questions
+        is_answer = message.role in ("assistant", "tool")
+        is_answer_due = len(questions) > len(answers)
+        side = answers if is_answer else questions
         text = message.transcript
         if message.role == "tool" and not message.result_of:
             text = f"Tool result: {text}"
-        if (side is answers) == (len(questions) > len(answers)):
+        if is_answer == is_answer_due:
             side.append(text)
         elif side:  # Neighbouring messages from one side make one turn.
             side[-1] += f"\n\n{text}"

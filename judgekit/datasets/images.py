@@ -1,7 +1,6 @@
 """Taking in a picture: from a path, bytes, a data URL or Pillow."""
 
 import base64
-import binascii
 import io
 import os
 import warnings
@@ -28,14 +27,13 @@ def load_image(source: Any, folder: Path | None = None, *, root: Path | None = N
     if isinstance(source, Mapping) and source.keys() == {"bytes", "path"}:
         source = source["bytes"] or source["path"]  # As Hugging Face stores one in Parquet.
     if hasattr(source, "save") and hasattr(source, "mode"):
-        source.convert("RGBA" if source.has_transparency_data else "RGB").save(
-            buffer := io.BytesIO(), "PNG"
-        )
+        buffer = io.BytesIO()
+        source.convert("RGBA" if source.has_transparency_data else "RGB").save(buffer, "PNG")
         source = buffer.getvalue()
     if isinstance(source, str) and source.startswith("data:"):
         try:
             source = base64.b64decode("".join(source.partition(",")[2].split()), validate=True)
-        except (binascii.Error, ValueError) as error:
+        except ValueError as error:
             raise DataError(f"The image {excerpt(source)} is not a base64 data URL.") from error
     if isinstance(source, bytes | bytearray):
         _check(io.BytesIO(source), len(source), "An image given as bytes")

@@ -1,6 +1,5 @@
 """One way in for every table that a user brings, from a file or from Python."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -14,10 +13,10 @@ from judgekit.core.resources import user_path
 from judgekit.core.types import Json
 from judgekit.datasets.documents import from_columns, records_of
 from judgekit.datasets.formats import recognised, traces
-from judgekit.datasets.formats.inspect_archive import read_archive
+from judgekit.datasets.formats.inspect_logs import read_archive
 from judgekit.datasets.sheets import read_delimited, read_workbook
 from judgekit.datasets.table import KNOWN_HEADERS, Dataset, Row, distinct, fold
-from judgekit.datasets.textfiles import TextFile, parse_json, suffix_of
+from judgekit.datasets.textfiles import TextFile, object_in, parse_json, suffix_of
 from judgekit.datasets.totals import without_totals
 from judgekit.datasets.values import plain
 
@@ -73,23 +72,21 @@ def _read_file(
     suffix = file.suffix.lower()
     expected = KNOWN_HEADERS.union(map(fold, expect))
     if suffix in _WORKBOOKS:
-        table = without_totals(read_workbook(file, sheet, expected))
-    elif sheet is not None:
+        return without_totals(read_workbook(file, sheet, expected))
+    if sheet is not None:
         raise DataError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
-    elif suffix_of(file) in _DELIMITED:
-        table = without_totals(read_delimited(file, expected | traces.HEADERS))
-    elif suffix_of(file) in _JSON:
-        table = _read_json(file, peek, lines)
-    elif suffix in (".parquet", ".pq"):
-        table = _read_parquet(file)
-    elif suffix == ".eval":
-        table = read_archive(file)
-    else:
-        raise DataError(
-            f"{file} is not a kind of file that judgekit reads. "
-            "Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
-        )
-    return table
+    if suffix_of(file) in _DELIMITED:
+        return without_totals(read_delimited(file, expected | traces.HEADERS))
+    if suffix_of(file) in _JSON:
+        return _read_json(file, peek, lines)
+    if suffix in (".parquet", ".pq"):
+        return _read_parquet(file)
+    if suffix == ".eval":
+        return read_archive(file)
+    raise DataError(
+        f"{file} is not a kind of file that judgekit reads. "
+        "Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
+    )
 
 
 def as_table(data: Any, *, sheet: str | None = None, expect: Iterable[str] = ()) -> Dataset:
@@ -189,16 +186,13 @@ def _read_json(path: Path, peek: int | None, most_lines: int | None) -> Dataset:
     if first is None:
         raise DataError(f"{path} is empty. It needs one JSON object for each row.")
     declared = suffix_of(path) != ".json" and first.strip() != "{"
-    if first.lstrip().startswith("{") and (declared or (has_more and _is_json(first))):
+    if first.lstrip().startswith("{") and (declared or (has_more and object_in(first) is not None)):
         if (spans := traces.in_lines(file)) is not None:
             return spans
 
         def rows() -> Iterator[Row]:
-            for number, line in enumerate(islice(file.lines(), most_lines), 1):
-                if line.strip():
-                    file.check_values(line)
-                    value = parse_json(line.lstrip("\ufeff"), path, number)
-                    yield Row.of(f"{path}, line {number}", value)
+            for number, line in file.json_lines(most_lines):
+                yield Row.of(f"{path}, line {number}", parse_json(line, path, number))
 
     else:
         records = records_of(file.json(), path)
@@ -207,11 +201,3 @@ def _read_json(path: Path, peek: int | None, most_lines: int | None) -> Dataset:
             return (Row.of(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
     return replace(Dataset.of(path, lambda: islice(rows(), peek)), rows=rows)
-
-
-def _is_json(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return True

@@ -48,17 +48,15 @@ def read_delimited(path: Path, expected: Collection[str]) -> Dataset:
         sample = list(islice(_records(file, delimiter, skip, quoted), HEADER_SEARCH_ROWS))
     if not sample:
         raise DataError(f"{path} is empty. It needs a header line, and a line for each row.")
-    start = _find_header([cells for _, cells in sample], expected)
-    header = sample[start][1]
-    columns = _name_columns(header, str(path))
-
+    start = _find_header(sample, expected)
+    header_line, header = sample[start]
+    columns = _columns(sample, start, str(path))
     is_ours = "judgekit" in columns
-    _check_skipped(sample, start, columns, str(path))
 
     def rows() -> Iterator[Row]:
         # With one column, a quoted empty cell is an empty answer and not an empty row.
         records = _records(file, delimiter, skip, quoted, keep_empty=len(columns) == 1)
-        for line, cells in dropwhile(lambda record: record[0] <= sample[start][0], records):
+        for line, cells in dropwhile(lambda record: record[0] <= header_line, records):
             where = f"{path}, line {line}"
             if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
                 raise DataError(
@@ -118,7 +116,7 @@ def _table_likeness(sample: list[Record], expected: Collection[str]) -> tuple[in
     """How much these records look like a table: known names, several columns, even widths."""
     if not sample:
         return -1, False, 0
-    header = sample[_find_header([cells for _, cells in sample], expected)][1]
+    header = sample[_find_header(sample, expected)][1]
     widths = Counter(len(cells) for _, cells in sample)
     return _header_rank(header, expected), len(header) > 1, widths[len(header)] / len(sample)
 
@@ -146,21 +144,15 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> D
     samples = {title: sample for title, sample in samples.items() if sample}
     if not samples:
         raise DataError(f"{path} is empty. It needs a header row, and a row for each case.")
-    starts = {
-        title: _find_header([cells for _, cells in sample], expected)
-        for title, sample in samples.items()
-    }
-    headers = {title: samples[title][start][1] for title, start in starts.items()}
-    title = _choose_sheet(
-        path, sheet, {t: _header_rank(cells, expected) for t, cells in headers.items()}
-    )
+    ranks = {title: _table_likeness(sample, expected)[0] for title, sample in samples.items()}
+    title = _choose_sheet(path, sheet, ranks)
     place = f"{path}, sheet {title!r}" if len(samples) > 1 else str(path)
-    columns = _name_columns(headers[title], place)
-    _check_skipped(samples[title], starts[title], columns, place)
+    start = _find_header(samples[title], expected)
+    columns = _columns(samples[title], start, place)
 
     def rows() -> Iterator[Row]:
         with open_workbook(path) as book, open_workbook(path, formulas=True) as source:
-            below = islice(sheet_records(book[title], source[title]), starts[title] + 1, None)
+            below = islice(sheet_records(book[title], source[title]), start + 1, None)
             for number, cells in fill_merged(book[title], below, len(columns)):
                 yield Row(f"{place}, row {number}", dict(zip(columns, cells, strict=False)))
 
@@ -182,40 +174,46 @@ def _choose_sheet(path: Path, wanted: str | None, ranks: dict[str, int]) -> str:
 
 def _header_rank(cells: Sequence[object], expected: Collection[str]) -> int:
     """How many of a row's cells are names that the caller expects in a header."""
-    return len(
-        {fold(cell) for cell in cells if isinstance(cell, str) and len(cell) < 99} & {*expected}
-    )
+    names = {fold(cell) for cell in cells if isinstance(cell, str) and len(cell) < 99}
+    return len(names.intersection(expected))
 
 
-def _find_header(rows: Sequence[Sequence[object]], expected: Collection[str]) -> int:
+def _find_header(sample: list[Record], expected: Collection[str]) -> int:
     """The index of the header among a sheet's first rows, past any titles and notes above it."""
-    widths = [sum(not is_blank(cell) for cell in row) for row in rows]
-    ranks = [_header_rank(row, expected) for row in rows]
+    widths = [_filled(cells) for _, cells in sample]
+    ranks = [_header_rank(cells, expected) for _, cells in sample]
     # A title is narrower than the table below it, and does not name the table's fields.
     usual = Counter(width for width in widths if width).most_common(1)[0][0]
     first_full = next(index for index, width in enumerate(widths) if width >= usual)
     if ranks[first_full] and widths[first_full] == max(widths):
         return first_full
-    best = max(range(len(rows)), key=lambda index: (ranks[index], -index))
+    best = ranks.index(max(ranks))
     if ranks[best] >= 2 or (ranks[best] and (best <= first_full or widths[best] > usual)):
         return best
     return first_full
 
 
-def _name_columns(header: Sequence[object], where: str) -> tuple[str, ...]:
-    """Column names, with each blank one named by its position. Trailing blanks are dropped."""
+def _filled(cells: Sequence[object]) -> int:
+    return sum(not is_blank(cell) for cell in cells)
+
+
+def _columns(sample: list[Record], start: int, where: str) -> tuple[str, ...]:
+    """The names in the header at `start`. A blank one is named by its place, or dropped if last."""
+    _, header = sample[start]
     names = ["" if cell is None else str(cell).strip().lstrip("\ufeff") for cell in header]
     while names and not names[-1]:
         names.pop()
     if len(names) > limits.COLUMNS:
         raise DataError(f"{where} has more than {limits.COLUMNS:,} columns.")
-    return distinct((name or f"column_{number}" for number, name in enumerate(names, 1)), where)
+    columns = distinct((name or f"column_{number}" for number, name in enumerate(names, 1)), where)
+    _check_skipped(sample, start, columns, where)
+    return columns
 
 
 def _check_skipped(sample: list[Record], start: int, columns: Sequence[str], where: str) -> None:
     """Stops if a row above the header, which is at `start`, looks like one of the table's own."""
     width = len(columns)
-    full = [record for record in sample[:start] if sum(not is_blank(c) for c in record[1]) >= width]
+    full = [(line, cells) for line, cells in sample[:start] if _filled(cells) >= width]
     if not full:
         return
     below = [_where_numbers_are(cells[:width]) for _, cells in sample[start + 1 :]]

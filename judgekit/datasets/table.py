@@ -134,10 +134,9 @@ class Dataset:
             return path
         if match := self._named(name):
             return match
-        raise DataError(
-            f"{self.name} has no column {name!r}{f' for {flag}' if flag else ''}."
-            + (fault or f"{suggest(name, self.columns)} Its columns are {', '.join(self.columns)}.")
-        )
+        wanted = f"{name!r} for {flag}" if flag else repr(name)
+        advice = f"{suggest(name, self.columns)} Its columns are {', '.join(self.columns)}."
+        raise DataError(f"{self.name} has no column {wanted}.{fault or advice}")
 
     def _named(self, name: str) -> str | None:
         if name in self.columns:
@@ -183,10 +182,10 @@ def distinct(names: Iterable[str], where: str) -> tuple[str, ...]:
     return columns
 
 
-def first_rows(table: Dataset) -> Iterator[Row]:
+def first_rows(table: Dataset, count: int = 100) -> Iterator[Row]:
     """Enough rows to tell what a table holds. A fault in them is left for the full reading."""
     with suppress(DataError):
-        yield from islice(table, 100)
+        yield from islice(table, count)
 
 
 def _follow(value: Any, steps: list[str]) -> tuple[Any, list[str]]:

@@ -5,8 +5,9 @@ import io
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
@@ -30,9 +31,8 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """Each line with its own ending, whichever kind that is."""
         with self._text(newline="") as file:
-            for number, line in enumerate(
-                iter(partial(file.readline, limits.LINE_CHARACTERS), ""), 1
-            ):
+            lines = iter(partial(file.readline, limits.LINE_CHARACTERS), "")
+            for number, line in enumerate(lines, 1):
                 if len(line) >= limits.LINE_CHARACTERS:
                     raise DataError(
                         f"{self.path}, line {number}: over {limits.LINE_CHARACTERS:,} characters."
@@ -56,11 +56,15 @@ class TextFile:
                 limits.Allowance(limits.UNPACKED_VALUES, self.path).use_json(pieces)
         return parse_json(self.read(), self.path)
 
-    def check_values(self, line: str) -> None:
-        """Refuses a line of JSON that was packed small, and would fill memory once parsed."""
-        if self._packed and len(line) > limits.UNPACKED_VALUES.base:
-            pieces = (line[start : start + _PIECE] for start in range(0, len(line), _PIECE))
-            limits.Allowance(limits.UNPACKED_VALUES, self.path).use_json(pieces)
+    def json_lines(self, most: int | None = None) -> Iterator[tuple[int, str]]:
+        """Each line that is not blank, with its number, among the first `most` lines."""
+        for number, line in enumerate(islice(self.lines(), most), 1):
+            # A line that was packed small may fill memory once it is parsed.
+            if self._packed and len(line) > limits.UNPACKED_VALUES.base:
+                pieces = (line[start : start + _PIECE] for start in range(0, len(line), _PIECE))
+                limits.Allowance(limits.UNPACKED_VALUES, self.path).use_json(pieces)
+            if line.strip():
+                yield number, line.lstrip("\ufeff")
 
     @contextmanager
     def _bytes(self) -> Iterator[BinaryIO]:
@@ -108,7 +112,7 @@ def unfinished_line(path: Path) -> int | None:
                 return None
             file.seek(0)
             for last in iter(partial(file.readline, limits.LINE_CHARACTERS), b""):
-                whole += last.endswith(b"\n")
+                whole += last.count(b"\n")
         json.loads(last)
     except (OSError, RecursionError):  # Reading the rows will say what is wrong.
         return None
@@ -121,6 +125,18 @@ def unfinished_line(path: Path) -> int | None:
 def read_json(path: Path) -> Any:
     """A whole JSON file, in any encoding, within the limits on size and nesting."""
     return TextFile(path).json()
+
+
+def object_in(line: str) -> Json | None:
+    """The object on a line, parsed quickly and without the limits; None if it holds none."""
+    from pydantic_core import from_json
+
+    # The first takes half the time, and refuses half of a surrogate pair, which logs do hold.
+    for parse in (from_json, json.loads):
+        with suppress(ValueError, RecursionError):
+            value = parse(line)
+            return value if isinstance(value, dict) else None
+    return None
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -5,7 +5,7 @@ import datetime
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from numbers import Number
 from typing import TYPE_CHECKING, Any
@@ -115,11 +115,10 @@ def list_in_cell(text: str) -> list[Any] | None:
     (['Oslo', 'Christiania'], None)
     """
     items = nested_in_cell(text) if text.lstrip().startswith("[") else None
-    if isinstance(items, list) and (
-        all(isinstance(item, str) for item in items) or any(isinstance(i, dict) for i in items)
-    ):
-        return items
-    return None
+    if not isinstance(items, list):
+        return None
+    are_texts = all(isinstance(item, str) for item in items)
+    return items if are_texts or any(isinstance(item, dict) for item in items) else None
 
 
 def nested_in_cell(text: str) -> list[Any] | Json | None:
@@ -132,6 +131,21 @@ def nested_in_cell(text: str) -> list[Any] | Json | None:
             value = parse(text)
             return value if isinstance(value, list | dict) else None
     return None
+
+
+def unpacked(cell: Any) -> Any:
+    """The list or the object that a cell holds as text, as a sheet must, or else the cell."""
+    nested = nested_in_cell(cell) if isinstance(cell, str) else None
+    return cell if nested is None else nested
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """JSON data with each of its texts changed, at any depth."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _python_value(text: str) -> object:

@@ -261,6 +261,21 @@ def test_logged_reply_is_read_for_its_text(reply):
 
 
 @pytest.mark.parametrize(
+    "blocked",
+    [
+        {"candidates": [{"finishReason": "SAFETY", "index": 0}]},
+        {"candidates": [{"content": None, "finish_reason": "RECITATION"}]},
+        {"promptFeedback": {"blockReason": "OTHER"}},
+    ],
+)
+def test_reply_that_gemini_blocked_is_a_failure(blocked):
+    table = as_table([{"id": 1, "response": REPLY}, {"id": 2, "response": blocked}])
+
+    assert cells(table, "prediction") == [("Oslo",), (None,)]
+    assert [*failed(table)] == [2]
+
+
+@pytest.mark.parametrize(
     "row",
     [
         {"output": {"question": "Capital?", "choices": ["Oslo", "Lima"]}},

@@ -256,6 +256,71 @@ def test_an_evaluator_is_no_part_of_the_run():
     assert [message.text for message in chat(row)] == ["Hi", "Hello"]
 
 
+TRIP = [say("user", "Plan a trip"), say("assistant", "Go to Oslo")]
+
+
+def two_calls(prompt, reply="Trip plans", returned=None, first=False, **more):
+    """A trace in which `TRIP` is one call of a model, and `prompt` is given to another."""
+    root = span(1, agent("a"))
+    if returned:
+        root["attributes"] = pairs({"openinference.span.kind": "AGENT", "output.value": returned})
+    other = model(prompt, say("assistant", reply)) | {"request.model": "tiny"}
+    main = model(TRIP[:1], TRIP[1]) | {"request.model": "large"}
+    return [otlp(root, span(3, main, 1), span(2 if first else 4, other, 1, **more))]
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        [say("system", "Write a short title for this chat."), *TRIP],
+        [say("user", "Generate a 3-5 word title summarizing the chat history:\nPlan a trip")],
+        [*TRIP, say("user", "Summarize this conversation in a title.")],
+    ],
+)
+def test_call_that_writes_the_chats_title_is_left_out(prompt, first, caplog):
+    (row,) = as_table(two_calls(prompt, first=first))
+
+    assert [message.text for message in chat(row)] == ["Plan a trip", "Go to Oslo"]
+    assert row.get("model") == "large"
+    assert "chat's title" in caplog.text
+
+
+def test_failure_to_write_a_title_does_not_fail_the_run():
+    (row,) = as_table(two_calls([say("user", "Title this chat.")], "", status={"code": 2}))
+
+    assert (row.error, chat(row)[-1].text) == (None, "Go to Oslo")
+
+
+def test_call_after_the_answer_that_the_run_returned_is_left_out():
+    data = two_calls([say("user", "Gib diesem Gespräch einen Namen.")], returned="Go to Oslo")
+
+    assert steps(data) == [["Go to Oslo"]]
+
+
+@pytest.mark.parametrize(
+    ("request_", "returned"),
+    [("Suggest a title for my essay.", None), ("Give this chat a title.", "Trip plans")],
+)
+def test_title_that_the_user_asked_for_is_an_answer(request_, returned):
+    data = two_calls([*TRIP, say("user", request_)], returned=returned)
+
+    assert steps(data) == [["Go to Oslo", "Trip plans"]]
+
+
+def test_tool_that_ran_after_the_answer_stays_in_the_run():
+    data = two_calls([say("user", "Tidy up.")], "Tidied", returned="Go to Oslo")
+    data.append(otlp(span(5, tool("delete", {}, "Gone"), 1)))
+
+    assert steps(data) == [["Go to Oslo", "Tidied", [("delete", {}, "Gone")]]]
+
+
+def test_half_of_a_surrogate_pair_does_not_damage_its_line():
+    cut = span(1, model([say("user", "Hi")], say("assistant", "Hello")), name="\ud83d")
+
+    assert steps(save(otlp(cut), "a.jsonl")) == [["Hello"]]
+
+
 def test_a_run_that_died_inside_a_sub_agent_has_failed():
     spans = [
         span(2, model([say("user", "Plan a trip")], call(("c", "ask", {}))), 1),

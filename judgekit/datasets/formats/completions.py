@@ -9,6 +9,15 @@ from judgekit.datasets.formats.samples import Sample, converted, cut_off, failur
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
 from judgekit.datasets.values import nested_in_cell
 
+_GEMINI_STOP_REASONS = (
+    *("candidates.0.finishReason", "candidates.0.finish_reason"),
+    *("promptFeedback.blockReason", "prompt_feedback.block_reason"),
+)
+_STOP_REASONS = (
+    *("choices.0.finish_reason", "stop_reason", "incomplete_details.reason"),
+    *_GEMINI_STOP_REASONS,
+)
+
 
 def read(table: Dataset) -> Dataset | None:
     if {"custom_id", "response"} <= {*table.columns} and any(
@@ -33,9 +42,10 @@ def read(table: Dataset) -> Dataset | None:
         fields = {name: value for name, value in row.values.items() if name != column}
         fields[answer] = found.fields["prediction"]
         if steps := found.fields.get("messages"):
-            logged = row.get(chat)
-            logged = nested_in_cell(logged) if isinstance(logged, str) else logged
-            fields[chat] = [*(logged or ()), *steps]
+            earlier = row.get(chat)
+            if isinstance(earlier, str):
+                earlier = nested_in_cell(earlier)
+            fields[chat] = [*(earlier or ()), *steps]
         if not has_system:
             fields |= present({"system": found.fields.get("system")})
         return Sample(fields, {column: row.get(column)}, error=found.error)
@@ -59,10 +69,10 @@ def _reply(row: Row, column: str) -> Sample:
     elif not body and row.get("error"):
         error = failure(row.get("error"))
     elif not _is_reply(body):  # A log may hold plain texts too.
-        return Sample({"prediction": row.get(column)}, {})
+        return Sample({"prediction": row.get(column)})
     else:
         return _answer(body)
-    return Sample({"prediction": None}, {}, error=error)
+    return Sample({"prediction": None}, error=error)
 
 
 def _answer(reply: Mapping[str, Any]) -> Sample:
@@ -73,25 +83,18 @@ def _answer(reply: Mapping[str, Any]) -> Sample:
     said = [each for each in messages if each.role == "assistant"]
     # One reply's text is cut wherever a search or a citation comes, even within a sentence.
     text = ("\n" if len(logged) > 1 else "").join(each.text for each in said if each.text)
-    if error := cut_off(text, _stop_reason(reply)):
-        return Sample({"prediction": None} | system, {}, error=error)
+    if error := cut_off(text, _first_at(reply, _STOP_REASONS)):
+        return Sample({"prediction": None} | system, error=error)
     if not any(each.parts or each.tool_calls for each in said):
-        return Sample({"prediction": None} | system, {}, error="the reply holds no answer")
+        return Sample({"prediction": None} | system, error="the reply holds no answer")
     if why_unanswered(messages) or any(each.unread for each in said):
-        return Sample({"prediction": logged} | system, {})  # Only some rubrics can grade that.
+        return Sample({"prediction": logged} | system)  # Only some rubrics can grade that.
     steps = {"messages": logged} if messages[1:] or messages[0].citations else {}
-    return Sample({"prediction": text, **steps, **system}, {})
+    return Sample({"prediction": text, **steps, **system})
 
 
-def _stop_reason(reply: Mapping[str, Any]) -> object:
-    paths = (
-        "choices.0.finish_reason",
-        "stop_reason",
-        "incomplete_details.reason",
-        "candidates.0.finishReason",
-    )
-    row = Row("", dict(reply))
-    return next(filter(None, map(row.get, paths)), None)
+def _first_at(reply: Mapping[str, Any], paths: tuple[str, ...]) -> object:
+    return next(filter(None, map(Row("", dict(reply)).get, paths)), None)
 
 
 def _body(value: Any) -> Any:
@@ -108,6 +111,8 @@ def _is_reply(value: Any) -> bool:
         reply.get("object") in ("chat.completion", "text_completion", "response")
         or reply.get("choices.0.message.content") is not None
         or reply.get("candidates.0.content.role") == "model"
+        # Gemini gives a reply that it has blocked no content, and only says why in capitals.
+        or str(_first_at(value, _GEMINI_STOP_REASONS)).isupper()
         or (reply.get("type"), reply.get("role")) == ("message", "assistant")
         or (isinstance(reply.get("completion"), str) and bool({"model", "choices"} & {*value}))
     )
@@ -118,7 +123,7 @@ def _logged_messages(reply: Mapping[str, Any]) -> list[Any]:
         message = choices[0].get("message") or {"content": choices[0].get("text")}
         return [{"role": "assistant"} | message]
     if candidates := reply.get("candidates"):
-        return [candidates[0]["content"]]
+        return [{"role": "model"} | (candidates[0].get("content") or {})]
     if reply.get("object") == "response":
         return list(reply.get("output") or ())
     return [{"role": "assistant", "content": reply.get("content", reply.get("completion"))}]

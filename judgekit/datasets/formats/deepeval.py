@@ -103,7 +103,7 @@ def _golden(row: Row, *, has_answers: bool, flat: bool) -> Sample:
             fields[column] = _passages(fields[column])
     fields |= expected_calls(row.get("expected_tools"))
     answer = row.get("actual_output")
-    sample = Sample(fields, {}, chat=_exchange(row.get("input"), row.get("tools_called"), answer))
+    sample = Sample(fields, chat=_exchange(row.get("input"), row.get("tools_called"), answer))
     if not has_answers:  # The questions have yet to be put to any system.
         fields.pop("actual_output", None)
     elif answer is None or (flat and answer == ""):  # CSV has a missing output as an empty cell.

@@ -1,12 +1,13 @@
 """deepeval's tool calls and pictures, in the shapes that judgekit reads."""
 
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 from judgekit.core.types import Cause, Json, to_json
 from judgekit.datasets.formats.samples import Sample
-from judgekit.datasets.values import as_text, nested_in_cell
+from judgekit.datasets.values import as_text, nested_in_cell, with_texts
 
 _PLACEHOLDER = re.compile(r"\[DEEPEVAL:(IMAGE|PDF):([^\[\]]*)\]")
 _CALL_KEYS = ("toolsCalled", "tools_called", "mcp_tools_called")
@@ -80,13 +81,7 @@ def with_pictures(sample: Sample, stored: Json) -> Sample:
                 _cannot_be_shown(sample, "deepeval did not save its picture in this file")
         return f"[image {numbers[id_]}]"
 
-    def marked(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: marked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [marked(item) for item in value]
-        return _PLACEHOLDER.sub(mark, value) if isinstance(value, str) else value
-
+    marked = partial(with_texts, change=partial(_PLACEHOLDER.sub, mark))
     if sample.chat is not None:
         sample.chat = sample.chat._replace(messages=marked(sample.chat.messages))
     sample.fields = marked(sample.fields)

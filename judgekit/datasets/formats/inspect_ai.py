@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from judgekit.core.types import Json
 from judgekit.datasets import limits
+from judgekit.datasets.chats import no_picture, read_chat
 from judgekit.datasets.formats.samples import (
     Sample,
     SampleChat,
@@ -17,9 +19,9 @@ from judgekit.datasets.formats.samples import (
     failure,
     notice,
     present,
-    text_of,
 )
 from judgekit.datasets.table import Dataset, Row
+from judgekit.datasets.values import with_texts
 
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 _WORDS = {"yes": 1, "true": 1, "no": 0, "false": 0}
@@ -44,7 +46,7 @@ def read(table: Dataset) -> Dataset | None:
             values |= present({"tools": _tools_offered(row.values.get("events"))})
             attachments = row.values.get("attachments")
             if attachments and isinstance(attachments, dict):
-                values = _with_attachments(values, attachments, allowance)
+                values = with_texts(values, partial(_attached, attachments, allowance))
             yield replace(row, values=values)
 
     renamed = {"target": "reference", "output": "prediction"}
@@ -54,8 +56,10 @@ def read(table: Dataset) -> Dataset | None:
 
 def _tools_offered(events: Any) -> list[Json]:
     """The definition of each tool that a call of a model was offered."""
+    if not isinstance(events, list):
+        return []
     tools: Json = {}
-    for event in events if isinstance(events, list) else ():
+    for event in events:
         if isinstance(event, dict) and event.get("event") == "model":
             for tool in event.get("tools") or ():
                 tools.setdefault(tool.get("name"), tool)
@@ -74,18 +78,13 @@ def _with_trials(samples: Dataset) -> Dataset:
     return replace(samples, columns=tuple(columns), rows=rows)
 
 
-def _with_attachments(value: Any, attachments: Json, allowance: limits.Allowance) -> Any:
-    """Puts back the pictures and long texts that are stored once, and named elsewhere by a hash."""
-    if isinstance(value, dict):
-        return {key: _with_attachments(item, attachments, allowance) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_attachments(item, attachments, allowance) for item in value]
-    if isinstance(value, str) and value.startswith("attachment://"):
-        text = attachments.get(value.removeprefix("attachment://"))
-        if isinstance(text, str):
-            allowance.use(len(text))
-            return text
-    return value
+def _attached(attachments: Json, allowance: limits.Allowance, text: str) -> str:
+    """Puts back a picture or a long text that is stored once, and named elsewhere by a hash."""
+    stored = attachments.get(text.removeprefix("attachment://"))
+    if not (text.startswith("attachment://") and isinstance(stored, str)):
+        return text
+    allowance.use(len(stored))
+    return stored
 
 
 def _sample(row: Row) -> Sample:
@@ -121,7 +120,8 @@ def _answer(row: Row) -> str | None:
 
 def _own_text(message: Json) -> str:
     """A message's own words, without its calls."""
-    return text_of([{"role": "assistant", "content": message.get("content")}])
+    read = read_chat([{"role": "assistant", "content": message.get("content")}], no_picture)
+    return "\n".join(replace(each, citations=()).transcript for each in read)
 
 
 def _failure(row: Row, answer: str | None) -> str | None:

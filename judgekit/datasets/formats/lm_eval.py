@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from judgekit.core.types import Json, digest
+from judgekit.core.types import digest
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.lm_eval_targets import HarnessRow, final_number, reference_reader
-from judgekit.datasets.formats.samples import Sample, asked, converted, laid_out, notice, present
+from judgekit.datasets.formats.samples import Sample, asked_in, converted, laid_out, notice, present
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.values import list_in_cell
 
@@ -91,9 +91,7 @@ def _scores(row: Row) -> dict[str, tuple[Any, Any]]:
 
 
 def _parsed(row: Row) -> HarnessRow:
-    requests = [
-        _arguments_as_list(request) for request in _arguments_as_list(row.get("arguments") or [])
-    ]
+    requests = [_as_list(request) for request in _as_list(row.get("arguments") or [])]
     replies = row.get("filtered_resps")
     target = row.get("target")
     doc = row.get("doc")
@@ -102,7 +100,7 @@ def _parsed(row: Row) -> HarnessRow:
     scores = _scores(row)
     mark = next((name for name in _MARKS if name in scores), None)
     parsed = HarnessRow(
-        asked=_question(requests[0][0]) if requests else {},
+        asked=asked_in(_unwrapped(requests[0][0])) if requests else {},
         target=target,
         doc=doc if isinstance(doc, dict) else {},
         mark=row.get(mark) if mark else None,
@@ -117,17 +115,11 @@ def _parsed(row: Row) -> HarnessRow:
     return replace(parsed, prediction=final_number(prediction, parsed))
 
 
-def _arguments_as_list(items: Any) -> Any:
+def _as_list(items: Any) -> Any:
     """The items as a list. Newer releases save one as an object, under `arg_0`, `arg_1`, …"""
     if not isinstance(items, dict):
         return items
     return [items[key] for key in sorted(items, key=lambda key: (len(key), key))]
-
-
-def _question(prompt: Any) -> Json:
-    prompt = _unwrapped(prompt)
-    chat = list_in_cell(prompt) if isinstance(prompt, str) else prompt
-    return asked(chat) if chat and is_chat(chat) else {"question": prompt}
 
 
 def _choice(
@@ -139,7 +131,7 @@ def _choice(
     options = [request[1].strip() for request in requests]
     if len(set(options)) == 1 and requests[0][0] != requests[1][0]:
         # As in Winogrande, each option ends a context, and what follows it is shared.
-        contexts = [_question(request[0]).get("question", "") for request in requests]
+        contexts = [asked_in(_unwrapped(request[0])).get("question", "") for request in requests]
         start = _shared_words(contexts)
         question = f"{start}_ {options[0]}"
         parsed = replace(parsed, asked=parsed.asked | {"question": question}, fills_gap=True)

@@ -7,10 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from judgekit.core.types import Json, digest
-from judgekit.datasets.chats import is_chat
-from judgekit.datasets.formats.samples import Sample, asked, converted, cut_off, failure, present
+from judgekit.datasets.formats.samples import Sample, asked_in, converted, cut_off, failure, present
 from judgekit.datasets.table import Dataset, Row, field_of
-from judgekit.datasets.values import list_in_cell
 
 _ERROR = 2
 """The `failureReason` of a call that failed. That of a failed assertion is 1."""
@@ -82,10 +80,8 @@ def _systems(table: Dataset) -> dict[Column, str]:
 
 def _sample(row: Row, systems: dict[Column, str]) -> Sample:
     variables = row.get("vars") or {}
-    prompt = row.get("prompt.raw")
-    chat = list_in_cell(prompt) if isinstance(prompt, str) else None
     fields = {"id": row.get("testIdx")} if "testIdx" in row.values else {}
-    fields |= asked(chat) if chat and is_chat(chat) else {"question": prompt}
+    fields |= asked_in(row.get("prompt.raw"))
     fields["prediction"] = row.get("response.output")
     fields |= present({"reference": _expected(row)})
     for name, value in variables.items():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.formats.samples import Sample, converted
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows
-from judgekit.datasets.values import list_in_cell
+from judgekit.datasets.values import unpacked
 
 _NAME = "a ragas file"
 # The file does not say which columns are scores, and a further one may hold people's labels.
@@ -36,11 +36,10 @@ def read(table: Dataset) -> Dataset | None:
 
 
 def _chat(row: Row) -> object:
-    value = row.get("user_input")
-    value = list_in_cell(value) if isinstance(value, str) else value
+    value = unpacked(row.get("user_input"))
     return value if is_chat(value) else None
 
 
 def _conversation(row: Row) -> Sample:
     others = {name: value for name, value in row.values.items() if name != "user_input"}
-    return Sample({"messages": _chat(row) or row.get("user_input"), **others}, {})
+    return Sample({"messages": _chat(row) or row.get("user_input"), **others})

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 from judgekit.core.errors import DataError
 from judgekit.core.types import Cause, Image, Json
 from judgekit.datasets import limits
-from judgekit.datasets.chats import read_chat
+from judgekit.datasets.chats import is_chat, read_chat
 from judgekit.datasets.table import Dataset, Row, field_of
-from judgekit.datasets.values import as_text, is_blank
+from judgekit.datasets.values import as_text, is_blank, unpacked
 
 notice = logging.getLogger("judgekit").warning
 
@@ -39,7 +39,7 @@ class Sample:
 
     fields: Json
     """Values under judgekit's own column names."""
-    rest: Json
+    rest: Json = field(default_factory=dict)
     """The row's other values, under the tool's names."""
     scores: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     """Each recorded score, and the reason that was given for it."""
@@ -101,10 +101,9 @@ def converted(
     # `history` and `messages` would compete, so all the rows give their chat in the same way.
     fields |= {"messages": None} if whole_chats else before
     columns = [*fields]
-    if groups_recur and "group" not in map(field_of, [*fields, *rest]):
+    adds_group = groups_recur and "group" not in map(field_of, [*fields, *rest])
+    if adds_group:
         columns.insert(1, "group")
-    else:
-        groups_recur = False
     # The tool's `error` may be a failed assertion, and its `messages` are already taken apart.
     filled = {*map(field_of, columns)} - {None}
     reserved = ("error", "messages")
@@ -125,7 +124,7 @@ def converted(
                 values |= {"messages": sample.chat.messages} if whole_chats else sample.chat.before
             if ids_recur and sample.repeat is not None:
                 values["id"] = f"{values.get('id')}/{sample.repeat}"
-            if groups_recur:
+            if adds_group:
                 values["group"] = sample.group
             for score, (value, reason) in sample.scores.items():
                 # Tools give a failed row a 0, and a failure is never a grade.
@@ -136,19 +135,16 @@ def converted(
                 values[rest[key]] = value
             yield Row(row.where, values, sample.error, sample.cause)
 
-    moved = {key: column for key, column in rest.items() if key != column}
+    means = {f"{key}.": f"{column}." for key, column in renamed.items() if key not in rest}
+    for key, column in rest.items():
+        if key != column:
+            means[f"{key}."] = f"{column}."
+        if key not in columns:
+            means[key] = column
+    means |= {key: column for key, column in renamed.items() if column in columns}
+    recorded = tuple(scores.values())
     return replace(
-        table,
-        columns=tuple(columns),
-        rows=rows,
-        format=name,
-        scores=tuple(scores.values()),
-        renamed={
-            **{f"{key}.": f"{column}." for key, column in renamed.items() if key not in rest},
-            **{key: column for key, column in moved.items() if key not in columns},
-            **{f"{key}.": f"{column}." for key, column in moved.items()},
-            **{key: column for key, column in renamed.items() if column in columns},
-        },
+        table, columns=tuple(columns), rows=rows, format=name, scores=recorded, renamed=means
     )
 
 
@@ -169,29 +165,26 @@ def present(values: Mapping[str, Any], without: Collection[str] = ()) -> Json:
 
 def asked(messages: Sequence[Any]) -> Json:
     """The `question`, `images` and `history` in the messages that an answer followed."""
+    pictures: list[Any] = []
+
+    def collect(source: Any) -> Image:
+        """Only lists a picture. It is checked when a case is made of the row."""
+        pictures.append(source)
+        return Image(b"")
+
     for index in reversed(range(len(messages))):
-        pictures: list[Any] = []
-        read = read_chat([messages[index]], _collector(pictures))
+        pictures.clear()
+        read = read_chat([messages[index]], collect)
         if [message.role for message in read] == ["user"]:
             history = [*messages[:index], *messages[index + 1 :]]
             return present({"question": read[0].text, "images": pictures, "history": history})
     return present({"history": list(messages)})
 
 
-def text_of(messages: Sequence[Any]) -> str:
-    """What a reply says, with its tool calls and without its thinking."""
-    read = read_chat(messages, _collector([]))
-    return "\n".join(replace(message, citations=()).transcript for message in read)
-
-
-def _collector(pictures: list[Any]) -> Callable[[Any], Image]:
-    """A loader that only lists each picture. They are checked when a case is made of the row."""
-
-    def collect(source: Any) -> Image:
-        pictures.append(source)
-        return Image(b"")
-
-    return collect
+def asked_in(prompt: Any) -> Json:
+    """The same for a prompt, which may be a text, a chat, or a chat written as text."""
+    chat = unpacked(prompt)
+    return asked(chat) if is_chat(chat) else {"question": prompt}
 
 
 def cut_off(answer: Any, stop_reason: Any) -> str | None:

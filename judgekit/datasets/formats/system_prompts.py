@@ -9,7 +9,7 @@ from itertools import islice
 from judgekit.core.errors import DataError
 from judgekit.datasets.chats import is_chat
 from judgekit.datasets.table import Dataset, Row, fold
-from judgekit.datasets.values import is_blank, nested_in_cell
+from judgekit.datasets.values import is_blank, unpacked
 
 _SAMPLE_ROWS = 100
 _MOST_WORDS_IN_A_NAME = 8
@@ -34,7 +34,7 @@ def with_system_prompts(table: Dataset) -> Dataset:
     def rows() -> Iterator[Row]:
         for row in table:
             values = dict(row.values)
-            prompt, messages = values.pop(system, None), _nested(values.get(chat))
+            prompt, messages = values.pop(system, None), unpacked(values.get(chat))
             if is_blank(messages):
                 messages = []
             if _is_given(prompt) and isinstance(messages, list):
@@ -52,7 +52,7 @@ def _holds_prompts(table: Dataset, system: str, chat: str) -> bool:
     with suppress(DataError):  # A fault is left for the full reading.
         filled = (row for row in table if _is_given(row.get(system)))
         for row in islice(filled, _SAMPLE_ROWS):
-            if is_prompt(row.get(system), row) and is_chat(_nested(row.get(chat))):
+            if is_prompt(row.get(system), row) and is_chat(unpacked(row.get(chat))):
                 return True
     return False
 
@@ -72,7 +72,7 @@ def is_prompt(cell: object, row: Row) -> bool:
 
 def _as_blocks(cell: object) -> list[object] | None:
     """The cell as a list of text blocks; None if it is anything else."""
-    blocks = _nested(cell)
+    blocks = unpacked(cell)
     if not isinstance(blocks, list):
         return None
     return blocks if any(isinstance(each, Mapping) and "text" in each for each in blocks) else None
@@ -80,10 +80,3 @@ def _as_blocks(cell: object) -> list[object] | None:
 
 def _is_given(cell: object) -> bool:
     return not is_blank(cell) and cell not in ([], "[]")
-
-
-def _nested(cell: object) -> object:
-    """A sheet holds a list as text."""
-    if isinstance(cell, str) and (nested := nested_in_cell(cell)) is not None:
-        return nested
-    return cell

@@ -1,6 +1,5 @@
 """Agents' runs as they are recorded, read into one row for each."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -14,7 +13,7 @@ from judgekit.datasets.formats.traces import exports, transcripts
 from judgekit.datasets.formats.traces.collecting import RUN_READERS, SPAN_READERS, RunCollector
 from judgekit.datasets.formats.traces.span import AgentRun
 from judgekit.datasets.table import Dataset, Row, field_of, first_rows, fold
-from judgekit.datasets.textfiles import TextFile
+from judgekit.datasets.textfiles import TextFile, object_in
 
 HEADERS = frozenset(map(fold, ("context.trace_id", "context.span_id", "span_kind", "run_type")))
 """They tell an export's header from a row whose span is called `response`, as a column may be."""
@@ -64,7 +63,7 @@ def _collect(table: Dataset, collector: RunCollector) -> bool:
     """Adds the table's spans or runs, and says whether it has any."""
     if "judgekit" in table.columns:
         return False
-    head = [row.values for row in islice(first_rows(table), _PEEKED_ROWS)]
+    head = [row.values for row in first_rows(table, _PEEKED_ROWS)]
     if any(map(_is_record, head)):
         collector.add_records(table.path, table)
         return True
@@ -110,16 +109,10 @@ def in_lines(file: TextFile) -> Dataset | None:
     """The records in JSON Lines, where a damaged line is a row with an error. None if no runs."""
 
     def rows() -> Iterator[Row]:
-        for number, line in enumerate(file.lines(), 1):
-            if not line.strip():
-                continue
+        for number, line in file.json_lines():
             where = f"{file.path}, line {number}"
-            file.check_values(line)
-            try:
-                record = json.loads(line.lstrip("\ufeff"))
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
+            record = object_in(line)
+            if record is None:
                 yield Row(where, {"text": line}, "it is not a JSON object. Export it again.")
                 continue
             # A row of the user's own may hold a trace beside its question and its answer.
@@ -129,5 +122,5 @@ def in_lines(file: TextFile) -> Dataset | None:
                 yield Row.of(where, each)
 
     table = Dataset(file.path, (), rows)
-    head = islice(first_rows(table), _PEEKED_ROWS)
+    head = first_rows(table, _PEEKED_ROWS)
     return table if any(_is_record(row.values) for row in head) else None

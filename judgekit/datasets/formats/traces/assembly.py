@@ -14,8 +14,10 @@ from judgekit.datasets.formats.traces.payloads import (
     items_in,
     only_text,
     read_items,
+    read_payload,
     written,
 )
+from judgekit.datasets.formats.traces.side_calls import ModelCall, without_side_calls
 from judgekit.datasets.formats.traces.span import AgentRun, Span, decoded, mapping
 from judgekit.datasets.formats.traces.timeline import Timeline, TimelineEntry
 from judgekit.datasets.values import as_text
@@ -46,22 +48,19 @@ def assemble(recorded: list[Span]) -> AgentRun | None:
     above = {id(span): list(_ancestors(span, by_id)) for span in spans}
     scores = {name: score for span in spans for name, score in span.scores.items()}
     # An evaluator is no part of the run, and its prompt may hold the right answer.
-    spans = [s for s in spans if all(each.kind != "evaluator" for each in (s, *above[id(s)]))]
+    spans = [span for span in spans if not _is_within("evaluator", [span, *above[id(span)]])]
     conventions = [span.convention for span in spans if span.convention]
     if not conventions:
         return None
-    models = [span for span in spans if span.kind == "model"]
-    # Two libraries may each record the same call, one span inside the other.
-    wrappers = {span.parent for span in models if span.input or span.output}
-    models = [span for span in models if not (span.id and span.id in wrappers)]
-    tools = [span for span in spans if span.kind == "tool" and not _is_echo(span, by_id)]
-
-    timeline = Timeline()
-    _add_models(timeline, models, tools, above)
     outermost = sorted(spans, key=lambda span: len(above[id(span)]))
     roots = [s for s in outermost if s.kind == "agent" or not (s.kind or s.parent in by_id)]
-    roots = [span for span in roots if all(each.kind != "tool" for each in above[id(span)])]
+    roots = [span for span in roots if not _is_within("tool", above[id(span)])]
     root = next((span for span in roots if span.input or span.output), None)
+    tools = [span for span in spans if span.kind == "tool" and not _is_echo(span, by_id)]
+    calls, side_calls = without_side_calls(_model_calls(spans, above), tools, root)
+
+    timeline = Timeline()
+    _add_models(timeline, calls, tools)
     has_model_text = _has_text(timeline)
     if root:
         _add_question(timeline, root, has_model_text)
@@ -72,16 +71,19 @@ def assemble(recorded: list[Span]) -> AgentRun | None:
         _add_answer(timeline, root, has_model_text)
         messages = timeline.messages()
 
+    models = [call.span for call in calls]
     switch = _SWITCHES[(models[0].convention if models else None) or conventions[0]]
     if not _has_text(timeline):
         raise NoMessageText(f"it holds no message text. {switch}.")
-    run = AgentRun({"messages": written(messages), **_columns([*outermost[:1], *spans])}, scores)
+    aside = {id(call.span) for call in side_calls}
+    columns = _columns([span for span in (outermost[0], *spans) if id(span) not in aside])
+    run = AgentRun({"messages": written(messages), **columns}, scores, side_calls=len(side_calls))
     if timeline.ends_inside_a_call:
         run.error = failure("the trace ends inside a tool's call")
     elif why_unanswered(messages):
         if crash := next((span.error for span in (*roots, *models[-1:]) if span.error), None):
             run.error = failure(crash)
-        elif models and not read_items(items_in(models[-1].output, "assistant"), "assistant"):
+        elif calls and not calls[-1].reply:
             raise NoMessageText(f"it holds no text of the model's last reply. {switch}.")
     return run
 
@@ -115,6 +117,10 @@ def _ancestors(span: Span, by_id: dict[str, Span]) -> Iterator[Span]:
         yield span
 
 
+def _is_within(kind: str, spans: list[Span]) -> bool:
+    return any(span.kind == kind for span in spans)
+
+
 def _is_echo(tool: Span, by_id: dict[str, Span]) -> bool:
     parent = by_id.get(tool.parent or "")
     return parent is not None and parent.kind == "tool" and parent.name == tool.name
@@ -122,33 +128,40 @@ def _is_echo(tool: Span, by_id: dict[str, Span]) -> bool:
 
 def _entry(span: Span, above: list[Span]) -> TimelineEntry:
     """An empty message with a span's time and agent. A tool that calls a model is an agent too."""
-    owners = (
-        each.name if each.kind == "tool" else each.agent or each.name
-        for each in above
-        if each.kind in ("agent", "tool")
-    )
+    owner = next((each for each in above if each.kind in ("agent", "tool")), None)
+    agent = span.agent
+    if owner and not agent:
+        agent = owner.agent if owner.kind == "agent" and owner.agent else owner.name
     tools = [each for each in above if each.kind == "tool"]
-    agent = span.agent or next(owners, None)
     return TimelineEntry(Message.of("assistant"), span.start, agent, False, tools)
 
 
-def _add_models(
-    timeline: Timeline, models: list[Span], tools: list[Span], above: dict[int, list[Span]]
-) -> None:
+def _model_calls(spans: list[Span], above: dict[int, list[Span]]) -> list[ModelCall]:
+    models = [span for span in spans if span.kind == "model"]
+    # Two libraries may each record the same call, one span inside the other.
+    wrappers = {span.parent for span in models if span.input or span.output}
+    return [
+        ModelCall(span, above[id(span)], read_payload(span.output, "assistant"))
+        for span in models
+        if not (span.id and span.id in wrappers)
+    ]
+
+
+def _add_models(timeline: Timeline, calls: list[ModelCall], tools: list[Span]) -> None:
     results = [as_text(tool.output) for tool in tools]
     before = prompt = None
-    for span in models:
-        entry = _entry(span, above[id(span)])
+    for span, above, reply in calls:
+        entry = _entry(span, above)
         history = entry.saying(entry.message)
         history.is_history = True
         if span.system != prompt:
             prompt = span.system
-            timeline.add(read_items(items_in(prompt, "system"), "system"), history)
+            timeline.add(read_payload(prompt, "system"), history)
         items = added_items(span.input, before)
         if items is None:
             items = [] if span.input in results else items_in(span.input, "user")
         timeline.add(read_items(items, "user"), history)
-        timeline.add(read_items(items_in(span.output, "assistant"), "assistant"), entry)
+        timeline.add(reply, entry)
         before = span.input
 
 
@@ -156,8 +169,8 @@ def _add_question(timeline: Timeline, root: Span, has_model_text: bool) -> None:
     """Adds what the run was given, unless a model's input shows it."""
     entry = TimelineEntry(Message.of("user"), -math.inf, None, True)
     if not has_model_text:
-        timeline.add(read_items(items_in(root.system, "system"), "system"), entry)
-        timeline.add(read_items(items_in(root.input, "user"), "user"), entry)
+        timeline.add(read_payload(root.system, "system"), entry)
+        timeline.add(read_payload(root.input, "user"), entry)
         return
     text = only_text(root.input)
     if text and not any(text.strip() in each.message.text for each in timeline.entries):
@@ -168,7 +181,7 @@ def _add_answer(timeline: Timeline, root: Span, has_model_text: bool) -> None:
     """Adds what the run returned, which may repeat the whole chat."""
     entry = TimelineEntry(Message.of("assistant"), math.inf, root.agent, True)
     if not has_model_text:
-        timeline.add(read_items(items_in(root.output, "assistant"), "assistant"), entry)
+        timeline.add(read_payload(root.output, "assistant"), entry)
     elif not root.error and (text := only_text(root.output)):
         timeline.add([Message.of("assistant", text)], entry)
 
@@ -196,10 +209,9 @@ def _columns(spans: list[Span]) -> Json:
     for offered in map(decoded, offers):
         if not isinstance(offered, list):
             continue
-        for tool in offered:
+        for tool in filter(None, offered):
             described = mapping(mapping(tool).get("function") or tool)
-            if tool:
-                tools.setdefault(str(described.get("name") or tool), tool)
+            tools.setdefault(str(described.get("name") or tool), tool)
     for name in ("task_id", "trial"):
         columns.setdefault(name, mapping(columns.get("metadata")).get(name))
     return present({"tools": list(tools.values()), **dict(sorted(columns.items()))})

@@ -7,9 +7,12 @@ import tempfile
 import threading
 import weakref
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ from judgekit.core.types import Cause, Json, to_json
 from judgekit.datasets.formats.samples import notice
 from judgekit.datasets.formats.traces import exports, otel, transcripts
 from judgekit.datasets.formats.traces.assembly import NoMessageText, assemble
-from judgekit.datasets.formats.traces.span import AgentRun
+from judgekit.datasets.formats.traces.span import AgentRun, Span
 from judgekit.datasets.table import Dataset, Row, field_of
 from judgekit.datasets.textfiles import parse_json
 
@@ -63,7 +66,7 @@ class ScratchFile:
             return pickle.load(self._file)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Recording:
     """What has been found of one run: its spans, or the run itself."""
 
@@ -73,6 +76,16 @@ class _Recording:
     places: "array[int]" = field(default_factory=lambda: array("q"))
     is_whole: bool = False
     fault: str | None = None
+
+    @contextmanager
+    def noting_faults(self, where: str) -> Iterator[None]:
+        """Turns a failure to read into this run's fault, so that the other runs are still read."""
+        try:
+            yield
+        except NoMessageText as error:
+            self.fault = f"The trace {self.id} cannot be graded: {error}"
+        except _FAULTS as error:
+            self.fault = f"{where}: {_described(error)}"
 
 
 class RunCollector:
@@ -109,22 +122,26 @@ class RunCollector:
         read_spans = next((read for fits, read in SPAN_READERS if fits(row.values)), None)
         if read_spans is None and not exports.is_langfuse_trace(row.values):
             raise DataError(f"{excerpt(row.values)} is neither a span nor a run.")
-        for trace, span in (read_spans or exports.langfuse)(row.values):
-            recording = self._recording(trace, row.where, path)
-            try:
-                recording.places.append(self._scratch.put(span()))
-            except _FAULTS as error:
-                recording.fault = f"{row.where}: {_described(error)}"
-            if not trace:
-                recording.fault = f"{row.where}: a span has no trace id. Export it again."
+        # A record's spans are stored together, which is quicker than one by one.
+        spans: dict[_Recording, list[Span]] = defaultdict(list)
+        try:
+            for trace, read_span in (read_spans or exports.langfuse)(row.values):
+                recording = self._recording(trace, row.where, path)
+                with recording.noting_faults(row.where):
+                    spans[recording].append(read_span())
+                if not trace:
+                    recording.fault = f"{row.where}: a span has no trace id. Export it again."
+        finally:
+            for recording, own in spans.items():
+                with recording.noting_faults(row.where):
+                    recording.places.append(self._scratch.put(own))
 
     def add_run(self, path: Path | None, where: str, id_: Any, run: Callable[[], AgentRun]) -> None:
         recording = self._recording(None, where, path)
-        recording.id, recording.is_whole = id_, True
-        try:
+        recording.id = id_
+        recording.is_whole = True
+        with recording.noting_faults(where):
             recording.places.append(self._scratch.put(run()))
-        except _FAULTS as error:
-            recording.fault = f"{where}: {_described(error)}"
 
     def add_fault(self, path: Path | None, where: str, fault: str, text: str = "") -> None:
         """Fails the traces that a damaged text names, or else a row of its own."""
@@ -160,22 +177,21 @@ class RunCollector:
     def _runs(self) -> Iterator[tuple[_Recording, AgentRun]]:
         """Each run, or its fault. If none can be read, the first fault refuses them all."""
         name = self._path or "The data"
-        faults, left_out, read = [], 0, 0
+        faults = []
+        read = left_out = side_calls = 0
         for recording in self._recordings.values():
             if self._linked and recording.path and recording.path.resolve() in self._linked:
                 continue
             run = None
-            try:
-                run = None if recording.fault else self._read(recording)
-            except NoMessageText as error:
-                recording.fault = f"The trace {recording.id} cannot be graded: {error}"
-            except _FAULTS as error:
-                recording.fault = f"{recording.where}: {_described(error)}"
+            if not recording.fault:
+                with recording.noting_faults(recording.where):
+                    run = self._read(recording)
             if recording.fault:
                 faults.append(recording.fault)
                 yield recording, AgentRun({"messages": _UNREAD}, {}, faults[-1], Cause.UNSUPPORTED)
             elif run:
                 read += 1
+                side_calls += run.side_calls
                 yield recording, run
             else:
                 left_out += 1
@@ -184,10 +200,17 @@ class RunCollector:
             raise DataError(f"{name} holds no run that can be read. {faults[0] if faults else why}")
         if left_out:
             notice("%s: traces with no model or agent in them are left out: %d.", name, left_out)
+        if side_calls:
+            notice(
+                "%s: calls of a model that only write a chat's title, or that follow the run's "
+                "own answer, are left out: %d.",
+                name,
+                side_calls,
+            )
 
     def _read(self, recording: _Recording) -> AgentRun | None:
         parts = [self._scratch.get(place) for place in recording.places]
-        run: AgentRun | None = parts[0] if recording.is_whole else assemble(parts)
+        run: AgentRun | None = parts[0] if recording.is_whole else assemble([*chain(*parts)])
         if run is None:
             return None
         if not (run.error or run.values.get("messages") or "prediction" in run.values):
@@ -199,9 +222,9 @@ class RunCollector:
 
 def _own_id(given: Any, recording: _Recording, taken: set[str]) -> Any:
     """The run's id, or else its file's name. An id that an earlier run has gets a number."""
-    id_ = given
     if given is None:
-        id_ = given = recording.path.stem if recording.path else "run"
+        given = recording.path.stem if recording.path else "run"
+    id_ = given
     number = 1
     while str(id_) in taken:
         number += 1

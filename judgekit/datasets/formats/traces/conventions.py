@@ -1,7 +1,7 @@
 """What a span's attributes mean, in the conventions of GenAI, OpenInference and Langfuse."""
 
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 from judgekit.core.types import Json
@@ -32,33 +32,36 @@ class FlatHistory:
     """Reads the OpenInference inputs of one trace, each of which tends to repeat the last."""
 
     def __init__(self) -> None:
-        self._pairs: list[tuple[str, Any]] = []
+        self._inputs: Json = {}
+        self._numbers: set[str] = set()
         self._messages: list[Json] = []
 
-    def take(self, attributes: Json) -> list[Json]:
-        """The input's messages. Their attributes are removed, which makes other look-ups quick."""
-        pairs = [pair for pair in attributes.items() if pair[0].startswith(_INPUTS)]
-        for key, _ in pairs:
-            del attributes[key]
-        added = pairs[len(self._pairs) :]
-        # Attributes come in any order, so the added ones might belong to an earlier message.
-        numbers = {key.split(".", 3)[2] for key, _ in added}
-        earlier = tuple(f"{_INPUTS}{number}." for number in numbers)
-        is_longer = pairs[: len(self._pairs)] == self._pairs
-        if not is_longer or any(key.startswith(earlier) for key, _ in self._pairs):
-            added, self._messages = pairs, []
-        self._pairs = pairs
-        self._messages = self._messages + _openinference_messages(dict(added), _INPUTS[:-1])
-        return self._messages
+    def take(self, attributes: Json) -> tuple[list[Json], Json]:
+        """The input's messages, and the other attributes, among which look-ups are then quick."""
+        added, others = {}, {}
+        for key in filterfalse(self._inputs.__contains__, attributes):
+            if key.startswith(_INPUTS):
+                added[key] = attributes[key]
+            else:
+                others[key] = attributes[key]
+        numbers = {key.split(".", 3)[2] for key in added}
+        # An added attribute that belongs to an earlier message has changed that message.
+        if numbers & self._numbers or not self._inputs.items() <= attributes.items():
+            self._inputs, self._numbers, self._messages = {}, set(), []
+            return self.take(attributes)
+        self._inputs |= added
+        self._numbers |= numbers
+        self._messages = self._messages + _openinference_messages(added, "llm.input_messages")
+        return self._messages, others
 
 
 def interpret(span: Span, history: FlatHistory) -> None:
     """Fills in a span from its attributes and events."""
-    attributes = span.attributes
-    if "openinference.span.kind" in attributes:
+    if "openinference.span.kind" in span.attributes:
         _openinference(span, history)
-    elif "langfuse.observation.type" in attributes or "langfuse.observation.input" in attributes:
+    elif span.attributes.keys() & {"langfuse.observation.type", "langfuse.observation.input"}:
         _langfuse(span)
+    attributes = span.attributes
     has_text = span.input is not None or span.output is not None
     names = chain(attributes, (name for name, _ in span.events))
     if not has_text and any(name.startswith(("gen_ai.", "traceloop.")) for name in names):
@@ -118,25 +121,21 @@ def _event_messages(events: list[tuple[str, Json]]) -> tuple[list[Json], list[Js
     said, choices = [], []
     for name, fields in events:
         body = {**fields, **mapping(fields.get("gen_ai.event.content"))}
+        calls = decoded(body.get("tool_calls"))
         if name in _ROLE_EVENTS:
             message = {"role": _ROLE_EVENTS[name], "content": body.get("content")}
-            said.append(message | {"id": body.get("id"), "tool_calls": _calls_in(body)})
+            said.append(message | {"id": body.get("id"), "tool_calls": calls})
         elif name == "gen_ai.choice":
             reply = mapping(body.get("message")) or {"content": body.get("message")}
-            calls = _calls_in(dict(reply)) or _calls_in(body)
+            calls = decoded(reply.get("tool_calls")) or calls
             choices.append({"role": "assistant", **reply, "tool_calls": calls})
     return said, choices
 
 
-def _calls_in(body: Json) -> Any:
-    return decoded(body.get("tool_calls"))
-
-
 def _openinference(span: Span, history: FlatHistory) -> None:
-    attributes = span.attributes
-    get = attributes.get
-    kind = str(get("openinference.span.kind")).lower()
-    span.convention, span.kind = "OpenInference", KINDS.get(kind, "")
+    get = span.attributes.get
+    span.convention = "OpenInference"
+    span.kind = KINDS.get(str(get("openinference.span.kind")).lower(), "")
     span.agent = get("agent.name")
     span.input, span.output = get("input.value"), get("output.value")
     if span.kind == "tool":
@@ -146,9 +145,10 @@ def _openinference(span: Span, history: FlatHistory) -> None:
             described = {"name": span.name, "description": get("tool.description")}
             span.columns["tools"] = [described | {"parameters": decoded(get("tool.parameters"))}]
     elif span.kind == "model":
-        span.input = history.take(attributes) or span.input
-        span.output = _openinference_messages(attributes, "llm.output_messages") or span.output
-        tools = _under(attributes, "llm.tools") or ()
+        messages, span.attributes = history.take(span.attributes)
+        span.input = messages or span.input
+        span.output = _openinference_messages(span.attributes, "llm.output_messages") or span.output
+        tools = _under(span.attributes, "llm.tools") or ()
         span.columns["tools"] = [decoded(each["tool"].get("json_schema")) for each in tools]
         span.columns["model"] = get("llm.model_name")
 

@@ -1,6 +1,7 @@
 """Spans as Langfuse, LangSmith and the OpenAI Agents SDK export them."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,7 +19,7 @@ _OBSERVATIONS = (
     *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
 )
 # LangChain's own names for the chains inside one agent.
-_PLUMBING = ("agent", "model", "model_request", "call_model", "tools", "LangGraph")
+_PLUMBING = re.compile("agent|model|model_request|call_model|tools|LangGraph|Runnable.*")
 
 
 def is_langfuse(record: Json) -> bool:
@@ -47,9 +48,7 @@ def langfuse(record: Json) -> Iterator[Found]:
 
 
 def _langfuse_trace(raw: Json) -> Span:
-    span = Span("", name=raw.get("name") or "", convention="Langfuse")
-    span.input, span.output = _unquoted(raw.get("input")), _unquoted(raw.get("output"))
-    span.columns = _langfuse_columns(raw)
+    span = _langfuse_span("", raw)
     span.columns["metadata"] = decoded(raw.get("metadata"))
     for score in decoded(raw.get("scores")) or ():
         if isinstance(score, dict) and score.get("name") and not score.get("observationId"):
@@ -59,27 +58,29 @@ def _langfuse_trace(raw: Json) -> Span:
 
 def _observation(raw: Json) -> Span:
     raw = present(raw)
-    parent = first_of(raw, "parentObservationId", "parent_observation_id")
-    span = Span(str(raw["id"]), parent, raw.get("name", ""), convention="Langfuse")
+    span = _langfuse_span(str(raw["id"]), raw)
+    span.parent = first_of(raw, "parentObservationId", "parent_observation_id")
     span.kind = KINDS.get(raw["type"].lower(), "")
     span.start = seconds(first_of(raw, "startTime", "start_time"))
     span.end = seconds(first_of(raw, "endTime", "end_time"))
-    span.input, span.output = _unquoted(raw.get("input")), _unquoted(raw.get("output"))
     if raw.get("level") == "ERROR":
         span.error = first_of(raw, "statusMessage", "status_message") or "no cause is given"
-    span.columns = _langfuse_columns(raw)
     if span.kind == "model":
         span.columns["model"] = first_of(raw, "model", "providedModelName", "provided_model_name")
     return span
 
 
-def _langfuse_columns(raw: Json) -> Json:
-    return {
+def _langfuse_span(id_: str, raw: Json) -> Span:
+    """What a trace and an observation have in common."""
+    span = Span(id_, name=raw.get("name") or "", convention="Langfuse")
+    span.input, span.output = _unquoted(raw.get("input")), _unquoted(raw.get("output"))
+    span.columns = {
         "session_id": first_of(raw, "sessionId", "session_id"),
         "user_id": first_of(raw, "userId", "user_id"),
         "tags": decoded(raw.get("tags")),
         "release": raw.get("release"),
     }
+    return span
 
 
 def _unquoted(value: Any) -> Any:
@@ -111,20 +112,16 @@ def _langsmith_run(raw: Json, id_: Any, parent: Any) -> Span:
     span.start = seconds(f"{stamp[:15]}.{stamp[15:]}" if stamp[15:] else raw.get("start_time"))
     span.end = seconds(raw.get("end_time"))
     # A traceback follows the error's own line.
-    span.error = str(raw.get("error") or "").partition("Traceback (most")[0].strip() or None
-    span.error = span.error or raw.get("error") or None
-    span.input, span.output = (
-        decoded(raw.get("inputs")) or None,
-        decoded(raw.get("outputs")) or None,
-    )
+    if error := raw.get("error"):
+        span.error = str(error).partition("Traceback (most")[0].strip() or error
+    span.input = decoded(raw.get("inputs")) or None
+    span.output = decoded(raw.get("outputs")) or None
     extra = mapping(raw.get("extra"))
     metadata = mapping(extra.get("metadata"))
     span.kind = KINDS.get(raw["run_type"], "")
     span.agent = metadata.get("lc_agent_name")
     span.columns["session_id"] = first_of(metadata, "session_id", "thread_id", "conversation_id")
-    if raw["run_type"] == "chain" and not (
-        span.name in _PLUMBING or span.name.startswith("Runnable")
-    ):
+    if raw["run_type"] == "chain" and not _PLUMBING.fullmatch(span.name):
         span.kind = "agent"
     elif span.kind == "tool" and [*mapping(span.output)] == ["output"]:
         span.output = span.output["output"]

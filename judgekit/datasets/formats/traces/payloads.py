@@ -8,7 +8,7 @@ from judgekit.core.errors import DataError
 from judgekit.core.types import Image, Json, Message, Unread
 from judgekit.core.types.image import LinkedImage
 from judgekit.datasets.blocks import first_of, read_call, read_result, unread
-from judgekit.datasets.chats import read_chat, role_and_body, write_chat
+from judgekit.datasets.chats import read_chat, role_and_body, write_chat, write_part
 from judgekit.datasets.formats.samples import present
 from judgekit.datasets.formats.traces.span import REDACTED, decoded, mapping
 from judgekit.datasets.images import load_image
@@ -21,11 +21,16 @@ _WRAPPERS = ("args", "kwargs", "inputs", "message", "text", "result", "task")
 _BLOCKS = ("text", "input_text", "output_text", "tool_use", "thinking")
 
 
+def read_payload(payload: Any, role: str) -> list[Message]:
+    """The messages in a request or a reply. `role` is for those with none."""
+    return read_items(items_in(payload, role), role)
+
+
 def items_in(payload: Any, role: str) -> list[Any]:
     """The logged messages in a request or a reply. A bare text is one message of `role`."""
     value = decoded(payload)
     if isinstance(value, list):
-        if value and isinstance(value[0], list) and len(value) == 1:  # A batch of one.
+        if len(value) == 1 and isinstance(value[0], list):  # A batch of one.
             return items_in(value[0], role)
         first = mapping(value[0]) if value else {}
         if first.get("object") in ("response", "chat.completion"):
@@ -70,8 +75,9 @@ def only_text(payload: Any) -> str | None:
 
 def read_items(items: Sequence[Any], role: str) -> list[Message]:
     """Logged messages, with calls that were made at once in one. `role` is for those with none."""
+    logged = [_tool_message(item) or _repaired(item, role) for item in items]
     messages: list[Message] = []
-    for message in read_messages([_tool_message(item) or _repaired(item, role) for item in items]):
+    for message in read_messages(logged):
         only_calls = message.role == "assistant" and message.tool_calls and not message.text
         if only_calls and messages and messages[-1].role == "assistant":
             calls = (*messages[-1].tool_calls, *message.tool_calls)
@@ -88,6 +94,10 @@ def _tool_message(item: Any) -> Message | None:
     if item.keys() == {"role", "tool_call_id", "content"} and type(item["content"]) is str:
         is_shown = item["role"] == "tool" and item["content"] != REDACTED
         return read_result(item, _picture) if is_shown else None
+    if item.keys() == {"role", "tool_calls"} and type(item["tool_calls"]) is list:
+        calls = tuple(map(read_call, item["tool_calls"]))
+        is_plain = item["role"] == "assistant" and not any(call.error for call in calls)
+        return Message("assistant", (), calls) if is_plain else None
     parts = item.get("parts")
     if type(parts) is not list:
         return None
@@ -160,6 +170,4 @@ def written(messages: Sequence[Message]) -> list[Json]:
 def _written_part(part: str | Image) -> Any:
     if isinstance(part, Unread):
         return {"type": part.removeprefix("[").partition(":")[0]}
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    return write_chat([Message.of("user", part)])[0]["content"][0]
+    return write_part(part)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from judgekit.core.types import Cause, Json
-from judgekit.datasets.values import nested_in_cell
+from judgekit.datasets.values import unpacked
 
 REDACTED = "__REDACTED__"
 
@@ -48,6 +48,8 @@ class AgentRun:
     scores: Json = field(default_factory=dict)
     error: str | None = None
     cause: Cause = Cause.UPSTREAM
+    side_calls: int = 0
+    """How many calls of a model were left out, since they are no part of the chat."""
 
 
 def seconds(time: Any) -> float:
@@ -74,8 +76,7 @@ def decoded(value: Any) -> Any:
             return json.loads(value)
         except (ValueError, RecursionError):
             pass
-    nested = nested_in_cell(value)
-    return value if nested is None else nested
+    return unpacked(value)
 
 
 def mapping(value: Any) -> Mapping[str, Any]:

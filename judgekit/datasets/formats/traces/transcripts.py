@@ -38,10 +38,9 @@ class LinkedFiles:
 def is_item(record: Json) -> bool:
     """Whether it is an item that only the Responses API writes."""
     kind = str(record.get("type"))
-    if kind == "message":
-        content = record.get("content")
-        blocks = content if isinstance(content, list) else ()
-        return any(mapping(block).get("type") == "output_text" for block in blocks)
+    content = record.get("content")
+    if kind == "message" and isinstance(content, list):
+        return any(mapping(block).get("type") == "output_text" for block in content)
     return kind.endswith(("_call", "_call_output")) and "call_id" in record
 
 
@@ -171,27 +170,26 @@ def _atif_messages(trajectory: Json, files: LinkedFiles, is_part: bool = False) 
     for step in trajectory["steps"]:
         if is_part and step.get("is_copied_context"):
             continue
-        calls = [
-            {
-                "id": c.get("tool_call_id"),
-                "name": c["function_name"],
-                "args": c.get("arguments", {}),
-            }
-            for c in step.get("tool_calls") or ()
-        ]
+        calls = [_atif_call(call) for call in step.get("tool_calls") or ()]
         message = {"role": step["source"], "content": step.get("message"), "tool_calls": calls}
-        yield (
-            message | {"role": "assistant", "name": name} if step["source"] == "agent" else message
-        )
+        if step["source"] == "agent":
+            message |= {"role": "assistant", "name": name}
+        yield message
         for result in mapping(step.get("observation")).get("results") or ():
             for link in result.get("subagent_trajectory_ref") or ():
                 part = inner.pop(link.get("trajectory_id"), None)
                 if part is None and link.get("trajectory_path"):
                     part = files.read(link["trajectory_path"])
                 if part:
-                    yield from _atif_messages(part, files, True)
+                    yield from _atif_messages(part, files, is_part=True)
             if result.get("content") is not None or result.get("source_call_id"):
                 id_ = result.get("source_call_id")
                 yield {"role": "tool", "tool_call_id": id_, "content": result.get("content")}
-    if (link := trajectory.get("continued_trajectory_ref")) and (part := files.read(link)):
-        yield from _atif_messages(part, files, True)
+    continuation = trajectory.get("continued_trajectory_ref")
+    if continuation and (part := files.read(continuation)):
+        yield from _atif_messages(part, files, is_part=True)
+
+
+def _atif_call(call: Json) -> Json:
+    arguments = call.get("arguments", {})
+    return {"id": call.get("tool_call_id"), "name": call["function_name"], "args": arguments}
