@@ -1,28 +1,17 @@
 """LoCoMo's figures and report. Every interval is clustered by conversation."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from judgekit.benchmarks.conversational import figure_cell
 from judgekit.benchmarks.locomo.data import ADVERSARIAL, CATEGORIES
-from judgekit.benchmarks.memories.report import (
-    TERMS,
-    Figures,
-    answer_blocks,
-    conclusion_of,
-    paper_columns,
-    setting_note,
-    shared_details,
-    subtask_plot,
-    subtask_table,
-    sweep,
-    warnings_about,
-)
-from judgekit.benchmarks.memories.scores import RETRIEVAL, RecallRow, by_k, mean_figure, recall_rows
-from judgekit.benchmarks.memories.spending import spending_blocks
+from judgekit.benchmarks.memories.memory_run import spending_blocks
+from judgekit.benchmarks.memories.report import Figures, RecallReport
+from judgekit.benchmarks.memories.scores import RETRIEVAL, RecallRow, mean_figure, recall_rows
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.core.types import Figure
-from judgekit.reports import Block, Cell, Heading, Note, Table, Tile, Tiles, counted
+from judgekit.reports import Block, Cell, Heading, Note, Table, counted
 
 RUBRIC = "semantic"
 _METRICS = {
@@ -33,13 +22,13 @@ _METRICS = {
     "recall_upstream": "Recall by the authors' rule: evidence as it is written, and 1 without any",
 }
 _TERMS = {
-    **TERMS,
     "single-hop": "The answer is in one message.",
     "multi-hop": "The answer has to be put together from several messages.",
     "temporal": "About dates and the order of events.",
     "open-domain": "It also takes general knowledge.",
     "adversarial": "The chat does not hold the answer, so the model should say so.",
 }
+_LABELS = {"f1": "F1", "judge": "Judge"}
 _MAIN = ("f1", "judge", "recall")
 
 
@@ -55,60 +44,40 @@ def read_rows(run: Run) -> list[RecallRow]:
 
 
 def findings(run: Run) -> Findings:
-    everything = read_rows(run)
-    arms = by_k(everything)
-    k, rows = next(iter(arms.items()))
-    metrics = _figures(rows)
-    swept, sweep_blocks = sweep(arms)
-    labels = dict(zip(_MAIN, ("F1", "Judge", f"Recall@{k}"), strict=True))
-    categories = {
-        name: _figures(chosen)
-        for name in CATEGORIES.values()
-        if (chosen := [row for row in rows if row.subtask == name and row.answered])
-    }
-    known = {name: figure for name, figure in metrics.items() if figure.value is not None}
-    wrong = set(run.facts.get("wrong_keys", ()))
-    sound = [row for row in rows if row.item.id not in wrong]
-    clean = _figures(sound) if "wrong_keys" in run.facts else {}
-    details = shared_details(everything, categories, (*_MAIN, "context_recall"))
-    measures: list[list[Cell]] = [
-        [name, figure, figure.n, _METRICS[name].format(k=k)] for name, figure in known.items()
-    ]
-    blocks: list[Block | None] = [
-        setting_note(rows, run.options["memory"], "conversation"),
-        *warnings_about(run, everything),
-        Tiles([Tile.of(label, known[name]) for name, label in labels.items() if name in known]),
-        *sweep_blocks,
+    report = RecallReport(run, read_rows(run), _figures, _LABELS, CATEGORIES.values())
+    clean, wrong = {}, None
+    if "wrong_keys" in run.facts:
+        listed = set(run.facts["wrong_keys"])
+        sound = [row for row in report.rows if row.item.id not in listed]
+        clean, wrong = _figures(sound), len(report.rows) - len(sound)
+    blocks: list[Block] = [
+        *report.opening(run.options["memory"], "conversation"),
         Heading("By category"),
-        subtask_table(categories, metrics, labels),
-        subtask_plot("Scores", categories, labels),
-        *_key_blocks(known, clean, len(rows) - len(sound)),
+        report.subtask_table(*_MAIN),
+        *report.subtask_plot("Scores", *_MAIN),
+        *_key_blocks(report.known, clean, wrong),
         Heading("Every measure"),
-        Table(["Metric", "Value", "n", "Meaning"], measures),
-        Note(
-            "The judge is asked whether an answer means what the key does. Vendors' figures come "
-            "from a judge that accepts any answer on the topic, so the two are not comparable.",
-            "muted",
-        )
-        if "judge" in known
-        else None,
-        *spending_blocks(details["spent"]),
-        *answer_blocks(run, rows),
+        report.measures(_METRICS),
     ]
-    columns = paper_columns(categories, metrics, labels)
-    metrics |= {f"{name}_clean": figure for name, figure in clean.items()}
-    details["wrong_keys"] = len(rows) - len(sound) if clean else None
-    named = {f"{name} questions": figures for name, figures in categories.items()}
-    shown = [block for block in blocks if block]
-    return Findings(metrics | swept, shown, details, columns, conclusion_of(metrics, named), _TERMS)
+    if "judge" in report.known:
+        caution = (
+            "The judge is asked whether an answer means what the key does. Vendors' figures come "
+            "from a judge that accepts any answer on the topic, so the two are not comparable."
+        )
+        blocks.append(Note(caution, "muted"))
+    blocks += spending_blocks(report.spent)
+    report.metrics |= {f"{name}_clean": figure for name, figure in clean.items()}
+    names = {name: f"{name} questions" for name in CATEGORIES.values()}
+    found = report.findings(blocks, names, (*_MAIN, "context_recall"), _TERMS)
+    return replace(found, details=found.details | {"wrong_keys": wrong})
 
 
 def _figures(rows: Sequence[RecallRow]) -> dict[str, Figure]:
     return {name: mean_figure(rows, name) for name in _METRICS}
 
 
-def _key_blocks(known: Figures, clean: Figures, wrong: int) -> Iterator[Block]:
-    if not clean:
+def _key_blocks(known: Figures, clean: Figures, wrong: int | None) -> Iterator[Block]:
+    if wrong is None:
         text = (
             "Some of LoCoMo's keys are known to be wrong. --key-errors leaves a list of them out."
         )

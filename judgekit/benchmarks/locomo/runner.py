@@ -23,7 +23,6 @@ from judgekit.benchmarks.memories.context import RecalledContext
 from judgekit.benchmarks.memories.factory import memory_type
 from judgekit.benchmarks.memories.predictions import read_predictions
 from judgekit.benchmarks.memories.scenarios import ScenarioQuestion
-from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
 from judgekit.benchmarks.setup import Setup
@@ -57,7 +56,7 @@ class LoCoMo(RecallBenchmark):
         categories = known_names("subtask", wanted, list(CATEGORIES.values()))
         tables = answer_tables(setup.predictions, scenarios) if setup.predictions else []
         predictions = read_predictions(tables, scenarios, ID_FORM)
-        notes = list[str]()
+        notes = []
         if predictions and not wanted:  # Most published answers leave out the adversarial ones.
             questions = (each for scenario in scenarios.values() for each in scenario.questions)
             if all(q.subtask != ADVERSARIAL for q in questions if q.id in predictions):
@@ -97,25 +96,24 @@ class LoCoMo(RecallBenchmark):
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
         """With a judge, the value is its verdict, or the rule's for an adversarial question."""
-        rows = read_rows(run)
-        swept = len(by_k(rows)) > 1
+        wrong_keys = run.facts.get("wrong_keys")
         exported = []
-        for row in rows:
-            score = row.scores.get("f1")
+        for row in read_rows(run):
             item = row.item
+            score = row.scores.get("f1")
             verdict = row.verdict or item.failure
             if not (row.verdict or item.error):
-                label = None
-                if run.stage:
-                    label = "correct" if score else "incorrect"
-                verdict = Verdict(score, label, "By the official rule.", id=item.id)
-            values = row.exported(swept=swept) | {"f1": score}
-            if (wrong := run.facts.get("wrong_keys")) is not None:
-                values["wrong_key"] = item.id.partition("+")[0] in wrong
+                label = "correct" if score else "incorrect"
+                verdict = Verdict(
+                    score, label if run.stage else None, "By the official rule.", id=item.id
+                )
+            own: Json = {"f1": score}
+            if wrong_keys is not None:
+                own["wrong_key"] = item.id.partition("+")[0] in wrong_keys
+            exported.append(row.exported(run, verdict, own))
             # The judge's score leaves out the adversarial questions, and F1 does not.
-            is_counted = not run.stage or row.subtask != ADVERSARIAL
-            in_headline = is_counted and row.k == rows[0].k
-            exported.append(ExportedRow(values, verdict, item.unit, in_headline))
+            if run.stage and row.subtask == ADVERSARIAL:
+                exported[-1] = exported[-1]._replace(in_headline=False)
         return load_rubric(RUBRIC) if run.stage else None, exported
 
 

@@ -25,7 +25,6 @@ from judgekit.benchmarks.memories.factory import helper_model, memory_type
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.predictions import prediction_tables, read_predictions
 from judgekit.benchmarks.memories.scenarios import Scenario, ScenarioQuestion
-from judgekit.benchmarks.memories.scores import by_k
 from judgekit.benchmarks.memories.selection import ScenarioUnit, known_names, select
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
@@ -45,11 +44,10 @@ class MemGalleryAnswerer(Answerer):
 
     def __init__(self, setup: Setup[MemGalleryOptions], units: Sequence[ScenarioUnit]) -> None:
         options = setup.options
-        mode = setup.options.images
+        mode = options.images
         rounds = [round_ for unit in units for round_ in unit.scenario.rounds if round_.image]
         questions = [each for unit in units for each in unit.questions if each.image]
         super().__init__(setup, len(units), pixels=mode == "pixels")
-        self.prompts = [_SYSTEM, _QUESTION, CAPTION, *self.memories.prompts]
         self.max_images, self.image_tokens = options.max_images, options.image_tokens
         self._system = _SYSTEM.render(instruction=options.system_prompt)
         if questions and mode != "captions-only":
@@ -104,7 +102,7 @@ class MemGallery(RecallBenchmark):
         if not setup.predictions:
             notes += _caption_notes(self._units, options)
             self._answerer = MemGalleryAnswerer(setup, self._units)
-            self.prompts = self._answerer.prompts
+            self.prompts = [_SYSTEM, _QUESTION, CAPTION, *self._answerer.memories.prompts]
         self.notes = notes
 
     async def rule_scores(self, data: Json) -> Json:
@@ -118,18 +116,14 @@ class MemGallery(RecallBenchmark):
 
     @classmethod
     def export(cls, run: Run) -> tuple[Rubric | None, Iterable[ExportedRow]]:
-        rows = read_rows(run)
-        swept = len(by_k(rows)) > 1
         exported = []
-        for row in rows:
-            values = row.exported(swept=swept)
-            item = row.item
-            values |= {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
-            verdict = row.verdict or item.failure
-            if not run.stage and not item.error:
+        for row in read_rows(run):
+            verdict = row.verdict or row.item.failure
+            if not run.stage and not row.item.error:
                 equal = row.scores["em"]
-                verdict = Verdict(equal, "correct" if equal else "incorrect", id=item.id)
-            exported.append(ExportedRow(values, verdict, item.unit, row.k == rows[0].k))
+                verdict = Verdict(equal, "correct" if equal else "incorrect", id=row.item.id)
+            own = {name: row.scores.get(name) for name in ("exact", "em", "f1", "bleu1")}
+            exported.append(row.exported(run, verdict, own))
         return load_rubric("memgallery" if run.stage else "exact-normalized"), exported
 
     @classmethod

@@ -1,7 +1,6 @@
 """Answers one scenario: stores every round, then recalls and asks the questions concurrently."""
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -12,16 +11,16 @@ from judgekit.benchmarks.memories.backend import Query
 from judgekit.benchmarks.memories.context import RecalledContext, fit_context
 from judgekit.benchmarks.memories.factory import MemoryFactory
 from judgekit.benchmarks.memories.interface import Round
+from judgekit.benchmarks.memories.memory_run import MemoryRun
 from judgekit.benchmarks.memories.options import RecallOptions
 from judgekit.benchmarks.memories.scenarios import RoundOrQuestion, ScenarioQuestion
 from judgekit.benchmarks.memories.selection import ScenarioUnit
-from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
-from judgekit.core.types import Json, Message, Usage
+from judgekit.core.types import Json, Message
 from judgekit.execution import Record
 from judgekit.models import CallFailed, Chat, Runtime, gather_all
-from judgekit.rubrics import Prompt, role_prompt
+from judgekit.rubrics import role_prompt
 
 CAPTION = role_prompt("captioner")
 _semaphores: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
@@ -30,7 +29,6 @@ _semaphores: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
 class Answerer(ABC):
     """The models and the memory of a run. A benchmark supplies the prompt."""
 
-    prompts: Sequence[Prompt]
     captioner: Chat | None = None
     max_images = image_tokens = 0
 
@@ -51,58 +49,27 @@ class Answerer(ABC):
             _semaphores[self.runtime] = asyncio.Semaphore(self.runtime.options.concurrency)
         return _semaphores[self.runtime]
 
-    async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        """A record for each item. After a stop, those that finished come before the error."""
-        run = _ScenarioRun(self)
-        try:
-            outcomes = await run.run(unit, wanted)
-        finally:
-            run.memory.close()
-        records = [each for each in outcomes if isinstance(each, Record)]
-        for record in run.spending.added_to(records, run.shared_usage):
-            yield record
-        if errors := [each for each in outcomes if isinstance(each, BaseException)]:
-            raise errors[0]
 
-
-class _ScenarioRun:
-    """One scenario with its own memory."""
-
-    def __init__(self, answerer: Answerer) -> None:
+class ScenarioRun(MemoryRun):
+    def __init__(self, answerer: Answerer, unit: ScenarioUnit) -> None:
+        super().__init__(answerer.memories.make())
         self._answerer = answerer
-        self._captioning = Usage()
-        self.memory = answerer.memories.make()
-        self.spending = Spending()
+        self._unit = unit
 
-    @property
-    def shared_usage(self) -> Usage:
-        return self._captioning + self.memory.usage
+    async def rounds(self) -> Sequence[Round]:
+        rounds = await gather_all(map(self._captioned, self._unit.scenario.rounds))
+        return rounds if self._answerer.pixels else [replace(each, image=None) for each in rounds]
 
-    async def run(self, unit: ScenarioUnit, wanted: Sequence[str]) -> list[Record | BaseException]:
-        started = time.perf_counter()
-        try:
-            rounds = await gather_all(map(self._captioned, unit.scenario.rounds))
-            pixels = self._answerer.pixels
-            await self.memory.fill(
-                [each if pixels else replace(each, image=None) for each in rounds]
-            )
-        except CallFailed as failure:
-            return [Record(item, error=str(failure)) for item in wanted]
-        self.spending.stored(self.shared_usage, time.perf_counter() - started)
-        with self.spending.answering():
-            answers = (self._ask(item, *unit.questions_at_k[item]) for item in wanted)
-            outcomes = await asyncio.gather(*answers, return_exceptions=True)
-        try:
-            self.memory.check()  # Some memories ask their model only as they recall.
-        except CallFailed as failure:
-            return [
-                Record(it.id, {}, str(failure), it.usage) if isinstance(it, Record) else it
-                for it in outcomes
-            ]
-        state = {"note_failures": self.memory.failures, "blind": self.memory.blind}
-        return [
-            replace(it, data=it.data | state) if isinstance(it, Record) else it for it in outcomes
-        ]
+    async def ask(self, wanted: Sequence[str]) -> AsyncIterator[Record]:
+        answers = (self._ask(item, *self._unit.questions_at_k[item]) for item in wanted)
+        errors = []
+        for outcome in await asyncio.gather(*answers, return_exceptions=True):
+            if isinstance(outcome, Record):
+                yield outcome
+            else:
+                errors.append(outcome)
+        if errors:
+            raise errors[0]
 
     async def _ask(self, item: str, question: ScenarioQuestion, k: int) -> Record:
         answerer = self._answerer
@@ -142,7 +109,7 @@ class _ScenarioRun:
             if not caption:
                 raise CallFailed("the reply was empty", reply.usage)
         except CallFailed as failure:
-            self._captioning += failure.usage
+            self.usage += failure.usage
             raise CallFailed(f"captioning: {failure}") from failure
-        self._captioning += reply.usage
+        self.usage += reply.usage
         return replace(owner, caption=caption)

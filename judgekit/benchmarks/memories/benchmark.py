@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgekit.benchmarks.conversational import ConversationBenchmark
-from judgekit.benchmarks.memories.answering import Answerer
+from judgekit.benchmarks.memories.answering import Answerer, ScenarioRun
 from judgekit.benchmarks.memories.options import each_k
 from judgekit.benchmarks.memories.report import clipped
 from judgekit.benchmarks.memories.scores import FORMAT
@@ -39,9 +39,12 @@ class RecallBenchmark(ConversationBenchmark[ScenarioUnit]):
         """What to add to an answer's record: at least its `scores`."""
 
     async def answer(self, unit: ScenarioUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        answers = self._answerer.answer if self._answerer else _imported_answers
+        if self._answerer:
+            answers = ScenarioRun(self._answerer, unit).answer(wanted)
+        else:
+            answers = _imported_answers(unit, wanted)
         is_first = True
-        async for record in answers(unit, wanted):
+        async for record in answers:
             scored = await self._scored(record, unit)
             yield _with_history(scored, unit) if is_first else scored
             is_first = False
@@ -118,7 +121,7 @@ def _check_imported(options: Any) -> None:
     for name in _SHAPING:
         if getattr(options, name, None) != getattr(type(options), name, None):
             raise UsageError(f"{name} shapes new answers, so it cannot go with --predictions.")
-    if each_k(options.top_k)[1:]:
+    if len(each_k(options.top_k)) > 1:
         raise UsageError("The predictions were made with one k. Give that as top_k.")
 
 

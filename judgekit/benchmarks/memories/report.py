@@ -1,6 +1,6 @@
-"""The parts of a report that benchmarks of memory share."""
+"""The report that Mem-Gallery and LoCoMo share, with a transcript of each question."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from judgekit.benchmarks.conversational import (
     figure_cell,
@@ -8,10 +8,11 @@ from judgekit.benchmarks.conversational import (
     weakest_and_strongest,
     worst_transcripts,
 )
+from judgekit.benchmarks.memories.memory_run import total_spending
+from judgekit.benchmarks.memories.options import each_k
 from judgekit.benchmarks.memories.scores import RecallRow, mean_figure
-from judgekit.benchmarks.memories.spending import total_spending
-from judgekit.benchmarks.protocol import Run
-from judgekit.core.types import Figure, Image, Json
+from judgekit.benchmarks.protocol import Findings, Run
+from judgekit.core.types import Figure, Image
 from judgekit.reports import (
     Block,
     Cell,
@@ -20,16 +21,19 @@ from judgekit.reports import (
     Note,
     Plot,
     Table,
+    Tile,
+    Tiles,
     Transcript,
     counted,
     in_words,
 )
+from judgekit.reports.glossary import Terms
 from judgekit.reports.plots import interval_plot
 
 Figures = Mapping[str, Figure]
 
 _SWEPT = {"f1": "F1", "judge": "Judge", "recall": "Recall@k", "precision": "Precision@k"}
-TERMS = {
+_TERMS = {
     "F1": "How far an answer's words overlap with the reference's: 0 is not at all, 1 is wholly.",
     "EM": "Exact match: the share of answers that equal the reference, once both are tidied.",
     "BLEU-1": "The share of an answer's words that are in the reference, less if it is short.",
@@ -49,89 +53,171 @@ _TITLE_LENGTH = 90
 _IDS_LISTED = 20
 
 
-def has_generated_answers(rows: Sequence[RecallRow]) -> bool:
-    return any("sent" in row.data for row in rows)
+class RecallReport:
+    """A run's figures, overall and by subtask, and the blocks that a benchmark lays out.
 
+    `figures_of` gives the metrics of some rows, and `labels` names the main ones for a reader.
+    `subtasks` gives the order of those that the benchmark knows.
+    """
 
-def conclusion_of(overall: Figures, subtasks: Mapping[str, Figures]) -> str:
-    """The result in plain words. `subtasks` go by their full names."""
-    if overall["judge"].value is not None:
-        measure, opening = "judge", "The judge gives the answers"
-    elif overall["f1"].value is not None:
-        measure, opening = "f1", "For the words that they share with the references, answers score"
-    else:
-        return ""
-    parts = weakest_and_strongest({name: figures[measure] for name, figures in subtasks.items()})
-    return f"{opening} {in_words(overall[measure], unit=' out of 1')}.{parts}"
+    def __init__(
+        self,
+        run: Run,
+        rows: Sequence[RecallRow],
+        figures_of: Callable[[Sequence[RecallRow]], dict[str, Figure]],
+        labels: Mapping[str, str],
+        subtasks: Iterable[str],
+    ) -> None:
+        self._run = run
+        self._every_row = rows
+        self._ks = each_k(run.options["top_k"])
+        self._labels = {**labels, "recall": f"Recall@{self._ks[0]}"}
+        self.rows = self._rows_at(self._ks[0])
+        """Those of the first k, which all but the sweep are about."""
+        self.made_here = any("sent" in row.data for row in self.rows)
+        self.metrics = figures_of(self.rows)
+        self.known = {name: each for name, each in self.metrics.items() if each.value is not None}
+        present = [row.subtask for row in self.rows if row.answered]
+        self.subtasks = {
+            code: figures_of([row for row in self.rows if row.subtask == code])
+            for code in dict.fromkeys([*subtasks, *present])
+            if code in present
+        }
+        self.spent = total_spending(row.data for row in rows)
+        failures = {row.item.unit: row.data.get("note_failures", 0) for row in rows if row.answered}
+        self._note_failures = sum(failures.values())
+        self._sweep: dict[str, Figures] = {}
+        """By metric, its figure at each k. Empty if there is only one."""
+        if len(self._ks) > 1:
+            arms = {str(k): self._rows_at(k) for k in sorted(self._ks)}
+            for name in _SWEPT:
+                self._sweep[name] = {k: mean_figure(own, name) for k, own in arms.items()}
 
+    def findings(
+        self, blocks: list[Block], names: Mapping[str, str], by_subtask: Sequence[str], terms: Terms
+    ) -> Findings:
+        """`names` are the subtasks' in full, and `by_subtask` the metrics that JSON has of each."""
+        metrics = dict(self.metrics)
+        for name, figures in self._sweep.items():
+            metrics |= {f"{name}@{k}": figure for k, figure in figures.items()}
+        details = {
+            "by_subtask": {
+                code: figures_to_json({name: figures[name] for name in by_subtask})
+                for code, figures in self.subtasks.items()
+            },
+            "note_failures": self._note_failures,
+            "truncated": sum(bool(row.data.get("truncated")) for row in self._every_row),
+            "spent": self.spent,
+        }
+        columns = {
+            f"{subtask} {self._labels[name]}": figures[name]
+            for name in ("judge", "f1")
+            for subtask, figures in {"Overall": self.metrics, **self.subtasks}.items()
+        }
+        blocks = [*blocks, *_answer_blocks(self._run, self.rows)]
+        conclusion = self._conclusion(names)
+        return Findings(metrics, blocks, details, columns, conclusion, {**_TERMS, **terms})
 
-def setting_note(rows: Sequence[RecallRow], memory: str, noun: str) -> Note:
-    """`noun` is the benchmark's word for a scenario."""
-    scenarios = counted(len({row.item.unit for row in rows}), noun)
-    size = f"{counted(len(rows), 'question')} in {scenarios}. Intervals are clustered by {noun}."
-    made_here = has_generated_answers(rows)
-    return Note(f"Memory: {memory}. {size}" if made_here else f"Answers made elsewhere, to {size}")
+    def opening(self, memory: str, noun: str) -> list[Block]:
+        """The setting, warnings and main figures. `noun` is the benchmark's word for a scenario."""
+        questions = counted(len(self.rows), "question")
+        scenarios = counted(len({row.item.unit for row in self.rows}), noun)
+        source = f"Memory: {memory}." if self.made_here else "Answers made elsewhere, to"
+        known = self.known
+        tiles = [Tile.of(text, known[name]) for name, text in self._labels.items() if name in known]
+        return [
+            Note(f"{source} {questions} in {scenarios}. Intervals are clustered by {noun}."),
+            *(Note(text, "warning") for text in self._warnings()),
+            Tiles(tiles),
+            *self._sweep_blocks(),
+        ]
 
+    def subtask_table(self, *metrics: str) -> Table:
+        names = [name for name in metrics if name in self.known]
+        rows: list[list[Cell]] = [
+            [code, figures["f1"].n, *(figure_cell(figures[name]) for name in names)]
+            for code, figures in (*self.subtasks.items(), ("Overall", self.metrics))
+        ]
+        tags = {code: f"wrong on {code}" for code in self.subtasks}
+        return Table(["Subtask", "n", *(self._labels[name] for name in names)], rows, tags=tags)
 
-def sweep(arms: Mapping[int, Sequence[RecallRow]]) -> tuple[dict[str, Figure], list[Block]]:
-    """Metrics such as `recall@5`, and their table and plot. Nothing if there is only one k."""
-    if len(arms) < 2:
-        return {}, []
-    found = {name: {str(k): mean_figure(arms[k], name) for k in sorted(arms)} for name in _SWEPT}
-    metrics = {f"{name}@{k}": figure for name in found for k, figure in found[name].items()}
-    shown = {_SWEPT[name]: each for name, each in found.items() if any(f.n for f in each.values())}
-    ks = list(map(str, sorted(arms)))
-    rows: list[list[Cell]] = [[k, *(figure_cell(each[k]) for each in shown.values())] for k in ks]
-    return metrics, [
-        Heading("By k"),
-        Table(["k", *shown], rows),
-        interval_plot(
-            "Means by k", ks, shown, axis_titles=("Rounds recalled", "Mean"), top=1, joined=True
-        ),
-        Note(f"All other figures are for k = {next(iter(arms))}.", "muted"),
-    ]
+    def subtask_plot(self, title: str, *metrics: str) -> Iterator[Plot]:
+        """A plot of these metrics, if any has a figure. Two that are the same are drawn once."""
+        labels = {**self._labels, "context_recall": "Reached the model"}
+        series = {}
+        for name in metrics:
+            if figures := {code: own[name] for code, own in self.subtasks.items() if own[name].ci}:
+                series[labels[name]] = figures
+        if len(series) == 2 and len({str(figures) for figures in series.values()}) == 1:
+            series.popitem()
+        if series:
+            axes = ("Subtask", next(iter(series)) if len(series) == 1 else "Mean")
+            codes = list(self.subtasks)
+            yield interval_plot(f"{title} by subtask", codes, series, axis_titles=axes, top=1)
 
+    def measures(self, meanings: Mapping[str, str]) -> Table:
+        """A row for each of these metrics that has a value."""
+        rows = [
+            (name, self.known[name], self.known[name].n, meaning.format(k=self._ks[0]))
+            for name, meaning in meanings.items()
+            if name in self.known
+        ]
+        return Table(["Metric", "Value", "n", "Meaning"], rows)
 
-def shared_details(
-    rows: Sequence[RecallRow], subtasks: Mapping[str, Figures], names: Sequence[str]
-) -> Json:
-    return {
-        "by_subtask": {
-            code: figures_to_json({name: figures[name] for name in names})
-            for code, figures in subtasks.items()
-        },
-        "note_failures": _note_failures(rows),
-        "truncated": sum(bool(row.data.get("truncated")) for row in rows),
-        "spent": total_spending(row.data for row in rows),
-    }
+    def _rows_at(self, k: int) -> list[RecallRow]:
+        return [row for row in self._every_row if row.k == k]
 
+    def _conclusion(self, names: Mapping[str, str]) -> str:
+        if "judge" in self.known:
+            measure = "judge"
+            opening = "The judge gives the answers"
+        elif "f1" in self.known:
+            measure = "f1"
+            opening = "For the words that they share with the references, answers score"
+        else:
+            return ""
+        parts = {names.get(code, code): own[measure] for code, own in self.subtasks.items()}
+        overall = in_words(self.known[measure], unit=" out of 1")
+        return f"{opening} {overall}.{weakest_and_strongest(parts)}"
 
-def subtask_table(
-    subtasks: Mapping[str, Figures], overall: Figures, labels: Mapping[str, str]
-) -> Table:
-    names = [name for name in labels if overall[name].value is not None]
-    rows: list[list[Cell]] = [
-        [code, figures["f1"].n, *(figure_cell(figures[name]) for name in names)]
-        for code, figures in (*subtasks.items(), ("Overall", overall))
-    ]
-    tags = {code: f"wrong on {code}" for code in subtasks}
-    return Table(["Subtask", "n", *(labels[name] for name in names)], rows, tags=tags)
+    def _sweep_blocks(self) -> Iterator[Block]:
+        if not self._sweep:
+            return
+        shown = {
+            _SWEPT[name]: figures
+            for name, figures in self._sweep.items()
+            if any(figure.n for figure in figures.values())
+        }
+        ks = list(self._sweep["f1"])
+        rows = [(k, *(figure_cell(figures[k]) for figures in shown.values())) for k in ks]
+        axes = ("Rounds recalled", "Mean")
+        yield Heading("By k")
+        yield Table(["k", *shown], rows)
+        yield interval_plot("Means by k", ks, shown, axis_titles=axes, top=1, joined=True)
+        yield Note(f"All other figures are for k = {self._ks[0]}.", "muted")
 
+    def _warnings(self) -> Iterator[str]:
+        answered = [row for row in self._every_row if row.answered]
+        options = self._run.options
 
-def paper_columns(
-    subtasks: Mapping[str, Figures], overall: Figures, labels: Mapping[str, str]
-) -> dict[str, Figure]:
-    """The columns of this run's row in a table of several runs."""
-    return {
-        f"{subtask} {labels[name]}": figures[name]
-        for name in ("judge", "f1")
-        for subtask, figures in {"Overall": overall, **subtasks}.items()
-    }
+        def having(key: str) -> int:
+            return sum(bool(row.data.get(key)) for row in answered)
 
-
-def _note_failures(rows: Sequence[RecallRow]) -> int:
-    counts = {row.item.unit: row.data.get("note_failures", 0) for row in rows if row.answered}
-    return sum(counts.values())
+        if count := sum(bool(row.item.error) for row in answered):
+            answers = counted(count, "answer")
+            yield f"The rule-based figures still count {answers} that the judge has not graded."
+        if count := sum(not row.data["prediction"].strip() for row in answered):
+            yield f"Scored as wrong, and not taken for a refusal: {counted(count, 'empty answer')}."
+        if count := having("truncated"):
+            yield f"Cut off by --model-max-tokens: {counted(count, 'answer')}."
+        if count := having("cut"):
+            budget = f"the budget of {options['context_tokens']} tokens"
+            yield f"For {counted(count, 'question')}, {budget} cut what was recalled."
+        if count := having("captioned"):
+            pictures = f"the pictures past the limit of {options.get('max_images')}"
+            yield f"For {counted(count, 'question')}, {pictures} went as captions."
+        blind = having("blind") > 0
+        yield from memory_warnings(options["memory"], self._note_failures, blind=blind)
 
 
 def memory_warnings(memory: str, failures: int, *, blind: bool) -> Iterator[str]:
@@ -150,62 +236,7 @@ def memory_warnings(memory: str, failures: int, *, blind: bool) -> Iterator[str]
         )
 
 
-def warnings_about(run: Run, rows: Sequence[RecallRow]) -> list[Note]:
-    answered = [row for row in rows if row.answered]
-    options = run.options
-
-    most_images = options.get("max_images")
-
-    def having(key: str) -> int:
-        return sum(bool(row.data.get(key)) for row in answered)
-
-    counts = [
-        (
-            sum(bool(row.item.error) for row in answered),
-            "The rule-based figures still count {} that the judge has not graded.",
-            "answer",
-        ),
-        (
-            sum(not row.data["prediction"].strip() for row in answered),
-            "Scored as wrong, and not taken for a refusal: {}.",
-            "empty answer",
-        ),
-        (having("truncated"), "Cut off by --model-max-tokens: {}.", "answer"),
-        (
-            having("cut"),
-            f"For {{}}, the budget of {options['context_tokens']} tokens cut what was recalled.",
-            "question",
-        ),
-        (
-            having("captioned"),
-            f"For {{}}, the pictures past the limit of {most_images} went as captions.",
-            "question",
-        ),
-    ]
-    texts = [sentence.format(counted(count, noun)) for count, sentence, noun in counts if count]
-    texts += memory_warnings(options["memory"], _note_failures(rows), blind=bool(having("blind")))
-    return [Note(text, "warning") for text in texts]
-
-
-def subtask_plot(
-    title: str, subtasks: Mapping[str, Figures], labels: dict[str, str]
-) -> Plot | None:
-    series = {
-        label: {code: found[name] for code, found in subtasks.items() if found[name].ci}
-        for name, label in labels.items()
-    }
-    series = {label: figures for label, figures in series.items() if figures}
-    if len(series) == 2 and len({str(figures) for figures in series.values()}) == 1:
-        series.popitem()
-    if not series:
-        return None
-    axis_titles = ("Subtask", next(iter(series)) if len(series) == 1 else "Mean")
-    return interval_plot(
-        f"{title} by subtask", list(subtasks), series, axis_titles=axis_titles, top=1
-    )
-
-
-def answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
+def _answer_blocks(run: Run, rows: Sequence[RecallRow]) -> list[Block]:
     """Each question as a transcript. The worst come first, so they keep their pictures."""
     ordered = sorted((row for row in rows if row.data), key=_worst_first)
     shown = ordered[:_QUESTIONS]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from judgekit.benchmarks.conversational import Overlap
+from judgekit.benchmarks.memories.options import each_k
 from judgekit.benchmarks.memories.selection import item_suffixes
-from judgekit.benchmarks.protocol import Item, Run
+from judgekit.benchmarks.protocol import ExportedRow, Item, Run
 from judgekit.core.errors import DataError
 from judgekit.core.types import Figure, Json, Verdict
 from judgekit.results.migrations import upgraded_parts
@@ -42,17 +43,18 @@ class RecallRow:
     def answered(self) -> bool:
         return "f1" in self.scores
 
-    def exported(self, *, swept: bool) -> Json:
-        names = ("subtask", "question", "prediction", "reference")
-        top_k = {"top_k": self.k} if swept else {}
-        return {
-            "scenario": self.item.unit,
-            **{name: self.data.get(name) for name in names},
-            **top_k,
-            "retrieved_ids": self.data.get("retrieved"),
-            "clues": self.data.get("clues"),
-            **{name: self.scores.get(name) for name in RETRIEVAL},
-        }
+    def exported(self, run: Run, verdict: Verdict, own: Json) -> ExportedRow:
+        """The row for `--out`, with a benchmark's `own` columns last."""
+        ks = each_k(run.options["top_k"])
+        values: Json = {"scenario": self.item.unit}
+        for name in ("subtask", "question", "prediction", "reference"):
+            values[name] = self.data.get(name)
+        if len(ks) > 1:
+            values["top_k"] = self.k
+        values["retrieved_ids"] = self.data.get("retrieved")
+        values["clues"] = self.data.get("clues")
+        values |= {name: self.scores.get(name) for name in RETRIEVAL}
+        return ExportedRow(values | own, verdict, self.item.unit, self.k == ks[0])
 
 
 def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
@@ -119,8 +121,3 @@ def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
         return Figure(None, why=unranked or "no question was scored on it")
     values = [row.scores[name] for row in counted]
     return mean_interval(values, (0, 1), group_codes(row.item.unit for row in counted))
-
-
-def by_k(rows: Sequence[RecallRow]) -> dict[int, list[RecallRow]]:
-    """The rows for each k. The headline's k comes first."""
-    return {k: [row for row in rows if row.k == k] for k in dict.fromkeys(row.k for row in rows)}

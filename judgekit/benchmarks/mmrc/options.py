@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from judgekit.benchmarks.memories.options import MemoryOptions
 
+ARMS = {"off": ("plain",), "on": ("notes",), "both": ("plain", "notes")}
+"""For each value of `notes`, the ways in which a question is asked. The first is the headline."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class MMRCOptions(MemoryOptions):

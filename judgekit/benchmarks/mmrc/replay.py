@@ -1,18 +1,20 @@
 """One MMRC conversation: its history, the memory of it, and the chat that each question ends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from judgekit.benchmarks.memories.backend import MemoryBackend, MemoryTools, Query, Recalled
-from judgekit.benchmarks.memories.baselines import Notes
+from judgekit.benchmarks.memories.backend import MemoryTools, Query, Recalled
+from judgekit.benchmarks.memories.baselines import FullContext, Notes
 from judgekit.benchmarks.memories.factory import MemoryFactory
 from judgekit.benchmarks.memories.interface import Round
+from judgekit.benchmarks.memories.memory_run import MemoryRun
 from judgekit.benchmarks.mmrc.data import Utterance, as_message
-from judgekit.benchmarks.mmrc.options import MMRCOptions
+from judgekit.benchmarks.mmrc.options import ARMS, MMRCOptions
 from judgekit.benchmarks.mmrc.selection import MMRCUnit
 from judgekit.benchmarks.replies import answer_in
-from judgekit.core.types import Image, Message, Usage, to_json
+from judgekit.core.types import Image, Json, Message, Usage, to_json
+from judgekit.execution import Record
 from judgekit.models import CallFailed, Chat, Reply
 from judgekit.rubrics import role_prompt
 
@@ -35,25 +37,29 @@ class NotesBesideHistory(Notes):
         return [*self.rounds, to_json(self.helper.note)]
 
 
-class ConversationReplay:
+class ConversationReplay(MemoryRun):
     """The history and the memory are made once, and shared by all the questions."""
 
-    def __init__(self, unit: MMRCUnit, options: MMRCOptions, model: Chat) -> None:
+    def __init__(
+        self, unit: MMRCUnit, options: MMRCOptions, model: Chat, memories: MemoryFactory
+    ) -> None:
+        if memories.kind is Notes:
+            said = [each for each in unit.conversation.history if each.role == "user"]
+            messages = [as_message(each, unit.images) for each in said]
+            super().__init__(NotesBesideHistory(memories.tools, messages))
+        else:
+            super().__init__(memories.make())
         self._unit = unit
         self._options = options
         self._model = model
         self.history: list[Utterance] = []
-        self.memory: MemoryBackend | None = None
-        self._usage = Usage()
 
     @property
-    def shared_usage(self) -> Usage:
-        return self._usage + (self.memory.usage if self.memory else Usage())
+    def note(self) -> Json | None:
+        return self.memory.helper.note if isinstance(self.memory, NotesBesideHistory) else None
 
-    async def prepare(self, memories: MemoryFactory) -> None:
-        """Raises `CallFailed` if the history or the memory would be incomplete."""
+    async def rounds(self) -> Sequence[Round]:
         generated = self._options.replay == "generated"
-        images = self._unit.images
         for utterance in self._unit.conversation.history:
             if generated and utterance.role == "assistant":
                 continue
@@ -62,21 +68,34 @@ class ConversationReplay:
                 try:
                     reply = await self._complete(self.history)
                 except CallFailed as failure:
-                    self._usage += failure.usage
+                    self.usage += failure.usage
                     raise CallFailed(f"replaying the conversation: {failure}") from failure
-                self._usage += reply.usage
+                self.usage += reply.usage
                 self.history.append(Utterance("assistant", reply.text))
-        if memories.kind is Notes:
-            said = [as_message(each, images) for each in self.history if each.role == "user"]
-            self.memory = NotesBesideHistory(memories.tools, said)
-        else:
-            self.memory = memories.make()
-        await self.memory.fill(list(_rounds(self.history, images)))
+        return list(_rounds(self.history, self._unit.images))
 
-    async def ask(self, question: str, *, whole: bool) -> tuple[Reply, list[int] | None]:
-        """The answer from the `whole` history, or else from the memory, and the turns recalled."""
-        assert self.memory is not None
-        if whole:
+    async def ask(self, wanted: Sequence[str]) -> AsyncIterator[Record]:
+        # In turn, so that a provider's prompt cache has seen the history after the first.
+        for item in wanted:
+            data: Json = {"answers": {}}
+            usage = Usage()
+            error = None
+            try:
+                for arm in ARMS[self._options.notes]:
+                    reply, turns = await self._reply(self._unit.questions[item].text, arm)
+                    usage += reply.usage
+                    data["answers"][arm] = {"text": reply.text, "truncated": reply.truncated}
+                    if turns is not None and arm == "plain":
+                        data["recalled"] = turns
+            except CallFailed as failure:
+                error = f"answering: {failure}"
+                usage += failure.usage
+            yield Record(item, data, error, usage)
+
+    async def _reply(self, question: str, arm: str) -> tuple[Reply, list[int] | None]:
+        """The answer, and the turns that were recalled for it. None if the memory was not asked."""
+        without_notes = arm == "plain" and self._options.notes == "both"
+        if without_notes or isinstance(self.memory, FullContext):
             return await self._complete([*self.history, Utterance("user", question)]), None
         recalled = await self.memory.recall(Query(question), self._options.top_k)
         ids = (item.id.partition(".")[0] for item in recalled if isinstance(item, Round))

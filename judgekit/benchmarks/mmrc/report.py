@@ -12,10 +12,11 @@ from judgekit.benchmarks.conversational import (
     weakest_and_strongest,
     worst_transcripts,
 )
+from judgekit.benchmarks.memories.memory_run import spending_blocks, total_spending
 from judgekit.benchmarks.memories.report import memory_warnings
-from judgekit.benchmarks.memories.spending import spending_blocks, total_spending
 from judgekit.benchmarks.mmrc import scores
-from judgekit.benchmarks.mmrc.scores import ARMS, PASS, PATTERNS, MMRCRow, read_rows
+from judgekit.benchmarks.mmrc.options import ARMS
+from judgekit.benchmarks.mmrc.scores import PASS, PATTERNS, MMRCRow, read_rows
 from judgekit.benchmarks.protocol import Findings, Run
 from judgekit.core.types import Figure, Json, to_json
 from judgekit.reports import (

@@ -1,6 +1,5 @@
 """Runs MMRC: replays a conversation, asks each question on a fresh copy, and judges the answers."""
 
-import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,11 +11,9 @@ from judgekit.benchmarks.conversational import (
 from judgekit.benchmarks.memories.baselines import FullContext
 from judgekit.benchmarks.memories.factory import MemoryFactory, memory_type
 from judgekit.benchmarks.memories.options import each_k
-from judgekit.benchmarks.memories.spending import Spending
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
     FieldMapping,
-    Question,
     Utterance,
     as_message,
     find_file,
@@ -24,21 +21,16 @@ from judgekit.benchmarks.mmrc.data import (
 )
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.preview import preview
-from judgekit.benchmarks.mmrc.replay import (
-    WITH_MEMORY,
-    WITH_NOTES,
-    ConversationReplay,
-    NotesBesideHistory,
-)
+from judgekit.benchmarks.mmrc.replay import WITH_MEMORY, WITH_NOTES, ConversationReplay
 from judgekit.benchmarks.mmrc.report import findings
-from judgekit.benchmarks.mmrc.scores import ARMS, exported_rows
+from judgekit.benchmarks.mmrc.scores import exported_rows
 from judgekit.benchmarks.mmrc.selection import MMRCUnit, QuestionSelector, read_predictions
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
-from judgekit.core.errors import RunStopped, UsageError, excerpt
+from judgekit.core.errors import UsageError
 from judgekit.core.types import Case, Json, Usage
 from judgekit.execution import Record
-from judgekit.models import CallFailed, Chat, gather_all
+from judgekit.models import Chat, gather_all
 from judgekit.reports import Report, counted
 from judgekit.rubrics import Rubric, load_rubric
 
@@ -57,18 +49,13 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         assert setup.data is not None
         file = find_file(setup.data)
         conversations = read_conversations(file, FieldMapping(options.column))
-        given = None
-        unmatched = list[str]()
         if setup.predictions:
-            given, unmatched = read_predictions(setup.predictions, conversations)
+            given, notes = read_predictions(setup.predictions, conversations)
+        else:
+            given, notes = None, list(_missing_field_notes(conversations, options.replay))
         selector = QuestionSelector(file.parent, options, given)
         self._units = selector.units(conversations, setup.limit)
-        self.notes = notes = selector.notes
-        if unmatched:
-            count = counted(len(unmatched), "prediction")
-            notes.append(f"No question has the id of {count}, such as {excerpt(unmatched[0])}.")
-        if given is None:
-            notes.extend(_missing_field_notes(conversations, options.replay))
+        self.notes = selector.notes + notes
         if self._model:
             self._choose_memory(setup, self._model)
 
@@ -80,8 +67,7 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
         self._memories = MemoryFactory(
             replace(setup, options=chosen), len(self._units), pixels=pixels
         )
-        self._whole = not noting and memory_type(options.memory) is FullContext
-        if not self._whole:
+        if memory_type(chosen.memory) is not FullContext:
             self.prompts = (*self._memories.prompts, WITH_NOTES if noting else WITH_MEMORY)
         if memory_type(options.memory).multimodal and options.images != "pixels":
             self.notes = [*self.notes, f"{options.memory} searched by captions, not by pixels."]
@@ -90,70 +76,19 @@ class MMRC(ConversationBenchmark[MMRCUnit]):
                 require_vision(each, "the conversations' pictures", "use --images captions")
 
     async def answer(self, unit: MMRCUnit, wanted: Sequence[str]) -> AsyncIterator[Record]:
-        questions = [unit.questions[item] for item in wanted]
         if self._model is None:
-            for question in questions:
-                text = unit.predictions.get(question.id)
-                answers = {} if text is None else {"plain": {"text": text}}
-                error = None if answers else "the predictions hold no answer to it"
-                record = Record(question.id, _details(unit, question) | {"answers": answers}, error)
-                first = question is questions[0]
-                yield _with_history(record, unit, unit.conversation.history) if first else record
+            for item in wanted:
+                record = _with_question(_imported_answer(unit, item), unit)
+                if item == wanted[0]:
+                    record = _with_history(record, unit, unit.conversation.history)
+                yield record
             return
-        replay = ConversationReplay(unit, self._options, self._model)
-        spending = Spending()
-        records: list[Record] = []
-        stop = None
-        try:
-            started = time.perf_counter()
-            await replay.prepare(self._memories)
-            spending.stored(replay.shared_usage, time.perf_counter() - started)
-            # In turn, so that a provider's prompt cache has seen the history after the first.
-            for question in questions:
-                with spending.answering():
-                    records.append(await self._ask(replay, unit, question))
-        except CallFailed as failure:
-            records = [Record(each.id, _details(unit, each), str(failure)) for each in questions]
-        except RunStopped as error:
-            stop = error
-        finally:
-            if replay.memory:
-                replay.memory.close()
-        if replay.memory and any("answers" in record.data for record in records):
-            try:
-                replay.memory.check()  # Some memories ask their model only as they recall.
-            except (CallFailed, RunStopped) as failure:
-                records = [_without_answer(record, str(failure)) for record in records]
-                if isinstance(failure, RunStopped):
-                    stop = failure
-        if records and "answers" in records[0].data:
-            memory = replay.memory
-            note = memory.helper.note if isinstance(memory, NotesBesideHistory) else None
-            records[0] = _with_history(records[0], unit, replay.history, note)
-        for record in spending.added_to(records, replay.shared_usage):
+        replay = ConversationReplay(unit, self._options, self._model, self._memories)
+        async for answer in replay.answer(wanted):
+            record = _with_question(answer, unit)
+            if record.id == wanted[0] and "answers" in record.data:
+                record = _with_history(record, unit, replay.history, replay.note)
             yield record
-        if stop:
-            raise stop
-
-    async def _ask(self, replay: ConversationReplay, unit: MMRCUnit, question: Question) -> Record:
-        data = _details(unit, question)
-        error = None
-        usage = Usage()
-        data["answers"] = {}
-        try:
-            for arm in ARMS[self._options.notes]:
-                whole = self._whole or (arm, self._options.notes) == ("plain", "both")
-                reply, turns = await replay.ask(question.text, whole=whole)
-                usage += reply.usage
-                data["answers"][arm] = {"text": reply.text, "truncated": reply.truncated}
-                if turns is not None and arm == "plain":
-                    data["recalled"] = turns
-        except CallFailed as failure:
-            error = f"answering: {failure}"
-            usage += failure.usage
-        if replay.memory and not self._whole:
-            data |= {"note_failures": replay.memory.failures, "blind": replay.memory.blind}
-        return Record(question.id, data, error, usage)
 
     async def grade(self, unit: MMRCUnit, answer: Record) -> Record:
         question = unit.questions[answer.id]
@@ -197,7 +132,7 @@ def _check_options(options: MMRCOptions, *, imported: bool) -> None:
             "--notes is a memory of its own, so it cannot go with another --memory. To compare "
             "two, run each and give both folders to judgekit report."
         )
-    if each_k(options.top_k)[1:]:
+    if len(each_k(options.top_k)) > 1:
         raise UsageError("MMRC takes one top_k for each run.")
     shaping = ("notes", "replay", "memory", "embedder", "memory_model")
     if imported and any(getattr(options, name) != getattr(MMRCOptions, name) for name in shaping):
@@ -223,9 +158,17 @@ def _missing_field_notes(conversations: Sequence[Conversation], replay: str) -> 
         )
 
 
-def _details(unit: MMRCUnit, question: Question) -> Json:
+def _imported_answer(unit: MMRCUnit, item: str) -> Record:
+    if item not in unit.predictions:
+        return Record(item, {"answers": {}}, "the predictions hold no answer to it")
+    return Record(item, {"answers": {"plain": {"text": unit.predictions[item]}}})
+
+
+def _with_question(record: Record, unit: MMRCUnit) -> Record:
+    """Adds all that a report needs of the question and its conversation."""
     conversation = unit.conversation
-    return {
+    question = unit.questions[record.id]
+    details = {
         "group": conversation.group,
         "category": conversation.category,
         "turns": conversation.turns,
@@ -237,12 +180,7 @@ def _details(unit: MMRCUnit, question: Question) -> Json:
         "image_ids": question.image_ids,
         "update_count": question.update_count,
     }
-
-
-def _without_answer(record: Record, error: str) -> Record:
-    """The record of an answer that must not be graded. What it cost is kept."""
-    data = {key: value for key, value in record.data.items() if key not in ("answers", "recalled")}
-    return replace(record, data=data, error=error)
+    return replace(record, data=details | record.data)
 
 
 def _with_history(

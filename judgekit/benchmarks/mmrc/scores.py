@@ -9,6 +9,7 @@ import numpy as np
 
 from judgekit.benchmarks.conversational import Overlap
 from judgekit.benchmarks.mmrc.metrics import image_scores, item_scores
+from judgekit.benchmarks.mmrc.options import ARMS
 from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.core.types import Figure, Interval, Json, Verdict
 from judgekit.results.migrations import upgraded_parts
@@ -17,8 +18,6 @@ from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Codes, group_codes, mean_interval
 from judgekit.stats.paired import paired_difference
 
-ARMS = {"off": ("plain",), "on": ("notes",), "both": ("plain", "notes")}
-"""For each value of `notes`, the ways in which a question is asked. The first is the headline."""
 PASS = 3
 """The lowest grade at which the main point is right."""
 PATTERNS = {

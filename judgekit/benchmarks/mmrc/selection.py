@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from judgekit.benchmarks.conversational import are_off_by_one, partial_notes
-from judgekit.benchmarks.mmrc.data import Conversation, Picture, Question, text_or_none
+from judgekit.benchmarks.mmrc.data import Conversation, Question, text_or_none
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.replies import brought_answer
 from judgekit.core.errors import DataError, UsageError, excerpt
@@ -48,9 +49,9 @@ class QuestionSelector:
         self._folder = folder
         self._options = options
         self._predictions = predictions
-        self._loaded: dict[str, Image] = {}
-        self._problems: list[str] = []
-        self._incomplete = 0
+        self._load = cache(partial(load_image, folder=folder))
+        self._problems: list[list[str]] = []
+        """For each conversation that cannot be sent, what is wrong with its pictures."""
         self.notes: list[str] = []
 
     def units(self, conversations: Sequence[Conversation], limit: int | None) -> list[MMRCUnit]:
@@ -85,45 +86,40 @@ class QuestionSelector:
         for picture in conversation.pictures:
             if picture.source is not None:
                 with suppress(DataError):
-                    found[picture.id] = load_image(picture.source, self._folder)
+                    found[picture.id] = self._load(picture.source)
         return found
 
     def _images(self, conversation: Conversation) -> dict[str, Image] | None:
         """The pictures to send; None if the model could not be shown one of them."""
         if self._predictions is not None:
             return {}
-        before = len(self._problems)
-        images = {
-            p.id: image for p in conversation.pictures if (image := self._load(p, conversation))
-        }
-        self._incomplete += len(self._problems) > before
-        return images if len(self._problems) == before else None
-
-    def _load(self, picture: Picture, conversation: Conversation) -> Image | None:
-        pixels = self._options.images == "pixels"
-        source = picture.source
-        if not pixels or source is None:
-            if pixels or picture.caption is None:
-                self._problems.append(
-                    f"Picture {excerpt(picture.id)} of {excerpt(conversation.id)} has no "
-                    f"{'path' if pixels else 'caption'}."
-                )
+        images = {}
+        problems = []
+        for picture in conversation.pictures:
+            name = f"Picture {excerpt(picture.id)} of {excerpt(conversation.id)}"
+            if self._options.images == "captions":
+                if picture.caption is None:
+                    problems.append(f"{name} has no caption.")
+            elif picture.source is None:
+                problems.append(f"{name} has no path.")
+            else:
+                if not picture.source.startswith("data:"):
+                    inside(self._folder, picture.source)  # A path that leads out is never skipped.
+                try:
+                    images[picture.id] = self._load(picture.source)
+                except DataError as error:
+                    problems.append(str(error))
+        if problems:
+            self._problems.append(problems)
             return None
-        if source not in self._loaded:
-            if not source.startswith("data:"):
-                inside(self._folder, source)  # A path that leaves the folder is never skipped.
-            try:
-                self._loaded[source] = load_image(source, self._folder)
-            except DataError as error:
-                self._problems.append(str(error))
-        return self._loaded.get(source)
+        return images
 
     def _report_problems(self, *, can_go_on: bool) -> None:
         other = "captions" if self._options.images == "pixels" else "pixels"
         found = (
-            f"{counted(len(self._problems), 'picture')} in "
-            f"{counted(self._incomplete, 'conversation')} cannot be sent. "
-            f"The first: {self._problems[0]}"
+            f"{counted(sum(map(len, self._problems)), 'picture')} in "
+            f"{counted(len(self._problems), 'conversation')} cannot be sent. "
+            f"The first: {self._problems[0][0]}"
         )
         if not can_go_on:
             raise DataError(f"{found} Mend the data, or try --images {other}.")
@@ -144,7 +140,7 @@ def _ability(name: str) -> str:
 def read_predictions(
     path: Path, conversations: Sequence[Conversation]
 ) -> tuple[dict[str, str], list[str]]:
-    """Each question's answer, and the file's ids that match no question."""
+    """Each question's answer, and a note on the file's ids that match no question."""
     table = read_table(path, expect=["question_id"])
     named = {fold(name): name for name in table.columns}
     own_id, error = named.get("questionid"), named.get("error", "")
@@ -170,7 +166,8 @@ def read_predictions(
         group = text_or_none(values.get(columns.get("group", "")))
         written.append(f"{group}/{name}" if group and "/" not in name else name)
         matches = [each for each in (f"{group}/{name}", name) if each in known][:1]
-        matches = matches or ([] if group else by_short_id.get(name, []))
+        if not matches and not group:
+            matches = by_short_id.get(name, [])
         if len(matches) > 1:
             raise DataError(
                 f"{where}: several conversations have a question {excerpt(name)}. "
@@ -195,4 +192,8 @@ def read_predictions(
             f"No question has the id {excerpt(unmatched[0])} in {path}, and all would fit if they "
             "moved by one. The ids seem out of step: mend them, or remove those rows."
         )
-    return {name: text for name, text in answers.items() if text is not None}, unmatched
+    notes = []
+    if unmatched:
+        count = counted(len(unmatched), "prediction")
+        notes.append(f"No question has the id of {count}, such as {excerpt(unmatched[0])}.")
+    return {name: text for name, text in answers.items() if text is not None}, notes
