@@ -202,3 +202,29 @@ def test_a_recipe_also_sets_the_judges_parameters(provider):
     run(predictions=ANSWERS, judge=judge.model, recipe="own.toml", params={"seed": 2}, limit=1)
 
     assert (judge.calls[0].body["seed"], judge.calls[0].body["top_p"]) == (2, 0.5)
+
+
+def test_a_categorys_recall_counts_a_question_whose_answer_failed():
+    def first_only(messages):
+        if asked:
+            raise ConnectionError("down")
+        asked.append(messages)
+        return "?"
+
+    asked = []
+    result = run(model=first_only, memory="bm25", subtask="single-hop", concurrency=1)
+
+    recall = result.to_dict()["by_subtask"]["single-hop"]["recall"]
+    assert result.failed == result.n - 1 > 0
+    assert recall == result.metrics["recall"].to_dict() and recall["n"] == result.n
+
+
+def test_answers_that_a_useless_memory_spoils_still_count_in_the_runs_cost(provider):
+    options = {"memory": "universal-rag", "embedder": provider(text_embedder).model, "limit": 2}
+
+    with pytest.warns(UserWarning, match="stopped.*could not be used"):
+        result = run(model=provider("?").model, prices={"*": (1, 1)}, **options)
+
+    report = result.to_dict()
+    assert result.failed == 2 and "not run yet" not in report["errors"]
+    assert report["run_cost"] == result.cost > 0

@@ -15,6 +15,8 @@ from judgekit.datasets.images import inside
 
 WORKBOOK, SHEET = "ConvBench.xlsx", "multi_turn_benchmark"
 POSITIONS = "ConvBenchEval/pairwise.npy"
+PARTS = ("S1", "S2", "S3", "S0")
+"""The three turns, and then the conversation as a whole."""
 _TURNS = ("first", "second", "third")
 ANSWERS = tuple(f"{turn}_turn_answer" for turn in _TURNS)
 _QUESTIONS = tuple(f"The_{turn}_turn_instruction" for turn in _TURNS)
@@ -51,6 +53,11 @@ class HistorySetting(NamedTuple):
     folder: str | None = None
     """Where upstream stores its answers."""
     keeps_history: bool = True
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Those that are judged."""
+        return PARTS[self.supplied :]
 
     @property
     def suffix(self) -> str:
@@ -144,9 +151,13 @@ def _conversation(cells: Json, positions: list[int] | None) -> WorkbookRow:
     for name in ("image_id", _CAPTION, *_QUESTIONS, *ANSWERS):
         if not cells[name]:
             raise DataError(f"its {name} is blank. Fill it in, or remove the row.")
-    if positions is not None and number > len(positions):
+    if positions is None:
+        byte, bit = divmod((number - 1) % _PAPER_ROWS, 8)
+        position = _PAPER_POSITIONS[byte] >> (7 - bit) & 1
+    elif number > len(positions):
         raise DataError(f"{POSITIONS} has {len(positions)} positions, so none for ID {number}.")
-    index = (number - 1) % _PAPER_ROWS
+    else:
+        position = positions[number - 1]
     return WorkbookRow(
         number,
         cells["image_id"],
@@ -155,7 +166,7 @@ def _conversation(cells: Json, positions: list[int] | None) -> WorkbookRow:
         tuple(cells[name] for name in ANSWERS),
         tuple(cells[name] or "(none)" for name in _CATEGORIES),
         cells[_DEMANDS],
-        positions[number - 1] if positions else _PAPER_POSITIONS[index // 8] >> (7 - index % 8) & 1,
+        position,
     )
 
 
@@ -176,7 +187,8 @@ def _positions(file: Path) -> list[int] | None:
 def read_predictions(path: Path) -> dict[tuple[int, str], Answers]:
     """The answers by conversation and setting, from upstream's YAML folders or from a table."""
     found: dict[tuple[int, str], Answers] = {}
-    for where, number, setting, answers in (_read_folders if path.is_dir() else _read_table)(path):
+    rows = _read_folders(path) if path.is_dir() else _read_table(path)
+    for where, number, setting, answers in rows:
         if (number, setting.name) in found:
             raise DataError(f"{where} answers conversation {number} a second time. Keep one.")
         found[number, setting.name] = tuple(
@@ -210,9 +222,8 @@ def _texts_in(file: Path) -> dict[str, str]:
     try:
         root = yaml.compose(TextFile(file).read(), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise DataError(
-            f"{file} is not valid YAML: {' '.join(str(error).split())[:200]}"
-        ) from error
+        why = " ".join(str(error).split())[:200]
+        raise DataError(f"{file} is not valid YAML: {why}") from error
     if root is None:  # Its writer was stopped.
         return {}
     if not isinstance(root, yaml.MappingNode):

@@ -2,15 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting
-from judgekit.benchmarks.convbench.scores import (
-    NAMES,
-    PARTS,
-    ConvBenchRow,
-    ConvBenchScores,
-    judged_parts,
-    read_rows,
-)
+from judgekit.benchmarks.convbench.data import PARTS, SETTINGS, HistorySetting
+from judgekit.benchmarks.convbench.scores import NAMES, ConvBenchRow, ConvBenchScores, read_rows
 from judgekit.benchmarks.conversational import (
     PARTIAL,
     TRANSCRIPTS,
@@ -62,7 +55,7 @@ Metrics = Mapping[str, Figure]
 
 # The paper's pairwise results (Liu et al., 2024, arXiv 2403.20194, Table 1).
 _PUBLISHED_COLUMNS = {
-    **{name: name for name in ("R1", "R2", "S1", "S2", "S3", "S0")},
+    **{name: name for name in NAMES},
     **{f"{name} P": f"{name}_perfect_perception" for name in ("S2", "S3", "S0")},
     **{f"{name} PR": f"{name}_perfect_reasoning" for name in ("S3", "S0")},
 }
@@ -95,10 +88,12 @@ def findings(run: Run) -> Findings:
     blocks: list[Block] = [
         _headline(scores, first, metrics, partial),
         *(_table(scores, setting, metrics) for setting in scores.rows),
-        *_rule_notes(scores, run.options, truncated),
-        _plot(scores, metrics),
-        largest,
+        *_rule_notes(scores, run.options),
     ]
+    if truncated:
+        cut = f"--model-max-tokens cut off {counted(truncated, 'answer')}"
+        blocks.append(Note(f"{cut}, each judged as it stands.", "warning"))
+    blocks += [_plot(scores, metrics), largest]
     if scores.pairwise:
         blocks += _published(metrics, partial)
     blocks += [_transcripts(run, rows), every]
@@ -120,7 +115,7 @@ def _conclusion(scores: ConvBenchScores, setting: HistorySetting, metrics: Metri
     if scores.pairwise:
         share = in_words(figure.scaled(0.01), ".0%", " of the points")
         text = f"Against the reference answers, the model takes {share}. 50% would be level."
-    turns = [part for part in judged_parts(setting) if part in _SKILLS]
+    turns = [part for part in setting.parts if part in _SKILLS]
     return text + weakest_and_strongest({_SKILLS[p]: metrics[p + setting.suffix] for p in turns})
 
 
@@ -149,7 +144,7 @@ def _table(scores: ConvBenchScores, setting: HistorySetting, metrics: Metrics) -
     if scores.pairwise:
         endings["By upstream's rule"] = "_upstream"
     count_columns = ["Scored", "Ties", "Unscored"] if scores.pairwise else ["Scored", "Unscored"]
-    names = judged_parts(setting) if setting.supplied else NAMES
+    names = setting.parts if setting.supplied else NAMES
     cells: list[list[Cell]] = []
     for name in names:
         figures = [metrics[f"{name}{setting.suffix}{ending}"] for ending in endings.values()]
@@ -167,48 +162,46 @@ def _weak_tag(part: str, setting: HistorySetting) -> str:
     return f"weak on {part} ({setting.name})"
 
 
-def _weak_parts(row: ConvBenchRow, top: float) -> list[str]:
-    values = {part: row.part(part).value for part in judged_parts(row.setting)}
-    return [_weak_tag(p, row.setting) for p, v in values.items() if v is not None and v < top / 2]
+def _weak_parts(row: ConvBenchRow, top: float) -> Iterator[str]:
+    for part in row.setting.parts:
+        value = row.part(part).value
+        if value is not None and value < top / 2:
+            yield _weak_tag(part, row.setting)
 
 
-def _rule_notes(scores: ConvBenchScores, options: Json, truncated: int) -> list[Block]:
-    notes: list[Block] = []
-    if scores.pairwise:
-        tie = "A tie is half a win." if options.get("ties", True) else "The judge must choose."
-        orders = f"Each pair is judged once, in the paper's position. {tie}"
-        if options["positions"] == "both":
-            orders = "Each pair is judged in both orders. A flip is a tie, and half a win."
-        upstream = (
-            "Upstream's rule takes the paper's position, and counts ties and failures as losses."
-        )
-        if options.get("ties", True):
-            upstream += " Its judge may not call a tie, so for figures like its own, add --no-ties."
-        notes.append(Note(f"{orders} {upstream}", "muted"))
-    if scores.pairwise and options["turn_judgements"] and any(s.supplied for s in scores.rows):
+def _rule_notes(scores: ConvBenchScores, options: Json) -> Iterator[Note]:
+    """How the pairs were judged, and where upstream's rule differs."""
+    if not scores.pairwise:
+        return
+    ties = options.get("ties", True)
+    if options["positions"] == "both":
+        text = "Each pair is judged in both orders. A flip is a tie, and half a win."
+    elif ties:
+        text = "Each pair is judged once, in the paper's position. A tie is half a win."
+    else:
+        text = "Each pair is judged once, in the paper's position. The judge must choose."
+    text += " Upstream's rule takes the paper's position, and counts ties and failures as losses."
+    if ties:
+        text += " Its judge may not call a tie, so for figures like its own, add --no-ties."
+    yield Note(text, "muted")
+    if options["turn_judgements"] and any(setting.supplied for setting in scores.rows):
         if options["supplied_verdict"] == "reference":
-            text = (
+            yield Note(
                 "As upstream does, the overall judge was told that the reference won each supplied "
-                "turn, though both sides are the same text. That counts against the model's S0."
+                "turn, though both sides are the same text. That counts against the model's S0.",
+                "warning",
             )
-            notes.append(Note(text, "warning"))
         else:
-            text = (
+            yield Note(
                 "Upstream tells the overall judge that the reference won each supplied turn. For "
-                "its S0 in those settings, grade again with --supplied-verdict reference."
+                "its S0 in those settings, grade again with --supplied-verdict reference.",
+                "muted",
             )
-            notes.append(Note(text, "muted"))
-    if truncated:
-        text = (
-            f"--model-max-tokens cut off {counted(truncated, 'answer')}, each judged as it stands."
-        )
-        notes.append(Note(text, "warning"))
-    return notes
 
 
 def _plot(scores: ConvBenchScores, metrics: Metrics) -> Plot:
     series = {
-        setting.name: {part: metrics[part + setting.suffix] for part in judged_parts(setting)}
+        setting.name: {part: metrics[part + setting.suffix] for part in setting.parts}
         for setting in scores.rows
     }
     unit = "Won against the reference, %" if scores.pairwise else "Mean rating"
@@ -249,9 +242,9 @@ def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> Block:
     items = [
         Transcript(
             f"{row.id}: {row.record['categories'][-1]}",
-            ", ".join(f"{part} {_outcome(row.part(part))}" for part in judged_parts(row.setting)),
+            ", ".join(f"{part} {_outcome(row.part(part))}" for part in row.setting.parts),
             list(_entries(run, row)),
-            _weak_parts(row, 1 if run.options["grading"] == "pairwise" else 10),
+            list(_weak_parts(row, 1 if run.options["grading"] == "pairwise" else 10)),
         )
         for row in answered[:TRANSCRIPTS]
     ]
@@ -259,7 +252,7 @@ def _transcripts(run: Run, rows: Sequence[ConvBenchRow]) -> Block:
 
 
 def _worst_first(row: ConvBenchRow) -> tuple[bool, float]:
-    values = [row.part(part).value for part in judged_parts(row.setting)]
+    values = [row.part(part).value for part in row.setting.parts]
     return None not in values, sum(value or 0 for value in values) / len(values)
 
 

@@ -212,7 +212,8 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
         usage = Usage()
         truncated = 0
         for turn, question in enumerate(unit.conversation.questions):
-            chat = chat if setting.keeps_history else []
+            if not setting.keeps_history:
+                chat = []
             pictures = [unit.image] if not chat or self._options.image_turns == "every" else []
             chat.append(Message.of("user", *pictures, question))
             if turn >= setting.supplied:
@@ -254,9 +255,7 @@ class ConvBench(ConversationBenchmark[ConvBenchUnit]):
             verdict = mirrored(await self._grading.run(case.swapped()))
         else:
             verdict = await self._grading.run(case)
-        errors = (
-            f"turn {n}: {turn.error}" for n, turn in enumerate(verdict.turns, 1) if turn.error
-        )
+        errors = (f"turn {n}: {it.error}" for n, it in enumerate(verdict.turns, 1) if it.error)
         error = verdict.error or next(errors, None)
         return Record(answer.id, verdict.to_dict(), error, verdict.usage)
 

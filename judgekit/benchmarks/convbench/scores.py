@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judgekit.benchmarks.convbench.data import SETTINGS, HistorySetting, setting_of
+from judgekit.benchmarks.convbench.data import PARTS, SETTINGS, HistorySetting, setting_of
 from judgekit.benchmarks.protocol import ExportedRow, Run
 from judgekit.core.types import Figure, Json, Verdict
 from judgekit.results.migrations import upgraded_parts
 from judgekit.stats.averages import mean_of_means
 from judgekit.stats.intervals import Floats, mean_interval
 from judgekit.stats.paired import paired_difference
-
-PARTS = ("S1", "S2", "S3", "S0")
-"""The three turns, and then the conversation as a whole."""
 
 NAMES = ("R1", "R2", *PARTS)
 # R2 is the mean of the three turns, and R1 the mean of R2 and S0.
@@ -86,8 +83,8 @@ def exported_rows(run: Run) -> Iterator[ExportedRow]:
             **{name: row.part(name).value for name in PARTS[:-1]},
         }
         is_normal = row.setting.name == "normal"
-        parts = np.array([row.part(name).value for name in PARTS], dtype=float)
         if is_normal:
+            parts = np.array([row.part(name).value for name in PARTS], dtype=float)
             total = float(np.average(parts, weights=_WEIGHTS["R1"])) * (100 if pairwise else 1)
             values["R1"] = None if np.isnan(total) else total
         in_headline = is_normal or "normal" not in run.options["setting"]
@@ -102,14 +99,14 @@ class ConvBenchScores:
         self.pairwise: bool = options["grading"] == "pairwise"
         self.top = 100.0 if self.pairwise else 10.0
         self._unit = 100 if self.pairwise else 1
-        self._as_upstream = options["supplied_verdict"] == "reference"
-        self._as_upstream |= not options["turn_judgements"]
+        self._as_upstream = (
+            options["supplied_verdict"] == "reference" or not options["turn_judgements"]
+        )
         # Every setting has the same conversations in the same order, so its rows pair up.
-        self.rows = {
-            setting: chosen
-            for setting in SETTINGS.values()
-            if (chosen := [row for row in rows if row.setting == setting])
-        }
+        self.rows: dict[HistorySetting, list[ConvBenchRow]] = {}
+        for setting in SETTINGS.values():
+            if chosen := [row for row in rows if row.setting == setting]:
+                self.rows[setting] = chosen
 
     def ours(self) -> dict[str, Figure]:
         absent = Figure(None, why="the normal setting was not run")
@@ -128,8 +125,8 @@ class ConvBenchScores:
         figures = self._figures(
             lambda row, part: row.won_upstream(part) if (row.setting, part) in judged else None
         )
-        if not self._as_upstream:
-            for setting in (setting for setting in self.rows if setting.supplied):
+        for setting in self.rows:
+            if setting.supplied and not self._as_upstream:
                 for name in (f"S0{setting.suffix}", f"S0{setting.suffix}_gain"):
                     if name in figures:
                         figures[name] = Figure(None, why="needs --supplied-verdict reference")
@@ -138,7 +135,7 @@ class ConvBenchScores:
     def by_category(self, setting: HistorySetting) -> dict[str, dict[str, Figure]]:
         """For each part, its score in each of its own categories, the largest first."""
         found = {}
-        for part in judged_parts(setting):
+        for part in setting.parts:
             values = defaultdict(list)
             for row in self.rows[setting]:
                 if (value := row.part(part).value) is not None:
@@ -152,7 +149,7 @@ class ConvBenchScores:
         consistent, first, groups = [], [], []
         for rows in self.rows.values():
             for group, row in enumerate(rows):
-                for verdict in map(row.part, judged_parts(row.setting)):
+                for verdict in map(row.part, row.setting.parts):
                     if verdict.orders and verdict.value is not None:
                         given, swapped = verdict.orders
                         consistent.append(given.label == swapped.label)
@@ -169,7 +166,7 @@ class ConvBenchScores:
         columns = {
             setting.name: {
                 part: np.array([rule(row, part) for row in rows], dtype=float) * self._unit
-                for part in judged_parts(setting)
+                for part in setting.parts
             }
             for setting, rows in self.rows.items()
         }
@@ -183,10 +180,6 @@ class ConvBenchScores:
                 gains = _with_totals(gains, {part: own[part] - base[part] for part in own})
                 found |= {f"{k}{setting.suffix}_gain": f for k, f in gains.items()}
         return found
-
-
-def judged_parts(setting: HistorySetting) -> Sequence[str]:
-    return PARTS[setting.supplied :]
 
 
 def _with_totals(figures: dict[str, Figure], columns: Mapping[str, Floats]) -> dict[str, Figure]:

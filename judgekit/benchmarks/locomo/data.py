@@ -39,9 +39,8 @@ def read_conversations(data: Path) -> dict[str, Scenario]:
         raise DataError(f"{file} is not LoCoMo's data, which is a list of conversations.")
     found: dict[str, Scenario] = {}
     for number, values in enumerate(document):
-        scenario = _conversation(
-            CheckedFields(values, f"{file}, conversation {number}"), number, file
-        )
+        sample = CheckedFields(values, f"{file}, conversation {number}")
+        scenario = _conversation(sample, number, file)
         if found.setdefault(scenario.name, scenario) is not scenario:
             raise DataError(f"{file}: two conversations have the sample_id {scenario.name!r}.")
     return found
@@ -102,7 +101,9 @@ def _question(given: CheckedFields, name: str, rounds: Collection[str]) -> Scena
     if category == ADVERSARIAL:
         # Its adversarial_answer is the trap. The order is shuffled, and is the same in every run.
         choices = [NOT_MENTIONED, given.text("adversarial_answer")]
-        details["choices"] = choices[:: 1 if int(digest(name), 16) % 2 else -1]
+        if int(digest(name), 16) % 2 == 0:
+            choices.reverse()
+        details["choices"] = choices
     return ScenarioQuestion(
         id=name,
         subtask=category,
@@ -135,7 +136,7 @@ def read_key_errors(path: Path, scenarios: Mapping[str, Scenario]) -> tuple[list
     if not (column := next((n for n in ("question_id", "id") if n in table.columns), None)):
         raise DataError(f"{path} needs a column question_id. It has {', '.join(table.columns)}.")
     texts = {each.id: each.text for scenario in scenarios.values() for each in scenario.questions}
-    wrong = dict[str, None]()
+    wrong: dict[str, None] = {}
     miscited = 0
     for where, values in table:
         name = (as_text(values.get(column)) or "").strip()

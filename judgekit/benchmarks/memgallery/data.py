@@ -145,12 +145,8 @@ def _with_pictures_to_send(scenario: Scenario, mode: str) -> Scenario:
     questions = tuple(map(attach, scenario.questions))
     owners: tuple[Round | ScenarioQuestion, ...] = (*rounds, *questions)
     marks = [owner.image and owner.image.digest for owner in owners]
-    return replace(
-        scenario,
-        rounds=rounds,
-        questions=questions,
-        fingerprint=digest(scenario.fingerprint, marks),
-    )
+    fingerprint = digest(scenario.fingerprint, marks)
+    return replace(scenario, rounds=rounds, questions=questions, fingerprint=fingerprint)
 
 
 def _locate(file: Path, name: str) -> Path:

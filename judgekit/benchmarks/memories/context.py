@@ -50,7 +50,8 @@ def fit_context(
     by_priority = recalled[::-1] if keep_end else recalled
     for item in by_priority:
         over_limit = False
-        if isinstance(item, Round) and item.image is not None and (over_limit := images <= 0):
+        if isinstance(item, Round) and item.image is not None and images <= 0:
+            over_limit = True
             item = replace(item, image=None)
         text, *pictures = _parts(item)
         size = size_in_tokens(str(text)) + len(pictures) * image_tokens

@@ -53,7 +53,6 @@ class CustomMemory(MemoryBackend):
     def __init__(self, factory: Callable[[], Any], tools: MemoryTools) -> None:
         super().__init__(tools)
         self._factory = factory
-        self._runtime = tools.runtime
         self._memory: Any = None
         self._by_id: dict[str, Round] = {}
         self._thread = ThreadPoolExecutor(1)
@@ -84,7 +83,7 @@ class CustomMemory(MemoryBackend):
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     async def _call(self, method: str, call: Callable[..., Any]) -> Any:
-        await self._runtime.scheduler.check()  # The memory may be spending money of its own.
+        await self._tools.runtime.scheduler.check()  # The memory may be spending money of its own.
 
         def guarded() -> Any:
             try:
@@ -98,6 +97,5 @@ class CustomMemory(MemoryBackend):
         except JudgekitError:
             raise
         except Exception as error:
-            raise CallFailed(
-                describe_error(error, f"{function_name(self._factory)}{method}")
-            ) from error
+            name = function_name(self._factory) + method
+            raise CallFailed(describe_error(error, name)) from error

@@ -34,11 +34,12 @@ class MemoryFactory:
     def __init__(self, setup: Setup[Any], scenarios: int, *, pixels: bool) -> None:
         options: MemoryOptions = setup.options
         self.kind = memory_type(options.memory)
-        self._custom = options.memory
-        name = options.memory if self.kind is CustomMemory and not setup.answered else None
-        if isinstance(name, str) and not is_import_path(name):
+        self._custom: Any = options.memory
+        name = options.memory
+        is_unknown = isinstance(name, str) and name not in MEMORIES and not is_import_path(name)
+        if is_unknown and not setup.answered:
             raise UsageError(
-                f"There is no memory {excerpt(name)}.{suggest(name, MEMORIES)} Name "
+                f"There is no memory {excerpt(name)}.{suggest(str(name), MEMORIES)} Name "
                 f"one of {', '.join(MEMORIES)}, or your own class as module:Name."
             )
         _refuse_unused(options, self.kind)
@@ -47,9 +48,8 @@ class MemoryFactory:
         if setup.answered:
             self.kind = Fifo  # Only grading is left, and the user's class may be out of reach.
         elif self.kind is CustomMemory:
-            self._custom = (
-                load_object(self._custom) if isinstance(self._custom, str) else self._custom
-            )
+            if isinstance(name, str):
+                self._custom = load_object(name)
             check_custom_memory(self._custom)
         else:
             self.tools = _tools(setup, self.kind, scenarios, pixels=pixels)
@@ -58,9 +58,9 @@ class MemoryFactory:
     def make(self) -> MemoryBackend:
         if self.kind is not CustomMemory:
             return self.kind(self.tools)
-        own: Any = self._custom
-        # An estimate takes any k rounds for those that the user's memory will choose.
-        return Fifo(self.tools) if self.tools.runtime.dry_run else CustomMemory(own, self.tools)
+        if self.tools.runtime.dry_run:
+            return Fifo(self.tools)  # An estimate takes any k rounds for those that it will choose.
+        return CustomMemory(self._custom, self.tools)
 
 
 def helper_model(setup: Setup[Any], choice: Any) -> Chat:
@@ -73,24 +73,23 @@ def _tools(
     setup: Setup[Any], kind: type[MemoryBackend], scenarios: int, *, pixels: bool
 ) -> MemoryTools:
     options: MemoryOptions = setup.options
-    model = words = joint = None
+    model = joint = None
+    words: Embedder | None = None
     if kind.prompts:
         model = helper_model(setup, options.memory_model or options.note_model)
-    if kind.embeds:
-        words = (
-            _hosted_embedder(setup, options.embedder) if options.embedder else MiniLM(setup.runtime)
-        )
+    if options.embedder:
+        hosted = setup.chat(options.embedder)
+        if not isinstance(hosted, Model):
+            raise UsageError(
+                f"embedder takes a litellm model, not {options.embedder!r}. For code of your own, "
+                "write a memory."
+            )
+        words = hosted
+    elif kind.embeds:
+        words = MiniLM(setup.runtime)
     if kind.multimodal and pixels:
         joint = words if options.embedder else SigLIP(setup.runtime)
     return MemoryTools(setup.runtime, model, words, joint, HelperHealth(scenarios))
-
-
-def _hosted_embedder(setup: Setup[Any], name: str) -> Embedder:
-    if not isinstance(model := setup.chat(name), Model):
-        raise UsageError(
-            f"embedder takes a litellm model, not {name!r}. For code of your own, write a memory."
-        )
-    return model
 
 
 def _refuse_unused(options: MemoryOptions, kind: type[MemoryBackend]) -> None:
@@ -104,5 +103,5 @@ def _refuse_unused(options: MemoryOptions, kind: type[MemoryBackend]) -> None:
             raise UsageError(
                 f"{option} does not apply to the memory {name}. Add {advice}, or leave it out."
             )
-    if each_k(options.top_k)[1:] and not kind.takes_k:
+    if len(each_k(options.top_k)) > 1 and not kind.takes_k:
         raise UsageError(f"The memory {name} recalls the same whatever k is. Give one top_k.")

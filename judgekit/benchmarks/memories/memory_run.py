@@ -12,7 +12,7 @@ from judgekit.core.errors import RunStopped
 from judgekit.core.types import Json, Usage
 from judgekit.execution import Record
 from judgekit.models import CallFailed
-from judgekit.reports import Block, Note, Table
+from judgekit.reports import Block, Cell, Note, Table
 
 _COUNTS = ("calls", "cached", "input_tokens", "output_tokens")
 
@@ -101,7 +101,7 @@ def total_spending(records: Iterable[Json]) -> Json:
 
 
 def spending_blocks(spent: Json) -> list[Block]:
-    rows = [
+    rows: list[list[Cell]] = [
         [phase.capitalize(), float(each["seconds"]), *(each[name] for name in _COUNTS)]
         for phase, each in spent.items()
     ]

@@ -80,7 +80,7 @@ class MemoryOS(MemoryBackend):
         await super().store(rounds)
         self._segments: list[Segment] = []
         self._profile = ""
-        self._facts = list[str]()
+        self._facts: list[str] = []
         self._vectors = await self.words.of(map(undated, rounds))
         self._pages = await self._chained(rounds)
         topics = await gather_all(map(self._topics, rounds))
@@ -136,9 +136,8 @@ class MemoryOS(MemoryBackend):
     async def _mine(self, segment: Segment) -> None:
         pages = [self.rounds[page].text for page in segment.pages[segment.mined :]]
         segment.mined = len(segment.pages)
-        if found := await self.helper.ask(
-            _PROFILE, UserProfile, profile=self._profile, pages=pages
-        ):
+        found = await self.helper.ask(_PROFILE, UserProfile, profile=self._profile, pages=pages)
+        if found:
             self._profile = found.profile.strip() or self._profile
             self._facts = list(dict.fromkeys([*self._facts, *filter(str.strip, found.facts)]))
 

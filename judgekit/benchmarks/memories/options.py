@@ -49,7 +49,7 @@ class MemoryOptions(ModelOptions):
         given = self.top_k.split(",") if isinstance(self.top_k, str) else self.top_k
         listed = given if isinstance(given, list | tuple | range) and given else [given]
         ks = tuple(dict.fromkeys(checked("top_k", k, Count) for k in listed))
-        object.__setattr__(self, "top_k", ks if ks[1:] else ks[0])
+        object.__setattr__(self, "top_k", ks if len(ks) > 1 else ks[0])
         if self.memory_model is not None and self.note_model is not None:
             raise UsageError("Give memory_model or note_model, not both.")
 

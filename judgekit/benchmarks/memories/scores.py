@@ -68,9 +68,13 @@ def recall_rows(run: Run, rubric: str) -> list[RecallRow]:
     exposed = {key for key in ("retrieved", "sent") if any(data.get(key) for data in answers)}
     if any("sent" in data for data in answers) and not any(d.get("recalled_text") for d in answers):
         exposed = {"retrieved", "sent"}
-    suffixes = list(item_suffixes(run.options["top_k"]).items())[::-1]
-    ks = (next(k for k, suffix in suffixes if item.id.endswith(suffix)) for item in items)
-    return [_row(item, k, rubric, exposed) for item, k in zip(items, ks, strict=True)]
+    suffixes = item_suffixes(run.options["top_k"])
+    rows = []
+    for item in items:
+        # The first k's suffix is empty, and so is tried last.
+        k = next(k for k in reversed(suffixes) if item.id.endswith(suffixes[k]))
+        rows.append(_row(item, k, rubric, exposed))
+    return rows
 
 
 def _row(item: Item, k: int, rubric: str, exposed: set[str]) -> RecallRow:
@@ -117,7 +121,7 @@ def mean_figure(rows: Sequence[RecallRow], name: str) -> Figure:
     counted = [row for row in rows if name in row.scores]
     # Upstream's zeros for failed calls do not make a score by themselves.
     if not any(plain in row.scores for row in counted):
-        unranked = "the memory ranked no rounds" if plain in RANKED else None
-        return Figure(None, why=unranked or "no question was scored on it")
+        why = "the memory ranked no rounds" if plain in RANKED else "no question was scored on it"
+        return Figure(None, why=why)
     values = [row.scores[name] for row in counted]
     return mean_interval(values, (0, 1), group_codes(row.item.unit for row in counted))

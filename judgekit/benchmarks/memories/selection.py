@@ -59,13 +59,16 @@ def select(
     units: list[ScenarioUnit] = []
     left = setup.limit
     unanswered = 0
-    for scenario in (each for each in scenarios.values() if each.name in names):
+    for scenario in scenarios.values():
+        if scenario.name not in names:
+            continue
         ids = [question.id for question in scenario.questions if question.subtask in subtasks]
         imported = {q.id: predictions[q.id] for q in scenario.questions if q.id in predictions}
         if setup.predictions and not imported:
             unanswered += 1
         elif ids := ids[:left]:
-            left = left and left - len(ids)
+            if left is not None:
+                left -= len(ids)
             loaded = load(scenario)
             by_id = {question.id: question for question in loaded.questions}
             items = {i + suffix: (by_id[i], k) for k, suffix in suffixes.items() for i in ids}

@@ -46,7 +46,8 @@ class SigLIP:
         async with self._runtime.cache_entry(key, PICTURE_EMBEDDER.name) as entry:
             stored = entry.stored
             if not (stored and "vector" in stored):
-                entry.store(stored := {"vector": await asyncio.to_thread(_embed, content)})
+                stored = {"vector": await asyncio.to_thread(_embed, content)}
+                entry.store(stored)
             return list(stored["vector"])
 
 
@@ -97,7 +98,8 @@ class _Network:
 
     def _encode(self, tower: str, inputs: States) -> States:
         states = inputs + self._weights[f"{tower}.embeddings.position_embedding.weight"]
-        for layer in (f"{tower}.encoder.layers.{number}" for number in range(_LAYERS)):
+        for number in range(_LAYERS):
+            layer = f"{tower}.encoder.layers.{number}"
             normed = self._norm(f"{layer}.layer_norm1", states)
             projected = (self._linear(f"{layer}.self_attn.{each}_proj", normed) for each in "qkv")
             states += self._linear(f"{layer}.self_attn.out_proj", _attend(*projected))

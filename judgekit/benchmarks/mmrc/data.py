@@ -10,38 +10,10 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from judgekit.benchmarks.conversational import errors_at
-from judgekit.core.errors import DataError, UsageError, excerpt, suggest
+from judgekit.benchmarks.mmrc.fields import FieldMapping, keys_of
+from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import Image, Message, digest
-from judgekit.datasets import Row, as_text, fold, read_json, read_table
-from judgekit.rubrics import ABILITIES, ability_code
-
-KEYS = {
-    # Of a conversation:
-    "id": ("conversation_id", "id"),
-    "category": ("category",),
-    "turns": ("turns", "messages", "history"),
-    "questions": ("questions",),
-    # Of a turn:
-    "user": ("user",),
-    "assistant": ("assistant",),
-    "role": ("role",),
-    "content": ("content",),
-    "images": ("images", "image"),
-    # Of a picture:
-    "image_id": ("image_id", "id"),
-    "path": ("path",),
-    "caption": ("caption",),
-    # Of a question:
-    "question_id": ("question_id", "id"),
-    "ability": ("ability",),
-    "question": ("question",),
-    "choices": ("choices", "options"),
-    "answer": ("answer", "reference"),
-    "items": ("items",),
-    "image_ids": ("image_ids",),
-    "update_count": ("update_count",),
-}
-_KEYS_SHOWN = 30
+from judgekit.datasets import Row, as_text, read_json, read_table
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -110,88 +82,6 @@ def as_message(utterance: Utterance, images: Mapping[str, Image]) -> Message:
     return Message(utterance.role, tuple(parts))
 
 
-class FieldMapping:
-    """Which key holds each field: those of `KEYS`, unless the user gave `FIELD=KEY`."""
-
-    def __init__(self, pairs: Iterable[str] = ()) -> None:
-        self.chosen: dict[str, str] = {}
-        self._abilities: dict[str, str] = {}
-        self._found: dict[tuple[str, tuple[str, ...]], str | None] = {}
-        self._unused: set[str] = set()
-        for pair in pairs:
-            field, equals, key = (part.strip() for part in pair.partition("="))
-            if not equals:
-                raise UsageError(f"--column takes FIELD=KEY, as in turns=dialog, not {pair!r}.")
-            if field.upper() in ABILITIES:
-                self._abilities[fold(key)] = field.upper()
-            elif field in KEYS:
-                self.chosen[field] = key
-                if key:
-                    self._unused.add(field)
-            else:
-                raise UsageError(
-                    f"--column {field}=… names no field.{suggest(field, KEYS)} The fields are "
-                    f"{', '.join(KEYS)}, and the abilities {', '.join(ABILITIES)}."
-                )
-
-    def get(self, holder: object, field: str) -> Any:
-        """The field's value in this object, or None. A chosen key may be a dotted path."""
-        if not isinstance(holder, dict):
-            raise DataError(f"{excerpt(holder)} should be an object with keys, such as {field!r}.")
-        if field not in self.chosen:
-            return self._value(holder, field, KEYS[field])
-        key = self.chosen[field]
-        value = holder
-        steps = [key] if key in holder else key.split(".")
-        for step in steps:
-            value = self._value(value, step + "=", (step,)) if isinstance(value, dict) else None
-        if value is not None:
-            self._unused.discard(field)
-        return value
-
-    def require(self, holder: object, field: str) -> Any:
-        value = self.get(holder, field)
-        if value is None:
-            assert isinstance(holder, dict)
-            raise DataError(
-                f"the field {field!r} is missing or null. The keys are {_keys_of(holder)}. Name "
-                f"the right one with --column {field}=KEY. --preview shows the file's layout."
-            )
-        return value
-
-    def ability(self, name: str) -> str:
-        if code := self._abilities.get(fold(name)) or ability_code(name):
-            return code
-        raise DataError(
-            f"{excerpt(name)} is not one of the abilities {', '.join(ABILITIES)}. If it stands "
-            f"for one, say which, as in --column IE={excerpt(name)}."
-        )
-
-    def check_used(self, where: object) -> None:
-        """Refuse a chosen key that was never found: a typo could silently drop every picture."""
-        if self._unused:
-            field = min(self._unused)
-            raise DataError(
-                f"{where} has no key {self.chosen[field]!r} where --column {field}=… expects it. "
-                "--preview shows the file's layout."
-            )
-
-    def _value(self, holder: dict[str, Any], field: str, names: tuple[str, ...]) -> Any:
-        shape = (field, tuple(holder))
-        if shape not in self._found:  # Most objects of a file have the same few shapes.
-            keys = {fold(key): key for key in holder}
-            self._found[shape] = next((keys[fold(n)] for n in names if fold(n) in keys), None)
-        key = self._found[shape]
-        return None if key is None else holder[key]
-
-
-def _keys_of(holder: dict[str, Any]) -> str:
-    shown = [excerpt(key, 40) for key in list(holder)[:_KEYS_SHOWN]]
-    if len(holder) > _KEYS_SHOWN:
-        shown.append("…")
-    return ", ".join(shown) or "(none)"
-
-
 def text_or_none(value: object) -> str | None:
     # JSON can spell half a surrogate pair, which a run could not store in an id.
     return (as_text(value) or "").strip().encode(errors="replace").decode() or None
@@ -239,12 +129,12 @@ def _messages(turn: Any, mapping: FieldMapping, numbers: Iterator[int]) -> list[
         contents = {side: mapping.get(turn, side) for side in ("user", "assistant")}
         if contents["user"] is None and "user" not in turn:
             raise DataError(
-                f"it has neither a user message nor a role, only the keys {_keys_of(turn)}. Name "
+                f"it has neither a user message nor a role, only the keys {keys_of(turn)}. Name "
                 "the keys with --column user=KEY --column assistant=KEY, or with --column "
                 "role=KEY --column content=KEY. --preview shows the file's layout."
             )
     elif side := _ROLES.get(str(role).strip().lower()):
-        contents = {side: (mapping.get if pictures else mapping.require)(turn, "content")}
+        contents = {side: mapping.get(turn, "content", required=not pictures)}
     else:
         raise DataError(f"{excerpt(role)} is not a role. Use user, assistant or system.")
     messages = []
@@ -275,7 +165,7 @@ def _picture(value: Any, mapping: FieldMapping, number: int) -> Picture:
     if isinstance(value, str):
         return Picture(str(number), text_or_none(value), None)
     caption = text_or_none(mapping.get(value, "caption"))
-    source = text_or_none((mapping.get if caption else mapping.require)(value, "path"))
+    source = text_or_none(mapping.get(value, "path", required=not caption))
     return Picture(text_or_none(mapping.get(value, "image_id")) or str(number), source, caption)
 
 
@@ -321,7 +211,7 @@ def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
     for number, row in enumerate(read_file_rows(file, mapping), 1):
         with errors_at(row.where):
             name, questions, flat = _split_row(row.values, mapping)
-            history = _read_history(mapping.require(row.values, "turns"), mapping)
+            history = _read_history(mapping.get(row.values, "turns", required=True), mapping)
             # A row of one question may have no id for its conversation, but repeats the history.
             key = (name if name or flat else str(number), digest(history))
             if key not in found:
@@ -344,14 +234,14 @@ def read_conversations(file: Path, mapping: FieldMapping) -> list[Conversation]:
 
 def _split_row(values: dict[str, Any], mapping: FieldMapping) -> tuple[str | None, list[Any], bool]:
     """A row's conversation id, its questions, and whether it is itself its only question."""
-    if values.get("format", FORMAT) not in (FORMAT, None) and isinstance(values["format"], int):
+    if isinstance(values.get("format"), int) and values["format"] != FORMAT:
         raise DataError(f"it is in format {values['format']}, not {FORMAT}. Upgrade judgekit.")
     if mapping.get(values, "questions") is None and mapping.get(values, "question") is not None:
         own = {key: value for key, value in values.items() if key.lower() != "id"}
         name = text_or_none(mapping.get(values if "id" in mapping.chosen else own, "id"))
         return name, [values], True
     name = text_or_none(mapping.get(values, "id"))
-    return name, _as_list(mapping.require(values, "questions")), False
+    return name, _as_list(mapping.get(values, "questions", required=True)), False
 
 
 def _questions(
@@ -366,8 +256,8 @@ def _questions(
 def _question(
     name: str, values: Any, conversation: Conversation, mapping: FieldMapping
 ) -> Question:
-    text = text_or_none(mapping.require(values, "question"))
-    answer = mapping.require(values, "answer")
+    text = text_or_none(mapping.get(values, "question", required=True))
+    answer = mapping.get(values, "answer", required=True)
     reference = ", ".join(_texts(answer)) if isinstance(answer, list) else text_or_none(answer)
     if not text or not reference:
         raise DataError(f"its {'answer' if text else 'question'} is blank.")
@@ -384,7 +274,7 @@ def _question(
             reference = f"{reference}. {choices[reference]}"
     return Question(
         name,
-        mapping.ability(text_or_none(mapping.require(values, "ability")) or ""),
+        mapping.ability(text_or_none(mapping.get(values, "ability", required=True)) or ""),
         text,
         reference,
         _texts(mapping.get(values, "items")),

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
-    FieldMapping,
     as_message,
     read_conversations,
     read_file_rows,
 )
+from judgekit.benchmarks.mmrc.fields import FieldMapping
 from judgekit.core.errors import DataError, excerpt
 from judgekit.reports import Block, Cell, Heading, Note, Report, Table, counted
 from judgekit.rubrics import ABILITIES
@@ -74,13 +75,9 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
 def _conversation_blocks(conversation: Conversation) -> list[Block]:
     history = [[each.role, as_message(each, {}).text] for each in conversation.history]
     questions = [[q.id, q.ability, q.text, q.reference] for q in conversation.questions]
+    table = partial(Table, searchable=True, preview=_ENTRIES_SHOWN)
     return [
         Heading(f"The first conversation, {conversation.id}"),
-        Table(["Role", "Message"], history, searchable=True, preview=_ENTRIES_SHOWN),
-        Table(
-            ["Id", "Ability", "Question", "Reference"],
-            questions,
-            searchable=True,
-            preview=_ENTRIES_SHOWN,
-        ),
+        table(["Role", "Message"], history),
+        table(["Id", "Ability", "Question", "Reference"], questions),
     ]

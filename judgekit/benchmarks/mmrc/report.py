@@ -1,6 +1,7 @@
 """MMRC's report: scores, breakdowns, failure patterns, published results and transcripts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from statistics import fmean
 
@@ -60,7 +61,7 @@ _TERMS = {
 }
 
 # The paper's results table (Xue et al., 2025, arXiv 2502.11903).
-_PUBLISHED_COLUMNS = ("overall", "IE", "CR", "IU", "IM", "MR", "AR")
+# Its columns are those of `_NAMES`.
 _PUBLISHED_ROWS = {
     "Human": (4.81, 4.79, 4.78, 4.82, 4.87, 4.77, 4.80),
     "GPT-4o": (4.08, 4.35, 4.38, 4.28, 4.12, 4.31, 3.06),
@@ -75,6 +76,7 @@ _PUBLISHED_ROWS = {
 
 _WRONG_SHOWN = 300
 _PICTURE_SIDE = 320
+Series = Mapping[str, Mapping[str, Figure]]
 
 
 def findings(run: Run) -> Findings:
@@ -87,18 +89,15 @@ def findings(run: Run) -> Findings:
     series = {"with notes" if run.options["notes"] == "on" else "without notes": abilities}
     blocks: list[Block] = []
     if any("recalled" in row.record for row in rows):
-        series = {(memory := run.options["memory"]): abilities}
+        memory = run.options["memory"]
+        series = {memory: abilities}
         blocks.append(Note(f"Memory: {memory}. The model saw only the turns that it recalled."))
-    blocks += [
-        Tiles(
-            [
-                Tile.of("Overall, 0 to 5", abilities["overall"], 2),
-                Tile.of("Refuses the unanswerable", objective["refusal"], 2),
-                Tile.of("Refuses the answerable", objective["false_refusal"], 2),
-            ]
-        ),
-        _abilities(rows, abilities),
+    tiles = [
+        Tile.of("Overall, 0 to 5", abilities["overall"], 2),
+        Tile.of("Refuses the unanswerable", objective["refusal"], 2),
+        Tile.of("Refuses the answerable", objective["false_refusal"], 2),
     ]
+    blocks += [Tiles(tiles), _abilities(rows, abilities)]
     if len(arms) == 2:
         series["with notes"] = noted = scores.ability_scores(arms[1])
         gains = scores.gains(*arms)
@@ -155,9 +154,8 @@ def _abilities(rows: Sequence[MMRCRow], figures: Mapping[str, Figure]) -> Table:
 
 def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
     """What lowers the scores without being a failure of the run."""
-    invalid = sum(
-        {r.unit: r.record["note_failures"] for r in rows if "note_failures" in r.record}.values()
-    )
+    by_unit = {r.unit: r.record["note_failures"] for r in rows if "note_failures" in r.record}
+    invalid = sum(by_unit.values())
     cut = sum(row.record.get("answers", {}).get(row.arm, {}).get("truncated", 0) for row in rows)
     notes: list[Block] = []
     if options["notes"] == "off":
@@ -175,11 +173,11 @@ def _counts(rows: Sequence[MMRCRow], options: Json) -> tuple[Json, list[Block]]:
 
 
 def _sets(figures: Mapping[str, Figure]) -> Table:
-    cells: list[list[Cell]] = [
-        [label, *(figures[f"{name}_{m}"] for m in ("precision", "recall", "f1")), f1.n]
-        for name, label in (("item", "Items listed (IE)"), ("image", "Pictures named (IM)"))
-        if (f1 := figures[f"{name}_f1"]).value is not None
-    ]
+    cells = []
+    for name, label in (("item", "Items listed (IE)"), ("image", "Pictures named (IM)")):
+        precision, recall, f1 = (figures[f"{name}_{m}"] for m in ("precision", "recall", "f1"))
+        if f1.value is not None:
+            cells.append((label, precision, recall, f1, f1.n))
     return Table(["Set", "Precision", "Recall", "F1", "n"], cells, "Set measures", 2)
 
 
@@ -191,36 +189,34 @@ def _method_note(run: Run) -> str:
     )
 
 
-def _breakdowns(
-    rows: Sequence[MMRCRow], series: Mapping[str, Mapping[str, Figure]]
-) -> tuple[list[Block], Json]:
+def _breakdowns(rows: Sequence[MMRCRow], series: Series) -> tuple[list[Block], Json]:
     lengths = scores.by_length(rows)
     updates = scores.breakdown(rows, _updates)
     modalities = scores.by_modality(rows)
     topics = scores.breakdown(rows, lambda row: row.record["category"])
-    plots = [_plot("By ability", "Ability", list(ABILITIES), series, joined=False)]
+
+    def plot(title: str, axis: str, labels: Iterable[str], lines: Series) -> Plot:
+        titles = (axis, "Mean grade")
+        joined = axis != "Ability"  # The abilities have no order.
+        return interval_plot(title, list(labels), lines, axis_titles=titles, top=5, joined=joined)
+
+    plots = [plot("By ability", "Ability", ABILITIES, series)]
     if lengths["all"]:
         lines = {"all questions" if name == "all" else name: line for name, line in lengths.items()}
-        plots.append(_plot("By conversation length", "Turns", list(lengths["all"]), lines))
+        plots.append(plot("By conversation length", "Turns", lengths["all"], lines))
     if updates:
-        plots.append(_plot("By number of updates", "Updates", list(updates), {"all": updates}))
+        plots.append(plot("By number of updates", "Updates", updates, {"all": updates}))
     kinds = {
         **{f"Length: {label} turns": figure for label, figure in lengths["all"].items()},
         **{f"Updates: {label}": figure for label, figure in updates.items()},
         **{label: modalities[name] for name, label in _MODALITIES.items() if name in modalities},
     }
-    by_size = sorted(topics.items(), key=lambda pair: -pair[1].n)
+    by_size = sorted(((topic, f, f.n) for topic, f in topics.items()), key=lambda row: -row[2])
     blocks: list[Block] = [
         Heading("Where it is strong and weak"),
         *plots,
         Table(["Questions", "Mean", "n"], [(k, f, f.n) for k, f in kinds.items()], "By kind", 2),
-        Table(
-            ["Topic", "Mean", "n"],
-            [[topic, figure, figure.n] for topic, figure in by_size],
-            "By topic",
-            digits=2,
-            searchable=len(topics) > 20,
-        ),
+        Table(["Topic", "Mean", "n"], by_size, "By topic", 2, searchable=len(topics) > 20),
     ]
     details = {
         "by_length": {name: figures_to_json(figures) for name, figures in lengths.items()},
@@ -238,20 +234,9 @@ def _updates(row: MMRCRow) -> str | None:
     return str(count) if count < _MOST_UPDATES else f"{_MOST_UPDATES}+"
 
 
-def _plot(
-    title: str,
-    axis: str,
-    labels: Sequence[str],
-    series: Mapping[str, Mapping[str, Figure]],
-    *,
-    joined: bool = True,
-) -> Plot:
-    titles = (axis, "Mean grade")
-    return interval_plot(title, labels, series, axis_titles=titles, top=5, joined=joined)
-
-
 def _patterns(rows: Sequence[MMRCRow], patterns: Mapping[str, tuple[int, Figure]]) -> list[Block]:
-    if not any(count for count, _ in patterns.values()):
+    wrong = [row for row in rows if row.is_wrong]
+    if not wrong:
         return []
     cells = [(PATTERNS[name], count, share) for name, (count, share) in patterns.items()]
     rule = (
@@ -262,7 +247,7 @@ def _patterns(rows: Sequence[MMRCRow], patterns: Mapping[str, tuple[int, Figure]
         Heading("Failure patterns"),
         Table(["Pattern", "Wrong answers", "Share"], cells, digits=2),
         Note(rule, "muted"),
-        *_wrong_answers(rows),
+        _wrong_answers(wrong),
     ]
 
 
@@ -271,13 +256,13 @@ def _published(figures: Mapping[str, Figure]) -> list[Block]:
         "From Xue et al. (2025), for context only. This runner is MMRC-style: the paper's judge, "
         "prompts and replay are unconfirmed, so these scores and yours are not comparable."
     )
-    rows = {"This run": [figures[name].value for name in _PUBLISHED_COLUMNS], **_PUBLISHED_ROWS}
+    rows = {"This run": [figures[name].value for name in _NAMES], **_PUBLISHED_ROWS}
     return published_results(["Overall", *ABILITIES], rows, caution)
 
 
-def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:
-    wrong = [row for row in rows if row.pattern]
-    shown = wrong[:: -(-len(wrong) // _WRONG_SHOWN) or 1]
+def _wrong_answers(wrong: Sequence[MMRCRow]) -> Table:
+    step = math.ceil(len(wrong) / _WRONG_SHOWN)
+    shown = wrong[::step]
     cells: list[list[Cell]] = [
         [
             row.id,
@@ -293,7 +278,7 @@ def _wrong_answers(rows: Sequence[MMRCRow]) -> list[Block]:
     if len(shown) < len(wrong):
         title += f": {len(shown):,} of {len(wrong):,}, evenly spaced (--out writes all)"
     columns = ["Id", "Pattern", "Question", "Reference", "Answer", "Grade"]
-    return [Table(columns, cells, title, searchable=True, preview=3)]
+    return Table(columns, cells, title, searchable=True, preview=3)
 
 
 def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> Block:
@@ -301,24 +286,19 @@ def _transcripts(run: Run, rows: Sequence[MMRCRow]) -> Block:
     units = [unit for unit in units if any(row.record for row in unit)]
     items = []
     for asked in sorted(units, key=_worst_first)[:TRANSCRIPTS]:
-        scores = [row.score for row in asked if row.score is not None]
+        grades = [row.score for row in asked if row.score is not None]
+        wrong = [row for row in asked if row.is_wrong]
         outcome = "not scored"
-        if scores:
-            wrong = sum(score < PASS for score in scores)
-            outcome = f"mean {fmean(scores):.2f}; {wrong} of {len(scores)} wrong"
-        items.append(
-            Transcript(asked[0].unit, outcome, list(_entries(run, asked)), _wrong_on(asked))
-        )
+        if grades:
+            outcome = f"mean {fmean(grades):.2f}; {len(wrong)} of {len(grades)} wrong"
+        tags = sorted({f"wrong on {row.ability}" for row in wrong})
+        items.append(Transcript(asked[0].unit, outcome, list(_entries(run, asked)), tags))
     return worst_transcripts(run, "Conversations", items, len(units), _PICTURE_SIDE)
 
 
 def _worst_first(rows: Sequence[MMRCRow]) -> tuple[int, float]:
-    failures = sum(row.score is None or row.score < PASS for row in rows)
+    failures = sum(row.score is None or row.is_wrong for row in rows)
     return -failures, fmean(row.score or 0 for row in rows)
-
-
-def _wrong_on(rows: Sequence[MMRCRow]) -> list[str]:
-    return sorted({f"wrong on {r.ability}" for r in rows if r.score is not None and r.score < PASS})
 
 
 def _entries(run: Run, rows: Sequence[MMRCRow]) -> Iterator[Entry]:

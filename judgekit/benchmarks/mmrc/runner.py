@@ -13,12 +13,12 @@ from judgekit.benchmarks.memories.factory import MemoryFactory, memory_type
 from judgekit.benchmarks.memories.options import each_k
 from judgekit.benchmarks.mmrc.data import (
     Conversation,
-    FieldMapping,
     Utterance,
     as_message,
     find_file,
     read_conversations,
 )
+from judgekit.benchmarks.mmrc.fields import FieldMapping
 from judgekit.benchmarks.mmrc.options import MMRCOptions
 from judgekit.benchmarks.mmrc.preview import preview
 from judgekit.benchmarks.mmrc.replay import WITH_MEMORY, WITH_NOTES, ConversationReplay

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,7 +26,6 @@ PATTERNS = {
     "reluctance_to_refuse": "Reluctance to refuse",
 }
 
-Key = TypeVar("Key", str, int)
 SCALE = (0.0, 5.0)
 _LENGTHS = {"1–3": 4, "4–5": 6, "6–9": 10, "10–13": 14, "14–16": 17, "17–19": 20, "20–22": 23}
 LENGTHS = (*_LENGTHS, "23+")
@@ -56,9 +54,13 @@ class MMRCRow:
         return self.verdict.value
 
     @property
+    def is_wrong(self) -> bool:
+        return self.score is not None and self.score < PASS
+
+    @property
     def pattern(self) -> str | None:
         """How a wrong answer failed, by what the question tests and whether the model declined."""
-        if self.score is None or self.score >= PASS:
+        if not self.is_wrong:
             return None
         if self.ability == "AR":
             return "reluctance_to_refuse"
@@ -78,8 +80,9 @@ def read_rows(run: Run) -> Iterator[MMRCRow]:
             refusal = grades["refusal"] if grades else {"label": None, "value": None}
             text = record.get("answers", {}).get(arm, {}).get("text")
             # An empty answer may be a call that failed elsewhere, so it is no sign of declining.
-            declined = refusal["value"] if (text or "").strip() else None
-            refused = None if declined is None else declined >= 0.5
+            refused = None
+            if refusal["value"] is not None and (text or "").strip():
+                refused = refusal["value"] >= 0.5
             yield MMRCRow(item.id, item.unit, arm, record, text, verdict, refusal["label"], refused)
 
 
@@ -129,34 +132,36 @@ def gains(without: Sequence[MMRCRow], with_notes: Sequence[MMRCRow]) -> dict[str
 
 
 def objective_scores(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
-    answered = [(row, row.prediction) for row in rows if row.prediction is not None]
-    items = [
-        (row, item_scores(text, row.record["items"]))
-        for row, text in answered
-        if row.ability == "IE" and row.record["items"]
-    ]
-    images = [
-        (row, image_scores(text, row.record["image_ids"], row.record["pictures"]))
-        for row, text in answered
-        if row.ability == "IM" and row.record["image_ids"]
-    ]
-    figures = {}
-    for name, scored, why in (
-        ("item", items, "no IE question with items was answered"),
-        ("image", images, "no IM question with image_ids was answered"),
-    ):
-        for index, measure in enumerate(Overlap._fields):
-            figure = _mean([r for r, _ in scored], [scores[index] for _, scores in scored], (0, 1))
-            figures[f"{name}_{measure}"] = figure if scored else Figure(None, why=why)
+    """The measures that need no grade: of the items and pictures named, and of refusals."""
+    items, images = [], []
+    for row in rows:
+        record, text = row.record, row.prediction
+        if text is None:
+            continue
+        if row.ability == "IE" and record["items"]:
+            items.append((row, item_scores(text, record["items"])))
+        if row.ability == "IM" and record["image_ids"]:
+            images.append((row, image_scores(text, record["image_ids"], record["pictures"])))
+    figures = _set_figures("item", items, "no IE question with items was answered")
+    figures |= _set_figures("image", images, "no IM question with image_ids was answered")
     for name, unanswerable in (("refusal", True), ("false_refusal", False)):
         chosen = [row for row in rows if (row.ability == "AR") == unanswerable]
         figures[name] = _mean(chosen, [row.refused for row in chosen], (0, 1))
     return figures
 
 
-def breakdown(rows: Iterable[MMRCRow], key: Callable[[MMRCRow], Key | None]) -> dict[Key, Figure]:
+def _set_figures(name: str, scored: list[tuple[MMRCRow, Overlap]], why: str) -> dict[str, Figure]:
+    rows = [row for row, _ in scored]
+    figures = {}
+    for measure in Overlap._fields:
+        figure = _mean(rows, [getattr(overlap, measure) for _, overlap in scored], (0, 1))
+        figures[f"{name}_{measure}"] = figure if scored else Figure(None, why=why)
+    return figures
+
+
+def breakdown(rows: Iterable[MMRCRow], key: Callable[[MMRCRow], str | None]) -> dict[str, Figure]:
     """The mean grade of each kind of row. Rows whose key is None are left out."""
-    kinds: dict[Key, list[MMRCRow]] = defaultdict(list)
+    kinds: dict[str, list[MMRCRow]] = defaultdict(list)
     for row in rows:
         if row.score is not None and (kind := key(row)) is not None:
             kinds[kind].append(row)
@@ -178,11 +183,8 @@ def by_length(rows: Sequence[MMRCRow]) -> dict[str, dict[str, Figure]]:
 
 def by_modality(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
     def question(row: MMRCRow) -> str:
-        return (
-            "image_questions"
-            if row.ability == "IM" or row.record["image_ids"]
-            else "text_questions"
-        )
+        about_pictures = row.ability == "IM" or row.record["image_ids"]
+        return "image_questions" if about_pictures else "text_questions"
 
     def conversation(row: MMRCRow) -> str:
         return "image_conversations" if row.record["pictures"] else "text_conversations"
@@ -192,7 +194,7 @@ def by_modality(rows: Sequence[MMRCRow]) -> dict[str, Figure]:
 
 def failure_patterns(rows: Sequence[MMRCRow]) -> dict[str, tuple[int, Figure]]:
     """For each pattern, its wrong answers and their share of all wrong answers."""
-    wrong = [row for row in rows if row.pattern]
+    wrong = [row for row in rows if row.is_wrong]
     counts = Counter(row.pattern for row in wrong)
     return {
         name: (counts[name], _mean(wrong, [row.pattern == name for row in wrong], (0, 1)))

@@ -1,7 +1,7 @@
 """Plans the episodes of a run, one for each combination of options, and reads their records."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 from typing import NamedTuple
@@ -185,10 +185,7 @@ def read_record(item: Item) -> EpisodeRecord | None:
     return EpisodeRecord(Episode.from_dict(data["episode"]), usage=item.answer.usage, **kept)
 
 
-def finished(run: Run) -> Iterator[EpisodeRecord]:
-    return filter(None, map(read_record, run.items()))
-
-
 def outcomes(run: Run) -> list[EpisodeRecord]:
     """Every finished episode without its moves, so that a long run still fits in memory."""
-    return [replace(record, replies=[], pictures={}) for record in finished(run)]
+    records = map(read_record, run.items())
+    return [replace(record, replies=[], pictures={}) for record in records if record]

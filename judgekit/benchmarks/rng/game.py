@@ -47,8 +47,10 @@ def built_in(choice: object) -> BuiltInSpec | None:
     (0.1, None)
     """
     name = choice.strip().lower() if isinstance(choice, str) else ""
-    if name in ("optimal", "random"):
-        return BuiltInSpec(optimal=True) if name == "optimal" else BuiltInSpec(slips=1)
+    if name == "optimal":
+        return BuiltInSpec(optimal=True)
+    if name == "random":
+        return BuiltInSpec(slips=1)
     # A letter after the colon makes it the user's own module:function.
     if not (match := re.fullmatch(r"(forgetful|careless)(?:[:=](?![a-z_])(.*))?", name)):
         return None
@@ -232,19 +234,18 @@ class Game(Benchmark[Episode]):
         return env
 
     @classmethod
-    def export(cls, run: Run) -> tuple[None, Iterable[ExportedRow]]:
-        def rows() -> Iterable[ExportedRow]:
-            for item in run.items():
-                if record := read_record(item):
-                    value, label, counts = cls.row(record)
-                    verdict = Verdict(value, label, id=item.id, usage=record.usage)
-                    episode = record.episode
-                    values = episode.to_dict() | counts
-                    yield ExportedRow(values, verdict, episode.layout, not episode.aid)
-                else:
-                    yield ExportedRow({}, item.failure, None)
-
-        return None, rows()
+    def export(cls, run: Run) -> tuple[None, list[ExportedRow]]:
+        rows = []
+        for item in run.items():
+            if record := read_record(item):
+                value, label, counts = cls.row(record)
+                verdict = Verdict(value, label, id=item.id, usage=record.usage)
+                episode = record.episode
+                values = episode.to_dict() | counts
+                rows.append(ExportedRow(values, verdict, episode.layout, not episode.aid))
+            else:
+                rows.append(ExportedRow({}, item.failure, None))
+        return None, rows
 
     def _make_player(
         self, player: BuiltInSpec | Chat, builder: ChatBuilder[Any]
@@ -269,9 +270,8 @@ class Game(Benchmark[Episode]):
                 "lower ones."
             )
         variants = {episode.setting[1:] for episode in self._episodes}
-        if len(variants) > 1 and any(
-            isinstance(e.player, BuiltInSpec) for e in self._entrants.values()
-        ):
+        has_built_in = any(isinstance(each.player, BuiltInSpec) for each in self._entrants.values())
+        if len(variants) > 1 and has_built_in:
             yield "Built-in players read the game itself, so view and history do not affect them."
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import prod
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -131,17 +132,17 @@ def _size_plot(
         axes.figure.legend(loc="outside lower center", ncols=min(len(variants), legend_columns))
 
     legend_columns = 2 if max(map(len, variants)) > 14 else 3
-    ends = [
-        sum(values := [f.value or 0 for s, f in known.items() if s.size == size]) / len(values)
+    first, last = (
+        fmean(figure.value or 0 for setting, figure in known.items() if setting.size == size)
         for size in (sizes[0], sizes[-1])
-    ]
-    summary = f"from {ends[0]:.1f} at {sizes[0]} to {ends[1]:.1f} at {sizes[-1]}, on average."
+    )
+    summary = f"from {first:.1f} at {sizes[0]} to {last:.1f} at {sizes[-1]}, on average."
     height = 3.3 + 0.2 * len(variants) / legend_columns
     return [Plot(f"{title} against size", summary, draw, (4.8, height))]
 
 
 def _digits(metric: str) -> int:
-    return 2 if metric == "responses_per_pair" else 1
+    return {"responses_per_pair": 2, "elo": 0}.get(metric, 1)
 
 
 def _cell(metric: str, figures: Mapping[str, Figure]) -> Cell:
@@ -226,14 +227,12 @@ def standings(finished: Games, tested: str) -> Findings:
     metrics = figures.get(tested) or _duel_metrics([]) | {"elo": unrated}
     titles = {"win_rate": "Win %", "score": "Score %", "elo": "Elo"}
     table: list[list[Cell]] = [
-        [name, _win_tie_loss(sides[name]), own["win_rate"], own["score"], f"{own['elo']:.0f}"]
+        [name, _win_tie_loss(sides[name]), *(_cell(metric, own) for metric in titles)]
         for name, own in figures.items()
     ]
     mistakes = [[name, *PAIRS_SCORING.mistakes(own).values()] for name, own in sides.items()]
     blocks: list[Block] = [
-        Tiles(
-            [Tile.of(title, metrics[name], int(name != "elo")) for name, title in titles.items()]
-        ),
+        Tiles([Tile.of(title, metrics[name], _digits(name)) for name, title in titles.items()]),
         *_warnings(games),
         Table(["Player", "W-T-L", *titles.values()], table, "Standings", digits=1),
         Note(
@@ -252,9 +251,7 @@ def standings(finished: Games, tested: str) -> Findings:
     settings = {s: _duel_metrics(own) for s, own in _by_setting(sides.get(tested, [])).items()}
     if len(settings) > 1:
         rows: list[list[Cell]] = [[s.label, f["win_rate"], f["score"]] for s, f in settings.items()]
-        blocks.append(
-            Table(["Setting", "Win %", "Score %"], rows, f"{tested} by setting", digits=1)
-        )
+        blocks.append(Table(["Setting", "Win %", "Score %"], rows, f"{tested} by setting", 1))
         blocks += _size_plot(settings, "score", "Score %")
     details: Json = {
         "players": {name: figures_to_json(own) for name, own in figures.items()},
@@ -279,9 +276,8 @@ def _side_of(name: str, games: Games) -> list[EpisodeRecord]:
 def _duel_results(games: Games) -> Floats:
     """For the first player: 100 for a win, 50 for a tie and 0 for a loss."""
     players = (game.outcome["seats"] for game in games)
-    results: Floats = 50.0 + 50 * np.sign(
-        [own["matched"] - other["matched"] for own, other in players]
-    )
+    leads = [own["matched"] - other["matched"] for own, other in players]
+    results: Floats = 50.0 + 50 * np.sign(leads)
     return results
 
 

@@ -42,7 +42,7 @@ def export_rollouts(runs: Sequence[Path], out: Path, layout: str) -> RolloutCoun
     if kind_of(out) and not _holds_rollouts(out):
         raise UsageError(f"{out} already holds other data, which would be lost. Rename --out.")
     tally = RolloutCounts()
-    known = set[str]()
+    known: set[str] = set()
     with keeping_copy(out, lambda copy: _lines(copy) <= _lines(out)), atomic_write(out) as file:
         for chat, side in _chats(runs, tally.left_out):
             if (mark := digest([message.identity for message in chat])) in known:

@@ -82,7 +82,9 @@ class Pairs(ReplayedGame):
             raise UsageError("--rival-modality needs a duel. Name the opponent with --rival.")
         if options.rival_modality == "image" and len(themes) > 1:
             raise UsageError("With --rival-modality image, choose one theme.")
-        views = [view for each in modalities for view in {"text": ["text"], "image": themes}[each]]
+        views = []
+        for modality in modalities:
+            views += themes if modality == "image" else [modality]
         sizes = [
             _board_size(text, options.faces, themes if pictured else [])
             for text in option_values("size", options.size)
@@ -141,12 +143,12 @@ class Maze(ReplayedGame):
         styles = option_choices("wall_style", options.wall_style, WALL_STYLES)
         if "3d" not in modalities and styles != list(MazeOptions.wall_style):
             raise UsageError("A wall style needs the 3D view. Add --modality 3d, or leave it out.")
-        views_of = {"3d": [f"3d-{style}" for style in styles]}
-        views = [view for each in modalities for view in views_of.get(each, [each])]
+        views = []
+        for modality in modalities:
+            views += [f"3d-{style}" for style in styles] if modality == "3d" else [modality]
         sizes = dict.fromkeys(map(_maze_size, option_values("size", options.size)))
-        return [
-            Setting(*each) for each in product(sizes, views, histories(options.history, [FULL]))
-        ]
+        kept = histories(options.history, [FULL])
+        return [Setting(*each) for each in product(sizes, views, kept)]
 
     @classmethod
     def policy(cls, player: BuiltInSpec, env: MazeEnvironment, rng: random.Random) -> Policy:
@@ -162,9 +164,9 @@ class Maze(ReplayedGame):
         return 100.0 * outcome["solved"], words, outcome
 
     @classmethod
-    def export(cls, run: Run) -> tuple[None, Iterable[ExportedRow]]:
+    def export(cls, run: Run) -> tuple[None, list[ExportedRow]]:
         """Each episode without the aid also gets its part in the game score."""
-        rows = list(super().export(run)[1])
+        _, rows = super().export(run)
         finished = [row for row in rows if row.in_headline and row.verdict.value is not None]
         parts = MAZE_SCORING.scores([game for game in outcomes(run) if not game.episode.aid])
         for row, part in zip(finished, parts.tolist(), strict=True):
@@ -205,7 +207,8 @@ def _board_size(text: str, faces: int | None, themes: list[str]) -> str:
             f"faces must divide the {pairs} pairs of a {text} board. {faces} does not."
         )
     for theme in themes:
-        if (faces or pairs) > (count := face_count(theme) or pairs):
+        count = face_count(theme)
+        if count and (faces or pairs) > count:
             raise UsageError(
                 f"The theme {theme} has {count} faces, and a {text} board needs {faces or pairs}. "
                 "Choose a smaller board, another theme, or fewer --faces."

@@ -69,7 +69,10 @@ class MazeGrid:
         rng = random.Random(seed)
         self._carve(rng)
         closed = [wall for wall in self._inner_walls((0, 0), size) if not self._is_open(wall)]
-        (self._add_loops if kind == "v6" else self._add_rooms)(closed, rng)
+        if kind == "v6":
+            self._add_loops(closed, rng)
+        else:
+            self._add_rooms(closed, rng)
 
     def act(self, pose: Pose, action: str) -> tuple[Pose, list[Cell]]:
         """Where an action leads, and the cells that it enters: none for a turn or a bump."""
@@ -79,7 +82,8 @@ class MazeGrid:
         way = (heading + 2) % 4 if action == "backward" else heading
         entered = []
         while way in self.exits[cell]:
-            entered.append(cell := beside(cell, way))
+            cell = beside(cell, way)
+            entered.append(cell)
             branches = any((side - way) % 2 for side in self.exits[cell])
             if action != "move_forward" or branches or cell == self.goal:
                 break
@@ -229,11 +233,12 @@ class MazeEnvironment(Environment[MazeState]):
     def _apply(self, reply: str) -> None:
         now = self.states[-1]
         strict = self.options.strict
-        action = (read_strictly if strict else read_loosely)(reply, self.actions)
-        self._counts["parse_failures"] += action is None
-        if action is not None:
+        read = read_strictly if strict else read_loosely
+        if action := read(reply, self.actions):
             self._step(now, action, fallback=False)
-        elif now.tries_left > 1:
+            return
+        self._counts["parse_failures"] += 1
+        if now.tries_left > 1:
             self.states.append(replace(now, problem="unreadable", tries_left=now.tries_left - 1))
         else:
             self._counts["fallbacks"] += 1
@@ -241,7 +246,8 @@ class MazeEnvironment(Environment[MazeState]):
 
     def _step(self, now: MazeState, action: str | None, *, fallback: bool) -> None:
         pose, entered = self.maze.act(now.pose, action) if action else (now.pose, [])
-        self._counts["walls"] += action is not None and pose == now.pose
+        if action and pose == now.pose:
+            self._counts["walls"] += 1
         state = MazeState(
             turn=now.turn + 1,
             pose=pose,

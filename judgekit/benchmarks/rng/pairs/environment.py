@@ -67,7 +67,8 @@ class Board:
         for place in self.up:
             self.cards[place] = GONE if matched else DOWN
             self.seen[place] = GONE if matched else self.faces[place]
-        self.pairs_left -= matched
+        if matched:
+            self.pairs_left -= 1
         self.up = []
         return matched
 
@@ -102,7 +103,8 @@ class PairsEnvironment(Environment[PairsState]):
         self.board = Board(*episode.setting.shape, episode.seed, options.faces)
         allowed = options.budget * self.board.pairs
         self.budget = min(allowed, options.max_steps or allowed)
-        self._counts: list[Counter[str]] = [Counter() for _ in episode.duel or "1"]
+        players = 2 if episode.duel else 1
+        self._counts: list[Counter[str]] = [Counter() for _ in range(players)]
         self._round = 1
         self._player = 0
         self._failures = 0
