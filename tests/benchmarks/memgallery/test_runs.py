@@ -229,6 +229,7 @@ def test_a_run_stored_in_the_first_format_still_opens(cli):
 
 def test_a_worker_is_not_sent_the_whole_data_set(data):
     setup = Setup(
+        benchmark="mem-gallery",
         options=MemGalleryOptions(images="pixels", memory="bm25"),
         runtime=Runtime(),
         judging=JudgeOptions(judge="lexical"),

@@ -206,6 +206,7 @@ def test_the_runner_and_its_units_can_be_sent_to_a_worker():
 
     runner = MMRC(
         Setup(
+            benchmark="mmrc",
             options=MMRCOptions(notes="both"),
             runtime=Runtime(),
             judging=JudgeOptions(judge="lexical"),

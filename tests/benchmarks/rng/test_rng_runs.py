@@ -236,7 +236,13 @@ def test_a_game_and_its_records_can_travel_to_another_machine():
 
     options = PairsOptions(rival=("random",))
     game = Pairs(
-        Setup(options=options, runtime=Runtime(), judging=JudgeOptions(), model=text_reader)
+        Setup(
+            benchmark="rng-pairs",
+            options=options,
+            runtime=Runtime(),
+            judging=JudgeOptions(),
+            model=text_reader,
+        )
     )
 
     assert pickle.loads(pickle.dumps(game)).units() == game.units()
