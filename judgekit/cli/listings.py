@@ -70,10 +70,12 @@ def check_rubrics(names: Annotated[list[str], Argument(metavar="RUBRIC...")]) ->
     Example:
       judgekit rubrics check tone.j2
     """
+    from judgekit.analysis.triage.modes import check_modes
     from judgekit.rubrics import load_rubric
 
     for name in names:
         rubric = load_rubric(name)
+        check_modes(rubric)
         print(f"{name} is sound: scale {rubric.scale}; needs {', '.join(rubric.requires)}.")
         for field in rubric.unfenced:
             say(

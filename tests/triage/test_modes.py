@@ -147,6 +147,56 @@ def test_an_agents_runs_are_sorted_by_their_first_wrong_step(provider):
     assert "<step_1>\nNo." in server.calls[1].text
 
 
+def test_the_model_sees_a_rubrics_own_columns_and_so_does_the_saved_rubric(provider):
+    Path("own.j2").write_text(
+        '{#\nrequires = ["prediction", "policy"]\n'
+        'scale = { kind = "numbers", min = 0, max = 1 }\n#}\n{{ policy }} {{ prediction }}'
+    )
+    rows = [{"prediction": "rude", "rules": "Be kind."}]
+    columns = {"policy": "rules"}
+    judgekit.evaluate(rows, "own.j2", judge=lambda _: 0, columns=columns, out="results.jsonl")
+    server = provider(script(["rude"]))
+
+    judgekit.triage("results.jsonl", judge=server.model, out="modes.j2")
+    judgekit.evaluate(
+        [{"prediction": "rude", "policy": "Be calm."}], "modes.j2", judge=server.model
+    )
+
+    shown = [call.text.partition("<policy>\n")[2][:8] for call in server.calls]
+    assert shown == ["Be kind.", "Be kind.", "Be calm."]
+
+
+def test_the_model_sees_the_tools_that_an_agent_had(provider):
+    chat = [{"role": "user", "content": "Refund it."}, {"role": "assistant", "content": "No."}]
+    rows = [{"messages": chat, "tools": [{"name": "refund_order"}]}, {"messages": chat}]
+    found = judgekit.evaluate(rows, "goal", judge=lambda _: 0)
+    server = provider([json.dumps({"modes": [PROPOSALS["rude"]]}), grade("rude"), grade("rude")])
+
+    assert judgekit.triage(found, judge=server.model).modes["rude"].share.value == 1
+    assert sorted(call.text.count("refund_order") for call in server.calls) == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("edits", "fault"),
+    [
+        ({'"rude"': '"curt"'}, "'curt' has no definition and 'rude' is not in the scale"),
+        ({"rude:": "curt:"}, "'rude' has no definition and 'curt' is not in the scale"),
+        ({'"rude", ': ""}, "'rude' is not in the scale"),
+        ({'"rude"': '"Too curt"', "rude:": "- **Too curt**:"}, None),
+        ({"the user.": "the user.\nExample: Go away."}, None),
+    ],
+)
+def test_a_mode_must_be_edited_in_both_places(cli, provider, results, edits, fault):
+    judgekit.triage(results, judge=provider(script(["rude", "stale"])).model, out="modes.j2")
+    for old, new in edits.items():
+        Path("modes.j2").write_text(Path("modes.j2").read_text().replace(old, new))
+
+    done = cli("rubrics", "check", "modes.j2")
+
+    assert done.status == (2 if fault else 0)
+    assert (fault or "") in " ".join(done.stderr.split())
+
+
 def test_mmrcs_patterns_stand_beside_what_is_found(cli):
     judgekit.bench("mmrc", data="sample", model=lambda _: "A bird.", judge="lexical", run="run")
 

@@ -70,10 +70,17 @@ def test_crashes_have_their_own_slices_and_a_few_wordings_their_groups():
 
 
 def test_good_grades_are_no_failures_although_their_scale_is_not_stated(cli, jsonl):
-    done = cli("triage", jsonl([{"score": 4}, {"score": 5}]), "--json")
+    done = cli("triage", jsonl([{"score": 4}, {"score": 5}]), "--pass-mark", "4", "--json")
 
     assert done.json["failures"] == 0
     assert "from 1 to 5" in done.stderr
+
+
+def test_it_asks_for_a_pass_mark_where_the_scale_would_be_a_guess(cli, jsonl):
+    done = cli("triage", jsonl([{"score": 4}, {"score": 5}]))
+
+    assert done.status == 2
+    assert "--pass-mark" in done.stderr
 
 
 def test_it_says_so_if_there_is_no_slice_or_no_failure(cli, jsonl):
@@ -117,9 +124,9 @@ def test_tags_metadata_lengths_and_tools_are_searched_and_labels_are_not():
         ({"lower": "score", "pass_mark": 0}, 5),
     ],
 )
-@pytest.mark.filterwarnings("ignore:score is taken to run")
 def test_which_grades_are_failures(options, failures):
-    found = judgekit.triage([{"score": grade} for grade in range(6)], **options)
+    divisor = 1 if "pass_mark" in options else 5  # With no mark, the scale must be 0 to 1.
+    found = judgekit.triage([{"score": grade / divisor} for grade in range(6)], **options)
 
     assert found.to_dict()["failures"] == failures
 

@@ -26,17 +26,19 @@ class TextCluster(NamedTuple):
     """The places of its texts, the most typical first."""
 
 
-def clusters_of(texts: Sequence[str], counts: Sequence[int], seed: int = 0) -> list[TextCluster]:
-    """The largest first. Of the numbers of clusters in `counts`, the clearest is taken."""
+def clusters_of(texts: Sequence[str], most: int, seed: int) -> list[TextCluster]:
+    """The largest first. From two clusters up to `most`, the clearest number is taken."""
     # An instruction that opens every text would take up all that is read of it.
     opening = os.path.commonprefix(list(texts))  # noqa: RUF071 (these are no paths)
-    texts = [text[len(opening) :] for text in texts] if len(opening) > _TEXT_READ // 3 else texts
+    if len(opening) > _TEXT_READ // 3:
+        texts = [text[len(opening) :] for text in texts]
     distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     model = SentenceVectors(user="Grouping by meaning", instead="--no-embeddings")
     vectors = np.array([model.of(text[:_TEXT_READ]) for text in distinct])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     vectors = vectors[[distinct[text] for text in texts]]
     rng = np.random.default_rng(seed)
+    counts = range(2, max(most, 2) + 1)
     tried = [_k_means(vectors, min(count, len(distinct)), rng) for count in counts]
     centres = max(tried, key=lambda each: _clarity(vectors, each))
     nearness = vectors @ centres.T
@@ -46,7 +48,8 @@ def clusters_of(texts: Sequence[str], counts: Sequence[int], seed: int = 0) -> l
     for label, _ in Counter(labels.tolist()).most_common():
         members = np.flatnonzero(labels == label)
         name = _name([words[place] for place in members], everywhere, len(texts))
-        name = name if name and name not in found else f"{name} (group {len(found) + 1})".strip()
+        if not name or name in found:
+            name = f"{name} (group {len(found) + 1})".strip()
         order = np.argsort(-nearness[members, label], kind="stable")
         found[name] = TextCluster(name, members[order])
     return list(found.values())

@@ -36,23 +36,25 @@ class Failures:
         metrics = {n: each.metric for n, each in table.grades.items()}
         found = directions_of(metrics, lower=options.lower, higher=options.higher, compared=[name])
         require_directions(found, "Triage")
+        mark = options.pass_mark
         if not grades.scale and column.bounds != (0, 1):
-            column = replace(column, bounds=_usual_scale(column.bounds))
-            if options.pass_mark is None:
-                table.warnings.append(
-                    f"{name} is taken to run from {column.bounds[0]:g} to {column.bounds[1]:g}. If "
-                    "it does not, say which grades are failures with --pass-mark."
+            if mark is None:
+                raise UsageError(
+                    f"The grades in {name} go from {column.bounds[0]:g} to {column.bounds[1]:g}, "
+                    "and their scale is not recorded, so it is not known which are failures. Give "
+                    "the worst grade that is no failure with --pass-mark."
                 )
+            column = replace(column, bounds=_usual_scale(column.bounds))
         low, high = column.bounds
-        best, sign, word = (low, -1, "higher") if found[name] == "lower" else (high, 1, "lower")
-        mark, is_share = options.pass_mark, grades.is_share or bool(grades.metric.wording.parts)
         if mark is not None and not low <= mark <= high:
             raise UsageError(f"--pass-mark {mark:g} is not on the scale, {low:g} to {high:g}.")
-        if mark is None and not is_share:
+        best, sign, word = (low, -1, "higher") if found[name] == "lower" else (high, 1, "lower")
+        if mark is None and (grades.is_share or grades.metric.wording.parts):
+            mark = best
+        if mark is None:
             middle = (low + high) / 2
             failed, rule = sign * (column.values - middle) <= 1e-9, f"{middle:g} or {word}"
         else:
-            mark = best if mark is None else mark
             failed, rule = sign * (column.values - mark) < -1e-9, f"{word} than {mark:g}"
         return cls(table, grades.metric, column, best, failed, rule)
 
@@ -73,11 +75,11 @@ class Failures:
     def rate(self, among: Mask) -> Figure:
         """The share of some rows that failed."""
         rows = among & self.graded
-        return mean_interval(self.failed[rows], (0, 1), self._groups_of(rows))
+        return mean_interval(self.failed[rows], (0, 1), self.table.groups[rows])
 
     def share(self, rows: Sequence[int], among: Sequence[int]) -> Figure:
         """The share of some failures that are these rows."""
-        return mean_interval(np.isin(among, rows), (0, 1), self._groups_of(np.array(among, int)))
+        return mean_interval(np.isin(among, rows), (0, 1), self.table.groups[list(among)])
 
     def gain(self, rows: Sequence[int], scale: float = 1) -> Figure:
         """How far the mean would move if these rows had the best grade.
@@ -88,15 +90,14 @@ class Failures:
         chosen = np.array(rows, int)
         gaps[chosen] = np.abs(self.best - self.column.values[chosen])
         low, high = self.column.bounds
-        figure = mean_interval(gaps[graded], (0, high - low), self._groups_of(graded))
+        figure = mean_interval(gaps[graded], (0, high - low), self.table.groups[graded])
         return figure.scaled(scale)
-
-    def _groups_of(self, rows: Mask | Codes) -> Codes:
-        return np.unique(self.table.groups[rows], return_inverse=True)[1]
 
 
 def _usual_scale(seen: Interval) -> Interval:
     """Recorded grades do not state their scale, and those of a good system fill only its top.
+
+    This sets the best grade for a gain. It never decides which rows have failed.
 
     >>> _usual_scale((4, 5)), _usual_scale((0, 7)), _usual_scale((62, 97))
     ((1, 5), (0, 10), (0, 100))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from judgekit.analysis.notes import raters_notes
-from judgekit.analysis.triage.clusters import clusters_of
+from judgekit.analysis.triage.clusters import TextCluster, clusters_of
 from judgekit.analysis.triage.failures import Failures
 from judgekit.analysis.triage.features import ANSWER_LENGTH, CHAT_LENGTH, Candidate, Features
 from judgekit.analysis.triage.modes import MARK, NO_FAULT, OTHER, FoundModes, ModeFinder
@@ -35,6 +35,7 @@ from judgekit.results import (
     load_table,
     name_in,
 )
+from judgekit.rubrics.runs import TOOLS
 from judgekit.stats.intervals import Codes
 
 _MOST_QUESTIONS, _FEWEST_QUESTIONS, _ROWS_FOR_A_TOPIC, _MOST_TOPICS = 2000, 40, 25, 12
@@ -63,21 +64,24 @@ class TriageJob:
         if own is None and options.metric is None and len(table.grades) > 1:
             raise UsageError(f"Choose one of {', '.join(table.grades)} with --judge-column NAME.")
         name = own.name if own else options.metric or next(iter(table.grades))
-        self._failures = Failures.of(table, known_metric(name, table.grades, file.name), options)
         if "answer_a" in file.fields:
             raise DataError(f"{file.name} compares pairs of answers, and a loss is no failure.")
+        self._failures = Failures.of(table, known_metric(name, table.grades, file.name), options)
         if not self._failures.graded.any():
             raise DataError(f"No row of {file.name} has a grade. Grade them again.")
-        self._warnings: list[str] = []
+        self._warnings = table.warnings
         self._rng = np.random.default_rng(options.seed)
         self._notes = raters_notes(table, self._failures.metric if file.is_results else None)
+        self._own_inputs = _own_inputs(file)
         self._finder = self._mode_finder(judging)
         if out:
             _check_out(out, file.path)
 
     def _mode_finder(self, judging: JudgeOptions) -> ModeFinder | None:
-        named = judging.judge or (default_judge() if is_llm(default_judge()) else None)
-        judges = list(named) if isinstance(named, list | tuple) else [named] if named else []
+        judges = judging.judge or []
+        if not judges and is_llm(default_judge()):
+            judges = default_judge()
+        judges = list(judges) if isinstance(judges, list | tuple) else [judges]
         if not all(map(is_llm, judges)):
             raise UsageError(
                 "Only a language model can name modes. Name one, or leave --judge out."
@@ -95,10 +99,13 @@ class TriageJob:
         views, cases = RowViews(self._file), list[Case]()
         for index, row in self._failures.table.read(self._failures.rows.tolist()):
             case = views.case(row)
-            findings = [case.context, self._reason(index, row, in_full=True)]
-            cases.append(replace(case, context="\n".join(filter(None, findings)) or None, extra={}))
-        are_runs = self._file.holds_runs
-        return ModeFinder(cases, replace(judging, judge=judges), self.runtime, are_runs=are_runs)
+            context = "\n".join(
+                filter(None, [case.context, self._reason(index, row, in_full=True)])
+            )
+            extra = {name: as_text(row.source.get(c)) for name, c in self._own_inputs.items()}
+            cases.append(replace(case, context=context or None, extra=extra))
+        judging = replace(judging, judge=judges)
+        return ModeFinder(cases, judging, self.runtime, are_runs=self._file.holds_runs)
 
     def _reason(self, index: int, row: GradedRow, *, in_full: bool = False) -> str:
         """Why the row failed, by its judge and its raters. For an agent, that is its first slip."""
@@ -124,9 +131,7 @@ class TriageJob:
             note = "If many failures fit no mode, more are proposed, and the cost doubles."
             n = len(self._failures.rows)
             return JobResult(report=dry_run_report("triage", n, usage, self.runtime, [note]))
-        findings = TriageFindings(
-            self._failures, self._patterns(), has_judge=self._finder is not None
-        )
+        findings = TriageFindings(self._failures, self._patterns(), has_judge=bool(self._finder))
         searched = self._find_slices(findings)
         stopped = None
         if self._finder:
@@ -140,23 +145,24 @@ class TriageJob:
         else:
             findings.groups = self._group_reasons()
         table, file = self._failures.table, self._file
-        reasons = [
-            None if file.is_results else file.find("reason"),
-            file.find("notes"),
-            file.find("note"),
-        ]
-        reasons += [file.fields.get("passages")] if self._finder else []
+        reasons = [file.find("notes"), file.find("note")]
+        if not file.is_results:
+            reasons.insert(0, file.find("reason"))
+        if self._finder:
+            reasons += [file.fields.get("passages"), *self._own_inputs.values()]
         notices = table.notices({"slices": searched, "reasons": reasons})
+        if not self._failures.metric.scale and self._failures.column.bounds != (0, 1):
+            low, high = self._failures.column.bounds
+            notices.append(f"For the gains, the scale is taken to run from {low:g} to {high:g}.")
         if findings.rubric_text and self._out:
             with keeping_copy(self._out, lambda _: False):
                 write_text(self._out, findings.rubric_text)
             notices.append(f"Wrote {self._out}")
-        warnings = findings.warnings = [*table.warnings, *self._warnings]
         return JobResult(
             report=triage_report(findings, self._reason),
             page=lambda: triage_report(findings, self._reason, page=True),
             notices=notices,
-            warnings=warnings,
+            warnings=table.warnings,
             scored=len(self._failures.rows) - findings.unsorted,
             failed=findings.unsorted,
             stopped=stopped,
@@ -173,22 +179,17 @@ class TriageJob:
     def _find_slices(self, findings: TriageFindings) -> list[str]:
         """Returns the columns that were searched."""
         failures, size = self._failures, self._failures.table.size
-        features = Features(
-            failures.table, self._sample(np.flatnonzero(failures.graded), _MOST_QUESTIONS)
-        )
+        sampled = self._sample(np.flatnonzero(failures.graded), _MOST_QUESTIONS)
+        features = Features(failures.table, sampled)
         searches = [Search(features.candidates(), failures.graded)]
         rows, questions = np.array(list(features.questions), int), [*features.questions.values()]
         distinct = len(set(questions))
-        if self._options.embeddings and distinct >= _FEWEST_QUESTIONS and len(failures.rows):
-            count = min(max(distinct // _ROWS_FOR_A_TOPIC, 2), _MOST_TOPICS)
-            try:
-                topics = clusters_of(questions, range(2, count + 1), self._options.seed)
-            except UsageError as error:
-                self._warnings.append(f"Topics were not searched. {error}")
-            else:
-                name = "topic of the question"
-                candidates = [Candidate(name, each.name, rows[each.members]) for each in topics]
-                searches.append(Search(candidates, np.isin(np.arange(size), rows)))
+        if distinct >= _FEWEST_QUESTIONS and len(failures.rows):
+            count = min(distinct // _ROWS_FOR_A_TOPIC, _MOST_TOPICS)
+            topics = self._clusters(questions, count, "Topics were not searched.")
+            name = "topic of the question"
+            candidates = [Candidate(name, each.name, rows[each.members]) for each in topics]
+            searches.append(Search(candidates, np.isin(np.arange(size), rows)))
         findings.slices, findings.searched = failing_slices(failures, searches)
         # These follow from a crash, and so would always stand out.
         results = (ANSWER_LENGTH, CHAT_LENGTH, "latency", "cost")
@@ -196,6 +197,16 @@ class TriageJob:
         everywhere = Search(causes, np.ones(size, bool))
         findings.crashes, _ = failing_slices(failures.of_the_system(), [everywhere])
         return features.columns
+
+    def _clusters(self, texts: Sequence[str], most: int, otherwise: str) -> list[TextCluster]:
+        """Empty if there are no embeddings. `otherwise` is the warning if they cannot be had."""
+        if not self._options.embeddings:
+            return []
+        try:
+            return clusters_of(texts, most, self._options.seed)
+        except UsageError as error:
+            self._warnings.append(f"{otherwise} {error}")
+            return []
 
     def _kind(self, name: str, description: str, rows: Sequence[int], among: Sequence[int]) -> Kind:
         failures = self._failures
@@ -242,24 +253,16 @@ class TriageJob:
         reasons = {n: self._reason(n, row) for n, row in self._failures.table.read(sampled)}
         rows = [row for row, reason in reasons.items() if reason]
         wordings = Counter(reasons[row] for row in rows)
+        if len(wordings) < 2:
+            return []
         if len(wordings) < _FEWEST_REASONS:  # So few need no model to group them.
             return [
                 self._kind(f"group {n}", text, [r for r in rows if reasons[r] == text], sampled)
                 for n, (text, _) in enumerate(wordings.most_common(), 1)
-                if len(wordings) > 1
             ]
-        if not self._options.embeddings:
-            return []
-        counts = range(2, min(len(rows) // 5, _MOST_GROUPS) + 1)
-        try:
-            clusters = clusters_of(
-                [reasons[row] for row in rows], counts or [2], self._options.seed
-            )
-        except UsageError as error:
-            self._warnings.append(f"The reasons were not grouped. {error}")
-            return []
+        texts, most = [reasons[row] for row in rows], min(len(rows) // 5, _MOST_GROUPS)
         found = []
-        for name, members in clusters:
+        for name, members in self._clusters(texts, most, "The reasons were not grouped."):
             own = [rows[place] for place in members.tolist()]
             found.append(self._kind(name, reasons[own[0]], own, sampled))
         return found
@@ -275,6 +278,14 @@ class TriageJob:
                 by_name.setdefault(name, []).append(index)
         found = [self._kind(name, "", rows, failed) for name, rows in by_name.items()]
         return sorted(found, key=lambda kind: -len(kind.rows))
+
+
+def _own_inputs(file: ResultsFile) -> dict[str, str]:
+    """The column of each input beside the usual fields: a rubric's own, and an agent's tools."""
+    found = {name: file.fields[name] for name in file.own_inputs if name in file.fields}
+    if "history" in file.fields and (column := file.find(TOOLS)):
+        found.setdefault(TOOLS, column)
+    return found
 
 
 def _check_out(out: Path, results: Path) -> None:

@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from judgekit.core.errors import RunStopped
+from judgekit.core.errors import RubricError, RunStopped
 from judgekit.core.options import JudgeOptions
-from judgekit.core.types import Case, Message, Usage, Verdict
+from judgekit.core.types import Case, Message, Usage, Verdict, to_json
+from judgekit.datasets import as_text
 from judgekit.execution import execute
 from judgekit.grading.runner import Grading
 from judgekit.judges.factory import spec_of
 from judgekit.models import CallFailed, Model, Reply, Runtime, Schema, Unreadable
+from judgekit.reports import listed
 from judgekit.rubrics import Rubric, load_rubric
+from judgekit.rubrics.runs import TOOLS
+from judgekit.rubrics.scale import fold_label
 from judgekit.rubrics.templates import role_prompt
 
 OTHER, NO_FAULT = "other", "no_fault"
@@ -28,6 +32,7 @@ MARK = "# Proposed by judgekit triage."
 _MOST_MODES, _MOST_AT_FIRST = 8, 6
 _STUDIED, _TEXT_SHOWN = 60, 500
 _LARGE_OTHER, _FEWEST_LEFT = 0.2, 5
+_DEFINED_NAME = re.compile(r"^(?:\d+\. )?[-* \t]*([^:\n*]+)\**:", re.MULTILINE)
 _STAND_INS = {
     f"mode_{n}": "A definition of about this length will stand here. " * 3 for n in "abcde"
 }
@@ -42,7 +47,10 @@ class FoundModes(NamedTuple):
 
 
 class ModeFinder:
-    """Each case holds the grader's reason and any raters' notes as its `context`."""
+    """Each case holds the grader's reason and any raters' notes as its `context`.
+
+    Its `extra` holds whatever else the grader was shown, which is the same columns in every case.
+    """
 
     def __init__(
         self, cases: Sequence[Case], judging: JudgeOptions, runtime: Runtime, *, are_runs: bool
@@ -105,20 +113,53 @@ class ModeFinder:
         return verdicts
 
     def _grading(self, modes: dict[str, str]) -> Grading:
-        rubric: Rubric = replace(load_rubric(self._rubric_text(modes)), name="modes")
+        rubric = replace(load_rubric(self._rubric_text(modes)), name="modes")
         return Grading.of(rubric, self._judging, self.runtime)
 
     def _rubric_text(self, modes: dict[str, str]) -> str:
         # A model wrote the definitions from users' rows, so none may open a template's tag.
         every = {name: re.sub(r"{(?=[{%#])", "{ ", text) for name, text in (modes | ALWAYS).items()}
-        values = json.dumps(list(every), ensure_ascii=False)
-        frame = role_prompt("modes-rubric")
-        return frame.render(mark=MARK, modes=every, values=values, are_runs=self._are_runs) + "\n"
+        # A run shows its own tools, and a row need not have any.
+        own = [name for name in self._cases[0].extra if not (self._are_runs and name == TOOLS)]
+        text = role_prompt("modes-rubric").render(
+            mark=MARK,
+            modes=every,
+            values=to_json(list(every)),
+            requires=to_json(["prediction", *own]),
+            own=own,
+            are_runs=self._are_runs,
+        )
+        return f"{text}\n"
+
+
+def check_modes(rubric: Rubric) -> None:
+    """Refuses a saved rubric of modes in which the scale and the definitions have come apart."""
+    if MARK not in rubric.prompt.text:
+        return
+    in_scale = {fold_label(name): name for name in rubric.scale.categories}
+    defined: dict[str, str] = {}
+    for paragraph in rubric.prompt.fixed_text.split("\n\n"):
+        names = {fold_label(name): name for name in _DEFINED_NAME.findall(paragraph)}
+        if names.keys() & in_scale.keys():
+            defined |= names
+    if not defined:  # The user has set them out in some other way.
+        return
+    faults = [f"{name!r} has no definition" for key, name in in_scale.items() if key not in defined]
+    for key, name in defined.items():
+        # A definition may run on with a line such as "Example: …", which is no mode.
+        if key not in in_scale and name == _plain(name):
+            faults.append(f"{name!r} is not in the scale")
+    if faults:
+        raise RubricError(
+            f"In the rubric {rubric.name!r}, {listed(faults)}. Give each mode the same name in "
+            "the header's scale and at the start of its definition."
+        )
 
 
 def _in_brief(case: Case) -> dict[str, str]:
     task = case.question or next((m.text for m in case.history if m.role == "user"), "")
-    texts = {"question": task, "reference": case.reference, "answer": case.prediction}
+    texts = {name: as_text(value) for name, value in case.extra.items()}
+    texts |= {"question": task, "reference": case.reference, "answer": case.prediction}
     brief = {name: _shortened(text, _TEXT_SHOWN) for name, text in texts.items() if text}
     return brief | {"findings": _shortened(case.context or "None.", 2 * _TEXT_SHOWN)}
 
@@ -139,8 +180,8 @@ def _schema() -> Schema:
 def _read_modes(reply: Reply) -> dict[str, str]:
     text = reply.text.rpartition("</think>")[2]
     try:
-        listed = json.loads(text[text.index("{") : text.rindex("}") + 1])["modes"]
-        found = {_plain(mode["name"]): " ".join(mode["definition"].split()) for mode in listed}
+        modes = json.loads(text[text.index("{") : text.rindex("}") + 1])["modes"]
+        found = {_plain(mode["name"]): " ".join(mode["definition"].split()) for mode in modes}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Unreadable('it is not a JSON object with a list of "modes"') from error
     return {name: definition for name, definition in found.items() if name and definition}

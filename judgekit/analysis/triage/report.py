@@ -1,5 +1,6 @@
 """The report of a triage."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -77,7 +78,6 @@ class TriageFindings:
     """The failures on which the model that sorts them failed in turn."""
     rubric_text: str | None = None
     usage: Usage = field(default_factory=Usage)
-    warnings: Sequence[str] = ()
 
     def to_dict(self) -> Json:
         failures = self.failures
@@ -97,7 +97,7 @@ class TriageFindings:
             "patterns": {each.name: each.to_dict() for each in self.patterns},
             "cost": self.usage.cost,
             "usage": self.usage.to_dict(),
-            "warnings": list(self.warnings),
+            "warnings": list(failures.table.warnings),
         }
 
 
@@ -106,14 +106,13 @@ def triage_report(findings: TriageFindings, reason_of: ReasonOf, *, page: bool =
     failures = findings.failures
     blocks: list[Block] = [Note(_conclusion(findings))]
     if page:
-        blocks += [Note(warning, "warning") for warning in findings.warnings]
+        blocks += [Note(warning, "warning") for warning in failures.table.warnings]
     if findings.modes:
         blocks.append(_kinds(findings.modes, "What to fix first", "Mode", "Definition"))
     blocks.append(Tiles(list(_tiles(findings))))
     if caveat := failures_among(failures.column.unscored, failures.table.size):
-        blocks.append(
-            Note(f"{caveat}. A row with no grade is not counted as a failure.", "warning")
-        )
+        text = f"{caveat}. A row with no grade is not counted as a failure."
+        blocks.append(Note(text, "warning"))
     crashes: list[list[Cell]] = [[c.name, c.rate.n, c.rate, c.rest] for c in findings.crashes]
     headings = ["Slice", "Rows", "No answer", "The rest"]
     blocks.append(Table(headings, crashes[:_SLICES_SHOWN], "Where the system fails", digits=2))
@@ -133,8 +132,10 @@ def _conclusion(findings: TriageFindings) -> str:
     graded = counted(int(failures.graded.sum()), "graded row")
     text = f"{len(failures.rows) or 'None'} of {graded} failed."
     if crashed := failures.column.unscored.system_failed:
-        where = f", above all where {findings.crashes[0].name}" if findings.crashes else ""
-        text += f" In {crashed:,} more, the system gave no answer{where.replace(': ', ' is ', 1)}."
+        where = ""
+        if findings.crashes:
+            where = f", above all where {findings.crashes[0].column} is {findings.crashes[0].value}"
+        text += f" In {crashed:,} more, the system gave no answer{where}."
     named = [each for each in findings.modes if each.rows and each.name not in (OTHER, NO_FAULT)]
     counts = [*(len(each.rows) for each in named), 0]
     if named and findings.unsorted > max(counts[0] - counts[1], 0):
@@ -163,12 +164,13 @@ def _tiles(findings: TriageFindings) -> Iterator[Tile]:
 
 
 def _kinds(kinds: Sequence[Kind], title: str, noun: str, about: str) -> Table:
-    rows: list[list[Cell]] = []
-    for kind in kinds:
-        texts = [kind.description[:_TEXT_SHOWN], ", ".join(kind.examples[:3])] if about else []
-        rows.append([kind.name, len(kind.rows), kind.share, kind.gain, *texts])
+    """`about` heads the descriptions. Without it, they and the examples are left out."""
     headings = [noun, "Rows", "Share of failures", "If mended"]
-    headings += [about, "Examples"] if about else []
+    rows: list[list[Cell]] = [[kind.name, len(kind.rows), kind.share, kind.gain] for kind in kinds]
+    if about:
+        headings += [about, "Examples"]
+        for row, kind in zip(rows, kinds, strict=True):
+            row += [kind.description[:_TEXT_SHOWN], ", ".join(kind.examples[:3])]
     links = {kind.name: (noun, kind.name) for kind in kinds if kind.rows}
     return Table(headings, rows, title, digits=2, main=noun == "Mode", filters=links)
 
@@ -215,7 +217,7 @@ def _groups(findings: TriageFindings) -> Iterator[Block]:
 def _failed_rows(findings: TriageFindings, reason_of: ReasonOf) -> Table:
     failures = findings.failures
     # An even spread, so that every mode and slice has its part of a list that is cut.
-    listed = failures.rows[:: -(-len(failures.rows) // _ROWS_LISTED)]
+    listed = failures.rows[:: math.ceil(len(failures.rows) / _ROWS_LISTED)]
     cells: dict[int, dict[str, Cell]] = {row: {} for row in listed.tolist()}
     kinds = {"Mode": findings.modes, "Group": findings.groups, "Pattern": findings.patterns}
     for heading, own in kinds.items():
