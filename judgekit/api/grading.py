@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from judgekit.api.calls import finish, outputs_of, public
 from judgekit.api.inputs import names_a_file
-from judgekit.apps import AppJob
+from judgekit.apps.job import AppJob
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import AppOptions, CallOptions, FileOptions, JudgeOptions, checked
 from judgekit.core.types import FIELDS

@@ -1,8 +1,8 @@
-"""An app's answer to one row, read from whatever it returned."""
+"""What an app is asked, and its answer to one row, read from whatever it returned."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -55,6 +55,25 @@ class Answer:
         return Answer(**json.loads(redact(text, found))) if found else self
 
 
+class App:
+    """A function, a language model or an HTTP endpoint."""
+
+    name: str
+    identity: object
+    """What is known of its version. A run resumes only while this stays the same."""
+    variables: Collection[str] = ("messages",)
+    """What it takes from a row: `messages`, `question`, or other columns."""
+    keys: Collection[str] = ()
+    """The secrets that it is sent, and so might repeat."""
+
+    async def answer(self, question: AppInput, attempt: int) -> Answer:
+        """Raises AppFailed for this row alone. `attempt` tells a run's calls apart."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Releases any connections."""
+
+
 def read_answer(returned: object) -> Answer:
     """Raises AppFailed if it holds no answer.
 
@@ -76,8 +95,7 @@ def read_answer(returned: object) -> Answer:
     answer = Answer(reply.get("answer"), cost=_dollars(reply.get("cost")))
     answer.details = {key: value for key, value in reply.items() if key not in _KNOWN_KEYS}
     if "passages" in reply:
-        passages = reply["passages"] or []
-        answer.passages = passages if isinstance(passages, list) else [passages]
+        answer.passages = as_passages(reply["passages"])
     if reply.get("messages"):
         _add_run(answer, reply["messages"])
     if answer.value is None:
@@ -85,6 +103,12 @@ def read_answer(returned: object) -> Answer:
             f"the app returned no answer, in {excerpt(reply, 120)}. It should return {_SHAPES}"
         )
     return answer
+
+
+def as_passages(given: object) -> list[Any]:
+    if not given:
+        return []
+    return given if isinstance(given, list) else [given]
 
 
 def _as_object(returned: Any) -> Json:

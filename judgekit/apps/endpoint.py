@@ -5,12 +5,12 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from judgekit.apps.answers import Answer, AppFailed, AppInput, read_answer
+from judgekit.apps.answers import Answer, App, AppFailed, AppInput, as_passages, read_answer
 from judgekit.core.errors import UsageError, excerpt
+from judgekit.core.nested import map_texts, texts_in
 from judgekit.core.options import AppOptions, CallOptions
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import Row, as_text, write_chat
@@ -26,20 +26,21 @@ _TOO_MANY_REQUESTS = 429
 _ERROR_LENGTH = 400
 
 
-class EndpointApp:
+class EndpointApp(App):
     def __init__(self, options: AppOptions, calls: CallOptions) -> None:
         url, headers = options.model.strip(), _headers(options)
         self._options, self._calls = options, calls
         self._body = _template(options.body)
         self.name = _address(url)
-        self.identity: object = [self.name, self._body, options.answer_path, options.passages_path]
-        self.variables: Collection[str] = _variables_in(self._body)
+        self.identity = [self.name, self._body, options.answer_path, options.passages_path]
+        texts = (text for _, text in texts_in(self._body))
+        self.variables = [name for text in texts for name in _PLACEHOLDER.findall(text)]
         if not self.variables:
             raise UsageError(f"--body would be the same for every row. Write it like {_EXAMPLE}.")
         self._secrets = known_secrets(*secrets_sent(url, headers.values()))
         named = [*headers.items(), *parse_qsl(urlsplit(url).query)]
         keys = [value for name, value in named if SECRET_NAME.fullmatch(name)]
-        self.keys: Collection[str] = secrets_sent("", keys)
+        self.keys = secrets_sent("", keys)
         self._http = HttpClient(url, headers)
 
     async def answer(self, question: AppInput, attempt: int) -> Answer:
@@ -100,7 +101,7 @@ class EndpointApp:
         else:
             answer = read_answer(reply)
         if self._options.passages_path:
-            answer.passages = read_answer({"answer": "", "passages": passages}).passages
+            answer.passages = as_passages(passages)
         return answer
 
     async def close(self) -> None:
@@ -112,7 +113,8 @@ def _at(path: str, reply: object, flag: str) -> Any:
     whole = Row("", {"reply": reply})
     found = whole.get(f"reply.{path}")
     parent, _, last = f"reply.{path}".rpartition(".")
-    if found is None and not (isinstance(holder := whole.get(parent), dict) and last in holder):
+    holder = whole.get(parent)
+    if found is None and not (isinstance(holder, dict) and last in holder):
         raise AppFailed(f"the response has nothing at {flag} {path}: {excerpt(reply, 200)}")
     return found
 
@@ -155,28 +157,16 @@ def _template(body: object) -> object:
         ) from error
 
 
-def _variables_in(template: object) -> list[str]:
-    if isinstance(template, str):
-        return _PLACEHOLDER.findall(template)
-    if isinstance(template, dict):
-        template = list(template.values())
-    if isinstance(template, list):
-        return [name for item in template for name in _variables_in(item)]
-    return []
-
-
 def _filled(template: object, values: Json) -> object:
     """The template is parsed before it is filled, so no text can break out of its place.
 
     >>> _filled({"q": "Q: {{ question }}", "n": "{{ n }}"}, {"question": 'a "b"', "n": 7})
     {'q': 'Q: a "b"', 'n': 7}
     """
-    if isinstance(template, dict):
-        return {key: _filled(item, values) for key, item in template.items()}
-    if isinstance(template, list):
-        return [_filled(item, values) for item in template]
-    if not isinstance(template, str):
-        return template
-    if whole := _PLACEHOLDER.fullmatch(template):
-        return values[whole[1]]
-    return _PLACEHOLDER.sub(lambda match: as_text(values[match[1]]) or "", template)
+
+    def fill(text: str) -> object:
+        if whole := _PLACEHOLDER.fullmatch(text):
+            return values[whole[1]]
+        return _PLACEHOLDER.sub(lambda match: as_text(values[match[1]]) or "", text)
+
+    return map_texts(fill, template)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judgekit.apps.answers import Answer, AppFailed
-from judgekit.apps.kinds import App, ModelApp, load_app
+from judgekit.apps.answers import Answer, App, AppFailed
+from judgekit.apps.kinds import ModelApp, load_app
 from judgekit.apps.questions import AppCall, Questions
 from judgekit.apps.unfinished import UnfinishedRun
 from judgekit.core.errors import DataError, RunStopped, UsageError
@@ -31,15 +31,17 @@ _log = logging.getLogger("judgekit")
 
 
 @dataclass(frozen=True)
-class _Asking:
+class _AppCaller:
     app: App
     runtime: Runtime
     secrets: Sequence[str]
 
     async def run(self, unit: tuple[int, AppCall]) -> Answer:
+        number, call = unit
         await self.runtime.scheduler.check()
         try:
-            return (await self.app.answer(unit[1].question, unit[0])).without(self.secrets)
+            answer = await self.app.answer(call.question, number)
+            return answer.without(self.secrets)
         except AppFailed as error:
             return Answer(error=str(error))
 
@@ -96,9 +98,8 @@ class AppJob(ScoringJob):
         if not self.runtime.stopped:
             unfinished.finish()
         in_order = [answers[trial.key] for trial in self._questions.trials]
-        return replace(
-            summary, app=self.app.name, measures=_measures(in_order, summary.table.groups)
-        )
+        measures = _measures(in_order, summary.table.groups)
+        return replace(summary, app=self.app.name, measures=measures)
 
     async def _estimate_answers(self) -> Usage:
         app, trials = self.app, self._questions.trials
@@ -133,7 +134,7 @@ class AppJob(ScoringJob):
         try:
             # A short key may be an ordinary word or number, and to hide it would change a grade.
             secrets = [key for key in known_secrets(*self.app.keys) if len(key) >= _SHORTEST_KEY]
-            job, units = _Asking(self.app, self.runtime, secrets), enumerate(to_ask)
+            job, units = _AppCaller(self.app, self.runtime, secrets), enumerate(to_ask)
             await execute(job, units, deliver, total=len(to_ask), label="Answering")
         finally:
             await self.app.close()
@@ -162,9 +163,9 @@ def _measures(answers: Sequence[Answer], groups: Codes) -> dict[str, Figure]:
     found = {}
     for name in MEASURES:
         values = np.array([getattr(each, name) for each in answers], np.float64)
-        if not np.isnan(values).all():
-            highest = float(np.nanmax(values))
-            found[name] = Figure(0.0, (0.0, 0.0), int((~np.isnan(values)).sum()))
-            if highest:
-                found[name] = mean_interval(values, (0, highest), groups)
+        known = values[~np.isnan(values)]
+        if known.any():
+            found[name] = mean_interval(values, (0, float(known.max())), groups)
+        elif len(known):
+            found[name] = Figure(0.0, (0.0, 0.0), len(known))
     return found

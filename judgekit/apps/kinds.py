@@ -7,9 +7,9 @@ import time
 import uuid
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any
 
-from judgekit.apps.answers import Answer, AppFailed, AppInput, read_answer
+from judgekit.apps.answers import Answer, App, AppFailed, AppInput, read_answer
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import AppOptions, declared
 from judgekit.core.types import Usage
@@ -32,21 +32,6 @@ _FOR_MODELS = (
     *("model_temperature", "model_max_tokens", "model_params"),
 )
 _FOR_ENDPOINTS = ("model_key_env", "model_headers", "body", "answer_path", "passages_path")
-
-
-class App(Protocol):
-    name: str
-    identity: object
-    """What is known of its version. A run resumes only while this stays the same."""
-    variables: Collection[str]
-    """What it takes from a row: `messages`, `question`, or other columns."""
-    keys: Collection[str]
-    """The secrets that it is sent, and so might repeat."""
-
-    async def answer(self, question: AppInput, attempt: int) -> Answer:
-        """Raises AppFailed for this row alone. `attempt` tells a run's calls apart."""
-
-    async def close(self) -> None: ...
 
 
 def load_app(options: AppOptions, runtime: Runtime) -> App:
@@ -72,14 +57,11 @@ def _refuse_other_options(options: AppOptions, own: Collection[str], kind: str) 
             raise UsageError(f"{each.flag} has no effect on an app that is {kind}. Leave it out.")
 
 
-class FunctionApp:
-    variables: Collection[str] = ("messages",)
-    keys: Collection[str] = ()
-
+class FunctionApp(App):
     def __init__(self, function: Callable[..., Any], timeout: float) -> None:
         self._function, self._timeout = function, timeout
         self.name = function_name(function)
-        self.identity: object = [self.name, source_digest(function), _settings_of(function)]
+        self.identity = [self.name, source_digest(function), _settings_of(function)]
 
     async def answer(self, question: AppInput, attempt: int) -> Answer:
         limit, start = asyncio.timeout(self._timeout), time.perf_counter()
@@ -96,9 +78,6 @@ class FunctionApp:
         answer = read_answer(returned)
         answer.latency = latency
         return answer
-
-    async def close(self) -> None:
-        pass
 
 
 def _in_own_thread(function: Callable[[Any], object], given: object) -> "asyncio.Future[object]":
@@ -126,10 +105,7 @@ def _settings_of(function: Any) -> list[str]:
     return [repr(value) for value in held if isinstance(value, str | int | float)]
 
 
-class ModelApp:
-    variables: Collection[str] = ("messages",)
-    keys: Collection[str] = ()
-
+class ModelApp(App):
     def __init__(self, options: AppOptions, runtime: Runtime) -> None:
         spec = ModelSpec.parse(
             options.model,
@@ -144,7 +120,7 @@ class ModelApp:
         # What stands behind a name may change, so no earlier run's reply is taken from the cache.
         self._first_repeat = uuid.uuid4().int
         self.name = spec.name
-        self.identity: object = self._model.fingerprint
+        self.identity = self._model.fingerprint
 
     async def estimate(self, question: AppInput) -> Usage:
         """What one answer would cost. The runtime must be in a dry run."""
@@ -158,6 +134,3 @@ class ModelApp:
         except CallFailed as error:
             raise AppFailed(str(error)) from error
         return Answer(reply.text, cost=reply.usage.cost, latency=time.perf_counter() - start)
-
-    async def close(self) -> None:
-        pass

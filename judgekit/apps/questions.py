@@ -169,9 +169,7 @@ class Questions:
 
         `answers` are all that `answer_to` gives, and say which columns are needed.
         """
-        fields = {"question": "question", "prediction": "prediction"}
-        if "question" in self._fields:
-            fields["question"] = self._fields["question"]
+        fields = {"question": self._fields.get("question", "question"), "prediction": "prediction"}
         if any(each.passages is not None for each in answers):
             fields["passages"] = "passages"
         has_prompt = self._options.system_prompt or self._system_column

@@ -3,12 +3,13 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from judgekit.core.errors import UsageError, excerpt, suggest
+from judgekit.core.nested import map_texts, texts_in
 from judgekit.core.options import (
     AppOptions,
     CallOptions,
@@ -113,7 +114,8 @@ def read_evals(path: Path, names: Sequence[str], overrides: Json) -> list[Eval]:
 
 
 def with_keys_for_flags(message: str) -> str:
-    """
+    """The message with a project file's keys in place of the flags that it names.
+
     >>> with_keys_for_flags("Give --max-cost 3 or --column id=NAME, then --accept.")
     'Give max_cost = 3 or column = "id=NAME", then --accept.'
     """
@@ -170,21 +172,9 @@ def _as_option(option: Declared, key: str, value: Any) -> Any:
     return value
 
 
-def _texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
-    """Each text in a value, with the key that it stands under."""
-    if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _texts_in(item, key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts_in(item, name)
-
-
 def _holds_a_secret(key: str, value: object) -> bool:
     is_sent = key in ("headers", "model_headers", "params", "model_params", "body")
-    for name, text in _texts_in(value):
+    for name, text in texts_in(value):
         if is_sent and SECRET_NAME.fullmatch(name) and not re.search(r"[${]\{", text):
             return True
         if _SECRET_IN_TEXT.search(text) or (key == "body" and _SECRET_IN_BODY.search(text)):
@@ -200,14 +190,9 @@ def _with_variables(settings: Json) -> Json:
             raise UsageError(f"the environment variable {match[1]} is not set. Export it.")
         return os.environ[match[1]]
 
-    def filled(value: object) -> object:
-        if isinstance(value, dict):
-            return {name: filled(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(filled, value))
-        return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
-
-    return settings | {key: filled(settings[key]) for key in _MAY_HOLD_VARIABLES if key in settings}
+    given = {key: settings[key] for key in _MAY_HOLD_VARIABLES if key in settings}
+    filled: Json = map_texts(lambda text: _VARIABLE.sub(value_of, text), given)
+    return settings | filled
 
 
 def _eval(name: str, settings: Json) -> Eval:

@@ -4,8 +4,9 @@ import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from judgekit.core.nested import map_texts
 from judgekit.core.types import Case, Verdict
 from judgekit.grading.report import explanation
 from judgekit.models import known_secrets, redact
@@ -33,15 +34,7 @@ def in_pytest_terms(message: str) -> str:
 def without_secrets(data: T) -> T:
     """JSON data with no key from the environment in it. An answer may well leak one."""
     secrets = known_secrets()
-
-    def clean(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: clean(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(clean, value))
-        return redact(value, secrets) if isinstance(value, str) else value
-
-    cleaned: T = clean(data)
+    cleaned: T = map_texts(lambda text: redact(text, secrets), data)
     return cleaned
 
 
@@ -79,18 +72,18 @@ def describe(case: Case, verdict: Verdict, length: int = _TEXT_SHOWN, **more: st
 
 
 def aligned(texts: Mapping[str, str]) -> str:
-    """
+    """The texts under each other, each after its name.
+
     >>> print(aligned({"answer": "Two\\nlines", "reference": ""}))
       answer:    Two
                  lines
       reference: (empty)
     """
-    return "\n".join(
-        f"  {name + ':':<11}" + textwrap.indent(printable(text), " " * 13).lstrip(" ")
-        if text.strip()
-        else f"  {name + ':':<11}(empty)"
-        for name, text in texts.items()
-    )
+    lines = []
+    for name, text in texts.items():
+        shown = printable(text) if text.strip() else "(empty)"
+        lines.append(f"  {name + ':':<11}" + textwrap.indent(shown, " " * 13).lstrip(" "))
+    return "\n".join(lines)
 
 
 def _clipped(text: str, length: int) -> str:
