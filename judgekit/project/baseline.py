@@ -39,7 +39,9 @@ def open_baseline(path: Path) -> ResultsFile | None:
 def save_baseline(results: Path, path: Path, *, has_app: bool) -> None:
     """A line for each row, in the data's order. It changes only if its answer or grade does."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    dropped = ("label", "reason", *((*MEASURES, "app_details") if has_app else ()))
+    dropped = ["label", "reason"]
+    if has_app:
+        dropped += [*MEASURES, "app_details"]
     with results.open("rb") as lines, atomic_write(path) as file:
         for number, line in enumerate(lines):
             row = {name: cell for name, cell in json.loads(line).items() if name not in dropped}
@@ -61,12 +63,16 @@ def _lasting(details: Json, *, is_first: bool) -> Json:
 
 def changed_keys(old: ResultsFile, new: ResultsFile, *, has_app: bool) -> dict[int, Json]:
     """For each old row whose answer key has since been edited, the cells that it now has."""
-    fields = [*_ANSWER_KEY, *(("context", *new.own_inputs) if has_app else ())]
+    fields = list(_ANSWER_KEY)
+    if has_app:
+        fields += ["context", *new.own_inputs]
     columns = {
         old.fields[field]: new.fields[field]
-        for field in dict.fromkeys(fields)
+        for field in fields
         if field in old.fields and field in new.fields
     }
+    if not columns:
+        return {}
     by_id = old.has_ids and new.has_ids
     before = _keys_by_question(old, list(columns), by_id)
     after = _keys_by_question(new, list(columns.values()), by_id)
@@ -87,7 +93,7 @@ def _keys_by_question(
     """By question and then by the text of its key, the rows' numbers and their cells."""
     found: dict[object, dict[object, list[tuple[int, list[object]]]]] = {}
     reader = KeyReader(file)
-    for index, row in enumerate(file.rows() if columns else ()):
+    for index, row in enumerate(file.rows()):
         keys, cells = reader.keys_of(row), [row.source.get(column) for column in columns]
         question = keys.get("id") if by_id else None, keys.get("question")
         if any(question):
@@ -103,7 +109,11 @@ def answers_in(
 
     `data` and `fields` are those of the new run. A new rubric may use a column that the old left.
     """
-    dropped = baseline.added_columns | (set() if baseline.has_ids else {"id"})
+    dropped = set(baseline.added_columns)
+    recorded = dict(baseline.fields)
+    if not baseline.has_ids:
+        dropped.add("id")
+        recorded["id"] = ""
 
     def rows() -> Iterator[Row]:
         for index, row in enumerate(baseline.table):
@@ -114,7 +124,7 @@ def answers_in(
     table = replace(Dataset.of(data.path, rows), flat=data.flat)
     chosen = {}
     for field, column in fields.items():
-        column = baseline.fields.get(field, column) if field != "id" or baseline.has_ids else ""
+        column = recorded.get(field, column)
         if not column or column.partition(".")[0] in table.columns or column in table.columns:
             chosen[field] = column
     return table, chosen

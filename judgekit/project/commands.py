@@ -56,7 +56,9 @@ class ProjectJob:
         self._root, self._dry_run = find_project(project).resolve(), dry_run
         self._history = RunHistory(Path())
         self._junit = None if junit is None else _checked_junit(Path(junit)).absolute()
-        overrides: Json = {"dry_run": dry_run} | ({} if cache else {"cache": False})
+        overrides: Json = {"dry_run": dry_run}
+        if not cache:
+            overrides["cache"] = False
         self._evals = []
         with chdir(self._root):
             for spec in read_evals(Path(PROJECT_FILE), names, overrides):

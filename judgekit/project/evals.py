@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from judgekit.analysis.difference.job import DiffJob
 from judgekit.analysis.difference.pairing import PairedTables
 from judgekit.analysis.gates import Threshold, shortfalls
 from judgekit.api.grading import scoring_job
 from judgekit.api.outputs import Outputs
 from judgekit.apps.job import MEASURES
 from judgekit.core import git
-from judgekit.core.errors import DataError, RunStopped, UsageError
-from judgekit.core.options import DiffOptions, FileOptions
+from judgekit.core.errors import RunStopped, UsageError
+from judgekit.core.options import FileOptions
 from judgekit.core.types import Json
 from judgekit.grading.job import ScoringJob, rubrics_to_score
 from judgekit.grading.summary import RunSummary
@@ -26,15 +25,19 @@ from judgekit.project.baseline import answers_in, changed_keys, open_baseline, s
 from judgekit.project.file import Eval, Limits
 from judgekit.reports import counted
 from judgekit.results import (
+    GradeTable,
     JobResult,
     Metric,
     ResultsFile,
+    System,
     directions_of,
     known_metric,
+    load_table,
 )
 from judgekit.results.directions import gated
 from judgekit.results.history import OWN_FOLDER, PastRun, RunHistory
 from judgekit.results.rows import metrics_by_category
+from judgekit.results.systems import changes_in_grading, pair_systems, why_unpaired
 
 _REAL_CHANGES = ("better", "worse", "rose", "fell")
 _log = logging.getLogger("judgekit")
@@ -151,8 +154,7 @@ class EvalJob:
         outcome = EvalOutcome(self.spec.name, name, rows, graded, self._thresholds)
         if graded.stopped:
             return outcome
-        results = ResultsFile.open(rows, {})
-        results.name = name
+        results = _load(rows, name)
         outcome.gates = list(self._gates_on_this_run(outcome.summary))
         self._compare_with_baseline(outcome, results)
         if self._accept:
@@ -193,7 +195,7 @@ class EvalJob:
             texts = list(shortfalls(name, summary.figures.get(name), threshold, silent))
             yield GateOutcome(f"{name} is {threshold}", texts, name)
 
-    def _compare_with_baseline(self, outcome: EvalOutcome, results: ResultsFile) -> None:
+    def _compare_with_baseline(self, outcome: EvalOutcome, results: GradeTable) -> None:
         fail_on = None if self._accept else self.spec.comparing.fail_on
         if self._baseline is None:
             if not self._accept:
@@ -203,36 +205,50 @@ class EvalJob:
                     f"There is no baseline{unused}. To make one: judgekit run --accept"
                 )
             return
-        options = replace(self.spec.comparing, fail_on=fail_on)
         try:
-            old = self._baseline
-            changed = changed_keys(old, results, has_app=self._has_app)
-            why = _why_graded_differently(old, results)
-            if changed and not why:
-                why = f"the right answer has been edited in {counted(len(changed), 'row')}"
-            if why and self._accept:
+            old = self._comparable_baseline(self._baseline, results, outcome.notes)
+            if old is None:
                 return
-            # What the user's own judge does may change in ways that its fingerprint cannot show.
-            if why or self._has_own_judge:
-                old = self._regraded(old, changed)
-            if why:
-                outcome.notes.append(
-                    f"The baseline's answers were graded again, since {why}. To keep the new "
-                    "grades: judgekit run --accept"
-                )
-            outcome.paired = _paired(old, results, options)
+            outcome.paired = self._paired(old, results, fail_on=fail_on)
             objections = outcome.paired.objections or []
         except UsageError as error:
             if self._accept:
                 return
-            text = f"the baseline cannot be compared with this run. {error} To replace it: "
-            objections = [f"{text}judgekit run --accept"]
-            outcome.notes += [] if fail_on else [objections[0].capitalize()]
+            why = f"cannot be compared with this run. {error} To replace it: judgekit run --accept"
+            objections = [f"the baseline {why}"]
+            if not fail_on:
+                outcome.notes.append(f"The baseline {why}")
         if fail_on:
             own = [text for text in objections if "the new system gave no answer" not in text]
             outcome.gates.append(GateOutcome(f"against the baseline, fail on {fail_on}", own))
 
-    def _regraded(self, baseline: ResultsFile, changed: Mapping[int, Json]) -> ResultsFile:
+    def _comparable_baseline(
+        self, baseline: ResultsFile, results: GradeTable, notes: list[str]
+    ) -> GradeTable | None:
+        """The baseline, graded as this run was. None if it is not, and is about to be replaced."""
+        old = load_table([baseline])
+        changed = changed_keys(baseline, results.file, has_app=self._has_app)
+        why = _why_graded_differently(old, results)
+        if changed and not why:
+            why = f"the right answer has been edited in {counted(len(changed), 'row')}"
+        if why and self._accept:
+            return None
+        # What the user's own judge does may change in ways that its fingerprint cannot show.
+        if why or self._has_own_judge:
+            old = self._regraded(baseline, changed)
+        if why:
+            notes.append(
+                f"The baseline's answers were graded again, since {why}. To keep the new grades: "
+                "judgekit run --accept"
+            )
+        return old
+
+    def _paired(self, old: GradeTable, new: GradeTable, **settings: Any) -> PairedTables:
+        paired = PairedTables(old, new, replace(self.spec.comparing, by=(), **settings))
+        paired.require_pairs()
+        return paired
+
+    def _regraded(self, baseline: ResultsFile, changed: Mapping[int, Json]) -> GradeTable:
         spec, reader = self.spec, self.scoring.reader
         fields = self.scoring.file.fields_to_record
         table, chosen = answers_in(baseline, reader.table, fields, changed)
@@ -244,9 +260,7 @@ class EvalJob:
         path.unlink(missing_ok=True)  # Its grades are in the cache.
         if stopped := _grade(job, path).stopped:
             raise RunStopped(f"The baseline's answers could not be graded again. {stopped}")
-        regraded = ResultsFile.open(path, {})
-        regraded.name = baseline.name
-        return regraded
+        return _load(path, baseline.name)
 
     def _save_baseline(self, outcome: EvalOutcome) -> None:
         if outcome.gates[0].objections:
@@ -257,7 +271,7 @@ class EvalJob:
         rows = counted(self.scoring.total, "row")
         outcome.notes.append(f"Saved {rows} as the baseline. Commit {self._baseline_path}.")
 
-    def _since_the_last_run(self, results: ResultsFile) -> dict[str, Any]:
+    def _since_the_last_run(self, results: GradeTable) -> dict[str, Any]:
         """Those fields of a `PastRun` that compare it with the last run that gave any grade."""
         earlier = [
             run
@@ -266,15 +280,19 @@ class EvalJob:
         ]
         if not earlier:
             return {}
-        last = ResultsFile.open(self._history.rows_of(earlier[-1]), {})
+        try:
+            last = _load(self._history.rows_of(earlier[-1]), earlier[-1].name)
+        except UsageError:  # Its rows are damaged, which is no reason to lose this run.
+            return {}
         judge_changed = bool(_why_graded_differently(last, results))
         try:
-            paired = _paired(last, results, replace(self.spec.comparing, fail_on=None, margin=0))
+            paired = self._paired(last, results, fail_on=None, margin=0)
         except UsageError:
-            is_graded = any(row.verdict.value is not None for row in results.rows())
-            return {"judge_changed": judge_changed, "data_changed": is_graded and not judge_changed}
+            systems = System.of(last), System.of(results)
+            is_other_data = bool(why_unpaired(systems, pair_systems(systems)))
+            return {"judge_changed": judge_changed, "data_changed": is_other_data}
         moved = {n: d.verdict for n, d in paired.metrics.items() if d.verdict in _REAL_CHANGES}
-        is_edited = bool(changed_keys(last, results, has_app=self._has_app))
+        is_edited = bool(changed_keys(last.file, results.file, has_app=self._has_app))
         if self._has_own_judge and not is_edited:
             judge_changed |= _grades_one_answer_twice(paired)
         return {
@@ -308,15 +326,18 @@ def _grade(job: ScoringJob, path: Path) -> JobResult:
     return result
 
 
-def _paired(old: ResultsFile, new: ResultsFile, options: DiffOptions) -> PairedTables:
-    paired: PairedTables = DiffJob(old, new, replace(options, by=()), None).run(None).findings
-    return paired
+def _load(path: Path, name: str) -> GradeTable:
+    file = ResultsFile.open(path, {})
+    file.name = name
+    return load_table([file])
 
 
-def _why_graded_differently(old: ResultsFile, new: ResultsFile) -> str | None:
-    if list(old.metrics) != list(new.metrics):
+def _why_graded_differently(old: GradeTable, new: GradeTable) -> str | None:
+    """It goes by the graders that the rows name, and so needs no pairing."""
+    if list(old.file.metrics) != list(new.file.metrics):
         return "the rubrics have changed"
-    try:
-        return next(iter(_paired(old, new, DiffOptions()).changes), None)
-    except DataError:
-        return None
+    before, after = System.of(old), System.of(new)
+    for name in new.grades:
+        for change in changes_in_grading(before.graders(name), after.graders(name)):
+            return change
+    return None

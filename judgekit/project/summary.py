@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
@@ -66,7 +66,8 @@ def _metric_rows(outcome: EvalOutcome) -> Iterator[list[Cell]]:
         if name in outcome.thresholds and outcome.gates:
             limit = f"{outcome.thresholds[name]}: {'missed' if name in missed else 'met'}"
         if figure is summary.measures.get(name):
-            figure = figure.scaled(1000) if name == "cost" else figure
+            if name == "cost":
+                figure = figure.scaled(1000)
             name = _UNITS[name]
         change: list[Cell] = [difference.figure, difference.verdict] if difference else [None, ""]
         yield [outcome.name, name, figure, *change, limit]
@@ -100,16 +101,16 @@ def _warnings(outcome: EvalOutcome) -> list[str]:
     found = list(outcome.graded.warnings)
     for gate in outcome.gates:
         if gate.metric and not gate.objections:
-            threshold, figure = (
-                outcome.thresholds[gate.metric],
-                outcome.summary.figures[gate.metric],
-            )
+            threshold = outcome.thresholds[gate.metric]
+            figure = outcome.summary.figures[gate.metric]
             if not all(map(threshold.met_by, figure.ci or ())):
                 found.append(
                     f"The mean of {gate.metric} is {threshold}, but its interval reaches past that "
                     "limit. More rows would settle it."
                 )
-    return [*found, *(outcome.paired.warnings if outcome.paired else ())]
+    if outcome.paired:
+        found += outcome.paired.warnings
+    return found
 
 
 def _tables_of_rows(outcome: EvalOutcome) -> Iterator[Table]:
@@ -155,11 +156,11 @@ def _short(cell: Cell) -> Cell:
 def _worse_ids(outcome: EvalOutcome) -> list[str]:
     if (paired := outcome.paired) is None:
         return []
-    places = set[int]()
+    is_worse = np.zeros(len(paired.new_rows), bool)
     for difference in paired.metrics.values():
         if difference.better != "unstated":
-            places.update(np.flatnonzero(regressions(replace(difference, margin=0))).tolist())
-    rows = sorted(row for place in places if (row := int(paired.new_rows[place])) >= 0)
+            is_worse |= regressions(replace(difference, margin=0))
+    rows = np.sort(paired.new_rows[is_worse & (paired.new_rows >= 0)])
     return list(dict.fromkeys(paired.new.ids[row] for row in rows))
 
 
@@ -186,30 +187,29 @@ def _as_json(outcome: EvalOutcome) -> Json:
 
 def junit_xml(outcomes: Sequence[EvalOutcome]) -> str:
     """A suite for each eval, and a case for each of its gates."""
-    root = ElementTree.Element("testsuites", name="judgekit")
+    root = Element("testsuites", name="judgekit")
     for outcome in outcomes:
-        suite = ElementTree.SubElement(root, "testsuite", name=outcome.name)
+        suite = SubElement(root, "testsuite", name=outcome.name)
         details = Report(outcome.name, list(_details(outcome))[1:]).text()
         for gate in outcome.gates:
-            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name)
-            case.set("name", _in_xml(gate.name))
+            case = _test_case(suite, gate.name)
             if gate.objections:
                 message = _in_xml("; ".join(gate.objections))
-                ElementTree.SubElement(case, "failure", message=message).text = _in_xml(details)
+                SubElement(case, "failure", message=message).text = _in_xml(details)
         if outcome.lacks_baseline:
-            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name)
-            case.set("name", "against the baseline")
-            ElementTree.SubElement(case, "skipped", message="There is no baseline.")
-        if outcome.graded.stopped:
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=outcome.name, name="finishes"
-            )
-            ElementTree.SubElement(case, "error", message=_in_xml(outcome.graded.stopped))
+            case = _test_case(suite, "against the baseline")
+            SubElement(case, "skipped", message="There is no baseline.")
+        if stopped := outcome.graded.stopped:
+            SubElement(_test_case(suite, "finishes"), "error", message=_in_xml(stopped))
     for element in (root, *root):
         for name, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(name, str(len(list(element.iter(tag)))))
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _test_case(suite: Element, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=_in_xml(name))
 
 
 def _in_xml(text: str) -> str:

@@ -39,15 +39,14 @@ def _conclusion(runs: Sequence[PastRun]) -> Note:
     if not moved:
         return Note(f"{text}No grade has moved by more than chance from one run to the next.")
     last = moved[-1]
-    return Note(f"{text}The last change beyond chance was in {_named(last)}: {_moves(last)}.")
-
-
-def _named(run: PastRun) -> str:
-    return f"{run.name}, at commit {_commit(run)}" if run.commit else run.name
+    where = f"{last.name}, at commit {_commit(last)}" if last.commit else last.name
+    return Note(f"{text}The last change beyond chance was in {where}: {_moves(last)}.")
 
 
 def _commit(run: PastRun) -> str:
-    return f"{run.commit[:7]}{' + edits' if run.uncommitted else ''}" if run.commit else ""
+    if not run.commit:
+        return ""
+    return f"{run.commit[:7]} + edits" if run.uncommitted else run.commit[:7]
 
 
 def _moves(run: PastRun) -> str:

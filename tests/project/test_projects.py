@@ -263,6 +263,41 @@ def test_a_new_rubric_is_applied_to_the_baseline_too(cli, project):
     assert (found["passed"], found["diff"]["verdict"]) == (True, "unchanged")
 
 
+def test_a_rubric_that_gets_another_scale_is_applied_to_the_baseline_too(cli, project, provider):
+    server = provider(lambda call: grade(max(call.schema["properties"]["score"]["enum"])))
+    project('fail_on = "worse"', f'judge = "{server.model}"', rubric="own.j2")
+    text = '{#\nscale = { kind = "numbers", min = 0, max = 1 }\n#}\n{{ prediction }}'
+    Path("own.j2").write_text(text)
+    cli("run", "--accept")
+    Path("own.j2").write_text(text.replace("max = 1", "max = 5"))
+
+    found = cli("run", "--json").json["evals"]["sums"]
+
+    assert (found["passed"], found["diff"]["verdict"]) == (True, "unchanged")
+    second = judgekit.history().runs[1]
+    assert (second.judge_changed, second.data_changed) == (True, False)
+
+
+def test_a_baseline_of_other_questions_is_named_as_it_is_spelt(cli, project, jsonl):
+    project()
+    cli("run", "--accept")
+    jsonl([{"question": f"Twice {n}?", "reference": str(2 * n)} for n in range(50, 60)])
+
+    (notice,) = cli("run", "--json").json["evals"]["sums"]["notices"]
+
+    assert notice.startswith("The baseline cannot be compared with this run. None of the rows")
+    assert judgekit.history().runs[1].data_changed
+
+
+def test_a_damaged_earlier_run_does_not_cost_this_one(cli, project):
+    project()
+    cli("run")
+    Path(".judgekit/history/sums@1.jsonl").write_text("")
+
+    assert cli("run").status == 0
+    assert len(judgekit.history().runs) == 2
+
+
 def test_the_baseline_is_held_to_references_that_were_corrected(cli, app, project, jsonl):
     project('fail_on = "regression"')
     twice = [ROWS[0] | {"reference": "None"}]
