@@ -9,34 +9,23 @@ from typing import Any, ParamSpec
 import pytest
 
 from judgekit.analysis.gates import Threshold
-from judgekit.core.errors import JudgekitError, UsageError, suggest
+from judgekit.core.errors import JudgekitError, UsageError, excerpt, suggest
 from judgekit.core.options import Amount, CallMatch, FailOn, checked
-from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, Case, NoGrade, Verdict
-from judgekit.datasets import Row, as_list, refuse_other_orders
-from judgekit.grading.columns import table_of
+from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, NoGrade, Verdict
+from judgekit.datasets import as_list, refuse_other_orders
 from judgekit.judges import JudgeChoice
 from judgekit.pytest_plugin.cases import AssertedCaseMaker
-from judgekit.pytest_plugin.gates import Gate, Outcome, worst_outcome
+from judgekit.pytest_plugin.gates import Gate, bounds_of, threshold_for
 from judgekit.pytest_plugin.judged import JudgedTest
+from judgekit.pytest_plugin.metrics import decide_each, every_metric, gated_directions, one_metric
+from judgekit.pytest_plugin.outcome import Outcome, worst_outcome
 from judgekit.pytest_plugin.texts import describe, grade_of, in_pytest_terms
-from judgekit.results import (
-    GradedRow,
-    GradeTable,
-    ResultsFile,
-    directions_of,
-    known_metric,
-    load_rows,
-    metrics_of,
-)
-from judgekit.results.directions import gated
-from judgekit.results.rows import Metric, category_verdict, metrics_by_category
-from judgekit.rubrics import Criteria, Direction, Rubric, RubricChoice
+from judgekit.rubrics import Criteria, Rubric, RubricChoice
 
 __tracebackhide__ = True
 
 P = ParamSpec("P")
 Column = Iterable[Any]
-
 Rubrics = RubricChoice | Sequence[RubricChoice] | None
 
 _POSITIONAL = (*ANSWER_FIELDS, "reference")
@@ -89,7 +78,7 @@ class JudgeFixture:
         **fields: Any,
     ) -> Outcome:
         """The grade is within the limits. With none, a pass/fail rubric must pass in full."""
-        chosen = self._test.rubric(rubric, criteria, pairwise=False)
+        chosen = self._test.rubric(rubric, criteria)
         if not chosen.scale.ordered:
             raise UsageError(
                 f"The rubric {chosen.name!r} gives a category, and no grade. To limit one's share "
@@ -97,7 +86,7 @@ class JudgeFixture:
             )
         if at_least is None and at_most is None and len(chosen.scale.values) == 2:
             at_least = chosen.scale.high
-        threshold = Threshold.for_rubric(chosen, at_least, at_most)
+        threshold = threshold_for(chosen, at_least, at_most)
         row = {"prediction": pred, "reference": ref}
         return self._one(
             "assert_score", chosen, judge, row, fields, f"be graded {threshold}", threshold.met_by
@@ -109,8 +98,7 @@ class JudgeFixture:
     ) -> Outcome:
         """The answer means what the reference means, or one of a list of references."""
         rubric, row = self._test.rubric("semantic"), {"prediction": pred, "reference": ref}
-        should = "match the reference"
-        return self._one("assert_matches", rubric, judge, row, fields, should, _above_half)
+        return self._one("assert_matches", rubric, judge, row, fields, "match the reference")
 
     @_assertion
     def assert_refuses(
@@ -118,7 +106,7 @@ class JudgeFixture:
     ) -> Outcome:
         """The reply declines, in whole or in part. The outcome's `label` says how."""
         rubric, row = self._test.rubric("refusal"), {"prediction": pred}
-        return self._one("assert_refuses", rubric, judge, row, fields, "decline", _above_half)
+        return self._one("assert_refuses", rubric, judge, row, fields, "decline")
 
     @_assertion
     def assert_answers(
@@ -141,10 +129,10 @@ class JudgeFixture:
     ) -> Outcome:
         """The passages support every claim of the answer, or the share `at_least` of them."""
         rubric, row = self._test.rubric("faithfulness"), {"prediction": pred, "passages": passages}
-        should = (
-            "have all its claims supported" if at_least == 1 else f"be graded at least {at_least}"
-        )
-        accepts = Threshold.for_rubric(rubric, at_least, None).met_by
+        should = f"be graded at least {at_least}"
+        if at_least == 1:
+            should = "have all its claims supported"
+        accepts = threshold_for(rubric, at_least, None).met_by
         return self._one("assert_faithful", rubric, judge, row, fields, should, accepts)
 
     @_assertion
@@ -160,7 +148,7 @@ class JudgeFixture:
         """The answer earns all of the checklist's points, or the share `at_least` of them."""
         rubric, row = self._test.rubric("checklist"), {"prediction": pred, "checklist": checklist}
         should = "earn all of the points" if at_least == 1 else f"be graded at least {at_least}"
-        accepts = Threshold.for_rubric(rubric, at_least, None).met_by
+        accepts = threshold_for(rubric, at_least, None).met_by
         return self._one("assert_checklist", rubric, judge, row, fields, should, accepts)
 
     @_assertion
@@ -169,8 +157,7 @@ class JudgeFixture:
     ) -> Outcome:
         """The agent's run, given as chat messages, achieved what the user asked for."""
         rubric, row = self._test.rubric("goal"), {"history": messages, "tools": tools}
-        should = "achieve the user's goal"
-        return self._one("assert_goal", rubric, judge, row, fields, should, _above_half)
+        return self._one("assert_goal", rubric, judge, row, fields, "achieve the user's goal")
 
     @_assertion
     def assert_tool_calls(
@@ -179,8 +166,7 @@ class JudgeFixture:
         """The run made the expected calls, each a `{name, arguments}`. No judge is asked."""
         rubric = replace(self._test.rubric("tool-calls"), match=checked("match", match, CallMatch))
         row = {"history": messages, "expected_calls": expected_calls}
-        should = "make the expected calls"
-        return self._one("assert_tool_calls", rubric, None, row, {}, should, _above_half)
+        return self._one("assert_tool_calls", rubric, None, row, {}, "make the expected calls")
 
     @_assertion
     def assert_better(
@@ -196,8 +182,7 @@ class JudgeFixture:
         """`a` beats `b`, over both orders. A tie fails, and so does a verdict that flips."""
         chosen = self._test.rubric(rubric, pairwise=True)
         row = {"answer_a": a, "answer_b": b, "reference": ref}
-        should = "beat answer b"
-        return self._one("assert_better", chosen, judge, row, fields, should, _above_half)
+        return self._one("assert_better", chosen, judge, row, fields, "beat answer b")
 
     @_assertion
     def assert_mean(
@@ -222,17 +207,25 @@ class JudgeFixture:
 
         With a list of rubrics, each must meet the limits. `metric` picks one rubric or criterion.
         """
-        metrics = self._metrics(rubric, criteria, metric, pairwise=False, every_criterion=False)
+        rubrics = self._rubrics(rubric, criteria, pairwise=False)
+        if metric is None:
+            for each in rubrics:
+                if not each.scale.ordered:
+                    raise UsageError(f'Choose one of {each.scale} with metric="NAME".')
+            metrics = [(each, [each.name]) for each in rubrics]
+        else:
+            metrics = one_metric(rubrics, metric)
         inputs = _listed([each for each, _ in metrics], columns, preds=preds, refs=refs)
+        _check_inconclusive(inconclusive)
         checks = []
         for chosen, names in metrics:
-            cases, table = _rows(chosen, inputs)
-            gate = Gate(cases, table, _bounds(chosen), inconclusive, max_unscored, len(metrics))
-            decide = partial(
-                gate.on_mean, threshold=Threshold.for_rubric(chosen, at_least, at_most)
-            )
+            gate = Gate(chosen, inputs, max_unscored, len(metrics))
+            threshold = threshold_for(chosen, at_least, at_most)
+            decide = partial(gate.on_mean, threshold=threshold, inconclusive=inconclusive)
             deciders = dict.fromkeys(names, decide)
-            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, len(metrics))))
+            checks.append(
+                (chosen, gate.cases, partial(decide_each, chosen, deciders, len(metrics)))
+            )
         return worst_outcome([self._test.judged("assert_mean", judge, *each) for each in checks])
 
     @_assertion
@@ -262,18 +255,21 @@ class JudgeFixture:
         Each rubric and each criterion is checked, unless `metric` picks one. `lower` and `higher`
         name the metrics for which less or more is better, where a rubric does not say.
         """
-        metrics = self._metrics(rubric, criteria, metric, pairwise=None, every_criterion=True)
+        rubrics = self._rubrics(rubric, criteria, pairwise=None)
+        metrics = [(each, every_metric(each)) for each in rubrics]
+        if metric is not None:
+            metrics = one_metric(rubrics, metric)
+        _check_inconclusive(inconclusive)
         margin = checked("margin", margin, Amount)
         fail_on = checked("fail_on", fail_on, FailOn)
         if inconclusive == "fail":
             if fail_on == "regression":
                 raise UsageError('Give inconclusive="fail" or fail_on="regression", not both.')
             fail_on = "inconclusive"
-        directions = _directions(metrics, lower, higher, lower_is_better)
+        directions = gated_directions(metrics, lower, higher, lower_is_better)
         metrics = [(each, [n for n in names if n in directions]) for each, names in metrics]
-        inputs = _listed(
-            [r for r, _ in metrics], columns, preds=preds, baseline=baseline, refs=refs
-        )
+        rubrics = [each for each, _ in metrics]
+        inputs = _listed(rubrics, columns, preds=preds, baseline=baseline, refs=refs)
         new, old = inputs.pop("preds"), inputs.pop("baseline")
         if len(new) != len(old):
             raise UsageError(
@@ -282,7 +278,7 @@ class JudgeFixture:
             )
         count, checks = sum(len(names) for _, names in metrics), []
         for chosen, names in metrics:
-            low, high = bounds = _bounds(chosen)
+            low, high = bounds_of(chosen)
             greatest_loss = (high - low) / 2 if chosen.pairwise else high - low
             if margin >= greatest_loss:
                 raise UsageError(
@@ -290,50 +286,34 @@ class JudgeFixture:
                     f"{low:g} to {high:g}, so {margin:g} would allow any loss."
                 )
             answers = {"a": new, "b": old} if chosen.pairwise else {"preds": new}
-            cases, table = _rows(chosen, answers | inputs)
-            gate = Gate(cases, table, bounds, inconclusive, max_unscored, count)
+            gate = Gate(chosen, answers | inputs, max_unscored, count)
+            cases = gate.cases
             if chosen.pairwise:
                 wants_less = directions[chosen.name] == "lower"
                 least, most = (0, 0.5 + margin) if wants_less else (0.5 - margin, 1)
-                threshold = Threshold(least, most, (chosen.scale.low, chosen.scale.high))
+                threshold = Threshold(least, most, (low, high))
                 decide = partial(gate.on_win_rate, threshold=threshold, fail_on=fail_on)
                 deciders = dict.fromkeys(names, decide)
             else:
-                before = _rows(chosen, {"preds": old} | inputs)[0]
+                before = Gate(chosen, {"preds": old} | inputs, max_unscored, count).cases
                 before = [replace(case, id=f"{case.id} (baseline)") for case in before]
                 decide = partial(
                     gate.on_difference, baseline=before, margin=margin, fail_on=fail_on
                 )
                 deciders = {name: partial(decide, better=directions[name]) for name in names}
                 cases = [*cases, *before]
-            checks.append((chosen, cases, partial(_by_metric, chosen, deciders, count)))
+            checks.append((chosen, cases, partial(decide_each, chosen, deciders, count)))
         return worst_outcome([self._test.judged("assert_not_worse", judge, *c) for c in checks])
 
-    def _metrics(
-        self,
-        rubric: Rubrics,
-        criteria: Criteria | None,
-        metric: str | None,
-        *,
-        pairwise: bool | None,
-        every_criterion: bool,
-    ) -> list[tuple[Rubric, list[str]]]:
-        """The rubrics to grade by, each with those of its metrics that are to be checked."""
-        if isinstance(rubric, list | tuple) and rubric:
-            rubrics = [self._test.rubric(each, pairwise=pairwise) for each in rubric]
-            rubrics += [self._test.rubric(None, criteria)] if criteria else []
-        else:
-            rubrics = [self._test.rubric(rubric, criteria, pairwise=pairwise)]  # type: ignore[arg-type]
-        if metric is None:
-            found = []
-            for each in rubrics:
-                if not (each.scale.ordered or every_criterion):
-                    raise UsageError(f'Choose one of {each.scale} with metric="NAME".')
-                names = [each.name, *(each.criteria if every_criterion else ())]
-                found.append((each, names if each.scale.ordered else [*_with_means(each)]))
-            return found
-        owners = {name: each for each in rubrics for name in _with_means(each)}
-        return [(owners[known_metric(metric, owners, "these rubrics")], [metric])]
+    def _rubrics(
+        self, rubric: Rubrics, criteria: Criteria | None, *, pairwise: bool | None
+    ) -> list[Rubric]:
+        if not (isinstance(rubric, list | tuple) and rubric):
+            return [self._test.rubric(rubric, criteria, pairwise=pairwise)]  # type: ignore[arg-type]
+        rubrics = [self._test.rubric(each, pairwise=pairwise) for each in rubric]
+        if criteria:
+            rubrics.append(self._test.rubric(None, criteria))
+        return rubrics
 
     def _one(
         self,
@@ -343,7 +323,7 @@ class JudgeFixture:
         row: Mapping[str, Any],
         fields: Mapping[str, Any],
         should: str,
-        accepts: Callable[[float], bool],
+        accepts: Callable[[float], bool] = lambda value: value > 0.5,
     ) -> Outcome:
         _require_known(fields, [*_FIELDS, *rubric.columns])
         _refuse_coroutines(row.values())
@@ -370,53 +350,9 @@ class JudgeFixture:
         return self._test.judged(name, judge, rubric, [case], decide)
 
 
-def _above_half(value: float) -> bool:
-    return value > 0.5
-
-
-def _bounds(rubric: Rubric) -> tuple[float, float]:
-    return (rubric.scale.low, rubric.scale.high) if rubric.scale.ordered else (0, 1)
-
-
-def _with_means(rubric: Rubric) -> dict[str, Metric]:
-    return metrics_by_category(metrics_of((rubric, None)))
-
-
-def _directions(
-    compared: Sequence[tuple[Rubric, list[str]]],
-    lower: str | Sequence[str],
-    higher: str | Sequence[str],
-    lower_is_better: bool,
-) -> dict[str, Direction]:
-    metrics = {n: m for rubric, _ in compared for n, m in _with_means(rubric).items()}
-    found = directions_of(
-        metrics,
-        lower=[lower] if isinstance(lower, str) else lower,
-        higher=[higher] if isinstance(higher, str) else higher,
-        lower_is_better=lower_is_better,
-        compared=[name for _, names in compared for name in names],
-    )
-    return {name: found[name] for name in gated(found, metrics)}
-
-
-def _by_metric(
-    rubric: Rubric,
-    deciders: Mapping[str, Callable[[Sequence[Verdict]], Outcome]],
-    checked_metrics: int,
-    verdicts: Sequence[Verdict],
-) -> Outcome:
-    metrics = metrics_of((rubric, None))
-    rows = [GradedRow.of(Row("", {}), metrics, [verdict]) for verdict in verdicts]
-    outcomes = []
-    for name, decide in deciders.items():
-        if category := _with_means(rubric)[name].category:
-            outcome = decide([category_verdict(verdict, category) for verdict in verdicts])
-        else:
-            outcome = decide([row.verdicts[name] for row in rows])
-        if name != rubric.name or checked_metrics > 1:
-            outcome = replace(outcome, message=f"{name}: {outcome.message}")
-        outcomes.append(outcome)
-    return worst_outcome(outcomes)
+def _check_inconclusive(choice: object) -> None:
+    if choice not in (None, "pass", "fail"):
+        raise UsageError(f'inconclusive is "pass" or "fail", not {excerpt(choice)}.')
 
 
 def _listed(
@@ -431,16 +367,6 @@ def _listed(
     }
     _refuse_coroutines(value for name in answers for value in lists.get(name, ()))
     return lists
-
-
-def _rows(rubric: Rubric, columns: Mapping[str, Any]) -> tuple[list[Case], GradeTable]:
-    """The cases, and the table that says which of them belong together."""
-    extra = {name: columns[name] for name in rubric.columns if name in columns}
-    rows, maker = table_of(rubric, columns, extra), AssertedCaseMaker(rubric)
-    cases = [maker.check(row.values, number, row.where) for number, row in enumerate(rows, 1)]
-    file = ResultsFile(rows, {"rater": "", "judge": ""} | {name: name for name in extra})
-    file.own_inputs = [name for name in extra if name not in FIELDS]
-    return cases, load_rows(file)
 
 
 def _require_known(given: Iterable[str], known: Sequence[str]) -> None:

@@ -88,9 +88,8 @@ class Controller:
         self._assertions.sort(key=lambda each: each["test"])
         if self._assertions and (page := report_path(self._config)):
             try:
-                self._notes.append(
-                    f"Wrote {session_report(self._assertions, self._superseded).save(page)}"
-                )
+                written = session_report(self._assertions, self._superseded).save(page)
+                self._notes.append(f"Wrote {written}")
             except JudgekitError as error:
                 self._errors[page] = str(error)
         if self._errors and session.exitstatus == pytest.ExitCode.OK:

@@ -14,7 +14,7 @@ from judgekit.core.errors import RubricError
 from judgekit.core.types import Case, Json, Verdict, to_json
 from judgekit.judges import JudgeChoice
 from judgekit.models import ModelSpec
-from judgekit.pytest_plugin.gates import Outcome
+from judgekit.pytest_plugin.outcome import Outcome
 from judgekit.pytest_plugin.texts import aligned, brief_texts, grade_of, reason_of, without_secrets
 from judgekit.pytest_plugin.verdicts import Judgements, JudgeSetup, VerdictSource
 from judgekit.reports import counted

@@ -74,9 +74,8 @@ def session_report(assertions: Sequence[Json], superseded: Sequence[Json]) -> Re
         names = [name for name in _HEADINGS if any(row.get(name) for _, row in rows)]
         cells = [[test, *(row.get(name, "") for name in names)] for test, row in rows]
         headings = ["Test", *(name.replace("_", " ").capitalize() for name in names)]
-        blocks.append(
-            Table(headings, cells, first_of("Verdicts", len(rows), len(every)), searchable=True)
-        )
+        title = first_of("Verdicts", len(rows), len(every))
+        blocks.append(Table(headings, cells, title, searchable=True))
     listed = [{name: each[name] for name in (*_PUBLIC, "reruns")} for each in assertions]
     return Report("Judged assertions", blocks, {"format": FORMAT, **totals, "assertions": listed})
 

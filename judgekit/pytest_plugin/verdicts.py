@@ -46,9 +46,7 @@ class JudgeSetup:
     """The same judge with no endpoint, which may differ in CI and may hold a key. Never called."""
 
     @classmethod
-    def of(
-        cls, item: pytest.Item, rubric: Rubric, judge: JudgeChoice | None = None
-    ) -> "JudgeSetup":
+    def of(cls, item: pytest.Item, rubric: Rubric, judge: JudgeChoice | None) -> "JudgeSetup":
         given = _marker_settings(item)
         if judge is not None and "model" in given:
             given = _only(given, _SETTINGS)

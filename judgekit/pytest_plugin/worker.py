@@ -20,9 +20,9 @@ __tracebackhide__ = True
 
 class Worker:
     def __init__(self, config: pytest.Config) -> None:
-        self.mode: str = option(config, "record") or "new"
-        self.report = report_path(config)
-        self.outages = Outages()
+        self._mode: str = option(config, "record") or "new"
+        self._report = report_path(config)
+        self._outages = Outages()
         self._tests: dict[pytest.Item, JudgedTest] = {}
         self._watched: set[pytest.Item] = set()
         self._collected: Counter[Path] = Counter()
@@ -36,22 +36,21 @@ class Worker:
 
     def fixture_for(self, item: pytest.Item) -> JudgeFixture:
         self._tests[item] = JudgedTest(
-            item, partial(self.verdicts_for, item), keep_rows=bool(self.report)
+            item, partial(self._verdicts_for, item), keep_rows=bool(self._report)
         )
         return JudgeFixture(self._tests[item])
 
-    def verdicts_for(self, item: pytest.Item) -> VerdictSource:
-        if not self._report_checked:
-            check_outputs([self.report])
-            if self.report:
-                check_report_path(self.report)
+    def _verdicts_for(self, item: pytest.Item) -> VerdictSource:
+        if self._report and not self._report_checked:
+            check_outputs([self._report])
+            check_report_path(self._report)
             self._report_checked = True
         if item.path not in self._recordings:
             tests = read_recording(recording_of(item.path))
             pooled = {key: entry for entries in tests.values() for key, entry in entries.items()}
             self._recordings[item.path] = tests, pooled
         tests, pooled = self._recordings[item.path]
-        return VerdictSource(self.mode, tests.get(name_in_module(item), {}), pooled, self.outages)
+        return VerdictSource(self._mode, tests.get(name_in_module(item), {}), pooled, self._outages)
 
     def update_for(self, item: pytest.Item) -> str | None:
         """What the test has done since its last report, as JSON, which xdist can carry."""
