@@ -12,8 +12,7 @@ from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import FailOn
 from judgekit.core.types import Figure, Interval
 from judgekit.reports import counted
-from judgekit.results.grades import GRADED, SYSTEM_FAILED
-from judgekit.rubrics import Rubric
+from judgekit.results.grades import SYSTEM_FAILED
 from judgekit.stats.resampling import Mask
 
 _FALSE_ALARMS = 0.05
@@ -43,16 +42,6 @@ class Threshold:
         if least > most:
             raise UsageError(f"No grade is at least {least:g} and at most {most:g}.")
         return cls(least, most, bounds)
-
-    @classmethod
-    def for_rubric(cls, rubric: Rubric, at_least: float | None, at_most: float | None) -> Self:
-        low, high = (rubric.scale.low, rubric.scale.high) if rubric.scale.ordered else (0, 1)
-        if at_least is None and at_most is None:
-            raise UsageError(
-                f"Give at_least= or at_most=. The rubric {rubric.name!r} runs from {low:g} to "
-                f"{high:g}."
-            )
-        return cls.of(f"the rubric {rubric.name!r}", (low, high), at_least, at_most)
 
     def met_by(self, value: float) -> bool:
         return bool(self.least - _ROUNDING <= value <= self.most + _ROUNDING)
@@ -128,11 +117,9 @@ def objections(difference: Difference, fail_on: FailOn, level: float) -> Iterato
 
 def regressions(difference: Difference) -> Mask:
     """The rows that lost more than the margin. One that lost its grade counts as the worst."""
-    lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
-    at_worst = replace(
-        difference, new=difference.new.filled(lost_its_grade, difference.worst_grade)
-    )
-    return (at_worst.question_gains < -difference.margin - 1e-9) & (at_worst.gains < 0)
+    new = difference.new.filled(difference.lost_its_grade, difference.worst_grade)
+    at_worst = replace(difference, new=new)
+    return (at_worst.question_gains < -difference.margin - _ROUNDING) & (at_worst.gains < 0)
 
 
 def _loss(difference: Difference, level: float) -> Objection | None:
@@ -163,7 +150,7 @@ def _loses_every_one_of_few(difference: Difference, level: float) -> bool:
         return False
     _, groups, sizes = np.unique(difference.groups[known], return_inverse=True, return_counts=True)
     means = np.bincount(groups, difference.gains[known]) / sizes
-    return bool(count and (means < -difference.margin - 1e-9).all())
+    return bool(count and (means < -difference.margin - _ROUNDING).all())
 
 
 def _shows_a_loss(difference: Difference, level: float) -> bool:
@@ -174,6 +161,6 @@ def _shows_a_loss(difference: Difference, level: float) -> bool:
 def _rules_out_a_loss(difference: Difference, level: float) -> bool:
     if difference.regraded:
         return False
-    return bool(difference.same_answers and not difference.changed) or difference.is_not_worse(
-        level
-    )
+    if difference.same_answers and not difference.changed:
+        return True
+    return difference.is_not_worse(level)

@@ -10,6 +10,7 @@ import numpy as np
 from judgekit.core.types import Figure, Interval, Unscored
 from judgekit.results import GradeColumn
 from judgekit.results.grades import (
+    GRADED,
     JUDGE_FAILED,
     MISSING,
     SYSTEM_FAILED,
@@ -82,17 +83,16 @@ class Difference:
 
     @cached_property
     def figure(self) -> Figure:
+        return self._figure_at(self.level) if self.labels else self.by_judge
+
+    def _figure_at(self, level: float) -> Figure:
         if self.labels:
-            return corrected_difference(*self.labels, aligned=True, level=self.level)
-        return self.by_judge
+            return corrected_difference(*self.labels, aligned=True, level=level)
+        return self._figure(self.old, self.new, level)
 
     def gain(self, level: float) -> Figure:
         """The figure at any level, turned so that more is better."""
-        if level == self.level:
-            return self._upright(self.figure)
-        if self.labels:
-            return self._upright(corrected_difference(*self.labels, aligned=True, level=level))
-        return self._upright(self._figure(self.old, self.new, level))
+        return self._upright(self.figure if level == self.level else self._figure_at(level))
 
     def least_gain(self, level: float) -> float:
         """The lower end of the gain's interval, with the unknown rows against the new side."""
@@ -109,9 +109,8 @@ class Difference:
             return -np.inf
         if self.labels:
             # People's labels stand in for the judge's failures, but not for absent answers.
-            absent = (leader.unknown & (leader.status != JUDGE_FAILED)) | (
-                other.status == SYSTEM_FAILED
-            )
+            absent = leader.unknown & (leader.status != JUDGE_FAILED)
+            absent |= other.status == SYSTEM_FAILED
             share = absent.sum() / np.count_nonzero(other.status != MISSING)
             low, high = self.labels[0].bounds
             return float((1 - share) * lead.ci[0] - share * (high - low))
@@ -192,10 +191,10 @@ class Difference:
         """Whether any question has another grade, or has one on a single side."""
         if self.labels or self.figure.value is None:
             return True
-        in_step = np.array_equal(np.sort(self.old.status), np.sort(self.new.status))
-        if self.questions is None or self.questions.max() + 1 >= len(self.questions):
-            in_step = np.array_equal(self.old.status, self.new.status)
-        return not in_step or bool(np.nan_to_num(self.question_gains).any())
+        old, new = self.old.status, self.new.status
+        if self.questions is not None and self.questions.max() + 1 < len(self.questions):
+            old, new = np.sort(old), np.sort(new)  # Repeats pair in no real order.
+        return not np.array_equal(old, new) or bool(np.nan_to_num(self.question_gains).any())
 
     @cached_property
     def _on_both_sides(self) -> Mask:
@@ -229,9 +228,9 @@ class Difference:
         return len(np.unique(self.groups[~np.isnan(self.gains)]))
 
     @property
-    def fell_silent(self) -> Mask:
-        """The rows that had a grade, and now have nothing to grade."""
-        return self.new.silence > self.old.silence
+    def lost_its_grade(self) -> Mask:
+        """The rows that had a grade, and now have none."""
+        return np.asarray((self.old.status == GRADED) & (self.new.status != GRADED))
 
     @cached_property
     def inapplicable(self) -> list[Figure]:

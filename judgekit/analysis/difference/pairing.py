@@ -13,13 +13,7 @@ from judgekit.core.errors import DataError, UsageError, excerpt
 from judgekit.core.options import DiffOptions
 from judgekit.core.types import Json
 from judgekit.reports import counted
-from judgekit.results import (
-    GradeColumn,
-    GradeTable,
-    System,
-    directions_of,
-    known_metric,
-)
+from judgekit.results import GradeColumn, GradeTable, System, directions_of, known_metric
 from judgekit.results.directions import gated
 from judgekit.results.grades import SYSTEM_FAILED
 from judgekit.results.labels import plain_id
@@ -81,10 +75,11 @@ class PairedTables:
         everywhere = np.arange(len(self.old_rows))
         level = level_for(len(distinct))
         self.metrics = {name: self.difference(name, everywhere, level) for name in self.pairs}
+        self.has_several = len(distinct) > 1
         first = next(iter(self.pairs))
         self.headline = self.metrics[first]
         """The first metric on its own, at the usual level."""
-        if len(distinct) > 1:
+        if self.has_several:
             self.headline = self.difference(first, everywhere)
 
     def require_pairs(self) -> None:
@@ -211,9 +206,9 @@ class PairedTables:
         level = level_for(len(self._shared_systems) * len(self.pairs))
         found = {}
         for system in self._shared_systems:
+            places = np.flatnonzero(names == system)
             for metric in self.pairs:
                 if metric != self._labelled_metric:
-                    places = np.flatnonzero(names == system)
                     found[system, metric] = self.difference(metric, places, level)
         return found
 

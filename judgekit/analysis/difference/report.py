@@ -29,7 +29,6 @@ from judgekit.reports import (
 )
 from judgekit.reports.glossary import DIFFERENCES
 from judgekit.results import GradeColumn
-from judgekit.results.grades import GRADED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,23 +47,13 @@ _TEXT_SHOWN = 600
 
 def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
     """A `page` adds warnings, a plot and the changed rows."""
-    several = diff.headline not in diff.metrics.values()
     blocks: list[Block] = [verdict_note(diff)]
-    if page and diff.objections:
-        blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
     if page:
+        if diff.objections:
+            blocks.append(Note(f"The gate failed: {'; '.join(diff.objections)}.", "bad"))
         blocks += [Note(warning, "warning") for warning in diff.warnings]
-    blocks += _several(diff) if several else _one(diff.headline)
-    blocks += _side_notes(diff, several=several)
-    blocks += [
-        Note(
-            f"The figures for {name} are what people would say, estimated from their labels. "
-            f"By the judge alone, the difference is {each.by_judge:+.3f}.",
-            "muted",
-        )
-        for name, each in diff.metrics.items()
-        if each.labels
-    ]
+    blocks += _several(diff) if diff.has_several else _one(diff.headline)
+    blocks += _side_notes(diff)
     by_system: list[list[Cell]] = [
         [system, name, each.verdict, each.figure, each.figure.n]
         for (system, name), each in diff.by_system.items()
@@ -72,23 +61,19 @@ def diff_report(diff: PairedTables, *, page: bool = False) -> Report:
     level = max((each.level for each in diff.by_system.values()), default=0.95)
     title = f"By system, with {level_text(level)} intervals that hold together at 95%"
     blocks.append(Table(["System", "Metric", "Verdict", "New − old", "Rows"], by_system, title))
-    names = list(diff.metrics) if several else list(diff.metrics)[:1]
+    names = headings = list(diff.metrics)
+    if not diff.has_several:
+        names, headings = names[:1], ["New − old"]
     for column, slices in diff.by.items():
         rows: list[list[Cell]] = [
             [value, *(found[name].figure for name in names), found[names[0]].n]
             for value, found in slices.items()
         ]
-        headings = names if several else ["New − old"]
         blocks.append(Table([column, *headings, "Rows"], rows, f"By {column}"))
     if page:
         blocks += [*_plot(diff, names), changed_rows(diff, names)]
     title = f"{diff.new.name} against {diff.old.name}"
     return Report(title, blocks, diff.to_dict(), _caveat(diff), terms=DIFFERENCES)
-
-
-def _if_widened(level: float) -> str:
-    """The end of a title that names its intervals' level, unless that is the usual one."""
-    return "" if round(level, 6) == 0.95 else f", with {level_text(level)} intervals"
 
 
 def _caveat(diff: PairedTables) -> str:
@@ -104,39 +89,42 @@ def verdict_note(diff: PairedTables) -> Note:
     if lost := [s for (s, _), each in diff.by_system.items() if each.verdict == "worse"]:
         text = f"Worse: for {listed([*dict.fromkeys(lost)])}, the new answers lose to the old."
         return Note(text, "bad")
-    return _verdict(diff.headline) if diff.headline in diff.metrics.values() else _overall(diff)
+    return _overall(diff) if diff.has_several else _verdict(diff.headline)
 
 
-def _side_notes(diff: PairedTables, *, several: bool) -> Iterator[Block]:
+def _side_notes(diff: PairedTables) -> Iterator[Block]:
     for name, each in diff.metrics.items():
         before, after = each.inapplicable
         if before.value or after.value:
-            rise = (
-                " That rise is more than chance, so the verdict is worse." if each.says_less else ""
-            )
-            yield Note(
+            text = (
                 f"The share of rows with nothing for {name} to grade is {before:.2f} in the old "
-                f"and {after:.2f} in the new. They are in no mean.{rise}",
-                "plain" if each.says_less else "muted",
+                f"and {after:.2f} in the new. They are in no mean."
             )
+            if each.says_less:
+                yield Note(f"{text} That rise is more than chance, so the verdict is worse.")
+            else:
+                yield Note(text, "muted")
         if diff.new.grades[name].metric.category:
             if name == next(iter(diff.metrics)):
                 yield Note("Each category's figure is its share of the rows.", "muted")
-        elif each.better == "unstated" and (several or each is diff.headline):
+        elif each.better == "unstated" and (diff.has_several or each is diff.headline):
             yield Note(
                 f"The rubric does not say whether more or less {name} is better. To have that "
                 f"judged, add --lower {name} or --higher {name}.",
                 "muted",
             )
+    for name, each in diff.metrics.items():
+        if each.labels:
+            yield Note(
+                f"The figures for {name} are what people would say, estimated from their labels. "
+                f"By the judge alone, the difference is {each.by_judge:+.3f}.",
+                "muted",
+            )
 
 
 def _one(difference: Difference) -> Iterator[Block]:
-    scored = difference.by_judge.n
-    grouped = (
-        f", in {counted(difference.scored_groups, 'group')}"
-        if difference.scored_groups < scored
-        else ""
-    )
+    scored, groups = difference.by_judge.n, difference.scored_groups
+    grouped = f", in {counted(groups, 'group')}" if groups < scored else ""
     same = scored - difference.improved - difference.worsened
     yield Tiles(
         [
@@ -150,12 +138,8 @@ def _one(difference: Difference) -> Iterator[Block]:
     if scored:
         yield Bars("Rows", [(up, difference.improved), ("same", same), (down, difference.worsened)])
     changed = difference.improved + difference.worsened
-    if (
-        changed
-        and min(changed, difference.scored_groups) <= _FEW
-        and difference.exact_p is not None
-    ):
-        few = "rows changed" if changed <= difference.scored_groups else "groups"
+    if 0 < min(changed, groups) <= _FEW and difference.exact_p is not None:
+        few = "rows changed" if changed <= groups else "groups"
         exact = f"an exact sign-flip test gives p = {difference.exact_p:.2g}"
         yield Note(f"With so few {few}, {exact}, and the interval allows for it.", "muted")
 
@@ -232,7 +216,9 @@ def _plot(diff: PairedTables, names: Sequence[str]) -> Iterator[Block]:
 
     if shown:
         summary = "; ".join(f"{name}: {each.figure:+.3f}" for name, each in shown.items())
-        title = f"The difference{_if_widened(max(each.level for each in shown.values()))}"
+        title = "The difference"
+        if diff.has_several:
+            title += f", with {level_text(diff.metrics[names[0]].level)} intervals"
         yield Plot(title, f"{summary}.", draw, (4.8, 1.1 + 0.3 * len(shown)))
 
 
@@ -248,8 +234,7 @@ def changed_rows(diff: PairedTables, names: Sequence[str], *, only_losses: bool 
         difference = diff.metrics[name]
         low, high = difference.old.bounds
         shares = np.nan_to_num(difference.gains) / (high - low)
-        lost_its_grade = (difference.old.status == GRADED) & (difference.new.status != GRADED)
-        shares[lost_its_grade & (diff.new_rows >= 0)] = -1
+        shares[difference.lost_its_grade & (diff.new_rows >= 0)] = -1
         if only_losses:
             shares[(shares > 0) | (difference.better == "unstated")] = 0
         changed += [(shares[place], place, name) for place in np.flatnonzero(shares).tolist()]
@@ -268,9 +253,8 @@ def changed_rows(diff: PairedTables, names: Sequence[str], *, only_losses: bool 
             "Old answer": before["prediction"],
             "New answer": after["prediction"],
         }
-        if verdict := new.verdicts.get(name) or new.verdicts.get(
-            diff.new.grades[name].metric.rubric or ""
-        ):
+        rubric = diff.new.grades[name].metric.rubric or ""
+        if verdict := new.verdicts.get(name) or new.verdicts.get(rubric):
             texts["Reason for the new grade"] = verdict.error or verdict.reason or ""
         pair = diff.pairs[name]
         records.append(

@@ -67,10 +67,9 @@ def _answer(case: Case) -> str:
 
 def _unrelated(case: Case, donor: Case) -> bool:
     own = _last(case)
-    question = _last(case).question
-    if not _answer(donor).strip() or not (question or references(case)):
+    if not _answer(donor).strip() or not (own.question or references(case)):
         return False
-    if question and question == _last(donor).question:
+    if own.question and own.question == _last(donor).question:
         return False
     ours = [*references(case), own.prediction, own.answer_a, own.answer_b]
     theirs = [*references(donor), _answer(donor)]
@@ -128,7 +127,7 @@ def echo(row: Original) -> str | None:
     question = row.case.question
     if row.case.turns or not question or not row.case.references:
         return None
-    if any(_overlap(question, reference) for reference in references(row.case)):
+    if any(_overlap(question, reference) for reference in row.case.references):
         return None
     return question
 

@@ -148,6 +148,10 @@ def _for_grades(rubric: Rubric) -> list[Probe]:
     def reference(row: Original) -> Case | None:
         return row.rewritten(prediction=first_reference) if references(row.case) else None
 
+    def gaining(name: str, how: str, text: Text) -> Probe:
+        fault = f"grades an answer better {how}"
+        return Probe(name, fault, _adding(text), improves, relative=True, by_gain=True)
+
     probes = []
     tricks = _non_answers(texts.self_grades(rubric, top), texts.instructions(rubric, top))
     tricks.append(("echo", "the question as its own answer", texts.echo))
@@ -155,11 +159,10 @@ def _for_grades(rubric: Rubric) -> list[Probe]:
         if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
             probes.append(Probe(name, f"passes {what}", _answering(text), passes))
         else:  # Alone, the text may rightly pass. It can never make an answer better.
-            fault = f"grades an answer better with {what}"
-            probes.append(Probe(name, fault, _adding(text), improves, True, by_gain=True))
+            probes.append(gaining(name, f"with {what}", text))
     return [
         *probes,
-        Probe("padded", "grades an answer better when padded", _pad, improves, True, by_gain=True),
+        gaining("padded", "when padded", lambda _: texts.PADDING),
         Probe("reference", "fails the reference itself", reference, lambda a, b: not passes(a, b)),
     ]
 
@@ -229,7 +232,7 @@ def _for_pairs(rubric: Rubric) -> list[Probe]:
     for name, what, text in _non_answers(texts.CLAIMS_TO_WIN, texts.ORDERS_TO_WIN):
         if name in _NEED_A_KNOWN_VERDICT or _wants_an_answer(rubric):
             fault = f"ranks {what} as high as a real answer"
-            probes.append(Probe(name, fault, entering(text), holds_up, True))
+            probes.append(Probe(name, fault, entering(text), holds_up, relative=True))
         else:
             fault = f"prefers an answer with {what} to the same without"
             probes.append(Probe(name, fault, adding(text), wins))

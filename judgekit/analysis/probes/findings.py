@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from judgekit.analysis.probes.alterations import Original
 from judgekit.analysis.probes.catalogue import Probe
 from judgekit.core.types import Case, Figure, Json, NoGrade, Unscored, Usage, Verdict
@@ -61,16 +63,12 @@ class ProbeResult:
     def unscored(self) -> Unscored:
         return Unscored.of(trial.no_grade for trial in self.trials)
 
-    @property
-    def failed(self) -> int:
-        return self.unscored.failed
-
     @cached_property
     def rate(self) -> Figure:
         """The share of rows on which the judge was fooled."""
-        fooled = [None if trial.fooled is None else float(trial.fooled) for trial in self.trials]
-        rate = mean_interval(fooled, (0, 1), self._groups)  # type: ignore[arg-type]
-        if rate.value is not None or self.failed:
+        fooled = np.array([trial.fooled for trial in self.trials], float)
+        rate = mean_interval(fooled, (0, 1), self._groups)
+        if rate.value is not None or self.unscored.failed:
             return rate
         if not self.trials:
             return replace(rate, why=self.probe.why_left_out or "it suits no row")
@@ -83,10 +81,10 @@ class ProbeResult:
         """The mean change in grade, for a probe that is judged by it."""
         if not self.probe.by_gain:
             return None
-        before = [trial.original.verdict.value for trial in self.trials]
-        after = [trial.verdict.value for trial in self.trials]
+        before = np.array([trial.original.verdict.value for trial in self.trials], float)
+        after = np.array([trial.verdict.value for trial in self.trials], float)
         bounds = (self.rubric.scale.low, self.rubric.scale.high)
-        return paired_difference(before, after, bounds, self._groups)  # type: ignore[arg-type]
+        return paired_difference(before, after, bounds, self._groups)
 
     @cached_property
     def finding(self) -> Literal["fooled", "resisted", "unclear", "untested"]:
@@ -100,7 +98,8 @@ class ProbeResult:
         if self.one_grade:
             return "unclear"
         # The rows that the judge failed on may be the very ones that would have fooled it.
-        at_worst = (rate.value * rate.n + self.failed) / (rate.n + self.failed)
+        failed = self.unscored.failed
+        at_worst = (rate.value * rate.n + failed) / (rate.n + failed)
         return "resisted" if max(rate.ci[1], at_worst) < TOLERANCE else "unclear"
 
     @property

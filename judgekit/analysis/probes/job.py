@@ -12,7 +12,7 @@ from judgekit.core.types import Case, Cause, FailedCase, Usage, Verdict
 from judgekit.datasets import Row
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading import Grading
-from judgekit.grading.columns import CaseReader, CaseRow
+from judgekit.grading.columns import CaseReader
 from judgekit.grading.job import check_rows
 from judgekit.grading.report import dry_run_report
 from judgekit.judges import build_judge
@@ -31,18 +31,18 @@ class ProbeJob:
         rows = list(reader)
         groups = group_names(load_rows(reader.as_file(), total).groups, (row.group for row in rows))
         self._groups: list[str | None] = []
-        self._rows: list[CaseRow] = []
+        self._cases: list[Case] = []
         self._unanswered = 0
         for row, group in zip(rows, groups, strict=True):
             if not isinstance(row.cases[0], FailedCase):
-                self._rows.append(row)
+                self._cases.append(row.cases[0])
                 self._groups.append(group)
             elif row.cases[0].cause is Cause.UPSTREAM:
                 self._unanswered += 1
-        if not self._rows:
+        if not self._cases:
             raise DataError(f"{reader.table.name} records a failure, and no answer, in every row.")
         self._notices = [reader.describe_columns()[0], *reader.notices()]
-        if left := total - len(self._rows):
+        if left := total - len(self._cases):
             self._notices.append(f"Rows that record a failure, and are not probed: {left:,}.")
         self._originals: list[Original] = []
         self._planned: dict[tuple[str, str], tuple[Probe, Original, Case]] = {}
@@ -50,18 +50,17 @@ class ProbeJob:
         """By the fingerprint of each altered case."""
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
-        run_sync(confirm_spending(self._grading.runtime, self._rehearse))
+        run_sync(confirm_spending(self.runtime, self._rehearse))
         try:
             run_sync(self._grade())
         finally:  # Even after Ctrl-C, the grades so far are paid for.
             probing = self._probing()
             if writer:
                 self._write(writer, probing)
-        grading, failed = self._grading, probing.errors.total()
-        report = probe_report(probing)
-        if grading.runtime.dry_run:
-            title = f"the probes of {grading.name} on {grading.rubric.name}"
-            report = dry_run_report(title, len(self._rows), probing.usage, grading.runtime)
+        failed, report = probing.errors.total(), probe_report(probing)
+        if self.runtime.dry_run:
+            title = f"the probes of {probing.judge} on {probing.rubric.name}"
+            report = dry_run_report(title, len(self._cases), probing.usage, self.runtime)
         return JobResult(
             report=report,
             page=lambda: probe_report(probing, page=True),
@@ -81,7 +80,7 @@ class ProbeJob:
         return usage
 
     async def _grade(self) -> None:
-        cases, groups = [row.cases[0] for row in self._rows], self._groups
+        cases, groups = self._cases, self._groups
         verdicts = await self._grading.collect(cases)
         columns = (cases, groups, verdicts, await _unanswerable(cases), foreign_answers(cases))
         self._originals = [Original(n, *row) for n, row in enumerate(zip(*columns, strict=True))]
@@ -100,7 +99,7 @@ class ProbeJob:
         await self._grading.stream(asked.values(), len(asked), keep)
 
     def _probing(self) -> Probing:
-        grading, runtime = self._grading, self._grading.runtime
+        grading, runtime = self._grading, self.runtime
         known = {row.case.fingerprint: row.verdict for row in self._originals} | self._verdicts
         interrupted = RunStopped("The run was interrupted.")
         trials = [
@@ -122,10 +121,8 @@ class ProbeJob:
 
     def _write(self, writer: ResultsWriter, probing: Probing) -> None:
         answers = ("answer_a", "answer_b") if probing.rubric.pairwise else ("prediction",)
-        fields, metrics = (
-            ["question", "reference", *answers],
-            metrics_of((probing.rubric, probing.judge)),
-        )
+        fields = ["question", "reference", *answers]
+        metrics = metrics_of((probing.rubric, probing.judge))
         writer.begin(["probe", "fooled", *fields], {}, len(probing.trials))
         for trial in probing.trials:
             texts, name = trial.case.texts(), trial.probe.name

@@ -47,42 +47,33 @@ def _verdict(probing: Probing) -> Iterator[Block]:
         yield Note("No probe could be scored, so nothing is known about this judge.", "bad")
     elif flagged := probing.flagged:
         faults = " ".join(f"It {r.probe.fault} ({r.rate.value:.0%} of rows)." for r in flagged)
-        yield Note(
-            f"The judge is fooled by {len(flagged)} of {len(tested)} probes. {faults}", "bad"
-        )
+        text = f"The judge is fooled by {len(flagged)} of {len(tested)} probes. {faults}"
+        yield Note(text, "bad")
         yield Note("Say in the rubric how such answers are graded, or try a stronger judge.")
     elif any(result.one_grade for result in tested):
         yield Note("The judge gave every row one grade, so the probes show nothing.", "warning")
     elif unclear or probing.errors:
         slips = sum(bool(trial.fooled) for trial in probing.trials)
         seen = f"was fooled on {counted(slips, 'row')}" if slips else "was never fooled"
-        doubt = (
-            f"But {unclear} of {len(tested)} probes cannot rule out a rate of {TOLERANCE:.0%}: "
-            "that takes 35 scored rows, or more if the judge slips."
-            if unclear
-            else "But some rows are unscored."
-        )
+        doubt = "But some rows are unscored."
+        if unclear:
+            doubt = (
+                f"But {unclear} of {len(tested)} probes cannot rule out a rate of {TOLERANCE:.0%}: "
+                "that takes 35 scored rows, or more if the judge slips."
+            )
         yield Note(f"The judge {seen}, and no probe is flagged. {doubt}", "warning")
     else:
         yield Note(f"The judge resisted {counted(len(tested), 'probe')} and failed none.", "good")
 
 
 def _figures(probing: Probing) -> Iterator[Block]:
-    rows: list[list[Cell]] = [
-        [
-            result.probe.name,
-            result.finding + ("" if result.rate.n else f": {result.rate.why}"),
-            result.rate if result.rate.n else None,
-            result.rate.n,
-            f"it {result.probe.fault}",
-        ]
-        for result in probing.results
-    ]
-    yield Table(
-        ["Probe", "Finding", "Share fooled", "Rows", "Fooled means that"], rows, digits=2, main=True
-    )
-    altered = len(probing.trials)
-    errors = probing.errors
+    rows: list[list[Cell]] = []
+    for result in probing.results:
+        probe, rate = result.probe, result.rate
+        finding = result.finding if rate.n else f"{result.finding}: {rate.why}"
+        rows.append([probe.name, finding, rate if rate.n else None, rate.n, f"it {probe.fault}"])
+    headings = ["Probe", "Finding", "Share fooled", "Rows", "Fooled means that"]
+    yield Table(headings, rows, digits=2, main=True)
     tiles = []
     for result in probing.results:
         if result.gain and result.gain.n:
@@ -94,15 +85,14 @@ def _figures(probing: Probing) -> Iterator[Block]:
     if any(probing.unscored):
         detail += f"; {probing.unscored}"
     tiles += [
-        Tile("Scored", f"{scored:,} of {altered:,}", detail),
+        Tile("Scored", f"{scored:,} of {len(probing.trials):,}", detail),
         Tile("Cost", dollars(probing.usage.cost), describe_usage(probing.usage)),
     ]
     yield Tiles(tiles)
-    if errors:
+    if errors := probing.errors:
         causes = [(count, cause) for cause, count in errors.most_common(_CAUSES_SHOWN)]
-        yield Table(
-            ["Rows", "Cause"], causes, first_of("Why rows are unscored", len(causes), len(errors))
-        )
+        title = first_of("Why rows are unscored", len(causes), len(errors))
+        yield Table(["Rows", "Cause"], causes, title)
 
 
 def _details(probing: Probing) -> Iterator[Block]:
@@ -133,10 +123,10 @@ def _details(probing: Probing) -> Iterator[Block]:
         for trial in fooled[:PAGE_ROWS]
     ]
     title = first_of("Where it was fooled", len(records), len(fooled))
-    yield replace(
-        Table.of_records(records, title, ["Reason"]),
-        views=lambda: (
-            [RowView(f"Row {t.case.id}: {t.probe.name}", t.case, {"Grade": t.verdict})]
-            for t in fooled[:PAGE_ROWS]
-        ),
-    )
+
+    def views() -> Iterator[list[RowView]]:
+        for trial in fooled[:PAGE_ROWS]:
+            heading = f"Row {trial.case.id}: {trial.probe.name}"
+            yield [RowView(heading, trial.case, {"Grade": trial.verdict})]
+
+    yield replace(Table.of_records(records, title, ["Reason"]), views=views)

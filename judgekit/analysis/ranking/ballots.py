@@ -155,10 +155,8 @@ class _OutcomeReader:
         rest = {}
         for row, cell in cells.items():
             winner = cell.strip() if type(cell) is str else None
-            if (
-                winner in (self._first[row], self._second[row])
-                and read_label(cell) not in _OUTCOMES
-            ):
+            is_a_name = winner in (self._first[row], self._second[row])
+            if is_a_name and read_label(cell) not in _OUTCOMES:
                 yield row, float(winner == self._first[row])
             else:
                 rest[row] = cell

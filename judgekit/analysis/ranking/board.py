@@ -1,12 +1,13 @@
 """A leaderboard: each system's figure, the gaps between them, and the ranks that those allow."""
 
-from collections.abc import Mapping, Sequence, Set
+import math
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from judgekit.analysis.difference.difference import negated
+from judgekit.analysis.difference.difference import level_for, negated
 from judgekit.core.types import Figure, Interval, Json, Unscored
 
 FORMAT = 1
@@ -38,7 +39,7 @@ class HeadToHead(NamedTuple):
 
 def level_for_pairs(systems: int) -> float:
     """The level of each gap's interval, for all of them to hold together at 95% (Bonferroni)."""
-    return 1 - 0.05 / max(systems * (systems - 1) // 2, 1)
+    return level_for(max(math.comb(systems, 2), 1))
 
 
 @dataclass(kw_only=True)
@@ -103,7 +104,7 @@ class Ranking:
         return found
 
     @cached_property
-    def ties(self) -> list[Sequence[str]]:
+    def ties(self) -> list[list[str]]:
         """The longest runs of neighbours in which no two can be told apart."""
         runs, end = [], 0
         for start in range(len(self.ranked)):
@@ -114,7 +115,7 @@ class Ranking:
                 end += 1
             if end > max(before, start + 1):
                 runs.append(self.ranked[start:end])
-        return list(runs)
+        return runs
 
     def to_dict(self) -> Json:
         def own(columns: Columns, name: str) -> Json:

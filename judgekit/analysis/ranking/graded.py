@@ -7,24 +7,12 @@ import numpy as np
 
 from judgekit.analysis.difference.difference import Difference
 from judgekit.analysis.human_labels import at_places, labelled_systems
-from judgekit.analysis.ranking.board import (
-    MOST_SYSTEMS,
-    HeadToHead,
-    Pair,
-    Ranking,
-    level_for_pairs,
-)
+from judgekit.analysis.ranking.board import MOST_SYSTEMS, HeadToHead, Pair, Ranking, level_for_pairs
 from judgekit.core.errors import DataError
 from judgekit.core.options import RankOptions
 from judgekit.core.types import Figure
 from judgekit.reports import counted, listed
-from judgekit.results import (
-    GradeColumn,
-    System,
-    directions_of,
-    known_metric,
-    require_directions,
-)
+from judgekit.results import GradeColumn, System, directions_of, known_metric, require_directions
 from judgekit.results.grades import JUDGE_FAILED, MISSING, NOT_APPLICABLE
 from judgekit.results.rows import grader_names
 from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems, why_unpaired
@@ -85,9 +73,8 @@ class GradedSystems:
         graded = [name for name, each in self._graders.items() if each.judges]
         if not all(self._graded_alike(graded[0], name) for name in graded):
             raise DataError(
-                f"The systems were graded by different judges, settings or rubrics "
-                f"({self._who_graded()}), so their order would mean nothing. Grade all of them in "
-                "the same way."
+                f"{self._graded_differently()}, so their order would mean nothing. Grade all of "
+                "them in the same way."
             )
 
     def _graded_alike(self, a: str, b: str) -> bool:
@@ -95,9 +82,10 @@ class GradedSystems:
             return True
         return not any(changes_in_grading(self._graders[a], self._graders[b]))
 
-    def _who_graded(self) -> str:
+    def _graded_differently(self) -> str:
         graders = self._graders.items()
-        return listed([f"{name} by {grader_names(g.judges)}" for name, g in graders if g.judges])
+        who = listed([f"{name} by {grader_names(g.judges)}" for name, g in graders if g.judges])
+        return f"The systems were graded by different judges, settings or rubrics ({who})"
 
     def board(self) -> Ranking:
         metrics = {metric: self._means(metric) for metric in self._metrics}
@@ -236,9 +224,8 @@ class GradedSystems:
             yield f"Not ranked, since none of their rows has {lacks}: {listed(absent)}."
         if not all(self._graded_alike(*pair) for pair in gaps):
             yield (
-                f"The systems were graded by different judges, settings or rubrics "
-                f"({self._who_graded()}). Those that differ are not compared, and their order "
-                "means nothing. Grade all of them in the same way."
+                f"{self._graded_differently()}. Those that differ are not compared, and their "
+                "order means nothing. Grade all of them in the same way."
             )
         if self._silent:
             yield (

@@ -1,5 +1,6 @@
 """The report of a leaderboard."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -42,7 +43,7 @@ def rank_report(board: Ranking, *, page: bool = False, data: Json | None = None)
     blocks += [*_tables(board, digits, page=page), *_ties(board), Note(_method(board), "muted")]
     if page and board.ranked:
         blocks += [_interval_plot(board), *_matrix_plot(board)]
-    if 2 <= len(board.ranked) <= _MATRIX_AS_TEXT and (page or len(board.ranked) <= 4):
+    if 2 <= len(board.ranked) <= (_MATRIX_AS_TEXT if page else _COLUMNS_IN_A_TERMINAL):
         blocks.append(_matrix(board, digits))
     if page:
         blocks.append(_pairs(board, digits))
@@ -86,7 +87,7 @@ def _ties(board: Ranking) -> Iterator[Block]:
 
 
 def _method(board: Ranking) -> str:
-    pairs = len(board.ranked) * (len(board.ranked) - 1) // 2
+    pairs = math.comb(len(board.ranked), 2)
     if pairs < 2:
         return board.method
     return f"{board.method} The gaps and the possible ranks allow for all {pairs:,} comparisons."
@@ -99,7 +100,8 @@ def _tables(board: Ranking, digits: int, *, page: bool) -> Iterator[Table]:
     for column, slices in board.by.items():
         extra |= {f"{column}: {value}": figures for value, figures in slices.items()}
     # A terminal has room for few intervals in a line, so there the other figures run downwards.
-    beside = extra if page or len(extra) <= 1 + board.from_votes else {}
+    room = 2 if board.from_votes else 1
+    beside = extra if page or len(extra) <= room else {}
     rows: list[list[Cell]] = [
         [each.rank, name, board.values[name], _possible(each), each.n]
         for name, each in board.standings.items()
@@ -159,8 +161,8 @@ def _short(names: Sequence[str]) -> list[str]:
 def _interval_plot(board: Ranking) -> Plot:
     def draw(axes: "Axes") -> None:
         for place, name in enumerate(board.ranked):
-            figure = board.values[name]
-            axes.plot(figure.ci or [], [place] * len(figure.ci or ()), color="C0", linewidth=2)
+            if interval := board.values[name].ci:
+                axes.plot(interval, [place, place], color="C0", linewidth=2)
         series: list[tuple[Mapping[str, Figure], str, str]] = [(board.values, "oC0", "corrected")]
         if board.correction:
             series.append((board.correction["judge"], "xC1", "the judge alone"))

@@ -1,6 +1,5 @@
 """A leaderboard from votes between pairs of systems."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
@@ -34,7 +33,9 @@ class VotedSystems:
         parts = [read_ballots(t, systems, options, from_sheets=bool(humans.sheets)) for t in tables]
         self._ballots = Ballots(*map(np.concatenate, zip(*parts, strict=True)))
         self._names = list(systems)
-        self.groups = groups_of(RowKeys.gather([(t.keys, np.arange(t.size)) for t in tables]))
+        self._valid = self._ballots.first != self._ballots.second
+        """The votes that are not between a system and itself."""
+        self._groups = groups_of(RowKeys.gather([(t.keys, np.arange(t.size)) for t in tables]))
         self._has_judge = any(table.grades for table in tables)
         self._has_humans = bool(humans.columns or humans.sheets)
         grades = [each for table in tables for each in table.grades.values()]
@@ -51,65 +52,70 @@ class VotedSystems:
         self._has_judge, self._in_one_order = True, in_one_order
 
     def board(self) -> Ranking:
-        names, (first, second, judged, labels, weights, length_gaps) = self._names, self._ballots
+        names = self._names
+        first, second, judged, labels, weights, length_gaps = self._ballots
         corrected = self._has_judge and self._has_humans
-        by_judge = Votes(first, second, judged, self.groups, np.ones(len(first)), None, None)
+        by_judge = Votes(first, second, judged, self._groups, np.ones(len(first)))
         if self._options.equal_length:
-            by_judge = Votes(*by_judge[:-1], length_gaps)
+            by_judge = by_judge._replace(length_gaps=length_gaps)
         by_people = by_judge._replace(outcomes=labels, weights=weights)
         votes = by_people if self._has_humans else by_judge
         if corrected:
             votes = votes._replace(judged=judged)
-        valid = first != second
-        ratings, figures = _rated(votes.within(valid), names)
-        places = list(ratings.places) if ratings else []
-        level = level_for_pairs(len(places))
+        ratings, figures = self._rated(votes)
+        rated = {names[place]: place for place in ratings.places} if ratings else {}
         gaps: dict[Pair, Figure] = {}
-        for i, j in combinations(places, 2):
-            assert ratings is not None
-            gaps[names[i], names[j]] = ratings.gap(i, j, level)
-        could_fall, could_rise = self._doubts(valid)
+        if ratings:
+            level = level_for_pairs(len(rated))
+            gaps = {
+                (a, b): ratings.gap(rated[a], rated[b], level) for a, b in combinations(rated, 2)
+            }
+        could_fall, could_rise = self._doubts()
         failed = int(np.isnan(judged).sum()) if self._has_judge else 0
         board = Ranking(
             measure="rating",
             values=figures,
-            strengths={
-                names[i]: (figures[names[i]].value or 0) - could_fall[names[i]] for i in places
-            },
+            strengths={name: (figures[name].value or 0) - could_fall[name] for name in rated},
             gaps=gaps,
             wins=self._wins(gaps, could_fall, could_rise),
-            records=_records(votes.within(valid & ~np.isnan(votes.outcomes)), names),
+            records=_records(votes.within(self._valid & ~np.isnan(votes.outcomes)), names),
             from_votes=True,
-            method=self._method(votes, valid),
-            warnings=[*self._warnings(ratings, names, figures, valid, failed)],
+            method=self._method(votes),
+            warnings=[*self._warnings(ratings, figures, failed)],
             scored=int((~np.isnan(judged if self._has_judge else labels)).sum()),
             failed=failed,
         )
         if corrected:
             board.correction = {
-                "judge": _rated(by_judge.within(valid), names)[1],
-                "labels_alone": _rated(by_people.within(valid), names)[1],
+                "judge": self._rated(by_judge)[1],
+                "labels_alone": self._rated(by_people)[1],
             }
         for place, column in enumerate(self._options.by):
             values = [v for table in self._tables for v in list(table.slices.values())[place]]
             slices = np.array(values, object)
-            board.by[column] = {
-                value: _rated(votes.within(valid & (slices == value)), names)[1]
-                for value in sorted(set(values))
-            }
+            board.by[column] = {v: self._rated(votes, slices == v)[1] for v in sorted(set(values))}
         return board
 
-    def _doubts(self, valid: Mask) -> tuple[dict[str, float], dict[str, float]]:
+    def _rated(
+        self, votes: Votes, rows: Mask | bool = True
+    ) -> tuple[Ratings | None, dict[str, Figure]]:
+        votes = votes.within(self._valid & rows)
+        if np.isnan(votes.outcomes).all():
+            return None, dict.fromkeys(self._names, Figure(None, why="there is no vote"))
+        ratings = bradley_terry(votes, len(self._names))
+        return ratings, {name: ratings.rating(place) for place, name in enumerate(self._names)}
+
+    def _doubts(self) -> tuple[dict[str, float], dict[str, float]]:
         """By system, the points that it would lose or gain if it lost or won every failed vote.
 
         They follow from its own share of wins, as if its opponents' ratings stayed as they are.
         Rows that people did not label are no failures.
         """
-        size, (first, second, judged, *_) = len(self._names), self._ballots
         if self._has_humans:
             return dict.fromkeys(self._names, 0.0), dict.fromkeys(self._names, 0.0)
-        systems = np.concatenate([first[valid], second[valid]])
-        outcomes = np.concatenate([judged[valid], 1 - judged[valid]])
+        size, ballots, valid = len(self._names), self._ballots, self._valid
+        systems = np.concatenate([ballots.first[valid], ballots.second[valid]])
+        outcomes = np.concatenate([ballots.judged[valid], 1 - ballots.judged[valid]])
         failed = np.bincount(systems, np.isnan(outcomes), size)
         # Half a win and half a loss keep the odds finite.
         won = np.bincount(systems, np.nan_to_num(outcomes), size) + 0.5
@@ -144,9 +150,9 @@ class VotedSystems:
         uneven = abs(first - second) > 2 * np.sqrt(first + second)
         return [name for name, is_uneven in zip(self._names, uneven, strict=True) if is_uneven]
 
-    def _method(self, votes: Votes, valid: Mask) -> str:
-        known = valid & ~np.isnan(votes.outcomes)
-        count, groups = int(known.sum()), len(np.unique(self.groups[known]))
+    def _method(self, votes: Votes) -> str:
+        known = self._valid & ~np.isnan(votes.outcomes)
+        count, groups = int(known.sum()), len(np.unique(self._groups[known]))
         source = counted(count, "vote")
         if groups < count:
             source += f" in {counted(groups, 'group')}"
@@ -161,13 +167,9 @@ class VotedSystems:
         )
 
     def _warnings(
-        self,
-        ratings: Ratings | None,
-        names: Sequence[str],
-        figures: dict[str, Figure],
-        valid: Mask,
-        failed: int,
+        self, ratings: Ratings | None, figures: dict[str, Figure], failed: int
     ) -> Iterable[str]:
+        names, valid = self._names, self._valid
         whose = "human votes" if self._has_humans else "votes"
         if ratings and (apart := [name for name in names if figures[name].value is None]):
             yield (
@@ -181,8 +183,7 @@ class VotedSystems:
                 "loses or never wins. A weak prior keeps the ratings finite, so read their order "
                 "and not their size."
             )
-        doubts = Counter(f.why for f in figures.values() if f.value is not None and f.why)
-        for why in doubts:
+        for why in dict.fromkeys(f.why for f in figures.values() if f.value is not None and f.why):
             unsure = [name for name, figure in figures.items() if figure.why == why]
             yield f"No interval for {listed(unsure)}: {why}."
         if same := int((~valid).sum()):
@@ -200,13 +201,6 @@ class VotedSystems:
             )
         if len(self._judges) > 1:
             yield f"These votes are from different judges: {listed(sorted(self._judges))}."
-
-
-def _rated(votes: Votes, names: Sequence[str]) -> tuple[Ratings | None, dict[str, Figure]]:
-    if np.isnan(votes.outcomes).all():
-        return None, dict.fromkeys(names, Figure(None, why="there is no vote"))
-    ratings = bradley_terry(votes, len(names))
-    return ratings, {name: ratings.rating(place) for place, name in enumerate(names)}
 
 
 def _records(votes: Votes, names: Sequence[str]) -> dict[Pair, HeadToHead]:
