@@ -122,13 +122,16 @@ def align(
     >>> align(lenient, [0, 0, 1, 1] * 25).method
     'threshold'
     """
-    settings, reading = AlignOptions.among(options), CalibrationOptions.among(options)
-    judging, calls = JudgeOptions.among(options), CallOptions.among(options)
+    settings, reading = (
+        AlignOptions.from_keywords(options),
+        CalibrationOptions.from_keywords(options),
+    )
+    judging, calls = JudgeOptions.from_keywords(options), CallOptions.from_keywords(options)
     path = None if out is None else Path(out)
     job: AlignJob | ScoresAlignJob
     files = files_named_by(grades, labels, groups=groups, probabilities=probabilities, notes=notes)
     if files:
-        named, source = label_options(options, labels, by), FileOptions.among(options)
+        named, source = label_options(options, labels, by), FileOptions.from_keywords(options)
         chosen = named_rubric(rubric, criteria)
         job = align_job(files, named, settings, reading, chosen, judging, calls, source, path)
     else:

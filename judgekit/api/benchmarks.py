@@ -40,8 +40,8 @@ def bench(
     with in_python_terms():
         request = BenchRequest(
             name,
-            CallOptions.among(given),
-            JudgeOptions.among(given, judge=judge),
+            CallOptions.from_keywords(given),
+            JudgeOptions.from_keywords(given, judge=judge),
             {keyword: value for keyword, value in options.items() if keyword not in shared},
             data=data,
             model=model,

@@ -137,16 +137,16 @@ def calibrate(
     >>> calibrate([1, 1, 0, 0], ["Yes", "no", "FAIL", None]).judges["judge"]["kappa"].value
     0.4
     """
-    method = CalibrationOptions.among(options)
+    method = CalibrationOptions.from_keywords(options)
     if files := files_named_by(judges, humans, groups=groups, probabilities=probabilities):
         job = calibration_job(
             files,
             label_options(options, humans, by),
             method,
             named_rubric(rubric, criteria),
-            JudgeOptions.among(options),
-            CallOptions.among(options),
-            FileOptions.among(options),
+            JudgeOptions.from_keywords(options),
+            CallOptions.from_keywords(options),
+            FileOptions.from_keywords(options),
             labelled_only=labelled_only,
         )
         return run_job(Calibration, job, options, rubric, runtime=job.runtime)
@@ -182,7 +182,7 @@ def label_options(options: Mapping[str, Any], humans: Any, by: object) -> LabelO
     """Beside a file, the second argument stands for `human`."""
     if humans is not None and options.get("human") is not None:
         raise UsageError("The labels are named twice. Give them as human= alone.")
-    return LabelOptions.among({"human": humans, **options, "by": by})
+    return LabelOptions.from_keywords({"human": humans, **options, "by": by})
 
 
 def refuse_file_keywords(options: Mapping[str, Any], allowed: Sequence[str]) -> None:

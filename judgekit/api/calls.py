@@ -9,9 +9,9 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from judgekit.api.outputs import Outputs
+from judgekit.core.declaring import Options, declared, refuse_unknown
 from judgekit.core.errors import ProviderError
 from judgekit.core.keywords import in_python_terms, with_keywords_for_flags
-from judgekit.core.options import Options, declared, refuse_unknown
 from judgekit.core.types import Json
 from judgekit.models import Runtime
 from judgekit.reports import Report

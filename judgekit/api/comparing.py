@@ -70,7 +70,7 @@ def diff(old: Any, new: Any, **options: Any) -> Diff:
     >>> diff([0, 1] * 20, [1, 1] * 20, margin=0.02).verdict
     'better'
     """
-    job = diff_job(old, new, DiffOptions.among(options), FileOptions.among(options))
+    job = diff_job(old, new, DiffOptions.from_keywords(options), FileOptions.from_keywords(options))
     return run_job(Diff, job, options, quiet=not (is_path(old) or is_path(new)))
 
 
@@ -118,14 +118,14 @@ def rank(data: Any, *, rubric: RubricChoice | None = None, **options: Any) -> Le
     >>> board.systems["large"].rank_ci
     (1, 1)
     """
-    source = FileOptions.among(options)
+    source = FileOptions.from_keywords(options)
     sources = _named_sources(data, by_field(source.columns))
     job = rank_job(
         sources,
-        RankOptions.among(options),
+        RankOptions.from_keywords(options),
         rubric,
-        JudgeOptions.among(options),
-        CallOptions.among(options),
+        JudgeOptions.from_keywords(options),
+        CallOptions.from_keywords(options),
         source,
         writes_rows=options.get("out") is not None,
     )

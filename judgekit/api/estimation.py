@@ -92,7 +92,7 @@ def estimate(
     >>> estimate([1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 0, None, None, None, 0, None]).value
     0.5
     """
-    options = CalibrationOptions.among({"mapping": mapping, "seed": seed})
+    options = CalibrationOptions.from_keywords({"mapping": mapping, "seed": seed})
     whole = is_graded(values) or hasattr(values, "iloc")  # They hold more than their cells.
     judges = {"the judge": values if whole else as_list(values, "values")}
     table = table_of_columns(judges, labels, groups, probabilities)

@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 from judgekit.api.calls import finish, outputs_of, public
 from judgekit.api.inputs import names_a_file
 from judgekit.apps.job import AppJob
+from judgekit.core.declaring import checked
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import AppOptions, CallOptions, FileOptions, JudgeOptions, checked
+from judgekit.core.options import AppOptions, CallOptions, FileOptions, JudgeOptions
 from judgekit.core.types import FIELDS
 from judgekit.datasets import as_table, by_field
 from judgekit.execution import run_sync
@@ -153,7 +154,7 @@ def evaluate(
     {'exact': 0.0, 'exact-normalized': 1.0}
     """
     options["judge"] = judge
-    loaded = rubrics_to_score(rubrics, criteria, JudgeOptions.among(options))
+    loaded = rubrics_to_score(rubrics, criteria, JudgeOptions.from_keywords(options))
     call = _Scoring(Evaluation, _table_job(data, loaded, options), options, rubrics, data)
     return call.finish(run_sync(call.grade()))
 
@@ -205,7 +206,7 @@ def _score(
     if isinstance(choice, list | tuple):
         raise UsageError("score takes one rubric. For several, use judgekit.evaluate.")
     named = None if choice is None else load_rubric(choice, criteria)
-    (rubric,) = rubrics_to_score(named, criteria, JudgeOptions.among(options))
+    (rubric,) = rubrics_to_score(named, criteria, JudgeOptions.from_keywords(options))
     job = _job_of(rubric, {"preds": preds, "refs": refs}, options)
     return _Scoring(Scores, job, options, choice, preds)
 
@@ -220,7 +221,7 @@ def _compare(
 def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> ScoringJob:
     """The job for a file, if the first input names one, and otherwise for the arguments' rows."""
     (_, first), *others = inputs.items()
-    has_app = AppOptions.among(options).model is not None
+    has_app = AppOptions.from_keywords(options).model is not None
     if has_app and first is None:
         return _questions_job(rubric, inputs, options)
     if not names_a_file(first) or any(column is not None for _, column in others):
@@ -250,11 +251,11 @@ def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any])
     return scoring_job(
         data,
         rubrics,
-        JudgeOptions.among(options),
-        CallOptions.among(options),
-        FileOptions.among(options),
+        JudgeOptions.from_keywords(options),
+        CallOptions.from_keywords(options),
+        FileOptions.from_keywords(options),
         checked("by", [by] if isinstance(by, str) else by, list[str]),
-        AppOptions.among(options),
+        AppOptions.from_keywords(options),
         keep_rows=True,
         keep_page=options.get("report") is not None,
     )
@@ -263,8 +264,11 @@ def _table_job(data: Any, rubrics: Sequence[Rubric], options: Mapping[str, Any])
 def _arguments_job(
     rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any]
 ) -> ScoringJob:
-    runtime, source = Runtime(CallOptions.among(options)), FileOptions.among(options)
-    grading = Grading.of(rubric, JudgeOptions.among(options), runtime)
+    runtime, source = (
+        Runtime(CallOptions.from_keywords(options)),
+        FileOptions.from_keywords(options),
+    )
+    grading = Grading.of(rubric, JudgeOptions.from_keywords(options), runtime)
     slices, extra = _slices(options.get("by")), source.columns or {}
     if not isinstance(extra, Mapping):
         raise DataError("columns must map each of the rubric's own inputs to its values.")

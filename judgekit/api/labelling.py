@@ -55,7 +55,7 @@ def label(
 
     Once people have filled it in, give the sheet to `calibrate`.
     """
-    job = label_job(_saved(results), Path(out), SheetOptions.among(options), columns)
+    job = label_job(_saved(results), Path(out), SheetOptions.from_keywords(options), columns)
     return run_job(LabelSheet, job, {})
 
 
@@ -85,7 +85,7 @@ def review(
     given = [*results, *more] if isinstance(results, list | tuple) else [results, *more]
     if not given:
         raise UsageError("Name a results file to review.")
-    return start_review(list(map(_saved, given)), ReviewOptions.among(options), columns)
+    return start_review(list(map(_saved, given)), ReviewOptions.from_keywords(options), columns)
 
 
 def _saved(results: Any) -> Path:

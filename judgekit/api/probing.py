@@ -7,8 +7,9 @@ from judgekit.analysis.probes.catalogue import probes_for
 from judgekit.analysis.probes.findings import Probing
 from judgekit.analysis.probes.job import ProbeJob
 from judgekit.api.calls import Result, public, run_job
+from judgekit.core.declaring import checked
 from judgekit.core.errors import UsageError
-from judgekit.core.options import CONVEVAL, CallOptions, FileOptions, JudgeOptions, checked
+from judgekit.core.options import CONVEVAL, CallOptions, FileOptions, JudgeOptions
 from judgekit.core.types import Interval
 from judgekit.datasets import as_table, by_field, map_columns
 from judgekit.grading import Grading
@@ -91,8 +92,8 @@ def probe(
         rubric,
         criteria,
         checked("probe", [probe] if isinstance(probe, str) else probe, list[str]),
-        JudgeOptions.among(options, judge=judge),
-        CallOptions.among(options),
-        FileOptions.among(options),
+        JudgeOptions.from_keywords(options, judge=judge),
+        CallOptions.from_keywords(options),
+        FileOptions.from_keywords(options),
     )
     return run_job(Probes, job, options, rubric, runtime=job.runtime)

@@ -96,8 +96,8 @@ def report(
     job = report_job(
         given,
         judge,
-        SummaryOptions.among(options),
-        FileOptions.among(options),
+        SummaryOptions.from_keywords(options),
+        FileOptions.from_keywords(options),
         writes_rows=options.get("out") is not None,
     )
 

@@ -12,9 +12,10 @@ from statistics import fmean
 from typing import Any, Literal
 
 from judgekit.api.calls import public
+from judgekit.core.declaring import checked
 from judgekit.core.errors import DataError, ProviderError, RubricError, UsageError
 from judgekit.core.keywords import in_python_terms
-from judgekit.core.options import CallOptions, JudgeOptions, checked
+from judgekit.core.options import CallOptions, JudgeOptions
 from judgekit.core.types import Cause, FailedCase, Json, Usage, Verdict, to_json, without_reasoning
 from judgekit.datasets import Dataset, Row, by_field, map_columns
 from judgekit.datasets.values import plain
@@ -164,7 +165,7 @@ def reward(
     >>> exact(prompts=["2 + 2?"] * 2, completions=["<think>Easy.</think> 4", "5"], answer=[4, 4])
     [1.0, 0.0]
     """
-    judging = JudgeOptions.among(options, judge=judge)
+    judging = JudgeOptions.from_keywords(options, judge=judge)
     named = None if rubric is None else load_rubric(rubric, criteria)
     [chosen] = rubrics_to_score(named, criteria, judging)
     if not chosen.scale.ordered:
@@ -177,7 +178,7 @@ def reward(
         )
     if on_failure != "mean":
         on_failure = checked("on_failure", on_failure, float | None)
-    calls = CallOptions.among(options)
+    calls = CallOptions.from_keywords(options)
     return Reward(chosen, direction == "lower", on_failure, by_field(columns), judging, calls)
 
 

@@ -63,10 +63,10 @@ def triage(results: Any, *, out: Location | None = None, **options: Any) -> Tria
     """
     job = triage_job(
         results,
-        TriageOptions.among(options),
-        JudgeOptions.among(options),
-        CallOptions.among(options),
-        FileOptions.among(options),
+        TriageOptions.from_keywords(options),
+        JudgeOptions.from_keywords(options),
+        CallOptions.from_keywords(options),
+        FileOptions.from_keywords(options),
         out,
     )
     return run_job(Triage, job, options, runtime=job.runtime, quiet=not is_path(results))

@@ -10,8 +10,9 @@ from concurrent.futures import Future
 from typing import Any
 
 from judgekit.apps.answers import Answer, App, AppFailed, AppInput, read_answer
+from judgekit.core.declaring import declared
 from judgekit.core.errors import UsageError, excerpt
-from judgekit.core.options import AppOptions, declared
+from judgekit.core.options import AppOptions
 from judgekit.core.types import Usage
 from judgekit.datasets import write_chat
 from judgekit.models import (

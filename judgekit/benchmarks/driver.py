@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, Unit
 from judgekit.benchmarks.setup import Setup, name_of
+from judgekit.core.declaring import declared
 from judgekit.core.errors import DataError, RunStopped, UsageError, excerpt
-from judgekit.core.options import declared
 from judgekit.core.types import Json, Usage, digest
 from judgekit.execution import Record, RunStore, execute
 from judgekit.execution.store import ANSWERS

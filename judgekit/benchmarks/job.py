@@ -13,14 +13,9 @@ from judgekit.benchmarks.recipes import read_recipe, recipe_options
 from judgekit.benchmarks.registry import find_benchmark
 from judgekit.benchmarks.results import BenchResult, ReportJob
 from judgekit.benchmarks.setup import ModelChoice, Setup, name_of
+from judgekit.core.declaring import checked, refuse_unknown
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import (
-    CallOptions,
-    Count,
-    JudgeOptions,
-    checked,
-    refuse_unknown,
-)
+from judgekit.core.options import CallOptions, Count, JudgeOptions
 from judgekit.core.resources import bundled, user_path
 from judgekit.core.types import Json, Usage, digest
 from judgekit.execution import RunStore, may_need_consent, require_consent, run_sync

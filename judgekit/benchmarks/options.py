@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge
 
-from judgekit.core.options import Amount, Count, Option, Options, parse_params
+from judgekit.core.declaring import Option, Options
+from judgekit.core.options import Amount, Count, parse_params
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from judgekit.benchmarks.options import BenchmarkOptions
 from judgekit.benchmarks.setup import name_of
+from judgekit.core.declaring import declared, refuse_unknown
 from judgekit.core.errors import DataError, UsageError
-from judgekit.core.options import declared, refuse_unknown
 from judgekit.core.resources import bundled
 from judgekit.core.types import Json
 from judgekit.datasets import TextFile

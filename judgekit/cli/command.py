@@ -14,8 +14,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import typer
 
+from judgekit.core.declaring import Declared, OptionError, Options, declared
 from judgekit.core.errors import JudgekitError, RunStopped, UsageError
-from judgekit.core.options import Declared, OptionError, Options, declared
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 _METAVARS = {int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}

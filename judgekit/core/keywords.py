@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from judgekit.core.declaring import Options, declared
 from judgekit.core.errors import JudgekitError
-from judgekit.core.options import Options, declared
 
 _ARGUMENTS = (
     *("rubric", "criteria", "out", "report", "probe"),

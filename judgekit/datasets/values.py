@@ -5,7 +5,7 @@ import datetime
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from numbers import Number
 from typing import TYPE_CHECKING, Any
@@ -137,15 +137,6 @@ def unpacked(cell: Any) -> Any:
     """The list or the object that a cell holds as text, as a sheet must, or else the cell."""
     nested = nested_in_cell(cell) if isinstance(cell, str) else None
     return cell if nested is None else nested
-
-
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """JSON data with each of its texts changed, at any depth."""
-    if isinstance(value, dict):
-        return {key: with_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def _python_value(text: str) -> object:

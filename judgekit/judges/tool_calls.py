@@ -96,7 +96,7 @@ def match_calls(case: Case, match: str) -> tuple[bool, str]:
         return True, "No call is expected, and others are allowed. To forbid them, match exactly."
     if match == "subset":
         return True, f"The run made {counted(len(made), 'call')}, and none was unexpected."
-    return True, f"The run made all of the {counted(len(expected), 'expected call')}."
+    return True, f"The run made every expected call ({len(expected)})."
 
 
 def _unmatched(

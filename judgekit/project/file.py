@@ -8,18 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from judgekit.core.declaring import Declared, checked, declared
 from judgekit.core.errors import UsageError, excerpt, suggest
 from judgekit.core.nested import map_texts, texts_in
-from judgekit.core.options import (
-    AppOptions,
-    CallOptions,
-    Declared,
-    DiffOptions,
-    FileOptions,
-    JudgeOptions,
-    checked,
-    declared,
-)
+from judgekit.core.options import AppOptions, CallOptions, DiffOptions, FileOptions, JudgeOptions
 from judgekit.core.types import Json
 from judgekit.models import known_secrets
 from judgekit.models.faults import SECRET_NAME, SECRET_WORD
@@ -207,11 +199,11 @@ def _eval(name: str, settings: Json) -> Eval:
         criteria=checked("criteria", criteria, kind) or None,
         at_least=_limits("at_least", settings),
         at_most=_limits("at_most", settings),
-        source=FileOptions.among(settings),
-        app=AppOptions.among(settings),
-        judging=JudgeOptions.among(settings),
-        calls=CallOptions.among(settings),
-        comparing=DiffOptions.among(settings),
+        source=FileOptions.from_keywords(settings),
+        app=AppOptions.from_keywords(settings),
+        judging=JudgeOptions.from_keywords(settings),
+        calls=CallOptions.from_keywords(settings),
+        comparing=DiffOptions.from_keywords(settings),
     )
 
 

@@ -9,8 +9,9 @@ from typing import Any, ParamSpec
 import pytest
 
 from judgekit.analysis.gates import Threshold
+from judgekit.core.declaring import checked
 from judgekit.core.errors import JudgekitError, UsageError, excerpt, suggest
-from judgekit.core.options import Amount, CallMatch, FailOn, checked
+from judgekit.core.options import Amount, CallMatch, FailOn
 from judgekit.core.types import ANSWER_FIELDS, CASE_FIELDS, FIELDS, NoGrade, Verdict
 from judgekit.datasets import as_list, refuse_other_orders
 from judgekit.judges import JudgeChoice

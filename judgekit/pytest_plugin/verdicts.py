@@ -7,8 +7,9 @@ from typing import Any
 
 import pytest
 
+from judgekit.core.declaring import declared, refuse_unknown
 from judgekit.core.errors import RunStopped
-from judgekit.core.options import CallOptions, JudgeOptions, declared, default_judge, refuse_unknown
+from judgekit.core.options import CallOptions, JudgeOptions, default_judge
 from judgekit.core.types import Case, FailedCase, Json, Usage, Verdict
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading import Grading

@@ -147,7 +147,7 @@ def test_command_lists_shows_and_checks(cli):
         cli("rubrics", "check", "bare.j2"),
     )
 
-    assert len(names) == 18
+    assert len(names) == 19
     assert (copies.status, copies.stderr) == (0, "")
     assert "no fence" in bare.stderr
     assert "(prediction)" in cli("rubrics", "show", "mmrc", "--prompt").stdout

@@ -38,7 +38,8 @@ class Failures:
         require_directions(found, "Triage")
         mark = options.pass_mark
         if not grades.scale and column.bounds != (0, 1):
-            if mark is None:
+            # Grades that reach both ends of a usual scale, such as 1 and 5, show which it is.
+            if mark is None and _usual_scale(column.bounds) != column.bounds:
                 raise UsageError(
                     f"The grades in {name} go from {column.bounds[0]:g} to {column.bounds[1]:g}, "
                     "and their scale is not recorded, so it is not known which are failures. Give "
@@ -72,14 +73,14 @@ class Failures:
     def rows(self) -> Codes:
         return np.flatnonzero(self.failed)
 
-    def rate(self, among: Mask) -> Figure:
+    def rate(self, population: Mask) -> Figure:
         """The share of some rows that failed."""
-        rows = among & self.graded
+        rows = population & self.graded
         return mean_interval(self.failed[rows], (0, 1), self.table.groups[rows])
 
-    def share(self, rows: Sequence[int], among: Sequence[int]) -> Figure:
+    def share(self, rows: Sequence[int], population: Sequence[int]) -> Figure:
         """The share of some failures that are these rows."""
-        return mean_interval(np.isin(among, rows), (0, 1), self.table.groups[list(among)])
+        return mean_interval(np.isin(population, rows), (0, 1), self.table.groups[list(population)])
 
     def gain(self, rows: Sequence[int], scale: float = 1) -> Figure:
         """How far the mean would move if these rows had the best grade.
@@ -96,8 +97,6 @@ class Failures:
 
 def _usual_scale(seen: Interval) -> Interval:
     """Recorded grades do not state their scale, and those of a good system fill only its top.
-
-    This sets the best grade for a gain. It never decides which rows have failed.
 
     >>> _usual_scale((4, 5)), _usual_scale((0, 7)), _usual_scale((62, 97))
     ((1, 5), (0, 10), (0, 100))

@@ -118,7 +118,9 @@ class TriageJob:
         if verdict.first_wrong_step and not in_full:
             reason = wrong[0].reason
         elif wrong and not verdict.first_wrong_step:
-            reason = explanation(replace(verdict, parts=tuple(wrong)))
+            # The reason for a share of claims only names the same claims again.
+            whole = None if wrong[0].kind == "claim" else verdict.reason
+            reason = explanation(replace(verdict, reason=whole, parts=tuple(wrong)))
         note = self._notes.get(index)
         if not in_full:
             return " ".join(filter(None, [note, reason]))
@@ -153,7 +155,7 @@ class TriageJob:
         notices = table.notices({"slices": searched, "reasons": reasons})
         if not self._failures.metric.scale and self._failures.column.bounds != (0, 1):
             low, high = self._failures.column.bounds
-            notices.append(f"For the gains, the scale is taken to run from {low:g} to {high:g}.")
+            notices.append(f"The scale is taken to run from {low:g} to {high:g}.")
         if findings.rubric_text and self._out:
             with keeping_copy(self._out, lambda _: False):
                 write_text(self._out, findings.rubric_text)
@@ -208,11 +210,13 @@ class TriageJob:
             self._warnings.append(f"{otherwise} {error}")
             return []
 
-    def _kind(self, name: str, description: str, rows: Sequence[int], among: Sequence[int]) -> Kind:
+    def _kind(
+        self, name: str, description: str, rows: Sequence[int], population: Sequence[int]
+    ) -> Kind:
         failures = self._failures
         ids = [failures.table.ids[row] for row in rows[:_EXAMPLES]]
-        gain = failures.gain(rows, len(failures.rows) / len(among))
-        return Kind(name, description, failures.share(rows, among), gain, ids, rows)
+        gain = failures.gain(rows, len(failures.rows) / len(population))
+        return Kind(name, description, failures.share(rows, population), gain, ids, rows)
 
     def _mode(self, name: str, definition: str, rows: list[int], sorted_: Collection[int]) -> Kind:
         """Its intervals hold whichever modes the failures that could not be sorted belong to."""

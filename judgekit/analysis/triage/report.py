@@ -178,7 +178,9 @@ def _kinds(kinds: Sequence[Kind], title: str, noun: str, about: str) -> Table:
 def _slices(findings: TriageFindings) -> Iterator[Block]:
     yield Heading("Where failures gather")
     searched = counted(findings.searched, "slice")
-    if not findings.slices:
+    if not findings.searched:
+        yield Note("No slice of the rows is large enough to search.")
+    elif not findings.slices:
         yield Note(f"Of {searched} searched, none fails more often than chance allows.")
         return
     shown = findings.slices[:_SLICES_SHOWN]

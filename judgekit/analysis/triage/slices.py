@@ -46,7 +46,7 @@ class FailingSlice:
 
 class Search(NamedTuple):
     candidates: Iterable[Candidate]
-    among: Mask
+    population: Mask
     """The rows that were sorted into them. Topics are known only for a sample."""
 
 
@@ -59,8 +59,8 @@ def failing_slices(
     the size of each slice. So a column of many small values does not drown out the others.
     """
     tested: list[tuple[Candidate, float, Mask]] = []
-    for candidates, among in searches:
-        rows = among & failures.graded
+    for candidates, population in searches:
+        rows = population & failures.graded
         if not failures.failed[rows].any():
             continue
         test = SliceTest(failures.failed[rows], failures.table.groups[rows])
@@ -95,6 +95,6 @@ def _mask(rows: Codes, size: int) -> Mask:
     return mask
 
 
-def _are_alike(rows: Codes, inside: Mask, among: Mask) -> bool:
-    other = _mask(rows, len(inside)) & among
+def _are_alike(rows: Codes, inside: Mask, population: Mask) -> bool:
+    other = _mask(rows, len(inside)) & population
     return bool((other & inside).sum() >= _SAME_ROWS * (other | inside).sum())

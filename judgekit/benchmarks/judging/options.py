@@ -5,7 +5,8 @@ from functools import partial
 from typing import Annotated, Any
 
 from judgekit.benchmarks.options import BenchmarkOptions
-from judgekit.core.options import Option, only_one, pairs
+from judgekit.core.declaring import Option
+from judgekit.core.options import only_one, pairs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,9 @@ from judgekit.benchmarks.judging.report import exported_rows, findings
 from judgekit.benchmarks.judging.suites import SUITES
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
+from judgekit.core.declaring import refuse_unknown
 from judgekit.core.errors import UsageError
-from judgekit.core.options import JudgeOptions, refuse_unknown
+from judgekit.core.options import JudgeOptions
 from judgekit.core.resources import user_path
 from judgekit.core.types import digest
 from judgekit.execution import Record

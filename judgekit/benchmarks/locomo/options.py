@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from judgekit.benchmarks.memories.options import RecallOptions
-from judgekit.core.options import Option
+from judgekit.core.declaring import Option
 
 
 @dataclass(frozen=True, kw_only=True)

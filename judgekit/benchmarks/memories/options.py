@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from judgekit.benchmarks.options import ModelOptions
+from judgekit.core.declaring import Option, checked
 from judgekit.core.errors import UsageError
-from judgekit.core.options import Count, Option, checked
+from judgekit.core.options import Count
 
 MEMORIES = {
     "full": "baselines.FullContext",

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
+from judgekit.core.nested import map_texts
 from judgekit.core.types import Cause, Json, to_json
 from judgekit.datasets.formats.samples import Sample
-from judgekit.datasets.values import as_text, nested_in_cell, with_texts
+from judgekit.datasets.values import as_text, nested_in_cell
 
 _PLACEHOLDER = re.compile(r"\[DEEPEVAL:(IMAGE|PDF):([^\[\]]*)\]")
 _CALL_KEYS = ("toolsCalled", "tools_called", "mcp_tools_called")
@@ -81,7 +82,7 @@ def with_pictures(sample: Sample, stored: Json) -> Sample:
                 _cannot_be_shown(sample, "deepeval did not save its picture in this file")
         return f"[image {numbers[id_]}]"
 
-    marked = partial(with_texts, change=partial(_PLACEHOLDER.sub, mark))
+    marked = partial(map_texts, partial(_PLACEHOLDER.sub, mark))
     if sample.chat is not None:
         sample.chat = sample.chat._replace(messages=marked(sample.chat.messages))
     sample.fields = marked(sample.fields)

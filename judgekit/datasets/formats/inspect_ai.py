@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from judgekit.core.nested import map_texts
 from judgekit.core.types import Json
 from judgekit.datasets import limits
 from judgekit.datasets.chats import no_picture, read_chat
@@ -21,7 +22,6 @@ from judgekit.datasets.formats.samples import (
     present,
 )
 from judgekit.datasets.table import Dataset, Row
-from judgekit.datasets.values import with_texts
 
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 _WORDS = {"yes": 1, "true": 1, "no": 0, "false": 0}
@@ -46,7 +46,7 @@ def read(table: Dataset) -> Dataset | None:
             values |= present({"tools": _tools_offered(row.values.get("events"))})
             attachments = row.values.get("attachments")
             if attachments and isinstance(attachments, dict):
-                values = with_texts(values, partial(_attached, attachments, allowance))
+                values = map_texts(partial(_attached, attachments, allowance), values)
             yield replace(row, values=values)
 
     renamed = {"target": "reference", "output": "prediction"}
