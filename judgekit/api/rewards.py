@@ -3,37 +3,35 @@
 import atexit
 import logging
 import os
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
 from judgekit.api.calls import public
 from judgekit.core.declaring import checked
-from judgekit.core.errors import DataError, ProviderError, RubricError, UsageError
+from judgekit.core.errors import ProviderError, RubricError, UsageError
 from judgekit.core.keywords import in_python_terms
 from judgekit.core.options import CallOptions, JudgeOptions
-from judgekit.core.types import Cause, FailedCase, Json, Usage, Verdict, to_json, without_reasoning
-from judgekit.datasets import Dataset, Row, by_field, map_columns
+from judgekit.core.types import Cause, Json, Usage, Verdict, to_json
+from judgekit.datasets import by_field
 from judgekit.datasets.values import plain
 from judgekit.execution import run_sync
 from judgekit.grading import Grading
-from judgekit.grading.columns import CaseReader
+from judgekit.grading.completions import COMPLETION, PROMPT, case_of
 from judgekit.grading.job import rubrics_to_score
-from judgekit.judges import JudgeChoice
+from judgekit.judges import JudgeChoice, is_function, with_own_code
 from judgekit.models import Runtime, gather_all
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
+from judgekit.rubrics.scale import ANY_NUMBER
 
 OnFailure = float | Literal["mean"] | None
 
 _NOT_WHILE_TRAINING = ("dry_run", "batch", "batch_folder", "executor", "ray_address", "progress")
-_COMPLETION, _PROMPT = "completion", "prompt"
-_REFERENCES_IN_TRAINING = ("answer", "solution")
-"""Elsewhere `answer` is the model's own. In a training set, the model has not answered yet."""
-_ANSWER_TAGS = re.compile(r"<answer>((?:(?!<answer>).)*)</answer>", re.DOTALL)
+_MOST_FAILURES_IN_A_ROW = 100
 _log = logging.getLogger("judgekit")
 
 
@@ -50,7 +48,7 @@ class Reward:
         calls: CallOptions,
     ) -> None:
         self.__name__ = rubric.name
-        self.judged = self.failed = 0
+        self.judged = self.failed = self._failures_in_a_row = 0
         self.usage = Usage()
         self._settings = rubric, lower_is_better, on_failure, columns, judging, calls
         self._lower_is_better, self._on_failure = lower_is_better, on_failure
@@ -68,18 +66,18 @@ class Reward:
         """A reward for each completion. Any other list of the same length is a column."""
         columns = {
             name: values
-            for name, values in {**given, _PROMPT: prompts}.items()
+            for name, values in {**given, PROMPT: prompts}.items()
             if _is_column(values, len(completions)) and name != "completion_ids"
         }
         rows = [
-            {name: values[index] for name, values in columns.items()} | {_COMPLETION: completion}
+            {name: values[index] for name, values in columns.items()} | {COMPLETION: completion}
             for index, completion in enumerate(completions)
         ]
         rewards = self._rewards(rows)
         if rewards and callable(log_metric := given.get("log_metric")):
             log_metric(f"rewards/{self.__name__}/failed", rewards.count(None) / len(rewards))
         if self._on_failure == "mean":
-            return _with_group_means(rewards, [to_json(plain(row.get(_PROMPT))) for row in rows])
+            return _with_group_means(rewards, [to_json(plain(row.get(PROMPT))) for row in rows])
         return [self._on_failure if reward is None else reward for reward in rewards]
 
     def for_verl(self, on_failure: float | None = None) -> Callable[..., dict[str, float]]:
@@ -101,7 +99,7 @@ class Reward:
         extra_info: Mapping[str, Any] | None = None,
         **_: object,
     ) -> dict[str, float]:
-        row = {**(extra_info or {}), "data_source": data_source, _COMPLETION: solution_str}
+        row = {**(extra_info or {}), "data_source": data_source, COMPLETION: solution_str}
         if ground_truth is not None:
             row["reference"] = ground_truth
         [reward] = self._rewards([row])
@@ -115,12 +113,13 @@ class Reward:
                 self._grading, self._process = self._start(), os.getpid()
             grading = self._grading
         with in_python_terms():
-            cases = [_case_of(row, grading, self._columns) for row in rows]
+            cases = [case_of(row, grading.rubric, self._columns) for row in rows]
             verdicts = run_sync(gather_all(map(grading.run, cases)))
         scale = grading.rubric.scale
         rewards: list[float | None] = []
         for verdict in verdicts:
-            if verdict.cause is Cause.UPSTREAM:  # It stopped without answering, which is its fault.
+            # A policy that stops without answering has not made the judge fail.
+            if verdict.cause is Cause.UPSTREAM and scale != ANY_NUMBER:
                 rewards.append(float(scale.low))
             elif verdict.value is not None and self._lower_is_better:
                 rewards.append(float(scale.low + scale.high - verdict.value))
@@ -142,6 +141,17 @@ class Reward:
                     "%s has no reward for %s of %s completions so far (%.1f%%). The latest: %s",
                     *(self.__name__, self.failed, self.judged, 100 * self.failed / self.judged),
                     failures[-1].error or failures[-1].reason,
+                )
+            for verdict in verdicts:
+                if verdict.value is not None:
+                    self._failures_in_a_row = 0
+                elif verdict.failed and verdict.cause not in (Cause.UPSTREAM, Cause.UNSUPPORTED):
+                    self._failures_in_a_row += 1
+            # Otherwise the policy would go on training on whatever a failure is worth.
+            if failures and self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+                raise ProviderError(
+                    f"The judge has failed on {self._failures_in_a_row} completions in a row. The "
+                    f"last: {failures[-1].error}"
                 )
 
 
@@ -168,6 +178,8 @@ def reward(
     judging = JudgeOptions.from_keywords(options, judge=judge)
     named = None if rubric is None else load_rubric(rubric, criteria)
     [chosen] = rubrics_to_score(named, criteria, judging)
+    if rubric is None and criteria is None and is_function(with_own_code(judging).judge):
+        chosen = replace(chosen, name="reward", scale=ANY_NUMBER)  # As from a reward model.
     if not chosen.scale.ordered:
         raise RubricError(f"The categories of {chosen.name!r} have no order, so give no reward.")
     direction = checked("better", better, Literal["higher", "lower"] | None) or chosen.better
@@ -200,46 +212,6 @@ def _grading_of(rubric: Rubric, judging: JudgeOptions, calls: CallOptions) -> Gr
 def _is_column(values: Any, length: int) -> bool:
     is_listed = isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0
     return is_listed and len(values) == length
-
-
-def _case_of(given: Json, grading: Grading, columns: Mapping[str, str]) -> Any:
-    """A missing column raises. A fault in this row alone leaves it without a reward."""
-    values = plain(given)
-    values[_COMPLETION] = _answer_in(values[_COMPLETION])
-    table = Dataset(None, tuple(values), lambda: iter([Row("The row", values)]))
-    # The prompt holds the conversation. A column of messages would also hold the wanted answer.
-    chosen = {"prediction": _COMPLETION, "history": "", "id": "", "group": "", "system": ""}
-    if _PROMPT in values:
-        chosen["question"] = _PROMPT
-    chosen |= columns
-    if "reference" not in chosen and "reference" not in map_columns(table, ["reference"], chosen):
-        found = [name for name in _REFERENCES_IN_TRAINING if name in values]
-        chosen["reference"] = found[0] if found else ""
-    reader = CaseReader(table, [grading.rubric], chosen)
-    try:
-        [row] = reader
-    except DataError as error:
-        return FailedCase(error=str(error), cause=Cause.UNSUPPORTED)
-    return row.cases[0]
-
-
-def _answer_in(completion: Any) -> Any:
-    """The completion without its reasoning. A lone message becomes its text."""
-    if isinstance(completion, str):
-        text = without_reasoning(completion).strip()
-        tagged = _ANSWER_TAGS.fullmatch(text)
-        return tagged[1].strip() if tagged else text
-    if not isinstance(completion, list):
-        return completion
-    messages = []
-    for message in completion:
-        is_reply = isinstance(message, dict) and message.get("role") == "assistant"
-        if is_reply and isinstance(message.get("content") or "", str):
-            message = message | {"content": _answer_in(message.get("content") or "")}
-            if len(completion) == 1 and not message.get("tool_calls"):
-                return message["content"]
-        messages.append(message)
-    return messages
 
 
 def _with_group_means(rewards: Sequence[float | None], groups: Sequence[str]) -> list[float | None]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from judgekit.benchmarks.protocol import Benchmark, Unit
+from judgekit.benchmarks.protocol import Benchmark, Run, Unit
 from judgekit.benchmarks.setup import Setup, name_of
 from judgekit.core.declaring import declared
 from judgekit.core.errors import DataError, RunStopped, UsageError, excerpt
@@ -123,6 +123,8 @@ class Driver:
 
     async def run(self, store: RunStore) -> Usage:
         """Do what is missing, and return what that cost."""
+        if self.stage and store.finished(self.stage):
+            await self._benchmark.check_resumable(Run(store, self.stage))
         store.set_fact("spec", self.spec)
         store.set_fact("options", self._options)
         store.set_fact("notes", [*self._benchmark.notes, *self._older_records(store)])

@@ -198,6 +198,10 @@ class Benchmark(ABC, Generic[U]):
         """Judge one answer. It is called only if the benchmark asked `setup` for a judge."""
         raise NotImplementedError
 
+    async def check_resumable(self, run: Run) -> None:
+        """Raise if the run's records were made in some way that its settings do not show."""
+        return
+
     @classmethod
     def preview(cls, setup: Setup[Any]) -> Report:
         """How the data is read, for one that is listed with `previews`. `data["problem"]` is

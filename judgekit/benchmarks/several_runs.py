@@ -47,7 +47,7 @@ class RunsJob:
                 if own.value is not None and math.isclose(own.value, values[name].value or 0):
                     values[name] = own
                     break
-        self._board.values = values
+        self._board.values = self._board.metrics[self._board.measure] = values
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         return JobResult(

@@ -12,6 +12,8 @@ from judgekit.rubrics import Rubric
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
 # A letter that stands alone, or beside "and" or "or", names an option.
 _DROPPED_WORDS = re.compile(r"\b(?:(?:a|an|the)(?=\s+[^\w,;]*(?!(?:and|or)\b)\w)|and)\b")
+_MINUS = re.compile(r"(?<![\w)%-])-(?=[$€£]?\.?\d)")
+_PLUS = re.compile(r"(?<=[\w+])\+|(?<=\w) \+ (?=\d)")
 _PUNCTUATION = re.compile(
     rf"(?<!\d)\.|\.(?!\d)|[{re.escape(string.punctuation.replace('_', '').replace('.', ''))}]"
 )
@@ -31,8 +33,11 @@ def _comparable(text: str) -> str:
 
     >>> [_comparable(text) for text in ("The Hague", "(A)", "A and B", "?", "¡Sí!")]
     ['hague', 'a', 'a b', '?', 'sí']
+    >>> [_comparable(text) for text in ("-5", "+5", "4-5", "x+1", "x + 1", "C++")]
+    ['minus 5', '5', '4 5', 'x plus 1', 'x plus 1', 'c plus plus']
     """
     plain = "".join(map(_without_punctuation, unicodedata.normalize("NFC", text).lower()))
+    plain = _PLUS.sub(" plus ", _MINUS.sub(" minus ", plain.replace("\u2212", "-")))
     return " ".join(_PUNCTUATION.sub(" ", _DROPPED_WORDS.sub(" ", plain)).split()) or _lower(text)
 
 

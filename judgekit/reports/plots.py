@@ -106,6 +106,8 @@ def cost_plot(
             linear_up_to = 10 ** math.floor(math.log10(costs[0]))
             axes.set_xscale("symlog", linthresh=linear_up_to, linscale=0.6)
             axes.autoscale_view()
+        else:
+            axes.locator_params("x", nbins=5)  # Amounts of dollars are wide.
         axes.xaxis.set_major_formatter(lambda cost, _: dollars(cost) if cost >= 0 else "")
         axes.set(xlabel="Cost of 1,000 rows", ylabel=axis_title)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)

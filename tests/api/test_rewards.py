@@ -41,6 +41,9 @@ def as_trl(reward, completions, **columns):
         ("<think>Oslo</think>Lima", 0),
         ("<think>Oslo", 0),
         ("<answer>Oslo</answer><answer>Lima</answer>", 0),
+        ("Oslo, maybe. <answer>Lima</answer>", 0),
+        (r"Not Lima, so \boxed{Oslo}.", 1),
+        (r"\boxed{Oslo} or \boxed{Lima}", 0),
         (said(""), 0),
         (said(None, tool_calls=[{"function": {"name": "search", "arguments": {}}}]), 0),
     ],
@@ -54,6 +57,50 @@ def test_the_reference_is_found_under_the_names_that_training_sets_use(column):
     rewards = as_trl(judgekit.reward("exact"), ["4", "5"], **{"reference": None, column: [4, 4]})
 
     assert rewards == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        "Half of 48 is <<48/2=24>>24, so there are 48 + 24 = 72.\n#### 72",
+        r"We have $x = 48 + 24$, so $x = \boxed{72}$.",
+        {"target": ["72"], "numbers": [48, 24]},
+    ],
+)
+@pytest.mark.parametrize("rubric", ["exact", "semantic"])
+def test_a_worked_solution_counts_for_its_answer_alone(wanted, rubric):
+    reward = judgekit.reward(rubric, judge="lexical")
+
+    rewards = as_trl(reward, ["72", "48 + 24\n#### 72", "24"], reference=None, answer=[wanted] * 3)
+
+    assert rewards == [1, 1, 0]
+
+
+def test_two_columns_that_could_be_the_reference_are_refused():
+    with pytest.raises(DataError, match="'answer' and 'target'"):
+        as_trl(judgekit.reward("exact"), ["4"], reference=None, answer=[4], target=[5])
+
+
+def test_reasoning_that_the_prompt_opened_and_that_never_ends_is_no_answer():
+    prompts = ["Which city? <think>\n"] * 2
+    reward = judgekit.reward(judge="lexical")
+
+    assert as_trl(reward, ["Oslo, or", "Hm.</think>Oslo"], prompts=prompts) == [0, 1]
+
+
+def test_a_function_with_no_rubric_may_give_any_number():
+    reward = judgekit.reward(judge=lambda case: float(case.prediction))
+
+    assert as_trl(reward, ["-3.5", "nan", "40"], reference=None) == [-3.5, None, 40]
+
+
+def test_a_judge_that_goes_down_for_good_stops_the_training(provider):
+    reward = judgekit.reward(judge=provider([grade(1), Status(400, "gone")]).model, on_failure=0)
+    as_trl(reward, ["Oslo"])
+
+    assert as_trl(reward, ["Lima"]) == [0]
+    with pytest.raises(ProviderError, match="in a row"):
+        as_trl(reward, [f"Lima {n}" for n in range(100)])
 
 
 def test_a_missing_column_raises_and_a_missing_cell_has_no_reward():

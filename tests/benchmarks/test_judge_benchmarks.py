@@ -86,6 +86,7 @@ def test_recorded_verdicts_reproduce_llmbar(public_data, judge):
             data=folder,
             predictions=folder / "replies.jsonl",
             select={"judge": judge, "strategy": strategy},
+            subset=["mtbench"] if strategy == "Vanilla_NoRules" else [],
         )
         for row in (row for row in published if row["strategy"] == strategy):
             ours = result.to_dict()["subsets"][row["subset"]]
@@ -276,10 +277,29 @@ def test_a_repeated_question_does_not_narrow_the_interval(jsonl):
         return case.prediction.startswith("right")
 
     once = judgekit.bench("judgebench", data=jsonl(rows), judge=judge).metrics["accuracy"]
-    often = judgekit.bench("judgebench", data=jsonl(rows * 10), judge=judge).metrics["accuracy"]
+    copies = [row | {"pair_id": n} for n, row in enumerate(rows * 10)]
+    often = judgekit.bench("judgebench", data=jsonl(copies), judge=judge).metrics["accuracy"]
+    doubled = judgekit.bench("judgebench", data=jsonl(rows * 2), judge=judge)
 
     assert (often.value, often.n) == (once.value, 80)
     assert often.ci[0] <= once.ci[0] + 0.02
+    assert doubled.metrics["accuracy"] == once
+    assert "count once: 8" in repr(doubled)
+
+
+def test_a_run_is_not_resumed_with_other_weights_behind_the_same_code():
+    class RewardModel:
+        def __init__(self, weight):
+            self.weight = weight
+
+        def __call__(self, case):
+            return self.weight * len(case.prediction)
+
+    judgekit.bench("judgebench", data="sample", judge=RewardModel(1), run="run", limit=4)
+
+    with pytest.raises(UsageError, match="no longer gives the grades"):
+        judgekit.bench("judgebench", data="sample", judge=RewardModel(-1), run="run")
+    assert judgekit.bench("judgebench", data="sample", judge=RewardModel(1), run="run").n == 8
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
@@ -340,6 +360,7 @@ def test_other_recorded_verdicts_are_not_answered_from_an_old_run(jsonl):
         (lambda rows: rows.append(rows[0]), "line 1 and .* line 9 are about the same question"),
         (lambda rows: rows.append(rows[0] | {"judge": "x"}), "--select|select="),
         (lambda rows: [row.update(pair_id="x") for row in rows], "such as 'pair-1'"),
+        (lambda rows: [rows.pop(), rows.pop()], "no verdict on coding"),
     ],
 )
 def test_faulty_verdicts_are_refused(jsonl, change, message):

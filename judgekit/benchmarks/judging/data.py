@@ -1,6 +1,6 @@
 """Reads each benchmark's files, in its authors' layout, as questions with their answers."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -110,10 +110,13 @@ def read_rewardbench2(place: Path) -> Iterator[JudgeQuestion]:
 
 
 def with_distinct_ids(questions: Iterable[JudgeQuestion]) -> Iterator[JudgeQuestion]:
-    seen: Counter[str] = Counter()
+    """Each question once. Different ones that share an id are numbered."""
+    seen: dict[str, set[str]] = defaultdict(set)
     for each in questions:
-        seen[each.id] += 1
-        yield each if seen[each.id] == 1 else replace(each, id=f"{each.id}#{seen[each.id]}")
+        same_id = seen[each.id]
+        if each.fingerprint not in same_id:
+            same_id.add(each.fingerprint)
+            yield each if len(same_id) == 1 else replace(each, id=f"{each.id}#{len(same_id)}")
 
 
 def _pair(row: Row, columns: Sequence[str], id_: str, subset: str) -> JudgeQuestion:

@@ -35,12 +35,13 @@ class RecordedVerdicts:
         self.unmatched = 0
         by_id = _by_every_id(questions)
         matched: dict[str, Row] = {}
-        for row in _selected(table, select):
+        rows = _selected(table, select)
+        for row in rows:
             question = next((by_id[id_] for id_ in _ids_of(row) if id_ in by_id), None)
             if question is None:
                 self.unmatched += 1
             elif question.id in matched:
-                raise _repeated(table, matched[question.id], row)
+                raise _repeated(rows, matched[question.id], row)
             else:
                 matched[question.id] = row
                 self.outcomes[question.id] = self._read(row, question)
@@ -109,17 +110,17 @@ def _ids_of(row: Row) -> list[str]:
     return [*(f"{prefix.lower()}-{id_}" for prefix in prefixes), id_]
 
 
-def _repeated(table: Dataset, first: Row, second: Row) -> DataError:
-    """A file may hold several judges' verdicts. Their columns are those with a few short values."""
+def _repeated(rows: Sequence[Row], first: Row, second: Row) -> DataError:
+    """A file may hold several judges' verdicts. Their columns are those with short values."""
     verdicts = {column for layout in _LAYOUTS for column in layout}
+    rivals = [row for row in rows if _ids_of(row) == _ids_of(first)]
     flags = []
-    for column in table.columns:
-        names = Counter(name_in(row.get(column)) or "" for row in table)
-        own = [name_in(r.get(column)) for r in table if _ids_of(r) == _ids_of(first)]
-        is_name = max(map(len, names)) <= _LONGEST_NAME
-        if is_name and len(set(own)) > 1 and column not in verdicts:
-            flags.append(f"--select {column}={own[0]}")
-    advice = f"Choose one judge's rows, as in {' '.join(flags)}." if flags else "Remove one."
+    for column in first.values:
+        names = [name_in(row.get(column)) or "" for row in rivals]
+        is_name = column not in verdicts and max(map(len, names)) <= _LONGEST_NAME
+        if is_name and len(set(names)) > 1 and not column.startswith("raw"):
+            flags.append(f"--select {column}={names[0]}")
+    advice = f"To keep one judge's rows, add {' '.join(flags)}." if flags else "Remove one."
     return DataError(f"{first.where} and {second.where} are about the same question. {advice}")
 
 

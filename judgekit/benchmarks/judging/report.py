@@ -72,13 +72,16 @@ def findings(run: Run) -> Findings:
         "subsets": {name: figures_to_json(own) for name, own in subsets.items()},
         "cost_per_1000": cost,
     }
+    if not run.facts["is_priced"]:
+        details["run_cost"] = None
     columns = {"Overall": metrics["accuracy"]}
     columns |= {name.capitalize(): figure for name, figure in (accuracies | further).items()}
     conclusion = ""
     if metrics["accuracy"].value is not None:
         conclusion = f"The judge's accuracy is {in_words(metrics['accuracy'], '.0%')}."
         conclusion += weakest_and_strongest(accuracies)
-    return Findings(metrics, blocks, details, columns, conclusion, _TERMS, _FAILURES)
+    terms = _TERMS | {"unscored": f"With no verdict, or with a call that failed. {_FAILURES}"}
+    return Findings(metrics, blocks, details, columns, conclusion, terms, _FAILURES)
 
 
 def _by_subset(subsets: Mapping[str, Mapping[str, Figure]], titles: Mapping[str, str]) -> Table:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from judgekit.benchmarks.conversational import ConversationBenchmark, partial_notes
 from judgekit.benchmarks.judging.asking import ask, rubric_to_test
@@ -14,13 +15,15 @@ from judgekit.benchmarks.judging.suites import SUITES
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Run
 from judgekit.benchmarks.setup import Setup
 from judgekit.core.declaring import refuse_unknown
-from judgekit.core.errors import UsageError
+from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import JudgeOptions
 from judgekit.core.resources import user_path
 from judgekit.core.types import digest
 from judgekit.execution import Record
-from judgekit.judges import has_own_judge, with_own_code
+from judgekit.judges import has_own_judge, is_function, with_own_code
 from judgekit.reports import counted, listed
+
+_CHECKED = 3
 
 
 class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
@@ -28,8 +31,12 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
         assert setup.data is not None
         self._suite = SUITES[setup.benchmark]
         self._notes: list[str] = []
+        self._is_function = False
         self._recorded: RecordedVerdicts | None = None
-        questions = list(with_distinct_ids(self._suite.read(setup.data)))
+        rows = list(self._suite.read(setup.data))
+        questions = list(with_distinct_ids(rows))
+        if repeats := len(rows) - len(questions):
+            self._notes.append(f"Rows that repeat another, id and all, count once: {repeats:,}.")
         if setup.predictions:
             questions = self._use_recorded(setup, questions)
         else:
@@ -50,13 +57,15 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
             self.tested += f" with {rubric.name}"
             self.files = [user_path(named)] if isinstance(named, str) and "{" not in named else []
         # What the user's own code spends is unknown.
-        is_priced = not has_own_judge(with_own_code(setup.judging))
-        self.facts = {"has_orders": rubric.pairwise, "is_priced": is_priced}
+        judging = with_own_code(setup.judging)
+        self.facts = {"has_orders": rubric.pairwise, "is_priced": not has_own_judge(judging)}
+        judges = judging.judge if isinstance(judging.judge, list) else [judging.judge]
+        self._is_function = all(map(is_function, judges))
 
     def _use_recorded(
         self, setup: Setup[JudgeBenchmarkOptions], questions: list[JudgeQuestion]
     ) -> list[JudgeQuestion]:
-        """Returns the questions of the subsets that have verdicts."""
+        """Returns the questions, less any further subset that has no verdicts."""
         path, select = setup.predictions, setup.options.select
         assert path is not None
         if setup.judging != JudgeOptions() or setup.options.rubric is not None:
@@ -70,12 +79,18 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
         if recorded.unmatched:
             rows = counted(recorded.unmatched, "row")
             self._notes.append(f"The data has no question for {rows} of {path.name}.")
+        if setup.options.subset:
+            return questions
         covered = {each.subset for each in questions if each.id in recorded.outcomes}
-        covered.update(name.lower() for name in setup.options.subset)
-        absent = sorted({each.subset for each in questions} - covered)
-        if absent and not setup.options.subset:
+        absent = sorted({each.subset for each in questions} - covered - {*self._suite.left_out})
+        if needed := [name for name in absent if name in self._suite.subsets]:
+            raise DataError(
+                f"{path.name} has no verdict on {listed(needed)}, so it gives no overall figure. "
+                f"Choose what it covers, as in --subset {min(covered)}."
+            )
+        if absent:
             self._notes.append(f"{path.name} has no verdict on {listed(absent)}, so it is not run.")
-        return [each for each in questions if each.subset in covered]
+        return [each for each in questions if each.subset not in absent]
 
     def _of_subsets(
         self, questions: list[JudgeQuestion], named: Sequence[str]
@@ -109,6 +124,23 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
     async def grade(self, unit: JudgeQuestion, answer: Record) -> Record:
         return await ask(self._grading, unit)
 
+    async def check_resumable(self, run: Run) -> None:
+        """Asks a few questions again, since a function's weights can change without its code."""
+        if not self._is_function:
+            return
+        judged = (each for each in self._units if each.id in run.unit_of)
+        grades = ((each, run.item(each.id).grade) for each in judged)
+        checked = list(islice((pair for pair in grades if pair[1] and not pair[1].error), _CHECKED))
+        for question, stored in checked:
+            assert stored is not None
+            if _grades_in(await ask(self._grading, question)) == _grades_in(stored):
+                return
+        if checked:
+            raise UsageError(
+                f"{self._grading.name} no longer gives the grades that this run holds. If it has "
+                "changed, use another folder for --run."
+            )
+
     @classmethod
     def findings(cls, run: Run) -> Findings:
         return findings(run)
@@ -121,3 +153,8 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
     def headline(cls, run: Run) -> Headline:
         averages = SUITES[run.spec["benchmark"]].averages_subsets
         return Headline(averaged_by="subset" if averages else None)
+
+
+def _grades_in(record: Record) -> list[str]:
+    """To three digits, since a model's scores vary a little from call to call."""
+    return [f"{verdict['value'] or 0:.3g}" for verdict in record.data["verdicts"]]

@@ -20,7 +20,7 @@ def seeds(run):
     return sorted(row["seed"] for row in lines(rows))
 
 
-@pytest.mark.slow
+@pytest.mark.training
 def test_the_script_trains_on_rollouts_and_benchmarks_twice_on_unseen_seeds(monkeypatch, capsys):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     pytest.importorskip("trl", reason="fine-tuning needs torch and TRL: pip install trl")
