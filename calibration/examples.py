@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -48,7 +49,7 @@ class Example(NamedTuple):
     """Those that the label allows."""
 
 
-def training_examples(folder: Path, rng: Random, replay: float) -> list[Example]:
+def training_examples(folder: Path, rng: Random, replay: float, *, foreign: bool) -> list[Example]:
     """The share `replay` of the plentiful examples, and all of those for rare faults."""
     unseen = {row.group for row in read_set(folder, "nq301")}
 
@@ -77,7 +78,8 @@ def training_examples(folder: Path, rng: Random, replay: float) -> list[Example]
         *_own_claims(some(twice(contrasts.claims))),
         *edits,
     ]
-    examples += _items(some(sets["realsumm"]), trained(contrasts.items()), rng)
+    if not foreign:  # Checklists are graded in English alone.
+        examples += _items(some(sets["realsumm"]), trained(contrasts.items()), rng)
     kept = [e for e in examples if rng.random() < _SHARES.get(e.source, (1, 1))[e.outputs != YES]]
 
     beliefs = trained(contrasts.beliefs())
@@ -99,6 +101,8 @@ def training_examples(folder: Path, rng: Random, replay: float) -> list[Example]
     kept += _main_points([*beliefs * 3, *rng.sample(emptied, len(emptied) // 2)])
     kept += _own_claims(trained(own_claims))
     kept += _sentences(sets["ragtruth"], sets["summedits"], rng)
+    if foreign:
+        kept += _foreign(short_answers, rng)
     return kept
 
 
@@ -199,6 +203,18 @@ def _sentences(answers: list[Row], summaries: list[Row], rng: Random) -> Iterato
         labelled += [(text, "claim") for text in rng.sample(texts, count)]
     for text, kind in labelled:
         yield Example("sentences", sentence_pair(text), (kind,))
+
+
+def _foreign(questions: list[Row], rng: Random) -> Iterator[Example]:
+    for label, text in non_answers.wordings("foreign-training.txt") * 2:
+        yield Example(
+            "foreign", sentence_pair(text), ("claim" if label == "answered" else "no claim",)
+        )
+        if label != "no claim":
+            yield Example("foreign", reply_pair(text), (label,))
+        if label != "answered":
+            case = replace(rng.choice(questions).case, prediction=text)
+            yield from _answers([Row("empty", case, {"human": 0})], rng)
 
 
 def _edits(rows: list[Row]) -> Iterator[Example]:

@@ -1,4 +1,4 @@
-"""Chooses the features of the local and lexical judges' heads, fits them and prints the ablation.
+"""Chooses the features of each grader's heads, fits them and prints the ablation.
 
 Run from the checkout: python -m calibration.fit DATA
 """
@@ -11,13 +11,13 @@ from pathlib import Path
 from calibration.fitting import Fitting
 from judgekit.judges.local.heads import HEADS_FILE
 
-JUDGES = ("lexical", "local")
+JUDGES = ("lexical", "local", "multilingual")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
-    parser.add_argument("--judge", action="append", choices=JUDGES, help="default: both")
+    parser.add_argument("--judge", action="append", choices=JUDGES, help="default: all")
     options = parser.parse_args()
     stored = json.loads(HEADS_FILE.read_text(encoding="utf-8"))
     for judge in options.judge or JUDGES:
@@ -25,10 +25,10 @@ def main() -> None:
         for name, regression in fitting.regressions.items():
             # These two heads decide nothing. They say how often people agree with each kind.
             is_a_table = name == "exact" or (name, judge) == ("refusal", "lexical")
+            # English rows cannot show what the overlap of letters is worth in other languages.
+            keeps_all = is_a_table or (name, judge) == ("claim", "multilingual")
             gains = (
-                regression.ablation(regression.names)
-                if is_a_table
-                else regression.useful_features()
+                regression.ablation(regression.names) if keeps_all else regression.useful_features()
             )
             kept = features[name] = sorted(gains, key=lambda feature: -gains[feature])
             print(f"\n{judge}, {name}: held-out log loss {regression.held_out_loss(kept):.4f}")

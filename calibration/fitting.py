@@ -1,4 +1,4 @@
-"""Fits the heads of the local or lexical judge, on rows that the adapter never saw."""
+"""Fits the heads of one grader, on rows that the adapter never saw."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -8,14 +8,15 @@ from random import Random
 
 import numpy as np
 
-from calibration import claim_contrasts, contrasts
+from calibration import claim_contrasts, contrasts, foreign
 from calibration.readings import cached_model, for_each
 from calibration.regression import Mask, Regression, Sample
-from calibration.sets import Row, held_out
+from calibration.sets import Row, held_out, spread
 from judgekit.judges.local import checklists, support
 from judgekit.judges.local.answers import findings
 from judgekit.judges.local.exact import Finding
 from judgekit.judges.local.heads import Head
+from judgekit.judges.local.language import ENGLISH
 from judgekit.judges.local.refusals import read_reply
 from judgekit.judges.local.verdicts import reply_in
 
@@ -26,6 +27,14 @@ CLAIM_SETS = ("ragtruth", "summedits", "wice", "mtrag")
 # one word feature suited these cases and did worse on students' answers.
 _EXPLANATION_FEATURES = ("entailment", "letter_recall")
 _LEXICAL_EXPLANATION_FEATURES = ("letter_recall", "recall", "no_recall", "precision")
+# The multilingual heads are fitted on English rows, so they get only features that know no English.
+_IN_ANY_LANGUAGE = (
+    *("entailment", "declining", "shared_letters"),
+    *("same_words", "other_words", "same_amount", "other_amount"),
+)
+# So few features need few rows.
+_MULTILINGUAL_ROWS = {"ragtruth": 180, "wice": 100}
+_MULTILINGUAL_ROWS_OTHERWISE = 250
 _CLEARLY_IMPLIED = 2
 _UNFITTED: Mapping[str, Head] = defaultdict(lambda: Head({}))
 
@@ -35,11 +44,17 @@ class Fitting:
 
     def __init__(self, folder: Path, judge: str) -> None:
         self.folder = folder
-        self.infer = cached_model() if judge == "local" else None
-        samples = {**self._answers(), "explanation": self._explanations()}
-        samples["refusal"] = self._replies()
+        self.infer = cached_model(judge)
+        self.is_multilingual = judge == "multilingual"
+        samples = {**self._answers(), "refusal": self._replies()}
         if self.infer:
-            samples |= {"claim": self._claims(), "item": self._items()}
+            samples["claim"] = self._claims()
+        if judge == "local":
+            samples["item"] = self._items()
+        if self.is_multilingual:
+            samples = {name: list(map(_in_any_language, each)) for name, each in samples.items()}
+        else:
+            samples["explanation"] = self._explanations()
         self.regressions = {
             # From a third to three quarters of a set's answers are faithful. Balanced, as the
             # measure is, the head cannot gain by guessing which set a row is from.
@@ -59,11 +74,24 @@ class Fitting:
             head = regression.head(features[name], used, regression.sharpness(features[name]))
             cuts = {"explanation": _grade_cuts, "claim": _balanced_cut}.get(name)
             heads[name] = replace(head, cuts=cuts(regression, head, used)) if cuts else head
+        if self.is_multilingual:
+            heads["claim"] = self._centred_in_its_languages(heads["claim"])
         return heads
 
+    def _centred_in_its_languages(self, head: Head) -> Head:
+        """The model is readier to say yes outside English, so English rows cannot set the cut."""
+        samples = [each for each in for_each(self._claim, foreign.claims()) if each.parts]
+        [cut] = _balanced_cut(Regression(samples), head, np.ones(len(samples), dtype=bool))
+        return Head(head.weights, round(head.bias - cut, 3))
+
     def _rows(self, names: tuple[str, ...], own: list[Row]) -> list[Row]:
-        public = [row for name in names for row in held_out(self.folder, name)]
-        return public + [row for row in own if row.is_held_out or not self.infer]
+        sets = {name: held_out(self.folder, name) for name in names}
+        sets["own"] = [row for row in own if row.is_held_out or not self.infer]
+        rows = []
+        for name, members in sets.items():
+            limit = _MULTILINGUAL_ROWS.get(name, _MULTILINGUAL_ROWS_OTHERWISE)
+            rows += spread(members, limit if self.is_multilingual else None)
+        return rows
 
     def _findings(self, row: Row) -> list[Finding]:
         """As the judge does, it stops at a reference that the answer clearly has."""
@@ -112,7 +140,8 @@ class Fitting:
 
     def _claim(self, row: Row) -> Sample:
         assert self.infer
-        claims = support.checkable(row.case.prediction or "", row.case, self.infer)
+        language = row.labels.get("language", ENGLISH)
+        claims = support.checkable(row.case.prediction or "", row.case, self.infer, language)
         parts = [each.measured(self.infer) for each in claims.values()]
         if row.source == "contrasts":
             parts = parts[-1:]  # An earlier sentence only gives the subject.
@@ -122,7 +151,10 @@ class Fitting:
         rng = Random(1)
         own = [*contrasts.claims(), *contrasts.short_claims()]
         own += [*claim_contrasts.framed(rng), *claim_contrasts.subjects(rng)]
-        samples = for_each(self._claim, self._rows(CLAIM_SETS, own))
+        names = CLAIM_SETS
+        if self.is_multilingual:  # Its faults are a word or two, so it would teach overlap nothing.
+            names = tuple(name for name in names if name != "summedits")
+        samples = for_each(self._claim, self._rows(names, own))
         return [sample for sample in samples if sample.parts]
 
     def _items(self) -> list[Sample]:
@@ -140,6 +172,11 @@ class Fitting:
         return [sample for samples in [*public, own] for sample in samples if sample.parts]
 
 
+def _in_any_language(sample: Sample) -> Sample:
+    parts = [{k: v for k, v in part.items() if k in _IN_ANY_LANGUAGE} for part in sample.parts]
+    return sample._replace(parts=parts)
+
+
 def _grade_cuts(regression: Regression, head: Head, used: Mask) -> list[float]:
     """Cuts that give the graded explanations as many of each grade as their labels have."""
     shares = [np.mean(regression.labels[used] < (grade - 0.5) / 5) for grade in range(1, 6)]
@@ -148,7 +185,7 @@ def _grade_cuts(regression: Regression, head: Head, used: Mask) -> list[float]:
 
 def _balanced_cut(regression: Regression, head: Head, used: Mask) -> list[float]:
     """The cut with the best balanced accuracy on whole answers, as a mean over the sets."""
-    lowest, cuts = regression.lowest_scores(head), np.linspace(-2, 3, 101)
+    lowest, cuts = regression.lowest_scores(head), np.linspace(-2, 5, 141)
     # A soft step, so that the best cut does not hang on a few rows.
     passes = (1 + np.tanh((lowest - cuts[:, None]) / 0.3)) / 2
     gain = np.zeros(len(cuts))

@@ -15,7 +15,7 @@ TRAINED_SETS = (
     *("ragtruth", "summedits", "realsumm"),
 )
 """The adapter learns from two thirds of each of these, and from no other public set."""
-OWN_SOURCES = ("contrasts", "details", "explanations", "empty")
+OWN_SOURCES = ("contrasts", "details", "explanations", "empty", "foreign", "foreign claims")
 FOLDS = 5
 
 
@@ -27,8 +27,9 @@ class Row:
 
     @property
     def set(self) -> str:
-        """RAGTruth's tasks differ so much that each counts as a set."""
-        return f"{self.source} {self.labels.get('task', '')}".strip()
+        """RAGTruth's tasks differ so much that each counts as a set, and so does each language."""
+        part = self.labels.get("task") or self.labels.get("language", "")
+        return f"{self.source} {part}".strip()
 
     @property
     def group(self) -> str:

@@ -24,10 +24,11 @@ from calibration.measures import (
     mean_figure,
     spearman,
 )
-from calibration.readings import for_each, verdict_on
+from calibration.readings import cached_verdict, for_each
 from calibration.sets import Row, held_out, spread
 from judgekit.core.types import Verdict
 from judgekit.judges.local.heads import Heads, shipped_heads
+from judgekit.judges.local.limits import route_for
 from judgekit.rubrics import load_rubric
 from judgekit.stats.intervals import group_codes, mean_interval
 
@@ -151,7 +152,13 @@ def refitted(options: argparse.Namespace) -> dict[str, Grader]:
             heads = {}
             for row in rows:
                 heads[row.group] = heads_for(row) if is_fitted and not row.is_sealed else shipped
-            return for_each(lambda r: verdict_on(r, rubric, fitting.infer, heads[r.group]), rows)
+
+            def verdict(row: Row) -> Verdict:
+                route = route_for(options.judge, rubric, row.case)
+                own = heads[row.group] if route.grader == options.judge else None
+                return cached_verdict(rubric, row, route, own)
+
+            return for_each(verdict, rows)
 
         return grade
 

@@ -28,8 +28,8 @@ BATCHES_PER_STEP = 2
 Batch = list[tuple[Example, list[int]]]
 
 
-def batches(examples: list[Example], rng: Random) -> list[Batch]:
-    encoded = model.load_tokenizer(model.model_folder()).encode_batch([e.pair for e in examples])
+def batches(examples: list[Example], folder: Path, rng: Random) -> list[Batch]:
+    encoded = model.load_tokenizer(folder).encode_batch([e.pair for e in examples])
     rows = [(example, tokens.ids) for example, tokens in zip(examples, encoded, strict=True)]
     made: list[Batch] = [[]]
     for row in sorted(rows, key=lambda row: (_padded(len(row[1])), rng.random())):
@@ -62,21 +62,24 @@ def losses(network: Network, batch: Batch) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
+    parser.add_argument("--model", choices=model.MODELS, default="local")
     parser.add_argument("--start", type=Path, help="an adapter to go on from, at half the rate")
     parser.add_argument(
         "--replay", type=float, default=1, help="the share of the plentiful examples to use"
     )
     parser.add_argument("--seed", type=int, default=0, help="chooses that share")
-    parser.add_argument("--out", type=Path, default=model.ADAPTER, help="default: the shipped file")
+    parser.add_argument("--out", type=Path, help="default: the shipped file")
     parser.add_argument("--float32", action="store_true", help="for a CPU without bfloat16")
     options = parser.parse_args()
     rng = Random(options.seed)
     torch.manual_seed(options.seed)
     torch.set_num_threads(1)
-    examples = training_examples(options.data, rng, options.replay)
-    plan = batches(examples, rng)
+    adapted = model.MODELS[options.model]
+    foreign = options.model == "multilingual"
+    examples = training_examples(options.data, rng, options.replay, foreign=foreign)
+    plan = batches(examples, adapted.folder(), rng)
     steps = [plan[at : at + BATCHES_PER_STEP] for at in range(0, len(plan), BATCHES_PER_STEP)]
-    network = Network(model.model_folder(), torch.float32 if options.float32 else torch.bfloat16)
+    network = Network(adapted.folder(), torch.float32 if options.float32 else torch.bfloat16)
     rate = PEAK_RATE
     if options.start:
         network.load(options.start)
@@ -109,7 +112,7 @@ def main() -> None:
                 f"Step {number}, {(time.monotonic() - started) / 60:.0f} min: {shown}", flush=True
             )
             recent.clear()
-            network.save(options.out)
+            network.save(options.out or adapted.adapter)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,8 @@ def declared(record: type[Options]) -> list[Declared]:
 def checked(name: str, value: object, hint: Any) -> Any:
     """The value as the type `hint`. Raises UsageError, naming the option, if it does not fit.
 
-    >>> checked("limit", 0, Count)
+    >>> from annotated_types import Ge
+    >>> checked("limit", 0, Annotated[int, Ge(1)])
     Traceback (most recent call last):
     judgekit.core.declaring.OptionError: limit must be 1 or more, not 0.
     """

@@ -29,6 +29,11 @@ class LocalModel(NamedTuple):
 ENGLISH_ENTAILMENT = LocalModel(
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb", 380
 )
+MULTILINGUAL_ENTAILMENT = LocalModel(
+    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+    574,
+)
 TEXT_EMBEDDER = LocalModel(
     "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", 91, "onnx/model.onnx"
 )

@@ -64,16 +64,8 @@ def test_recorded_verdicts_reproduce_judgebench(public_data, cli):
     assert list(ran.json["subsets"]) == ["knowledge", "reasoning", "math", "coding"]
 
 
-@pytest.mark.parametrize(
-    "judge",
-    [
-        "GPT-4",
-        *(
-            pytest.param(name, marks=pytest.mark.slow)
-            for name in ("ChatGPT", "ChatGPT-0301", "Falcon", "LLaMA2", "PaLM2")
-        ),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("judge", ["GPT-4", "ChatGPT", "ChatGPT-0301", "Falcon", "LLaMA2", "PaLM2"])
 def test_recorded_verdicts_reproduce_llmbar(public_data, judge):
     folder = public_data("llmbar")
     with (folder / "figures.csv").open(encoding="utf-8") as file:

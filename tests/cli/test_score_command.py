@@ -151,7 +151,7 @@ def test_cost_limit_writes_what_finished(provider, cli, jsonl):
         "--price",
         "100,0",
         "--max-cost",
-        0.055,
+        0.07,
         "--out",
         "out.jsonl",
     )

@@ -1,5 +1,6 @@
 """The report on a judge, and its rows."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,6 @@ from judgekit.benchmarks.conversational import (
 )
 from judgekit.benchmarks.judging.figures import Attempted, JudgeFigures
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
-from judgekit.core.errors import excerpt
 from judgekit.core.types import Figure, Usage, Verdict, digest
 from judgekit.reports import (
     Block,
@@ -64,7 +64,7 @@ def findings(run: Run) -> Findings:
         Note(f"Accuracy is the authors' measure. {suite.rule}", "muted"),
         Heading("By subset"),
         replace(_by_subset(subsets, authors), main=True),
-        _by_subset(subsets, beside),
+        replace(_by_subset(subsets, beside), title="Beside the accuracy"),
         Note(f"Published, on all the data and with other prompts: {published}.", "muted"),
         _misjudged(run, figures),
     ]
@@ -158,7 +158,7 @@ def _misjudged(run: Run, figures: JudgeFigures) -> Block:
         for kind, answers in (("Right", question.chosen), ("Wrong", question.rejected)):
             entries += map(Entry, _names(kind, answers), answers)
         entries += _said(row, run.facts["has_orders"])
-        title = f"{question.id}: {excerpt(question.question)}"
+        title = f"{question.id}: {textwrap.shorten(question.question, 70, placeholder='…')}"
         earned = f"earned {credit(row.outcomes):.2g}"
         transcripts.append(Transcript(title, earned, entries, [question.subset]))
     return worst_transcripts(run, "Misjudged questions", transcripts, len(wrong), image_side=512)

@@ -19,7 +19,7 @@ from judgekit.judges.local.exact import (
 from judgekit.judges.local.features import DISPUTED, main_point, model_features, word_features
 from judgekit.judges.local.heads import Heads
 from judgekit.judges.local.history import earlier_question
-from judgekit.judges.local.language import NUMBERS_KNOWN, is_latin, with_english_numbers
+from judgekit.judges.local.language import ENGLISH, NUMBERS_KNOWN, is_latin, with_english_numbers
 from judgekit.judges.local.lists import ListMatch, match_list
 from judgekit.judges.local.long_references import weigh_long
 from judgekit.judges.local.model import Infer
@@ -67,6 +67,7 @@ def findings(
     case: Case,
     infer: Infer | None,
     heads: Heads,
+    language: str = ENGLISH,
     *,
     graded: bool,
     unanswerable: bool = False,
@@ -75,6 +76,7 @@ def findings(
 
     `unanswerable` says that declining is right, whatever the references hold.
     """
+    case = _with_english_numbers(case, language)
     if plain := _by_identity(case):
         yield plain
         return
@@ -82,7 +84,9 @@ def findings(
     earlier = earlier_question(case)
     facts = [text for text in references if not (unanswerable or _says_unknown(text))]
     pairs = [AnswerMatch(question, answer, text, earlier) for text in facts]
-    settled = [(exact_finding(pair), pair, place) for place, pair in enumerate(pairs, 1)]
+    # The rules for dates, units and negations know only English words.
+    rule = exact_finding if language == ENGLISH else bare_amount_finding
+    settled = [(rule(pair), pair, place) for place, pair in enumerate(pairs, 1)]
     has_latin = any(map(is_latin, facts))
     for finding, pair, place in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
         if finding:

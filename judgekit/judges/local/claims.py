@@ -17,7 +17,9 @@ _QUESTION_WORDS = 25
 _SHORT_ANSWER_WORDS = 8
 _MARKER = re.compile(r"(?:[-•*+>]|#{1,6}|\(?\d{1,2}[.)])(?:\s+|$)")
 _CITATION = re.compile(r" ?[(\[](?:see )?(?:passage|source|doc\w*)s? \d[\w ,&]{0,30}[)\]]", re.I)
-_PRONOUNS = word_set("it its he his she her they their")
+_PRONOUNS = frozenset(
+    words("it its he his she her they their er sie es il elle ils elles ella ellos यह वह इसकी उसकी")
+)
 _DEMONSTRATIVES = word_set("this these that those both")
 
 
@@ -61,7 +63,7 @@ def claims_in(text: str, question: str, is_claim: Callable[[str], bool]) -> list
     for span, sentence in sentences_in(text):
         length = len(sentence.split())
         if not is_claim(sentence):
-            if length <= FRAGMENT_WORDS and sentence[-1] not in ".!?":
+            if length <= FRAGMENT_WORDS and sentence[-1] not in ".!?।":
                 # A heading names what follows, and under the first the question still holds.
                 subject = sentence if claims else f"{asked} {sentence}".strip()
             continue

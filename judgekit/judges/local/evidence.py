@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from judgekit.judges.local.language import ENGLISH, with_english_numbers
 from judgekit.judges.local.notation import plain_notation
 from judgekit.judges.local.overlap import share
 from judgekit.judges.local.text import FUNCTION_WORDS, pieces, stem, tidy, words
@@ -41,9 +42,13 @@ def keys_of(text: str) -> list[str]:
 
 
 class Evidence:
-    def __init__(self, passages: Sequence[str]) -> None:
+    def __init__(self, passages: Sequence[str], language: str = ENGLISH) -> None:
+        self.language = language
         self._sentences = [sentence for passage in passages for sentence in _sentences(passage)]
-        self._tidied = [" ".join(tidy(sentence).split()) for sentence in self._sentences]
+        self._tidied = [
+            with_english_numbers(" ".join(tidy(sentence).split()), language)
+            for sentence in self._sentences
+        ]
         self._keys = [_with_pairs(keys_of(sentence)) for sentence in self._tidied]
         self._places: dict[str, list[int]] = defaultdict(list)
         for index, keys in enumerate(self._keys):
@@ -56,10 +61,13 @@ class Evidence:
     def __contains__(self, key: str) -> bool:
         return key in self._places
 
-    def select(self, claim: str, budget: int, subject: str = "") -> Excerpt:
+    def select(
+        self, claim: str, budget: int, subject: str = "", *, in_full: bool = False
+    ) -> Excerpt:
         """Up to `budget` words, chosen greedily to cover the rarest words of claim and subject.
 
         Where one sentence has nearly the whole claim, less is needed, and the model is faster.
+        `in_full` uses the whole budget even then.
         """
         own = keys_of(claim)
         weights = {key: _SUBJECT_WEIGHT * rarity for key, rarity in self._rarity(keys_of(subject))}
@@ -89,7 +97,8 @@ class Evidence:
             if chosen == [index]:
                 # A sentence depends most on the one before it, which says who "she" is.
                 take(max(index - 1, 0))
-                if share(key in self._keys[index] for key in own) >= _RETOLD_SHARE:
+                is_retold = share(key in self._keys[index] for key in own) >= _RETOLD_SHARE
+                if is_retold and not in_full:
                     budget = min(budget, _SURROUNDING_WORDS)
         best = self._closest(chosen, own)
         # What is left goes to the neighbours, and then to the opening.

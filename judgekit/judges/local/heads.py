@@ -36,7 +36,7 @@ Heads = Mapping[str, Head]
 
 @cache
 def shipped_heads(judge: str) -> Heads:
-    """The heads of `local` or `lexical`, by what each decides."""
+    """The heads of `local`, `multilingual` or `lexical`, by what each decides."""
     stored = json.loads(HEADS_FILE.read_text(encoding="utf-8"))[judge]
     return {name: Head(**head) for name, head in stored.items()}
 

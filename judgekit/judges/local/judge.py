@@ -5,14 +5,9 @@ import asyncio
 from judgekit.core.errors import RubricError, RunStopped, UsageError
 from judgekit.core.types import Case, Verdict
 from judgekit.judges.local.heads import shipped_heads
-from judgekit.judges.local.limits import obstacle_in
-from judgekit.judges.local.model import Infer, shared_model
-from judgekit.judges.local.verdicts import (
-    RUBRICS,
-    RUBRICS_OF_THE_MODEL,
-    verdict_despite,
-    verdict_for,
-)
+from judgekit.judges.local.limits import route_for
+from judgekit.judges.local.model import MODELS, shared_model
+from judgekit.judges.local.verdicts import RUBRICS, RUBRICS_OF_THE_MODEL, verdict_for
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
@@ -48,14 +43,12 @@ class _Classifier:
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
         self.check(rubric)
-        heads = shipped_heads(self.name)
-        if obstacle := await asyncio.to_thread(obstacle_in, self.name, rubric, case):
-            return await asyncio.to_thread(verdict_despite, obstacle, rubric, case, heads)
-        infer = await self._model()
-        return await asyncio.to_thread(verdict_for, rubric, case, infer, heads)
-
-    async def _model(self) -> Infer | None:
-        return None
+        route = await asyncio.to_thread(route_for, self.name, rubric, case)
+        infer = None
+        if route.grader in MODELS and not route.obstacle:
+            infer = await asyncio.wrap_future(shared_model(route.grader))
+        heads = shipped_heads(route.grader)
+        return await asyncio.to_thread(verdict_for, rubric, case, route, infer, heads)
 
 
 class LexicalJudge(_Classifier):
@@ -85,6 +78,3 @@ class LocalJudge(_Classifier):
                 f"may grade differently. Name local:{REVISION}, and grade your baselines again."
             )
         return await super().grade(rubric, case)
-
-    async def _model(self) -> Infer:
-        return await asyncio.wrap_future(shared_model())

@@ -1,4 +1,4 @@
-"""What the judges cannot use, or were not measured on. Such a row is left unscored."""
+"""Which model and heads may grade a row, or why none may."""
 
 import re
 from typing import NamedTuple
@@ -10,6 +10,14 @@ from judgekit.judges.local.history import points_back
 from judgekit.judges.local.language import ENGLISH, language_of
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
+
+OTHER_LANGUAGES = {
+    "semantic": ("de", "es", "fr", "hi"),
+    "refusal": ("de", "es", "fr", "hi"),
+    "faithfulness": ("de", "es", "fr", "hi"),
+    "context-recall": ("de", "es", "fr", "hi"),
+}
+"""Where the multilingual model was measured, and did better than the English one."""
 
 # One field may be only a foreign name or title, so it takes more to call it foreign alone.
 _SURE_ALONE = 0.9
@@ -26,31 +34,37 @@ _CODE = re.compile(
 )
 
 
-class Obstacle(NamedTuple):
-    judge: str
-    says: str
-    """The end of a sentence about the judge."""
-    language: str = ENGLISH
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict(
-            error=f"The {self.judge} judge {self.says}. Name an LLM with --judge or --escalate, "
-            f"such as {RECOMMENDED[0]}.",
-            cause=Cause.UNSUPPORTED,
-        )
+class Route(NamedTuple):
+    grader: str
+    """The name of the heads, and of the model if there is one."""
+    language: str
+    obstacle: str | None = None
+    """What keeps the row from being weighed, as the end of a sentence about the judge."""
 
 
-def obstacle_in(judge: str, rubric: Rubric, case: Case) -> Obstacle | None:
-    """What keeps `local` or `lexical` from weighing the row."""
+def route_for(judge: str, rubric: Rubric, case: Case) -> Route:
+    """Which grader reads the row. `judge` is `local` or `lexical`."""
     texts = _graded_texts(rubric, case)
-    if says := _unusable(judge, rubric, case, texts):
-        return Obstacle(judge, says)
     language = _language(rubric, case, texts)
+    if obstacle := _unusable(judge, rubric, case, texts):
+        return Route(judge, language, obstacle)
     if language == ENGLISH:
-        return None
-    return Obstacle(
-        judge, f"reads only English, and not this row's language ({language})", language
+        return Route(judge, language)
+    if judge != "local" or language not in OTHER_LANGUAGES.get(rubric.name, ()):
+        obstacle = f"was not measured on {rubric.name!r} in this row's language ({language})"
+        return Route(judge, language, obstacle)
+    if _checks_claims(rubric) and _is_translated(case, texts[0]):
+        obstacle = "finds evidence by its words, and the passages are in another language"
+        return Route(judge, language, obstacle)
+    return Route("multilingual", language)
+
+
+def declined(judge: str, obstacle: str) -> Verdict:
+    """The verdict on a row that is left unscored."""
+    return Verdict(
+        error=f"The {judge} judge {obstacle}. Name an LLM with --judge or --escalate, "
+        f"such as {RECOMMENDED[0]}.",
+        cause=Cause.UNSUPPORTED,
     )
 
 
@@ -101,6 +115,12 @@ def _checks_claims(rubric: Rubric) -> bool:
 
 def _openings(case: Case) -> str:
     return " ".join(passage[:500] for passage in case.passages)
+
+
+def _is_translated(case: Case, text: str) -> bool:
+    if len(text.split()) < _SHORT_REPLY_WORDS or not any(case.passages):
+        return False
+    return language_of(_openings(case), _SURE_TOGETHER) != language_of(text, _SURE_TOGETHER)
 
 
 def _unusable(judge: str, rubric: Rubric, case: Case, texts: list[str]) -> str | None:

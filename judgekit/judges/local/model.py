@@ -7,12 +7,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from judgekit.models.local_models import ENGLISH_ENTAILMENT
+from judgekit.models.local_models import ENGLISH_ENTAILMENT, MULTILINGUAL_ENTAILMENT, LocalModel
 
-ADAPTER = Path(__file__).with_name("adapter.safetensors")
-"""Written by `python -m calibration.train`."""
 _MAX_TOKENS = 384
 
 RELATIONS = ("entails", "neutral", "contradicts")
@@ -27,6 +25,25 @@ Pair = tuple[str, str]
 """A premise and a hypothesis."""
 Logits = dict[str, float]
 Infer = Callable[[Pair], Logits]
+
+
+class AdaptedModel(NamedTuple):
+    base: LocalModel
+    adapter: Path
+    """Written by `python -m calibration.train`."""
+
+    def folder(self) -> Path:
+        """The base model's folder in the Hugging Face cache, downloaded if need be."""
+        return self.base.files(user="The local judge", instead="--judge lexical")[0].parent
+
+
+MODELS = {
+    "local": AdaptedModel(ENGLISH_ENTAILMENT, Path(__file__).with_name("adapter.safetensors")),
+    "multilingual": AdaptedModel(
+        MULTILINGUAL_ENTAILMENT, Path(__file__).with_name("multilingual.safetensors")
+    ),
+}
+"""Each has heads of the same name."""
 
 
 def log_odds(logits: Logits, output: str, group: Sequence[str] = RELATIONS) -> float:
@@ -48,18 +65,19 @@ def load_tokenizer(folder: Path) -> Any:
 class EntailmentModel:
     """An `Infer` that several threads may call at once. Each call uses one core."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, model: AdaptedModel) -> None:
         from safetensors import safe_open
 
         from judgekit.models.hub import reading_model
 
+        folder = model.folder()
         weights = folder / "model.safetensors"
         with reading_model("The local judge's model", weights):
             tensors: Any = safe_open(weights, "np")
             self._tokenizer = load_tokenizer(folder)
         # Most of the file is this table. It stays on disk, and only the rows in use are read.
         self._embeddings = tensors.get_slice("deberta.embeddings.word_embeddings.weight")
-        self._session = _session(tensors)
+        self._session = _session(model, tensors)
 
     def __call__(self, pair: Pair) -> Logits:
         import numpy as np
@@ -72,32 +90,32 @@ class EntailmentModel:
         return dict(zip(OUTPUTS, self._session.run(None, inputs)[0][0].tolist(), strict=True))
 
 
-def _session(tensors: Any) -> Any:
+def _session(model: AdaptedModel, tensors: Any) -> Any:
     """Building the graph takes seconds, so it is kept beside the Hugging Face cache."""
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
     from judgekit.models.hub import onnx_session
     from judgekit.models.scratch import clear_unfinished_writes, write_whole
 
-    sources = ADAPTER.read_bytes() + Path(__file__).with_name("graph.py").read_bytes()
-    name = hashlib.sha256(ENGLISH_ENTAILMENT.revision.encode() + sources).hexdigest()[:16]
+    sources = model.adapter.read_bytes() + Path(__file__).with_name("graph.py").read_bytes()
+    name = hashlib.sha256(model.base.revision.encode() + sources).hexdigest()[:16]
     path = Path(HF_ASSETS_CACHE, "judgekit", f"{name}.onnx")
     clear_unfinished_writes(path.parent)
     with suppress(Exception):  # A file that is missing or damaged is built again.
         return onnx_session(path)
-    graph = _adapted_graph(tensors)
+    graph = _adapted_graph(model.adapter, tensors)
     with suppress(OSError):  # With a read-only cache, every start builds it.
         write_whole(path, graph)
     return onnx_session(graph)
 
 
-def _adapted_graph(tensors: Any) -> bytes:
+def _adapted_graph(path: Path, tensors: Any) -> bytes:
     from safetensors.numpy import load_file
     from threadpoolctl import threadpool_limits
 
     from judgekit.judges.local.graph import build_graph
 
-    adapter = {name: values.astype("float32") for name, values in load_file(ADAPTER).items()}
+    adapter = {name: values.astype("float32") for name, values in load_file(path).items()}
 
     def weight(name: str) -> Any:
         values = adapter[name] if name in adapter else tensors.get_tensor(name).astype("float32")
@@ -110,30 +128,25 @@ def _adapted_graph(tensors: Any) -> bytes:
         return build_graph(weight)
 
 
-def model_folder() -> Path:
-    """The model's folder in the Hugging Face cache, downloaded if need be."""
-    return ENGLISH_ENTAILMENT.files(user="The local judge", instead="--judge lexical")[0].parent
-
-
 _lock = threading.Lock()
-_loading: Future[EntailmentModel] | None = None
+_loading: dict[str, Future[EntailmentModel]] = {}
 
 
-def shared_model() -> Future[EntailmentModel]:
-    """This process's model. Callers share one attempt to load it; a failed one is made again."""
-    global _loading
+def shared_model(name: str) -> Future[EntailmentModel]:
+    """This process's copy. Callers share one attempt to load it; a failed one is made again."""
     with _lock:
-        if _loading is None or (_loading.done() and _loading.exception()):
-            _loading = Future()
+        future = _loading.get(name)
+        if future is None or (future.done() and future.exception()):
+            future = _loading[name] = Future()
             # A running future cannot be cancelled by one of the callers that share it.
-            _loading.set_running_or_notify_cancel()
+            future.set_running_or_notify_cancel()
             # A daemon, so that Ctrl-C does not wait for the download to finish.
-            threading.Thread(target=_load, args=[_loading], daemon=True).start()
-        return _loading
+            threading.Thread(target=_load, args=[MODELS[name], future], daemon=True).start()
+        return future
 
 
-def _load(future: Future[EntailmentModel]) -> None:
+def _load(model: AdaptedModel, future: Future[EntailmentModel]) -> None:
     try:
-        future.set_result(EntailmentModel(model_folder()))
+        future.set_result(EntailmentModel(model))
     except Exception as error:
         future.set_exception(error)

@@ -15,12 +15,15 @@ from judgekit.judges.local.evidence import Evidence, keys_of
 from judgekit.judges.local.features import model_features
 from judgekit.judges.local.heads import Head, Heads, confidence
 from judgekit.judges.local.history import earlier_question
+from judgekit.judges.local.language import ENGLISH, with_english_numbers
 from judgekit.judges.local.model import Infer, Pair
 from judgekit.judges.local.overlap import share
-from judgekit.judges.local.text import tidy
+from judgekit.judges.local.text import fold, tidy
 from judgekit.judges.parts import REFERENCE_WITHOUT_CLAIM
 
 _CLEARLY_CONTRADICTED = 2
+_DOUBTFUL = (-3, 0.5)
+"""The log-odds of entailment between which a claim is read again, with more of the passages."""
 _RETELLING_KEYS = 6
 _RETELLING_SHARE = 0.7
 
@@ -31,32 +34,51 @@ class Statement(NamedTuple):
     pair: Pair
     evidence: str | None
     features: dict[str, float]
+    longer_pair: Callable[[], Pair] | None = None
+    """Makes the pair with a longer excerpt, if there is more to show."""
 
     def measured(self, infer: Infer) -> dict[str, float]:
-        return self.features | model_features(infer(self.pair))
+        reading = model_features(infer(self.pair))
+        if self.longer_pair and _DOUBTFUL[0] < reading["entailment"] < _DOUBTFUL[1]:
+            again = model_features(infer(self.longer_pair()))
+            reading = {name: (value + again[name]) / 2 for name, value in reading.items()}
+        return self.features | reading
 
 
 def statement(
     text: str, evidence: Evidence, subject: str = "", *, answers_question: bool = False
 ) -> Statement:
     """A fragment that answers the question, such as "In 1911.", is read as its answer."""
+    text = with_english_numbers(text, evidence.language)
     length = len(text.split())
+
+    def pair_with(premise: str) -> Pair:
+        if answers_question and length <= FRAGMENT_WORDS:
+            return answer_pair(subject, premise, text, explanatory=False)
+        return premise, f"({subject}) {text}" if subject else text
+
+    def longer_pair() -> Pair:
+        budget = min(max(90 + 3 * length, 130), 210)
+        return pair_with(evidence.select(text, budget, subject, in_full=True).text)
+
     premise, best, is_whole = evidence.select(text, min(50 + 2 * length, 130), subject)
     keys = keys_of(text)
     names = keys_of(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", text)))
+    known = _letter_runs(premise)
     features = {
         "read_whole": float(is_whole),
         "new_number": float(any(key[0].isdigit() and key not in evidence for key in keys)),
         "new_name": float(any(key not in evidence for key in names)),
         "new_words": math.log1p(len({key for key in keys if key not in evidence})),
+        "shared_letters": share(run in known for run in _letter_runs(text)),
     }
-    if answers_question and length <= FRAGMENT_WORDS:
-        pair = answer_pair(subject, premise, text, explanatory=False)
-    elif subject:
-        pair = premise, f"({subject}) {text}"
-    else:
-        pair = premise, text
-    return Statement(pair, best, features)
+    return Statement(pair_with(premise), best, features, None if is_whole else longer_pair)
+
+
+def _letter_runs(text: str) -> set[str]:
+    """Each four letters in a row, which measure overlap alike in any language."""
+    folded = fold(text)
+    return {folded[start : start + 4] for start in range(len(folded) - 3)}
 
 
 def claim_statements(
@@ -72,10 +94,10 @@ def claim_statements(
 
 
 def checkable(
-    text: str, case: Case, infer: Infer, *, may_be_none: bool = True
+    text: str, case: Case, infer: Infer, language: str = ENGLISH, *, may_be_none: bool = True
 ) -> dict[Claim, Statement]:
     """The text's claims. If it must have one and the model finds none, each sentence is one."""
-    evidence = Evidence(case.passages)
+    evidence = Evidence(case.passages, language)
 
     def is_claim(sentence: str) -> bool:
         # To save time, the model is not asked about a whole sentence in the passages' own words.
@@ -94,13 +116,13 @@ def checkable(
 
 
 def check_claims(
-    text: str, case: Case, infer: Infer, heads: Heads, *, may_be_none: bool
+    text: str, case: Case, infer: Infer, heads: Heads, language: str, *, may_be_none: bool
 ) -> Verdict:
     """Whether the passages support each claim of `text`."""
     parts = []
     chances = []
     has_passages = any(passage.strip() for passage in case.passages)
-    for claim, found in checkable(text, case, infer, may_be_none=may_be_none).items():
+    for claim, found in checkable(text, case, infer, language, may_be_none=may_be_none).items():
         label, chance, evidence = "unsupported", 0.0, None
         if has_passages:
             label, chance, evidence = _weigh(found, infer, heads["claim"])

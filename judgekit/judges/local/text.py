@@ -59,7 +59,8 @@ _LATEX = [
 ]
 # A run with no spaces, as in Chinese or a URL, counts as several words.
 _TOKEN = re.compile(r"\S{1,24}")
-_WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+(?:(?<!\w\w)(?:\+\+|#))?")
+# Python does not count the vowel signs of Devanagari as letters.
+_WORD = re.compile(r"\d+(?:\.\d+)?|(?:[^\W\d_]|[\u0900-\u0963])+(?:(?<!\w\w)(?:\+\+|#))?")
 # Endings that make another word, as "printer" from "print", are left on.
 _INFLECTION = re.compile(r"(?<=\w{3})(?:ings?|ed|ly|(?<![sui])s)$")
 _IRREGULAR = dict(

@@ -7,7 +7,7 @@ from judgekit.judges.local.answers import best_finding, findings, plain_finding
 from judgekit.judges.local.checklists import check_list
 from judgekit.judges.local.exact import Finding
 from judgekit.judges.local.heads import Heads, confidence
-from judgekit.judges.local.limits import Obstacle, compares_answers
+from judgekit.judges.local.limits import Route, compares_answers, declined
 from judgekit.judges.local.model import Infer
 from judgekit.judges.local.refusals import read_reply
 from judgekit.judges.local.support import check_claims
@@ -22,49 +22,40 @@ _UNDECIDED = (
 )
 
 
-def verdict_despite(obstacle: Obstacle, rubric: Rubric, case: Case, heads: Heads) -> Verdict:
-    """No grade, unless the row is so plain that nothing in it needs to be understood."""
-    is_compared = compares_answers(rubric) and _has_reference(case)
-    if is_compared and not (_is_unanswerable(rubric, case) or case.focus_points):
-        plain = plain_finding(case, obstacle.language)
-        if plain:
+def verdict_for(
+    rubric: Rubric, case: Case, route: Route, infer: Infer | None, heads: Heads
+) -> Verdict:
+    """Grades the row by its route, with that grader's model and heads."""
+    if compares_answers(rubric) and not any(text.strip() for text in case.references):
+        return Verdict(error=f"The case has no reference, which rubric {rubric.name!r} needs.")
+    unanswerable = rubric.name == "mmrc" and ability_code(case.ability or "") == "AR"
+    if route.obstacle:
+        # Some rows are so plain that nothing in them needs to be understood.
+        may_be_plain = compares_answers(rubric) and not (unanswerable or case.focus_points)
+        if may_be_plain and (plain := plain_finding(case, route.language)):
             return _of_an_answer(rubric, iter([plain]), heads)
-    return obstacle.verdict
-
-
-def verdict_for(rubric: Rubric, case: Case, infer: Infer | None, heads: Heads) -> Verdict:
-    """The verdict on a row that has no obstacle."""
+        return declined(route.grader, route.obstacle)
     if infer and rubric.parts == "checklist":
         return check_list(case, infer, heads)
     if infer and rubric.parts:
         text = rubric.claimed_text(case)
         may_be_none = rubric.parts == "claims"
-        return check_claims(text, case, infer, heads, may_be_none=may_be_none)
+        return check_claims(text, case, infer, heads, route.language, may_be_none=may_be_none)
     if rubric.name == "refusal":
         reply = read_reply(reply_in(case), infer, heads)
         label = reply.stance.label
         sure = confidence(reply.chance, label != "answered")
         return _on_the_scale(rubric, label, reply.reason, sure, reply.features)
-    if not _has_reference(case):
-        return Verdict(error=f"The case has no reference, which rubric {rubric.name!r} needs.")
     graded = rubric.name != "semantic"
-    found = findings(case, infer, heads, graded=graded, unanswerable=_is_unanswerable(rubric, case))
+    found = findings(case, infer, heads, route.language, graded=graded, unanswerable=unanswerable)
     return _of_an_answer(rubric, found, heads)
-
-
-def _has_reference(case: Case) -> bool:
-    return any(text.strip() for text in case.references)
-
-
-def _is_unanswerable(rubric: Rubric, case: Case) -> bool:
-    return rubric.name == "mmrc" and ability_code(case.ability or "") == "AR"
 
 
 def _of_an_answer(rubric: Rubric, each: Iterator[Finding], heads: Heads) -> Verdict:
     graded = rubric.name != "semantic"
     found = best_finding(each, heads, graded=graded)
     if found.undecided and not graded:
-        return Obstacle("local", _UNDECIDED).verdict
+        return declined("local", _UNDECIDED)
     levels = {"mmrc": found.grade, "memgallery": _MEMGALLERY_LEVELS[found.grade]}
     sure = confidence(found.chance or 0, found.grade >= 3 if graded else found.correct)
     grade = levels.get(rubric.name, int(found.correct))
