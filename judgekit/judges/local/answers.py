@@ -13,6 +13,7 @@ from judgekit.judges.local.exact import (
     bare_amount_finding,
     exact,
     exact_finding,
+    foreign_finding,
     is_identical,
     partial_grade,
 )
@@ -32,6 +33,8 @@ _SURE = 0.8
 _CLEAR = 2
 _MAIN_REFERENCES = 3
 _STRAY_RECALL = 0.25
+_LARGEST_NUMBER_WORD = 12
+_UNCONFIRMED = "cannot confirm the reference's number from the words of this row's language"
 _FAULTS = {
     "guesses": (2, "Offers the reference only as one guess among several."),
     "wrong_list": (2, "Has the reference's items, but in another order or among many others."),
@@ -50,7 +53,7 @@ def best_finding(found: Iterator[Finding], heads: Heads, *, graded: bool) -> Fin
 
     def kindness(finding: Finding) -> tuple[float, ...]:
         grade = finding.grade if graded else 0
-        return grade, finding.correct, finding.undecided, finding.chance or 0
+        return grade, finding.correct, bool(finding.undecided), finding.chance or 0
 
     best = None
     for finding in found:
@@ -85,7 +88,7 @@ def findings(
     facts = [text for text in references if not (unanswerable or _says_unknown(text))]
     pairs = [AnswerMatch(question, answer, text, earlier) for text in facts]
     # The rules for dates, units and negations know only English words.
-    rule = exact_finding if language == ENGLISH else bare_amount_finding
+    rule = exact_finding if language == ENGLISH else foreign_finding
     settled = [(rule(pair), pair, place) for place, pair in enumerate(pairs, 1)]
     has_latin = any(map(is_latin, facts))
     for finding, pair, place in sorted(settled, key=lambda each: (not each[0], -each[1].recall)):
@@ -96,7 +99,10 @@ def findings(
         elif infer and pair.is_long:
             yield weigh_long(pair, infer, heads["answer"])
         else:
-            yield _weigh(pair, infer, heads, graded, _least_entailment(pair, place))
+            weighed = _weigh(pair, infer, heads, graded, _least_entailment(pair, place))
+            if language != ENGLISH and weighed.correct and _lacks_an_amount(pair):
+                weighed = weighed._replace(correct=False, undecided=_UNCONFIRMED)
+            yield weighed
     if len(facts) < len(references):
         yield _should_decline(answer, infer, heads)
 
@@ -151,13 +157,23 @@ def _least_entailment(pair: AnswerMatch, place: int) -> float:
     return math.log(place)
 
 
+def _lacks_an_amount(pair: AnswerMatch) -> bool:
+    """The multilingual model takes 5000 for 500, and knows only the smallest numbers in words."""
+    target = pair.target
+    found = target.amounts_in(pair.answer)
+    if all(found):
+        return False
+    is_large = any(amount.value > _LARGEST_NUMBER_WORD for amount in target.amounts)
+    return bool(target.other_amounts(pair.answer)) or (is_large and not any(found))
+
+
 def _weigh(
     pair: AnswerMatch, infer: Infer | None, heads: Heads, graded: bool, least: float
 ) -> Finding:
     listed = match_list(pair)
     features = word_features(pair, listed)
     if infer:
-        features |= _reading(pair, infer)
+        features |= _reading(pair, infer, listed)
     chance = heads["answer"].chance(features)
     correct = bool(heads["answer"].level(features))
     if infer and features["entailment"] <= least:
@@ -171,10 +187,11 @@ def _weigh(
     return Finding(correct, grade, named or f"{reason}.", features, chance)
 
 
-def _reading(pair: AnswerMatch, infer: Infer) -> dict[str, float]:
+def _reading(pair: AnswerMatch, infer: Infer, listed: ListMatch | None) -> dict[str, float]:
     """`entailment` is of the whole reference, or of its main point if no detail is disputed."""
     features = model_features(infer(pair.forward))
-    if features["entailment"] >= _CLEAR:
+    # Each item of a list is wanted, so that none of them is its main point.
+    if features["entailment"] >= _CLEAR or (listed and listed.missing):
         return features
     gain = main_point(pair, infer) - features["entailment"]
     if gain > 0 and not _disputes_a_detail(pair, infer):

@@ -18,6 +18,7 @@ _WORDS_AROUND_IDENTIFIERS = 10
 _LETTER = re.compile(r"(?<![\w.'°-])(?:A(?! (?!is\b|or\b|and\b)[a-z])|[B-H])(?![\w'+#-]|\.\w)")
 _WORDS_AROUND_AN_AMOUNT = 2
 _IT_IS = Text("es er sie das ist sind il elle ce c est sont son").vocabulary
+_BECAUSE = re.compile(r"\b(?:weil|porque|parce que?)\b|क्योंकि", re.IGNORECASE)
 _NOT_PLAIN = re.compile(
     r"\b(?:over|under|more|less|fewer|least|most|before|after|between|century|\d+'?s)\b|[<>^√π]"
 )
@@ -33,8 +34,8 @@ class Finding(NamedTuple):
     features: Mapping[str, float]
     chance: float | None = None
     """That a person would accept the answer. An exact finding gets it from a head of its own."""
-    undecided: bool = False
-    """Whether it is right hangs on which parts of the reference were asked for."""
+    undecided: str = ""
+    """Why the judge cannot say right or wrong, as the end of a sentence about it."""
 
 
 def exact(kind: str, grade: int, reason: str) -> Finding:
@@ -59,6 +60,22 @@ def partial_grade(found: int, total: int) -> int:
 
 def exact_finding(pair: AnswerMatch) -> Finding | None:
     return _by_letter(pair) or _by_identifiers(pair) or _by_amount(pair) or _by_words(pair)
+
+
+def foreign_finding(pair: AnswerMatch) -> Finding | None:
+    return bare_amount_finding(pair) or _by_circular_reason(pair)
+
+
+def _by_circular_reason(pair: AnswerMatch) -> Finding | None:
+    """What follows "because" adds no word to the question and to what came before it."""
+    claim, *reasons = _BECAUSE.split(pair.whole_answer, maxsplit=1)
+    if not reasons or pair.recall > 0.5:
+        return None
+    known = Text(claim).vocabulary | pair.question.vocabulary | _IT_IS
+    reason = Text(reasons[0])
+    if reason.amounts or not set(reason.terms) <= known:
+        return None
+    return exact("words", 0, "Gives as its reason only what was to be explained.")
 
 
 def bare_amount_finding(pair: AnswerMatch) -> Finding | None:

@@ -7,7 +7,7 @@ from judgekit.core.types import Case, Cause, Verdict, without_reasoning
 from judgekit.judges.local.answers import normalised
 from judgekit.judges.local.comparison import is_long
 from judgekit.judges.local.history import points_back
-from judgekit.judges.local.language import ENGLISH, language_of
+from judgekit.judges.local.language import ENGLISH, is_latin, is_plainly_english, language_of
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
@@ -24,6 +24,7 @@ _SURE_ALONE = 0.9
 _SURE_TOGETHER = 0.4
 _SHORT_REPLY_WORDS = 5
 _NAME_WORDS = 3
+_NAME_PARTICLES = 2
 _CODE = re.compile(
     r"^[ \t]*(?:```|(?:async )?(?:def|function|func|fn) \w+\(|class [A-Z]\w+[:(]|#include\b"
     r"|(?:const|var) \w+ ?=|(?:let|return) .*;$|from [\w.]+ import \w|import \w+(?:\.\w| as )"
@@ -86,6 +87,9 @@ def _graded_texts(rubric: Rubric, case: Case) -> list[str]:
 
 def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
     """The first language other than English that the graded texts are in."""
+    are_names = compares_answers(rubric) and all(map(_is_a_name, texts))
+    if are_names and is_plainly_english(case.question or ""):
+        return ENGLISH
     for text in texts:
         if (language := _language_alone(text)) != ENGLISH:
             return language
@@ -101,6 +105,14 @@ def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
     if language == ENGLISH and _checks_claims(rubric):
         return language_of(_openings(case), _SURE_ALONE)
     return language
+
+
+def _is_a_name(text: str) -> bool:
+    """Such as "Jan van der Meer", which leaves the language to the question."""
+    words = text.split()
+    common = sum(word.islower() for word in words)
+    between = max(len(words) - 2, 0)
+    return is_latin(text) and common <= min(_NAME_PARTICLES, between)
 
 
 def _language_alone(text: str) -> str:

@@ -7,6 +7,10 @@ from judgekit.judges.local.heads import Head
 from judgekit.judges.local.model import Infer
 from judgekit.judges.local.text import quote
 
+_UNDECIDED = (
+    "finds only part of this long reference in the answer, and cannot tell if the rest was needed"
+)
+
 
 def weigh_long(pair: AnswerMatch, infer: Infer, head: Head) -> Finding:
     """Right if it implies every sentence, and wrong if it contradicts one or implies none."""
@@ -31,4 +35,4 @@ def weigh_long(pair: AnswerMatch, infer: Infer, head: Head) -> Finding:
     if not found:
         return finding(False, 0, "Gives no sentence of the reference.", max(entailments))
     reason = f"Gives {found} of the reference's {total} sentences."
-    return Finding(False, partial_grade(found, total), reason, {}, 0.5, undecided=True)
+    return Finding(False, partial_grade(found, total), reason, {}, 0.5, undecided=_UNDECIDED)

@@ -107,6 +107,9 @@ def checkable(
         is_whole = len(keys) >= _RETELLING_KEYS and sentence.endswith(".")
         if is_whole and retells and not stance(sentence).declines:
             return True
+        # The multilingual model misses a figure inside a courtesy.
+        if language != ENGLISH and any(map(str.isdigit, sentence)) and sentence[-1] != "?":
+            return True
         return states_a_fact(sentence, infer)
 
     found = claim_statements(text, case, evidence, is_claim)

@@ -17,9 +17,6 @@ from judgekit.rubrics import Rubric, ability_code
 RUBRICS = ("semantic", "mmrc", "memgallery", "refusal")
 RUBRICS_OF_THE_MODEL = ("faithfulness", "context-recall", "checklist")
 _MEMGALLERY_LEVELS = (0, 0.25, 0.25, 0.5, 0.75, 1)
-_UNDECIDED = (
-    "finds only part of this long reference in the answer, and cannot tell if the rest was needed"
-)
 
 
 def verdict_for(
@@ -55,7 +52,7 @@ def _of_an_answer(rubric: Rubric, each: Iterator[Finding], heads: Heads) -> Verd
     graded = rubric.name != "semantic"
     found = best_finding(each, heads, graded=graded)
     if found.undecided and not graded:
-        return declined("local", _UNDECIDED)
+        return declined("local", found.undecided)
     levels = {"mmrc": found.grade, "memgallery": _MEMGALLERY_LEVELS[found.grade]}
     sure = confidence(found.chance or 0, found.grade >= 3 if graded else found.correct)
     grade = levels.get(rubric.name, int(found.correct))

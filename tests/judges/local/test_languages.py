@@ -91,3 +91,40 @@ def test_a_rubric_that_was_not_measured_in_the_language_is_declined():
     [verdict] = judgekit.score(["Er hat einen neuen Wagen gekauft."], ["Ein Auto"], "mmrc")
 
     assert "not measured on 'mmrc' in this row's language (de)" in verdict.error
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "wrong"),
+    [
+        ("इसका दाम कितना है?", "₹700", "दाम 7000 रुपये है।"),
+        ("Wie viele Plätze gibt es?", "36", "Es gibt dreiundsechzig Plätze."),
+        ("Quand part le bateau ?", "04/09/2026", "Il part le 9 avril 2026."),
+        ("Was kostet es?", "2.500 Euro", "2,5 Euro"),
+        ("¿Por qué cerró el museo?", "Hubo una inundación", "El museo cerró porque cerró."),
+    ],
+)
+def test_another_number_or_date_or_a_circular_reason_never_passes(question, reference, wrong):
+    [verdict] = judgekit.score([wrong], [reference], questions=[question])
+
+    assert verdict.value == 0 or verdict.cause is Cause.UNSUPPORTED
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "right"),
+    [
+        ("Quand part le bateau ?", "04/09/2026", "Il part le 4 septembre 2026."),
+        ("Was kostet es?", "2.500 Euro", "2500 Euro"),
+        ("कितने दिन लगेंगे?", "15 दिन", "१५ दिन लगेंगे"),
+        ("Who painted it?", "Rogier van der Weyden", "Van der Weyden"),
+    ],
+)
+def test_short_rows_are_read_in_their_own_language(question, reference, right):
+    assert judgekit.score([right], [reference], questions=[question]).values == [1]
+
+
+def test_a_figure_inside_a_courtesy_is_checked():
+    answer = "Rückgaben sind 30 Tage lang möglich. Viel Freude mit Ihren 5 Jahren Garantie!"
+
+    [verdict] = judgekit.score([answer], rubric="faithfulness", passages=[[SHOPS["de"][0]]])
+
+    assert verdict.value == 0.5

@@ -242,3 +242,13 @@ def test_a_declined_row_goes_to_the_escalation(provider):
     verdict = one("ร้านปิด", "ร้านเปิด", judge="lexical", escalate=paid.model)
 
     assert (verdict.value, verdict.escalated) == (0, True)
+
+
+@pytest.mark.model
+def test_part_of_a_list_is_not_its_main_point():
+    [verdict] = judgekit.score(
+        ["A tent and a stove"], ["A tent, a stove and three lamps"], questions=["What did I pack?"]
+    )
+
+    assert verdict.value == 0
+    assert "2 of the reference's 3 items" in verdict.reason
