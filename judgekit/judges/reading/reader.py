@@ -24,7 +24,9 @@ _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
 _WRAPPER_KEYS = ("arguments", "parameters")
 _FENCE = re.compile(r"```(?:json)?", re.I)
 
-_DECORATION = re.compile(r"""["'“”‘’\\*_`{}]""")
+_ASCII_DECORATION = b"\"'\\*_`{} \t\n\r\f\v\x1c\x1d\x1e\x1f"
+_OTHER_DECORATION = re.compile(rf"[“”‘’\s{INVISIBLE.pattern[1:-1]}]")
+_ASCII = bytes(range(128))
 
 
 class Reading(NamedTuple):
@@ -253,4 +255,16 @@ def _folded(key: str) -> str:
 
 
 def _undecorated(text: str) -> str:
-    return _folded("".join(_DECORATION.sub("", text.replace("\\n", "")).split()))
+    """The text without case, spaces, quotation marks or Markdown.
+
+    Each row's whole text comes through here, and bytes are several times quicker to filter.
+
+    >>> _undecorated("“Le **Café**”\\u00a0: 5")
+    'lecafé:5'
+    """
+    data = text.replace("\\n", "").encode(errors="replace").translate(None, _ASCII_DECORATION)
+    others = data.translate(None, _ASCII).decode()
+    text = data.decode()
+    for mark in set(_OTHER_DECORATION.findall(others)):
+        text = text.replace(mark, "")
+    return text.casefold()
