@@ -1,7 +1,8 @@
 """One client's run against the fake provider: `clients.py NAME URL ROWS CONCURRENCY`.
 
-Each peer runs this file in its own environment, with its own prompt. After a warm-up that pays
-for imports and connections, it prints the CPU seconds and wall seconds of the rows, as JSON.
+Each peer runs this file in its own environment, with its own prompt. Every client reads rows of 300
+words from a file, and writes each row with its grade to another. After a warm-up that pays for
+imports, it prints the CPU seconds and wall seconds of the rows, as JSON.
 """
 
 import asyncio
@@ -10,31 +11,35 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
+from rows import write_rows
+
 Row = tuple[str, str, str]
-Client = Callable[[list[Row]], Awaitable[object]]
+Client = Callable[[Path], Awaitable[object]]
 NAME, URL, ROWS, CONCURRENCY = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
 SCRATCH = tempfile.TemporaryDirectory()
 
 
-def rows(count: int, mark: str) -> list[Row]:
-    return [
-        (f"Which city did I move to in {mark} {n}?", f"You moved to Lisbon ({n}).", "Lisbon")
-        for n in range(count)
-    ]
+def read_rows(path: Path) -> Iterator[Row]:
+    with path.open(encoding="utf-8") as lines:
+        for row in map(json.loads, lines):
+            yield row["question"], row["prediction"], row["reference"]
 
 
 def pooled(call: Callable[[Row], Awaitable[object]]) -> Client:
-    async def client(batch: list[Row]) -> None:
-        queue = iter(batch)
+    async def client(path: Path) -> None:
+        queue = read_rows(path)
 
         async def work() -> None:
             for row in queue:
-                await call(row)
+                print(json.dumps([*row, await call(row)]), file=out)
 
-        await asyncio.gather(*(work() for _ in range(CONCURRENCY)))
+        with path.with_suffix(".out.jsonl").open("w", encoding="utf-8") as out:
+            await asyncio.gather(*(work() for _ in range(CONCURRENCY)))
 
     return client
 
@@ -75,23 +80,17 @@ def litellm() -> Client:
     return pooled(call)
 
 
-def judgekit(transport: str = "auto", judge: str = f"openai/judge@{URL}") -> Client:
-    from judgekit import ascore
+def judgekit(*flags: str, judge: str = f"openai/judge@{URL}", rubric: str = "mmrc") -> Client:
+    """The command line, with its cache, its checks and its summary."""
+    from judgekit.cli import app
 
-    async def client(batch: list[Row]) -> None:
-        questions, answers, references = zip(*batch, strict=True)
-        scores = await ascore(
-            answers,
-            references,
-            "mmrc",
-            questions=questions,
-            judge=judge,
-            concurrency=CONCURRENCY,
-            cache=SCRATCH.name,
-            transport=transport,
-            progress=False,
-        )
-        assert scores.failed == 0
+    os.environ["JUDGEKIT_CACHE_DIR"] = SCRATCH.name
+
+    async def client(path: Path) -> None:
+        command = ["score", str(path), "--rubric", rubric, "--judge", judge, *flags]
+        command += ["--concurrency", str(CONCURRENCY), "--out", str(path.with_suffix(".out.jsonl"))]
+        with redirect_stdout(sys.stderr):
+            assert await asyncio.to_thread(app, command, standalone_mode=False) == 0
 
     return client
 
@@ -107,26 +106,7 @@ def judgekit_on_openai() -> Client:
 
 
 def passages_of(row: Row) -> list[str]:
-    return [f"{row[0]} {row[1]} " + "The flat is near the river. " * 20] * 3
-
-
-def judgekit_faithfulness() -> Client:
-    from judgekit import ascore
-
-    async def client(batch: list[Row]) -> None:
-        scores = await ascore(
-            [row[1] for row in batch],
-            rubric="faithfulness",
-            questions=[row[0] for row in batch],
-            passages=list(map(passages_of, batch)),
-            judge=f"openai/judge@{URL}",
-            concurrency=CONCURRENCY,
-            cache=SCRATCH.name,
-            progress=False,
-        )
-        assert scores.failed == 0 and scores[0].parts
-
-    return client
+    return [row[2]]
 
 
 def ragas() -> Client:
@@ -136,8 +116,8 @@ def ragas() -> Client:
 
     metric = Faithfulness(llm_factory("judge", client=AsyncOpenAI(base_url=URL, api_key="none")))
 
-    async def call(row: Row) -> None:
-        assert (await metric.ascore(row[0], row[1], passages_of(row))).value >= 0
+    async def call(row: Row) -> object:
+        return float((await metric.ascore(row[0], row[1], passages_of(row))).value)
 
     return pooled(call)
 
@@ -149,9 +129,9 @@ def deepeval() -> Client:
 
     model = OpenAIModel("gpt-4o-mini", api_key="none", base_url=URL)
 
-    async def call(row: Row) -> None:
+    async def call(row: Row) -> object:
         case = LLMTestCase(input=row[0], actual_output=row[1], retrieval_context=passages_of(row))
-        assert await FaithfulnessMetric(model=model).a_measure(case, _show_indicator=False) >= 0
+        return float(await FaithfulnessMetric(model=model).a_measure(case, _show_indicator=False))
 
     return pooled(call)
 
@@ -162,9 +142,9 @@ def autoevals() -> Client:
 
     judge = Factuality(model="judge", client=AsyncOpenAI(base_url=URL, api_key="none"))
 
-    async def call(row: Row) -> None:
+    async def call(row: Row) -> object:
         result = await judge.eval_async(input=row[0], output=row[1], expected=row[2])
-        assert result.score is not None
+        return float(result.score)
 
     return pooled(call)
 
@@ -184,7 +164,8 @@ def inspect_ai() -> Client:
 
         return solve
 
-    async def client(batch: list[Row]) -> None:
+    async def client(path: Path) -> None:
+        batch = read_rows(path)
         samples = [Sample(input=q, target=ref, metadata={"answer": a}) for q, a, ref in batch]
         model = get_model("openai-api/fake/judge", base_url=URL, api_key="none", memoize=False)
         task = Task(samples, solver=recorded(), scorer=model_graded_qa())
@@ -198,12 +179,14 @@ CLIENTS: dict[str, Callable[[], Client]] = {
     "aiohttp": aiohttp,
     "judgekit": judgekit,
     "judgekit, OpenAI's own model": judgekit_on_openai,
-    "judgekit faithfulness": judgekit_faithfulness,
+    "judgekit faithfulness": lambda: judgekit(
+        "--column", "passages=reference", rubric="faithfulness"
+    ),
     "ragas": ragas,
     "deepeval": deepeval,
     "autoevals": autoevals,
     "litellm": litellm,
-    "judgekit via litellm": lambda: judgekit("litellm"),
+    "judgekit via litellm": lambda: judgekit("--transport", "litellm"),
     "inspect-ai": inspect_ai,
 }
 closing: list[Callable[[], Awaitable[None]]] = []
@@ -211,8 +194,8 @@ closing: list[Callable[[], Awaitable[None]]] = []
 
 async def main() -> None:
     client = CLIENTS[NAME]()
-    await client(rows(20, "warm-up"))
-    batch = rows(ROWS, "year")
+    await client(write_rows(Path(SCRATCH.name, "warm-up.jsonl"), 20, seed=1))
+    batch = write_rows(Path(SCRATCH.name, "rows.jsonl"), ROWS)
     cpu, wall = time.process_time(), time.perf_counter()
     await client(batch)
     # Work that a client leaves to background tasks is part of its cost.

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provider import fake_provider, request_count
+from rows import write_rows
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("JUDGEKIT_PEERS", HERE.parents[1] / "build" / "peers"))
@@ -57,7 +58,9 @@ def python_for(client: str) -> Path:
     folder = PEERS / client
     if not (folder / "installed").exists():
         # ragas 0.4.3 imports a module that later releases of langchain-community lack.
-        packages = [client, "openai", *["langchain-community<0.4"] * (client == "ragas")]
+        packages = [client, "openai"]
+        if client == "ragas":
+            packages.append("langchain-community<0.4")
         venv.create(folder, with_pip=True, clear=True)
         run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
         (folder / "installed").touch()
@@ -124,14 +127,8 @@ def scale() -> None:
     print("|---:|---|---:|---:|---:|---:|")
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder, fake_provider() as url:
-            with Path(folder, "rows.jsonl").open("w") as file:
-                for n in range(count):
-                    row = {"id": n, "question": f"Where did I move in year {n}?"}
-                    print(
-                        json.dumps(row | {"prediction": "Lisbon.", "reference": "Lisbon"}),
-                        file=file,
-                    )
-            command = ["score", file.name, "--judge", f"openai/judge@{url}", "--concurrency", 64]
+            rows = write_rows(Path(folder, "rows.jsonl"), count)
+            command = ["score", rows, "--judge", f"openai/judge@{url}", "--concurrency", 64]
             for label in ("first", "again"):
                 before = request_count(url)
                 done = run(
