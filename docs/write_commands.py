@@ -12,13 +12,19 @@ from judgekit.cli import SECTIONS, app
 
 PAGE = Path(__file__).with_name("commands.md")
 SHARED_FROM = 3
+KINDS_OF_BENCHMARK = {
+    "`bench`": lambda entry: True,
+    "each `bench` that has a judge": lambda entry: entry.judged,
+    "each `bench` that tests a model": lambda entry: not entry.tests_judges,
+    "each `bench` that tests a judge": lambda entry: entry.tests_judges,
+}
 OPENING = """\
 <!-- Written by `python docs/write_commands.py`. To change it, edit the command's help. -->
 # Commands
 
-This page lists every command and flag, as `judgekit COMMAND --help` does. Flags that several
-commands take are described once, [at the end](#shared-flags). Results go to standard output, and
-progress and warnings go to standard error.
+This page lists every command and flag. `judgekit COMMAND --help` also gives an example. Flags that
+several commands take are described once, [at the end](#shared-flags). Results go to standard
+output, and progress and warnings go to standard error.
 
 | Exit status | Meaning |
 |--:|---|
@@ -67,10 +73,13 @@ def listed(flags: list[Flag]) -> str:
 
 
 def named(users: tuple[str, ...]) -> str:
-    """Commands in a sentence, with `bench` for every benchmark at once."""
-    benchmarks = {f"bench {name}" for name in BENCHMARKS}
-    short = ("bench" if name in benchmarks <= set(users) else name for name in users)
-    *others, last = (f"`{name}`" for name in dict.fromkeys(short))
+    """Commands in a sentence. A whole kind of benchmark has one name."""
+    names = [f"`{name}`" for name in users]
+    for title, belongs in KINDS_OF_BENCHMARK.items():
+        members = [f"`bench {name}`" for name, entry in BENCHMARKS.items() if belongs(entry)]
+        if set(members) <= set(names):
+            names = [*(name for name in names if name not in members), title]
+    *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -83,11 +92,10 @@ def page() -> str:
             users[flag].append(name)
     blocks = [OPENING.strip()]
     for name, command in found.items():
-        summary, example, *details = command.help.split("\n\n")
+        summary, _example, *details = command.help.split("\n\n")
         blocks += [
             f"## {name}",
             summary,
-            f"```sh skip\n{example.splitlines()[-1].strip()}\n```",
             *details,
             listed([flag for flag in flags_of(command) if len(users[flag]) < SHARED_FROM]),
         ]
