@@ -7,8 +7,9 @@ BIOME := npx --yes @biomejs/biome@2.2.4
 demo: .venv/installed
 	$(BIN)/judgekit score benchmarks/samples/answers.csv --rubric mmrc --by ability --report demo.html
 
+# Each worker has a core to itself, and the one that finishes first takes over the other's tests.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -114,6 +114,7 @@ def only_from(release, name):
         pytest.skip(f"release {release.name} could not write {name}")
 
 
+@pytest.mark.slow
 def test_recordings_of_chats_replay_and_take_their_new_keys(release, server):
     only_from(release, "__verdicts__/test_chats.json")
     Path("test_bot.py").unlink()

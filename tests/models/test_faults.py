@@ -55,6 +55,7 @@ def test_retry_after_is_honoured(provider, score, header):
     assert times[1] - times[0] >= 0.9
 
 
+@pytest.mark.slow
 def test_endless_rate_limit_reports_what_was_scored_and_the_possible_range(
     provider, cli, jsonl, transport
 ):

@@ -149,6 +149,7 @@ def test_judge_that_is_never_readable_is_stopped_early_and_quoted(provider, scor
     assert len(server.calls) == 12 * 3
 
 
+@pytest.mark.slow
 def test_row_that_is_always_rate_limited_does_not_hold_up_the_rest(provider, score):
     server = provider({"row-5.": Status(429), "": Choice(grade(4), delay=0.02)})
 

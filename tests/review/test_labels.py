@@ -40,6 +40,7 @@ def test_task_holds_no_trace_of_the_verdict_or_the_system(review, jsonl, cli):
     assert "SECRET reason" in json.dumps(server.row(0))
 
 
+@pytest.mark.slow
 def test_later_rounds_repeat_no_row_and_end_with_every_row_labelled(review, results, cli):
     server = review(results, "-n", 150)
 

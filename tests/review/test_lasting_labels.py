@@ -80,6 +80,7 @@ def fill(path, count, rater="human"):
         writer.writerows(lines)
 
 
+@pytest.mark.slow
 def test_sixty_labels_serve_three_edits_and_two_judges_across_added_rows(review, cli):
     server = review(grade("first.jsonl"))
     server.label(truth, 35)

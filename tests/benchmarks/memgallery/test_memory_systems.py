@@ -143,6 +143,7 @@ def test_a_picture_is_found_by_its_pixels(scenario, recalled, memory):
     assert "departure" not in repr(recalled.result)
 
 
+@pytest.mark.slow
 def test_pictures_reach_an_embedder_through_litellm_too(scenario, recalled):
     data = scenario(COLOURED, ("Which?", "darkred"))
 
