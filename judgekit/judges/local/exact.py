@@ -79,7 +79,7 @@ def _by_circular_reason(pair: AnswerMatch) -> Finding | None:
 
 
 def bare_amount_finding(pair: AnswerMatch) -> Finding | None:
-    """The one rule that knows no English: an amount on each side, and no word to qualify it."""
+    """In any language: an amount on each side, and no word to qualify it."""
     target, answer = pair.target, pair.answer
     wanted = set(target.reference.terms)
     added = set(answer.terms) - wanted - pair.question.vocabulary - _IT_IS

@@ -8,6 +8,7 @@ from judgekit.judges.local.answers import normalised
 from judgekit.judges.local.comparison import is_long
 from judgekit.judges.local.history import points_back
 from judgekit.judges.local.language import ENGLISH, is_latin, is_plainly_english, language_of
+from judgekit.judges.local.text import word_set
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
@@ -24,7 +25,7 @@ _SURE_ALONE = 0.9
 _SURE_TOGETHER = 0.4
 _SHORT_REPLY_WORDS = 5
 _NAME_WORDS = 3
-_NAME_PARTICLES = 2
+_NAME_PARTICLES = word_set("da de del della den der di dos du el la le ten ter van von y")
 _CODE = re.compile(
     r"^[ \t]*(?:```|(?:async )?(?:def|function|func|fn) \w+\(|class [A-Z]\w+[:(]|#include\b"
     r"|(?:const|var) \w+ ?=|(?:let|return) .*;$|from [\w.]+ import \w|import \w+(?:\.\w| as )"
@@ -109,10 +110,8 @@ def _language(rubric: Rubric, case: Case, texts: list[str]) -> str:
 
 def _is_a_name(text: str) -> bool:
     """Such as "Jan van der Meer", which leaves the language to the question."""
-    words = text.split()
-    common = sum(word.islower() for word in words)
-    between = max(len(words) - 2, 0)
-    return is_latin(text) and common <= min(_NAME_PARTICLES, between)
+    common = {word for word in text.split() if word.islower()}
+    return is_latin(text) and common <= _NAME_PARTICLES
 
 
 def _language_alone(text: str) -> str:

@@ -128,3 +128,11 @@ def test_a_figure_inside_a_courtesy_is_checked():
     [verdict] = judgekit.score([answer], rubric="faithfulness", passages=[[SHOPS["de"][0]]])
 
     assert verdict.value == 0.5
+
+
+def test_a_short_foreign_sentence_is_not_taken_for_a_name():
+    [verdict] = judgekit.score(
+        ["Natürlich war nicht Müller"], ["Müller"], "mmrc", questions=["Who won the race?"]
+    )
+
+    assert "language (de)" in verdict.error
