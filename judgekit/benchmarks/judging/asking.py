@@ -25,11 +25,10 @@ def rubric_to_test(named: RubricChoice | None, judging: JudgeOptions, default: s
     """The named rubric, an aligned judge's own, or else the one that suits the judge."""
     rubric = load_rubric(named) if named is not None else aligned_rubric(judging.judge)
     if rubric is None:
-        judges = with_own_code(judging).judge
-        judges = judges if isinstance(judges, list) else [judges]
-        if not all(map(is_function, judges)):
+        functions = own_functions(judging)
+        if not functions:
             return load_rubric(default)
-        if any(map(_compares, judges)):
+        if any(map(_compares, functions)):
             return load_rubric("pairwise")
         return replace(load_rubric("quality"), scale=ANY_NUMBER)
     if lacking := [name for name in rubric.requires if name not in _AVAILABLE]:
@@ -42,6 +41,13 @@ def rubric_to_test(named: RubricChoice | None, judging: JudgeOptions, default: s
             f"The rubric {rubric.name!r} does not say which of two answers is better."
         )
     return rubric
+
+
+def own_functions(judging: JudgeOptions) -> list[Any]:
+    """The judges, if all of them are the user's own functions. Otherwise it is empty."""
+    judge = with_own_code(judging).judge
+    judges = judge if isinstance(judge, list) else [judge]
+    return judges if all(map(is_function, judges)) else []
 
 
 def _compares(function: Any) -> bool:

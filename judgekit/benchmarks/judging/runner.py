@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from judgekit.benchmarks.conversational import ConversationBenchmark, partial_notes
-from judgekit.benchmarks.judging.asking import ask, rubric_to_test
+from judgekit.benchmarks.judging.asking import ask, own_functions, rubric_to_test
 from judgekit.benchmarks.judging.data import JudgeQuestion, with_distinct_ids
 from judgekit.benchmarks.judging.options import JudgeBenchmarkOptions
 from judgekit.benchmarks.judging.recorded import RecordedVerdicts
@@ -20,7 +20,7 @@ from judgekit.core.options import JudgeOptions
 from judgekit.core.resources import user_path
 from judgekit.core.types import digest
 from judgekit.execution import Record
-from judgekit.judges import has_own_judge, is_function, with_own_code
+from judgekit.judges import has_own_judge, with_own_code
 from judgekit.reports import counted, listed
 
 _CHECKED = 3
@@ -59,8 +59,7 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
         # What the user's own code spends is unknown.
         judging = with_own_code(setup.judging)
         self.facts = {"has_orders": rubric.pairwise, "is_priced": not has_own_judge(judging)}
-        judges = judging.judge if isinstance(judging.judge, list) else [judging.judge]
-        self._is_function = all(map(is_function, judges))
+        self._is_function = bool(own_functions(judging))
 
     def _use_recorded(
         self, setup: Setup[JudgeBenchmarkOptions], questions: list[JudgeQuestion]
