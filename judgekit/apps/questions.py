@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from judgekit.apps.answers import Answer, AppInput
-from judgekit.core.errors import DataError, UsageError
+from judgekit.core.errors import DataError, UsageError, errors_at
 from judgekit.core.options import AppOptions
 from judgekit.core.types import Json, Message, digest
 from judgekit.datasets import (
@@ -126,10 +126,8 @@ class Questions:
     def _rows(self) -> Iterator[tuple[Row, list[AppCall]]]:
         asked = Counter[str]()
         for row in islice(self._table, self._limit):
-            try:
+            with errors_at(row.where):
                 question = self._question(row)
-            except DataError as error:
-                raise DataError(f"{row.where}: {error}") from error
             name = digest([each.identity for each in question.messages], question.variables)[:12]
             numbers = range(asked[name], asked[name] + self._options.trials)
             asked[name] += self._options.trials

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 from judgekit.benchmarks.protocol import Benchmark, Run, U
 from judgekit.benchmarks.setup import Setup
-from judgekit.core.errors import DataError, UsageError
+from judgekit.core.errors import UsageError
 from judgekit.core.options import JudgeOptions
 from judgekit.core.types import Figure, Json
 from judgekit.grading import Grading
@@ -33,15 +32,6 @@ class ConversationBenchmark(Benchmark[U]):
 
     def __getstate__(self) -> Json:
         return vars(self) | {"_units": []}  # A worker is sent its units one at a time.
-
-
-@contextmanager
-def errors_at(where: str) -> Iterator[None]:
-    """Put a location in front of any `DataError` that is raised inside."""
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{where}: {error}") from error
 
 
 def partial_notes(chosen: int, total: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message says where, what was found and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -29,6 +30,15 @@ class ProviderError(RunStopped):
 
     results: Any = None
     """What had finished by then, when the error comes from `score` or `compare`."""
+
+
+@contextmanager
+def errors_at(where: str) -> Iterator[None]:
+    """Put a location in front of any `DataError` that is raised inside."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{where}: {error}") from error
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from judgekit.core.errors import RubricError
 from judgekit.core.types import ANSWER_FIELDS, Case, Cause, Verdict, digest, without_reasoning
-from judgekit.judges.parts import MISNUMBERED, keyed_schema, parts_for, read_parts
+from judgekit.judges.parts import is_misnumbered, keyed_schema, parts_for, read_parts
 from judgekit.judges.reading import Reading, read_reply, weighted_value
 from judgekit.models import CallFailed, Model, Reply, Schema
 from judgekit.rubrics import Level, Rubric, Scale
@@ -102,8 +102,8 @@ class LLMJudge:
             verdict, reply = await ask(parts.schema)
         except CallFailed as failure:
             # A server of one's own enforces any schema at no cost, where a provider would not.
-            is_misnumbered = self.model.spec.self_hosted and MISNUMBERED in str(failure)
-            if not (is_misnumbered and (keyed := keyed_schema(rubric, case))):
+            keyed = keyed_schema(rubric, case) if self.model.spec.self_hosted else None
+            if not (keyed and is_misnumbered(failure.raw or "", parts, case)):
                 raise
             try:
                 verdict, reply = await ask(keyed)

@@ -16,7 +16,9 @@ from judgekit.rubrics.scale import INVISIBLE
 REFERENCE_WITHOUT_CLAIM = Verdict(reason="The reference makes no claim.", cause=Cause.NO_CLAIM)
 _WITHOUT_PASSAGES = Verdict(reason="No passage was retrieved.", cause=Cause.NO_PASSAGE)
 
-MISNUMBERED = "it must list each"
+
+class _Misnumbered(Unreadable):
+    """A reply skips or repeats one of the numbered parts."""
 
 
 class Parts(Protocol):
@@ -69,6 +71,15 @@ def read_parts(text: str, parts: Parts, case: Case) -> Verdict:
     return parts.verdict(replies[0])
 
 
+def is_misnumbered(text: str, parts: Parts, case: Case) -> bool:
+    """Whether all that is wrong with a reply is that it skips or repeats a part."""
+    try:
+        read_parts(text, parts, case)
+    except Unreadable as problem:
+        return isinstance(problem, _Misnumbered)
+    return False
+
+
 def checklist_verdict(items: Sequence[ChecklistItem], parts: Sequence[Verdict]) -> Verdict:
     """The share of the points on offer that the met items earn."""
     pairs = list(zip(items, parts, strict=True))
@@ -108,7 +119,7 @@ def _findings_as_list(reply: Json) -> Json:
 def _in_order(reply: Json, noun: str, count: int) -> list[Json]:
     findings = sorted(reply[f"{noun}s"], key=lambda finding: finding[noun])
     if [finding[noun] for finding in findings] != list(range(1, count + 1)):
-        raise Unreadable(f"{MISNUMBERED} {noun} from 1 to {count}, once")
+        raise _Misnumbered(f"it must list each {noun} from 1 to {count}, once")
     return findings
 
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.replies import brought_answer
-from judgekit.core.errors import DataError, excerpt
+from judgekit.core.errors import DataError, errors_at, excerpt
 from judgekit.core.types import Json
 from judgekit.datasets import Dataset, TextFile, as_text, fold, parse_json, read_table
 from judgekit.datasets.images import inside

@@ -24,13 +24,12 @@ from judgekit.benchmarks.conversational import (
     PARTIAL,
     ConversationBenchmark,
     are_off_by_one,
-    errors_at,
     require_vision,
 )
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Headline, Item, ItemContext, Run
 from judgekit.benchmarks.replies import answer_in
 from judgekit.benchmarks.setup import Setup
-from judgekit.core.errors import DataError
+from judgekit.core.errors import DataError, errors_at
 from judgekit.core.types import Case, Image, Json, Message, Turn, Usage, digest
 from judgekit.datasets import load_image
 from judgekit.datasets.images import inside

@@ -57,8 +57,10 @@ def share_of_the_top(outcomes: Sequence[PairOutcome]) -> float:
 
     >>> share_of_the_top([PairOutcome(WIN, WIN), PairOutcome(TIE, TIE)])
     0.5
+    >>> share_of_the_top([PairOutcome(WIN, WIN), PairOutcome(WIN, None)])
+    0.0
     """
-    if any(outcome.votes < 0 or outcome == (None, None) for outcome in outcomes):
+    if any(outcome.votes < 0 or not outcome.is_complete for outcome in outcomes):
         return 0.0
     return 1 / (1 + sum(outcome.votes == 0 for outcome in outcomes))
 

@@ -154,6 +154,7 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
         return Headline(averaged_by="subset" if averages else None)
 
 
-def _grades_in(record: Record) -> list[str]:
+def _grades_in(record: Record) -> list[str | None]:
     """To three digits, since a model's scores vary a little from call to call."""
-    return [f"{verdict['value'] or 0:.3g}" for verdict in record.data["verdicts"]]
+    values = [verdict["value"] for verdict in record.data["verdicts"]]
+    return [None if value is None else f"{value:.3g}" for value in values]

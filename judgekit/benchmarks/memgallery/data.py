@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.memories.interface import Round
 from judgekit.benchmarks.memories.scenarios import (
     CheckedFields,
@@ -14,7 +13,7 @@ from judgekit.benchmarks.memories.scenarios import (
     ScenarioQuestion,
     json_files,
 )
-from judgekit.core.errors import DataError, excerpt
+from judgekit.core.errors import DataError, errors_at, excerpt
 from judgekit.core.types import digest
 from judgekit.datasets import load_image, read_json
 from judgekit.datasets.images import inside

@@ -9,9 +9,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from judgekit.benchmarks.conversational import errors_at
 from judgekit.benchmarks.mmrc.fields import FieldMapping, keys_of
-from judgekit.core.errors import DataError, excerpt
+from judgekit.core.errors import DataError, errors_at, excerpt
 from judgekit.core.types import Image, Message, digest
 from judgekit.datasets import Row, as_text, read_json, read_table
 
