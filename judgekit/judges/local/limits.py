@@ -6,19 +6,16 @@ from typing import NamedTuple
 from judgekit.core.types import Case, Cause, Verdict, without_reasoning
 from judgekit.judges.local.answers import normalised
 from judgekit.judges.local.comparison import is_long
+from judgekit.judges.local.formulas import is_other_formula
 from judgekit.judges.local.history import points_back
 from judgekit.judges.local.language import ENGLISH, is_latin, is_plainly_english, language_of
 from judgekit.judges.local.text import word_set
 from judgekit.models import RECOMMENDED
 from judgekit.rubrics import Rubric
 
-OTHER_LANGUAGES = {
-    "semantic": ("de", "es", "fr", "hi"),
-    "refusal": ("de", "es", "fr", "hi"),
-    "faithfulness": ("de", "es", "fr", "hi"),
-    "context-recall": ("de", "es", "fr", "hi"),
-}
+OTHER_LANGUAGES = ("de", "es", "fr", "hi")
 """Where the multilingual model was measured, and did better than the English one."""
+MULTILINGUAL_RUBRICS = ("semantic", "refusal", "faithfulness", "context-recall")
 
 # One field may be only a foreign name or title, so it takes more to call it foreign alone.
 _SURE_ALONE = 0.9
@@ -52,7 +49,11 @@ def route_for(judge: str, rubric: Rubric, case: Case) -> Route:
         return Route(judge, language, obstacle)
     if language == ENGLISH:
         return Route(judge, language)
-    if judge != "local" or language not in OTHER_LANGUAGES.get(rubric.name, ()):
+    if (
+        judge != "local"
+        or language not in OTHER_LANGUAGES
+        or rubric.name not in MULTILINGUAL_RUBRICS
+    ):
         obstacle = f"was not measured on {rubric.name!r} in this row's language ({language})"
         return Route(judge, language, obstacle)
     if _checks_claims(rubric) and _is_translated(case, texts[0]):
@@ -156,6 +157,8 @@ def _not_comparable(judge: str, case: Case, texts: list[str]) -> str | None:
     is_fenced = "```" in texts[0]
     if is_fenced or any(map(_CODE.search, [answer, *case.references])):
         return "was not measured on code or structured data"
+    if references and all(is_other_formula(answer, reference) for reference in references):
+        return "cannot tell whether two formulas are equal"
     if (case.history or case.context) and any(map(points_back, [answer, *references])):
         return "cannot tell what this row points back to in its history or context"
     if judge == "lexical" and any(map(is_long, references)):

@@ -85,6 +85,8 @@ def tidy(text: str) -> str:
         for pattern, plain in _LATEX:
             text = pattern.sub(plain, text)
     text = re.sub(r"(?<=\d)(?=[¼½¾⅓⅔])", " ", _FOOTNOTE.sub("", text))
+    # Other stars are emphasis, and removing this one would make 23 of 2*3.
+    text = re.sub(r"(?<=\d)\*(?=\d)", " × ", text)
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     lines = (" ".join(line.split()) for line in text.splitlines())
     return "\n".join(filter(None, lines))

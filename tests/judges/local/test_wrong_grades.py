@@ -252,3 +252,26 @@ def test_part_of_a_list_is_not_its_main_point():
 
     assert verdict.value == 0
     assert "2 of the reference's 3 items" in verdict.reason
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize(
+    ("answer", "reference"),
+    [("x-1", "x+1"), ("a < b", "a > b"), ("It is n^2.", "2n"), ("2(t + 1)", "2t + 2")],
+)
+def test_two_formulas_that_are_written_differently_are_declined(judge, answer, reference):
+    assert one(answer, reference, judge=judge).cause == Cause.UNSUPPORTED
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("The answer is x + 1.", "x+1", 1),
+        ("I don't know.", "x+1", 0),
+        ("x = 5", "5", 1),
+        ("It covers 20 m^2.", "20 m^2", 1),
+        ("2*3", "23", 0),
+    ],
+)
+def test_symbols_that_need_no_algebra_are_graded(answer, reference, right):
+    assert one(answer, reference, judge="lexical").value == right
