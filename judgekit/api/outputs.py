@@ -80,5 +80,5 @@ class Outputs:
             self._tell(f"Wrote {written}")
         elif written:
             self._tell(f"Wrote {written}, as the run is incomplete, and left {asked} as it was.")
-        elif asked.is_file():
+        elif asked.is_file() and asked.stat().st_size:
             self._tell(f"Left {asked} as it was, since this run gave no grade.")

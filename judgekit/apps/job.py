@@ -1,6 +1,5 @@
 """Answering each row with the user's app, and then grading it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -20,14 +19,13 @@ from judgekit.grading.runner import Grading
 from judgekit.grading.summary import RunSummary
 from judgekit.models import Runtime, known_secrets
 from judgekit.reports import counted
-from judgekit.results import ResultsWriter
+from judgekit.results import JobResult, ResultsWriter
 from judgekit.stats.intervals import Codes, mean_interval
 
 MEASURES = ("latency", "cost")
 """The metrics of the app itself: seconds and dollars for each row."""
 _SHORTEST_KEY = 10
 _NOT_YET = "(The app's answer will stand here.)"
-_log = logging.getLogger("judgekit")
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,9 @@ class _AppCaller:
 
 class AppJob(ScoringJob):
     """Until the app has answered, its rows hold stand-ins, on which the whole job is checked."""
+
+    keeps_answers = False
+    """Whether this is one step of a longer run, which calls `forget_answers` when it ends."""
 
     def __init__(
         self,
@@ -76,6 +77,7 @@ class AppJob(ScoringJob):
             table, chosen, rubrics[0], options, app.variables, needed, limit
         )
         self.app_columns = [*self._questions.sent, *MEASURES, "trial", "question"]
+        self._resumed: list[str] = []
         self._identity = [app.identity, str(table.path and table.path.resolve())]
         # A language model brings no passages, so a rubric that needs them is refused now.
         stand_in = Answer(_NOT_YET)
@@ -90,16 +92,24 @@ class AppJob(ScoringJob):
         if self.runtime.dry_run:
             summary = await super().grade(writer)
             return replace(summary, usage=summary.usage + await self._estimate_answers())
-        unfinished = UnfinishedRun(self._identity, self.runtime)
-        answers = unfinished.answers()
-        await self._answer_the_rest(answers, unfinished)
+        self._unfinished = UnfinishedRun(self._identity, self.runtime)
+        answers = self._unfinished.answers()
+        await self._answer_the_rest(answers)
         self._read_answers(answers)
         summary = await super().grade(writer)
-        if not self.runtime.stopped:
-            unfinished.finish()
+        if not (self.runtime.stopped or self.keeps_answers):
+            self.forget_answers()
         in_order = [answers[trial.key] for trial in self._questions.trials]
         measures = _measures(in_order, summary.table.groups)
         return replace(summary, app=self.app.name, measures=measures)
+
+    def forget_answers(self) -> None:
+        """Marks the run as finished, so that the next one asks the app again."""
+        self._unfinished.finish()
+
+    def result_of(self, run: RunSummary) -> JobResult:
+        result = super().result_of(run)
+        return replace(result, warnings=[*self._resumed, *result.warnings])
 
     async def _estimate_answers(self) -> Usage:
         app, trials = self.app, self._questions.trials
@@ -109,14 +119,14 @@ class AppJob(ScoringJob):
             async with self.runtime:
                 return Usage.total([await app.estimate(each.question) for each in trials])
 
-    async def _answer_the_rest(self, answers: dict[str, Answer], unfinished: UnfinishedRun) -> None:
+    async def _answer_the_rest(self, answers: dict[str, Answer]) -> None:
         trials = self._questions.trials
         to_ask = [trial for trial in trials if trial.key not in answers]
         if len(to_ask) < len(trials):
-            _log.warning(
-                "Resuming an unfinished run, with %s that the app gave then. If the app has "
-                "changed since, start afresh with --no-cache.",
-                counted(len(trials) - len(to_ask), "answer"),
+            kept = counted(len(trials) - len(to_ask), "answer")
+            self._resumed.append(
+                f"This resumes an unfinished run, with {kept} that the app gave then. If the app "
+                "has changed since, run it again."
             )
         if not to_ask:
             return
@@ -129,7 +139,7 @@ class AppJob(ScoringJob):
             if isinstance(answer, Answer):
                 answers[unit[1].key] = answer
                 if not answer.error:
-                    unfinished.add(unit[1].key, answer)
+                    self._unfinished.add(unit[1].key, answer)
 
         try:
             # A short key may be an ordinary word or number, and to hide it would change a grade.

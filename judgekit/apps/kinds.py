@@ -10,6 +10,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from judgekit.apps.answers import Answer, App, AppFailed, AppInput, read_answer
+from judgekit.apps.unfinished import own_modules
+from judgekit.core import git
 from judgekit.core.declaring import declared
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import AppOptions
@@ -63,18 +65,24 @@ class FunctionApp(App):
         self._function, self._timeout = function, timeout
         self.name = function_name(function)
         self.identity = [self.name, source_digest(function), _settings_of(function)]
+        if git.commit_of() is None:
+            self.identity.append(repr(own_modules()))
 
     async def answer(self, question: AppInput, attempt: int) -> Answer:
         limit, start = asyncio.timeout(self._timeout), time.perf_counter()
+        chat = write_chat(question.messages)
         try:
             async with limit:
-                returned = await _in_own_thread(self._function, write_chat(question.messages))
+                returned = await _in_own_thread(self._function, chat)
                 if inspect.isawaitable(returned):
                     returned = await returned
         except (Exception, SystemExit) as error:
             if limit.expired():
                 raise AppFailed(f"{self.name} timed out after {self._timeout:g} s") from error
-            raise AppFailed(describe_error(error, self.name)) from error
+            message = describe_error(error, self.name)
+            if isinstance(error, AttributeError) and error.obj is chat:
+                message += ". It is given a list of chat messages, and not a text"
+            raise AppFailed(message) from error
         latency = time.perf_counter() - start
         answer = read_answer(returned)
         answer.latency = latency

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from judgekit.apps.answers import Answer
 from judgekit.core import git
@@ -15,6 +17,21 @@ from judgekit.models import Runtime
 _DAY = 24 * 3600
 _DAYS_FOR_A_BATCH = 14
 _log = logging.getLogger("judgekit")
+
+
+def own_modules() -> list[tuple[str, int]]:
+    """Each imported file under this folder, with its time, for an app that is not in git.
+
+    The main script is left out, since it may hold the very call that resumes a run.
+    """
+    found, here = [], Path.cwd()
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if name == "__main__" or not isinstance(file, str) or "site-packages" in file:
+            continue
+        if Path(file).is_relative_to(here) and Path(file).exists():
+            found.append((file, Path(file).stat().st_mtime_ns))
+    return sorted(found)
 
 
 class UnfinishedRun:

@@ -144,6 +144,11 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
         value = _decode(text)
     except json.JSONDecodeError as error:
         line = first_line + min(error.lineno, text.rstrip().count("\n") + 1) - 1
+        if text.startswith("<<<<<<< ", error.pos):
+            raise DataError(
+                f"{path}, line {line}: git has left a merge conflict here. Resolve it, or keep "
+                "one side with git checkout --ours."
+            ) from error
         raise DataError(
             f"{path}, line {line}: not valid JSON ({error.msg}, column {error.colno})."
         ) from error

@@ -248,6 +248,14 @@ def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
 def _loop(process_id: int) -> asyncio.AbstractEventLoop:
     """One loop for each process: litellm leaks a descriptor for every loop that it meets."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+    threading.Thread(target=_keep_running, args=[loop], name=_THREAD_NAME, daemon=True).start()
     atexit.register(loop.call_soon_threadsafe, loop.stop)
     return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """A judge that calls `sys.exit` ends its own run. If it ended the loop, that run would hang."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+            return

@@ -131,18 +131,22 @@ def is_own_code(name: str) -> bool:
 def load_object(path: str) -> Any:
     """The user's own function or class, from `module:name` or `file.py:name`."""
     module, _, name = path.rpartition(":")
-    folder = Path(module).parent if module.endswith(".py") else Path()
-    if str(folder.resolve()) not in sys.path:
-        sys.path.insert(0, str(folder.resolve()))
+    folders = [Path(), Path(module).parent] if module.endswith(".py") else [Path()]
+    for folder in folders:
+        if str(folder.resolve()) not in sys.path:
+            sys.path.insert(0, str(folder.resolve()))
     try:
         found: Any = _import_file(Path(module)) if module.endswith(".py") else import_module(module)
         for part in name.split("."):
             found = getattr(found, part)
     except Exception as error:
-        raise UsageError(
-            f"{describe_error(error, f'Loading {path}')}. Write it as module:name or file.py:name, "
-            "or put a model's provider first, as in ollama/llama3:latest."
-        ) from error
+        message = f"{describe_error(error, f'Loading {path}')}."
+        if not module.endswith(".py"):
+            message += (
+                " Write it as module:name or file.py:name, or put a model's provider first, as in "
+                "ollama/llama3:latest."
+            )
+        raise UsageError(message) from error
     return found
 
 

@@ -64,8 +64,22 @@ class ProjectJob:
             for spec in read_evals(Path(PROJECT_FILE), names, overrides):
                 with _naming(spec.name):
                     self._evals.append(EvalJob(spec, self._history, accept=accept))
+            if not names:
+                self._refuse_a_renamed_eval()
         self.inputs = [self._root / path for job in self._evals for path in job.scoring.inputs]
         self.inputs += filter(None, [self._junit])
+
+    def _refuse_a_renamed_eval(self) -> None:
+        """Its baseline would keep the old name, and its gate would check nothing."""
+        used = {self._history.baseline_of(job.spec.name) for job in self._evals}
+        unused = sorted(set(self._history.baselines()) - used)
+        for job in self._evals:
+            if unused and job.lacks_baseline:
+                raise UsageError(
+                    f"The eval {job.spec.name} has no baseline, and {unused[0]} has no eval. If "
+                    f"you renamed it, rename that file to {job.spec.name}.jsonl. Otherwise delete "
+                    "the file."
+                )
 
     def run(self, writer: ResultsWriter | None) -> JobResult:
         with chdir(self._root):
@@ -79,6 +93,9 @@ class ProjectJob:
             for job in self._evals:
                 with _naming(job.spec.name):
                     outcomes.append(job.run(number))
+            # Only now, so that an interruption costs no eval's answers and changes no baseline.
+            for job, outcome in zip(self._evals, outcomes, strict=True):
+                job.finish(outcome)
             # Whatever reads the rows is made here, where their paths hold.
             report = run_report(outcomes)
             junit = junit_xml(outcomes) if self._junit else ""
@@ -104,7 +121,7 @@ class ProjectJob:
         )
 
     def _estimate(self) -> JobResult:
-        estimates = {job.spec.name: job.scoring.run(None).report.data for job in self._evals}
+        estimates = {job.spec.name: job.estimate() for job in self._evals}
         rows: list[list[Cell]] = [
             [name, each["n"], each["calls"], dollars(each["cost"])]
             for name, each in estimates.items()

@@ -13,17 +13,17 @@ from judgekit.analysis.difference.pairing import PairedTables
 from judgekit.analysis.gates import Threshold, shortfalls
 from judgekit.api.grading import scoring_job
 from judgekit.api.outputs import Outputs
-from judgekit.apps.job import MEASURES
+from judgekit.apps.job import MEASURES, AppJob
 from judgekit.core import git
 from judgekit.core.errors import RunStopped, UsageError
-from judgekit.core.options import FileOptions
-from judgekit.core.types import Json
+from judgekit.core.types import Json, Usage
 from judgekit.grading.job import ScoringJob, rubrics_to_score
 from judgekit.grading.summary import RunSummary
 from judgekit.judges import has_own_judge, with_own_code
-from judgekit.project.baseline import answers_in, changed_keys, open_baseline, save_baseline
-from judgekit.project.file import Eval, Limits
-from judgekit.reports import counted
+from judgekit.project.baseline import changed_keys, open_baseline, save_baseline
+from judgekit.project.file import Eval, Limits, with_keys_for_flags
+from judgekit.project.regrading import regrading_job, why_graded_differently, why_to_regrade
+from judgekit.reports import counted, dollars
 from judgekit.results import (
     GradeTable,
     JobResult,
@@ -37,7 +37,7 @@ from judgekit.results import (
 from judgekit.results.directions import gated
 from judgekit.results.history import OWN_FOLDER, PastRun, RunHistory
 from judgekit.results.rows import metrics_by_category
-from judgekit.results.systems import changes_in_grading, pair_systems, why_unpaired
+from judgekit.results.systems import pair_systems, why_unpaired
 
 _REAL_CHANGES = ("better", "worse", "rose", "fell")
 _log = logging.getLogger("judgekit")
@@ -57,13 +57,14 @@ class EvalOutcome:
     rows: Path
     graded: JobResult
     thresholds: Mapping[str, Threshold]
+    usage: Usage
+    """Of grading this run, and of grading the baseline again."""
     gates: list[GateOutcome] = field(default_factory=list)
     paired: PairedTables | None = None
     """The baseline beside this run."""
     notes: list[str] = field(default_factory=list)
     accepted: bool = False
     lacks_baseline: bool = False
-    """Whether a gate was to compare it with a baseline, and there is none."""
 
     @property
     def summary(self) -> RunSummary:
@@ -101,8 +102,14 @@ class EvalJob:
         self._check_comparison(metrics)
         self._baseline_path = history.baseline_of(spec.name)
         self._baseline = open_baseline(self._baseline_path)
-        if self._has_app:
+        if isinstance(self.scoring, AppJob):
+            self.scoring.keeps_answers = True
             self.scoring.runtime.connect()
+
+    @property
+    def lacks_baseline(self) -> bool:
+        """Whether a gate is to compare it with a baseline, and there is none."""
+        return bool(self.spec.comparing.fail_on and self._baseline is None and not self._accept)
 
     def _read_thresholds(self, metrics: Mapping[str, Metric]) -> dict[str, Threshold]:
         known = [*metrics, *(MEASURES if self._has_app else ())]
@@ -145,38 +152,57 @@ class EvalJob:
                     f"a margin of {options.margin:g} allows any loss on {name}, which is {scale}."
                 )
 
+    def estimate(self) -> Json:
+        """What a dry run finds, with the cost of grading the baseline again if that is due."""
+        estimate = self.scoring.run(None)
+        usage: Usage = estimate.findings.usage
+        if self._baseline is not None and not self._accept:
+            changed = changed_keys(self._baseline, self.scoring.file, has_app=self._has_app)
+            if why_to_regrade(load_table([self._baseline]), estimate.findings.table, changed):
+                job = regrading_job(self.spec, self._rubrics, self.scoring, self._baseline, changed)
+                usage += job.run(None).findings.usage
+        return estimate.report.data | usage.to_dict()
+
     def run(self, number: int) -> EvalOutcome:
+        """Answers, grades and gates. Until `finish`, the run can be resumed."""
         # The app may write files, so this is asked before it runs.
-        commit, uncommitted = git.commit_of(), bool(git.uncommitted_changes())
-        number, rows = self._history.reserve(self.spec.name, number)
+        self._commit, self._uncommitted = git.commit_of(), bool(git.uncommitted_changes())
+        self._number, rows = self._history.reserve(self.spec.name, number)
         graded = _grade(self.scoring, rows)
-        name = f"{self.spec.name}@{number}"
-        outcome = EvalOutcome(self.spec.name, name, rows, graded, self._thresholds)
+        name, usage = f"{self.spec.name}@{self._number}", graded.findings.usage
+        outcome = EvalOutcome(self.spec.name, name, rows, graded, self._thresholds, usage)
         if graded.stopped:
             return outcome
-        results = _load(rows, name)
+        self._results = _load(rows, name)
         outcome.gates = list(self._gates_on_this_run(outcome.summary))
-        self._compare_with_baseline(outcome, results)
+        self._compare_with_baseline(outcome, self._results)
+        return outcome
+
+    def finish(self, outcome: EvalOutcome) -> None:
+        """Saves the baseline if asked to, and adds the run to the history."""
+        if outcome.graded.stopped:
+            return
         if self._accept:
             self._save_baseline(outcome)
         unscored = outcome.summary.unscored
         self._history.add(
             PastRun(
                 eval=self.spec.name,
-                number=number,
+                number=self._number,
                 time=datetime.now(UTC).isoformat(timespec="seconds"),
-                commit=commit,
-                uncommitted=uncommitted,
+                commit=self._commit,
+                uncommitted=self._uncommitted,
                 passed=outcome.passed,
                 accepted=outcome.accepted,
                 n=self.scoring.total,
                 system_failed=unscored.system_failed,
                 judge_failed=unscored.judge_failed,
                 metrics={name: each.to_dict() for name, each in outcome.summary.figures.items()},
-                **self._since_the_last_run(results),
+                **self._since_the_last_run(self._results),
             )
         )
-        return outcome
+        if isinstance(self.scoring, AppJob):
+            self.scoring.forget_answers()
 
     def _gates_on_this_run(self, summary: RunSummary) -> Iterator[GateOutcome]:
         """The first holds for every eval: with rows missing, no figure can be trusted."""
@@ -200,21 +226,31 @@ class EvalJob:
         if self._baseline is None:
             if not self._accept:
                 unused = ", so fail_on checks nothing" if fail_on else ""
-                outcome.lacks_baseline = bool(fail_on)
+                outcome.lacks_baseline = self.lacks_baseline
                 outcome.notes.append(
                     f"There is no baseline{unused}. To make one: judgekit run --accept"
                 )
             return
         try:
-            old = self._comparable_baseline(self._baseline, results, outcome.notes)
+            old = self._comparable_baseline(self._baseline, results, outcome)
             if old is None:
                 return
             outcome.paired = self._paired(old, results, fail_on=fail_on)
-            objections = outcome.paired.objections or []
+            objections = list(map(with_keys_for_flags, outcome.paired.objections or []))
+            if len(gone := outcome.paired.only_old) and not self._accept:
+                outcome.notes.append(
+                    f"The data no longer asks {counted(len(gone), 'row')} of the baseline, in the "
+                    "same words. If you meant to remove or reword them: judgekit run --accept"
+                )
         except UsageError as error:
             if self._accept:
                 return
-            why = f"cannot be compared with this run. {error} To replace it: judgekit run --accept"
+            # The flags that the error suggests are those of diff, which run does not take.
+            why = (
+                f"cannot be compared with this run. {error} Flags go with judgekit diff "
+                f"{self.spec.name}@baseline {outcome.run_name}. To replace it: "
+                "judgekit run --accept"
+            )
             objections = [f"the baseline {why}"]
             if not fail_on:
                 outcome.notes.append(f"The baseline {why}")
@@ -223,44 +259,38 @@ class EvalJob:
             outcome.gates.append(GateOutcome(f"against the baseline, fail on {fail_on}", own))
 
     def _comparable_baseline(
-        self, baseline: ResultsFile, results: GradeTable, notes: list[str]
+        self, baseline: ResultsFile, results: GradeTable, outcome: EvalOutcome
     ) -> GradeTable | None:
         """The baseline, graded as this run was. None if it is not, and is about to be replaced."""
         old = load_table([baseline])
         changed = changed_keys(baseline, results.file, has_app=self._has_app)
-        why = _why_graded_differently(old, results)
-        if changed and not why:
-            why = f"the right answer has been edited in {counted(len(changed), 'row')}"
+        why = why_to_regrade(old, results, changed)
         if why and self._accept:
             return None
         # What the user's own judge does may change in ways that its fingerprint cannot show.
-        if why or self._has_own_judge:
-            old = self._regraded(baseline, changed)
+        if not (why or self._has_own_judge):
+            return old
+        path = Path(OWN_FOLDER, f"{self.spec.name}@baseline.jsonl")
+        path.unlink(missing_ok=True)  # Its grades are in the cache.
+        job = regrading_job(self.spec, self._rubrics, self.scoring, baseline, changed)
+        regraded = _grade(job, path)
+        outcome.usage += regraded.findings.usage
+        if regraded.stopped:
+            raise RunStopped(
+                f"After this run's answers, which cost {dollars(outcome.summary.usage.cost)}, the "
+                f"baseline's could not be graded again. {with_keys_for_flags(regraded.stopped)}"
+            )
         if why:
-            notes.append(
+            outcome.notes.append(
                 f"The baseline's answers were graded again, since {why}. To keep the new grades: "
                 "judgekit run --accept"
             )
-        return old
+        return _load(path, baseline.name)
 
     def _paired(self, old: GradeTable, new: GradeTable, **settings: Any) -> PairedTables:
         paired = PairedTables(old, new, replace(self.spec.comparing, by=(), **settings))
         paired.require_pairs()
         return paired
-
-    def _regraded(self, baseline: ResultsFile, changed: Mapping[int, Json]) -> GradeTable:
-        spec, reader = self.spec, self.scoring.reader
-        fields = self.scoring.file.fields_to_record
-        table, chosen = answers_in(baseline, reader.table, fields, changed)
-        chosen = {f: c for f, c in chosen.items() if f in reader.fields or not c}
-        job = scoring_job(
-            table, self._rubrics, spec.judging, spec.calls, FileOptions(columns=chosen)
-        )
-        path = Path(OWN_FOLDER, f"{spec.name}@baseline.jsonl")
-        path.unlink(missing_ok=True)  # Its grades are in the cache.
-        if stopped := _grade(job, path).stopped:
-            raise RunStopped(f"The baseline's answers could not be graded again. {stopped}")
-        return _load(path, baseline.name)
 
     def _save_baseline(self, outcome: EvalOutcome) -> None:
         if outcome.gates[0].objections:
@@ -271,20 +301,23 @@ class EvalJob:
         rows = counted(self.scoring.total, "row")
         outcome.notes.append(f"Saved {rows} as the baseline. Commit {self._baseline_path}.")
 
+    def _last_graded_run(self) -> GradeTable | None:
+        for run in reversed(self._history.runs(self.spec.name)):
+            rows = self._history.rows_of(run)
+            if run.system_failed + run.judge_failed < run.n and rows.exists():
+                return _load(rows, run.name)
+        return None
+
     def _since_the_last_run(self, results: GradeTable) -> dict[str, Any]:
         """Those fields of a `PastRun` that compare it with the last run that gave any grade."""
-        earlier = [
-            run
-            for run in self._history.runs(self.spec.name)
-            if run.system_failed + run.judge_failed < run.n and self._history.rows_of(run).exists()
-        ]
-        if not earlier:
-            return {}
         try:
-            last = _load(self._history.rows_of(earlier[-1]), earlier[-1].name)
-        except UsageError:  # Its rows are damaged, which is no reason to lose this run.
+            last = self._last_graded_run()
+        except UsageError as error:  # A damaged history is no reason to lose this run.
+            _log.warning("%s", error)
             return {}
-        judge_changed = bool(_why_graded_differently(last, results))
+        if last is None:
+            return {}
+        judge_changed = bool(why_graded_differently(last, results))
         try:
             paired = self._paired(last, results, fail_on=None, margin=0)
         except UsageError:
@@ -330,14 +363,3 @@ def _load(path: Path, name: str) -> GradeTable:
     file = ResultsFile.open(path, {})
     file.name = name
     return load_table([file])
-
-
-def _why_graded_differently(old: GradeTable, new: GradeTable) -> str | None:
-    """It goes by the graders that the rows name, and so needs no pairing."""
-    if list(old.file.metrics) != list(new.file.metrics):
-        return "the rubrics have changed"
-    before, after = System.of(old), System.of(new)
-    for name in new.grades:
-        for change in changes_in_grading(before.graders(name), after.graders(name)):
-            return change
-    return None

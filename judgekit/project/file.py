@@ -120,7 +120,9 @@ def with_keys_for_flags(message: str) -> str:
             return key
         return f"{key} = {value}" if value.isdigit() else f'{key} = "{value}"'
 
-    return re.sub(r"(?<![\w-])--([a-z][a-z-]+)(?: (\d+\b|\w+=\w*))?", reworded, message)
+    return re.sub(
+        r"(?<![\w-])--([a-z][a-z-]+)(?: (\d+\b|\w+=\w*|local\b|\w+/[\w.-]*\w))?", reworded, message
+    )
 
 
 def _check_name(name: str, table: object, names: Sequence[str]) -> None:

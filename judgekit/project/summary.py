@@ -55,7 +55,11 @@ def _conclusion(outcomes: Sequence[EvalOutcome]) -> Note:
         return Note(f"Failed: {listed(failed)}.", "bad")
     if stopped := [each.name for each in outcomes if each.graded.stopped]:
         return Note(f"Not finished: {listed(stopped)}.", "warning")
-    return Note(f"Passed: {listed([each.name for each in outcomes])}.", "good")
+    passed = f"Passed: {listed([each.name for each in outcomes])}."
+    worse = [each.name for each in outcomes if each.paired and each.paired.verdict == "worse"]
+    if worse and not any(each.accepted for each in outcomes):
+        return Note(f"{passed} Worse than the baseline all the same: {listed(worse)}.", "warning")
+    return Note(passed, "good")
 
 
 def _metric_rows(outcome: EvalOutcome) -> Iterator[list[Cell]]:
@@ -91,7 +95,7 @@ def _details(outcome: EvalOutcome) -> Iterator[Block]:
     judges = listed(list(dict.fromkeys(each.judge for each in summary.metrics.values())))
     yield Note(
         f"{counted(summary.first.n, 'row')}, {summary.unscored}. Judged by {judges}, at a cost of "
-        f"{dollars(summary.usage.cost)} ({describe_usage(summary.usage)}). To read them: "
+        f"{dollars(outcome.usage.cost)} ({describe_usage(outcome.usage)}). To read them: "
         f"judgekit review {outcome.run_name if outcome.gates else outcome.rows}",
         "muted",
     )
@@ -171,7 +175,7 @@ def _as_json(outcome: EvalOutcome) -> Json:
         "metrics": {name: figure.to_dict() for name, figure in summary.figures.items()},
         "n": summary.first.n,
         **summary.unscored.to_dict(),
-        "cost": summary.usage.cost,
+        "cost": outcome.usage.cost,
         "gates": {gate.name: not gate.objections for gate in outcome.gates},
         "objections": outcome.objections,
         "worse_rows": _worse_ids(outcome),

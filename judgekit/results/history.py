@@ -62,6 +62,9 @@ class RunHistory:
     def baseline_of(self, name: str) -> Path:
         return self._root / "baselines" / f"{name}.jsonl"
 
+    def baselines(self) -> list[Path]:
+        return list((self._root / "baselines").glob("*.jsonl"))
+
     def next_number(self) -> int:
         """Evals that are run together share a number."""
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -238,3 +238,12 @@ def test_start_up_imports_nothing_heavy(code):
 
 def test_every_public_name_loads():
     assert all(getattr(judgekit, name).__doc__ for name in judgekit.__all__)
+
+
+def test_a_judge_that_exits_ends_its_own_run_and_no_other():
+    def quitter(case):
+        raise SystemExit(4)
+
+    with pytest.raises(SystemExit):
+        judgekit.score(["Oslo"], ["Oslo"], judge=quitter)
+    assert judgekit.score(["Oslo"], ["Oslo"], "exact").values == [1]

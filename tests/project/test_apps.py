@@ -292,7 +292,10 @@ def test_answers_wait_for_a_judge_that_stopped_and_are_then_forgotten(provider):
     with pytest.raises(judgekit.ProviderError):
         judgekit.evaluate(ROWS, model=app, judge=provider(Status(401)).model)
     judge = provider(grade(1)).model
-    counts = [judgekit.evaluate(ROWS, model=app, judge=judge).scored and len(asked) for _ in "ab"]
+    with pytest.warns(UserWarning, match="resumes an unfinished run"):
+        counts = [
+            judgekit.evaluate(ROWS, model=app, judge=judge).scored and len(asked) for _ in "ab"
+        ]
 
     assert counts == [4, 8]
 
@@ -344,3 +347,27 @@ def test_an_interrupted_run_resumes_unless_the_app_changed(jsonl, ending, is_edi
     subprocess.run(command, check=True)
 
     assert len(asked.read_text().split()) == asked_again
+
+
+def test_a_file_imports_the_projects_package_and_an_edit_there_is_not_resumed(jsonl, provider):
+    Path("evals").mkdir()
+    Path("evals/adapter.py").write_text("from knowledge import reply")
+    Path("knowledge.py").write_text("import facts\ndef reply(messages):\n    return facts.CITY")
+    command = [sys.executable, "-P", "-m", "judgekit", "score", jsonl(ROWS), "--out", "out.jsonl"]
+    command += ["--model", "evals/adapter.py:reply"]
+    Path("facts.py").write_text("CITY = 'Oslo'")
+    assert subprocess.run([*command, "--judge", provider(Status(401)).model]).returncode == 3
+    Path("facts.py").write_text("CITY = 'Kathmandu'")
+
+    subprocess.run([*command, "--rubric", "exact"], check=True)
+
+    assert '"prediction": "Oslo"' not in Path("out.jsonl").read_text("utf-8")
+    assert '"prediction": "Kathmandu"' in Path("out.jsonl").read_text("utf-8")
+
+
+def test_a_function_that_expects_a_text_is_told_what_it_gets():
+    scores = judgekit.score(
+        questions=["Where?"], refs=["Oslo"], rubric="exact", model=lambda text: text.lower()
+    )
+
+    assert "a list of chat messages" in scores[0].error

@@ -423,3 +423,111 @@ def test_the_first_format_of_a_project_its_baseline_and_its_history_opens(cli):
     first, second = cli("history", "--json").json["runs"]
     assert first | {"format": 1} == stored | {"name": "capitals@1"}
     assert (second["judge_changed"], second["data_changed"]) == (False, False)
+
+
+def test_grading_the_baseline_again_is_estimated_counted_and_capped(cli, app, project, provider):
+    project('fail_on = "worse"')
+    cli("run", "--accept")
+    app.wrong = set(range(30))
+    judge = provider(grade(1))
+    settings = ['fail_on = "worse"', f'judge = "{judge.model}"', 'price = "1000,0"']
+    project(*settings, rubric="semantic")
+    estimate = cli("run", "--dry-run", "--json").json["evals"]["sums"]
+    whole = cli("run", "--no-cache", "--json").json["evals"]["sums"]["cost"]
+    assert estimate["calls"] == len(judge.calls) == 60
+    project(*settings, f"max_cost = {0.7 * whole}", rubric="semantic")
+
+    capped = cli("run")
+
+    assert capped.status == 3
+    assert 30 < len(judge.calls) - 60 <= 43
+    asked = len(app.server.calls)
+    assert cli("run").status == 0
+    assert len(app.server.calls) == asked
+    assert "resumes an unfinished run" in Path(".judgekit/summary.md").read_text("utf-8")
+
+
+def test_a_row_that_the_judge_failed_on_in_the_baseline_is_still_gated(cli, app, project, provider):
+    down = {"Twice 4?"}
+
+    def judge(call):
+        if any(question in call.text for question in down):
+            return "Hard to say."
+        return grade(int("idea" not in call.text))
+
+    project('fail_on = "regression"', f'judge = "{provider(judge).model}"', rubric="semantic")
+    assert cli("run", "--accept").status == 0
+    down.clear()
+    app.wrong = {4}
+
+    found = cli("run", "--json").json["evals"]["sums"]
+
+    assert (found["passed"], found["worse_rows"]) == (False, ["5"])
+
+
+def test_an_interruption_in_one_eval_costs_nothing_of_an_earlier_one(app, project):
+    Path("halt.py").write_text(
+        "import os\n"
+        "def judge(case):\n"
+        "    if os.path.exists('stop'):\n"
+        "        raise KeyboardInterrupt\n"
+        "    return 1\n"
+    )
+    Path("given.jsonl").write_text('{"prediction": "Oslo"}\n')
+    project("[evals.second]", 'data = "given.jsonl"', 'judge = "halt.py:judge"')
+    Path("stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        judgekit.run(accept=True)
+    assert not Path("baselines").exists()
+    Path("stop").unlink()
+
+    assert judgekit.run(accept=True).passed
+    assert len(app.server.calls) == 30
+
+
+def test_a_renamed_eval_does_not_slip_its_baseline(cli, app, project):
+    project('fail_on = "worse"')
+    cli("run", "--accept")
+    settings = Path("judgekit.toml")
+    settings.write_text(settings.read_text().replace("evals.sums", "evals.twice"))
+
+    done = cli("run")
+
+    assert (done.status, len(app.server.calls)) == (2, 30)
+    assert "rename that file to twice.jsonl" in done.stderr
+
+
+def test_a_loss_that_no_gate_checks_is_in_the_first_line(cli, app, project):
+    project()
+    cli("run", "--accept")
+    app.wrong = set(range(20))
+
+    assert "Worse than the baseline all the same: sums" in cli("run").stdout
+
+
+def test_a_reworded_question_is_explained(cli, app, project, jsonl):
+    project('fail_on = "worse"')
+    cli("run", "--accept")
+    jsonl([row | {"question": row["question"] + " Please."} for row in ROWS[:3]] + ROWS[3:])
+
+    found = cli("run", "--json").json["evals"]["sums"]
+
+    assert "max_unscored allows" in found["objections"][-1]
+    assert "remove or reword" in found["notices"][0]
+
+
+def test_a_damaged_record_of_a_past_run_does_not_stop_the_gate(cli, project):
+    project()
+    cli("run")
+    Path(".judgekit/history/sums@1.json").write_text("")
+
+    assert cli("run").status == 0
+
+
+def test_a_merge_conflict_in_the_baseline_is_named(cli, project):
+    project()
+    cli("run", "--accept")
+    baseline = Path("baselines/sums.jsonl")
+    baseline.write_text(baseline.read_text() + "<<<<<<< HEAD\n")
+
+    assert "line 31: git has left a merge conflict" in cli("run").stderr
