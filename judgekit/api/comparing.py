@@ -10,13 +10,14 @@ from judgekit.analysis.ranking.board import SystemRank
 from judgekit.analysis.ranking.job import RankJob
 from judgekit.api.calls import Result, public, run_job
 from judgekit.api.inputs import is_path, open_grades
+from judgekit.benchmarks.run_file import RunFile
 from judgekit.core.errors import UsageError
 from judgekit.core.options import CallOptions, DiffOptions, FileOptions, JudgeOptions, RankOptions
 from judgekit.core.types import Interval
 from judgekit.datasets import by_field, fold, map_columns, refuse_other_orders
 from judgekit.grading.scores import Results
 from judgekit.models import Runtime
-from judgekit.results import JobResult
+from judgekit.results import JobResult, ResultsFile
 from judgekit.results.labels import OWN_FIELDS
 from judgekit.rubrics import RubricChoice
 
@@ -50,11 +51,16 @@ class Diff(Result):
         """Whether the gate passes, if `fail_on` was given."""
 
 
+def _compared(file: ResultsFile) -> ResultsFile:
+    """A run is compared on the rows of its own overall figure, so that all commands agree."""
+    return file.headline_rows() if isinstance(file, RunFile) else file
+
+
 def diff_job(old: Any, new: Any, options: DiffOptions, source: FileOptions) -> DiffJob:
     refuse_other_orders({"old": old, "new": new})
     chosen = by_field(source.columns)
-    before = open_grades(old, chosen, source.sheet, "old")
-    after = open_grades(new, chosen, source.sheet, "new")
+    before = _compared(open_grades(old, chosen, source.sheet, "old"))
+    after = _compared(open_grades(new, chosen, source.sheet, "new"))
     for file in (before, after):
         map_columns(file.table, ["value"], chosen)
     return DiffJob(before, after, options, source.limit)
@@ -100,7 +106,7 @@ def rank_job(
     chosen, files = by_field(source.columns), []
     for name, data in sources:
         # Each row of votes counts by itself, whoever gave it.
-        file = open_grades(data, {"rater": ""} | chosen, source.sheet, name)
+        file = _compared(open_grades(data, {"rater": ""} | chosen, source.sheet, name))
         if not file.is_sheet:
             map_columns(file.table, [*VOTE_FIELDS, *OWN_FIELDS, "value", *chosen], chosen)
         files.append((name, file))

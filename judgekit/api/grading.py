@@ -12,7 +12,7 @@ from judgekit.core.declaring import checked
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import AppOptions, CallOptions, FileOptions, JudgeOptions
 from judgekit.core.types import FIELDS
-from judgekit.datasets import as_table, by_field
+from judgekit.datasets import as_table, by_field, is_chat
 from judgekit.execution import run_sync
 from judgekit.grading.columns import table_of
 from judgekit.grading.job import ScoringJob, require_kind, rubrics_to_score
@@ -50,6 +50,11 @@ def scoring_job(
 ) -> ScoringJob:
     """The job of grading a file or a table, which an `app` may have to answer first."""
     runtime, chosen = Runtime(calls), by_field(source.columns)
+    for rubric in rubrics:
+        if rubric.scale.categories:
+            from judgekit.analysis.triage.modes import check_modes
+
+            check_modes(rubric)
     gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
     expected = [*chosen.values(), *by, *(name for rubric in rubrics for name in rubric.columns)]
     table = as_table(data, sheet=source.sheet, expect=expected)
@@ -224,6 +229,11 @@ def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any
     has_app = AppOptions.from_keywords(options).model is not None
     if has_app and first is None:
         return _questions_job(rubric, inputs, options)
+    if _holds_runs(first):
+        raise DataError(
+            "These are whole rows, each with its messages, and not answers. Grade them with "
+            "judgekit.evaluate(rows, RUBRIC)."
+        )
     if not names_a_file(first) or any(column is not None for _, column in others):
         if has_app:
             raise UsageError("--model makes the answers. Give a file of rows, or questions=[…].")
@@ -235,6 +245,13 @@ def _job_of(rubric: Rubric, inputs: Mapping[str, Any], options: Mapping[str, Any
                 "column for it with columns=."
             )
     return _table_job(first, [rubric], options)
+
+
+def _holds_runs(given: object) -> bool:
+    """As an answer, such a row would be shown to the judge whole, with any labels in it."""
+    if not isinstance(given, list | tuple):
+        return False
+    return any(isinstance(each, Mapping) and is_chat(each.get("messages")) for each in given)
 
 
 def _questions_job(

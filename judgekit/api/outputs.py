@@ -78,6 +78,8 @@ class Outputs:
     def _tell_where(self, written: Path | None, asked: Path) -> None:
         if written == asked:
             self._tell(f"Wrote {written}")
+        elif written and not asked.exists():
+            self._tell(f"Wrote {written}, as the run is incomplete.")
         elif written:
             self._tell(f"Wrote {written}, as the run is incomplete, and left {asked} as it was.")
         elif asked.is_file() and asked.stat().st_size:

@@ -100,7 +100,7 @@ class Reward:
         **_: object,
     ) -> dict[str, float]:
         row = {**(extra_info or {}), "data_source": data_source, COMPLETION: solution_str}
-        if ground_truth is not None:
+        if ground_truth is not None or row.keys().isdisjoint(("reference", "answer", "solution")):
             row["reference"] = ground_truth
         [reward] = self._rewards([row])
         return {"score": on_failure if reward is None else reward, "failed": float(reward is None)}

@@ -97,7 +97,12 @@ class BenchJob:
             self.runtime.run_id = store.fact("id")
             store.set_fact("request", self._stored_request())
             store.set_fact("code", (store.fact("code") or {}) | self._code)
-            usage = run_sync(self._driver.run(store))
+            try:
+                usage = run_sync(self._driver.run(store))
+            except KeyboardInterrupt:
+                if not self._request.run:  # A run of the user's own code is not found again.
+                    _log.warning("To resume this run, add --run %s.", self.folder)
+                raise
         stop = self.runtime.stopped
         return BenchResult(self.folder, usage=usage, stopped=str(stop) if stop else None)
 

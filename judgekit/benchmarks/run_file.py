@@ -1,5 +1,6 @@
 """A benchmark's run, read as the results file that it would export."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,9 +10,12 @@ from judgekit.benchmarks.results import BenchResult
 from judgekit.core.resources import user_path
 from judgekit.datasets import as_table
 from judgekit.execution.store import FILE
+from judgekit.reports import counted
 from judgekit.reports.names import ShortNames
 from judgekit.results import ResultsFile, as_records
 from judgekit.results.history import path_or_past_run
+
+_log = logging.getLogger("judgekit")
 
 
 class RunFile(ResultsFile):
@@ -22,8 +26,20 @@ class RunFile(ResultsFile):
     ) -> None:
         table = as_table(as_records(result.rows(headline_only=headline_only), {}))
         super().__init__(replace(table, path=result.run / FILE), chosen)
-        self.result, self.name = result, str(result.run)
+        self.result, self.name, self._given = result, str(result.run), chosen
         self.averaged_by = result.headline.averaged_by
+
+    def headline_rows(self) -> "RunFile":
+        """The same run, less the rows that its overall figure leaves out. The user is told."""
+        kept = RunFile(self.result, self._given, headline_only=True)
+        if others := sum(1 for _ in self.table) - sum(1 for _ in kept.table):
+            _log.warning(
+                "The overall figure of %s leaves out %s, and so does this. To compare them, "
+                "write them with report --out.",
+                self.name,
+                counted(others, "row"),
+            )
+        return kept
 
     @property
     def short_name(self) -> str:

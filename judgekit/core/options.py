@@ -222,7 +222,8 @@ class CallOptions(Options):
             object.__setattr__(self, "batch", True)
         if self.batch and (not self.cache or self.executor == "ray"):
             flag = "--batch" if self.batch_folder is None else "--batch-folder"
-            raise UsageError(f"{flag} needs the cache, and cannot go with --executor ray.")
+            other = "--executor ray" if self.cache else "--no-cache"
+            raise UsageError(f"{flag} needs the cache here, and cannot go with {other}.")
         if self.ray_address and self.executor != "ray":
             raise UsageError("A Ray address was given for the local executor. Add --executor ray.")
 

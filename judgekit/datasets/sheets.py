@@ -198,10 +198,14 @@ def _filled(cells: Sequence[object]) -> int:
 
 
 def _columns(sample: list[Record], start: int, where: str) -> tuple[str, ...]:
-    """The names in the header at `start`. A blank one is named by its place, or dropped if last."""
+    """The names in the header at `start`. A blank one is named by its place, or dropped if idle."""
     _, header = sample[start]
     names = ["" if cell is None else str(cell).strip().lstrip("\ufeff") for cell in header]
+    below = [cells for _, cells in sample[start + 1 :]]
     while names and not names[-1]:
+        # A column that every row fills is data, as pandas' unnamed index is.
+        if below and all(_filled(cells[len(names) - 1 : len(names)]) for cells in below):
+            break
         names.pop()
     if len(names) > limits.COLUMNS:
         raise DataError(f"{where} has more than {limits.COLUMNS:,} columns.")

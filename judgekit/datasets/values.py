@@ -82,7 +82,7 @@ def as_list(values: Any, name: str) -> list[Any]:
         advice = "Put it in a list." if isinstance(values, str) else "Give a list or a column."
         raise DataError(f"{name} needs one value for each row, not {excerpt(values)}. {advice}")
     if hasattr(values, "columns"):
-        raise DataError(f"{name} is a whole table. Give one of its columns.")
+        raise DataError(f"{name} is a whole table. Give one of its columns, or use evaluate.")
     for method in ("to_list", "tolist", "to_pylist"):
         if hasattr(values, method):
             return list(getattr(values, method)())

@@ -71,7 +71,8 @@ class CaseReader:
     """A table's rows as cases for each of some rubrics. `chosen` maps a field to its column.
 
     With `every_field`, a case also holds the chosen fields that its rubric has no use for.
-    `labels` names columns of people's labels that their names do not give away.
+    `labels` names columns of people's labels that their names do not give away. With
+    `new_answers`, the answers are newer than the table, so its errors are not theirs.
     """
 
     def __init__(
@@ -83,6 +84,7 @@ class CaseReader:
         *,
         every_field: bool = False,
         labels: Collection[str] = (),
+        new_answers: bool = False,
     ) -> None:
         self.table, self._limit, self._chosen = table, limit, chosen
         self._own_inputs = [name for rubric in rubrics for name in rubric.columns]
@@ -110,7 +112,7 @@ class CaseReader:
             else []
             for rubric, columns in zip(rubrics, self._columns, strict=True)
         ]
-        self._error = error_column(table.columns)
+        self._error = None if new_answers else error_column(table.columns)
         if table.columns:
             for rubric in rubrics:
                 self._require_fields(rubric)
@@ -145,10 +147,15 @@ class CaseReader:
             given.add("passages")
         if lacking := [name for name in rubric.requires if name not in given]:
             field = "reference" if lacking[0] == "references" else lacking[0]
+            advice = ""
+            if field == "reference":
+                advice = _WITHOUT_REFERENCE
+                if self._has_tool_results():
+                    advice += " For an agent, try --rubric tool-calls or --rubric goal."
             raise DataError(
                 f"{self.table.name} has no {field!r} column, which the rubric {rubric.name!r} "
                 f"needs. Its columns are {', '.join(self.table.columns)}. Choose one with "
-                f"--column {field}=NAME.{_WITHOUT_REFERENCE if field == 'reference' else ''}"
+                f"--column {field}=NAME.{advice}"
             )
 
     def _has_tool_results(self) -> bool:

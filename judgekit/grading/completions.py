@@ -42,7 +42,7 @@ def case_of(sample: Json, rubric: Rubric, columns: Mapping[str, str]) -> Case:
     values[COMPLETION] = _answer_in(completion, compares)
 
     table = Dataset(None, tuple(values), lambda: iter([Row("The sample", values)]))
-    reader = CaseReader(table, [rubric], chosen)
+    reader = CaseReader(table, [rubric], chosen, new_answers=True)
     try:
         [row] = reader
     except DataError as error:
@@ -56,13 +56,14 @@ def _reference_column(values: Json, chosen: Mapping[str, str], is_needed: bool) 
     if "reference" in free:
         return "reference"
     found = [name for name in free if name == "answer" or field_of(name) == "reference"]
+    # Beside a worked solution, a column such as `target` may name something else altogether.
+    if "solution" in free and not any("answer" in name or "truth" in name for name in found):
+        found.append("solution")
     if len(found) > 1 and is_needed:
         raise DataError(
             f"The data set has more than one column that could be the reference: "
             f"{' and '.join(map(repr, found))}. Choose one with --column reference=NAME."
         )
-    # A worked solution is second best, since it has to be searched for its answer.
-    found += [name for name in free if name == "solution"]
     return found[0] if found else ""
 
 

@@ -162,7 +162,10 @@ def _tiles(run: RunSummary, headline: str) -> Iterator[Tile]:
         yield Tile.of("Share escalated", first.escalated)
     grouped = f", in {counted(first.groups, 'group')}" if first.groups < first.n else ""
     scored = f"{first.n - sum(run.unscored):,} of {first.n:,}"
-    yield Tile("Scored in full" if several else "Scored", scored, f"{run.unscored}{grouped}")
+    why = str(run.unscored)
+    if first.stopped and not any(each.causes for each in run.metrics.values()):
+        why = "the rest are not graded yet"
+    yield Tile("Scored in full" if several else "Scored", scored, f"{why}{grouped}")
     if latency := run.measures.get("latency"):
         yield Tile.of("Latency in seconds", latency)
     if cost := run.measures.get("cost"):
@@ -185,9 +188,10 @@ def _unscored(run: RunSummary, headline: str) -> Iterator[Block]:
                 doubt = (
                     f"a share could move by up to {each.failed / (each.failed + each.mean.n):.3f}"
                 )
+            but = " but pass^k" if each.trials and failures.system_failed else ""
             yield Note(
                 f"{name}{each.mean.n:,} of {each.n:,} scored: {failures}. Those are left out of "
-                f"every figure: with them, {doubt}.{retry}",
+                f"every figure{but}: with them, {doubt}.{retry}",
                 "warning",
             )
         if count := each.unscored.not_applicable:

@@ -1,5 +1,6 @@
 """What `score`, `compare` and `evaluate` return."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from judgekit.core.keywords import in_python_terms, with_keywords_for_flags
-from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verdict
+from judgekit.core.types import CASE_FIELDS, Figure, Interval, Json, Usage, Verdict, to_json
 from judgekit.datasets import Row, data_frame
 from judgekit.grading.cases import values_of
 from judgekit.grading.job import shown_row
@@ -28,6 +29,7 @@ from judgekit.results import (
     write_results,
 )
 from judgekit.results.groups import group_names
+from judgekit.results.rows import DETAILS
 from judgekit.rubrics import Rubric, Scale
 from judgekit.stats.trials import Trials
 
@@ -135,9 +137,7 @@ class Results(Printable):
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each case, with its inputs and its verdicts, under the input's own index."""
-        frame = data_frame(
-            {"id": row.id, **row.source.values, **self._columns(row)} for row in self._graded_rows()
-        )
+        frame = data_frame(self._records())
         return frame if self._run.index is None else frame.set_axis(self._run.index)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -165,7 +165,7 @@ class Results(Printable):
             for row, cases in zip(run.rows, run.cases, strict=True)
         ]
 
-    def _columns(self, row: GradedRow) -> Json:
+    def _records(self) -> Iterator[Json]:
         raise NotImplementedError
 
     def _report(self, *, page: bool = False) -> Report:
@@ -247,14 +247,18 @@ class _Verdicts(Results, Sequence[Verdict]):
         found = self._summary.by.items()
         return {column: {name: part.mean for name, part in each.items()} for column, each in found}
 
-    def _columns(self, row: GradedRow) -> Json:
-        verdict = row.verdict
-        return {
-            **{name: getattr(verdict, name) for name in ("value", "label", "reason", "error")},
-            "no_grade": verdict.no_grade,
-            **{f"{name}_value": part.value for name, part in verdict.criteria.items()},
-            **{f"turn_{part.name}_value": part.value for part in verdict.turns},
-        }
+    def _records(self) -> Iterator[Json]:
+        """With all that a results file holds, so that the other functions read a frame as one."""
+        for verdict, record in zip(self._verdicts, records_of(self), strict=True):
+            details = json.loads(to_json(record.pop(DETAILS)))
+            yield {
+                **record,
+                "value": verdict.value,
+                "no_grade": verdict.no_grade,
+                **{f"{name}_value": part.value for name, part in verdict.criteria.items()},
+                **{f"turn_{part.name}_value": part.value for part in verdict.turns},
+                DETAILS: details,
+            }
 
 
 class Scores(_Verdicts):
@@ -328,12 +332,13 @@ class Evaluation(Results, Mapping[str, Scores]):
     def __len__(self) -> int:
         return len(self._run.summary.metrics)
 
-    def _columns(self, row: GradedRow) -> Json:
-        columns: Json = {}
-        for name, verdict in row.verdicts.items():
-            columns[f"{name}_value" if name in row.source.values else name] = verdict.value
-            columns[f"{name}_reason"] = verdict.error or verdict.reason
-        return columns
+    def _records(self) -> Iterator[Json]:
+        for row in self._graded_rows():
+            record = {"id": row.id, **row.source.values}
+            for name, verdict in row.verdicts.items():
+                record[f"{name}_value" if name in row.source.values else name] = verdict.value
+                record[f"{name}_reason"] = verdict.error or verdict.reason
+            yield record
 
 
 def rubric_of(results: Results) -> tuple[Rubric, str | None]:

@@ -6,7 +6,7 @@ import unicodedata
 
 from judgekit.core.errors import RubricError
 from judgekit.core.types import Case, Verdict, without_reasoning
-from judgekit.judges.tool_calls import match_calls
+from judgekit.judges.tool_calls import NOTHING_EXPECTED, match_calls
 from judgekit.rubrics import Rubric
 
 _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
@@ -63,13 +63,16 @@ class RuleJudge:
             raise RubricError(f"No rule can apply the rubric {rubric.name!r}. Name a judge.")
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:
+        warnings: tuple[str, ...] = ()
         if rubric.rule == "tool-calls":
             matches, reason = match_calls(case, rubric.match)
+            if reason == NOTHING_EXPECTED:
+                warnings = ("A run with no expected calls passes whatever it calls.",)
         else:
             matches = _equals_a_reference(rubric, case)
             reason = "Equal to a reference." if matches else "Equal to no reference."
         level = (max if matches else min)(rubric.scale.levels, key=lambda level: level.value)
-        return Verdict(level.value, level.label, reason)
+        return Verdict(level.value, level.label, reason, warnings=warnings)
 
 
 def _equals_a_reference(rubric: Rubric, case: Case) -> bool:

@@ -12,6 +12,7 @@ from judgekit.rubrics.runs import steps_of
 EXPECTED = "expected_calls"
 _ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input", "parameters", "input_parameters")
 _OTHER_KEYS = ("name", "id", "type", "description", "reasoning", "output")
+NOTHING_EXPECTED = "No call is expected, and others are allowed. To forbid them, match exactly."
 _ANY = object()
 
 
@@ -93,7 +94,7 @@ def match_calls(case: Case, match: str) -> tuple[bool, str]:
     if match in ("exact", "in-order") and (late := _first_out_of_order(expected, made)):
         return False, f"The expected call {late} was made, but not in its place in the order."
     if not expected and made:
-        return True, "No call is expected, and others are allowed. To forbid them, match exactly."
+        return True, NOTHING_EXPECTED
     if match == "subset":
         return True, f"The run made {counted(len(made), 'call')}, and none was unexpected."
     return True, f"The run made every expected call ({len(expected)})."

@@ -221,7 +221,9 @@ class Endpoint:
         free_text = request.schema is None
         reply = read_completion(response, free_text=free_text)
         if reply is None or not (free_text or reply.truncated or reply.text.strip()):
-            raise Fault(FaultKind.TRANSIENT, "the reply was empty")
+            raise Fault(
+                FaultKind.TRANSIENT, "the reply was empty", reply=reply.text if reply else None
+            )
         if len(reply.text) > MAX_REPLY_CHARACTERS:
             raise Fault(FaultKind.FINAL, f"the reply is over {MAX_REPLY_CHARACTERS:,} characters")
         text = redact(reply.text, self._secrets)
@@ -315,6 +317,8 @@ class Endpoint:
                 cause = Cause.TRUNCATED
             case FaultKind.UNREADABLE:
                 message, cause = f"unreadable reply: {fault}", Cause.UNREADABLE
+            case FaultKind.TRANSIENT if fault.reply is not None:  # The model itself said nothing.
+                cause = Cause.UNREADABLE
         first_calls = self.first_calls(request)
         first_calls.failures += 1
         if fault.kind is FaultKind.UNREACHABLE:

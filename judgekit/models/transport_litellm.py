@@ -218,8 +218,8 @@ def provider_of(spec: ModelSpec) -> str:
     except Exception as error:
         raise UsageError(
             f"litellm knows no model {spec.model!r}. Put its provider first, as in "
-            f"{RECOMMENDED[0]}. Your own server is openai/NAME@http://HOST/v1, and your own "
-            "function is module:name."
+            f"{RECOMMENDED[0]}. Your own server is openai/NAME@URL, with http:// or https://, "
+            "and your own function is module:name."
         ) from error
 
 

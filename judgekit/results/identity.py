@@ -95,6 +95,8 @@ class KeyReader:
             if fold(name) in by_folded
         }
         """The columns that name a conversation or a task."""
+        self.trial = by_folded.get("trial") or by_folded.get("epoch")
+        """The column that numbers the trials of a task."""
         # A run's later turns depend on the agent, and a simulated user words even the first anew.
         are_runs = file.answers_in_chat and (file.holds_runs or "trial" in by_folded)
         self._task = "task_id" if are_runs else None
@@ -115,6 +117,8 @@ class KeyReader:
         for name, column in self.links.items():
             if cell := name_in(source.get(column)):
                 keys[name] = hash(plain_id(cell))
+        if self.trial and (cell := name_in(source.get(self.trial))):
+            keys["trial"] = hash(cell)
         if self._for_groups and not self._has_input:
             return keys
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any, TypeVar
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import NoGrade, Verdict
 from judgekit.datasets import Row, as_text
+from judgekit.reports import listed
 from judgekit.results.grades import Grades
 from judgekit.results.joining import rows_of_file, rows_of_sheet
 from judgekit.results.label_samples import LabelSamples
@@ -24,7 +26,14 @@ from judgekit.results.labels import (
 from judgekit.results.labels.parts import part_labels, put_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
-from judgekit.results.rows import OTHER_JUDGES, GradedRow, Metric, name_in
+from judgekit.results.rows import (
+    OTHER_JUDGES,
+    GradedRow,
+    Metric,
+    graded_alike,
+    how_graders_differ,
+    name_in,
+)
 from judgekit.results.table import GradeTable
 
 T = TypeVar("T")
@@ -83,6 +92,8 @@ def load_table(
         else:
             table.add_row(row)
         loader.take(files[0], table.size - 1, row)
+    if takes_metrics:
+        _refuse_mixed_grading(table)
     names = RowNames.of(files[0], limit) if any(file.is_sheet for file in files[1:]) else None
     for file in files[1:]:
         if names and file.is_sheet:
@@ -100,6 +111,26 @@ def load_table(
         sources = files[:1] if takes_metrics else files
         table.roles["grades"] += [f"{file.name}'s verdicts" for file in sources if file.is_results]
     return table
+
+
+def _refuse_mixed_grading(table: GradeTable) -> None:
+    """Files that were joined end to end may hold grades that have no mean together."""
+    advice = "Keep each in a file of its own. To compare two judges, give both files to calibrate."
+    rubrics = [name for name, grades in table.grades.items() if grades.metric.is_rubric]
+    if any(name not in table.file.metrics for name in rubrics):
+        raise DataError(
+            f"The rows of {table.name} have different rubrics: {listed(rubrics)}. {advice}"
+        )
+    for grades in table.grades.values():
+        for judges, wordings in grades.graders.values():
+            for noun, graders in (("judge", judges), ("rubric", wordings)):
+                # A run stops if the model behind a name changes, so only the name counts here.
+                for one, other in combinations({each._replace(served=None) for each in graders}, 2):
+                    if not graded_alike({one}, {other}):
+                        raise DataError(
+                            f"Between the rows of {table.name}, the {noun} changes "
+                            f"{how_graders_differ({one}, {other})}. {advice}"
+                        )
 
 
 class _Loader:

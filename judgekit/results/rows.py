@@ -4,12 +4,10 @@ A row of a file holds the input's own columns, then `value`, `label`, `reason` a
 first metric, and then `judgekit`, an object with the format's version and everything else.
 """
 
-import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, get_args
@@ -17,6 +15,7 @@ from typing import NamedTuple, get_args
 from judgekit.core.errors import UsageError
 from judgekit.core.types import Json, NoGrade, Verdict
 from judgekit.datasets import Dataset, Row, as_text
+from judgekit.datasets.values import unpacked
 from judgekit.models import same_model
 from judgekit.rubrics import Direction, Level, Rubric, Scale, builtin_names, load_rubric
 
@@ -279,10 +278,8 @@ def verdict_columns(table: Dataset) -> set[str]:
 
 
 def json_object(cell: object) -> Json:
-    """The object in a cell, which a sheet holds as JSON text; empty if there is none."""
-    if isinstance(cell, str):
-        with suppress(ValueError):
-            cell = json.loads(cell)
+    """The object in a cell, which a sheet holds as text; empty if there is none."""
+    cell = unpacked(cell)
     return cell if isinstance(cell, dict) else {}
 
 

@@ -120,7 +120,7 @@ class GradeTable:
                     f"{grades.scale}. Keep each rubric's rows in a file of their own."
                 )
             grades.add(index, verdict)
-            if verdict.value is not None and not self.brief:
+            if verdict.value is not None:
                 judges, rubrics = grades.graders[system]
                 if metric.judge:
                     judges.add(Grader(metric.judge, verdict.judge, verdict.served_model))
@@ -305,6 +305,13 @@ class GradeTable:
                 f"{counted(count, 'group')} of {self.size:,} rows. Intervals allow for that, "
                 "unless you give --column group=."
             )
+        if "trial" in self.keys:
+            trials = np.stack([self.tasks, self.keys["trial"]])[:, self.keys["trial"] != 0]
+            if repeats := trials.shape[1] - np.unique(trials, axis=1).shape[1]:
+                notices.append(
+                    f"The task and the {self._key_reader.trial} of {counted(repeats, 'row')} are "
+                    "those of an earlier row. Each counts as one more trial, so delete any copies."
+                )
         return notices
 
 

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from judgekit.analysis.labelling import doubt_of
+from judgekit.benchmarks.registry import find_benchmark
+from judgekit.benchmarks.run_file import RunFile
 from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import ReviewOptions
 from judgekit.core.types import Case, Json, digest
@@ -126,6 +128,9 @@ class Labeller:
         A round has `limit` rows. With `more`, a finished one is followed by another.
         """
         check_name(rater.name)
+        file = self._file.file
+        if isinstance(file, RunFile) and find_benchmark(file.result.benchmark).tests_judges:
+            raise UsageError("This run tests a judge against known answers, so it takes no labels.")
         if asked := self._unclear_question():
             return {"unclear": asked}
         queue, answers, size = self._queue(), self._answers(rater), self._file.size

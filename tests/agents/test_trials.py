@@ -85,3 +85,19 @@ def test_runs_pair_by_their_task_although_a_simulated_user_words_it_differently(
         return [row | {"score": 1} for row in rows]
 
     assert judgekit.diff(runs("Please cancel"), runs("I must call off")).n == 12
+
+
+def test_a_trial_that_stands_twice_is_named():
+    rows = [{"task_id": task, "trial": trial, "score": 1} for task in "ab" for trial in (0, 1)]
+
+    assert not any("earlier row" in text for text in judgekit.report(rows).to_dict()["notices"])
+    assert "trial of 1 row" in judgekit.report([*rows, rows[0]]).to_dict()["notices"][-1]
+
+
+def test_whole_runs_are_not_shown_to_a_judge_as_answers(provider):
+    judge = provider("Done.")
+    run = {"messages": [{"role": "user", "content": "Hi"}], "human": 1}
+
+    with pytest.raises(judgekit.DataError, match="evaluate"):
+        judgekit.score([run], rubric="goal", judge=judge.model)
+    assert not judge.calls

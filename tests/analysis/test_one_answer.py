@@ -185,3 +185,41 @@ def test_removing_a_repeat_changes_no_other_rows_grade():
     found = judgekit.diff(old, old[1:]).to_dict()
 
     assert (found["worsened"], found["improved"], found["unmatched"]["old"]) == (0, 0, ["1"])
+
+
+def test_results_that_went_through_pandas_are_read_as_they_were(jsonl):
+    import pandas as pd
+
+    rows = [{"prediction": "Oslo", "reference": "Oslo", "label": "good"}] * 3
+    rows += [{"prediction": None, "reference": "Lima", "error": "HTTP 500", "label": "bad"}]
+    scores = judgekit.score(jsonl(rows), rubric="mmrc", judge="lexical", out="results.jsonl")
+    pd.read_json("results.jsonl", lines=True).to_csv("read.csv")
+    frame = scores.to_pandas()
+    frame.to_csv("frame.csv")
+
+    for given in ("read.csv", "frame.csv", frame):
+        found = judgekit.report(given)
+        assert (list(found.metrics), found.ci) == (["mmrc"], scores.ci)
+        assert (found.judge_failed, found.system_failed) == (0, 1)
+    assert frame["input_label"].tolist() == ["good"] * 3 + ["bad"]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"rubric": "semantic", "judge": lambda case: 0}, "the judge changes"),
+        ({"rubric": "exact"}, "different rubrics"),
+    ],
+)
+def test_files_that_were_graded_differently_and_joined_have_no_mean(jsonl, second, message):
+    rows = jsonl([{"prediction": "Oslo", "reference": "Oslo"}])
+    judgekit.score(rows, rubric="semantic", judge="lexical", out="a.jsonl")
+    judgekit.score(rows, out="b.jsonl", **second)
+    first, other = (Path(name).read_text("utf-8") for name in ("a.jsonl", "b.jsonl"))
+    Path("mixed.jsonl").write_text(first + other, "utf-8")
+    Path("shards.jsonl").write_text(first + first, "utf-8")
+
+    for command in (judgekit.report, judgekit.triage):
+        with pytest.raises(judgekit.DataError, match=message):
+            command("mixed.jsonl")
+    assert judgekit.report("shards.jsonl").n == 2

@@ -280,3 +280,20 @@ def test_two_real_steps_of_grpo(provider, monkeypatch):
     assert [entry["rewards/quality/mean"] for entry in steps] == pytest.approx([16 / 3] * 2)
     assert [entry["rewards/quality/failed"] for entry in steps] == [0.25, 0.25]
     assert not weights.detach().equal(before)
+
+
+def test_a_data_sets_errors_are_not_the_completions():
+    rewards = as_trl(judgekit.reward("exact"), ["Oslo", "Lima"], error=["IndexError: 3"] * 2)
+
+    assert rewards == [1, 0]
+
+
+def test_a_target_does_not_win_over_a_solution_unasked():
+    with pytest.raises(DataError, match="'target' and 'solution'"):
+        as_trl(judgekit.reward("exact"), ["Oslo"], reference=None, target=["en"], solution=["Oslo"])
+
+
+def test_one_sample_without_its_truth_does_not_end_verls_training():
+    score = judgekit.reward("exact").for_verl(on_failure=-1.0)
+
+    assert score("cities", "Oslo", None, {}) == {"score": -1, "failed": 1}

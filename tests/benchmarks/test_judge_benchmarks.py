@@ -427,3 +427,28 @@ def test_requests_can_go_through_a_folder(cli):
     ran = cli(*command, "--json")
 
     assert (len(requests), ran.status, ran.json["metrics"]["accuracy"]["value"]) == (20, 0, 0.5)
+
+
+def test_an_empty_reply_is_no_better_than_one_without_a_verdict(provider, jsonl):
+    judge = provider(lambda call: "" if "Q3?" in call.text else knows(call))
+
+    result = judgekit.bench("judgebench", data=jsonl(pair_rows(4)), judge=judge.model)
+
+    assert values(result, "accuracy") == [0.75]
+
+
+def test_diff_and_rank_compare_the_rows_of_the_overall_figure(jsonl):
+    rows = [
+        {"Subset": subset, "Question": f"{subset} {n}?", "Human": "a"}
+        | {"Answer A": "the longer" if subset == "natural" else "x", "Answer B": "short"}
+        for subset, count in (("natural", 10), ("mtbench", 30))
+        for n in range(count)
+    ]
+    longer = judgekit.bench("llmbar", data=jsonl(rows), judge=length)
+    shorter = judgekit.bench("llmbar", data=jsonl(rows), judge=lambda case: -length(case))
+
+    found = judgekit.diff(shorter, longer)
+
+    assert (values(longer, "accuracy"), values(shorter, "accuracy")) == ([1], [0])
+    assert (found.verdict, found.to_dict()["difference"]) == ("better", 1)
+    assert judgekit.rank({"a": longer, "b": shorter}).systems["a"].value == 1

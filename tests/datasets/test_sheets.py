@@ -104,3 +104,7 @@ def test_only_last_rows_that_are_named_as_totals_ever_go(cells):
 
     assert kept == lines[: len(kept)]
     assert all(line.startswith(("Total", "mean")) for line in lines[len(kept) :])
+
+
+def test_a_last_column_with_no_name_is_kept_if_every_row_fills_it():
+    assert from_csv("prediction,reference, a,b,0 c,d,1") == ["a,b,0", "c,d,1"]

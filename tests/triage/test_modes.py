@@ -195,6 +195,9 @@ def test_a_mode_must_be_edited_in_both_places(cli, provider, results, edits, fau
 
     assert done.status == (2 if fault else 0)
     assert (fault or "") in " ".join(done.stderr.split())
+    if fault:
+        with pytest.raises(judgekit.RubricError):
+            judgekit.evaluate([{"prediction": "Oslo"}], "modes.j2", judge=lambda case: "other")
 
 
 def test_mmrcs_patterns_stand_beside_what_is_found(cli):

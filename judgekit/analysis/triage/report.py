@@ -27,6 +27,7 @@ from judgekit.reports import (
     dollars,
     failures_among,
     first_of,
+    in_words,
 )
 from judgekit.reports.glossary import GRADING
 from judgekit.results import GradedRow, headed
@@ -141,10 +142,14 @@ def _conclusion(findings: TriageFindings) -> str:
     if named and findings.unsorted > max(counts[0] - counts[1], 0):
         text += f" {findings.unsorted:,} could not be sorted, so it is not known what to fix first."
     elif named:
-        first = named[0]
+        first, *others = named
+        if others and first.share.ci and first.share.ci[0] <= (others[0].share.value or 0):
+            text += f" {first.name} leads {others[0].name}, but that may be chance."
+        else:
+            text += f" Fix {first.name} first."
         text += (
-            f" Fix {first.name} first. It is {first.share.value:.0%} of the failures, and mending "
-            f"it would move the mean by {first.gain.value:.3f}."
+            f" It is {in_words(first.share, '.0%')} of the failures, and mending it would move "
+            f"the mean by {first.gain.value:.3f}."
         )
     if findings.slices:
         worst = findings.slices[0]
@@ -180,7 +185,8 @@ def _slices(findings: TriageFindings) -> Iterator[Block]:
     searched = counted(findings.searched, "slice")
     if not findings.searched:
         yield Note("No slice of the rows is large enough to search.")
-    elif not findings.slices:
+        return
+    if not findings.slices:
         yield Note(f"Of {searched} searched, none fails more often than chance allows.")
         return
     shown = findings.slices[:_SLICES_SHOWN]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import digest
-from judgekit.datasets import Dataset, Row, as_text, list_in_cell, read_table
+from judgekit.datasets import Dataset, Row, as_text, fold, list_in_cell, read_table
 from judgekit.results import name_in
 
 JUDGEBENCH_SECTIONS = {
@@ -26,6 +26,7 @@ _JUDGEBENCH = ("question", "response_A", "response_B", "label")
 _LLMBAR = ("input", "output_1", "output_2", "label")
 _PLAIN_PAIRS = ("question", "answer_a", "answer_b", "human")
 _LISTS = ("prompt", "chosen", "rejected")
+_OPTIONAL = ("id", "pair_id", "source", "subset", "domain")
 _IS_FIRST = {"a>b": True, "b>a": False, "1": True, "2": False, "a": True, "b": False}
 _SUFFIXES = (".json", ".jsonl", ".parquet", ".csv", ".xlsx")
 
@@ -166,8 +167,22 @@ def _has(table: Dataset, columns: Sequence[str]) -> bool:
     return set(columns) <= set(table.columns)
 
 
+def read_layouts(file: Path, layouts: Sequence[Sequence[str]]) -> Dataset:
+    """The table, with the authors' own spelling of each header that differs in case or spacing."""
+    expected = [column for columns in layouts for column in columns]
+    table = read_table(file, expect=expected)
+    spellings = {fold(name): name for name in (*expected, *_OPTIONAL) if name not in table.columns}
+    names = {column: spellings.get(fold(column), column) for column in table.columns}
+
+    def rows() -> Iterator[Row]:
+        for row in table:
+            yield Row(row.where, {names.get(key, key): cell for key, cell in row.values.items()})
+
+    return replace(table, columns=tuple(names.values()), rows=rows)
+
+
 def _table(file: Path, *layouts: Sequence[str]) -> Dataset:
-    table = read_table(file, expect=[column for columns in layouts for column in columns])
+    table = read_layouts(file, layouts)
     if not any(_has(table, columns) for columns in layouts):
         raise DataError(
             f"{file} is not in this benchmark's layout, which has the columns "
@@ -187,7 +202,7 @@ def _tables(place: Path, *layouts: Sequence[str]) -> list[Dataset]:
         if file.suffix in _SUFFIXES and not any(p[0] == "." for p in file.relative_to(folder).parts)
     )
     for _, level in groupby(files, key=lambda each: each[0]):
-        tables = [read_table(file) for _, file in level]
+        tables = [read_layouts(file, layouts) for _, file in level]
         if found := [t for t in tables if any(_has(t, columns) for columns in layouts)]:
             return found
     raise DataError(f"No file in {folder} has this benchmark's columns: {', '.join(layouts[0])}.")

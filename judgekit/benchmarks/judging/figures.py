@@ -11,6 +11,7 @@ from judgekit.benchmarks.judging.measures import LOSS, TIE, WIN, PairOutcome, ou
 from judgekit.benchmarks.judging.suites import SUITES, Credit
 from judgekit.benchmarks.protocol import Item, Run
 from judgekit.core.types import Figure
+from judgekit.reports import listed
 from judgekit.stats.averages import difference_of_means, mean_of_means
 from judgekit.stats.intervals import group_codes, mean_interval
 
@@ -92,6 +93,8 @@ class JudgeFigures:
         if not self.suite.averages_subsets or len(subsets) < 2:
             return self._mean(measure, subsets)
         figures = [self._mean(measure, [name]) for name in subsets]
+        if empty := [name for name, each in zip(subsets, figures, strict=True) if not each.n]:
+            return Figure(None, why=f"no row of {listed(empty, word='or')} was scored")
         columns = [self._column(measure, [name]) for name in subsets]
         return mean_of_means(figures, columns, self._groups)
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from judgekit.benchmarks.judging.data import JudgeQuestion
+from judgekit.benchmarks.judging.data import JudgeQuestion, read_layouts
 from judgekit.benchmarks.judging.measures import LOSS, TIE, WIN, PairOutcome
 from judgekit.core.errors import DataError, excerpt
-from judgekit.datasets import Dataset, Row, nested_in_cell, read_table
+from judgekit.datasets import Dataset, Row, nested_in_cell
 from judgekit.reports import listed
 from judgekit.results import name_in
 from judgekit.results.labels import read_label
@@ -28,7 +28,7 @@ class RecordedVerdicts:
     def __init__(
         self, path: Path, select: Mapping[str, str], questions: Sequence[JudgeQuestion]
     ) -> None:
-        table = read_table(path, expect=[column for layout in _LAYOUTS for column in layout])
+        table = read_layouts(path, _LAYOUTS)
         self._layout = _layout_of(table)
         self.has_orders = not self._layout[0].startswith("score")
         self.outcomes: dict[str, list[PairOutcome]] = {}

@@ -13,6 +13,7 @@ from judgekit.benchmarks.conversational import (
 )
 from judgekit.benchmarks.judging.figures import Attempted, JudgeFigures
 from judgekit.benchmarks.protocol import ExportedRow, Findings, Run
+from judgekit.core.errors import excerpt
 from judgekit.core.types import Figure, Usage, Verdict, digest
 from judgekit.reports import (
     Block,
@@ -99,7 +100,8 @@ def _cautions(figures: JudgeFigures, metrics: Mapping[str, Figure]) -> Iterator[
         text = f"The overall figure lacks {listed(lacking)}, so it is not the paper's."
         yield Note(text, "warning")
     if others := [name for name in figures.subsets if name not in figures.counted]:
-        yield Note(f"The overall figure leaves out {listed(others)}, as the paper does.", "muted")
+        named = listed(list(map(excerpt, others)))
+        yield Note(f"The overall figure leaves out {named}, which the paper's lacks.", "warning")
     if undecided := sum(len(row.complete) < len(row.outcomes) for row in figures.rows):
         text = (
             f"A verdict is missing on {counted(undecided, 'question')}. By the authors' rule that "
@@ -108,8 +110,8 @@ def _cautions(figures: JudgeFigures, metrics: Mapping[str, Figure]) -> Iterator[
         yield Note(text, "warning")
     if metrics["ties"].value == 1:
         text = (
-            "The judge never told two answers apart. A function is given one answer, as "
-            "case.prediction. For one that compares two, add --rubric pairwise."
+            "The judge gave both answers of every pair the same grade. If it is a function that "
+            "compares two, add --rubric pairwise."
         )
         yield Note(text, "warning")
 

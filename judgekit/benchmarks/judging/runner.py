@@ -53,6 +53,16 @@ class JudgeBenchmark(ConversationBenchmark[JudgeQuestion]):
         rubric = rubric_to_test(named, setup.judging, self._suite.rubric)
         self._grading = setup.grading(rubric, swap=False)
         self.tested = self._grading.name
+        if self._grading.rubric.judge_inputs:
+            raise UsageError(
+                f"{self.tested} reads other judges' grades or slices from a file's columns, and "
+                "this benchmark has only questions and answers."
+            )
+        if isinstance(setup.judging.judge, list) and len(setup.judging.judge) > 1:
+            self._notes.append(
+                "These judges are tested as one jury. To compare them, run each by itself, and "
+                "give the runs to judgekit report."
+            )
         if named is not None:
             self.tested += f" with {rubric.name}"
             self.files = [user_path(named)] if isinstance(named, str) and "{" not in named else []

@@ -65,7 +65,8 @@ class AlignedJudge:
         if rubric.scale != self._saved.scale:
             raise RubricError(
                 f"{self.name} grades on its raters' scale ({self._saved.scale}), and here the "
-                f"rubric's is needed ({rubric.scale}). Align it with labels on that scale."
+                f"rubric's is needed ({rubric.scale}). Align it with labels on that scale, "
+                "which --map can give them."
             )
 
     async def grade(self, rubric: Rubric, case: Case) -> Verdict:

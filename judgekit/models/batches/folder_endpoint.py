@@ -9,13 +9,14 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from judgekit.core.errors import RunStopped
+from judgekit.core.errors import RunStopped, excerpt
 from judgekit.core.options import CallOptions
 from judgekit.core.types import Json
 from judgekit.models.batches.folder import BatchFolder
 from judgekit.models.batches.lines import LineResult, commonest_reason, line_id
 from judgekit.models.endpoint import Endpoint, _Call
 from judgekit.models.faults import Fault, FaultKind, known_secrets
+from judgekit.models.model_names import same_model
 from judgekit.models.replies import Reply
 from judgekit.models.requests import MODES, Request, chat_messages
 from judgekit.models.scheduler import LocalScheduler, RepliesAwaited, RequestResult
@@ -44,6 +45,7 @@ class FolderEndpoint(Endpoint):
         self._folder = folder
         self._submitted = submitted
         self._failures: list[Fault] = []
+        self._other_models: set[str] = set()
         self._fields = request_fields(spec, _name_at_service(spec))
         service = service_of(spec)
         is_openais = service and service.kind == "openai" and not spec.api_base
@@ -91,6 +93,9 @@ class FolderEndpoint(Endpoint):
             attempt.mode = MODES.index("TOOLS" if "tools" in sent else "MD_JSON")
         if isinstance(result, Fault):
             raise Fault(result.kind, str(result), result.status)
+        served = result.get("model")
+        if isinstance(served, str) and not same_model(served, self._fields["model"]):
+            self._other_models.add(excerpt(served))
         call.usage += self._pricing.usage(result, batched=True)
         self._format.answered(attempt)
         return result
@@ -125,6 +130,14 @@ class FolderEndpoint(Endpoint):
         return known_secrets()
 
     async def close(self) -> None:
+        if self._other_models:
+            _log.warning(
+                "The requests are for %s, and the replies say that they are from %s. If that is "
+                "another model, name it with --judge, and use a new folder.",
+                self._name,
+                ", ".join(sorted(self._other_models)),
+            )
+            self._other_models.clear()
         if self._failures:
             reason = self._redact(commonest_reason(self._failures))
             _log.warning(

@@ -264,3 +264,13 @@ def test_other_commands_take_one_file_for_each_step_of_the_judge(
         put(replies())
 
     assert cli(*arguments).status == 0
+
+
+def test_replies_that_name_another_model_are_pointed_out(cli, command):
+    cli(*command)
+    lines = replies()
+    for line in lines:
+        line["response"]["body"]["model"] = "meta/Other-1B"
+    put(lines)
+
+    assert "they are from 'meta/Other-1B'" in " ".join(cli(*command).stderr.split())
