@@ -31,7 +31,7 @@ from judgekit.results.rows import (
     GradedRow,
     Metric,
     graded_alike,
-    how_graders_differ,
+    grader_names,
     name_in,
 )
 from judgekit.results.table import GradeTable
@@ -128,8 +128,8 @@ def _refuse_mixed_grading(table: GradeTable) -> None:
                 for one, other in combinations({each._replace(served=None) for each in graders}, 2):
                     if not graded_alike({one}, {other}):
                         raise DataError(
-                            f"Between the rows of {table.name}, the {noun} changes "
-                            f"{how_graders_differ({one}, {other})}. {advice}"
+                            f"The rows of {table.name} do not all have the same {noun}, or the "
+                            f"same settings of it: {grader_names({one, other})}. {advice}"
                         )
 
 

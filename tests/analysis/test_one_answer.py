@@ -207,7 +207,7 @@ def test_results_that_went_through_pandas_are_read_as_they_were(jsonl):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ({"rubric": "semantic", "judge": lambda case: 0}, "the judge changes"),
+        ({"rubric": "semantic", "judge": lambda case: 0}, "the same judge"),
         ({"rubric": "exact"}, "different rubrics"),
     ],
 )

@@ -1,7 +1,7 @@
 """The difference between two systems' grades on the same rows, and what may be said of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -309,4 +309,7 @@ class Difference:
         low, high = old.bounds
         before, after = (low + (side.values - low) * weights for side in (old, new))
         bounds = low, low + (high - low) * float(weights.max())
-        return paired_difference(before, after, bounds, self.groups, level=level)
+        found = paired_difference(before, after, bounds, self.groups, level=level)
+        if found.ci is None:
+            return found
+        return replace(found, ci=(max(found.ci[0], low - high), min(found.ci[1], high - low)))
