@@ -123,12 +123,20 @@ def worst_transcripts(
 
 
 def weakest_and_strongest(figures: Mapping[str, Figure]) -> str:
-    """A sentence on the parts of a benchmark, to follow its result. Empty if they are level."""
+    """A sentence on the parts of a benchmark, to follow its result. Empty if they are level.
+
+    >>> weakest_and_strongest({"a": Figure(0), "b": Figure(0), "c": Figure(1)})
+    ' It scores highest on c.'
+    """
     values = {name: each.value for name, each in figures.items() if each.value is not None}
-    if len(set(values.values())) < 2:
+    if len(values) < 2:
         return ""
-    order = sorted(values, key=values.__getitem__)
-    return f" It scores lowest on {order[0].lower()}, and highest on {order[-1].lower()}."
+    ends = []
+    for word, end in (("lowest", min(values.values())), ("highest", max(values.values()))):
+        names = [name.lower() for name, value in values.items() if value == end]
+        if len(names) == 1:  # Of several that tie, none is the weakest or the strongest.
+            ends.append(f"{word} on {names[0]}")
+    return f" It scores {', and '.join(ends)}." if ends else ""
 
 
 def published_results(

@@ -37,6 +37,7 @@ class LLMJudge:
         self.model = model
         self._repeat = repeat
         self._weighted = weighted
+        self._placeholder: tuple[Rubric | None, str | None, str] = None, None, ""
         self.name = model.name
         self.fingerprint = digest("llm", model.fingerprint, repeat, weighted)[:16]
         self._result_length = result_length
@@ -87,6 +88,16 @@ class LLMJudge:
                 return link
         return None
 
+    def _placeholder_prompt(self, rubric: Rubric, ability: str | None) -> str:
+        """The prompt for no case at all. The last is kept, since most rows need the same one."""
+        if not (self._placeholder[0] is rubric and self._placeholder[1] == ability):
+            try:
+                text = rubric.messages(replace(example_case(rubric), ability=ability))[1].text
+            except RubricError:  # The user's template may need more of a case than placeholders.
+                text = ""
+            self._placeholder = rubric, ability, text
+        return self._placeholder[2]
+
     async def _grade_parts(self, rubric: Rubric, case: Case) -> Verdict:
         parts = parts_for(rubric, case)
         if parts.settled:
@@ -96,7 +107,7 @@ class LLMJudge:
             rubric.messages(case),
             read=lambda reply: read_parts(reply.text, parts, case),
             repeat=self._repeat,
-            like=partial(_placeholder_prompt, rubric, case),
+            like=partial(self._placeholder_prompt, rubric, case.ability),
         )
         try:
             verdict, reply = await ask(parts.schema)
@@ -124,7 +135,7 @@ class LLMJudge:
             _schema(tuple(rubric.reply_keys.values()), rubric.scale),
             lambda reply: read_reply(reply.text, rubric, case),
             repeat=self._repeat,
-            like=partial(_placeholder_prompt, rubric, case),
+            like=partial(self._placeholder_prompt, rubric, case.ability),
             logprobs=self._weighted,
         )
         reading = reading or Reading((rubric.scale.levels[0],) * len(keys), reply.text)
@@ -179,13 +190,6 @@ def _with_advice(failure: Verdict, case: Case) -> Verdict:
         advice = "Name a judge that reads more, or cut long tool results with --shorten-results"
         return replace(failure, error=f"{(failure.error or '').rstrip('.')}. {advice}")
     return failure
-
-
-def _placeholder_prompt(rubric: Rubric, case: Case) -> str:
-    try:
-        return rubric.messages(replace(example_case(rubric), ability=case.ability))[1].text
-    except RubricError:  # The user's template may need more of a case than placeholders.
-        return ""
 
 
 def _answers_without_reasoning(case: Case) -> Case:
