@@ -72,6 +72,8 @@ class LabelMeans(NamedTuple):
     weights: Floats
     bounds: Interval | None
     """None if no row has a label."""
+    passes: Floats | None = None
+    """If raters passed or failed rows that are graded by parts, 1 where every part holds."""
 
 
 def label_means(table: GradeTable, metric: str | None, mapping: Mapping[str, object]) -> LabelMeans:
@@ -91,7 +93,8 @@ def label_means(table: GradeTable, metric: str | None, mapping: Mapping[str, obj
         raise DataError(f"In {table.name}, {about_gaps(table)}")
     table.warnings += study.warnings
     bounds = study.coding.bounds if study.labelled.any() else None
-    return LabelMeans(study.panel.means, study.weights, bounds)
+    passes = next((each.claimed for each in study.judges.values() if each.all_or_nothing), None)
+    return LabelMeans(study.panel.means, study.weights, bounds, passes)
 
 
 def labelled_systems(
@@ -116,7 +119,10 @@ def labelled_systems(
                 f"judge grades them differently from the rest. {LABEL_AT_RANDOM}"
             )
         labels[~column.gradable] = np.nan
-        found.append(PartlyLabelled(column.values, labels, weights, system.groups, bounds))
+        judged = column.values
+        if all(means[table].passes is not None for table, _ in system.parts):
+            judged = system.gather(lambda table: np.asarray(means[table].passes))
+        found.append(PartlyLabelled(judged, labels, weights, system.groups, bounds))
     return found
 
 

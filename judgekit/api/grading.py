@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from judgekit.api.calls import finish, outputs_of, public
@@ -21,6 +22,7 @@ from judgekit.grading.scores import Comparison, Evaluation, FinishedRun, Scores,
 from judgekit.judges import JudgeChoice
 from judgekit.models import Runtime
 from judgekit.results import JobResult
+from judgekit.results.history import path_or_past_run
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubric
 from judgekit.rubrics.runs import TOOLS
 
@@ -57,6 +59,8 @@ def scoring_job(
             check_modes(rubric)
     gradings = [Grading.of(rubric, judging, runtime) for rubric in rubrics]
     expected = [*chosen.values(), *by, *(name for rubric in rubrics for name in rubric.columns)]
+    if isinstance(data, str | os.PathLike):
+        data = path_or_past_run(Path(data))
     table = as_table(data, sheet=source.sheet, expect=expected)
     keep = {"keep_rows": keep_rows, "keep_page": keep_page}
     if app and app.model is not None:

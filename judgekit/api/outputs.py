@@ -76,11 +76,12 @@ class Outputs:
         self._tell_where(chosen, path)
 
     def _tell_where(self, written: Path | None, asked: Path) -> None:
+        held_something = asked.is_file() and asked.stat().st_size > 0
         if written == asked:
             self._tell(f"Wrote {written}")
-        elif written and not asked.exists():
+        elif written and not held_something:
             self._tell(f"Wrote {written}, as the run is incomplete.")
         elif written:
             self._tell(f"Wrote {written}, as the run is incomplete, and left {asked} as it was.")
-        elif asked.is_file() and asked.stat().st_size:
+        elif held_something:
             self._tell(f"Left {asked} as it was, since this run gave no grade.")

@@ -47,8 +47,8 @@ class _AppCaller:
 class AppJob(ScoringJob):
     """Until the app has answered, its rows hold stand-ins, on which the whole job is checked."""
 
-    keeps_answers = False
-    """Whether this is one step of a longer run, which calls `forget_answers` when it ends."""
+    step_name: str | None = None
+    """Set if this is one step of a longer run, which calls `forget_answers` when it ends."""
 
     def __init__(
         self,
@@ -92,12 +92,12 @@ class AppJob(ScoringJob):
         if self.runtime.dry_run:
             summary = await super().grade(writer)
             return replace(summary, usage=summary.usage + await self._estimate_answers())
-        self._unfinished = UnfinishedRun(self._identity, self.runtime)
+        self._unfinished = UnfinishedRun([*self._identity, self.step_name], self.runtime)
         answers = self._unfinished.answers()
         await self._answer_the_rest(answers)
         self._read_answers(answers)
         summary = await super().grade(writer)
-        if not (self.runtime.stopped or self.keeps_answers):
+        if not (self.runtime.stopped or self.step_name):
             self.forget_answers()
         in_order = [answers[trial.key] for trial in self._questions.trials]
         measures = _measures(in_order, summary.table.groups)

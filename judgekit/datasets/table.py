@@ -267,4 +267,6 @@ def _candidates(field: str, columns: Collection[str]) -> list[str]:
     # `messages` may hold the answer as well, so `history` cannot stand in for it.
     if "messages" in map(field_of, found):
         return found
+    if field == "id" and "id" in found:  # judgekit's results have one beside the input's `ID`.
+        return ["id"]
     return [column for column in found if fold(column) == fold(field)] or found

@@ -186,7 +186,10 @@ class ScoringJob:
         notices, data = [line, *on_rows], {"columns": columns, "notices": on_rows}
         report = grading_report(run, warnings=False, data=data)
         if self.runtime.dry_run:
-            report = dry_run_report(report.title, self.total, run.usage, self.runtime)
+            notes = []
+            if run.first.escalated:
+                notes.append("This is the most that it can cost, if every row is escalated.")
+            report = dry_run_report(report.title, self.total, run.usage, self.runtime, notes)
         return JobResult(
             report=report,
             page=lambda: grading_report(

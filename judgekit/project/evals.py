@@ -103,7 +103,7 @@ class EvalJob:
         self._baseline_path = history.baseline_of(spec.name)
         self._baseline = open_baseline(self._baseline_path)
         if isinstance(self.scoring, AppJob):
-            self.scoring.keeps_answers = True
+            self.scoring.step_name = spec.name
             self.scoring.runtime.connect()
 
     @property
@@ -169,6 +169,7 @@ class EvalJob:
         self._commit, self._uncommitted = git.commit_of(), bool(git.uncommitted_changes())
         self._number, rows = self._history.reserve(self.spec.name, number)
         graded = _grade(self.scoring, rows)
+        graded = replace(graded, stopped=graded.stopped and with_keys_for_flags(graded.stopped))
         name, usage = f"{self.spec.name}@{self._number}", graded.findings.usage
         outcome = EvalOutcome(self.spec.name, name, rows, graded, self._thresholds, usage)
         if graded.stopped:

@@ -110,6 +110,8 @@ def with_keys_for_flags(message: str) -> str:
 
     >>> with_keys_for_flags("Give --max-cost 3 or --column id=NAME, then --accept.")
     'Give max_cost = 3 or column = "id=NAME", then --accept.'
+    >>> with_keys_for_flags("Give --price 0.5,1.5.")
+    'Give price = "0.5,1.5".'
     """
 
     def reworded(match: re.Match[str]) -> str:
@@ -118,10 +120,13 @@ def with_keys_for_flags(message: str) -> str:
             return match[0]
         if value is None:
             return key
-        return f"{key} = {value}" if value.isdigit() else f'{key} = "{value}"'
+        is_number = value.replace(".", "", 1).isdigit()
+        return f"{key} = {value}" if is_number else f'{key} = "{value}"'
 
     return re.sub(
-        r"(?<![\w-])--([a-z][a-z-]+)(?: (\d+\b|\w+=\w*|local\b|\w+/[\w.-]*\w))?", reworded, message
+        r"(?<![\w-])--([a-z][a-z-]+)(?: (\d[\d.,]*\d|\d\b|\w+=\w*|local\b|\w+/[\w.-]*\w))?",
+        reworded,
+        message,
     )
 
 

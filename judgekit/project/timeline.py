@@ -5,7 +5,18 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from judgekit.core.types import Figure
-from judgekit.reports import Block, Cell, Heading, Note, Plot, Report, Table, counted, first_of
+from judgekit.reports import (
+    Block,
+    Cell,
+    Heading,
+    Note,
+    Plot,
+    Report,
+    Table,
+    counted,
+    first_of,
+    listed,
+)
 from judgekit.results.history import FORMAT, PastRun
 
 if TYPE_CHECKING:
@@ -37,7 +48,10 @@ def _conclusion(runs: Sequence[PastRun]) -> Note:
     text = f"{counted(len(runs), 'run')}, of which {failed:,} failed. "
     moved = [run for run in runs if run.changes]
     if not moved:
-        return Note(f"{text}No grade has moved by more than chance from one run to the next.")
+        text += "No grade has moved by more than chance from one run to the next"
+        if unlike := [run.name for run in runs if run.judge_changed or run.data_changed]:
+            text += f", but a new judge or new data may hide a move in {listed(unlike)}"
+        return Note(f"{text}.")
     last = moved[-1]
     where = f"{last.name}, at commit {_commit(last)}" if last.commit else last.name
     return Note(f"{text}The last change beyond chance was in {where}: {_moves(last)}.")

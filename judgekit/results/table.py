@@ -279,7 +279,9 @@ class GradeTable:
             return [fields["group"]] if "group" in fields else []
         asked = (fields[f] for f in ("question", "history", "context", "passages") if f in fields)
         columns = self._key_reader.links | {"id": fields.get("id"), "input": next(asked, None)}
-        return [column for name in links_of(self.keys) if (column := columns[name])]
+        if "trial_of" in columns:  # judgekit added it, to tie the repeats of a question together.
+            columns["trial_of"] = columns["input"]
+        return list(dict.fromkeys(filter(None, map(columns.get, links_of(self.keys)))))
 
     def notices(self, roles: ColumnRoles | None = None) -> list[str]:
         """How the file was read. `roles` are the columns that the caller had its own use for."""

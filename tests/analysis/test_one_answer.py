@@ -223,3 +223,20 @@ def test_files_that_were_graded_differently_and_joined_have_no_mean(jsonl, secon
         with pytest.raises(judgekit.DataError, match=message):
             command("mixed.jsonl")
     assert judgekit.report("shards.jsonl").n == 2
+
+
+def test_another_tools_scores_are_not_taken_for_the_same_judges():
+    import pandas as pd
+
+    rows = [
+        {"user_input": f"Twice {n}?", "response": f"{2 * n}", "reference": f"{2 * n}"}
+        for n in range(20)
+    ]
+    theirs = pd.DataFrame(rows).assign(retrieved_contexts="[]", answer_correctness=0.5)
+    theirs.to_csv("ragas.csv")
+    judgekit.evaluate(rows, "exact", out="ours.jsonl")
+
+    with pytest.warns(UserWarning, match="graded by another tool"):
+        found = judgekit.diff("ragas.csv", "ours.jsonl")
+
+    assert found.verdict == "inconclusive"

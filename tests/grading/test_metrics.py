@@ -272,3 +272,19 @@ def test_a_warning_that_rubrics_share_is_given_once(cli, jsonl, provider):
     (warning,) = cli("score", rows, "--judge", provider(grade(1)).model, *flags).json["warnings"]
 
     assert warning.startswith("semantic, relevance: ")
+
+
+def test_rank_shows_the_judge_on_pass_or_fail_where_the_labels_are(provider):
+    judge = provider(by_words).model
+    rows = [
+        {"question": f"Q{n}?", "prediction": f"polite short {n}" if n % 5 == 0 else f"polite {n}"}
+        | {"human": int(n % 5 == 0)}
+        for n in range(40)
+    ]
+    for name in "ab":
+        judgekit.evaluate(rows, criteria=CRITERIA, judge=judge, out=f"{name}.jsonl")
+
+    with pytest.warns(UserWarning, match="only if every criterion"):
+        board = judgekit.rank(["a.jsonl", "b.jsonl"], human="human")
+
+    assert board.to_dict()["systems"]["a"]["judge"]["value"] == pytest.approx(0.2)

@@ -531,3 +531,20 @@ def test_a_merge_conflict_in_the_baseline_is_named(cli, project):
     baseline.write_text(baseline.read_text() + "<<<<<<< HEAD\n")
 
     assert "line 31: git has left a merge conflict" in cli("run").stderr
+
+
+def test_two_evals_of_one_app_and_file_each_ask_it(cli, app, project):
+    again = ['data = "rows.jsonl"', f'model = "{app.url}"', 'rubric = "exact-normalized"']
+    project("[evals.loosely]", *again)
+
+    found = cli("run", "--json").json["evals"]["loosely"]
+
+    assert (found["warnings"], len(app.server.calls)) == ([], 60)
+
+
+def test_a_past_run_is_graded_again_by_its_name(cli, project, jsonl):
+    jsonl([{"ID": number} | row for number, row in enumerate(ROWS)])
+    project()
+    cli("run")
+
+    assert cli("score", "sums@1", "--rubric", "exact-normalized", "--json").json["mean"] == 1

@@ -241,8 +241,12 @@ class PairedTables:
         if metric == self._labelled_metric:  # The labels correct each side's own judge.
             return []
         old, new = self._systems
-        before = old.graders(self.pairs[metric].old_name)
-        return list(changes_in_grading(before, new.graders(metric)))
+        before, after = old.graders(self.pairs[metric].old_name), new.graders(metric)
+        # A plain table may hold the same judge's grades. Another tool's log does not.
+        for table, own, other in ((self.old, before, after), (self.new, after, before)):
+            if table.file.table.format and other.judges and not own.judges:
+                return [f"{table.name} was graded by another tool"]
+        return list(changes_in_grading(before, after))
 
     @cached_property
     def objections(self) -> list[str] | None:

@@ -103,7 +103,7 @@ def read_ballots(
         cells = {name: dict(enumerate(each.cells)) for name, each in table.grades.items()}
         judged = reader.mean_outcomes(cells)
     if from_sheets:
-        labels, weights, _ = label_means(table, metric, options.mapping)
+        labels, weights, _, _ = label_means(table, metric, options.mapping)
     else:
         labels = reader.mean_outcomes(table.raters, "human")
         weights = _weights(table, labels)

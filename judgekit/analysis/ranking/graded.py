@@ -17,6 +17,7 @@ from judgekit.results.grades import JUDGE_FAILED, MISSING, NOT_APPLICABLE
 from judgekit.results.rows import grader_names
 from judgekit.results.systems import changes_in_grading, common_bounds, pair_systems, why_unpaired
 from judgekit.stats.corrected_gaps import PartlyLabelled
+from judgekit.stats.intervals import mean_interval
 from judgekit.stats.silence import rose_beyond_chance
 
 
@@ -92,7 +93,12 @@ class GradedSystems:
         values, correction = metrics[self.metric], {}
         if self._labels:
             alone = {name: each.labels_alone for name, each in self._labels.items()}
-            correction = {"judge": values, "labels_alone": alone}
+            judge = dict(values)
+            for name, each in self._labels.items():
+                # The judge is shown on what the raters said, which may be only pass or fail.
+                if not np.array_equal(each.judged, self._own[name].values, equal_nan=True):
+                    judge[name] = mean_interval(each.judged, each.bounds, each.groups)
+            correction = {"judge": judge, "labels_alone": alone}
             values = metrics[self.metric] = {n: each.mean for n, each in self._labels.items()}
         ranked = [name for name, figure in values.items() if figure.value is not None]
         level = level_for_pairs(len(ranked))

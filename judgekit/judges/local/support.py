@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from judgekit.core.types import Case, Verdict
@@ -17,8 +18,8 @@ from judgekit.judges.local.heads import Head, Heads, confidence
 from judgekit.judges.local.history import earlier_question
 from judgekit.judges.local.language import ENGLISH, with_english_numbers
 from judgekit.judges.local.model import Infer, Pair
-from judgekit.judges.local.overlap import share
-from judgekit.judges.local.text import fold, tidy
+from judgekit.judges.local.overlap import Text, share
+from judgekit.judges.local.text import FUNCTION_WORDS, fold, tidy, words
 from judgekit.judges.parts import REFERENCE_WITHOUT_CLAIM
 
 _CLEARLY_CONTRADICTED = 2
@@ -124,11 +125,25 @@ def check_claims(
     """Whether the passages support each claim of `text`."""
     parts = []
     chances = []
+    failed: list[str] = []
+    passages = Text(" ".join(case.passages))
+    index = cache(lambda: Evidence(case.passages, language))
     has_passages = any(passage.strip() for passage in case.passages)
     for claim, found in checkable(text, case, infer, language, may_be_none=may_be_none).items():
         label, chance, evidence = "unsupported", 0.0, None
         if has_passages:
             label, chance, evidence = _weigh(found, infer, heads["claim"])
+        # "It" takes its subject from an earlier sentence, whose fault is not this claim's own.
+        inherits = claim.subject and any(each.startswith(claim.subject) for each in failed)
+        if (
+            label != "supported"
+            and inherits
+            and (subject := _true_opening(claim.subject, passages))
+        ):
+            again = statement(claim.text, index(), subject)
+            label, chance, evidence = _weigh(again, infer, heads["claim"])
+        if label != "supported":
+            failed.append(claim.text)
         chances.append(chance)
         start, end = claim.span
         parts.append(
@@ -156,6 +171,19 @@ def check_claims(
             "weakest_claim": round(min(chances, default=1), 4),
         },
     )
+
+
+def _true_opening(sentence: str, passages: Text) -> str:
+    """As many of its first words as the passages have in a row; empty if they name nothing.
+
+    >>> _true_opening("The mixer weighs 3 kg.", Text("Yes. The mixer weighs 2 kg."))
+    'The mixer weighs'
+    """
+    opening = sentence.split()
+    while opening and Text(" ".join(opening)).run not in passages.run:
+        opening.pop()
+    text = " ".join(opening)
+    return "" if FUNCTION_WORDS.issuperset(words(text)) else text
 
 
 def _weigh(found: Statement, infer: Infer, head: Head) -> tuple[str, float, str | None]:

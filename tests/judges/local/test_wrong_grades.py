@@ -275,3 +275,25 @@ def test_two_formulas_that_are_written_differently_are_declined(judge, answer, r
 )
 def test_symbols_that_need_no_algebra_are_graded(answer, reference, right):
     assert one(answer, reference, judge="lexical").value == right
+
+
+@model
+@pytest.mark.parametrize(
+    ("answer", "values"),
+    [
+        ("The Reed mixer weighs 3 kg. It has a case of steel.", [0, 1]),
+        ("The Reed mixer won a design award. It has a case of steel.", [0, 1]),
+        ("The Reed mixer weighs 3 kg. It has a case of glass.", [0, 0]),
+        pytest.param(
+            "The Brio lamp weighs 3 kg. It has a case of steel.",
+            [0, 0],
+            marks=pytest.mark.xfail(reason="The model gives a fact to another subject nearby."),
+        ),
+    ],
+)
+def test_a_claim_does_not_inherit_the_fault_of_the_sentence_before_it(answer, values):
+    passages = ["The Reed mixer weighs 2 kg. Its case is made of steel."]
+
+    [verdict] = judgekit.score([answer], rubric="faithfulness", passages=[passages])
+
+    assert [claim.value for claim in verdict.parts] == values
