@@ -14,6 +14,8 @@ _FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
 _DROPPED_WORDS = re.compile(r"\b(?:(?:a|an|the)(?=\s+[^\w,;]*(?!(?:and|or)\b)\w)|and)\b")
 _MINUS = re.compile(r"(?<![\w)%-])-(?=[$€£]?\.?\d)")
 _PLUS = re.compile(r"(?<=[\w+])\+|(?<=\w) \+ (?=\d)")
+_SHARP = re.compile(r"(?<=\b[a-z])#(?!\w)")
+_FINAL_MINUS = re.compile(r"(?<=[a-z])-(?=[.,;)]|$)")
 _PUNCTUATION = re.compile(
     rf"(?<!\d)\.|\.(?!\d)|[{re.escape(string.punctuation.replace('_', '').replace('.', ''))}]"
 )
@@ -35,9 +37,13 @@ def _comparable(text: str) -> str:
     ['hague', 'a', 'a b', '?', 'sí']
     >>> [_comparable(text) for text in ("-5", "+5", "4-5", "x+1", "x + 1", "C++")]
     ['minus 5', '5', '4 5', 'x plus 1', 'x plus 1', 'c plus plus']
+    >>> [_comparable(text) for text in ("B-", "C#", "F# minor")]
+    ['b_minus', 'c_sharp', 'f_sharp minor']
     """
     plain = "".join(map(_without_punctuation, unicodedata.normalize("NFC", text).lower()))
     plain = _PLUS.sub(" plus ", _MINUS.sub(" minus ", plain.replace("\u2212", "-")))
+    # Joined to its letter, so that the A of "A-" is not dropped as an article.
+    plain = _SHARP.sub("_sharp", _FINAL_MINUS.sub("_minus", plain.strip()))
     return " ".join(_PUNCTUATION.sub(" ", _DROPPED_WORDS.sub(" ", plain)).split()) or _lower(text)
 
 

@@ -308,3 +308,10 @@ def test_exact_normalized_tells_an_option_from_an_article():
         0,
         1,
     ]
+
+
+def test_exact_normalized_keeps_the_sign_of_a_letter():
+    answers = ["B-", "C#", "F# minor", "a-.", "well-known", "#1"]
+    references = ["B", "C", "F minor", "A-", "well known", "1"]
+
+    assert judgekit.score(answers, references, "exact-normalized").values == [0, 0, 0, 1, 1, 1]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.notation import MONTHS, dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text
+from judgekit.judges.local.signs import other_sign
 from judgekit.judges.local.text import NEGATION, SIGN, fold
 
 _IDENTIFIER = re.compile(
@@ -15,8 +16,11 @@ _IDENTIFIER = re.compile(
 )
 _WORDS_AROUND_IDENTIFIERS = 10
 # "A" before a noun is the article, and a letter before a full stop and a name is an initial.
-_LETTER = re.compile(r"(?<![\w.'°-])(?:A(?! (?!is\b|or\b|and\b)[a-z])|[B-H])(?![\w'+#-]|\.\w)")
+_LETTER = re.compile(
+    r"(?<![\w.'°-])(?:A(?! (?!is\b|or\b|and\b)[a-z])|[B-H])(?![\w'+#]|-(?! [A-Z\d])|\.\w)"
+)
 _WORDS_AROUND_AN_AMOUNT = 2
+_WORDS_OF_A_NAME = 8
 _IT_IS = Text("es er sie das ist sind il elle ce c est sont son").vocabulary
 _BECAUSE = re.compile(r"\b(?:weil|porque|parce que?)\b|क्योंकि", re.IGNORECASE)
 _NOT_PLAIN = re.compile(
@@ -59,7 +63,10 @@ def partial_grade(found: int, total: int) -> int:
 
 
 def exact_finding(pair: AnswerMatch) -> Finding | None:
-    return _by_letter(pair) or _by_identifiers(pair) or _by_amount(pair) or _by_words(pair)
+    for rule in (_by_sign, _by_letter, _by_identifiers, _by_amount, _by_words):
+        if finding := rule(pair):
+            return finding
+    return None
 
 
 def foreign_finding(pair: AnswerMatch) -> Finding | None:
@@ -90,6 +97,16 @@ def bare_amount_finding(pair: AnswerMatch) -> Finding | None:
     if all(target.amounts_in(answer)):
         return exact("amount", 5, f"Gives the same number as {target.shown}.")
     return exact("amount", 0, f"Gives a different number from {target.shown}.")
+
+
+def _by_sign(pair: AnswerMatch) -> Finding | None:
+    """Neither a count of words nor the model tells B- from B, or C++ from C."""
+    reference = pair.target.reference
+    if len(reference.text.split()) > _WORDS_OF_A_NAME:
+        return None
+    if found := other_sign(pair.question.text, pair.answer.text, reference.text):
+        return exact("identifier", 0, f"Gives {found[0]}, where the reference has {found[1]}.")
+    return None
 
 
 def _by_letter(pair: AnswerMatch) -> Finding | None:

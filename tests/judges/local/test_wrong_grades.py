@@ -297,3 +297,24 @@ def test_a_claim_does_not_inherit_the_fault_of_the_sentence_before_it(answer, va
     [verdict] = judgekit.score([answer], rubric="faithfulness", passages=[passages])
 
     assert [claim.value for claim in verdict.parts] == values
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize(
+    ("question", "reference", "answer", "value"),
+    [
+        ("What grade did she get?", "B", "She got a B-.", 0),
+        ("What grade did she get?", "A", "An A+ in physics.", 0),
+        ("What grade did she get?", "A+", "A fine one: A+.", 1),
+        ("What grade did she get?", "A-", "She got an A minus.", 1),
+        ("What is his blood type?", "AB+", "AB-", 0),
+        ("How is the bond rated?", "AA", "AA+", 0),
+        ("What is Linux written in?", "C", "It is written in C++.", 0),
+        ("What is Qt written in?", "C++", "C", 0),
+        ("What key is it in?", "F minor", "F♯ minor", 0),
+        ("Which option is right?", "B", "B- Paris", 1),
+        ("What moves the ions?", "The Na+/K+ pump", "The Na/K pump", 1),
+    ],
+)
+def test_a_sign_makes_a_letter_another_name(judge, question, reference, answer, value):
+    assert one(answer, reference, question, judge=judge).value == value
