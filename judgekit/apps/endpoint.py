@@ -32,7 +32,6 @@ class EndpointApp(App):
         self._options, self._calls = options, calls
         self._body = _template(options.body)
         self.name = _address(url)
-        self.identity = [self.name, self._body, options.answer_path, options.passages_path]
         texts = (text for _, text in texts_in(self._body))
         self.variables = [name for text in texts for name in _PLACEHOLDER.findall(text)]
         if not self.variables:
@@ -41,6 +40,10 @@ class EndpointApp(App):
         named = [*headers.items(), *parse_qsl(urlsplit(url).query)]
         keys = [value for name, value in named if SECRET_NAME.fullmatch(name)]
         self.keys = secrets_sent("", keys)
+        # A query or a header may choose the app's variant. A new key leaves it the same app.
+        settings = [[name, value] for name, value in named if not SECRET_NAME.fullmatch(name)]
+        paths = [options.answer_path, options.passages_path]
+        self.identity = [self.name, settings, self._body, *paths]
         self._http = HttpClient(url, headers)
 
     async def answer(self, question: AppInput, attempt: int) -> Answer:

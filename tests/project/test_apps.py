@@ -371,3 +371,24 @@ def test_a_function_that_expects_a_text_is_told_what_it_gets():
     )
 
     assert "a list of chat messages" in scores[0].error
+
+
+@pytest.mark.parametrize(
+    ("query", "headers", "is_resumed"),
+    [
+        ("?variant=b", {}, False),
+        ("?variant=a", {"X-Variant": "b"}, False),
+        ("?variant=a", {"X-Api-Key": "a-newer-key-of-the-app"}, True),
+    ],
+)
+def test_another_variant_of_an_endpoint_does_not_resume(
+    provider, recwarn, query, headers, is_resumed
+):
+    server = provider(Status(200, body={"answer": "Oslo"}))
+    url = url_of(server)
+    with pytest.raises(judgekit.ProviderError):
+        judgekit.evaluate(ROWS, model=f"{url}?variant=a", judge=provider(Status(401)).model)
+
+    judgekit.evaluate(ROWS, "exact", model=url + query, model_headers=headers)
+
+    assert len(server.calls) == (4 if is_resumed else 8)
