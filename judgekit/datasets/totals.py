@@ -14,17 +14,18 @@ from judgekit.datasets.values import is_blank
 _LABELS = {"total", "totals", "grandtotal", "sum", "mean", "average", "avg", "overall"}
 _NUMBER = re.compile(r"([-+]?\d+(?:[.,](\d+))?) ?(%?)")
 _MOST_ROWS = 3
+_DETAILS = "judgekit"
+"""The column that judgekit fills in every row of its results."""
 
 
 def without_totals(table: Dataset) -> Dataset:
     """The table, less any last rows that sum up the others. The user is told of each once."""
-    if "judgekit" in table.columns:  # judgekit writes no totals.
-        return table
+    label_of = _added_summary if _DETAILS in table.columns else _total_label
     are_totals: dict[str, bool] = {}
 
     def is_total(row: Row, above: int) -> bool:
         if row.where not in are_totals:
-            label = _total_label(table, row, above)
+            label = label_of(table, row, above)
             are_totals[row.where] = label is not None
             if label is not None:
                 logging.getLogger("judgekit").warning(
@@ -100,6 +101,15 @@ def _total_label(table: Dataset, row: Row, above: int) -> str | None:
         if counts[name]
     ]
     return label if numbered or (matches and all(matches)) else None
+
+
+def _added_summary(table: Dataset, row: Row, above: int) -> str | None:
+    """The first cell of a row below results that has only figures, and perhaps a name for them."""
+    if not is_blank(row.values.get(_DETAILS)) or is_blank(next(iter(table)).values.get(_DETAILS)):
+        return None
+    filled = [str(cell) for cell in row.values.values() if not is_blank(cell)]
+    words = {cell for cell in filled if _number(cell) is None and cell[0] != "#"}
+    return filled[0] if filled and len(words) <= 1 else None
 
 
 def _number(cell: object) -> float | None:

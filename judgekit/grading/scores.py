@@ -166,6 +166,7 @@ class Results(Printable):
         ]
 
     def _records(self) -> Iterator[Json]:
+        """With all that a results file holds, so that the other functions read a frame as one."""
         raise NotImplementedError
 
     def _report(self, *, page: bool = False) -> Report:
@@ -248,7 +249,6 @@ class _Verdicts(Results, Sequence[Verdict]):
         return {column: {name: part.mean for name, part in each.items()} for column, each in found}
 
     def _records(self) -> Iterator[Json]:
-        """With all that a results file holds, so that the other functions read a frame as one."""
         for verdict, record in zip(self._verdicts, records_of(self), strict=True):
             details = json.loads(to_json(record.pop(DETAILS)))
             yield {
@@ -333,12 +333,15 @@ class Evaluation(Results, Mapping[str, Scores]):
         return len(self._run.summary.metrics)
 
     def _records(self) -> Iterator[Json]:
-        for row in self._graded_rows():
-            record = {"id": row.id, **row.source.values}
+        for row, record in zip(self._run.rows, records_of(self), strict=True):
+            details = json.loads(to_json(record.pop(DETAILS)))
+            details["columns"] = {}
             for name, verdict in row.verdicts.items():
-                record[f"{name}_value" if name in row.source.values else name] = verdict.value
+                value = f"{name}_value" if name in record else name
+                record[value] = verdict.value
                 record[f"{name}_reason"] = verdict.error or verdict.reason
-            yield record
+                details["columns"][name] = [value, f"{name}_reason"]
+            yield record | {DETAILS: details}
 
 
 def rubric_of(results: Results) -> tuple[Rubric, str | None]:

@@ -1,5 +1,6 @@
 """Every command takes the same rows, failures, groups, pairs and means from the same files."""
 
+import csv
 import json
 import random
 import urllib.request
@@ -240,3 +241,29 @@ def test_another_tools_scores_are_not_taken_for_the_same_judges():
         found = judgekit.diff("ragas.csv", "ours.jsonl")
 
     assert found.verdict == "inconclusive"
+
+
+def test_a_frame_of_several_metrics_keeps_its_grades(jsonl):
+    rows = [{"prediction": said, "reference": "Oslo", "human": 1} for said in ("Oslo", "Oslo!")]
+    frame = judgekit.evaluate(rows * 3, ["exact", "exact-normalized"]).to_pandas()
+    frame.to_csv("frame.csv")
+
+    for given in (frame, "frame.csv"):
+        for metric, accuracy in (("exact", 0.5), ("exact-normalized", 1)):
+            (figures,) = judgekit.calibrate(given, metric=metric).judges.values()
+            assert figures["accuracy"].value == accuracy
+
+
+@pytest.mark.parametrize("added", [{}, {"id": "Average"}, {"reference": "Mittelwert:"}])
+def test_a_mean_that_was_added_below_a_sheet_of_results_is_no_row(jsonl, caplog, added):
+    rows = [{"prediction": said, "reference": "Oslo"} for said in ("Oslo", "Oslo", "Oslo", "Rome")]
+    scores = judgekit.score(jsonl(rows), rubric="exact", out="results.csv")
+    with Path("results.csv").open(encoding="utf-8-sig") as file:
+        columns = next(csv.reader(file))
+    with Path("results.csv").open("a", newline="") as file:
+        csv.DictWriter(file, columns).writerow(added | {"value": 0.75})
+
+    found = judgekit.report("results.csv")
+
+    assert (found.n, found.judge_failed, found.ci) == (4, 0, scores.ci)
+    assert sum("is a summary of the others" in message for message in caplog.messages) == 1
