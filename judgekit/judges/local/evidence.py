@@ -21,6 +21,8 @@ _RETOLD_SHARE = 0.8
 _SURROUNDING_WORDS = 35
 _SUBJECT_WEIGHT = 0.4
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_CURRENCY_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
+_SUM_OF_MONEY = re.compile(r"\b(?:amount|price|(?:sub)?total|cost|fee|balance|refund|tax)$")
 
 
 class Excerpt(NamedTuple):
@@ -153,6 +155,7 @@ def _in_sentences(data: object, subject: str) -> Iterator[str]:
             yield from _in_sentences(item, subject)
     elif isinstance(data, dict):
         named = {_CAMEL_HUMP.sub(" ", key).lower(): value for key, value in data.items()}
+        named = _with_currency(named)
         fields = [f"{key}: {_spoken(value)}" for key, value in named.items() if _is_short(value)]
         # In a list of records, a later statement must still say which record it is from.
         owner = next((f"{named[key]} " for key in ("name", "title", "id") if key in named), "")
@@ -170,6 +173,23 @@ def _in_sentences(data: object, subject: str) -> Iterator[str]:
                 yield from _in_sentences(value, f"{owner}{key}")
     else:
         yield from _prose(f"{subject}: {_spoken(data)}" if subject else _spoken(data))
+
+
+def _with_currency(record: dict[str, object]) -> dict[str, object]:
+    """The model does not tie a field `currency` to the sums beside it, so each gets its sign.
+
+    >>> _with_currency({"total": 11.5, "items": 2, "currency": "GBP"})
+    {'total': '£11.50 (11.5 GBP)', 'items': 2, 'currency': 'GBP'}
+    """
+    code = str(record.get("currency")).upper()
+    if (sign := _CURRENCY_SIGNS.get(code)) is None:
+        return record
+    signed = dict(record)
+    for name, value in record.items():
+        if _SUM_OF_MONEY.search(name) and type(value) in (int, float):
+            cents = re.sub(r"(\.\d)$", r"\g<1>0", str(value))
+            signed[name] = f"{sign}{cents} ({value} {code})"
+    return signed
 
 
 def _is_short(value: object) -> bool:

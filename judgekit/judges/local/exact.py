@@ -5,6 +5,7 @@ from bisect import bisect
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from judgekit.judges.local.codes import match_code
 from judgekit.judges.local.comparison import AnswerMatch
 from judgekit.judges.local.notation import MONTHS, dates
 from judgekit.judges.local.overlap import OFFERS_A_CHOICE, Text
@@ -63,7 +64,7 @@ def partial_grade(found: int, total: int) -> int:
 
 
 def exact_finding(pair: AnswerMatch) -> Finding | None:
-    for rule in (_by_sign, _by_letter, _by_identifiers, _by_amount, _by_words):
+    for rule in (_by_sign, _by_code, _by_letter, _by_identifiers, _by_amount, _by_words):
         if finding := rule(pair):
             return finding
     return None
@@ -106,6 +107,23 @@ def _by_sign(pair: AnswerMatch) -> Finding | None:
         return None
     if found := other_sign(pair.question.text, pair.answer.text, reference.text):
         return exact("identifier", 0, f"Gives {found[0]}, where the reference has {found[1]}.")
+    return None
+
+
+def _by_code(pair: AnswerMatch) -> Finding | None:
+    """Two codes share most of their digits or words, and the model takes one for the other."""
+    reference, answer = pair.target.reference.text, pair.answer.text
+    if len(reference.split()) > _WORDS_OF_A_NAME:
+        return None
+    if (code := match_code(pair.question.text, answer, reference)) is None:
+        return None
+    if code.others and not code.is_given:
+        return exact("identifier", 0, f"Gives {code.others[0]}, and not {code.wanted}.")
+    is_plain = len(answer.split()) <= _WORDS_OF_A_NAME and not NEGATION.search(answer)
+    # In any other form than the reference's, the model would miss it.
+    is_respelt = reference.strip(".") == code.wanted and code.wanted not in answer
+    if code.is_given and not code.others and is_plain and is_respelt:
+        return exact("identifier", 5, f"Gives the same {code.kind} as {pair.target.shown}.")
     return None
 
 

@@ -31,6 +31,8 @@ _CODE = re.compile(
     r"|return \w+ [-+*/<>] \w+$|[\[{]\s*\{|\{\s*\")",
     re.MULTILINE,
 )
+# Markdown also fences an address or a voucher that is meant to be copied.
+_FENCED_VALUE = re.compile(r"```(?:text|txt)?\n([\w@.:/+#-]{1,100})\n```")
 
 
 class Route(NamedTuple):
@@ -78,7 +80,7 @@ def compares_answers(rubric: Rubric) -> bool:
 def _graded_texts(rubric: Rubric, case: Case) -> list[str]:
     if rubric.parts == "reference-claims":
         return [rubric.claimed_text(case)]
-    answer = without_reasoning(case.prediction or "", anywhere=True)
+    answer = _FENCED_VALUE.sub(r"\1", without_reasoning(case.prediction or "", anywhere=True))
     if compares_answers(rubric):
         # Some references may be a name's spellings in other scripts.
         return [answer, max(case.references, key=str.isascii, default="")]

@@ -318,3 +318,41 @@ def test_a_claim_does_not_inherit_the_fault_of_the_sentence_before_it(answer, va
 )
 def test_a_sign_makes_a_letter_another_name(judge, question, reference, answer, value):
     assert one(answer, reference, question, judge=judge).value == value
+
+
+@pytest.mark.parametrize("judge", JUDGES)
+@pytest.mark.parametrize(
+    ("question", "reference", "answer", "value"),
+    [
+        ("What is the latest firmware?", "2.10.1", "The latest firmware is 2.1.10.", 0),
+        ("What is the latest firmware?", "2.10.1", "It is 2.10.1-beta.", 0),
+        ("What is the latest firmware?", "2.10.1", "It is `v2.10.1`.", 1),
+        ("Which Python version do we use?", "3.10", "We use 3.1.", 0),
+        ("Which Python version do we use?", "3.10", "We use 3.10.0.", 1),
+        ("What does it cost?", "4.10", "It costs 4.1.", 1),
+        ("When does it start?", "03.04.2024", "On 3.4.2024.", 1),
+        ("What is your number?", "0800 123 4567", "Call us on 0900 123 4567.", 0),
+        ("What is your number?", "0800 123 4567", "Our number is 08001234567.", 1),
+        ("What is your number?", "0800 123 4567", "Ring +44 (0)800 123 4567.", 1),
+        ("What is your email?", "help@shop.example", "Write to help@shop.example.org.", 0),
+        ("What is your email?", "help@shop.example", "Write to Help@Shop.example.", 1),
+        ("Where is the admin page?", "192.168.1.1", "It is at\n```\n192.168.1.1\n```", 1),
+        ("Where is the admin page?", "192.168.1.1", "It is at\n```\n192.168.1.10\n```", 0),
+    ],
+)
+def test_a_code_is_right_whole_or_not_at_all(judge, question, reference, answer, value):
+    assert one(answer, reference, question, judge=judge).value == value
+
+
+@model
+@pytest.mark.parametrize(("currency", "right"), [("GBP", "£"), ("USD", "$"), ("EUR", "€")])
+def test_a_records_currency_belongs_to_its_sums(currency, right):
+    record = json.dumps({"order": "NB-20411", "refund": {"amount": 11.5, "currency": currency}})
+
+    values = {
+        sign: faithfulness(f"The refund for order NB-20411 is {sign}11.50.", [record]).value
+        for sign in "£$€"
+    }
+
+    assert values == {sign: int(sign == right) for sign in "£$€"}
+    assert faithfulness(f"I refunded 11.5 {currency} for order NB-20411.", [record]).value == 1
