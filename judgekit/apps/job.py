@@ -95,7 +95,16 @@ class AppJob(ScoringJob):
         self._unfinished = UnfinishedRun([*self._identity, self.step_name], self.runtime)
         answers = self._unfinished.answers()
         await self._answer_the_rest(answers)
-        self._read_answers(answers)
+        try:
+            self._read_answers(answers)
+        except DataError:
+            if not self._resumed:
+                raise
+            # The kept answers cannot be graded, and the app may since have been mended unseen.
+            self.forget_answers()
+            self._resumed, answers = [], {}
+            await self._answer_the_rest(answers)
+            self._read_answers(answers)
         summary = await super().grade(writer)
         if not (self.runtime.stopped or self.step_name):
             self.forget_answers()
@@ -160,6 +169,10 @@ class AppJob(ScoringJob):
         except DataError as error:
             if any(each.passages is not None for each in given) or "passages" not in str(error):
                 raise
+            if any(each.run for each in given):  # An agent that called no tool found no passage.
+                given.append(Answer(passages=[]))
+                self.read(*self._questions.answered(answers.__getitem__, given))
+                return
             raise DataError(
                 f"The rubric needs passages, and {self.app.name} returned none. Have it return "
                 '{"answer": …, "passages": […]}, or give --passages-path for a URL.'

@@ -22,7 +22,12 @@ from judgekit.grading.summary import RunSummary
 from judgekit.judges import has_own_judge, with_own_code
 from judgekit.project.baseline import changed_keys, open_baseline, save_baseline
 from judgekit.project.file import Eval, Limits, with_keys_for_flags
-from judgekit.project.regrading import regrading_job, why_graded_differently, why_to_regrade
+from judgekit.project.regrading import (
+    outdated_rows,
+    regrading_job,
+    why_graded_differently,
+    why_to_regrade,
+)
 from judgekit.reports import counted, dollars
 from judgekit.results import (
     GradeTable,
@@ -233,10 +238,10 @@ class EvalJob:
                 )
             return
         try:
-            old = self._comparable_baseline(self._baseline, results, outcome)
+            old, outdated = self._comparable_baseline(self._baseline, results, outcome)
             if old is None:
                 return
-            outcome.paired = self._paired(old, results, fail_on=fail_on)
+            outcome.paired = self._paired(old, results, outdated, fail_on=fail_on)
             objections = list(map(with_keys_for_flags, outcome.paired.objections or []))
             if len(gone := outcome.paired.only_old) and not self._accept:
                 outcome.notes.append(
@@ -261,16 +266,19 @@ class EvalJob:
 
     def _comparable_baseline(
         self, baseline: ResultsFile, results: GradeTable, outcome: EvalOutcome
-    ) -> GradeTable | None:
-        """The baseline, graded as this run was. None if it is not, and is about to be replaced."""
+    ) -> tuple[GradeTable | None, list[int]]:
+        """The baseline, graded as this run was, and those of its rows that are out of date.
+
+        It is None if it was graded otherwise, and is about to be replaced.
+        """
         old = load_table([baseline])
         changed = changed_keys(baseline, results.file, has_app=self._has_app)
         why = why_to_regrade(old, results, changed)
         if why and self._accept:
-            return None
+            return None, []
         # What the user's own judge does may change in ways that its fingerprint cannot show.
         if not (why or self._has_own_judge):
-            return old
+            return old, []
         path = Path(OWN_FOLDER, f"{self.spec.name}@baseline.jsonl")
         path.unlink(missing_ok=True)  # Its grades are in the cache.
         job = regrading_job(self.spec, self._rubrics, self.scoring, baseline, changed)
@@ -286,10 +294,14 @@ class EvalJob:
                 f"The baseline's answers were graded again, since {why}. To keep the new grades: "
                 "judgekit run --accept"
             )
-        return _load(path, baseline.name)
+        table = _load(path, baseline.name)
+        return table, outdated_rows(old, table, changed)
 
-    def _paired(self, old: GradeTable, new: GradeTable, **settings: Any) -> PairedTables:
-        paired = PairedTables(old, new, replace(self.spec.comparing, by=(), **settings))
+    def _paired(
+        self, old: GradeTable, new: GradeTable, outdated: Sequence[int] = (), **settings: Any
+    ) -> PairedTables:
+        options = replace(self.spec.comparing, by=(), **settings)
+        paired = PairedTables(old, new, options, outdated=outdated)
         paired.require_pairs()
         return paired
 

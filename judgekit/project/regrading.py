@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from judgekit.api.grading import scoring_job
 from judgekit.core.options import FileOptions
 from judgekit.core.types import Cause, Json, NoGrade
@@ -48,6 +50,17 @@ def _rows_to_retry(baseline: ResultsFile) -> int:
             for verdict in row.verdicts.values()
         )
     return count
+
+
+def outdated_rows(old: GradeTable, regraded: GradeTable, changed: Mapping[int, Json]) -> list[int]:
+    """The baseline's rows whose grades went with the key that they had, as an old price does."""
+    rows, moved = np.array(sorted(changed), np.intp), set[int]()
+    for name, grades in old.grades.items():
+        if name in regraded.grades and grades.scale == regraded.grades[name].scale:
+            change = regraded.column(name).values[rows] - old.column(name).values[rows]
+            fell = change > 0 if grades.metric.better == "lower" else change < 0
+            moved.update(rows[fell].tolist())
+    return sorted(moved)
 
 
 def regrading_job(

@@ -392,3 +392,23 @@ def test_another_variant_of_an_endpoint_does_not_resume(
     judgekit.evaluate(ROWS, "exact", model=url + query, model_headers=headers)
 
     assert len(server.calls) == (4 if is_resumed else 8)
+
+
+def test_an_agent_that_calls_no_tool_is_graded_and_not_refused():
+    rows = [{"question": "Norway", "expected_calls": [{"name": "look_up"}]}]
+    rubrics, judge = ["tool-calls", "faithfulness"], lambda case: bool(case.passages)
+
+    found = judgekit.evaluate(rows, rubrics, model=lambda _: {"messages": STEPS[-1:]}, judge=judge)
+
+    assert (found["tool-calls"].values, found["faithfulness"].values) == ([0], [0])
+
+
+def test_answers_that_could_not_be_graded_do_not_block_a_mended_app(provider):
+    reply = {"answer": "Oslo"}
+    url = url_of(provider(lambda _: Status(200, body=reply)))
+    options = {"model": url, "judge": lambda case: len(case.passages)}
+    with pytest.raises(judgekit.DataError, match="needs passages"):
+        judgekit.evaluate(ROWS, "faithfulness", **options)
+    reply["passages"] = ["Oslo is a capital."]
+
+    assert judgekit.evaluate(ROWS, "faithfulness", **options)["faithfulness"].mean == 1

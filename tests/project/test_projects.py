@@ -548,3 +548,17 @@ def test_a_past_run_is_graded_again_by_its_name(cli, project, jsonl):
     cli("run")
 
     assert cli("score", "sums@1", "--rubric", "exact-normalized", "--json").json["mean"] == 1
+
+
+def test_following_new_references_hides_no_loss(cli, app, project, jsonl):
+    project('fail_on = "worse"')
+    app.wrong = set(range(10))
+    jsonl([row | {"reference": "No\x07 <idea>"} for row in ROWS[:10]] + ROWS[10:])
+    cli("run", "--accept")
+    jsonl(ROWS)
+    app.wrong = {0, *range(10, 19)}
+
+    found = cli("run", "--json").json["evals"]["sums"]
+
+    assert (found["passed"], found["diff"]["improved"], found["diff"]["worsened"]) == (False, 0, 9)
+    assert any("changed in 1 row where the app has not" in text for text in found["warnings"])

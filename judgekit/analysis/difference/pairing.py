@@ -1,6 +1,7 @@
 """Two systems in line with each other, with a difference and a verdict for each metric."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class PairedTables:
 
     With several metrics, each interval is widened so that all of them hold together.
     `labelled_metric` is the one that people's labels are for, if any are given.
+    `outdated` are old rows whose answers were right when they were given, and no longer are.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class PairedTables:
         new: GradeTable,
         options: DiffOptions,
         labelled_metric: str | None = None,
+        outdated: Sequence[int] = (),
     ) -> None:
         old, new = old.by_category(), new.by_category()
         self.old, self.new, self.options = old, new, options
@@ -68,6 +71,8 @@ class PairedTables:
 
         self.pairs = self._pair_metrics()
         self._directions = self._find_directions()
+        self.still_outdated = self._cancel_gains(outdated)
+        """Those of the outdated rows that the new side answers no better."""
         self._labelled_metric = labelled_metric
         self._labels = self._read_labels(labelled_metric) if labelled_metric else []
         # A lone criterion repeats its rubric, and is no second comparison.
@@ -144,6 +149,19 @@ class PairedTables:
         )
         self._gated = gated(found, metrics) if options.fail_on else []
         return found
+
+    def _cancel_gains(self, rows: Sequence[int]) -> Codes:
+        """To keep up with a new fact is no gain that may hide a loss. Returns those with none."""
+        is_chosen = np.isin(self.old_rows, rows)
+        gained = np.zeros(len(is_chosen), bool)
+        for name, pair in self.pairs.items():
+            old, new, better = pair.old.values, pair.new.values, self._directions[name]
+            if better != "unstated":
+                gains = is_chosen & (new < old if better == "lower" else new > old)
+                raised = replace(pair.old, values=np.where(gains, new, old))
+                self.pairs[name] = pair._replace(old=raised)
+                gained |= gains
+        return np.asarray(self.old_rows[is_chosen & ~gained], np.intp)
 
     def _read_labels(self, metric: str) -> list[PartlyLabelled]:
         old, new = self._systems
@@ -317,6 +335,11 @@ class PairedTables:
             yield (
                 f"The reference differs between the files for {counted(mended.sum(), 'row')}: "
                 f"{_some(_ids(new, self.new_rows[mended]))}."
+            )
+        if len(self.still_outdated):
+            yield (
+                f"The right answer has changed in {counted(len(self.still_outdated), 'row')} where "
+                f"the app has not followed it: {_some(_ids(old, self.still_outdated))}."
             )
         for table, reused in zip((old, new), self._pairing.reused, strict=True):
             if reused[self._asked].any():
