@@ -27,6 +27,8 @@ _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff\ud800-\udfff]|_(?=x[
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"']")
 # In a number format, these parts are shown as they are, or only make room.
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
+# In [$£-809] the sign is £, and [$-409] names only a language.
+_CURRENCY = re.compile(r"(?<!\[)[$£€¥₹]")
 _EXCEL_CELL = 32_767
 _CUT = " [cut: too long for a cell]"
 _TAB = "rows"
@@ -132,6 +134,11 @@ def _value(cell: Any) -> object:
         return f"{value * 100:.12g}%"
     if "%" in re.sub("[_*].", "", style):
         return f"{value:.12g}%"
+    if currency := _CURRENCY.search(re.sub("[_*].", "", style)):
+        digits = f"{abs(value):.15g}"
+        if len(digits.partition(".")[2]) == 1:
+            digits += "0"
+        return f"{'-' if value < 0 else ''}{currency[0]}{digits}"
     if re.fullmatch("00+", style) and float(value).is_integer():
         return f"{int(value):0{len(style)}d}"
     return value if isinstance(value, int) else float(f"{value:.15g}")

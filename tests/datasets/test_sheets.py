@@ -108,3 +108,19 @@ def test_only_last_rows_that_are_named_as_totals_ever_go(cells):
 
 def test_a_last_column_with_no_name_is_kept_if_every_row_fills_it():
     assert from_csv("prediction,reference, a,b,0 c,d,1") == ["a,b,0", "c,d,1"]
+
+
+@pytest.mark.parametrize(
+    ("style", "value", "read"),
+    [
+        ('"£"#,##0.00', 49, "£49"),
+        ("[$£-809]#,##0.00", 7.5, "£7.50"),
+        ("#,##0.00 [$€-407]", -3.25, "-€3.25"),
+        ('_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_)', 0.004, "$0.004"),
+        ("[$-409]0.00", 7.5, 7.5),
+    ],
+)
+def test_a_sum_of_money_keeps_its_currency(style, value, read):
+    rows = [["question", "reference"], ["How much?", value]]
+
+    assert from_workbook(rows, formats=[("B2", style)]) == [["How much?", read]]
