@@ -140,7 +140,7 @@ class LabelSheetJob:
                     "labels for those. Someone else can label them.",
                     *(rater, counted(len(own), "row")),
                 )
-        record = SheetRecord(place, draw, question.id, " ".join(names), seen)
+        record = SheetRecord(place, draw, question.id, " ".join(names), seen, len(drawn))
         try:
             if (store.path, record) not in store.contents.sheets:
                 store.add(question, record)

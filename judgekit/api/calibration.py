@@ -163,7 +163,7 @@ def calibrate(
 
 def files_named_by(judges: Any, humans: Any, **per_row: object) -> list[Any]:
     """The files or the table that the first argument is. Empty if it is columns of grades."""
-    if not (names_a_file(judges) or humans is None or is_path(humans)):
+    if not (names_a_file(judges) or humans is None or is_path(humans) or _has_ids(humans)):
         return []
     for keyword, value in per_row.items():
         if value is not None:
@@ -175,11 +175,18 @@ def files_named_by(judges: Any, humans: Any, **per_row: object) -> list[Any]:
         if not all(map(is_path, judges)):
             raise DataError("Give the labels too, with one for each grade: a list, or a column.")
         return list(judges)
-    return [judges]
+    return [judges, humans] if _has_ids(humans) else [judges]
+
+
+def _has_ids(humans: Any) -> bool:
+    """A frame of labels with a column of ids is joined, as a file of them is."""
+    return "id" in getattr(humans, "columns", ())
 
 
 def label_options(options: Mapping[str, Any], humans: Any, by: object) -> LabelOptions:
     """Beside a file, the second argument stands for `human`."""
+    if _has_ids(humans):
+        humans = None
     if humans is not None and options.get("human") is not None:
         raise UsageError("The labels are named twice. Give them as human= alone.")
     return LabelOptions.from_keywords({"human": humans, **options, "by": by})

@@ -7,8 +7,9 @@ import numpy as np
 
 from judgekit.core.errors import DataError
 from judgekit.core.types import Json, Verdict
-from judgekit.datasets import Dataset, Row, as_list, refuse_other_orders
+from judgekit.datasets import Dataset, Row, as_list, refuse_other_ids, refuse_other_orders
 from judgekit.grading import Comparison, Evaluation, Scores
+from judgekit.grading.scores import given_ids
 from judgekit.results import Grades, GradeTable, Metric, ResultsFile, SliceNames, name_in
 from judgekit.results.labels import read_probability
 
@@ -25,9 +26,10 @@ def named_columns(columns: Any, default: str) -> dict[str, Any]:
     if columns is None:
         return {}
     if isinstance(columns, Evaluation):
-        raise DataError(
-            f"Choose one metric of the results, as in results[{next(iter(columns))!r}]."
-        )
+        first, *others = columns
+        if others:
+            raise DataError(f"Choose one metric of the results, as in results[{first!r}].")
+        columns = columns[first]
     if hasattr(columns, "columns"):  # A data frame.
         return {str(name): columns[name] for name in columns.columns}
     if isinstance(columns, Mapping):
@@ -67,6 +69,9 @@ def table_of_columns(
         cells = enumerate(lists.take(probabilities, "probabilities"))
         table.probabilities = np.array([read_probability(c, f"Index {row}") for row, c in cells])
     refuse_other_orders(lists.columns)
+    if graded:
+        for name, column in lists.columns.items():
+            refuse_other_ids(name, column, "the judge", given_ids(graded))
     return table
 
 

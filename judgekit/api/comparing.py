@@ -145,6 +145,8 @@ def _named_sources(data: Any, chosen: Mapping[str, str]) -> list[NamedSource]:
         names = {fold(str(name)) for name in data}
         if names.isdisjoint({*_TABLE_KEYS, *map(fold, chosen.values())}):
             return [(str(name), each) for name, each in data.items()]
-    if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
-        return [(None, each) for each in data]
+    if isinstance(data, list | tuple) and data:
+        is_row = isinstance(data[0], Mapping) and not isinstance(data[0], Results)
+        if not is_row:
+            return [(None, each) for each in data]
     return [(None, data)]

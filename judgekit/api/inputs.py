@@ -10,6 +10,7 @@ from judgekit.benchmarks.run_file import RunFile, open_path
 from judgekit.core.errors import DataError, UsageError
 from judgekit.core.options import FileOptions, LabelOptions
 from judgekit.datasets import as_list, as_table, by_field, map_columns
+from judgekit.datasets.totals import without_totals
 from judgekit.grading.scores import Results, records_of
 from judgekit.results import ResultsFile, find_sheets, results_beside
 from judgekit.results.labels import OWN_FIELDS, is_store
@@ -48,7 +49,10 @@ def open_grades(
         cells = as_list(data, name or "data")
         in_order = not any(isinstance(cell, Mapping) for cell in cells)
         data = [cell if isinstance(cell, Mapping) else {"value": cell} for cell in cells]
-    file = ResultsFile(as_table(data), chosen, humans, judges)
+    table = as_table(data)
+    if _is_table(data):  # It may have been read from a sheet.
+        table = without_totals(table)
+    file = ResultsFile(table, chosen, humans, judges)
     file.name, file.in_order = name or file.name, in_order
     return file
 

@@ -43,6 +43,7 @@ from judgekit.datasets.values import (
     is_missing,
     list_in_cell,
     nested_in_cell,
+    refuse_other_ids,
     refuse_other_orders,
 )
 
@@ -85,6 +86,7 @@ __all__ = [
     "read_chat",
     "read_json",
     "read_table",
+    "refuse_other_ids",
     "refuse_other_orders",
     "scratch_file",
     "signed",

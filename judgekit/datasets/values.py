@@ -5,7 +5,7 @@ import datetime
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from numbers import Number
 from typing import TYPE_CHECKING, Any
@@ -91,19 +91,45 @@ def as_list(values: Any, name: str) -> list[Any]:
 
 def refuse_other_orders(columns: Mapping[str, Any]) -> None:
     """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
-    indexes = {
-        name: list(column.index)
-        for name, column in columns.items()
-        if hasattr(column, "iloc") and not hasattr(column, "columns")
-    }
-    first, order = next(iter(indexes.items()), ("", list[Any]()))
-    for name, index in indexes.items():
+    series = {name: column for name, column in columns.items() if _is_series(column)}
+    first = next(iter(series), "")
+    for name, column in series.items():
+        index, order = list(column.index), list(series[first].index)
         if index != order and set(index) == set(order):
             raise DataError(
                 f"{name} has the index of {first} in another order, and rows are paired by "
                 "position. If the index is what pairs them, call sort_index() on both. If it is "
                 "not, give lists."
             )
+        if _is_indexed_by_id(series[first]):
+            refuse_other_ids(name, column, first, order)
+
+
+def refuse_other_ids(name: str, column: Any, owner: str, ids: Sequence[object]) -> None:
+    """Refuses a series whose index has some of `owner`'s ids, but not in their places."""
+    if not (_is_series(column) and _is_indexed_by_id(column)):
+        return
+    own, known = list(map(str, column.index)), list(map(str, ids))
+    # Two ways to number rows, as from 0 and from 1, overlap by chance.
+    are_numbers = column.index.dtype.kind in "iu"
+    if set(own).isdisjoint(known) or (are_numbers and set(own) != set(known)):
+        return
+    for found, wanted in zip(own, known, strict=False):
+        if found != wanted:
+            raise DataError(
+                f"{name} has the id {excerpt(found)} where {owner} has {excerpt(wanted)}, and rows "
+                "are paired by position. Put them in one order with reindex(), or give lists if "
+                "the index does not pair them."
+            )
+
+
+def _is_series(column: object) -> bool:
+    return hasattr(column, "iloc") and not hasattr(column, "columns")
+
+
+def _is_indexed_by_id(series: Any) -> bool:
+    """Numbers with no name are only the places that its rows once had."""
+    return series.index.name is not None or series.index.dtype.kind not in "iu"
 
 
 def list_in_cell(text: str) -> list[Any] | None:

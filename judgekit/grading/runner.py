@@ -6,7 +6,7 @@ from functools import cached_property
 
 from judgekit.core.errors import DataError, RunStopped
 from judgekit.core.options import JudgeOptions
-from judgekit.core.types import Case, Cause, FailedCase, Image, Usage, Verdict, revised
+from judgekit.core.types import Case, Cause, FailedCase, Image, Usage, Verdict, revised, with_code
 from judgekit.execution import execute
 from judgekit.judges import (
     Judge,
@@ -14,6 +14,7 @@ from judgekit.judges import (
     build_judge,
     has_own_judge,
     judge_name,
+    own_code,
     revision,
     sees,
     with_own_code,
@@ -49,7 +50,8 @@ class Grading:
 
     @cached_property
     def judge_fingerprint(self) -> str:
-        return revised(self.judge.fingerprint, revision(self.judge))
+        fingerprint = revised(self.judge.fingerprint, revision(self.judge))
+        return with_code(fingerprint, own_code(self.judge))
 
     @property
     def revisions(self) -> dict[str, int]:

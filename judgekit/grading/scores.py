@@ -188,6 +188,12 @@ def records_of(results: Results) -> list[Json]:
     return as_records(results._graded_rows(), results._fields)
 
 
+def given_ids(results: Results) -> list[str]:
+    """The rows' ids; empty if they have only the numbers that judgekit gave them."""
+    run = results._run
+    return [row.id for row in run.rows] if run.summary.table.file.has_ids else []
+
+
 def write_to(writer: ResultsWriter, results: Results) -> None:
     """Gives the writer the rows that `save` would write."""
     writer.add_all(results._graded_rows(), results._fields)

@@ -13,7 +13,7 @@ from judgekit.judges.factory import (
     spec_of,
     with_own_code,
 )
-from judgekit.judges.protocol import Judge, judge_name, revision, sees
+from judgekit.judges.protocol import Judge, judge_name, own_code, revision, sees
 
 __all__ = [
     "SAVED_OPTIONS",
@@ -26,6 +26,7 @@ __all__ = [
     "is_function",
     "is_llm",
     "judge_name",
+    "own_code",
     "refuse_shared_key",
     "revision",
     "sees",

@@ -40,6 +40,11 @@ def revision(judge: Judge) -> int:
     return int(getattr(judge, "revision", 1))
 
 
+def own_code(judge: Judge) -> str:
+    """A hash of each of the user's functions that this judge is made of; empty if it has none."""
+    return str(getattr(judge, "code_digest", ""))
+
+
 class CompositeJudge:
     """A judge made of judges. It takes its name and its fingerprint from the first of them."""
 
@@ -49,6 +54,7 @@ class CompositeJudge:
         self.name = judge_name(judges[0])
         self.fingerprint = str(judges[0].fingerprint)
         self.revision = max(map(revision, judges))
+        self.code_digest = "".join(sorted(set(map(own_code, judges))))
 
     @property
     def sees(self) -> bool:

@@ -70,11 +70,14 @@ def _expected_call(item: object) -> ExpectedCall:
 def same_data(a: object, b: object) -> bool:
     """Whether two JSON values are equal. The order of keys is free, and true is not 1.
 
+    A key that holds null is as good as absent. Parquet gives each call the keys of all others in
+    that way, and a strict schema has a model send null for an argument that it leaves out.
+
     >>> same_data({"n": 1, "ok": True}, {"ok": True, "n": 1.0}), same_data([True], [1])
     (True, False)
     """
     if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(same_data(a[key], b[key]) for key in a)
+        return all(same_data(a.get(key), b.get(key)) for key in a.keys() | b.keys())
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(same_data, a, b))
     return isinstance(a, bool) == isinstance(b, bool) and a == b
@@ -97,7 +100,10 @@ def match_calls(case: Case, match: str) -> tuple[bool, str]:
         return True, NOTHING_EXPECTED
     if match == "subset":
         return True, f"The run made {counted(len(made), 'call')}, and none was unexpected."
-    return True, f"The run made every expected call ({len(expected)})."
+    reason = f"The run made every expected call ({len(expected)})."
+    if extra:
+        reason += f" It made {len(extra):,} more, starting with {extra[0]}."
+    return True, reason
 
 
 def _unmatched(
@@ -147,11 +153,13 @@ def _differences(wanted: ExpectedCall, call: ToolCall) -> list[str]:
         return [f"its arguments are {to_json(given)}, where {to_json(expected)} was expected"]
     found = []
     for key in dict.fromkeys([*expected, *given]):
+        if same_data(expected.get(key), given.get(key)):
+            continue
         if key not in given:
             found.append(f"{key} is absent, where {to_json(expected[key])} was expected")
         elif key not in expected:
             found.append(f"{key} was not expected")
-        elif not same_data(expected[key], given[key]):
+        else:
             found.append(
                 f"{key} is {to_json(given[key])}, where {to_json(expected[key])} was expected"
             )

@@ -10,7 +10,7 @@ from typing import Any
 from judgekit.core.errors import JudgekitError, UsageError, excerpt
 from judgekit.core.types import Case, Cause, Usage, Verdict, digest, revised
 from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
-from judgekit.models import Runtime, describe_error, function_name
+from judgekit.models import Runtime, code_digest, describe_error, function_name
 from judgekit.rubrics import Rubric, Scale
 from judgekit.rubrics.scale import ANY_NUMBER
 
@@ -92,6 +92,7 @@ class FunctionJudge:
         self._runtime = runtime
         self.name = function_name(function)
         self.fingerprint = digest("function", self.name)[:16]
+        self.code_digest = code_digest(function)
 
     def check(self, rubric: Rubric) -> None:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from judgekit.core.errors import UsageError
 from judgekit.core.types import Json, to_json
 from judgekit.datasets import (
     SHEET_SUFFIXES,
@@ -22,6 +23,8 @@ from judgekit.datasets import (
 from judgekit.reports.blocks import Block, Note
 from judgekit.reports.glossary import Terms
 from judgekit.reports.tables import in_columns, main_table, to_latex
+
+_OTHER_FORMATS = (".parquet", ".feather", ".pkl", ".xls", ".gz", ".zip", ".pdf", ".docx", ".png")
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,6 +106,11 @@ class Report:
 
 
 def check_report_path(path: Path) -> None:
-    """Refuses a name at which a report would replace something else."""
+    """Refuses a name at which a report would replace something else, or pass for it."""
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise UsageError(
+            f"judgekit does not write {path.suffix} files, as {path} would be. A report's name "
+            "ends in .html, .md, .txt, .json or .tex, and rows are saved as .jsonl, .csv or .xlsx."
+        )
     if path.suffix or kind_of(path) is FileKind.RESULTS:
         check_replaceable(path, FileKind.REPORT)

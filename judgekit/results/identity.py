@@ -118,7 +118,8 @@ class KeyReader:
             if cell := name_in(source.get(column)):
                 keys[name] = hash(plain_id(cell))
         if self.trial and (cell := name_in(source.get(self.trial))):
-            keys["trial"] = hash(cell)
+            # The hashes of numbers keep their order, and are the same in every process.
+            keys["trial"] = hash(int(cell[:18]) + 1 if cell.isdecimal() else cell)
         if self._for_groups and not self._has_input:
             return keys
 

@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from judgekit.core.errors import DataError, excerpt
 from judgekit.core.types import ANSWER_FIELDS
 from judgekit.reports import counted
-from judgekit.results.labels import SheetKey, plain_id
+from judgekit.results.identity import normalised
+from judgekit.results.labels import KEY_COLUMN, SheetKey, plain_id
 from judgekit.results.labels.parts import PART_COLUMN
 from judgekit.results.pairing import match_rows
 from judgekit.results.reader import ResultsFile
@@ -49,6 +50,32 @@ def rows_of_sheet(
         "Left out of %s: %s that have since changed, or are not in %s.",
         *(sheet.name, counted(len(strangers), "row"), names.file.name),
     )
+
+
+def refuse_sorted_apart(table: GradeTable, rows: Sequence[tuple[int, GradedRow]]) -> None:
+    """A sheet that was sorted without its keys would give each label to another row.
+
+    `rows` are the sheet's, each with the place in the table that its key names.
+    """
+    shown = [plain_id(row.id) for _, row in rows]
+    keyed = [plain_id(table.ids[place]) for place, _ in rows]
+    if shown == keyed or set(shown) != set(keyed):
+        return
+    # The ids may also be those of results in another order, and then the texts still agree.
+    moved = {place: row for (place, row), a, b in zip(rows, shown, keyed, strict=True) if a != b}
+    for place, own in enumerate(table.file.rows(table.own_size)):
+        if place in moved and not _shows(moved[place], table.file.texts(own.source)):
+            line = moved[place]
+            raise DataError(
+                f"{line.source.where} shows the row {excerpt(line.id)}, but has the {KEY_COLUMN} "
+                f"of {excerpt(own.id)}. The sheet seems to have been sorted without that column. "
+                "Undo the sorting, or take each id's key from an unsorted copy."
+            )
+
+
+def _shows(line: GradedRow, texts: Mapping[str, str]) -> bool:
+    cells = normalised(list(line.source.values.values()))
+    return all(normalised(texts[field])[:200] in cells for field in ("question", *ANSWER_FIELDS))
 
 
 def rows_of_file(

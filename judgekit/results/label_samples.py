@@ -1,15 +1,20 @@
 """How the rows that have labels were chosen, where the labels come from several places."""
 
+import logging
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
+from judgekit.reports import counted
 from judgekit.results.labels import LabelFile, SheetKey
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
 from judgekit.stats.intervals import Floats
 from judgekit.stats.resampling import Mask
 from judgekit.stats.sampling import DrawnRows, combined_chances
+
+_log = logging.getLogger("judgekit")
 
 
 class LabelSamples:
@@ -33,6 +38,19 @@ class LabelSamples:
 
     def note_label(self, file: ResultsFile, index: int) -> None:
         self._labelled[self.draw_of(file)].add(index)
+
+    def report_skipped(self, sheet: ResultsFile, rows: Sequence[int]) -> None:
+        """`rows` are in the sheet's order. To stop early is fair, and to pick rows out is not."""
+        labelled = self._labelled[self.draw_of(sheet)]
+        is_filled = [row in labelled for row in dict.fromkeys(rows)]
+        while is_filled and not is_filled[-1]:
+            is_filled.pop()
+        if skipped := is_filled.count(False):
+            _log.warning(
+                "%s has no label in %s above its last one. If raters skipped the hard rows, the "
+                "figures are biased.",
+                *(sheet.name, counted(skipped, "row")),
+            )
 
     def chances(self, size: int, names: RowNames | None) -> tuple[Floats | None, Mask | None]:
         """Each row's chance of a label, and the rows that lack one which they should have."""

@@ -10,9 +10,10 @@ from judgekit.core.types import NoGrade, Verdict
 from judgekit.datasets import Row, as_text
 from judgekit.reports import listed
 from judgekit.results.grades import Grades
-from judgekit.results.joining import rows_of_file, rows_of_sheet
+from judgekit.results.joining import refuse_sorted_apart, rows_of_file, rows_of_sheet
 from judgekit.results.label_samples import LabelSamples
 from judgekit.results.labels import (
+    FROM_REVIEW,
     REASON_NAMES,
     LabelColumn,
     LabelFile,
@@ -97,9 +98,14 @@ def load_table(
     names = RowNames.of(files[0], limit) if any(file.is_sheet for file in files[1:]) else None
     for file in files[1:]:
         if names and file.is_sheet:
-            for index, row, key in rows_of_sheet(names, file, is_cut=limit is not None):
+            lines = list(rows_of_sheet(names, file, is_cut=limit is not None))
+            if file.find("id"):
+                refuse_sorted_apart(table, [(index, row) for index, row, _ in lines])
+            for index, row, key in lines:
                 loader.samples.note_row(file, index, key)
                 loader.take(file, index, row)
+            if file.table.format != FROM_REVIEW:
+                loader.samples.report_skipped(file, [index for index, _, _ in lines])
         else:
             for index, row in rows_of_file(table, file, is_cut=limit is not None):
                 loader.take(file, index, row)

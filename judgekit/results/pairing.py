@@ -59,7 +59,7 @@ class RowPairing(NamedTuple):
 def pair_rows(
     sides: Sequence[RowKeys], *, in_order: bool, within: Sequence[Keys] | None
 ) -> RowPairing:
-    """Lines up the rows of several systems. Repeats of a question pair in their order.
+    """Lines up the rows of several systems. Repeats pair by their trial, or else in their order.
 
     `in_order` says that the sides are lists, whose order pairs them if nothing else does. Rows pair
     only if their keys in `within` are equal too.
@@ -77,7 +77,7 @@ def pair_rows(
 
     rows, reused, links = [], [], []
     for side, own, count in zip(sides, questions, counts, strict=True):
-        order = np.argsort(own, kind="stable")
+        order = np.lexsort((side["trial"], own))
         if len(sides) == 2 and side is sides[0]:
             order = _with_removed_repeats_last(sides, questions, counts)
         has = turn_at < _places_filled(count, repeats, is_shared)[question_at]
@@ -97,7 +97,7 @@ def _with_removed_repeats_last(
     """The first side's rows by question. If the second has fewer, those that it kept come first."""
     (old, new), answers = questions, [side["answer"] for side in sides]
     is_kept = np.isin(answers[0] * _ODD + old, answers[1] * _ODD + new)
-    return np.lexsort(((counts[0] > counts[1])[old] & ~is_kept, old))
+    return np.lexsort((sides[0]["trial"], (counts[0] > counts[1])[old] & ~is_kept, old))
 
 
 def _places_filled(counts: Codes, repeats: Codes, is_shared: Mask) -> Codes:

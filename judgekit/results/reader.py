@@ -96,7 +96,7 @@ class ResultsFile(LabelFile):
         """Whether the user turned grouping off."""
         self._judge_errors: dict[str, str | None] = {}
         self._error = error_column(self.input_columns)
-        if self.is_results and "input_error" in table.columns:
+        if self.is_results and "input_error" in {*table.columns} - self.earlier_verdicts:
             self._error = "input_error"
 
     @classmethod
@@ -281,7 +281,8 @@ class ResultsFile(LabelFile):
             if not verdicts:
                 cells = {key: as_text(values.get(key)) or None for key in HEADLINE[1:]}
                 cells["error"] = error_in(values.get("error"))
-                record = record | cells | {"value": values.get("value")}
+                value = self._first_value(graded.source, metric, record.get("value"))
+                record = record | cells | {"value": value}
             elif name in self._in_sheet:
                 record = record | {"value": values.get(self._in_sheet[name][0])}
             record = _checked(upgraded_verdict(record, metric.scale), metric)
@@ -297,6 +298,30 @@ class ResultsFile(LabelFile):
             name: _other_verdict(each, next(iter(metrics.values())))
             for name, each in json_object(values.get(OTHER_JUDGES)).items()
         }
+
+    def _first_value(self, row: Row, metric: Metric, recorded: object) -> object:
+        """A sheet has the first metric's grade in two columns, and either may have been edited."""
+        headline = row.values.get("value")
+        own = self._in_sheet.get(metric.name)
+        if not own or own[0] not in row.values:
+            return headline
+        cells = (recorded, headline, row.values[own[0]])
+        was, first, second = (_checked({"value": cell}, metric)["value"] for cell in cells)
+        if _is_same_grade(second, was) or _is_same_grade(second, first):
+            return headline
+        if _is_same_grade(first, was):
+            return cells[2]
+        raise DataError(
+            f"{row.where} has {excerpt(headline)} under value and {excerpt(cells[2])} under "
+            f"{own[0]}, which are both its grade on {metric.name}. Make them the same."
+        )
+
+
+def _is_same_grade(one: float | None, other: float | None) -> bool:
+    """A spreadsheet may save a number with fewer digits."""
+    if one is None or other is None:
+        return one is other
+    return math.isclose(one, other, abs_tol=0.005)
 
 
 def known_metric(name: str, metrics: Mapping[str, object], where: str) -> str:

@@ -193,6 +193,7 @@ def _match_named_sheets(
                 continue
             sheet.frame = record.rows.split()
             _set_aside_seen(sheet, record, raters)
+            _report_deleted_rows(sheet, record)
             for metric in stored.file.metrics:
                 if contents.questions.get(record.question) in stored.same_as(metric):
                     sheet.labelled_metric = metric
@@ -213,8 +214,19 @@ def _filled_sheets(
         if _has_labels(stored, sheet, raters):
             sheet.frame, sheet.labelled_metric = record.rows.split(), metric
             _log.warning("Read the labels in %s.", path)
+            _report_deleted_rows(sheet, record)
             found.append(sheet)
     return found
+
+
+def _report_deleted_rows(sheet: ResultsFile, record: SheetRecord) -> None:
+    kept = {SheetKey.of(row).row for row in sheet.table}
+    if len(kept) < record.size:
+        _log.warning(
+            "%s lacks %s of the %s that were drawn. If they were removed for what they say, the "
+            "figures are biased, so label them or put them back.",
+            *(sheet.name, f"{record.size - len(kept):,}", counted(record.size, "row")),
+        )
 
 
 def sheets_in_place(

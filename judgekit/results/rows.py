@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple, get_args
 
 from judgekit.core.errors import UsageError
-from judgekit.core.types import Json, NoGrade, Verdict
+from judgekit.core.types import Json, NoGrade, Verdict, same_fingerprint
 from judgekit.datasets import Dataset, Row, as_text
 from judgekit.datasets.values import unpacked
 from judgekit.models import same_model
@@ -164,10 +164,17 @@ def _served(graders: set[Grader]) -> set[str]:
     return {name for each in graders if each.served for name in each.served.split(", ")}
 
 
+def _has_fingerprints_of(graders: set[Grader], others: set[Grader]) -> bool:
+    for other in others:
+        if not any(same_fingerprint(each.fingerprint, other.fingerprint) for each in graders):
+            return False
+    return True
+
+
 def graded_alike(old: set[Grader], new: set[Grader]) -> bool:
     if not served_alike(_served(old), _served(new)):
         return False
-    if {grader.fingerprint for grader in old} == {grader.fingerprint for grader in new} != {None}:
+    if _has_fingerprints_of(old, new) and _has_fingerprints_of(new, old):
         return True
     before, after = grader_names(old), grader_names(new)
     if before == after:

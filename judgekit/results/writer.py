@@ -100,7 +100,8 @@ def _refuse_to_drop_labels(path: Path, columns: Sequence[str]) -> None:
     """People often add their labels to a sheet of results, as one more column."""
     with suppress(DataError):
         file = ResultsFile.open(path, {})
-        added = [c for c in file.input_columns if holds_labels(c) and c not in columns]
+        kept = {*columns, *file.earlier_verdicts}
+        added = [c for c in file.input_columns if holds_labels(c) and c not in kept]
         if not added:
             return
         for row in file.table:

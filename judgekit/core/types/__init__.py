@@ -16,7 +16,7 @@ from judgekit.core.types.case import (
 )
 from judgekit.core.types.figure import Figure, Interval
 from judgekit.core.types.image import Image
-from judgekit.core.types.json import Json, digest, revised, to_json
+from judgekit.core.types.json import Json, digest, revised, same_fingerprint, to_json, with_code
 from judgekit.core.types.message import Citation, Message, ToolCall, Unread
 from judgekit.core.types.reasoning import without_reasoning
 from judgekit.core.types.verdict import Cause, NoGrade, Unscored, Usage, Verdict
@@ -49,6 +49,8 @@ __all__ = [
     "Verdict",
     "digest",
     "revised",
+    "same_fingerprint",
     "to_json",
+    "with_code",
     "without_reasoning",
 ]

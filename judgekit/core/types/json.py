@@ -8,6 +8,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+_CODE_MARK = "/code:"
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 _compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
@@ -20,6 +21,20 @@ def digest(*parts: object) -> str:
 def revised(identity: str, revision: int) -> str:
     """The fingerprint of one revision of a rubric or a judge. The first keeps the plain one."""
     return identity if revision == 1 else f"{identity}.{revision}"
+
+
+def with_code(fingerprint: str, code: str) -> str:
+    """A judge's fingerprint with that of the user's functions in it, if there are any."""
+    return f"{fingerprint}{_CODE_MARK}{code}" if code else fingerprint
+
+
+def same_fingerprint(one: str | None, other: str | None) -> bool:
+    """The code counts only if both say what it was. Results up to 4ab48ce do not."""
+    if one is None or other is None:
+        return False
+    if _CODE_MARK in one and _CODE_MARK in other:
+        return one == other
+    return one.partition(_CODE_MARK)[0] == other.partition(_CODE_MARK)[0]
 
 
 def to_json(value: object, *, indent: int | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -62,6 +63,22 @@ class LabelFile:
         with suppress(DataError):
             return self.table.column(name)
         return None
+
+    @cached_property
+    def earlier_verdicts(self) -> set[str]:
+        """The columns in which results that were graded again keep the verdicts that they had.
+
+        Each grading moves `label` to the first free name of `input_label`, `input_input_label`
+        and so on. So the longest names are the verdicts', and any shorter one is the user's own.
+        """
+
+        def kept_as(name: str) -> list[str]:
+            found = [c for c in self.table.columns if re.fullmatch(f"(input_)+{name}", c)]
+            return sorted(found, key=len, reverse=True)
+
+        gradings = len(kept_as("judgekit"))
+        names = ("value", "label", "reason", "error")
+        return {column for name in names for column in kept_as(name)[:gradings]}
 
     def column_for(self, name: str, flag: str) -> str:
         """A column, a path, or a field's column, as `system` stands for `model`."""
@@ -128,7 +145,8 @@ class LabelFile:
             rater = named_like(unnamed, RATER_NAMES)
         if "judge" not in self.chosen:
             judge = named_like(unnamed, ["judge"])
-        free = [c for c in columns if c not in (*named_judges, *self.verdict_columns)]
+        of_judges = (*named_judges, *self.verdict_columns, *self.earlier_verdicts)
+        free = [c for c in columns if c not in of_judges]
         usual = named_like(free, ("input_label", "human", *GRADE_NAMES))
         label = next((c for c in named_humans if c in free), usual)
         owners = {}

@@ -135,7 +135,8 @@ def _not_the_judges(each: LabelColumn) -> LabelColumn:
     """In a results file, `label` is the judge's own, and would agree with it perfectly."""
     if not each.is_verdict:
         return each
-    if kept := each.source.find(f"input_{each.column}"):
+    kept = each.source.find(f"input_{each.column}")
+    if kept and kept not in each.source.earlier_verdicts:
         _log.warning(
             "%r holds the judge's verdict, so the labels are read from %r.", each.name, kept
         )
@@ -161,7 +162,7 @@ def _beside_sheets(sources: Sequence[LabelFile], sheets: Sequence[LabelFile]) ->
 
 
 def _usual(source: LabelFile, first: bool) -> list[str]:
-    columns = source.table.columns
+    columns = [c for c in source.table.columns if c not in source.earlier_verdicts]
     if source.long_labels:
         return [source.long_labels]
     several = [column for column in columns if _ONE_OF_SEVERAL.fullmatch(fold(column))]

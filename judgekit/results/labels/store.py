@@ -89,6 +89,8 @@ class SheetRecord(NamedTuple):
     """The names of all the rows that it was drawn from."""
     seen: dict[str, list[str]]
     """By rater, those of its rows whose verdicts they had been shown."""
+    size: int = 0
+    """How many rows were drawn."""
 
 
 class SameQuestion(NamedTuple):
@@ -122,7 +124,7 @@ class StoreContents:
         elif kind == "sample":
             self.samples.append(_made(SampleRows, record))
         elif kind == "sheet":
-            self.sheets.append((path, _made(SheetRecord, record)))
+            self.sheets.append((path, _made(SheetRecord, {"size": 0} | record)))
         elif kind == "same":
             self.answers[frozenset((record["old"], record["new"]))] = record["same"]
         elif kind == "round":
