@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
@@ -39,6 +39,7 @@ from judgekit.results.rows import (
     HEADLINE,
     OTHER_JUDGES,
     GradedRow,
+    json_object,
     verdict_to_record,
 )
 
@@ -144,6 +145,8 @@ class _Layout:
 
     def record(self, graded: GradedRow) -> Json:
         values = graded.source.values
+        if self._is_first:
+            self._rename_earlier_grades(graded)
         if self.renamed:
             values = {self.renamed.get(name, name): value for name, value in values.items()}
         row = {"id": graded.id, **values}
@@ -168,6 +171,15 @@ class _Layout:
         row |= {name: details.pop(name) for name in HEADLINE}
         row[DETAILS] = details if graded.group is None else details | {"group": graded.group}
         return row
+
+    def _rename_earlier_grades(self, graded: GradedRow) -> None:
+        """In a sheet that is graded again, a metric's column must hold the new grades."""
+        earlier = json_object(graded.source.values.get(DETAILS)).get("columns", {})
+        for metric in graded.verdicts:
+            for name in earlier.get(metric, ()):
+                if name in self.columns:
+                    self.renamed[name] = _free_name(name, self.columns)
+                    self.columns[self.columns.index(name)] = self.renamed[name]
 
 
 class ResultsWriter:
@@ -335,9 +347,13 @@ def _new_names(columns: Sequence[str], *, keeps_id: bool) -> dict[str, str]:
     taken, renamed = {*columns}, {}
     for name in columns:
         if name in (*HEADLINE, DETAILS) or (name == "id" and not keeps_id):
-            new = f"input_{name}"
-            while new in taken:
-                new = f"input_{new}"
-            renamed[name] = new
-            taken.add(new)
+            renamed[name] = _free_name(name, taken)
+            taken.add(renamed[name])
     return renamed
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    new = f"input_{name}"
+    while new in taken:
+        new = f"input_{new}"
+    return new

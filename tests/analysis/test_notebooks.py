@@ -189,3 +189,12 @@ def test_the_nulls_that_parquet_adds_to_arguments_are_not_expected():
     pd.DataFrame(rows).to_parquet("runs.parquet")
 
     assert judgekit.score("runs.parquet", rubric="tool-calls").values == [1, 1]
+
+
+def test_a_metrics_column_holds_the_new_grades_after_grading_again():
+    judgekit.evaluate(ROWS, judge="lexical", out="old.csv")
+
+    frame = judgekit.evaluate("old.csv", judge=lambda case: 1, out="new.csv").to_pandas()
+
+    for found in (frame, pd.read_csv("new.csv")):
+        assert (found.semantic.mean(), found.input_semantic.astype(float).mean()) == (1, 0.75)
