@@ -29,6 +29,7 @@ _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)[\"'
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 # In [$£-809] the sign is £, and [$-409] names only a language.
 _CURRENCY = re.compile(r"(?<!\[)[$£€¥₹]")
+_DIGITS = re.compile(r"[#,]*0+(?:\.0+)?")
 _EXCEL_CELL = 32_767
 _CUT = " [cut: too long for a cell]"
 _TAB = "rows"
@@ -134,14 +135,25 @@ def _value(cell: Any) -> object:
         return f"{value * 100:.12g}%"
     if "%" in re.sub("[_*].", "", style):
         return f"{value:.12g}%"
-    if currency := _CURRENCY.search(re.sub("[_*].", "", style)):
-        digits = f"{abs(value):.15g}"
-        if len(digits.partition(".")[2]) == 1:
-            digits += "0"
-        return f"{'-' if value < 0 else ''}{currency[0]}{digits}"
+    if money := _as_money(value, style):
+        return money
     if re.fullmatch("00+", style) and float(value).is_integer():
         return f"{int(value):0{len(style)}d}"
     return value if isinstance(value, int) else float(f"{value:.15g}")
+
+
+def _as_money(value: float, style: str) -> str | None:
+    """A number as a format with a currency shows it; None for any other format."""
+    style = re.sub("[_*].", "", style.partition(";")[0])
+    currency, digits = _CURRENCY.search(style), _DIGITS.search(re.sub(r"-\w+\]", "]", style))
+    if not (currency and digits):
+        return None
+    separator = "," if "," in digits[0] else ""
+    number = f"{abs(value):{separator}.{len(digits[0].partition('.')[2])}f}"
+    sign = "-" if value < 0 else ""
+    if currency.start() > digits.start():
+        return f"{sign}{number} {currency[0]}"
+    return f"{sign}{currency[0]}{number}"
 
 
 def write_workbook(
