@@ -16,7 +16,7 @@ from judgekit.core.types import FIELDS
 from judgekit.datasets import as_table, by_field, is_chat
 from judgekit.execution import run_sync
 from judgekit.grading.columns import table_of
-from judgekit.grading.job import ScoringJob, require_kind, rubrics_to_score
+from judgekit.grading.job import ScoringJob, refuse_other_grades, require_kind, rubrics_to_score
 from judgekit.grading.runner import Grading
 from judgekit.grading.scores import Comparison, Evaluation, FinishedRun, Scores, write_to
 from judgekit.judges import JudgeChoice
@@ -62,6 +62,7 @@ def scoring_job(
     if isinstance(data, str | os.PathLike):
         data = path_or_past_run(Path(data))
     table = as_table(data, sheet=source.sheet, expect=expected)
+    refuse_other_grades(table, judging)
     keep = {"keep_rows": keep_rows, "keep_page": keep_page}
     if app and app.model is not None:
         return AppJob(gradings, table, chosen, app, by=by, limit=source.limit, **keep)

@@ -17,8 +17,17 @@ from judgekit.grading.report import ShownRow, dry_run_report, grading_report
 from judgekit.grading.runner import Cases, Grading, grade_rows, usage_of
 from judgekit.grading.summary import RunSummary, summarise
 from judgekit.grading.tally import Tally
-from judgekit.judges import aligned_rubric, is_function, with_own_code
-from judgekit.results import GradedRow, GradeTable, JobResult, ResultsWriter, metrics_of, name_in
+from judgekit.judges import aligned_rubric, is_function, recorded_grades, with_own_code
+from judgekit.results import (
+    GradedRow,
+    GradeTable,
+    JobResult,
+    ResultsFile,
+    ResultsWriter,
+    metrics_of,
+    name_in,
+)
+from judgekit.results.rows import Grader, graded_alike, how_graders_differ
 from judgekit.rubrics import Criteria, Rubric, RubricChoice, load_rubrics
 
 _ROWS_TO_BOUND_COST = 4
@@ -50,6 +59,27 @@ def rubrics_to_score(
         # A function reads no prompt, and may have no use for a reference.
         return [replace(rubrics[0], requires=("prediction",))]
     return rubrics
+
+
+def refuse_other_grades(table: Dataset, judging: JudgeOptions) -> None:
+    """What was learnt of one judge's grades says nothing of another judge's or rubric's."""
+    for wanted in recorded_grades(judging.judge):
+        file = ResultsFile(table, {})
+        if not file.is_results:  # Nothing says whose grades they are.
+            return
+        name, metric = next(iter(file.metrics.items()))
+        old = {Grader(wanted.judge, wanted.fingerprint)}
+        new = {Grader(metric.judge or "", next(file.rows()).verdict.judge)}
+        if name != wanted.metric:
+            found = f"the first metric of {table.name} is {name}"
+        elif not graded_alike(old, new):
+            found = f"in {table.name} the judge has changed {how_graders_differ(old, new)}"
+        else:
+            continue
+        raise DataError(
+            f"The judge was aligned on the grades of {wanted.judge} for {wanted.metric}, and "
+            f"{found}. Grade the rows in that way first, or align again."
+        )
 
 
 class ScoringJob:

@@ -10,6 +10,7 @@ from judgekit.core.errors import UsageError, excerpt
 from judgekit.core.options import JudgeOptions, default_judge
 from judgekit.core.types import Case
 from judgekit.judges.aligned import AlignedJudge, AlignedResult, is_aligned, open_aligned
+from judgekit.judges.aligned.saved import RecordedGrades
 from judgekit.judges.conveval import TurnByTurn
 from judgekit.judges.ensembles import BothOrders, Jury
 from judgekit.judges.llm import LLMJudge
@@ -73,6 +74,12 @@ def aligned_rubric(named: object) -> Rubric | None:
     """The rubric that an aligned judge among these was made for."""
     saved = (open_aligned(choice)[1] for choice in _choices(named) if is_aligned(choice))
     return next((each.default_rubric() for each in saved), None)
+
+
+def recorded_grades(named: object) -> list[RecordedGrades]:
+    """The grades that the aligned judges among these expect to find in a results file."""
+    saved = (open_aligned(choice)[1] for choice in _choices(named) if is_aligned(choice))
+    return [each.made_from for each in saved if each.made_from]
 
 
 def adapted_rubric(rubric: Rubric, named: object) -> Rubric:

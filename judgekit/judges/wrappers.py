@@ -9,8 +9,9 @@ from typing import Any
 
 from judgekit.core.errors import JudgekitError, UsageError, excerpt
 from judgekit.core.types import Case, Cause, Usage, Verdict, digest, revised
+from judgekit.judges.code_digest import code_digest
 from judgekit.judges.protocol import CompositeJudge, Judge, judge_name
-from judgekit.models import Runtime, code_digest, describe_error, function_name
+from judgekit.models import Runtime, describe_error, function_name
 from judgekit.rubrics import Rubric, Scale
 from judgekit.rubrics.scale import ANY_NUMBER
 

@@ -1,7 +1,6 @@
 """The user's own functions and classes: finding them, calling them, and using one as a model."""
 
 import asyncio
-import dis
 import inspect
 import re
 import sys
@@ -85,11 +84,10 @@ def function_name(function: Any) -> str:
     return name if isinstance(name, str) else f"{owner.__module__}:{owner.__qualname__}"
 
 
-def source_digest(thing: Any, *, variables: bool = True) -> str:
+def source_digest(thing: Any) -> str:
     """A hash of a function's or a class's source, and of what it names in its own module.
 
     The rest of that module is left out, since it may hold the very call that resumes a run.
-    Without `variables`, only the values whose names are in capitals count.
     """
     thing = inspect.unwrap(getattr(thing, "func", thing))
     first = thing if hasattr(thing, "__qualname__") else type(thing)
@@ -101,8 +99,7 @@ def source_digest(thing: Any, *, variables: bool = True) -> str:
         name, value = pending.pop()
         if name in found:
             continue
-        is_constant = name.isupper() and isinstance(value, str | int | float)
-        if is_constant or (variables and isinstance(value, str)):
+        if isinstance(value, str) or (name.isupper() and isinstance(value, int | float)):
             found[name] = repr(value)
         elif hasattr(value, "__qualname__") and getattr(value, "__module__", None) == module:
             found[name] = ""
@@ -110,25 +107,6 @@ def source_digest(thing: Any, *, variables: bool = True) -> str:
                 found[name] = inspect.getsource(value)
             pending += [(n, names[n]) for n in re.findall(r"\w+", found[name]) if n in names]
     return digest(found)[:16]
-
-
-def code_digest(function: Any) -> str:
-    """A hash of what decides a function's results: its code, and the values bound to it.
-
-    Two runs of the same function must get the same one, so whatever it may change is left out.
-    """
-    bound = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
-    function = getattr(function, "func", function)
-    code: object = source_digest(function, variables=False)
-    if inspect.isfunction(function):
-        steps = list(dis.get_instructions(function))
-        assigned = {step.argval for step in steps if step.opname == "STORE_DEREF"}
-        enclosed = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        bound += [cell.cell_contents for name, cell in enclosed if name not in assigned]
-        bound += function.__defaults__ or ()
-        if function.__name__ == "<lambda>":  # Its source is the whole line that it stands in.
-            code = [(s.opname, s.argrepr) for s in steps if not inspect.iscode(s.argval)]
-    return digest(code, [repr(each) for each in bound if isinstance(each, str | int | float)])[:8]
 
 
 def describe_error(error: BaseException, source: str) -> str:

@@ -24,6 +24,7 @@ from judgekit.results.labels import (
     read_label,
     read_probability,
 )
+from judgekit.results.labels.layouts import RATER_NAMES
 from judgekit.results.labels.parts import part_labels, put_label
 from judgekit.results.reader import ResultsFile
 from judgekit.results.row_names import RowNames
@@ -261,7 +262,10 @@ class _Loader:
         table.raters = _by_name(by_people)
 
     def _across_rounds(self) -> dict[LabelColumn, Labels]:
-        """Copies of one sheet are different raters. A sheet from another draw continues theirs."""
+        """Copies of one sheet are different raters. A sheet from another draw continues theirs.
+
+        So does a copy that was passed on, where a named rater's labels are the same or blank.
+        """
         copies: Counter[tuple[str, str]] = Counter()
         firsts: dict[tuple[str, int], LabelColumn] = {}
         merged: dict[LabelColumn, Labels] = {}
@@ -269,14 +273,31 @@ class _Loader:
             first = pick
             if draw := self.samples.draw_of(pick.source):
                 rater = pick.name.casefold()
-                copies[rater, draw] += 1
-                first = firsts.setdefault((rater, copies[rater, draw]), pick)
+                earlier = [firsts[rater, n + 1] for n in range(copies[rater, draw])]
+                if same := [each for each in earlier if _is_one_rater(rater, merged[each], labels)]:
+                    first = same[0]
+                else:
+                    copies[rater, draw] += 1
+                    first = firsts.setdefault((rater, copies[rater, draw]), pick)
             if first is pick:
                 merged[pick] = labels
             else:
                 filled = {row: c for row, c in labels.items() if read_label(c) is not None}
                 merged[first].update(filled)
         return merged
+
+
+def _is_one_rater(name: str, one: Labels, other: Labels) -> bool:
+    """Under a name such as `human`, two people may well have given the same labels."""
+    first, second = (
+        {row: cell for row, cell in each.items() if read_label(cell) is not None}
+        for each in (one, other)
+    )
+    if not (first and second):
+        return True
+    if name in ("human", "label", *RATER_NAMES):
+        return False
+    return all(read_label(first[row]) == read_label(second[row]) for row in first.keys() & second)
 
 
 def labels_in(pick: LabelColumn, row: Row) -> Iterator[tuple[LabelColumn, object, str | None]]:

@@ -202,20 +202,33 @@ def _match_named_sheets(
 def _filled_sheets(
     stored: StoredLabels, metric: str, raters: Sequence[str], named: Sequence[ResultsFile]
 ) -> list[ResultsFile]:
-    """Those that are still where `judgekit label` wrote them, unless a copy was named."""
+    """Those that are still where `judgekit label` wrote them, unless a named copy replaces one."""
     found = []
-    for path, record, sheet in sheets_in_place(stored, metric, named):
+    for path, record, sheet in sheets_in_place(stored, metric):
+        copies = [each for each in named if each.first_key.draw == record.draw]
+        if any(each.path.resolve() == path.resolve() for each in copies):
+            continue
         if sheet is None:
-            _log.warning(
-                "The sheet %s is gone. If it was filled in, name it beside the results.", path
-            )
+            if not copies:
+                _log.warning(
+                    "The sheet %s is gone. If it was filled in, name it beside the results.", path
+                )
             continue
         _set_aside_seen(sheet, record, raters)
-        if _has_labels(stored, sheet, raters):
-            sheet.frame, sheet.labelled_metric = record.rows.split(), metric
-            _log.warning("Read the labels in %s.", path)
-            _report_deleted_rows(sheet, record)
-            found.append(sheet)
+        if not (filled := _filled_columns(stored, sheet, raters)):
+            continue
+        # A sheet for other raters may hold the same people's labels under other names.
+        if any(
+            each.first_key.raters != sheet.first_key.raters
+            or filled & _filled_columns(stored, each, raters)
+            for each in copies
+        ):
+            _log.warning("%s is not read, since a copy was named. To add it, name it too.", path)
+            continue
+        sheet.frame, sheet.labelled_metric = record.rows.split(), metric
+        _log.warning("Read the labels in %s.", path)
+        _report_deleted_rows(sheet, record)
+        found.append(sheet)
     return found
 
 
@@ -230,15 +243,14 @@ def _report_deleted_rows(sheet: ResultsFile, record: SheetRecord) -> None:
 
 
 def sheets_in_place(
-    stored: StoredLabels, metric: str, named: Sequence[ResultsFile] = ()
+    stored: StoredLabels, metric: str
 ) -> Iterator[tuple[Path, SheetRecord, ResultsFile | None]]:
     """Each sheet that was drawn for a metric of these rows. None stands for one that is gone."""
     contents, same = stored.store.contents, stored.same_as(metric)
-    draws = {sheet.first_key.draw for sheet in named}
     opened = set()
     for store, record in contents.sheets:
         path = store.parent / record.path
-        if record.draw in draws or contents.questions.get(record.question) not in same:
+        if contents.questions.get(record.question) not in same:
             continue
         is_of_these_rows = stored.names.mask(record.rows.split()).any()
         if (path.resolve(), record.draw) in opened or not is_of_these_rows:
@@ -277,14 +289,14 @@ def _set_aside_seen(sheet: ResultsFile, record: SheetRecord, raters: Sequence[st
             )
 
 
-def _has_labels(stored: StoredLabels, sheet: ResultsFile, raters: Sequence[str]) -> bool:
+def _filled_columns(stored: StoredLabels, sheet: ResultsFile, raters: Sequence[str]) -> set[str]:
+    """The raters' columns that hold a label for any of these rows."""
     columns = list(filter(None, map(sheet.find, raters)))
     if not raters:
         picks = find_raters([stored.file, sheet], (), with_columns=False)
         columns = [pick.column for pick in picks]
+    filled = set[str]()
     for row in sheet.table:
-        key = SheetKey.of(row)
-        is_filled = any(read_label(row.values.get(column)) is not None for column in columns)
-        if is_filled and stored.names.place(key.row) is not None:
-            return True
-    return False
+        if stored.names.place(SheetKey.of(row).row) is not None:
+            filled.update(c for c in columns if read_label(row.values.get(c)) is not None)
+    return filled

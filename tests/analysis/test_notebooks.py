@@ -198,3 +198,36 @@ def test_a_metrics_column_holds_the_new_grades_after_grading_again():
 
     for found in (frame, pd.read_csv("new.csv")):
         assert (found.semantic.mean(), found.input_semantic.astype(float).mean()) == (1, 0.75)
+
+
+def test_a_rater_counts_once_however_the_sheet_was_passed_on():
+    judgekit.evaluate(ROWS, "exact", out="results.jsonl")
+    blank = pd.read_csv(judgekit.label("results.jsonl", "sheet.csv", human=["ann", "bo"]))
+    ann = (blank.prediction == blank.reference).astype(int)
+    bo = ann.where(blank.index % 5 > 0, 1 - ann)
+    blank.assign(ann=ann).to_csv("sheet.csv", index=False)
+    blank.assign(bo=bo).to_csv("bo.csv", index=False)
+    blank.assign(ann=ann, bo=bo).to_csv("both.csv", index=False)
+    wanted = judgekit.calibrate("both.csv").humans
+
+    for files in (["sheet.csv", "both.csv"], ["sheet.csv", "bo.csv"], ["results.jsonl", "bo.csv"]):
+        found = judgekit.calibrate(files)
+        assert found.humans == wanted
+        assert "by 2 raters" in repr(found)
+
+
+def test_a_judge_that_was_aligned_on_a_functions_grades_takes_no_others():
+    def lenient(case):
+        return 1 if case.prediction == case.reference else 0.7
+
+    rows = pd.concat([ROWS.assign(human=TRUTH)] * 3).drop(columns="id")
+    rows["question"] = range(len(rows))
+    judgekit.evaluate(rows, judge=lenient, out="own.jsonl")
+    judgekit.evaluate(rows, judge="lexical", out="other.jsonl")
+    judgekit.evaluate(rows, criteria="It is polite.", judge=lenient, out="tone.jsonl")
+    judgekit.align("own.jsonl", out="judge.json")
+
+    assert judgekit.score("own.jsonl", judge="judge.json").mean == 0.75
+    for path, message in (("other.jsonl", "judge has changed"), ("tone.jsonl", "first metric")):
+        with pytest.raises(judgekit.DataError, match=message):
+            judgekit.score(path, judge="judge.json")

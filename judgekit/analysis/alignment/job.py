@@ -25,7 +25,7 @@ from judgekit.core.types import Case, Usage
 from judgekit.datasets import FileKind, check_outputs, check_replaceable
 from judgekit.execution import confirm_spending, run_sync
 from judgekit.grading.report import dry_run_report
-from judgekit.judges.aligned.saved import Input, is_aligned
+from judgekit.judges.aligned.saved import Input, RecordedGrades, is_aligned
 from judgekit.models import Runtime
 from judgekit.reports import Note, Report
 from judgekit.results import JobResult, ResultsWriter, metrics_of
@@ -111,6 +111,7 @@ class AlignJob:
 
         self._runnable: dict[str, Input] = {}
         self._cautions: list[str] = []
+        self._made_from: RecordedGrades | None = None
         rubric = rubric or source.first.builtin_rubric(source.graded_metric)
         judging = self._adopt_recorded_judge(rubric, judging)
         if judging.judge or not source.table.grades:
@@ -156,6 +157,7 @@ class AlignJob:
                 )
         else:
             grades["value"] = grades.pop(name)
+            self._made_from = RecordedGrades(metric.name, name, verdict.judge)
             self._cautions.append(
                 f"{source.first.name} does not say how to ask {name} again, so the saved judge "
                 "reads the column value of a results file. If it is a language model, give "
@@ -218,6 +220,7 @@ class AlignJob:
         return TrainingData(
             study=self._study(),
             runnable=self._runnable,
+            made_from=self._made_from,
             rubric=live.rubric,
             criterion=metric.criterion if metric else None,
             cases=cases,

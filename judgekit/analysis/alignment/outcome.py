@@ -197,6 +197,7 @@ class AlignmentOutcome:
             scale_kind=data.scale.field,
             levels=tuple(data.scale.levels),
             inputs=tuple(sorted(inputs.values(), key=lambda each: not each.judge)),
+            made_from=data.made_from,
             slices=slices,
             guidance=chosen.guidance if isinstance(chosen, PromptTrial) else None,
             recalibration=recalibration,

@@ -15,7 +15,7 @@ from judgekit.core.options import CalibrationOptions
 from judgekit.core.types import Case, NoGrade, Unscored
 from judgekit.judges.aligned.judge import row_key
 from judgekit.judges.aligned.recalibration import Features, Opinion, Steps, features_of, nearest
-from judgekit.judges.aligned.saved import Input, names_the_system
+from judgekit.judges.aligned.saved import Input, RecordedGrades, names_the_system
 from judgekit.reports import counted
 from judgekit.results import GradeTable
 from judgekit.results.labels import MAX_NAMED, Coding, Judged, read_label
@@ -74,6 +74,7 @@ class TrainingData:
     cases: Mapping[int, Case]
     notes: Mapping[int, str]
     asked_measure: str | None
+    made_from: RecordedGrades | None = None
 
     def check(self) -> None:
         study = self.study

@@ -169,7 +169,9 @@ class PairedTables:
         found = labelled_systems([(old, pair.old_name), (new, metric)], self.options.mapping)
         for system, labels in zip(self._systems, found, strict=True):
             if not labels.known.any():
-                raise DataError(f"No row of {system.name} has a label. Label some on both sides.")
+                why = [text for table, _ in system.parts for text in table.warnings]
+                advice = " ".join([*why, "Label some on both sides."])
+                raise DataError(f"No row of {system.name} has a label that can be used. {advice}")
         return found
 
     def difference(self, metric: str, places: Codes, level: float = 0.95) -> Difference:

@@ -45,6 +45,15 @@ class Input:
 
 
 @dataclass(frozen=True)
+class RecordedGrades:
+    """What graded the results whose column `value` a judge was aligned on."""
+
+    metric: str
+    judge: str
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
 class Example:
     texts: dict[str, str]
     label: str
@@ -85,6 +94,7 @@ class SavedJudge:
     scale_kind: Literal["score", "label"]
     levels: tuple[tuple[float, str | None], ...]
     inputs: tuple[Input, ...]
+    made_from: RecordedGrades | None = None
     slices: tuple[str, ...] = ()
     guidance: Guidance | None = None
     recalibration: Steps | Linear | None = None
@@ -106,7 +116,9 @@ class SavedJudge:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that can change a grade."""
-        return digest(asdict(replace(self, result={})))[:16]
+        members = asdict(replace(self, result={}))
+        del members["made_from"]
+        return digest(members)[:16]
 
     def default_rubric(self) -> Rubric:
         saved = self.rubric
