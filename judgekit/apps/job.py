@@ -169,7 +169,9 @@ class AppJob(ScoringJob):
         except DataError as error:
             if any(each.passages is not None for each in given) or "passages" not in str(error):
                 raise
-            if any(each.run for each in given):  # An agent that called no tool found no passage.
+            # An agent that called no tool found no passage. Any other app has left them out.
+            is_agent = any(each.rubric.judges_runs for each in self._gradings)
+            if is_agent and any(each.run for each in given):
                 given.append(Answer(passages=[]))
                 self.read(*self._questions.answered(answers.__getitem__, given))
                 return

@@ -10,6 +10,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -144,12 +145,14 @@ def _value(cell: Any) -> object:
 
 def _as_money(value: float, style: str) -> str | None:
     """A number as a format with a currency shows it; None for any other format."""
-    style = re.sub("[_*].", "", style.partition(";")[0])
-    currency, digits = _CURRENCY.search(style), _DIGITS.search(re.sub(r"-\w+\]", "]", style))
+    style = re.sub(r"[_*].|-\w+(?=\])", "", style.partition(";")[0])
+    currency, digits = _CURRENCY.search(style), _DIGITS.search(style)
     if not (currency and digits):
         return None
     separator = "," if "," in digits[0] else ""
-    number = f"{abs(value):{separator}.{len(digits[0].partition('.')[2])}f}"
+    decimals = len(digits[0].partition(".")[2])
+    with localcontext(rounding=ROUND_HALF_UP):  # As a spreadsheet rounds.
+        number = f"{Decimal(f'{abs(value):.15g}'):{separator}.{decimals}f}"
     sign = "-" if value < 0 else ""
     if currency.start() > digits.start():
         return f"{sign}{number} {currency[0]}"

@@ -231,3 +231,5 @@ def test_a_judge_that_was_aligned_on_a_functions_grades_takes_no_others():
     for path, message in (("other.jsonl", "judge has changed"), ("tone.jsonl", "first metric")):
         with pytest.raises(judgekit.DataError, match=message):
             judgekit.score(path, judge="judge.json")
+        with pytest.raises(judgekit.DataError, match=message):
+            judgekit.calibrate(path, judge="judge.json")

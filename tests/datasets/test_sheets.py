@@ -118,6 +118,8 @@ def test_a_last_column_with_no_name_is_kept_if_every_row_fills_it():
         ("#,##0.00 [$€-407]", -3.25, "-3.25 €"),
         ('_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_)', 21.5892, "$21.59"),
         ("[$-409]0.00", 7.5, 7.5),
+        ("[$-409]$0.00", 7.5, "$7.50"),
+        ('"£"#,##0', 12.5, "£13"),
     ],
 )
 def test_a_sum_of_money_keeps_its_currency(style, value, read):

@@ -412,3 +412,10 @@ def test_answers_that_could_not_be_graded_do_not_block_a_mended_app(provider):
     reply["passages"] = ["Oslo is a capital."]
 
     assert judgekit.evaluate(ROWS, "faithfulness", **options)["faithfulness"].mean == 1
+
+
+def test_a_chat_response_without_passages_is_refused_and_not_graded():
+    response = {"choices": [{"message": {"role": "assistant", "content": "Oslo"}}]}
+
+    with pytest.raises(judgekit.DataError, match="needs passages"):
+        judgekit.evaluate(ROWS, "faithfulness", model=lambda _: response, judge=lambda case: 0)

@@ -15,7 +15,7 @@ from judgekit.core.types import Case, Cause, Usage, Verdict
 from judgekit.datasets import Row
 from judgekit.grading import Grading
 from judgekit.grading.columns import CaseReader
-from judgekit.grading.job import check_rows
+from judgekit.grading.job import check_rows, refuse_other_grades
 from judgekit.judges import adapted_rubric, aligned_rubric, is_llm, refuse_shared_key, with_own_code
 from judgekit.models import Runtime
 from judgekit.reports import counted
@@ -37,6 +37,7 @@ class LiveJudges:
         if choices := _judges_to_run(source, rubric, judging):
             rubric = rubric or aligned_rubric(choices) or source.implied_rubric()
             self.rubric = adapted_rubric(rubric, choices)
+            refuse_other_grades(source.first.table, judging)
             self.options = _options_of_each(choices, judging)
             for name, options in self.options.items():
                 self.gradings[name] = Grading.of(rubric, options, runtime)
