@@ -70,8 +70,9 @@ def table_of_columns(
         table.probabilities = np.array([read_probability(c, f"Index {row}") for row, c in cells])
     refuse_other_orders(lists.columns)
     if graded:
+        ids = given_ids(graded)
         for name, column in lists.columns.items():
-            refuse_other_ids(name, column, "the judge", given_ids(graded))
+            refuse_other_ids(name, column, "the judge", ids)
     return table
 
 

@@ -92,9 +92,13 @@ def as_list(values: Any, name: str) -> list[Any]:
 def refuse_other_orders(columns: Mapping[str, Any]) -> None:
     """pandas pairs rows by index and judgekit by position, so the two must not disagree."""
     series = {name: column for name, column in columns.items() if _is_series(column)}
-    first = next(iter(series), "")
-    for name, column in series.items():
-        index, order = list(column.index), list(series[first].index)
+    if not series:
+        return
+    first, *others = series
+    order = list(series[first].index)
+    for name in others:
+        column = series[name]
+        index = list(column.index)
         if index != order and set(index) == set(order):
             raise DataError(
                 f"{name} has the index of {first} in another order, and rows are paired by "

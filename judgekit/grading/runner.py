@@ -12,9 +12,9 @@ from judgekit.judges import (
     Judge,
     adapted_rubric,
     build_judge,
+    code_digest_of,
     has_own_judge,
     judge_name,
-    own_code,
     revision,
     sees,
     with_own_code,
@@ -51,7 +51,7 @@ class Grading:
     @cached_property
     def judge_fingerprint(self) -> str:
         fingerprint = revised(self.judge.fingerprint, revision(self.judge))
-        return with_code(fingerprint, own_code(self.judge))
+        return with_code(fingerprint, code_digest_of(self.judge))
 
     @property
     def revisions(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ from judgekit.judges.factory import (
     spec_of,
     with_own_code,
 )
-from judgekit.judges.protocol import Judge, judge_name, own_code, revision, sees
+from judgekit.judges.protocol import Judge, code_digest_of, judge_name, revision, sees
 
 __all__ = [
     "SAVED_OPTIONS",
@@ -23,11 +23,11 @@ __all__ = [
     "adapted_rubric",
     "aligned_rubric",
     "build_judge",
+    "code_digest_of",
     "has_own_judge",
     "is_function",
     "is_llm",
     "judge_name",
-    "own_code",
     "recorded_grades",
     "refuse_shared_key",
     "revision",

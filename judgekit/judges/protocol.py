@@ -40,7 +40,7 @@ def revision(judge: Judge) -> int:
     return int(getattr(judge, "revision", 1))
 
 
-def own_code(judge: Judge) -> str:
+def code_digest_of(judge: Judge) -> str:
     """A hash of each of the user's functions that this judge is made of; empty if it has none."""
     return str(getattr(judge, "code_digest", ""))
 
@@ -54,7 +54,7 @@ class CompositeJudge:
         self.name = judge_name(judges[0])
         self.fingerprint = str(judges[0].fingerprint)
         self.revision = max(map(revision, judges))
-        self.code_digest = "".join(sorted(set(map(own_code, judges))))
+        self.code_digest = "".join(sorted(set(map(code_digest_of, judges))))
 
     @property
     def sees(self) -> bool:

@@ -282,17 +282,17 @@ class _Loader:
             if first is pick:
                 merged[pick] = labels
             else:
-                filled = {row: c for row, c in labels.items() if read_label(c) is not None}
-                merged[first].update(filled)
+                merged[first].update(_filled(labels))
         return merged
+
+
+def _filled(labels: Labels) -> Labels:
+    return {row: cell for row, cell in labels.items() if read_label(cell) is not None}
 
 
 def _is_one_rater(name: str, one: Labels, other: Labels) -> bool:
     """Under a name such as `human`, two people may well have given the same labels."""
-    first, second = (
-        {row: cell for row, cell in each.items() if read_label(cell) is not None}
-        for each in (one, other)
-    )
+    first, second = _filled(one), _filled(other)
     if not (first and second):
         return True
     if name in ("human", "label", *RATER_NAMES):

@@ -303,7 +303,7 @@ class ResultsFile(LabelFile):
         """A sheet has the first metric's grade in two columns, and either may have been edited."""
         headline = row.values.get("value")
         own = self._in_sheet.get(metric.name)
-        if not own or own[0] not in row.values:
+        if not own or row.values.get(own[0], headline) == headline:
             return headline
         cells = (recorded, headline, row.values[own[0]])
         was, first, second = (_checked({"value": cell}, metric)["value"] for cell in cells)

@@ -9,7 +9,7 @@ from judgekit.analysis.alignment.prompting import METHODS, Prompter, PromptTrial
 from judgekit.analysis.alignment.training_data import TrainingData
 from judgekit.core.errors import UsageError
 from judgekit.core.options import AlignOptions, CallOptions, JudgeOptions
-from judgekit.core.types import Usage, same_fingerprint
+from judgekit.core.types import Usage
 from judgekit.grading import Grading
 from judgekit.judges import SAVED_OPTIONS, build_judge, is_llm, revision
 from judgekit.judges.aligned.saved import Input, is_aligned
@@ -51,9 +51,7 @@ def rebuilt_input(name: str, fingerprint: str | None, rubric: Rubric) -> Input |
         grading = Grading(rubric, build_judge(options, rubric, runtime), runtime)
     except UsageError:
         return None
-    if not same_fingerprint(grading.judge_fingerprint, fingerprint):
-        return None
-    return saved_input(name, options, grading)
+    return saved_input(name, options, grading) if grading.judge_fingerprint == fingerprint else None
 
 
 def _judge_to_prompt(

@@ -25,6 +25,7 @@ from judgekit.datasets import (
 from judgekit.datasets.table import KNOWN_HEADERS
 from judgekit.results.labels.parsing import read_label, unwrapped
 from judgekit.results.labels.sheets import KEY_COLUMN, SheetKey
+from judgekit.results.rows import DETAILS, HEADLINE
 
 RATER_NAMES = ("rater", "annotator", "labeller", "labeler", "reviewer", "worker", "coder", "grader")
 GRADE_NAMES = ("label", "rating", "score", "grade", "verdict", "value", "annotation", "judgement")
@@ -76,9 +77,8 @@ class LabelFile:
             found = [c for c in self.table.columns if re.fullmatch(f"(input_)+{name}", c)]
             return sorted(found, key=len, reverse=True)
 
-        gradings = len(kept_as("judgekit"))
-        names = ("value", "label", "reason", "error")
-        return {column for name in names for column in kept_as(name)[:gradings]}
+        gradings = len(kept_as(DETAILS))
+        return {column for name in HEADLINE for column in kept_as(name)[:gradings]}
 
     def column_for(self, name: str, flag: str) -> str:
         """A column, a path, or a field's column, as `system` stands for `model`."""
